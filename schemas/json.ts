@@ -1,0 +1,22 @@
+/** A JSON value. An integer beyond ±(2^53−1) is a `bigint`, and every other number is a finite `number`. */
+export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
+
+/** A plain object. Any string can be one of its own keys, `__proto__` too, so look keys up with `Object.hasOwn`. */
+export type JsonObject = { readonly [key: string]: Json };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Joins keys and indexes into an RFC 6901 JSON Pointer. */
+export function toPointer(segments: readonly (string | number)[]): string {
+  return segments.map((segment) => `/${String(segment).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
+/** Splits an RFC 6901 JSON Pointer into its keys. */
+export function fromPointer(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((segment) => segment.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
