@@ -1,15 +1,66 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
+const GiB = 1024 * MiB;
+const MINUTE = 60;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
 
 /** Every size, depth and rate that the service bounds. A refusal names its limit by one of these keys. */
 export const LIMITS = {
+  // Requests
   call_body_bytes: 4 * MiB,
+  other_body_bytes: 64 * KiB,
   json_depth: 64,
+  batch_calls: 64,
+  provenance_records: 256,
+  name_length: 256,
+  message_length: 1024,
+  list_items: 256,
+  page_items: 1000,
+  wait_seconds: 55,
+
+  // Configuration
+  configuration_bytes: 8 * MiB,
+  tools: 2000,
+  rules: 2000,
+  condition_depth: 16,
+  condition_nodes: 512,
   schema_nodes: 20_000,
   schema_steps: 10_000_000,
   pattern_length: 4096,
   cel_length: 8 * KiB,
   cel_steps: 1_000_000,
+
+  // Tenants
+  keys: 500,
+  key_bytes: 8 * KiB,
+  signing_keys: 8,
+  lease_seconds: 5 * MINUTE,
+  log_bytes: 9 * GiB,
+
+  // Subjects and their sessions
+  session_claims_bytes: 8 * KiB,
+  open_sessions: 10_000,
+  open_challenges: 100,
+  influences: 1000,
+  waiters: 1000,
+  calls_per_minute: 1_000_000,
+  audit_backlog: 100_000,
+  ledger_bytes: 8 * GiB,
+
+  // Lifetimes
+  authorization_seconds: 10 * MINUTE,
+  session_seconds: 30 * DAY,
+} as const;
+
+/** What holds where a tenant, policy or session says nothing. */
+export const DEFAULTS = {
+  lease: "10s",
+  authorization_ttl: "60s",
+  challenge_ttl: "15m",
+  session_ttl: "8h",
+  calls_per_minute: 6000,
+  page_items: 100,
 } as const;
 
 export type LimitName = keyof typeof LIMITS;
@@ -22,4 +73,9 @@ export interface Limit {
 
 export function limit(name: LimitName): Limit {
   return { name, value: LIMITS[name] };
+}
+
+/** The words for a passed limit, to follow the name of whatever passed it. */
+export function pastLimit(name: LimitName): string {
+  return `is past the limit ${name} (${LIMITS[name]})`;
 }

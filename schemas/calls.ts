@@ -1,0 +1,176 @@
+import * as v from "valibot";
+import { AuthorizationID, ChallengeID, DecisionID, ReceiptID } from "./ids.ts";
+import {
+  AnyJson,
+  AnyJsonObject,
+  Digest,
+  described,
+  list,
+  Name,
+  nonEmptyList,
+  optional,
+  Pointer,
+  PositiveInteger,
+  Timestamp,
+} from "./primitives.ts";
+import { CallOutcome, PassedLimit } from "./problems.ts";
+import { Scope } from "./scope.ts";
+import { Capability, Outcome } from "./vocabulary.ts";
+
+/** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
+export const IdempotencyKey = v.pipe(Name, v.brand("IdempotencyKey"));
+export type IdempotencyKey = v.InferOutput<typeof IdempotencyKey>;
+
+/** Where one argument came from, as the host attests. */
+export const ProvenanceClaim = v.strictObject({
+  argument: Pointer,
+  source: v.picklist(["user", "host", "tool_output", "retrieval", "memory", "model"]),
+  verified: v.boolean(),
+  transformations: optional(list(Name), "What was done to the value on its way."),
+  ref: optional(Name, "The host's own reference to the source."),
+});
+export type ProvenanceClaim = v.InferOutput<typeof ProvenanceClaim>;
+
+// The tool and its arguments are the model's. Whatever it wrote earns a denial, not a malformed request.
+const proposed = {
+  tool: v.string(),
+  arguments: optional(AnyJson, "The arguments, as an object."),
+  arguments_json: optional(v.string(), "The arguments, as the model's own string."),
+};
+
+type Proposed = { arguments?: unknown; arguments_json?: unknown };
+const hasArguments = (call: Proposed) => (call.arguments === undefined) !== (call.arguments_json === undefined);
+const ONE_FORM = "must have either arguments or arguments_json";
+
+/** What only a host may say about a call. */
+export const Attested = v.strictObject({
+  facts: optional(AnyJsonObject, "Host only. What the host knows, for expressions to read as `facts`."),
+  capabilities: optional(nonEmptyList(Capability), "Host only. The subset of the tool's that the host enforces."),
+  provenance: optional(list(ProvenanceClaim, "provenance_records"), "Host only."),
+});
+
+const callFields = {
+  ...proposed,
+  version: optional(PositiveInteger, "Deny unless the tool is at this version."),
+  call_id: optional(Name, "Names one logical call within the session, across retries."),
+  consume: optional(v.boolean(), "Consume in the same transaction, and answer with a receipt."),
+  ...Attested.entries,
+};
+const session_token = optional(v.string(), "Required with a host key.");
+
+export const Call = v.pipe(
+  v.strictObject(callFields),
+  v.check((call) => hasArguments(call), ONE_FORM),
+);
+export type Call = v.InferOutput<typeof Call>;
+
+export const SingleCall = v.pipe(
+  v.strictObject({ session_token, ...callFields }),
+  v.check((call) => hasArguments(call), ONE_FORM),
+);
+
+export const Batch = v.strictObject({ session_token, calls: nonEmptyList(Call, "batch_calls") });
+
+/** The same batch before its calls are read, since one malformed call must not fail the others. */
+export const UnreadBatch = v.strictObject({ session_token, calls: nonEmptyList(AnyJson, "batch_calls") });
+
+export const ReasonCode = v.picklist([
+  "allowed_by_rule",
+  "approved",
+  "confirmation_waived",
+  "tool_deprecated",
+  "confirmation_required",
+  "denied_by_rule",
+  "no_matching_rule",
+  "evaluation_error",
+  "facts_required",
+  "invalid_facts",
+  "unknown_tool",
+  "tool_retired",
+  "definition_changed",
+  "invalid_arguments",
+  "outside_scope",
+  "capability_escalation",
+  "intent_too_old",
+  "permission_mode",
+  "read_only_runtime",
+  "session_ended",
+  "frozen",
+  "already_consumed",
+  "rejected_by_approver",
+  "no_grant_found",
+  "ttl_expired",
+  "challenge_cancelled",
+  "too_many_challenges",
+  // A call's own problem, within a batch.
+  "invalid_request",
+  "forbidden",
+  "call_id_conflict",
+]);
+export type ReasonCode = v.InferOutput<typeof ReasonCode>;
+
+/** Why a call was decided as it was. Programs branch on `code`; `message` is short, and safe to show to the model. */
+export const DecisionReason = v.strictObject({
+  code: ReasonCode,
+  rule: v.optional(v.string()),
+  path: optional(v.string(), "A JSON Pointer made of the schema's names, with `*` for any other key."),
+  limit: v.optional(PassedLimit),
+  outcome: optional(CallOutcome, "With already_consumed: how the call ended."),
+  message: v.string(),
+});
+export type DecisionReason = v.InferOutput<typeof DecisionReason>;
+
+/** An event's place in its ledger's hash chain. */
+export const ChainLink = v.strictObject({ chain: v.string(), seq: PositiveInteger, hash: Digest });
+export type ChainLink = v.InferOutput<typeof ChainLink>;
+
+export const Receipt = v.strictObject({
+  id: ReceiptID,
+  authorization_id: AuthorizationID,
+  consumed_at: Timestamp,
+  capabilities: described(v.array(Capability), "What the call may do."),
+  resources: described(Scope.entries.resources, "What the call may touch, for its executor to enforce."),
+  audit: ChainLink,
+});
+export type Receipt = v.InferOutput<typeof Receipt>;
+
+export const Decision = v.strictObject({
+  outcome: Outcome,
+  decision_id: DecisionID,
+  request_digest: v.optional(Digest),
+  release: described(v.number(), "The release that decided. 0 before the first."),
+  reasons: v.array(DecisionReason),
+  authorization: optional(
+    v.strictObject({ id: AuthorizationID, token: v.string(), expires_at: Timestamp }),
+    "On allow.",
+  ),
+  receipt: optional(Receipt, "On allow with consume, in place of the authorization."),
+  challenge: optional(v.strictObject({ id: ChallengeID, url: v.string(), expires_at: Timestamp }), "On confirm."),
+});
+export type Decision = v.InferOutput<typeof Decision>;
+
+export const Decisions = v.strictObject({ decisions: v.array(Decision) });
+export type Decisions = v.InferOutput<typeof Decisions>;
+
+/** An authorization, and the call that its executor is about to run. */
+export const Presentation = v.pipe(
+  v.strictObject({
+    token: v.string(),
+    subject: described(Name, "The subject that the executor acts for, from its own knowledge."),
+    ...proposed,
+    authorization_id: optional(v.string(), "The id that the executor expects, if it has a second channel."),
+  }),
+  v.check((call) => hasArguments(call), ONE_FORM),
+);
+export type Presentation = v.InferOutput<typeof Presentation>;
+
+export const Verification = v.strictObject({
+  valid: v.literal(true),
+  authorization_id: AuthorizationID,
+  expires_at: Timestamp,
+  ...v.pick(Receipt, ["capabilities", "resources"]).entries,
+});
+export type Verification = v.InferOutput<typeof Verification>;
+
+export const OutcomeReport = v.strictObject({ receipt: ReceiptID, status: v.picklist(["succeeded", "failed"]) });
+export type OutcomeReport = v.InferOutput<typeof OutcomeReport>;

@@ -1,0 +1,88 @@
+import * as v from "valibot";
+import { PolicyCondition, PolicyDefinition } from "./policy.ts";
+import {
+  AnyJsonObject,
+  Digest,
+  described,
+  list,
+  nonEmptyList,
+  optional,
+  Pointer,
+  PositiveInteger,
+  Timestamp,
+} from "./primitives.ts";
+import { Finding } from "./problems.ts";
+import { Capability, OutputLabel, Risk, ToolEffect, ToolID, ToolLifecycleState } from "./vocabulary.ts";
+
+const ToolOutput = v.union(
+  [OutputLabel, v.strictObject({ label: OutputLabel, when: PolicyCondition })],
+  "must be untrusted, private, or {label, when}",
+);
+
+/** A tool as its owner declares it. */
+export const ToolDeclaration = v.strictObject({
+  name: ToolID,
+  title: v.optional(v.string()),
+  description: v.optional(v.string()),
+  inputSchema: described(AnyJsonObject, "The tool's own JSON Schema, draft-07 or 2020-12."),
+  factsSchema: optional(AnyJsonObject, "A JSON Schema for the facts that the host must attest with each call."),
+  capabilities: described(nonEmptyList(Capability), "The most that the tool may do."),
+  effect: ToolEffect,
+  risk: optional(Risk, "Low, medium or high from the effect, if absent."),
+  lifecycle: optional(ToolLifecycleState, "A deprecated tool adds a warning, and a retired one is denied."),
+  secret: optional(list(Pointer), "Arguments to mask in a challenge. `*` stands for any key or index."),
+  output: optional(list(ToolOutput), "Labels that the session takes on once a call is consumed."),
+  open: optional(v.boolean(), "Accept keys that the schema does not name, as plain JSON Schema does."),
+  skip_unsupported_patterns: optional(v.boolean(), "Skip a pattern that cannot run in linear time."),
+});
+export type ToolDeclaration = v.InferOutput<typeof ToolDeclaration>;
+
+/** The document that a tenant publishes: `countersign.yaml` on disk. */
+export const Configuration = v.strictObject({
+  $schema: v.optional(v.string()),
+  capabilities: optional(list(Capability, "tools"), "The tenant's own capabilities, beside the built-in ones."),
+  tools: list(ToolDeclaration, "tools"),
+  policy: PolicyDefinition,
+});
+export type Configuration = v.InferOutput<typeof Configuration>;
+
+/** A published tool: its declaration with the defaults filled in, a digest of that, and the service's number for it. */
+export const ToolDefinition = v.strictObject({
+  ...ToolDeclaration.entries,
+  risk: Risk,
+  lifecycle: ToolLifecycleState,
+  version: PositiveInteger,
+  digest: Digest,
+});
+export type ToolDefinition = v.InferOutput<typeof ToolDefinition>;
+
+export const RegistryDocument = v.strictObject({
+  v: v.literal(1),
+  version: PositiveInteger,
+  capabilities: v.array(Capability),
+  tools: v.array(ToolDefinition),
+});
+export type RegistryDocument = v.InferOutput<typeof RegistryDocument>;
+
+export const PolicyDocument = v.strictObject({
+  v: v.literal(1),
+  version: PositiveInteger,
+  ...PolicyDefinition.entries,
+});
+export type PolicyDocument = v.InferOutput<typeof PolicyDocument>;
+
+const releaseNumbers = {
+  release: PositiveInteger,
+  registry_version: PositiveInteger,
+  policy_version: PositiveInteger,
+};
+
+export const Release = v.strictObject({ ...releaseNumbers, created_at: Timestamp, active: v.boolean() });
+export type Release = v.InferOutput<typeof Release>;
+
+export const Publication = v.strictObject({
+  ...releaseNumbers,
+  warnings: v.array(Finding),
+  effective_at: described(Timestamp, "From this time on, no call anywhere is decided under an earlier release."),
+});
+export type Publication = v.InferOutput<typeof Publication>;

@@ -1,0 +1,98 @@
+import * as v from "valibot";
+import { isJsonObject, type Json, type JsonObject } from "./json.ts";
+import { LIMITS, type LimitName, pastLimit } from "./limits.ts";
+
+/** Attaches the text that OpenAPI and editors show for a field. */
+export function described<const S extends v.GenericSchema>(schema: S, text: string) {
+  return v.pipe(schema, v.description(text));
+}
+
+/** An optional field with its description. */
+export function optional<const S extends v.GenericSchema>(schema: S, text: string) {
+  return v.optional(described(schema, text));
+}
+
+export function list<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
+  return v.pipe(v.array(item), v.maxLength(LIMITS[limit], pastLimit(limit)));
+}
+
+export function nonEmptyList<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
+  return v.pipe(list(item, limit), v.minLength(1, "must not be empty"));
+}
+
+export function text(limit: LimitName) {
+  return v.pipe(v.string(), v.minLength(1, "must not be empty"), v.maxLength(LIMITS[limit], pastLimit(limit)));
+}
+
+export function wholeNumber(limit: LimitName) {
+  return v.pipe(PositiveInteger, v.maxValue(LIMITS[limit], pastLimit(limit)));
+}
+
+/** `"*"` for everything, or a list. An empty list means nothing. */
+export function allOr<const S extends v.GenericSchema>(items: S) {
+  return v.union([v.literal("*"), items], 'must be "*" or a list');
+}
+
+export function page<const S extends v.GenericSchema>(item: S) {
+  return v.strictObject({
+    items: v.array(item),
+    cursor: optional(v.string(), "Present while more may follow. Send it back as `cursor`."),
+  });
+}
+
+/** A number in a query string. */
+export function queryNumber(limit: LimitName, least: number) {
+  return v.pipe(
+    v.string(),
+    v.regex(/^\d{1,9}$/, "must be a whole number"),
+    v.transform(Number),
+    v.minValue(least, `must be at least ${least}`),
+    v.maxValue(LIMITS[limit], pastLimit(limit)),
+  );
+}
+
+export const Name = text("name_length");
+export const Message = text("message_length");
+export const PositiveInteger = v.pipe(
+  v.number(),
+  v.integer("must be a whole number"),
+  v.minValue(1, "must be at least 1"),
+);
+export const Timestamp = v.pipe(v.string(), v.isoTimestamp("must be an RFC 3339 time, such as 2026-01-31T09:00:00Z"));
+export const Digest = v.pipe(v.string(), v.regex(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest"));
+export const Pointer = v.pipe(
+  text("message_length"),
+  v.regex(/^(\/([^/~]|~[01])*)+$/, "must be a JSON Pointer, such as /amount"),
+);
+export const Slug = v.pipe(
+  v.string(),
+  v.regex(/^[A-Za-z0-9._-]{1,128}$/, "must be 1 to 128 letters, digits, dots, dashes or underscores"),
+);
+
+// Users' own JSON passes through untouched: Valibot's `record` would copy it, and drop keys such as `constructor`.
+export const AnyJson = v.custom<Json>((input) => input !== undefined);
+export const AnyJsonObject = v.pipe(
+  v.custom<JsonObject>(isJsonObject, "must be an object"),
+  v.metadata({ type: "object" }),
+);
+
+const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION = /^[1-9]\d{0,7}[smhd]$/;
+
+export const Duration = v.pipe(v.string(), v.regex(DURATION, "must be a duration such as 90s, 15m, 8h or 30d"));
+
+export function duration(limit: LimitName) {
+  return v.pipe(
+    Duration,
+    v.check((value) => !DURATION.test(value) || milliseconds(value) <= LIMITS[limit] * 1000, pastLimit(limit)),
+  );
+}
+
+/** The length of a duration that `Duration` accepted. */
+export function milliseconds(value: string): number {
+  return Number.parseInt(value, 10) * UNIT_MS[value.at(-1) as keyof typeof UNIT_MS];
+}
+
+export function timestamp(epochMs: number): string {
+  return new Date(epochMs).toISOString();
+}

@@ -1,0 +1,106 @@
+import * as v from "valibot";
+import { KeyID, TenantID } from "./ids.ts";
+import {
+  described,
+  duration,
+  list,
+  Name,
+  nonEmptyList,
+  optional,
+  PositiveInteger,
+  Timestamp,
+  text,
+} from "./primitives.ts";
+import { Scope } from "./scope.ts";
+
+export const NewTenant = v.strictObject({
+  id: TenantID,
+  lease: optional(
+    duration("lease_seconds"),
+    "How long a tenant-wide change may take to hold everywhere. 10s, if absent.",
+  ),
+  jurisdiction: optional(v.picklist(["eu", "fedramp"]), "Where Cloudflare keeps the tenant's ledgers and audit log."),
+  approval_url: optional(
+    v.pipe(
+      text("message_length"),
+      v.regex(/^https?:\/\/[^\s/]+\S*\{id\}\S*$/, "must be an http or https URL that holds {id}"),
+    ),
+    "The application's own page for a challenge, with `{id}` for the challenge's id.",
+  ),
+});
+export type NewTenant = v.InferOutput<typeof NewTenant>;
+
+export const CreatedTenant = v.strictObject({ id: TenantID, admin_key: described(v.string(), "Shown once.") });
+export type CreatedTenant = v.InferOutput<typeof CreatedTenant>;
+
+export const Tenant = v.strictObject({ id: TenantID, created_at: Timestamp });
+export type Tenant = v.InferOutput<typeof Tenant>;
+
+export const Role = v.picklist(["admin", "host", "executor", "approver", "relay", "auditor"]);
+export type Role = v.InferOutput<typeof Role>;
+
+const keyFields = {
+  name: Name,
+  roles: nonEmptyList(Role),
+  principal: optional(Name, "The person that an approver key answers as."),
+  groups: optional(list(Name), "An approver's groups, or those that a relay may vouch for."),
+  ceiling: optional(Scope, "The most that any call made through this key may do."),
+};
+
+const hasAny = (roles: Role[], ...wanted: Role[]) => roles.some((role) => wanted.includes(role));
+
+export const NewKey = v.pipe(
+  v.strictObject(keyFields),
+  v.forward(
+    v.check(
+      ({ roles }) => !(hasAny(roles, "host", "executor") && hasAny(roles, "admin", "approver", "relay")),
+      "cannot join host or executor with admin, approver or relay: no key may both propose and approve",
+    ),
+    ["roles"],
+  ),
+  v.forward(
+    v.check(
+      ({ roles, principal }) => principal !== undefined || !hasAny(roles, "approver"),
+      "is required for an approver key",
+    ),
+    ["principal"],
+  ),
+  v.forward(
+    v.check(
+      ({ roles, ceiling }) => ceiling === undefined || hasAny(roles, "host", "executor"),
+      "applies only to a host or executor key",
+    ),
+    ["ceiling"],
+  ),
+);
+export type NewKey = v.InferOutput<typeof NewKey>;
+
+export const Key = v.strictObject({ id: KeyID, ...keyFields, created_at: Timestamp });
+export type Key = v.InferOutput<typeof Key>;
+
+export const CreatedKey = v.strictObject({ ...Key.entries, key: described(v.string(), "The credential. Shown once.") });
+export type CreatedKey = v.InferOutput<typeof CreatedKey>;
+
+const effective_at = described(Timestamp, "From this time on, the change holds everywhere.");
+
+export const RevokedKey = v.strictObject({ id: KeyID, effective_at });
+export type RevokedKey = v.InferOutput<typeof RevokedKey>;
+
+export const Freeze = v.strictObject({ frozen: v.boolean() });
+export const FreezeState = v.strictObject({ ...Freeze.entries, effective_at });
+export type FreezeState = v.InferOutput<typeof FreezeState>;
+
+export const Rotation = v.strictObject({ generation: PositiveInteger, kid: v.string(), effective_at });
+export type Rotation = v.InferOutput<typeof Rotation>;
+
+export const PublicJwk = v.strictObject({
+  kty: v.literal("OKP"),
+  crv: v.literal("Ed25519"),
+  alg: v.literal("EdDSA"),
+  use: v.literal("sig"),
+  kid: v.string(),
+  x: v.string(),
+});
+export type PublicJwk = v.InferOutput<typeof PublicJwk>;
+
+export const Jwks = v.strictObject({ keys: v.array(PublicJwk) });
