@@ -1,0 +1,82 @@
+import { fits64Bits, STORED_DEPTH } from "./bounds.ts";
+
+/**
+ * Writes the canonical form that digests and signatures cover: RFC 8785, with a `bigint` as its exact digits. Members
+ * whose value is `undefined` are left out.
+ *
+ * @example
+ * canonicalJson({ b: 1.0, a: 9007199254740993n }); // '{"a":9007199254740993,"b":1}'
+ *
+ * @throws TypeError if the value is not JSON. Nothing is coerced, and `toJSON` is not called.
+ */
+export function canonicalJson(value: unknown): string {
+  return write(value, true, 0);
+}
+
+/**
+ * Writes a value as `canonicalJson` does, but with each object's keys in their own order.
+ *
+ * @throws TypeError if the value is not JSON.
+ */
+export function writeJson(value: unknown): string {
+  return write(value, false, 0);
+}
+
+function write(value: unknown, sorted: boolean, depth: number): string {
+  switch (typeof value) {
+    case "string":
+      return writeString(value);
+    case "boolean":
+      return `${value}`;
+    case "number":
+      if (!Number.isFinite(value)) throw notJson("a number that is not finite");
+      return `${value}`;
+    case "bigint":
+      if (!fits64Bits(value)) throw notJson("an integer that does not fit in 64 bits");
+      return `${value}`;
+    case "object":
+      if (value === null) return "null";
+      if (depth === STORED_DEPTH) throw notJson(`a cycle, or nesting deeper than ${STORED_DEPTH} levels,`);
+      return Array.isArray(value) ? writeArray(value, sorted, depth + 1) : writeObject(value, sorted, depth + 1);
+    default:
+      throw notJson(`a value of type ${typeof value}`);
+  }
+}
+
+function writeArray(array: readonly unknown[], sorted: boolean, depth: number): string {
+  let items = "";
+  for (const item of array) items += (items && ",") + write(item, sorted, depth);
+  return `[${items}]`;
+}
+
+function writeObject(object: object, sorted: boolean, depth: number): string {
+  if (!isPlain(object)) throw notJson("an instance of a class");
+  const keys = Object.keys(object);
+  // The default order compares UTF-16 code units, as RFC 8785 asks.
+  if (sorted) keys.sort();
+  let members = "";
+  for (const key of keys) {
+    const value = object[key];
+    if (value !== undefined) members += `${members && ","}${writeString(key)}:${write(value, sorted, depth)}`;
+  }
+  return `{${members}}`;
+}
+
+/** Looks at the length of the prototype chain, so that an object literal from another realm counts. */
+function isPlain(object: object): object is Record<string, unknown> {
+  const prototype: unknown = Object.getPrototypeOf(object);
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Finds a control character, a quote, a backslash or a surrogate. */
+const NEEDS_CARE = /[^ !#-[\]-\ud7ff\ue000-\uffff]/;
+
+function writeString(text: string): string {
+  if (!NEEDS_CARE.test(text)) return `"${text}"`;
+  if (!text.isWellFormed()) throw notJson("a string with a lone surrogate");
+  return JSON.stringify(text);
+}
+
+function notJson(what: string): TypeError {
+  return new TypeError(`Cannot write ${what} as JSON.`);
+}
