@@ -14,7 +14,6 @@ import {
   Timestamp,
 } from "./primitives.ts";
 import { CallOutcome, PassedLimit } from "./problems.ts";
-import { Scope } from "./scope.ts";
 import { Capability, Outcome } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
@@ -129,7 +128,6 @@ export const Receipt = v.strictObject({
   authorization_id: AuthorizationID,
   consumed_at: Timestamp,
   capabilities: described(v.array(Capability), "What the call may do."),
-  resources: described(Scope.entries.resources, "What the call may touch, for its executor to enforce."),
   audit: ChainLink,
 });
 export type Receipt = v.InferOutput<typeof Receipt>;
@@ -168,7 +166,7 @@ export const Verification = v.strictObject({
   valid: v.literal(true),
   authorization_id: AuthorizationID,
   expires_at: Timestamp,
-  ...v.pick(Receipt, ["capabilities", "resources"]).entries,
+  ...v.pick(Receipt, ["capabilities"]).entries,
 });
 export type Verification = v.InferOutput<typeof Verification>;
 

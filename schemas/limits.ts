@@ -35,6 +35,7 @@ export const LIMITS = {
   keys: 500,
   key_bytes: 8 * KiB,
   signing_keys: 8,
+  tool_versions: 1_000_000,
   lease_seconds: 5 * MINUTE,
   log_bytes: 9 * GiB,
 
@@ -42,6 +43,8 @@ export const LIMITS = {
   session_claims_bytes: 8 * KiB,
   open_sessions: 10_000,
   open_challenges: 100,
+  challenge_requirements: 128,
+  decision_reasons: 32,
   influences: 1000,
   waiters: 1000,
   calls_per_minute: 1_000_000,

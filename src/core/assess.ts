@@ -1,0 +1,70 @@
+import type { DecisionReason, ProvenanceClaim } from "../../schemas/calls.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import type { Capability } from "../../schemas/vocabulary.ts";
+import type { HostAuthority, SecurityContext, UserIntentEnvelope } from "./authority/claims.ts";
+import { evaluationInput } from "./authority/input.ts";
+import { validateProvenance } from "./authority/provenance.ts";
+import type { HostCapabilityBoundary } from "./boundary.ts";
+import { type Denial, isDenial } from "./denial.ts";
+import { type Residual, reducePolicy } from "./policy/residual.ts";
+import {
+  type ProposalAssessmentReference,
+  type ProposalClaim,
+  propose,
+  type ToolProposal,
+} from "./registry/proposal.ts";
+import { type CanonicalRequest, canonicalRequest } from "./registry/request.ts";
+import type { ActiveRelease } from "./release/release.ts";
+
+/** A session's validated claims. */
+export interface Standing {
+  readonly authority: HostAuthority;
+  readonly context: SecurityContext;
+  readonly intent: UserIntentEnvelope;
+}
+
+/** What the model proposed, and what the host attests about it. */
+export interface CallClaim extends ProposalClaim {
+  readonly facts?: JsonObject | undefined;
+  readonly capabilities?: readonly Capability[] | undefined;
+  readonly provenance?: readonly ProvenanceClaim[] | undefined;
+}
+
+/** How far a call got without state: to a denial, or to a residual for the ledger to settle. */
+export interface Assessment {
+  readonly proposal?: ToolProposal;
+  readonly request?: CanonicalRequest;
+  readonly result: Residual | { readonly denied: DecisionReason };
+}
+
+/** Takes a call through every step that needs no state. */
+export function assess(
+  boundary: HostCapabilityBoundary,
+  { registry, policy }: ActiveRelease,
+  standing: Standing | Denial,
+  id: ProposalAssessmentReference,
+  call: CallClaim,
+  now: number,
+): Assessment {
+  // 1. Parse. This comes first even for an ended session, so that the ledger can still recognise a consumed call.
+  const proposal = propose(boundary, id, call);
+  if (isDenial(proposal)) return { result: proposal };
+  if (isDenial(standing)) return { proposal, result: standing };
+
+  // 2. Resolve the tool by its exact name.
+  const tool = registry.lookup(proposal.tool, proposal.version);
+  if (isDenial(tool)) return { proposal, result: tool };
+
+  // 3. Validate the arguments, and derive the request digest.
+  const request = canonicalRequest(boundary, tool, proposal);
+  if (isDenial(request)) return { proposal, result: request };
+
+  // 4. Hold the call to the host's ceilings and the subject's intent.
+  const provenance = validateProvenance(boundary, request, call.provenance ?? []);
+  const { facts, capabilities } = call;
+  const input = evaluationInput(boundary, { ...standing, request, provenance, facts, capabilities, now });
+  if (isDenial(input)) return { proposal, request, result: input };
+
+  // 5 and 6. Apply the mode, and reduce the policy to what only the ledger can answer.
+  return { proposal, request, result: reducePolicy(boundary, policy, input) };
+}

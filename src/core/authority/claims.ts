@@ -1,0 +1,104 @@
+/** What the host says about a session. A claim is plain data, and carries no authority until it is validated. */
+import type { SessionID } from "../../../schemas/ids.ts";
+import type { JsonObject } from "../../../schemas/json.ts";
+import type { Scope } from "../../../schemas/scope.ts";
+import type { Intent, Subject } from "../../../schemas/sessions.ts";
+import type { PermissionMode } from "../../../schemas/vocabulary.ts";
+import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { type Denial, deny } from "../denial.ts";
+import type { ToolRegistrySnapshot } from "../registry/snapshot.ts";
+
+/** Epoch milliseconds, from `notBefore` inclusive to `expiresAt` exclusive. */
+export interface ValidityWindow {
+  readonly notBefore: number;
+  readonly expiresAt: number;
+}
+
+export function isWithin({ notBefore, expiresAt }: ValidityWindow, now: number): boolean {
+  return notBefore <= now && now < expiresAt;
+}
+
+export const SESSION_ENDED = deny("session_ended", "The session has ended. Open a new one.");
+
+export interface SecurityContextClaim {
+  readonly tenant: string;
+  readonly session: SessionID;
+  readonly subject: Subject;
+  readonly mode: PermissionMode;
+  readonly interactive: boolean;
+  readonly assurance?: string | undefined;
+  readonly authMethods: readonly string[];
+  readonly window: ValidityWindow;
+}
+
+/** Who the agent acts for, and how, as the host attested. */
+export type SecurityContext = Sealed<
+  "SecurityContext",
+  Omit<SecurityContextClaim, "subject"> & {
+    subject: { readonly id: string; readonly groups: readonly string[]; readonly attributes: JsonObject };
+  }
+>;
+
+const contexts = stage<SecurityContext>("SecurityContext");
+export const expectContext = contexts.expect;
+
+export function validateContext(
+  boundary: HostCapabilityBoundary,
+  claim: SecurityContextClaim,
+  now: number,
+): SecurityContext | Denial {
+  if (!isWithin(claim.window, now)) return SESSION_ENDED;
+  const { id, groups = [], attributes = {} } = claim.subject;
+  return contexts.seal(boundary, { ...claim, subject: { id, groups, attributes } });
+}
+
+export interface UserIntentClaim {
+  readonly session: SessionID;
+  /** Counts renewals. What was issued under an earlier generation has ended. */
+  readonly generation: number;
+  readonly issuedAt: number;
+  readonly scope: Intent;
+  /** From `pinTools`, when the intent was given. */
+  readonly pins: readonly string[];
+}
+
+/** The most that the subject meant the agent to do, bound to one session. */
+export type UserIntentEnvelope = Sealed<"UserIntentEnvelope", UserIntentClaim>;
+
+const intents = stage<UserIntentEnvelope>("UserIntentEnvelope");
+export const expectIntent = intents.expect;
+
+export function validateIntent(
+  boundary: HostCapabilityBoundary,
+  context: SecurityContext,
+  claim: UserIntentClaim,
+): UserIntentEnvelope | Denial {
+  expectContext(boundary, context);
+  if (claim.session !== context.session) return deny("outside_scope", "The intent was given for another session.");
+  return intents.seal(boundary, { ...claim });
+}
+
+// 96 bits of a digest tell definitions apart, and keep a token that names many tools small.
+const PIN_LENGTH = 16;
+
+/** For each entry of an intent's `tools`, the start of the digest of the definition that it names exactly, or "". */
+export function pinTools(scope: Scope, registry: ToolRegistrySnapshot): string[] {
+  if (scope.tools === "*") return [];
+  return scope.tools.map((name) => registry.definition(name)?.digest.slice(0, PIN_LENGTH) ?? "");
+}
+
+/** Whether the intent names this tool exactly, and meant another definition of it. */
+export function isPinnedElsewhere(intent: UserIntentEnvelope, tool: { name: string; digest: string }): boolean {
+  const at = intent.scope.tools === "*" ? -1 : intent.scope.tools.indexOf(tool.name);
+  return at >= 0 && intent.pins[at] !== tool.digest.slice(0, PIN_LENGTH);
+}
+
+/** The ceilings of the keys through which a call is made. It is an upper bound, never a grant. */
+export type HostAuthority = Sealed<"HostAuthority", { ceilings: readonly Scope[] }>;
+
+const authorities = stage<HostAuthority>("HostAuthority");
+export const expectAuthority = authorities.expect;
+
+export function validateAuthority(boundary: HostCapabilityBoundary, ceilings: readonly Scope[]): HostAuthority {
+  return authorities.seal(boundary, { ceilings });
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from "../../../schemas/json.ts";
+import type { Capability } from "../../../schemas/vocabulary.ts";
+import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { type Denial, deny } from "../denial.ts";
+import { type CanonicalRequest, expectRequest } from "../registry/request.ts";
+import {
+  expectAuthority,
+  expectContext,
+  expectIntent,
+  type HostAuthority,
+  isPinnedElsewhere,
+  isWithin,
+  SESSION_ENDED,
+  type SecurityContext,
+  type UserIntentEnvelope,
+} from "./claims.ts";
+import { expectProvenance, type Provenance } from "./provenance.ts";
+import { holdToScope, type Need } from "./scope.ts";
+
+/** Everything that evaluation reads. Nothing has a default: the caller says so when it has no facts. */
+export interface EvaluationParts {
+  readonly request: CanonicalRequest;
+  readonly authority: HostAuthority;
+  readonly context: SecurityContext;
+  readonly intent: UserIntentEnvelope;
+  readonly provenance: Provenance;
+  readonly facts: JsonObject | undefined;
+  /** The subset of the definition's capabilities that the host enforces, if it enforces any. */
+  readonly capabilities: readonly Capability[] | undefined;
+  readonly now: number;
+}
+
+/** A request that lies inside the authority of its host and its subject, with all that a policy may ask about it. */
+export type EvaluationInput = Sealed<"EvaluationInput", Omit<EvaluationParts, "capabilities"> & { need: Need }>;
+
+const inputs = stage<EvaluationInput>("EvaluationInput");
+export const expectInput = inputs.expect;
+
+export function evaluationInput(boundary: HostCapabilityBoundary, parts: EvaluationParts): EvaluationInput | Denial {
+  const { request, authority, context, intent, provenance, facts, now } = parts;
+  expectRequest(boundary, request);
+  expectAuthority(boundary, authority);
+  expectContext(boundary, context);
+  expectIntent(boundary, intent);
+  expectProvenance(boundary, provenance);
+  if (provenance.assessment !== request.assessment) throw new BoundaryError("The provenance is of another proposal.");
+  if (intent.session !== context.session) throw new BoundaryError("The intent is of another session.");
+  if (!isWithin(context.window, now)) return SESSION_ENDED;
+
+  const { name, capabilities: declared } = request.tool.definition;
+  const asked = parts.capabilities ?? declared;
+  if (asked.length === 0 || !asked.every((capability) => declared.includes(capability))) {
+    return deny(
+      "capability_escalation",
+      `A call to this tool needs some of, and no more than: ${declared.join(", ")}.`,
+    );
+  }
+  const need = { tool: name, capabilities: declared.filter((capability) => asked.includes(capability)) };
+
+  return (
+    holdToAuthority(need, authority) ??
+    holdToIntent(need, request, intent) ??
+    checkFacts(request, facts) ??
+    inputs.seal(boundary, { request, authority, context, intent, provenance, facts, now, need })
+  );
+}
+
+function holdToAuthority(need: Need, { ceilings }: HostAuthority): Denial | undefined {
+  return ceilings.map((ceiling) => holdToScope(need, ceiling, "the host key's ceiling")).find(Boolean);
+}
+
+function holdToIntent(need: Need, request: CanonicalRequest, intent: UserIntentEnvelope): Denial | undefined {
+  const outside = holdToScope(need, intent.scope, "the session's intent");
+  if (outside) return outside;
+  if (isPinnedElsewhere(intent, request.tool.definition)) {
+    return deny("definition_changed", "The tool's definition changed after the intent named it. Renew the intent.");
+  }
+  if (intent.scope.request_digests?.includes(request.digest) === false) {
+    return deny("outside_scope", "The session's intent allows only certain exact requests, and this is none of them.");
+  }
+  return undefined;
+}
+
+function checkFacts({ tool }: CanonicalRequest, facts: JsonObject | undefined): Denial | undefined {
+  const error = tool.validateFacts?.(facts ?? {});
+  if (!error) return undefined;
+  if (facts === undefined)
+    return deny("facts_required", "This tool needs facts, so the call must go through the host.");
+  return deny("invalid_facts", `The host's facts do not fit factsSchema. ${error.message}`, {
+    path: error.path,
+    limit: error.limit,
+  });
+}

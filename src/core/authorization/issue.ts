@@ -1,0 +1,82 @@
+import type { DecisionReason } from "../../../schemas/calls.ts";
+import type { AuthorizationID, ChallengeID } from "../../../schemas/ids.ts";
+import type { OutputLabel } from "../../../schemas/vocabulary.ts";
+import { type ApprovalChallenge, approves } from "../approval/challenge.ts";
+import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { type Denial, deny } from "../denial.ts";
+import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
+import type { BoundCall } from "../policy/residual.ts";
+import type { ProposalAssessmentReference } from "../registry/proposal.ts";
+
+/** An authorization as plain data, which is how a ledger stores it. */
+export interface AuthorizationRecord {
+  readonly v: 1;
+  readonly id: AuthorizationID;
+  readonly assessment: ProposalAssessmentReference;
+  readonly call: BoundCall;
+  readonly reasons: readonly DecisionReason[];
+  /** What the session takes on when the call is consumed. */
+  readonly labels: readonly OutputLabel[];
+  readonly challenge?: ChallengeID | undefined;
+  readonly issuedAt: number;
+  readonly expiresAt: number;
+}
+
+/** Short-lived permission for one exact call. Holding it is not enough: only consuming it permits the call. */
+export type Authorization = Sealed<"Authorization", AuthorizationRecord>;
+
+const authorizations = stage<Authorization>("Authorization");
+export const expectAuthorization = authorizations.expect;
+
+export interface Issuance {
+  readonly id: AuthorizationID;
+  readonly issuedAt: number;
+  /** The end of the session, which no authorization outlives. */
+  readonly notAfter: number;
+  /** The approved challenge, where the decision asks for one. The caller marks it used in the same transaction. */
+  readonly approval?: ApprovalChallenge | undefined;
+}
+
+/** Issues an authorization for a decision whose obligations are all met. */
+export function issueAuthorization(
+  boundary: HostCapabilityBoundary,
+  decision: PolicyDecision,
+  { id, issuedAt, notAfter, approval }: Issuance,
+): Authorization | Denial {
+  expectDecision(boundary, decision);
+  if (decision.outcome === "deny") throw new BoundaryError("A denial cannot be issued.");
+  const stale = checkIntentAge(decision, issuedAt);
+  if (stale) return stale;
+  if (decision.outcome === "confirm" && !(approval && approves(boundary, approval, decision, issuedAt))) {
+    return deny("no_grant_found", "This call needs a confirmation that it does not have.");
+  }
+
+  const { assessment, call, authorizationTtlMs } = decision.residual;
+  return authorizations.seal(boundary, {
+    v: 1,
+    id,
+    assessment,
+    call,
+    reasons: decision.reasons.map((reason) =>
+      reason.code === "confirmation_required" ? { ...reason, code: "approved" } : reason,
+    ),
+    labels: decision.labels,
+    challenge: approval?.terms.id,
+    issuedAt,
+    expiresAt: Math.min(issuedAt + authorizationTtlMs, notAfter),
+  });
+}
+
+/** Denies a decision whose intent is older than a firing rule's `max_intent_age`. */
+export function checkIntentAge({ freshIntent }: PolicyDecision, now: number): Denial | undefined {
+  if (!freshIntent || now <= freshIntent.until) return undefined;
+  return deny("intent_too_old", "This call needs a more recent intent. The host must renew it.", {
+    rule: freshIntent.rule,
+  });
+}
+
+/** Takes back an authorization from the ledger's own storage. */
+export function restoreAuthorization(boundary: HostCapabilityBoundary, record: AuthorizationRecord): Authorization {
+  if (record.v !== 1) throw new Error("This authorization was written in a format that this version cannot read.");
+  return authorizations.seal(boundary, { ...record });
+}

@@ -1,0 +1,65 @@
+import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { type Authorization, expectAuthorization } from "./issue.ts";
+
+/** What the executor is about to do, from its own knowledge and not from the authorization. */
+export interface Execution {
+  readonly authorizationId: string;
+  readonly subject: string;
+  readonly tool: string;
+  /** Recomputed from the arguments that will run. Absent if they cannot be read. */
+  readonly requestDigest: string | undefined;
+}
+
+/** What is in force now. A definition is absent if its tool is gone, and an intent if its session has ended. */
+export interface InForce {
+  readonly definition: string | undefined;
+  readonly policy: string;
+  readonly intentGeneration: number | undefined;
+}
+
+/** Every expectation is spelled out, and exact equality is the contract. */
+export interface AuthorizationValidationContext extends Execution, InForce {
+  readonly now: number;
+}
+
+/** Proof that an authorization was valid for an execution at one moment. It spends nothing. */
+export type AuthorizationConsumptionBinding = Sealed<
+  "AuthorizationConsumptionBinding",
+  { authorization: Authorization; validatedAt: number }
+>;
+
+const bindings = stage<AuthorizationConsumptionBinding>("AuthorizationConsumptionBinding");
+export const expectBinding = bindings.expect;
+
+export const EXPIRED = refusal("expired", "The authorization has expired. Authorize the call again.");
+
+/** Checks an authorization against an execution and against what is in force, and changes nothing. */
+export function validateAuthorization(
+  boundary: HostCapabilityBoundary,
+  authorization: Authorization,
+  expected: AuthorizationValidationContext,
+): AuthorizationConsumptionBinding | Refusal {
+  expectAuthorization(boundary, authorization);
+  const { call } = authorization;
+
+  if (expected.authorizationId !== authorization.id) return mismatch("authorization_id");
+  if (expected.subject !== call.subject) return mismatch("subject");
+  if (expected.tool !== call.tool) return mismatch("tool");
+  if (expected.requestDigest !== call.requestDigest) return mismatch("arguments");
+
+  if (!(expected.now < authorization.expiresAt)) return EXPIRED;
+  if (expected.intentGeneration !== call.intentGeneration) {
+    return refusal("revoked", "The session has ended, or its intent was renewed.");
+  }
+  if (expected.definition !== call.definition) return refusal("definition_changed", "Authorize the call again.");
+  if (expected.policy !== call.policy) return refusal("policy_changed", "Authorize the call again.");
+
+  return bindings.seal(boundary, { authorization, validatedAt: expected.now });
+}
+
+function mismatch(field: string): Refusal {
+  return refusal("binding_mismatch", `The call differs from the authorized one in its ${field}.`, {
+    path: `/${field}`,
+  });
+}

@@ -1,0 +1,131 @@
+import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../../schemas/configuration.ts";
+import { fromPointer, toPointer } from "../../../schemas/json.ts";
+import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import type { Finding } from "../../../schemas/problems.ts";
+import { BUILT_IN_CAPABILITIES, type Capability } from "../../../schemas/vocabulary.ts";
+import { coversName } from "../authority/names.ts";
+import { digestJson } from "../digest.ts";
+import { type FormatError, readFormat } from "../format.ts";
+import type { CompiledSchema } from "../registry/schema/compile.ts";
+import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
+import { checkCondition, type Surroundings } from "./conditions.ts";
+import { Place } from "./findings.ts";
+import { checkPointer } from "./pointers.ts";
+
+/** A configuration that passed every check, in the order and with the defaults in which it is stored. */
+export interface ReleaseDraft {
+  readonly capabilities: Capability[];
+  readonly tools: Omit<ToolDefinition, "version">[];
+  readonly policy: PolicyDefinition;
+}
+
+export type ConfigurationResult =
+  { ok: true; draft: ReleaseDraft; warnings: Finding[] } | { ok: false; errors: Finding[] };
+
+/**
+ * Checks a whole configuration, and reports every fault that it can see. Findings go to the configuration's author, so
+ * unlike other errors they name what was written.
+ */
+export function checkConfiguration(value: unknown): ConfigurationResult {
+  const read = readFormat(Configuration, value, "all");
+  if (!read.ok) return { ok: false, errors: read.errors.map(toFinding) };
+  const { capabilities = [], tools, policy } = read.value;
+
+  const root = new Place();
+  const surroundings: Surroundings = {
+    tools,
+    capabilities: new Set([...BUILT_IN_CAPABILITIES, ...capabilities]),
+    constants: policy.constants ?? {},
+  };
+  root.at("tools").expectUnique("tool", tools, "name");
+  for (const [index, tool] of tools.entries()) checkTool(tool, root.at("tools", index), surroundings);
+  checkPolicy(policy, root.at("policy"), surroundings);
+  if (root.errors.length > 0) return { ok: false, errors: root.errors };
+
+  const draft = {
+    capabilities: sortedSet(capabilities),
+    tools: sortedBy(tools.map(define), "name"),
+    policy: { ...policy, rules: sortedBy(policy.rules, "id") },
+  };
+  return { ok: true, draft, warnings: root.warnings };
+}
+
+function toFinding({ path, message, unknownKey, limit }: FormatError): Finding {
+  if (unknownKey !== undefined) {
+    const hint = message.slice(message.indexOf(".") + 1);
+    return {
+      code: "unknown_field",
+      path: path + toPointer([unknownKey]),
+      message: `Unknown field "${unknownKey}".${hint}`,
+    };
+  }
+  const field = fromPointer(path).findLast((key) => !/^\d+$/.test(key));
+  const what = field === undefined ? "The configuration" : /\/\d+$/.test(path) ? `An item of ${field}` : field;
+  return { code: limit ? "limit" : "invalid_value", path, message: `${what} ${message}`, limit };
+}
+
+function checkTool(tool: ToolDeclaration, place: Place, everything: Surroundings): void {
+  const surroundings = { ...everything, tools: [tool] };
+  place.at("capabilities").expectKnown("capability", tool.capabilities, surroundings.capabilities);
+  reportSchema(compileInputSchema(tool), place.at("inputSchema"), tool);
+  if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), place.at("factsSchema"), tool);
+  for (const [index, pointer] of tool.secret?.entries() ?? []) checkPointer(pointer, place.at("secret", index), [tool]);
+  for (const [index, output] of tool.output?.entries() ?? []) {
+    if (typeof output === "object") checkCondition(output.when, place.at("output", index, "when"), surroundings);
+  }
+}
+
+function reportSchema(compiled: CompiledSchema, place: Place, { name }: ToolDeclaration): void {
+  if (compiled.ok) {
+    for (const { path, message } of compiled.warnings) place.below(path).warn("skipped_pattern", `${name}: ${message}`);
+  } else {
+    for (const { path, message } of compiled.errors)
+      place.below(path).error("unsupported_schema", `${name}: ${message}`);
+  }
+}
+
+function checkPolicy({ rules, ceiling }: PolicyDefinition, place: Place, surroundings: Surroundings): void {
+  const names = new Set(surroundings.tools.map(({ name }) => name));
+  if (ceiling) {
+    place.at("ceiling", "tools").expectKnown("tool", ceiling.tools, names);
+    place.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, surroundings.capabilities);
+  }
+  place.at("rules").expectUnique("rule", rules, "id");
+  for (const [index, rule] of rules.entries()) {
+    place.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
+    checkRule(rule, place.at("rules", index), surroundings);
+  }
+}
+
+function checkRule(rule: PolicyRule, place: Place, everything: Surroundings): void {
+  if (rule.effect === "allow" && !rule.tools && !rule.when) {
+    place.error("invalid_value", 'An allow rule needs `tools` or `when`. To allow every tool, write tools: "*".');
+  }
+  if (rule.effect === "deny" && rule.max_intent_age) {
+    place.at("max_intent_age").error("invalid_value", "max_intent_age has no meaning on a deny rule.");
+  }
+  if (!rule.when) return;
+  const tools = everything.tools.filter(({ name }) => coversName(rule.tools ?? "*", name));
+  checkCondition(rule.when, place.at("when"), { ...everything, tools });
+}
+
+const RISK_OF_EFFECT = { read: "low", write: "medium", destructive: "high" } as const;
+
+/** The digest covers the whole declaration, its description too: that is what the model reads and obeys. */
+function define(tool: ToolDeclaration): Omit<ToolDefinition, "version"> {
+  const declared = {
+    ...tool,
+    capabilities: sortedSet(tool.capabilities),
+    risk: tool.risk ?? RISK_OF_EFFECT[tool.effect],
+    lifecycle: tool.lifecycle ?? "active",
+  };
+  return { ...declared, digest: digestJson({ v: 1, ...declared }) };
+}
+
+function sortedSet(names: readonly string[]): string[] {
+  return [...new Set(names)].sort();
+}
+
+function sortedBy<Key extends string, Item extends Record<Key, string>>(items: readonly Item[], key: Key): Item[] {
+  return items.toSorted((a, b) => (a[key] < b[key] ? -1 : 1));
+}

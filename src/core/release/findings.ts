@@ -1,0 +1,62 @@
+import { toPointer } from "../../../schemas/json.ts";
+import { type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
+import type { Finding } from "../../../schemas/problems.ts";
+import { matchesName } from "../authority/names.ts";
+import { didYouMean } from "../nearest.ts";
+
+/** A place in a configuration, at which checks leave what they find. */
+export class Place {
+  readonly path: string;
+  readonly errors: Finding[];
+  readonly warnings: Finding[];
+
+  constructor(path = "", errors: Finding[] = [], warnings: Finding[] = []) {
+    this.path = path;
+    this.errors = errors;
+    this.warnings = warnings;
+  }
+
+  at(...keys: (string | number)[]): Place {
+    return this.below(toPointer(keys));
+  }
+
+  below(pointer: string): Place {
+    return new Place(this.path + pointer, this.errors, this.warnings);
+  }
+
+  error(code: string, message: string): void {
+    this.errors.push({ code, path: this.path, message });
+  }
+
+  warn(code: string, message: string): void {
+    this.warnings.push({ code, path: this.path, message });
+  }
+
+  overLimit(what: string, name: LimitName): void {
+    this.errors.push({ code: "limit", path: this.path, message: `${what} ${pastLimit(name)}.`, limit: limit(name) });
+  }
+
+  /** Reports each name or pattern in the list here that fits none of the known names of a `kind`. */
+  expectKnown(kind: "tool" | "capability", patterns: "*" | readonly string[], known: ReadonlySet<string>): void {
+    if (patterns === "*") return;
+    patterns.forEach((pattern, index) => {
+      if (known.has(pattern) || pattern === "*") return;
+      if (pattern.includes("*") && [...known].some((name) => matchesName(pattern, name))) return;
+      const otherwise = kind === "capability" ? " List the tenant's own under `capabilities`." : "";
+      this.at(index).error(
+        `unknown_${kind}`,
+        `No ${kind} matches "${pattern}".${didYouMean(pattern, known) || otherwise}`,
+      );
+    });
+  }
+
+  /** Reports each item of the list here whose `key` an earlier item has. */
+  expectUnique<Key extends string>(kind: string, items: readonly Record<Key, string>[], key: Key): void {
+    const seen = new Set<string>();
+    items.forEach((item, index) => {
+      if (seen.has(item[key]))
+        this.at(index, key).error(`duplicate_${kind}`, `Another ${kind} is called "${item[key]}".`);
+      seen.add(item[key]);
+    });
+  }
+}

@@ -1,0 +1,36 @@
+import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
+import type { HostCapabilityBoundary } from "../boundary.ts";
+import { digestJson } from "../digest.ts";
+import { type PolicySnapshot, policySnapshot } from "../policy/snapshot.ts";
+import { ToolRegistrySnapshot } from "../registry/snapshot.ts";
+import type { ReleaseDraft } from "./configuration.ts";
+
+/** A registry and a policy that were published together. */
+export interface ActiveRelease {
+  readonly registry: ToolRegistrySnapshot;
+  readonly policy: PolicySnapshot;
+}
+
+export function registryDocument(
+  { capabilities, tools }: ReleaseDraft,
+  version: number,
+  versionOf: (tool: ReleaseDraft["tools"][number]) => number,
+): RegistryDocument {
+  return { v: 1, version, capabilities, tools: tools.map((tool) => ({ ...tool, version: versionOf(tool) })) };
+}
+
+export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
+  return { v: 1, version, ...policy };
+}
+
+/** Opens a draft as if it were a tenant's first release, to decide calls with no service. */
+export function openDraft(boundary: HostCapabilityBoundary, draft: ReleaseDraft): ActiveRelease {
+  const policy = policyDocument(draft, 1);
+  return {
+    registry: new ToolRegistrySnapshot(
+      boundary,
+      registryDocument(draft, 1, () => 1),
+    ),
+    policy: policySnapshot(boundary, policy, digestJson(policy)),
+  };
+}
