@@ -133,7 +133,7 @@ class Resolver {
         return this.#call(ast, `.${name}`, [receiver, ...rest]);
       }
       default:
-        return call(ast, ast.op, this.#each([ast.args].flat()));
+        return this.#call(ast, ast.op, [ast.args].flat());
     }
   }
 
@@ -171,9 +171,10 @@ class Resolver {
       const kept = node(ast, { op: "loop", name: "filter", ...this.#within(first, second, third) });
       return { op: "loop", name: "map", ...this.#within(kept, second, fourth) };
     }
+    const variadic = (name === "min" || name === "max") && asts.length > 1;
+    const overloads = overloadsOf(ast, name, variadic ? 1 : asts.length);
     const operands = this.#each(asts);
-    const variadic = (name === "min" || name === "max") && operands.length > 1;
-    return call(ast, name, variadic ? [node(ast, { op: "list", operands })] : operands);
+    return { op: "call", name, overloads, operands: variadic ? [node(ast, { op: "list", operands })] : operands };
   }
 
   /** Resolves a body in which `variable` stands for a value, or for each of its items. */
@@ -196,9 +197,9 @@ function node(ast: ASTNode, form: Form): Node {
   return { ...form, ast, reads };
 }
 
-function call(ast: ASTNode, name: string, operands: Node[]): Form {
-  const overloads = FUNCTIONS.get(name)?.filter(({ parameters }) => parameters.length === operands.length) ?? [];
-  if (overloads.length > 0) return { op: "call", name, overloads, operands };
+function overloadsOf(ast: ASTNode, name: string, arity: number): Overload[] {
+  const overloads = FUNCTIONS.get(name)?.filter(({ parameters }) => parameters.length === arity) ?? [];
+  if (overloads.length > 0) return overloads;
   const known = [...FUNCTIONS.keys(), ...MACROS].filter((each) => /^\.?[a-z]{3}/.test(each));
   if (known.includes(name)) throw new Refusal("type", `${quote({ ast })} has the wrong number of arguments.`);
   throw new Refusal("type", `There is no function "${name}".${didYouMean(name, known)}`);
