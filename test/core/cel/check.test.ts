@@ -140,6 +140,26 @@ describe("checking against several tools", () => {
     (source) => expect(codes(source, [pay, mail])).toEqual(["unknown_field"]),
   );
 
+  it("tells apart tools that differ only in a field's type or presence, or in being open", () => {
+    const tools = [
+      target("fine", object({ n: number })),
+      target("text", object({ n: string })),
+      target("maybe", object({ n: number }, "n")),
+      { ...target("open", object({ a: number })), open: true },
+      target("none", object({ a: number })),
+      target("other", object({ total: number })),
+    ];
+    expect(check("args.n > 1", tools).map(({ message }) => /for the [^.]*?(?=, and|\.)/.exec(message)?.[0])).toEqual([
+      "for the tool text",
+      "for the tool maybe",
+      "for the tools none, other",
+    ]);
+    expect(check("args.totl > 1", tools.slice(4))).toMatchObject([{ message: expect.stringContaining('"total"') }]);
+    expect(check('tool != "none" && args.a > 1', [...tools.slice(4), tools[3] ?? pay])).toMatchObject([
+      { message: expect.stringContaining("for the tool other.") },
+    ]);
+  });
+
   it("reports a fault once for 2,000 tools", () => {
     const many = Array.from({ length: 2000 }, (_, n) => ({ ...mail, tool: `mail${n}` }));
     expect(check("args.amount > 1", [pay, ...many])).toMatchObject([

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../../../schemas/json.ts";
 import { didYouMean } from "../../nearest.ts";
+import { groupAlike } from "./alike.ts";
 import { Folder } from "./folding.ts";
 import type { Signature } from "./functions.ts";
 import { guardedReads } from "./guards.ts";
@@ -53,43 +54,52 @@ export function checkExpression(
   const constants = typeOfValue(options.constants);
   const subject = recordOf(SUBJECT, (type) => type);
 
-  const perTool = (root.reads.has("args") || root.reads.has("facts")) && options.targets.length > 0;
-  const targets = perTool ? options.targets : [undefined];
-  const report = new Report(targets.length);
-  for (const target of targets) {
-    const typeOfInput = (name: "args" | "facts"): Type =>
-      target?.[name] === undefined || !root.reads.has(name) ? ANY_OBJECT : typeOfSchema(target[name], target.open);
-    const [args, facts] = [typeOfInput("args"), typeOfInput("facts")];
-    const variables = { args, facts, constants, subject, tool: typeOf("string"), now: typeOf("timestamp") };
-    const inference = new Inference({ variables, tool: target?.tool, guarded, folder });
-    inference.expect(root, signatures, wanted);
-    report.add(target?.tool ?? "", inference);
+  function check(groups: readonly (readonly ExpressionTarget[])[]): Report {
+    const report = new Report();
+    for (const group of groups) {
+      const [target] = group;
+      const typeOfInput = (name: "args" | "facts"): Type =>
+        target?.[name] === undefined || !root.reads.has(name) ? ANY_OBJECT : typeOfSchema(target[name], target.open);
+      const [args, facts] = [typeOfInput("args"), typeOfInput("facts")];
+      const variables = { args, facts, constants, subject, tool: typeOf("string"), now: typeOf("timestamp") };
+      const inference = new Inference({ variables, tool: target?.tool, guarded, folder });
+      inference.expect(root, signatures, wanted);
+      report.add(group, inference);
+    }
+    return report;
   }
-  return report.findings();
+
+  const { targets } = options;
+  if (targets.length === 0 || !(root.reads.has("args") || root.reads.has("facts"))) return check([[]]).findings();
+  const report = check(groupAlike(root, targets, folder));
+  // The name that was meant may belong to any tool, not only to the first of a group.
+  return (report.hasUnknownField() ? check(targets.map((target) => [target])) : report).findings();
 }
 
 /** Merges what was found for each tool into one finding for each fault. */
 class Report {
-  readonly #targets: number;
+  #targets = 0;
   readonly #problems = new Map<Node, { problem: Problem; tools: string[] }[]>();
   readonly #found = new Set<Node>();
   readonly #missed = new Map<Node, FieldUse[]>();
 
-  constructor(targets: number) {
-    this.#targets = targets;
-  }
-
-  add(tool: string, { problems, uses }: Inference): void {
+  add(group: readonly ExpressionTarget[], { problems, uses }: Inference): void {
+    this.#targets += group.length;
     for (const problem of problems) {
       const earlier = listAt(this.#problems, problem.node);
       const same = earlier.find((each) => each.problem.code === problem.code && each.problem.words === problem.words);
-      if (same) same.tools.push(tool);
-      else earlier.push({ problem, tools: [tool] });
+      const tools = group.map(({ tool }) => tool);
+      if (same) same.tools.push(...tools);
+      else earlier.push({ problem, tools });
     }
     for (const use of uses) {
       if (use.found) this.#found.add(use.node);
       else listAt(this.#missed, use.node).push(use);
     }
+  }
+
+  hasUnknownField(): boolean {
+    return [...this.#missed.keys()].some((node) => !this.#found.has(node));
   }
 
   findings(): ExpressionFinding[] {

@@ -14,22 +14,25 @@ const HARMLESS: { readonly [S in Signature]?: Value } = { timestamp: new Timesta
 export class Folder {
   readonly #constants: JsonObject;
   readonly #prepared: Prepared = new Map();
-  readonly #toolTests = new Map<Node, Program | undefined>();
+  readonly #toolTests = new Map<Node, Program>();
   readonly #refusals = new Map<Node, string | undefined>();
 
   constructor(constants: JsonObject) {
     this.#constants = constants;
   }
 
-  /** How a test comes out for a tool, if it reads the tool's name and at most the constants besides. */
+  /** Whether a call or loop reads the tool's name, and at most the constants besides. */
+  isToolTest({ op, reads }: Node): boolean {
+    return (op === "call" || op === "loop") && reads.has("tool") && reads.size === (reads.has("constants") ? 2 : 1);
+  }
+
+  /** How a test of the tool comes out for this one. */
   toolTest(node: Node, tool: string): boolean | undefined {
-    if (!node.reads.has("tool")) return undefined;
-    if (!this.#toolTests.has(node)) {
-      const known = [...node.reads].every((name) => name === "tool" || name === "constants");
-      this.#toolTests.set(node, known ? compile(node) : undefined);
-    }
+    if (!this.isToolTest(node)) return undefined;
+    const program = this.#toolTests.get(node) ?? compile(node);
+    this.#toolTests.set(node, program);
     const bindings = { args: {}, facts: {}, constants: this.#constants, subject: NOBODY, tool, now: 0 };
-    const outcome = this.#attempt((meter) => this.#toolTests.get(node)?.({ bindings, locals: [], meter }));
+    const outcome = this.#attempt((meter) => program({ bindings, locals: [], meter }));
     return typeof outcome === "boolean" ? outcome : undefined;
   }
 
