@@ -1,0 +1,54 @@
+/**
+ * Recognises the answers that a caller acts on. A proxy or a captive portal can say 200 to anything, and that must not
+ * pass for permission. Fields that a newer service adds are let through.
+ */
+import type { Decision, Receipt, Verification } from "../../schemas/calls.ts";
+import type { Challenge } from "../../schemas/challenges.ts";
+import { isJsonObject } from "../../schemas/json.ts";
+import type { Problem } from "../../schemas/problems.ts";
+
+function isId(value: unknown, prefix: string): boolean {
+  return typeof value === "string" && value.startsWith(`${prefix}_`);
+}
+
+export function isProblem(value: unknown): value is Problem {
+  return (
+    isJsonObject(value) &&
+    typeof value.code === "string" &&
+    typeof value.detail === "string" &&
+    typeof value.status === "number"
+  );
+}
+
+export function isReceipt(value: unknown): value is Receipt {
+  return (
+    isJsonObject(value) &&
+    isId(value.id, "rcp") &&
+    isId(value.authorization_id, "aut") &&
+    typeof value.consumed_at === "string" &&
+    Array.isArray(value.capabilities) &&
+    (value.resources === "*" || isJsonObject(value.resources)) &&
+    isJsonObject(value.audit)
+  );
+}
+
+export function isVerification(value: unknown): value is Verification {
+  return isJsonObject(value) && value.valid === true && isId(value.authorization_id, "aut");
+}
+
+export function isChallenge(value: unknown): value is Challenge {
+  return (
+    isJsonObject(value) && isId(value.id, "chl") && typeof value.status === "string" && Array.isArray(value.responses)
+  );
+}
+
+/** Whether this is a decision that holds what its outcome promises: an allow of a consuming call holds a receipt. */
+export function isDecision(value: unknown, consuming: boolean | undefined): value is Decision {
+  if (!isJsonObject(value) || !isId(value.decision_id, "dec")) return false;
+  const { outcome, reasons, challenge, authorization, receipt } = value;
+  if (!Array.isArray(reasons) || !reasons.every(isJsonObject)) return false;
+  if (outcome === "deny") return true;
+  if (outcome === "confirm") return isJsonObject(challenge) && isId(challenge.id, "chl");
+  if (outcome !== "allow") return false;
+  return consuming ? isReceipt(receipt) : isJsonObject(authorization) && isId(authorization.id, "aut");
+}

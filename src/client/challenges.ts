@@ -1,0 +1,65 @@
+import type { DecisionReason } from "../../schemas/calls.ts";
+import type { Challenge } from "../../schemas/challenges.ts";
+import { isChallenge } from "./answers.ts";
+import { type Connection, isLost, type RequestOptions, sleep } from "./connection.ts";
+
+export interface WaitOptions extends RequestOptions {
+  /** Milliseconds to wait for a person. Until the challenge ends, if absent. */
+  wait?: number | undefined;
+}
+
+/** Short enough for the idle timeouts of common proxies. */
+const POLL_SECONDS = 25;
+
+/** Polls start at least this far apart, however quickly they are answered or fail. */
+const POLL_INTERVAL_MS = 1000;
+
+export function challengePath(id: string): string {
+  return `/v1/challenges/${encodeURIComponent(id)}`;
+}
+
+/** When a wait that starts now is over. */
+export function deadlineOf({ wait = Number.POSITIVE_INFINITY }: WaitOptions): number {
+  if (!(wait >= 0)) throw new TypeError("wait must be a number of milliseconds.");
+  return Date.now() + wait;
+}
+
+/**
+ * Long-polls a challenge until it is no longer pending, or until `deadline`. Challenges are stored, so an outage is sat
+ * out for as long as the challenge could still be answered.
+ */
+export async function pollChallenge(
+  connection: Connection,
+  { id, expires_at }: { id: string; expires_at: string },
+  deadline: number,
+  signal: AbortSignal | undefined,
+): Promise<Challenge> {
+  for (;;) {
+    const start = Date.now();
+    const seconds = Math.max(0, Math.min(POLL_SECONDS, Math.floor((deadline - start) / 1000)));
+    try {
+      const challenge = await connection.send<Challenge>("GET", challengePath(id), {
+        query: { wait: seconds },
+        holdMs: seconds * 1000,
+        repeatable: false,
+        expect: isChallenge,
+        signal,
+      });
+      if (challenge.status !== "pending" || Date.now() >= deadline) return challenge;
+    } catch (error) {
+      const worthWaiting = Date.now() < Math.min(deadline, Date.parse(expires_at));
+      if (!isLost(error) || !worthWaiting) throw error;
+    }
+    await sleep(Math.min(start + POLL_INTERVAL_MS, deadline) - Date.now(), signal);
+  }
+}
+
+/** Why a call cannot go ahead, if its challenge ended without a yes. */
+export function denialBy({ status, responses }: Challenge): DecisionReason | undefined {
+  if (status === "expired") return { code: "ttl_expired", message: "Nobody approved the call in time." };
+  if (status === "cancelled")
+    return { code: "challenge_cancelled", message: "The request for approval was cancelled." };
+  if (status !== "rejected") return undefined;
+  const rejection = responses.find(({ verdict }) => verdict === "reject");
+  return { code: "rejected_by_approver", message: rejection?.message ?? "A person rejected the call." };
+}

@@ -1,0 +1,237 @@
+import type { EventPage, EventQuery } from "../../schemas/audit.ts";
+import type { OutcomeReport, Receipt, Verification } from "../../schemas/calls.ts";
+import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
+import type {
+  Configuration,
+  PolicyDocument,
+  Publication,
+  RegistryDocument,
+  Release,
+} from "../../schemas/configuration.ts";
+import type { NewSession, SessionState } from "../../schemas/sessions.ts";
+import type {
+  CreatedKey,
+  CreatedTenant,
+  FreezeState,
+  Key,
+  NewKey,
+  NewTenant,
+  PublicJwk,
+  RevokedKey,
+  Rotation,
+  Tenant,
+} from "../../schemas/tenants.ts";
+import { writeJson } from "../core/json/write.ts";
+import { isChallenge, isReceipt, isVerification } from "./answers.ts";
+import { challengePath } from "./challenges.ts";
+import { Connection, type ConnectionOptions, newAttempt, type RequestOptions } from "./connection.ts";
+import { HostSession, sessionPath } from "./host-session.ts";
+import type { Arguments } from "./session.ts";
+
+export interface CountersignOptions extends ConnectionOptions {
+  /** An API key, or the root key. Its roles decide which methods succeed. */
+  key: string;
+}
+
+/** An authorization's token, and the call that its executor is about to run. */
+export interface PresentedCall {
+  token: string;
+  /** The subject that the executor acts for, from its own knowledge. */
+  subject: string;
+  tool: string;
+  arguments: Arguments;
+  /** The authorization that the executor expects, if it has a second channel. */
+  authorizationId?: string | undefined;
+}
+
+/** Part of a list. While `cursor` is present more may follow: pass it to the method that gave this page. */
+export interface Page<Item> {
+  items: Item[];
+  cursor?: string | undefined;
+}
+
+/**
+ * The service, as one key sees it. Keep it on a server: a browser gets a `Session` made from a token.
+ *
+ * @example
+ * const countersign = new Countersign({ url, key });
+ * const session = await countersign.openSession({ subject: { id: user.id }, intent });
+ * await session.run("payments.transfer", args, { callId }, (approved) => bank.transfer(approved));
+ */
+export class Countersign {
+  readonly #options: ConnectionOptions;
+  readonly #connection: Connection;
+
+  constructor({ key, ...options }: CountersignOptions) {
+    this.#options = options;
+    this.#connection = new Connection(options, key);
+  }
+
+  // Hosts
+
+  /** Opens a session for a subject whom the host has authenticated. */
+  openSession(claims: NewSession): Promise<HostSession> {
+    return this.#session("POST", "/v1/sessions", claims);
+  }
+
+  /** Takes up an open session, in any process. Throws `session_ended` if it is closed or has expired. */
+  session(id: string): Promise<HostSession> {
+    return this.#session("GET", sessionPath(id));
+  }
+
+  async #session(method: string, path: string, claims?: NewSession): Promise<HostSession> {
+    const state = await this.#connection.send<SessionState>(method, path, {
+      body: claims,
+      repeatable: claims === undefined || claims.external_id !== undefined,
+      expect: ({ id, status }) => typeof id === "string" && typeof status === "string",
+    });
+    return new HostSession(this.#options, this.#connection, state);
+  }
+
+  // Executors
+
+  /** Spends an authorization. Run the tool only if this returns, and with exactly the arguments presented. */
+  async consume(call: PresentedCall, { signal }: RequestOptions = {}): Promise<Receipt> {
+    return this.#connection.send("POST", "/v1/consume", {
+      body: toPresentation(call),
+      headers: newAttempt(),
+      repeatable: true,
+      expect: isReceipt,
+      signal,
+    });
+  }
+
+  /** Checks an authorization as `consume` does, and spends nothing. It does not permit the call. */
+  async verify(call: PresentedCall, { signal }: RequestOptions = {}): Promise<Verification> {
+    return this.#connection.send("POST", "/v1/verify", {
+      body: toPresentation(call),
+      repeatable: true,
+      expect: isVerification,
+      signal,
+    });
+  }
+
+  /** Says how a consumed call ended. The first report stands, and is the one returned. */
+  reportOutcome(report: { receipt: string; status: OutcomeReport["status"] }): Promise<OutcomeReport> {
+    return this.#connection.send("POST", "/v1/outcomes", { body: report, repeatable: true });
+  }
+
+  // Approvers and relays
+
+  /** A challenge as it is now: what to show the person who is asked. */
+  getChallenge(id: string): Promise<Challenge> {
+    return this.#connection.send("GET", challengePath(id), { expect: isChallenge });
+  }
+
+  /** Approves or rejects a challenge. `digest` must be that of the challenge which the person was shown. */
+  respond(id: string, response: NewResponse): Promise<Challenge> {
+    return this.#connection.send("POST", `${challengePath(id)}/responses`, { body: response, expect: isChallenge });
+  }
+
+  // Admins
+
+  /**
+   * Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault.
+   *
+   * @param options.ifRelease Publish only if this release is the active one: 0 before the first.
+   */
+  publish(configuration: Configuration, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
+    const headers = ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
+    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers });
+  }
+
+  /** Lists releases, newest first. */
+  listReleases(cursor?: string): Promise<Page<Release>> {
+    return this.#list("/v1/releases", { cursor });
+  }
+
+  /** Makes an earlier release the active one. */
+  activateRelease(release: number): Promise<Publication> {
+    return this.#connection.send("POST", `/v1/releases/${release}/activate`);
+  }
+
+  /** The tools of a registry version. Refused with `not_found` before the first release. */
+  getRegistry(version: number | "current" = "current"): Promise<RegistryDocument> {
+    return this.#connection.send("GET", `/v1/registry/${version}`);
+  }
+
+  /** The rules of a policy version. Refused with `not_found` before the first release. */
+  getPolicy(version: number | "current" = "current"): Promise<PolicyDocument> {
+    return this.#connection.send("GET", `/v1/policies/${version}`);
+  }
+
+  /** Makes an API key. The answer is the only time that its credential is shown. */
+  createKey(key: NewKey): Promise<CreatedKey> {
+    return this.#connection.send("POST", "/v1/keys", { body: key });
+  }
+
+  /** Lists the live keys, without their credentials. */
+  listKeys(cursor?: string): Promise<Page<Key>> {
+    return this.#list("/v1/keys", { cursor });
+  }
+
+  /** Revokes a key, everywhere from `effective_at`. */
+  revokeKey(id: string): Promise<RevokedKey> {
+    return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** Stops every call of the tenant, or lets calls through again. */
+  setFrozen(frozen: boolean): Promise<FreezeState> {
+    return this.#connection.send("PUT", "/v1/freeze", { body: { frozen }, repeatable: true });
+  }
+
+  /** Starts to sign authorizations with a new key. */
+  rotateSigningKey(): Promise<Rotation> {
+    return this.#connection.send("POST", "/v1/signing-keys/rotate");
+  }
+
+  // Auditors
+
+  /** Lists audit events, oldest first. An event reaches the log a few seconds after it happens. */
+  listEvents(query: EventQuery = {}): Promise<EventPage> {
+    return this.#list("/v1/audit/events", query);
+  }
+
+  // The root key
+
+  /** Makes a tenant. The answer is the only time that its first admin key is shown. */
+  createTenant(tenant: NewTenant): Promise<CreatedTenant> {
+    return this.#connection.send("POST", "/v1/tenants", { body: tenant });
+  }
+
+  /** Lists the service's tenants. */
+  listTenants(cursor?: string): Promise<Page<Tenant>> {
+    return this.#list("/v1/tenants", { cursor });
+  }
+
+  // Any key
+
+  /** The public keys that verify a tenant's authorization tokens. */
+  getJwks(tenant: string): Promise<{ keys: PublicJwk[] }> {
+    return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
+  }
+
+  #list<Item>(path: string, query: EventQuery): Promise<Page<Item>> {
+    return this.#connection.send("GET", path, { query, expect: ({ items }) => Array.isArray(items) });
+  }
+}
+
+/**
+ * Walks a list through all of its pages.
+ *
+ * @example
+ * for await (const key of paginate((cursor) => countersign.listKeys(cursor))) console.log(key.name);
+ */
+export async function* paginate<Item>(list: (cursor?: string) => Promise<Page<Item>>): AsyncGenerator<Item> {
+  let cursor: string | undefined;
+  do {
+    const page = await list(cursor);
+    yield* page.items;
+    cursor = page.cursor;
+  } while (cursor !== undefined);
+}
+
+function toPresentation({ token, subject, tool, arguments: args, authorizationId }: PresentedCall): object {
+  const arguments_json = typeof args === "string" ? args : writeJson(args);
+  return { token, subject, tool, arguments_json, authorization_id: authorizationId };
+}

@@ -1,0 +1,76 @@
+import type { Decision, DecisionReason, ReasonCode } from "../../schemas/calls.ts";
+import type { Problem, ProblemCode } from "../../schemas/problems.ts";
+
+/** The service's own codes, and those for what only a client can see. */
+export type ErrorCode =
+  ProblemCode | ReasonCode | "approval_pending" | "unreachable" | "timeout" | "unexpected_response";
+
+/** How a decision names the challenge that it opened. The link grants nothing, so the model may see it. */
+export type ChallengeLink = NonNullable<Decision["challenge"]>;
+
+/** The base of every error that the client makes. Branch on `code`; `message` is for people. */
+export class CountersignError extends Error {
+  override name = "CountersignError";
+  readonly code: ErrorCode;
+  /** The HTTP status, if the error is a response. */
+  readonly status: number | undefined;
+
+  constructor(code: ErrorCode, message: string, options?: { status?: number; cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+    this.status = options?.status;
+  }
+}
+
+/** The service refused a request, and said why in an RFC 9457 problem. */
+export class Refused extends CountersignError {
+  override name = "Refused";
+  declare readonly code: ProblemCode;
+  readonly problem: Problem;
+
+  constructor(problem: Problem) {
+    super(problem.code, problem.detail, { status: problem.status });
+    this.problem = problem;
+  }
+}
+
+/**
+ * A call was denied, by the service or by a person. `code` is its first reason's, and `message` is safe to give to the
+ * model as the tool's result.
+ */
+export class Denied extends CountersignError {
+  override name = "Denied";
+  declare readonly code: ReasonCode;
+  readonly reasons: readonly DecisionReason[];
+  /** The service's last decision on the call: a `confirm`, if its challenge ended without a yes. */
+  readonly decision: Decision;
+
+  constructor(decision: Decision, reasons: readonly DecisionReason[] = decision.reasons) {
+    const cause = reasons.find(({ code }) => code !== "tool_deprecated");
+    super(cause?.code ?? "no_matching_rule", reasons.map(({ message }) => message).join(" "));
+    this.reasons = reasons;
+    this.decision = decision;
+  }
+}
+
+/**
+ * The wait for a person ended before they answered. The challenge stays open, and any process can take the call up.
+ *
+ * @example
+ * const session = await countersign.session(pending.sessionId);
+ * await session.run(tool, args, { callId: pending.callId }, execute);
+ */
+export class ApprovalPending extends CountersignError {
+  override name = "ApprovalPending";
+  declare readonly code: "approval_pending";
+  readonly sessionId: string;
+  readonly callId: string;
+  readonly challenge: ChallengeLink;
+
+  constructor(sessionId: string, callId: string, challenge: ChallengeLink) {
+    super("approval_pending", `The call is waiting for approval at ${challenge.url}`);
+    this.sessionId = sessionId;
+    this.callId = callId;
+    this.challenge = challenge;
+  }
+}

@@ -1,0 +1,48 @@
+export type { EventPage, EventQuery, EventType, LoggedEvent } from "../../schemas/audit.ts";
+export type {
+  Decision,
+  DecisionReason,
+  OutcomeReport,
+  ProvenanceClaim,
+  ReasonCode,
+  Receipt,
+  Verification,
+} from "../../schemas/calls.ts";
+export type { Challenge, ChallengeStatus, NewResponse } from "../../schemas/challenges.ts";
+export type {
+  Configuration,
+  PolicyDocument,
+  Publication,
+  RegistryDocument,
+  Release,
+  ToolDeclaration,
+  ToolDefinition,
+} from "../../schemas/configuration.ts";
+export type { Json, JsonObject } from "../../schemas/json.ts";
+export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
+export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
+export type { Scope } from "../../schemas/scope.ts";
+export type {
+  Intent,
+  NewInfluence,
+  NewSession,
+  RecordedInfluence,
+  SessionState,
+  Subject,
+} from "../../schemas/sessions.ts";
+export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
+export type { WaitOptions } from "./challenges.ts";
+export type { ConnectionOptions, RequestOptions } from "./connection.ts";
+export { Countersign, type CountersignOptions, type Page, type PresentedCall, paginate } from "./countersign.ts";
+export { ApprovalPending, type ChallengeLink, CountersignError, Denied, type ErrorCode, Refused } from "./errors.ts";
+export type { HostSession } from "./host-session.ts";
+export {
+  type Approved,
+  type Arguments,
+  type AuthorizeOptions,
+  type CallOptions,
+  type ProposedCall,
+  type RunOptions,
+  Session,
+  type SessionOptions,
+} from "./session.ts";

@@ -1,0 +1,193 @@
+import type { Call, Decision, Decisions, ProvenanceClaim, Receipt } from "../../schemas/calls.ts";
+import type { Challenge } from "../../schemas/challenges.ts";
+import type { JsonObject } from "../../schemas/json.ts";
+import { parseStored } from "../core/json/parse.ts";
+import { writeJson } from "../core/json/write.ts";
+import { isChallenge, isDecision } from "./answers.ts";
+import { challengePath, deadlineOf, denialBy, pollChallenge, type WaitOptions } from "./challenges.ts";
+import { Connection, type ConnectionOptions, isLost, newAttempt, type RequestOptions, randomId } from "./connection.ts";
+import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
+
+export interface SessionOptions extends ConnectionOptions {
+  /** The session's token, from the host that opened it. */
+  token: string;
+}
+
+/** A call's arguments: a plain object, or the JSON text that the model wrote. */
+export type Arguments = object | string;
+
+/** What a tool is handed: arguments of the type that was proposed, or the model's text parsed. */
+export type Approved<Args extends Arguments> = Args extends string ? JsonObject : Args;
+
+export interface CallOptions {
+  /** Names one logical call within the session, so that no retry or replay runs it again. Random, if absent. */
+  callId?: string | undefined;
+  /** Deny unless the tool's definition is at this version. */
+  version?: number | undefined;
+  /** Host only. What the host knows, for rules to read as `facts`. */
+  facts?: object | undefined;
+  /** Host only. Where each argument came from. */
+  provenance?: readonly ProvenanceClaim[] | undefined;
+  /** Host only. The subset of the tool's capabilities that the host enforces. */
+  capabilities?: readonly string[] | undefined;
+}
+
+export interface AuthorizeOptions extends CallOptions {
+  /** Consume an allowed call at once, so that the decision holds a receipt in place of an authorization. */
+  consume?: boolean | undefined;
+}
+
+/** One call of a batch. */
+export interface ProposedCall extends AuthorizeOptions {
+  tool: string;
+  arguments: Arguments;
+}
+
+export interface RunOptions extends CallOptions, WaitOptions {
+  /** Host only. A function is called before each decision, so that facts are fresh after an approval. */
+  facts?: object | (() => object | Promise<object>) | undefined;
+  /** Called when the call starts to wait for a person: the place to show them the link. */
+  onChallenge?: ((challenge: ChallengeLink) => unknown) | undefined;
+}
+
+/**
+ * An agent's session. Made from a token it holds no key, and is safe in a browser.
+ *
+ * @example
+ * const session = new Session({ url, token });
+ * await session.run("page.fill", args, {}, (approved) => form.fill(approved));
+ */
+export class Session {
+  #token: string;
+  /** The id, where the host has told it. A token is opaque. */
+  readonly id: string | undefined;
+  protected readonly connection: Connection;
+
+  /** @param host How a `HostSession` sends its key. */
+  constructor(options: SessionOptions, host?: { id: string; connection: Connection }) {
+    this.#token = options.token;
+    this.id = host?.id;
+    this.connection = host?.connection ?? new Connection(options, options.token);
+  }
+
+  /** The agent's credential. It can propose calls, and can neither attest nor approve anything. */
+  get token(): string {
+    return this.#token;
+  }
+
+  /**
+   * Authorizes a call, waits for a person if asked to, consumes the authorization, runs the tool once and reports how
+   * it ended. No failure of any kind runs the tool.
+   *
+   * @param execute The tool. It must use the arguments that it is handed, which are a copy of those authorized.
+   * @returns What the tool returned. What the tool throws is thrown unchanged.
+   * @throws {Denied} if the service or a person says no, or if this call id has already run.
+   * @throws {ApprovalPending} if `wait` is over before a person answers.
+   *
+   * @example
+   * await session.run("payments.transfer", args, { callId }, (approved) => bank.transfer(approved));
+   */
+  async run<Args extends Arguments, Result>(
+    tool: string,
+    args: Args,
+    options: RunOptions,
+    execute: (approved: Approved<Args>, receipt: Receipt) => Result | PromiseLike<Result>,
+  ): Promise<Result> {
+    // Taken before the first await. From here on, nothing that the caller does to `args` matters.
+    const text = typeof args === "string" ? args : writeJson(args);
+    const receipt = await this.#obtainReceipt(tool, text, options);
+
+    let status = "failed";
+    try {
+      options.signal?.throwIfAborted();
+      const result = await execute(parseStored(text) as Approved<Args>, receipt);
+      status = "succeeded";
+      return result;
+    } finally {
+      // The effect has happened or failed by now. If the report is lost, the service keeps the outcome as unknown.
+      await this.connection
+        .send("POST", "/v1/outcomes", { body: { receipt: receipt.id, status }, repeatable: true })
+        .catch(() => {});
+    }
+  }
+
+  /** Asks for a decision and returns it, whatever its outcome. */
+  async authorize(tool: string, args: Arguments, options: AuthorizeOptions & RequestOptions = {}): Promise<Decision> {
+    return this.connection.send("POST", "/v1/authorize", {
+      body: { ...this.#onBehalf(), ...toWire({ ...options, tool, arguments: args }) },
+      headers: options.consume ? newAttempt() : undefined,
+      repeatable: true,
+      expect: (answer) => isDecision(answer, options.consume),
+      signal: options.signal,
+    });
+  }
+
+  /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
+  async authorizeBatch(calls: readonly ProposedCall[], { signal }: RequestOptions = {}): Promise<Decision[]> {
+    const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
+      body: { ...this.#onBehalf(), calls: calls.map(toWire) },
+      headers: calls.some(({ consume }) => consume) ? newAttempt() : undefined,
+      repeatable: true,
+      expect: ({ decisions }) =>
+        Array.isArray(decisions) &&
+        decisions.length === calls.length &&
+        calls.every(({ consume }, index) => isDecision(decisions[index], consume)),
+      signal,
+    });
+    return decisions;
+  }
+
+  /** Waits until a decision's challenge is answered or ends, and returns it: still `pending`, if `wait` ended first. */
+  async waitForChallenge(challenge: { id: string; expires_at: string }, options: WaitOptions = {}): Promise<Challenge> {
+    return pollChallenge(this.connection, challenge, deadlineOf(options), options.signal);
+  }
+
+  /** Withdraws a request for approval. Whoever waits for it is denied with `challenge_cancelled`. */
+  cancelChallenge(id: string): Promise<Challenge> {
+    return this.connection.send("DELETE", challengePath(id), { expect: isChallenge });
+  }
+
+  protected replaceToken(token: string): void {
+    this.#token = token;
+  }
+
+  /** With a host's key as the credential, the token travels in the body. */
+  #onBehalf(): { session_token?: string } {
+    return this.id === undefined ? {} : { session_token: this.#token };
+  }
+
+  /** Repeats one call until it is consumed or cannot be. An approval only earns a fresh decision. */
+  async #obtainReceipt(tool: string, text: string, options: RunOptions): Promise<Receipt> {
+    const { callId = randomId(), facts, onChallenge, signal } = options;
+    const deadline = deadlineOf(options);
+    for (;;) {
+      const decision = await this.authorize(tool, text, {
+        ...options,
+        callId,
+        facts: typeof facts === "function" ? await facts() : facts,
+        consume: true,
+      });
+      const { outcome, receipt, challenge: link } = decision;
+      if (outcome === "allow" && receipt) return receipt;
+      if (outcome !== "confirm" || !link) throw new Denied(decision);
+
+      await onChallenge?.(link);
+      const challenge = await pollChallenge(this.connection, link, deadline, signal).catch((error: unknown) => {
+        // The challenge outlives an outage, so the caller can still take the call up later.
+        const resumable = isLost(error) && Date.now() >= deadline;
+        throw resumable && this.id ? new ApprovalPending(this.id, callId, link) : error;
+      });
+      if (challenge.status === "pending") throw new ApprovalPending(challenge.session_id, callId, link);
+      const denial = denialBy(challenge);
+      if (denial) throw new Denied(decision, [denial]);
+    }
+  }
+}
+
+/** Every call gets an id, which is what makes its request safe to repeat. */
+function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
+  const { tool, arguments: args, callId = randomId(), version, consume, facts, provenance, capabilities } = call;
+  // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
+  const arguments_json = typeof args === "string" ? args : writeJson(args);
+  return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities };
+}
