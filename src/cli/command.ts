@@ -1,0 +1,64 @@
+import { type ParseArgsConfig, parseArgs } from "node:util";
+
+/** What each file in `commands/` exports. `run` throws a `Failure` to exit with a code other than 0. */
+export interface Command {
+  readonly help: string;
+  run(args: string[]): Promise<void>;
+}
+
+/** A command could not do its job. The message names the cause and, where there is one, the fix. */
+export class Failure extends Error {
+  readonly exitCode: 1 | 2 = 1;
+  readonly code: string;
+  /** Printed below the message. */
+  readonly lines: readonly string[];
+  /** Given beside the code and the message with `--json`. */
+  readonly details: object;
+
+  constructor(code: string, message: string, { lines = [], details = {} }: Partial<Failure> = {}) {
+    super(message);
+    this.code = code;
+    this.lines = lines;
+    this.details = details;
+  }
+
+  /** An error with a code, as the system's and the client's have, explains itself. Any other is a bug. */
+  static from(error: unknown): Failure {
+    if (error instanceof Failure) return error;
+    if (error instanceof Error && "code" in error) return new Failure(String(error.code), error.message);
+    const lines = error instanceof Error ? error.stack?.split("\n").slice(1) : undefined;
+    return new Failure("internal_error", String(error), { lines });
+  }
+}
+
+/** The command line itself is wrong. */
+export class WrongUse extends Failure {
+  override readonly exitCode = 2;
+
+  constructor(message: string, lines?: readonly string[]) {
+    super("wrong_use", message, { lines });
+  }
+}
+
+/** Reads a command's options, `--json` among them, and at most `operands` other arguments. */
+export function readArgs<const Options extends ParseArgsConfig["options"]>(
+  args: string[],
+  options: Options,
+  operands = 0,
+) {
+  try {
+    const parsed = parseArgs({ args, options: { ...options, json: { type: "boolean" } }, allowPositionals: true });
+    const surplus = parsed.positionals[operands];
+    if (surplus !== undefined) throw new WrongUse(`Unexpected argument "${surplus}".`);
+    return parsed;
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    // Node goes on to explain how to pass an operand that starts with a dash, which is rarely what was meant.
+    throw new WrongUse(`${error.message.split(/\.\s/)[0]}.`);
+  }
+}
+
+/** Whether a system call failed in one of these ways. */
+export function failedWith(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}

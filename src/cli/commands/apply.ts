@@ -1,0 +1,35 @@
+import { readArgs, WrongUse } from "../command.ts";
+import { changeLines } from "../configuration/difference.ts";
+import { findingLine, readConfiguration } from "../configuration/file.ts";
+import { planRelease } from "../configuration/plan.ts";
+import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { print, printError, printJson } from "../terminal.ts";
+
+export const help = `Usage: countersign apply FILE [--dry-run] [--data DIR] [--json]
+
+Checks a configuration in YAML or JSON, shows how it differs from the active release, and publishes it.
+
+  --dry-run  Show the difference, and publish nothing
+
+${serviceHelp("admin")}`;
+
+export async function run(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, { ...SERVICE_OPTIONS, "dry-run": { type: "boolean" } }, 1);
+  const [path] = positionals;
+  if (path === undefined) throw new WrongUse("Name the file to publish, such as countersign.yaml.");
+
+  const file = readConfiguration(path);
+  const { warnings } = file;
+  printError(...warnings.map((warning) => findingLine(warning, "warning")));
+
+  await withService("admin", values.data, async (admin) => {
+    const { active, changes, publish } = await planRelease(admin, file);
+    if (!values.json) for (const change of changes) print(...changeLines(change));
+    const publication = values["dry-run"] ? undefined : await publish?.();
+
+    if (values.json) printJson({ published: Boolean(publication), release: active, ...publication, changes, warnings });
+    else if (publication) print(`Published release ${publication.release}.`);
+    else if (publish) print("Dry run: nothing was published.");
+    else print(`Nothing changed: release ${active} already matches ${path}.`);
+  });
+}

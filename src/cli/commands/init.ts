@@ -1,0 +1,27 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
+import { STARTER_FILE } from "../package-files.ts";
+import { print, printJson, shellWord } from "../terminal.ts";
+
+export const help = `Usage: countersign init [FILE] [--json]
+
+Writes a starter configuration to FILE, or to countersign.yaml. It never overwrites a file.`;
+
+export async function run(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, {}, 1);
+  const [file = "countersign.yaml"] = positionals;
+  if (/\.jsonc?$/i.test(file)) throw new WrongUse("The starter is YAML. Give it a name that ends in .yaml.");
+
+  const starter = readFileSync(STARTER_FILE);
+  try {
+    writeFileSync(file, starter, { flag: "wx" });
+  } catch (error) {
+    if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no folder ${dirname(file)}.`);
+    if (!failedWith(error, "EEXIST")) throw error;
+    throw new Failure("file_exists", `${file} already exists, and was left as it is. Name another file.`);
+  }
+
+  if (values.json) return printJson({ file: resolve(file) });
+  print(`Wrote ${file}. Serve it with:`, "", `  countersign serve --config ${shellWord(file)}`);
+}

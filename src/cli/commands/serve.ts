@@ -1,0 +1,108 @@
+import { CountersignError } from "../../client/index.ts";
+import { Failure, readArgs, WrongUse } from "../command.ts";
+import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
+import { planRelease } from "../configuration/plan.ts";
+import { DataFolder, stateFolder } from "../local/data-folder.ts";
+import { type LocalServer, onStopSignal, startLocalServer } from "../local/server.ts";
+import { STARTER_FILE } from "../package-files.ts";
+import { print, printError, printJson, shellWord, table } from "../terminal.ts";
+
+export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
+
+Runs the service on this machine: the Worker that is deployed, on workerd, on loopback only. The first
+start makes a tenant, and writes its keys to credentials.json in the data folder.
+
+  --port PORT    The port to listen on; 0 picks a free one
+  --data DIR     Where state and keys are kept (default ${stateFolder("countersign")})
+  --config FILE  Publish this configuration, unless it is the active one
+  --example      Serve the starter configuration, from a data folder of its own
+  --json         Print one line of JSON once ready`;
+
+const OPTIONS = {
+  port: { type: "string", default: "8787" },
+  data: { type: "string" },
+  config: { type: "string" },
+  example: { type: "boolean" },
+} as const;
+
+const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" } as const;
+
+export async function run(args: string[]): Promise<void> {
+  const { values } = readArgs(args, OPTIONS);
+  const { port = "", example, json } = values;
+  if (!/^\d+$/.test(port) || Number(port) > 65_535) throw new WrongUse("--port must be a number from 0 to 65535.");
+  if (example && values.config !== undefined) throw new WrongUse("Give --config or --example, not both.");
+
+  // Read first, so that a faulty file is reported before anything is started or made.
+  const path = example ? STARTER_FILE : values.config;
+  const file = path === undefined ? undefined : readConfiguration(path);
+  for (const warning of file?.warnings ?? []) printError(findingLine(warning, "warning"));
+
+  const folder = new DataFolder(values.data ?? (example ? stateFolder("countersign-example") : undefined));
+  const server = await startLocalServer(folder, Number(port));
+  const asked = new Promise<"stopped">((resolve) => onStopSignal(() => resolve("stopped")));
+  try {
+    const release = file && (await publish(server, folder, file));
+    const { url, credentials } = server;
+    if (json) {
+      const { path: data, credentialsFile } = folder;
+      printJson({ url, tenant: credentials.tenant, data, credentials: credentialsFile, release, pid: process.pid });
+    } else {
+      const publishing = `as last published; change it with \`countersign apply FILE${folder.option}\``;
+      const facts = table([
+        ["  Configuration", release ? `${path} (release ${release})` : publishing],
+        ["  Keys", folder.credentialsFile],
+      ]);
+      const request = example ? await exampleCall(server) : sessionRequest(server, folder, file);
+      print(`Countersign is listening on ${url}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
+    }
+    if ((await Promise.race([asked, server.ended])) === "crashed") {
+      throw new Failure("runtime_failed", "workerd ended unexpectedly. Its state is on disk: start the server again.");
+    }
+  } finally {
+    await server.stop();
+  }
+}
+
+/** Makes the file the active release, and returns that release's number. */
+async function publish(server: LocalServer, folder: DataFolder, file: ConfigurationFile): Promise<number> {
+  try {
+    const plan = await planRelease(server.as("admin"), file);
+    return (await plan.publish?.())?.release ?? plan.active;
+  } catch (error) {
+    if (!(error instanceof CountersignError) || error.code !== "unauthenticated") throw error;
+    throw new Failure(error.code, `The admin key in ${folder.credentialsFile} was refused. Put a live one there.`);
+  }
+}
+
+/** The example's tools do nothing, so a token for them may be printed. */
+async function exampleCall(server: LocalServer): Promise<string[]> {
+  const session = await server.as("host").openSession({ subject: { id: "demo" }, intent: EVERYTHING });
+  const call = { tool: "payments.transfer", arguments: { to: "acct_1", amount: 40 } };
+  return [
+    "Propose a call as an agent would. Then try an amount of 500, and of 50000:",
+    "",
+    ...curl(`${server.url}/v1/authorize`, session.token, call),
+  ];
+}
+
+/** Terminals are logged and shared, so the command reads the key from its file. */
+function sessionRequest(server: LocalServer, folder: DataFolder, file: ConfigurationFile | undefined): string[] {
+  const key = `$(node -p 'require(process.argv[1]).keys.host' ${shellWord(folder.credentialsFile)})`;
+  const modes = file?.draft.policy.modes;
+  const mode = modes?.includes("prompt") ? undefined : modes?.[0];
+  return [
+    "Open a session for an agent. Its token can then propose calls to /v1/authorize:",
+    "",
+    ...curl(`${server.url}/v1/sessions`, key, { subject: { id: "ada" }, intent: EVERYTHING, mode }),
+  ];
+}
+
+function curl(url: string, credential: string, body: object): string[] {
+  return [
+    `  curl ${url} \\`,
+    `    -H "Authorization: Bearer ${credential}" \\`,
+    `    -H "Content-Type: application/json" \\`,
+    `    -d ${shellWord(JSON.stringify(body))}`,
+  ];
+}

@@ -1,0 +1,59 @@
+import { NewTenant } from "../../../schemas/tenants.ts";
+import { paginate, type Tenant } from "../../client/index.ts";
+import { readArgs, WrongUse } from "../command.ts";
+import { readOptions } from "../options.ts";
+import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { print, printError, printJson, table } from "../terminal.ts";
+
+export const help = `Usage: countersign tenants [list]
+       countersign tenants new ID [--lease DURATION] [--jurisdiction NAME] [--approval-url URL]
+
+Lists and makes tenants. A new tenant's admin key is shown once.
+
+  --lease DURATION     How long a tenant-wide change may take to hold everywhere (default 10s)
+  --jurisdiction NAME  Where Cloudflare keeps the tenant's data: eu or fedramp
+  --approval-url URL   Your own page for a challenge, with {id} for the challenge's id
+  --json               Print JSON
+
+${serviceHelp("root")}`;
+
+const OPTIONS = {
+  ...SERVICE_OPTIONS,
+  lease: { type: "string" },
+  jurisdiction: { type: "string" },
+  "approval-url": { type: "string" },
+} as const;
+
+export async function run(args: string[]): Promise<void> {
+  const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
+  if (action === "list") return list(args);
+  if (action === "new") return create(args);
+  throw new WrongUse(`There is no action "${action}". The actions are list and new.`);
+}
+
+async function list(args: string[]): Promise<void> {
+  const { values } = readArgs(args, SERVICE_OPTIONS, 1);
+  const items: Tenant[] = [];
+  await withService("root", values.data, async (root) => {
+    for await (const tenant of paginate((cursor) => root.listTenants(cursor))) items.push(tenant);
+  });
+
+  if (values.json) return printJson({ items });
+  print(...table([["ID", "CREATED"], ...items.map(({ id, created_at }) => [id, created_at])]));
+}
+
+async function create(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, OPTIONS, 2);
+  const request = readOptions(NewTenant, {
+    id: ["ID", positionals[1]],
+    lease: ["--lease", values.lease],
+    jurisdiction: ["--jurisdiction", values.jurisdiction],
+    approval_url: ["--approval-url", values["approval-url"]],
+  });
+  const created = await withService("root", values.data, (root) => root.createTenant(request));
+
+  if (values.json) return printJson(created);
+  // The credential is alone on standard output, so that a script can capture it.
+  printError(`Made the tenant ${created.id}. Keep its admin key now: it is not shown again.`);
+  print(created.admin_key);
+}

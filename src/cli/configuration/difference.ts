@@ -1,0 +1,67 @@
+import { isJsonObject, toPointer } from "../../../schemas/json.ts";
+import { canonicalJson, writeJson } from "../../core/json/write.ts";
+import type { ReleaseDraft } from "../../core/release/configuration.ts";
+
+/** How one tool, rule, capability or setting of the policy differs between two releases. */
+export interface Change {
+  readonly kind: "capability" | "tool" | "rule" | "setting";
+  readonly name: string;
+  readonly change: "added" | "removed" | "changed";
+  readonly fields: FieldChange[];
+}
+
+/** One value within it, by JSON Pointer. A side is absent where the value is. */
+interface FieldChange {
+  readonly path: string;
+  readonly before?: unknown;
+  readonly after?: unknown;
+}
+
+/** Everything that publishing `after` over `before` changes. Order and layout in the file are no change. */
+export function difference(before: ReleaseDraft, after: ReleaseDraft): Change[] {
+  const [old, next] = [partsOf(before), partsOf(after)];
+  return (["capability", "tool", "rule", "setting"] as const).flatMap((kind) =>
+    [...new Set([...old[kind].keys(), ...next[kind].keys()])].sort().flatMap((name): Change[] => {
+      const [was, is] = [old[kind].get(name), next[kind].get(name)];
+      if (is === undefined) return [{ kind, name, change: "removed", fields: [] }];
+      if (was === undefined)
+        return [{ kind, name, change: "added", fields: compare(isJsonObject(is) ? {} : was, is, []) }];
+      const fields = compare(was, is, []);
+      return fields.length > 0 ? [{ kind, name, change: "changed", fields }] : [];
+    }),
+  );
+}
+
+function partsOf({ capabilities, tools, policy: { rules, ...settings } }: ReleaseDraft) {
+  return {
+    capability: new Map<string, unknown>(capabilities.map((name) => [name, {}])),
+    tool: new Map<string, unknown>(tools.map(({ name, digest: _, ...tool }) => [name, tool])),
+    rule: new Map<string, unknown>(rules.map(({ id, ...rule }) => [id, rule])),
+    setting: new Map<string, unknown>(Object.entries(settings)),
+  };
+}
+
+function compare(before: unknown, after: unknown, keys: string[]): FieldChange[] {
+  if (isJsonObject(before) && isJsonObject(after)) {
+    const [old, next] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+    const names = new Set([...next.keys(), ...old.keys()]);
+    return [...names].flatMap((name) => compare(old.get(name), next.get(name), [...keys, name]));
+  }
+  const same = canonicalJson({ value: before }) === canonicalJson({ value: after });
+  return same ? [] : [{ path: toPointer(keys), before, after }];
+}
+
+const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
+
+/** A change as lines for a reviewer. Nothing is cut short: a description is what the model will read and obey. */
+export function changeLines({ kind, name, change, fields }: Change): string[] {
+  const lines = fields.flatMap(({ path, before, after }) => {
+    const label = path && `${path.slice(1)}: `;
+    if (change === "added") return [`    ${label}${writeJson(after)}`];
+    return [
+      ...(before === undefined ? [] : [`    - ${label}${writeJson(before)}`]),
+      ...(after === undefined ? [] : [`    + ${label}${writeJson(after)}`]),
+    ];
+  });
+  return [`${SIGNS[change]} ${kind} ${name}`, ...lines];
+}

@@ -1,0 +1,45 @@
+import { type Countersign, type Publication, paginate, Refused, type Release } from "../../client/index.ts";
+import type { ReleaseDraft } from "../../core/release/configuration.ts";
+import { Failure } from "../command.ts";
+import { type Change, difference } from "./difference.ts";
+import type { ConfigurationFile } from "./file.ts";
+
+/** What publishing a file would do. */
+export interface Plan {
+  /** The release that it was compared with: 0 before the first. */
+  readonly active: number;
+  readonly changes: Change[];
+  /** Publishes the file, unless another release has become active since. Absent if there is nothing to publish. */
+  readonly publish?: () => Promise<Publication>;
+}
+
+const NOTHING: ReleaseDraft = { capabilities: [], tools: [], policy: { rules: [] } };
+
+/** Compares a file with the active release. `admin` must hold an admin key. */
+export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile): Promise<Plan> {
+  const release = await activeRelease(admin);
+  const active = release?.release ?? 0;
+  const changes = difference(release ? await contentsOf(admin, release) : NOTHING, draft);
+  if (release && changes.length === 0) return { active, changes };
+
+  const publish = () =>
+    admin.publish(configuration, { ifRelease: active }).catch((error: unknown) => {
+      if (!(error instanceof Refused) || error.code !== "release_changed") throw error;
+      throw new Failure(error.code, "Another release became active meanwhile. Nothing was published: run this again.");
+    });
+  return { active, changes, publish };
+}
+
+async function activeRelease(admin: Countersign): Promise<Release | undefined> {
+  for await (const release of paginate((cursor) => admin.listReleases(cursor))) if (release.active) return release;
+  return undefined;
+}
+
+/** By version and not as `current`, so that both halves belong to the release that `If-Match` will name. */
+async function contentsOf(admin: Countersign, release: Release): Promise<ReleaseDraft> {
+  const [{ capabilities, tools }, { v: _v, version: _version, ...policy }] = await Promise.all([
+    admin.getRegistry(release.registry_version),
+    admin.getPolicy(release.policy_version),
+  ]);
+  return { capabilities, tools: tools.map(({ version: _, ...tool }) => tool), policy };
+}

@@ -1,0 +1,134 @@
+import { randomBytes } from "node:crypto";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { isJsonObject } from "../../../schemas/json.ts";
+import { parseJson } from "../../core/json/parse.ts";
+import { Failure, failedWith, WrongUse } from "../command.ts";
+import { shellWord } from "../terminal.ts";
+
+/** The Worker's secrets, under the names of their bindings. */
+export type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string>;
+
+/** What `credentials.json` holds. `keys.host` has the executor role too. */
+export interface Credentials {
+  url: string;
+  root_key: string;
+  tenant: string;
+  keys: Record<"admin" | "host" | "approver" | "relay" | "auditor", string>;
+}
+
+/** A folder in the user's own state folder: never in a workspace, where an agent could read the approver's key. */
+export function stateFolder(name: string): string {
+  const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
+  if (XDG_STATE_HOME) return resolve(XDG_STATE_HOME, name);
+  if (process.platform === "win32" && LOCALAPPDATA) return join(LOCALAPPDATA, name);
+  return join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/state", name);
+}
+
+/**
+ * Where a local server keeps everything.
+ *
+ * ```
+ * secrets.json       the root key and the master secret
+ * credentials.json   the address and the keys, for people and other commands
+ * state/             Durable Objects and KV
+ * first-start        present until the first start has finished
+ * *.lock*            sockets of the running server
+ * ```
+ */
+export class DataFolder {
+  readonly path: string;
+  readonly credentialsFile: string;
+  readonly statePath: string;
+  readonly #secretsFile: string;
+  readonly #firstStartFile: string;
+
+  constructor(path = stateFolder("countersign")) {
+    if (path === "") throw new WrongUse("--data needs a folder.");
+    this.path = resolve(path);
+    this.credentialsFile = join(this.path, "credentials.json");
+    this.statePath = join(this.path, "state");
+    this.#secretsFile = join(this.path, "secrets.json");
+    this.#firstStartFile = join(this.path, "first-start");
+  }
+
+  /** What to add to a command for it to use this folder. */
+  get option(): string {
+    return this.path === stateFolder("countersign") ? "" : ` --data ${shellWord(this.path)}`;
+  }
+
+  /** Makes the folder private, unless it already holds things and so may be shared. What is put in it is private. */
+  create(): void {
+    try {
+      mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      if (!failedWith(error, "EEXIST", "ENOTDIR")) throw error;
+      throw new WrongUse(`${this.path} is not a folder. Name one with --data.`);
+    }
+    if (readdirSync(this.path).length === 0) chmodSync(this.path, 0o700);
+  }
+
+  /**
+   * Reads what an earlier start left, or begins the first start. Call it only while holding the folder's lock.
+   *
+   * A tenant's admin key is shown once, so a first start that crashed cannot be continued. It has given out no key
+   * either, so it is begun again. Only its marker permits that: a folder that merely lacks a file is never emptied.
+   */
+  open(): { secrets: Secrets; credentials?: Credentials } {
+    const unused = ![this.#secretsFile, this.credentialsFile, this.statePath].some((path) => existsSync(path));
+    if (unused) writePrivate(this.#firstStartFile, {});
+
+    const credentials = this.readCredentials();
+    if (!credentials && existsSync(this.#firstStartFile)) {
+      const secrets = { ROOT_KEY: randomSecret(), MASTER_SECRET: randomSecret() };
+      rmSync(this.statePath, { recursive: true, force: true });
+      mkdirSync(this.statePath, { mode: 0o700 });
+      writePrivate(this.#secretsFile, secrets);
+      return { secrets };
+    }
+
+    const secrets = readRecord<Secrets>(this.#secretsFile, ["ROOT_KEY", "MASTER_SECRET"]);
+    if (credentials && secrets) return { secrets, credentials };
+    const missing = credentials ? this.#secretsFile : this.credentialsFile;
+    throw new Failure("damaged_data", `${missing} is missing. Restore it, or start afresh in another --data folder.`);
+  }
+
+  readCredentials(): Credentials | undefined {
+    return readRecord<Credentials>(this.credentialsFile, ["url", "root_key", "tenant", "keys"]);
+  }
+
+  /** Commits the first start. A crash just after the write leaves a marker, which the next start ignores and removes. */
+  writeCredentials(credentials: Credentials): void {
+    writePrivate(this.credentialsFile, credentials);
+    rmSync(this.#firstStartFile, { force: true });
+  }
+}
+
+function randomSecret(): string {
+  return randomBytes(32).toString("base64url");
+}
+
+/** A crash leaves the old file or the new one, never a part. */
+function writePrivate(file: string, value: object): void {
+  const draft = `${file}.new`;
+  writeFileSync(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
+  renameSync(draft, file);
+}
+
+function readRecord<Fields>(file: string, fields: (keyof Fields & string)[]): Fields | undefined {
+  if (!existsSync(file)) return undefined;
+  const parsed = parseJson(new TextDecoder().decode(readFileSync(file)));
+  const record = parsed.ok && parsed.value;
+  if (isJsonObject(record) && fields.every((field) => record[field])) return record as Fields;
+  throw new Failure("damaged_data", `${file} is damaged. Restore it, or start afresh in another --data folder.`);
+}

@@ -1,0 +1,95 @@
+/**
+ * Keeps two servers off one data folder, where each would let the same authorization be spent.
+ *
+ * A claim is a listening socket in the folder, so the kernel ends it with its process: nothing is stale after `kill -9`
+ * or a reboot, and no process id can be mistaken for another. Each contender first makes its own claim and then looks
+ * for others, so two that race may both give up, but cannot both go on. workerd holds a claim too, since it is the one
+ * that has the files open, and can outlive its parent.
+ */
+import { createHash, randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { connect, createServer, type Server } from "node:net";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Failure, failedWith } from "../command.ts";
+
+export interface Lock {
+  /** The socket for workerd to listen on, as a host and a port. */
+  readonly runtimeClaim?: { host: string; port: 0 };
+  release(): void;
+}
+
+const CLAIM = /^[0-9a-f]{12}\.lock(:0)?$/;
+
+/** A socket's path holds about 100 bytes, and a longer one is cut short without an error. */
+const LONGEST_FOLDER_BYTES = 80;
+
+/** How long a server that was just killed is given to go. */
+const GRACE_MS = 1500;
+
+/** @throws Failure if a server is running on the folder. */
+export async function lockFolder(folder: string): Promise<Lock> {
+  if (process.platform === "win32") return lockByPipe(folder);
+
+  const id = randomBytes(6).toString("hex");
+  const own = `${id}.lock`;
+  const shortcut = `/tmp/countersign-${id}`;
+  const near = Buffer.byteLength(folder) > LONGEST_FOLDER_BYTES ? shortcut : folder;
+  if (near === shortcut) symlinkSync(folder, shortcut);
+
+  const claim = await listen(join(near, own));
+  const release = () => {
+    claim.close();
+    for (const path of [join(folder, `${own}:0`), shortcut]) rmSync(path, { force: true });
+  };
+
+  const others = readdirSync(folder).filter((name) => CLAIM.test(name) && name !== own);
+  const deadline = Date.now() + GRACE_MS;
+  for (const name of others) {
+    while (await isListening(join(near, name))) {
+      if (Date.now() > deadline) {
+        release();
+        throw inUse(folder);
+      }
+      await sleep(50);
+    }
+  }
+  for (const name of others) rmSync(join(folder, name), { force: true });
+  return { runtimeClaim: { host: `unix:${join(near, own)}`, port: 0 }, release };
+}
+
+/** On Windows a pipe's name has one owner at a time, and a child process ends with its parent. */
+async function lockByPipe(folder: string): Promise<Lock> {
+  const name = createHash("sha256").update(realpathSync.native(folder)).digest("hex");
+  const claim = await listen(`\\\\.\\pipe\\countersign-${name}`).catch((error: unknown) => {
+    throw failedWith(error, "EADDRINUSE") ? inUse(folder) : error;
+  });
+  return { release: () => claim.close() };
+}
+
+async function listen(path: string): Promise<Server> {
+  const server = createServer((socket) => socket.destroy()).listen(path);
+  await once(server, "listening");
+  return server.unref();
+}
+
+/** Any doubt counts as a yes. */
+async function isListening(path: string): Promise<boolean> {
+  const socket = connect(path);
+  try {
+    await once(socket, "connect");
+    return true;
+  } catch (error) {
+    return !failedWith(error, "ECONNREFUSED", "ENOENT", "ENOTSOCK");
+  } finally {
+    socket.destroy();
+  }
+}
+
+function inUse(folder: string): Failure {
+  return new Failure(
+    "data_in_use",
+    `${folder} is in use by another \`countersign serve\`, or by its workerd. Stop that, or use another --data folder.`,
+  );
+}

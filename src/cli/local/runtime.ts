@@ -1,0 +1,121 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { Miniflare, type WorkerOptions } from "miniflare";
+import { Failure, failedWith } from "../command.ts";
+import { WORKER_FILE } from "../package-files.ts";
+import { printError } from "../terminal.ts";
+import type { Secrets } from "./data-folder.ts";
+import type { Lock } from "./lock.ts";
+
+/** The Worker, running on workerd. */
+export interface Runtime {
+  readonly url: string;
+  /** Settles when workerd has ended, with whether it was asked to. */
+  readonly ended: Promise<"stopped" | "crashed">;
+  stop(): Promise<void>;
+}
+
+const LOOPBACK = "127.0.0.1";
+const COMPATIBILITY_DATE = "2026-04-26";
+
+/** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
+function serviceWorker(port: number, secrets: Secrets): WorkerOptions {
+  return {
+    // Stored objects are filed under this name.
+    name: "countersign",
+    modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
+    compatibilityDate: COMPATIBILITY_DATE,
+    bindings: secrets,
+    durableObjects: {
+      TENANT: { className: "Tenant", useSQLite: true },
+      LEDGER: { className: "Ledger", useSQLite: true },
+      AUDIT_LOG: { className: "AuditLog", useSQLite: true },
+    },
+    kvNamespaces: ["SNAPSHOTS"],
+    // Requests reach the Worker directly: Miniflare's own entry point is a proxy that costs a third of the throughput.
+    unsafeDirectSockets: [{ host: LOOPBACK, port }],
+  };
+}
+
+/** Serves nothing. Its socket shows, for exactly as long as workerd lives, that the folder is in use. */
+function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
+  return {
+    name: "claim",
+    modules: [{ type: "ESModule", path: "claim.js", contents: "export default { fetch: () => new Response() }" }],
+    compatibilityDate: COMPATIBILITY_DATE,
+    unsafeDirectSockets: runtimeClaim && [runtimeClaim],
+  };
+}
+
+/** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
+export async function startRuntime(port: number, statePath: string, secrets: Secrets, lock: Lock): Promise<Runtime> {
+  // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
+  let latest: ChildProcess | undefined;
+  let exit: Promise<unknown[]> | undefined;
+  const noteChild = (message: unknown) => {
+    latest = (message as { process: ChildProcess }).process;
+  };
+  subscribe("child_process", noteChild);
+
+  const startupLog: string[] = [];
+  let log = (line: string): unknown => startupLog.push(line);
+
+  const miniflare = new Miniflare({
+    workers: [serviceWorker(port, secrets), claimWorker(lock)],
+    durableObjectsPersist: join(statePath, "objects"),
+    kvPersist: join(statePath, "kv"),
+    // Or Miniflare would download sample request metadata.
+    cf: false,
+    host: LOOPBACK,
+    port: 0,
+    handleRuntimeStdio(...streams: NodeJS.ReadableStream[]) {
+      for (const input of streams) createInterface({ input }).on("line", (line) => log(line));
+      exit = latest && endWithThisProcess(latest);
+    },
+  });
+
+  try {
+    const { origin } = await miniflare.unsafeGetDirectURL();
+    log = printError;
+    if (!exit) throw new Error("workerd's process was not seen to start.");
+    let stopping = false;
+    return {
+      url: origin,
+      // Ctrl-C reaches workerd as well as this process, and either may notice first.
+      ended: exit.then(([code, signal]) => (stopping || code === 0 || signal === "SIGINT" ? "stopped" : "crashed")),
+      stop() {
+        stopping = true;
+        return miniflare.dispose();
+      },
+    };
+  } catch (error) {
+    // Disposing cleans up, and then throws the same error again.
+    await miniflare.dispose().catch(() => {});
+    if (failedWith(error, "ERR_ADDRESS_IN_USE")) {
+      throw new Failure("port_in_use", `Port ${port} is in use. Stop what listens there, or choose another --port.`);
+    }
+    if (!failedWith(error, "ERR_RUNTIME_FAILURE")) throw error;
+    throw new Failure("runtime_failed", "workerd did not start.", { lines: startupLog });
+  } finally {
+    unsubscribe("child_process", noteChild);
+  }
+}
+
+/**
+ * After `kill -9` no code of ours runs, and workerd would go on serving. So a shell waits on a pipe that only this
+ * process holds, and kills workerd when the kernel closes it. Windows ends children with their parent by itself.
+ */
+function endWithThisProcess(workerd: ChildProcess): Promise<unknown[]> {
+  if (process.platform !== "win32") {
+    const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -9 "$0"', `${workerd.pid}`], {
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    watcher.on("error", () => printError("There is no /bin/sh, so workerd will outlive this process if it is killed."));
+    workerd.once("exit", () => watcher.kill("SIGKILL"));
+  }
+  return once(workerd, "exit");
+}

@@ -1,0 +1,64 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { didYouMean } from "../core/nearest.ts";
+import { type Command, Failure, WrongUse } from "./command.ts";
+import { MANIFEST_FILE } from "./package-files.ts";
+import { print, printError, printJson, table } from "./terminal.ts";
+
+/** A command is loaded only when it is run, so that none pays for another's imports. */
+const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command> }>([
+  ["demo", { summary: "Show the whole story on a throwaway server", load: () => import("./commands/demo.ts") }],
+  ["init", { summary: "Write a starter configuration", load: () => import("./commands/init.ts") }],
+  ["serve", { summary: "Run the service on this machine", load: () => import("./commands/serve.ts") }],
+  [
+    "apply",
+    { summary: "Show what a configuration changes, and publish it", load: () => import("./commands/apply.ts") },
+  ],
+  ["keys", { summary: "List, make and revoke API keys", load: () => import("./commands/keys.ts") }],
+  ["tenants", { summary: "List and make tenants", load: () => import("./commands/tenants.ts") }],
+]);
+
+const HELP = [
+  "Usage: countersign COMMAND [options]",
+  "",
+  ...table([...COMMANDS].map(([name, { summary }]) => [`  ${name}`, summary])),
+  "",
+  "Every command takes --json and --help. `countersign --version` prints the version.",
+];
+
+async function dispatch(name: string | undefined, args: string[]): Promise<void> {
+  if (name === undefined) throw new WrongUse("Name a command.", HELP);
+  if (name === "--version") return print(JSON.parse(readFileSync(MANIFEST_FILE, "utf8")).version);
+  if (name === "help" && args[0] !== undefined) return dispatch(args[0], ["--help"]);
+  if (name === "help" || name === "--help" || name === "-h") return print(...HELP);
+
+  const command = await COMMANDS.get(name)?.load();
+  if (!command) throw new WrongUse(`There is no command "${name}".${didYouMean(name, COMMANDS.keys())}`, HELP);
+  if (hasFlag(args, "--help") || hasFlag(args, "-h")) return print(...command.help.split("\n"));
+  try {
+    await command.run(args);
+  } catch (error) {
+    if (!(error instanceof WrongUse) || error.lines.length > 0) throw error;
+    throw new WrongUse(error.message, [`See \`countersign ${name} --help\`.`]);
+  }
+}
+
+/** What follows `--` belongs to another program. */
+function hasFlag(args: string[], flag: string): boolean {
+  return args.find((arg) => arg === flag || arg === "--") === flag;
+}
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+const [name, ...args] = process.argv.slice(2);
+try {
+  await dispatch(name, args);
+} catch (error) {
+  const { code, message, lines, details, exitCode } = Failure.from(error);
+  printError(`countersign: ${message}`, ...lines);
+  if (hasFlag(args, "--json")) printJson({ error: { code, message, ...details } });
+  process.exitCode = exitCode;
+}

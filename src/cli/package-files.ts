@@ -1,0 +1,8 @@
+/** Files that ship with the package. This module lies two folders below its root, in `src/cli/` and in `dist/cli/`. */
+import { fileURLToPath } from "node:url";
+
+const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export const MANIFEST_FILE = inPackage("package.json");
+export const WORKER_FILE = inPackage("dist/worker.js");
+export const STARTER_FILE = inPackage("examples/starter/countersign.yaml");

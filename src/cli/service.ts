@@ -1,0 +1,81 @@
+import { Countersign, CountersignError, Refused } from "../client/index.ts";
+import { Failure, WrongUse } from "./command.ts";
+import { type Credentials, DataFolder } from "./local/data-folder.ts";
+
+type KeyName = "root" | keyof Credentials["keys"];
+
+/** The option of every command that talks to a service. */
+export const SERVICE_OPTIONS = { data: { type: "string" } } as const;
+
+/** The end of such a command's help. */
+export function serviceHelp(key: KeyName): string {
+  return `The service is COUNTERSIGN_URL, with its ${key} key in COUNTERSIGN_KEY. Without those, it is
+the local one that \`countersign serve\` runs; name its folder with --data DIR if it has its own.`;
+}
+
+interface Target {
+  readonly url: string;
+  readonly key: string;
+  /** Where these came from, to say so when they do not work. */
+  readonly source: string;
+  readonly ifDown: string;
+}
+
+/** Finds the service, does `work` with it, and words whatever goes wrong for a person. */
+export async function withService<Result>(
+  keyName: KeyName,
+  data: string | undefined,
+  work: (countersign: Countersign, url: string) => Promise<Result>,
+): Promise<Result> {
+  const target = fromEnvironment() ?? fromFolder(keyName, new DataFolder(data));
+  try {
+    // A person at a terminal would rather hear at once that the service is down.
+    return await work(new Countersign({ url: target.url, key: target.key, retries: 0, timeout: 60_000 }), target.url);
+  } catch (error) {
+    throw error instanceof CountersignError ? explain(error, keyName, target) : error;
+  }
+}
+
+/** Both or neither: a key from one place must never be sent to an address from another. */
+function fromEnvironment(): Target | undefined {
+  const url = process.env.COUNTERSIGN_URL?.trim();
+  const key = process.env.COUNTERSIGN_KEY?.trim();
+  if (!url && !key) return undefined;
+  if (!url || !key) {
+    throw new WrongUse(`${url ? "COUNTERSIGN_KEY" : "COUNTERSIGN_URL"} is not set. Set both variables, or neither.`);
+  }
+  if (!/^https?:\/\/[^/]/i.test(url) || !URL.canParse(url)) {
+    throw new WrongUse("COUNTERSIGN_URL must be an address such as https://countersign.example.com.");
+  }
+  if (!/^[ -~]+$/.test(key)) throw new WrongUse("COUNTERSIGN_KEY holds a character that no key has.");
+  return { url, key, source: "COUNTERSIGN_KEY", ifDown: "Check COUNTERSIGN_URL, and that the service is running." };
+}
+
+function fromFolder(keyName: KeyName, folder: DataFolder): Target {
+  const start = `\`countersign serve${folder.option}\``;
+  const credentials = folder.readCredentials();
+  if (!credentials) {
+    throw new Failure(
+      "no_service",
+      `There is no ${folder.credentialsFile}. Run ${start} first, or set COUNTERSIGN_URL and COUNTERSIGN_KEY.`,
+    );
+  }
+  const key = keyName === "root" ? credentials.root_key : credentials.keys[keyName];
+  return { url: credentials.url, key, source: folder.credentialsFile, ifDown: `Start it with ${start}.` };
+}
+
+function explain(error: CountersignError, keyName: KeyName, { url, source, ifDown }: Target): Failure {
+  const { code, message } = error;
+  if (code === "unreachable") return new Failure(code, `The service is not running at ${url}. ${ifDown}`);
+  if (code === "unexpected_response") {
+    return new Failure(code, `What answers at ${url} (HTTP ${error.status}) is not Countersign. ${ifDown}`);
+  }
+  if (code === "unauthenticated" || code === "forbidden") {
+    return new Failure(code, `${url} refused the key in ${source}. ${message} This command needs the ${keyName} key.`);
+  }
+  const errors = error instanceof Refused ? error.problem.errors : undefined;
+  return new Failure(code, message, {
+    lines: errors?.map((each) => `${each.path}: ${each.message}`),
+    details: { errors },
+  });
+}

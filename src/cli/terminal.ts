@@ -1,0 +1,48 @@
+/** All output goes through here, so that no text from a user, a model or a server can drive the terminal. */
+import { writeJson } from "../core/json/write.ts";
+
+/** Control characters, line separators, and the invisible ones that reorder or hide text. */
+const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+/** Spells out unseen characters as JSON does, so that JSON text stays JSON and keeps its value. */
+export function visible(text: string): string {
+  const spell = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(UNSEEN, (character) => character.split("").map(spell).join(""));
+}
+
+/** Prints each argument as one line. A line break inside one is spelled out, and cannot forge another line. */
+export function print(...lines: string[]): void {
+  process.stdout.write(toText(lines));
+}
+
+export function printError(...lines: string[]): void {
+  process.stderr.write(toText(lines));
+}
+
+export function printJson(value: unknown): void {
+  print(writeJson(value));
+}
+
+function toText(lines: readonly string[]): string {
+  return lines.map((line) => `${visible(line)}\n`).join("");
+}
+
+/** Lines up rows in columns. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(visible));
+  const widths: number[] = [];
+  for (const row of cells) {
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+  }
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** Writes text as one word of a POSIX shell, for commands that are printed to be pasted. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
