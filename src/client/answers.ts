@@ -27,7 +27,6 @@ export function isReceipt(value: unknown): value is Receipt {
     isId(value.authorization_id, "aut") &&
     typeof value.consumed_at === "string" &&
     Array.isArray(value.capabilities) &&
-    (value.resources === "*" || isJsonObject(value.resources)) &&
     isJsonObject(value.audit)
   );
 }

@@ -47,7 +47,7 @@ async function tell(story: Story, server: LocalServer): Promise<LoggedEvent[]> {
 
   const propose = async (args: object, callId: string, expected: Decision["outcome"]) => {
     const decision = await session.authorize(TOOL, args, { callId });
-    const reasons = decision.reasons.map(({ code, rule, message }) => `${rule ? `rule ${rule}` : code}: ${message}`);
+    const reasons = decision.reasons.map(({ code, rule, message }) => `${code}, ${rule ?? "no rule"}: ${message}`);
     story.record("agent", `proposes ${TOOL} ${writeJson(args)}`, expected, decision.outcome, reasons.join(" "));
     return decision;
   };
@@ -56,13 +56,7 @@ async function tell(story: Story, server: LocalServer): Promise<LoggedEvent[]> {
     try {
       const token = authorization?.token ?? "";
       const receipt = await host.consume({ token, subject: SUBJECT, tool: TOOL, arguments: args });
-      story.record(
-        "executor",
-        action,
-        expected,
-        "consumed",
-        `receipt ${receipt.id.slice(0, 12)}…, and the tool may run`,
-      );
+      story.record("executor", action, expected, "consumed", "the tool may run");
       await host.reportOutcome({ receipt: receipt.id, status: "succeeded" });
     } catch (error) {
       if (!(error instanceof Refused)) throw error;

@@ -1,4 +1,4 @@
-import { CountersignError } from "../../client/index.ts";
+import { Refused } from "../../client/index.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
@@ -43,18 +43,11 @@ export async function run(args: string[]): Promise<void> {
   const asked = new Promise<"stopped">((resolve) => onStopSignal(() => resolve("stopped")));
   try {
     const release = file && (await publish(server, folder, file));
-    const { url, credentials } = server;
     if (json) {
-      const { path: data, credentialsFile } = folder;
-      printJson({ url, tenant: credentials.tenant, data, credentials: credentialsFile, release, pid: process.pid });
+      const { url, tenant } = server.credentials;
+      printJson({ url, tenant, data: folder.path, credentials: folder.credentialsFile, release, pid: process.pid });
     } else {
-      const publishing = `as last published; change it with \`countersign apply FILE${folder.option}\``;
-      const facts = table([
-        ["  Configuration", release ? `${path} (release ${release})` : publishing],
-        ["  Keys", folder.credentialsFile],
-      ]);
-      const request = example ? await exampleCall(server) : sessionRequest(server, folder, file);
-      print(`Countersign is listening on ${url}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
+      await greet(server, folder, file && `${path} (release ${release})`, example);
     }
     if ((await Promise.race([asked, server.ended])) === "crashed") {
       throw new Failure("runtime_failed", "workerd ended unexpectedly. Its state is on disk: start the server again.");
@@ -70,9 +63,28 @@ async function publish(server: LocalServer, folder: DataFolder, file: Configurat
     const plan = await planRelease(server.as("admin"), file);
     return (await plan.publish?.())?.release ?? plan.active;
   } catch (error) {
-    if (!(error instanceof CountersignError) || error.code !== "unauthenticated") throw error;
+    if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;
     throw new Failure(error.code, `The admin key in ${folder.credentialsFile} was refused. Put a live one there.`);
   }
+}
+
+async function greet(server: LocalServer, folder: DataFolder, published?: string, example?: boolean): Promise<void> {
+  const policy = await server
+    .as("admin")
+    .getPolicy()
+    .catch((error: unknown) => {
+      if (!(error instanceof Refused)) throw error;
+      return error.code === "not_found" ? "none" : undefined;
+    });
+  const unchanged = policy === "none" ? "none yet, so every call is denied" : "as last published";
+  const facts = table([
+    ["  Configuration", published ?? unchanged],
+    ["  To publish one", `countersign apply FILE${folder.option}`],
+    ["  Keys", folder.credentialsFile],
+  ]);
+  const modes = typeof policy === "object" ? policy.modes : undefined;
+  const request = example ? await exampleCall(server) : sessionRequest(server, folder, modes);
+  print(`Countersign is listening on ${server.url}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
 }
 
 /** The example's tools do nothing, so a token for them may be printed. */
@@ -87,9 +99,8 @@ async function exampleCall(server: LocalServer): Promise<string[]> {
 }
 
 /** Terminals are logged and shared, so the command reads the key from its file. */
-function sessionRequest(server: LocalServer, folder: DataFolder, file: ConfigurationFile | undefined): string[] {
+function sessionRequest(server: LocalServer, folder: DataFolder, modes: readonly string[] | undefined): string[] {
   const key = `$(node -p 'require(process.argv[1]).keys.host' ${shellWord(folder.credentialsFile)})`;
-  const modes = file?.draft.policy.modes;
   const mode = modes?.includes("prompt") ? undefined : modes?.[0];
   return [
     "Open a session for an agent. Its token can then propose calls to /v1/authorize:",

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import {
   type Document,
+  type ErrorCode,
   isAlias,
   isMap,
   isNode,
@@ -41,7 +42,9 @@ export interface ConfigurationFile {
  * @throws Failure with every fault as `file:line:column: message`.
  */
 export function readConfiguration(file: string): ConfigurationFile {
-  const text = /\.jsonc?$/i.test(file) ? blankComments(readText(file)) : readText(file);
+  // Editors show a lone CR as a line break. The parser does not, so it would hide a rule inside a comment.
+  const written = readText(file).replace(/\r\n?/g, "\n");
+  const text = /\.jsonc?$/i.test(file) ? blankComments(written) : written;
   const lineCounter = new LineCounter();
   const document = parseDocument(text, {
     lineCounter,
@@ -56,24 +59,14 @@ export function readConfiguration(file: string): ConfigurationFile {
   };
   const locate = (finding: Finding) => at(offsetOf(document, finding.path), finding);
 
-  // A warning means that something, such as an unknown tag, would be dropped.
-  const unreadable = [...document.errors, ...document.warnings]
-    .filter(({ code }) => code !== "BAD_ALIAS")
-    .map(({ code, message, pos }) =>
-      at(pos[0], {
-        code: code === "DUPLICATE_KEY" ? "duplicate_key" : "syntax",
-        path: "",
-        message: WORDING[code] ?? `${message}.`,
-      }),
-    );
-  for (const offset of strayAliases(document))
-    unreadable.push(at(offset, { code: "syntax", path: "", message: STRAY_ALIAS }));
+  const unreadable = syntaxFaults(document).map(({ offset, code, message }) => at(offset, { code, path: "", message }));
   if (unreadable.length > 0) throw invalid(file, unreadable);
 
   const faults: Finding[] = [];
   const value: unknown = toJson(expand(document, file), [], faults);
-  if (value === null)
+  if (value === null) {
     throw new Failure("invalid_configuration", `${file} is empty. \`countersign init\` writes a starter.`);
+  }
   if (faults.length > 0) throw invalid(file, faults.map(locate));
 
   const checked = checkConfiguration(value);
@@ -85,15 +78,6 @@ export function readConfiguration(file: string): ConfigurationFile {
 export function findingLine({ file, line, column, message }: LocatedFinding, severity: "error" | "warning"): string {
   return `${file}:${line}:${column}: ${severity}: ${message}`;
 }
-
-/** In place of the parser's messages that speak to programmers. */
-const WORDING: Partial<Record<string, string>> = {
-  DUPLICATE_KEY: "This key is given twice. Keep one.",
-  MULTIPLE_DOCS: "A second document starts here. A configuration is one document.",
-  NON_STRING_KEY: "A key must be a string.",
-};
-
-const STRAY_ALIAS = "This starts with * and so is an alias, but no anchor above has its name. Put a pattern in quotes.";
 
 function invalid(file: string, findings: LocatedFinding[]): Failure {
   const errors = findings.toSorted((a, b) => a.line - b.line || a.column - b.column);
@@ -120,17 +104,37 @@ function blankComments(json: string): string {
   );
 }
 
-/** Where an alias has no anchor. Most often it was meant as a pattern, such as `*` or `*.read`. */
-function strayAliases(document: Document): number[] {
+const STRAY_ALIAS = "This starts with * and so is an alias, but no anchor above has its name. Put a pattern in quotes.";
+const STRAY_TAG = "This starts with ! and so is a YAML tag. Put an expression in quotes.";
+
+/** In place of the parser's messages that speak to programmers. */
+const WORDING: Partial<Record<ErrorCode, string>> = {
+  DUPLICATE_KEY: "This key is given twice. Keep one.",
+  MULTIPLE_DOCS: "A second document starts here. A configuration is one document.",
+  NON_STRING_KEY: "A key must be a string.",
+  TAG_RESOLVE_FAILED: STRAY_TAG,
+};
+
+/** What the parser refuses, and what it would quietly drop: `expr: ! facts.paid` must not lose its negation. */
+function syntaxFaults(document: Document): { offset: number; code: string; message: string }[] {
+  const faults = [...document.errors, ...document.warnings]
+    .filter(({ code }) => code !== "BAD_ALIAS")
+    .map(({ pos: [offset], code, message }) => ({
+      offset,
+      code: code === "DUPLICATE_KEY" ? "duplicate_key" : "syntax",
+      message: WORDING[code] ?? `${message}.`,
+    }));
+
   const anchors = new Set<string | undefined>();
-  const offsets: number[] = [];
   visit(document, {
-    Value: (_, { anchor }) => void anchors.add(anchor),
-    Alias(_, { source, range }) {
-      if (!anchors.has(source)) offsets.push(range?.[0] ?? 0);
+    Node(_, node) {
+      const fault = (message: string) => faults.push({ offset: node.range?.[0] ?? 0, code: "syntax", message });
+      if (!isAlias(node)) anchors.add(node.anchor);
+      else if (!anchors.has(node.source)) fault(STRAY_ALIAS);
+      if (node.tag === "!") fault(STRAY_TAG);
     },
   });
-  return offsets;
+  return faults;
 }
 
 /** Follows aliases and merge keys. Every tool may share an anchor, but aliases of aliases must not fill the memory. */

@@ -25,7 +25,7 @@ const CLAIM = /^[0-9a-f]{12}\.lock(:0)?$/;
 /** A socket's path holds about 100 bytes, and a longer one is cut short without an error. */
 const LONGEST_FOLDER_BYTES = 80;
 
-/** How long a server that was just killed is given to go. */
+/** How long the workerd of a server that was just killed is given to follow it. */
 const GRACE_MS = 1500;
 
 /** @throws Failure if a server is running on the folder. */
@@ -44,11 +44,13 @@ export async function lockFolder(folder: string): Promise<Lock> {
     for (const path of [join(folder, `${own}:0`), shortcut]) rmSync(path, { force: true });
   };
 
-  const others = readdirSync(folder).filter((name) => CLAIM.test(name) && name !== own);
-  const deadline = Date.now() + GRACE_MS;
+  const others = readdirSync(folder)
+    .filter((name) => CLAIM.test(name) && name !== own)
+    .sort();
   for (const name of others) {
+    const deadline = Date.now() + (name.endsWith(":0") ? GRACE_MS : 0);
     while (await isListening(join(near, name))) {
-      if (Date.now() > deadline) {
+      if (Date.now() >= deadline) {
         release();
         throw inUse(folder);
       }

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { Miniflare, type WorkerOptions } from "miniflare";
+import type { WorkerOptions } from "miniflare";
 import { Failure, failedWith } from "../command.ts";
 import { WORKER_FILE } from "../package-files.ts";
 import { printError } from "../terminal.ts";
@@ -53,6 +53,9 @@ function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
 
 /** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
 export async function startRuntime(port: number, statePath: string, secrets: Secrets, lock: Lock): Promise<Runtime> {
+  // It takes half a second to load, which help and early errors need not wait for.
+  const { Miniflare } = await import("miniflare");
+
   // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
   let latest: ChildProcess | undefined;
   let exit: Promise<unknown[]> | undefined;
@@ -80,7 +83,8 @@ export async function startRuntime(port: number, statePath: string, secrets: Sec
 
   try {
     const { origin } = await miniflare.unsafeGetDirectURL();
-    log = printError;
+    // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
+    log = (line) => line.includes("warning: NOSENTRY") || printError(line);
     if (!exit) throw new Error("workerd's process was not seen to start.");
     let stopping = false;
     return {
