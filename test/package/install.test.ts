@@ -1,0 +1,115 @@
+/** The package as a user gets it. These tests reach the npm registry, and the git install sees only what is committed. */
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+
+const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
+const INSTALL_TIMEOUT_MS = 300_000;
+
+const scratch = mkdtempSync(join(tmpdir(), "countersign-package-"));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }), INSTALL_TIMEOUT_MS);
+
+/** Rejects, with all that it printed, unless the program exits with 0. */
+async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
+  const { stdout } = await promisify(execFile)(program, args, { cwd }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+async function installInEmptyFolder(name: string, source: string): Promise<string> {
+  const project = join(scratch, name);
+  mkdirSync(project);
+  writeFileSync(join(project, "package.json"), '{"type": "module"}');
+  await run(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source);
+  return project;
+}
+
+const countersign = (project: string, ...args: string[]) => run(project, "npx", "--no", "--", "countersign", ...args);
+
+const CONSUMER = `
+import { ApprovalPending, Countersign, type Decision, Denied, type JsonObject, Session } from "countersign";
+
+export async function transfer(url: string, key: string): Promise<number | string> {
+  const intent = { tools: ["payments.*"], capabilities: "*", resources: "*" } as const;
+  const session = await new Countersign({ url, key, fetch }).openSession({ subject: { id: "ada" }, intent });
+  const page = new Session({ url, token: session.token });
+  const decision: Decision = await page.authorize("payments.transfer", "{}");
+  // @ts-expect-error There is no such outcome.
+  decision.outcome === "maybe";
+  // @ts-expect-error Only a host closes a session.
+  page.close();
+  await page.run("payments.transfer", "{}", {}, (approved) => approved satisfies JsonObject);
+  try {
+    return await session.run("payments.transfer", { amount: 40 }, {}, async ({ amount }) => amount);
+  } catch (error) {
+    if (error instanceof ApprovalPending) return error.challenge.url;
+    if (error instanceof Denied) return error.reasons.map(({ code }) => code).join();
+    throw error;
+  }
+}`;
+
+describe("the packed tarball", () => {
+  let project: string;
+  beforeAll(async () => {
+    await run(REPOSITORY, "npm", "pack", "--pack-destination", scratch);
+    const [tarball = ""] = readdirSync(scratch).filter((name) => name.endsWith(".tgz"));
+    project = await installInEmptyFolder("tarball", join(scratch, tarball));
+  }, INSTALL_TIMEOUT_MS);
+
+  it("runs the demo", async () => {
+    expect(JSON.parse(await countersign(project, "demo", "--json")).steps).toHaveLength(6);
+  });
+
+  it("writes the starter", async () => {
+    await countersign(project, "init");
+    expect(readFileSync(join(project, "countersign.yaml"), "utf8")).toContain("payments.transfer");
+  });
+
+  it("exports the client", async () => {
+    const script = 'console.log(Object.keys(await import("countersign")).join(" "))';
+    expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe(
+      "ApprovalPending Countersign CountersignError Denied Refused Session paginate\n",
+    );
+  });
+
+  it.each([
+    ["nodenext", "nodenext"],
+    ["bundler", "esnext"],
+  ])("has types that hold under tsc --strict with %s resolution", async (resolution, module) => {
+    writeFileSync(join(project, "consumer.ts"), CONSUMER);
+    const options = [
+      "--strict",
+      "--noEmit",
+      "--target",
+      "es2022",
+      "--module",
+      module,
+      "--moduleResolution",
+      resolution,
+    ];
+    expect(await run(project, join(REPOSITORY, "node_modules/.bin/tsc"), ...options, "consumer.ts")).toBe("");
+  });
+
+  it("depends on exactly what it imports", () => {
+    const installed = join(project, "node_modules/countersign");
+    const read = (...path: string[]) => readFileSync(join(installed, ...path), "utf8");
+    const code = readdirSync(join(installed, "dist/cli")).map((name) => read("dist/cli", name));
+    const imported = [...code.join("\n").matchAll(/(?:^import .* from |^\} from |await import\()"([^.][^"]*)"/gm)].map(
+      ([, name = ""]) => name,
+    );
+    expect(new Set(imported.filter((name) => !isBuiltin(name)))).toEqual(
+      new Set(Object.keys(JSON.parse(read("package.json")).dependencies)),
+    );
+  });
+});
+
+it("runs the demo after an install from its git URL", { timeout: INSTALL_TIMEOUT_MS }, async () => {
+  const project = await installInEmptyFolder("git", `git+${pathToFileURL(REPOSITORY)}`);
+  expect(await countersign(project, "demo")).toContain("already_consumed");
+});
