@@ -1,12 +1,27 @@
+import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
 import { defineConfig } from "vitest/config";
+
+const secrets = {
+  ROOT_KEY: "root-key-for-tests-only-0123456789",
+  MASTER_SECRET: "master-secret-for-tests-only-0123456789",
+};
+const built = { globalSetup: "test/e2e/build.ts" };
+
+const project = (name: string, options = {}) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
+});
 
 export default defineConfig({
   test: {
-    testTimeout: 30_000,
     projects: [
-      { extends: true, test: { name: "core", include: ["test/core/**/*.test.ts"], isolate: false } },
-      { extends: true, test: { name: "e2e", include: ["test/e2e/**/*.test.ts"] } },
-      { extends: true, test: { name: "conformance", include: ["test/conformance/**/*.test.ts"] } },
+      project("core", { isolate: false }),
+      {
+        ...project("worker", { isolate: false }),
+        plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare: { bindings: secrets } })],
+      },
+      project("e2e", built),
+      project("conformance", built),
+      project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },
 });

@@ -1,4 +1,5 @@
 import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
 import { canonicalJson } from "./json/write.ts";
 
@@ -12,6 +13,11 @@ export function digestText(text: string): string {
 /** The digest of a value's canonical form. */
 export function digestJson(value: unknown): string {
   return digestText(canonicalJson(value));
+}
+
+/** 96 bits of a text's digest in hex, for use within an id. */
+export function shortDigest(text: string): string {
+  return bytesToHex(sha256(utf8.encode(text)).subarray(0, 12));
 }
 
 /** Hashes `start` once, for the digests of several texts that begin with it. */

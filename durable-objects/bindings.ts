@@ -1,0 +1,44 @@
+import type { NewTenant } from "../schemas/tenants.ts";
+import type { AuditLog } from "./audit-log/audit-log.ts";
+import type { Ledger } from "./ledger/ledger.ts";
+import type { Tenant } from "./tenant/tenant.ts";
+
+/** The Worker's bindings, as wrangler.toml declares them. */
+export interface Env {
+  readonly TENANT: DurableObjectNamespace;
+  readonly LEDGER: DurableObjectNamespace;
+  readonly AUDIT_LOG: DurableObjectNamespace;
+  readonly SNAPSHOTS: KVNamespace;
+  readonly ROOT_KEY?: string;
+  readonly MASTER_SECRET?: string;
+}
+
+/** Whose data an object holds, and where that must stay. */
+export interface Home {
+  readonly tenant: string;
+  readonly jurisdiction?: NewTenant["jurisdiction"];
+}
+
+/** An object's methods, called over RPC. The runtime's own stub type cannot follow recursive JSON. */
+export type Remote<T> = {
+  [Method in keyof T]: T[Method] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Awaited<Result>>
+    : never;
+};
+
+/** A tenant's object is found before its jurisdiction is known, so it has none. It holds nothing about subjects. */
+export function tenantOf(env: Env, tenant: string): Remote<Tenant> {
+  return stub(env.TENANT, { tenant }, tenant);
+}
+
+export function ledgerOf(env: Env, home: Home, address: string): Remote<Ledger> {
+  return stub(env.LEDGER, home, `${home.tenant}/${address}`);
+}
+
+export function logOf(env: Env, home: Home): Remote<AuditLog> {
+  return stub(env.AUDIT_LOG, home, `${home.tenant}/0`);
+}
+
+function stub<T>(namespace: DurableObjectNamespace, { jurisdiction }: Home, name: string): Remote<T> {
+  return (jurisdiction ? namespace.jurisdiction(jurisdiction) : namespace).getByName(name) as unknown as Remote<T>;
+}

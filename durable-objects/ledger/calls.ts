@@ -1,0 +1,79 @@
+/** One row for each call that is named or authorized: its authorization, whether that was consumed, and how it ended. */
+import type { Receipt } from "../../schemas/calls.ts";
+import { type AuthorizationID, localPart, type ReceiptID, type SessionID } from "../../schemas/ids.ts";
+import type { CallOutcome, Refusal } from "../../schemas/problems.ts";
+import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
+import { first } from "../storage/sql.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** This is the hot table. It has no second index: a key starts with its session's id, and the ids hold the key. */
+export const CALLS_TABLE = `
+  CREATE TABLE calls (key TEXT PRIMARY KEY, running INTEGER NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;`;
+
+const KEY_LENGTH = 44;
+
+export interface CallRecord {
+  readonly key: string;
+  readonly callId?: string | undefined;
+  /** A digest of the tool's name and the arguments, to tell a retry from another request under the same id. */
+  readonly fingerprint: string;
+  readonly commitment?: string | undefined;
+  /** The release that issued the authorization. */
+  readonly release?: number;
+  readonly authorization?: AuthorizationRecord;
+  /** Why the authorization can no longer be consumed, once a consumption has found that it cannot. */
+  readonly voided?: Refusal | undefined;
+  readonly receipt?: Receipt;
+  /** A digest of the credential and the idempotency key that consumed it. */
+  readonly attempt?: string | undefined;
+  readonly outcome?: Exclude<CallOutcome, "unknown">;
+}
+
+export type IssuedCall = CallRecord & { readonly authorization: AuthorizationRecord };
+
+/** `name` is 24 hex digits that name a call within its session. */
+export function callKey(session: SessionID, name: string): string {
+  return localPart(session) + name;
+}
+
+export function keyWithin(id: AuthorizationID | ReceiptID): string {
+  return localPart(id).slice(0, KEY_LENGTH);
+}
+
+export function findCall({ sql }: Transaction, key: string): CallRecord | undefined {
+  const row = first<{ record: string }>(sql, "SELECT record FROM calls WHERE key = ?", key);
+  return row && { ...JSON.parse(row.record), key };
+}
+
+export function storeCall({ sql }: Transaction, { key, ...record }: CallRecord): void {
+  const running = record.receipt && !record.outcome ? 1 : 0;
+  sql.exec(
+    "INSERT INTO calls VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET running = ?2, record = ?3",
+    key,
+    running,
+    JSON.stringify(record),
+  );
+}
+
+/** Deletes up to `most` of a session's calls, sparing the running ones if asked to. Answers with how many it deleted. */
+export function deleteCalls({ sql }: Transaction, session: SessionID, spareRunning: boolean, most: number): number {
+  return sql
+    .exec(
+      `DELETE FROM calls WHERE key IN (
+         SELECT key FROM calls WHERE key > ?1 AND key < ?1 || 'g' AND NOT (running AND ?2) LIMIT ?3
+       ) RETURNING 1`,
+      localPart(session),
+      spareRunning ? 1 : 0,
+      most,
+    )
+    .toArray().length;
+}
+
+export function hasCalls({ sql }: Transaction, session: SessionID): boolean {
+  return first(sql, "SELECT 1 FROM calls WHERE key > ?1 AND key < ?1 || 'g' LIMIT 1", localPart(session)) !== undefined;
+}
+
+/** The fields by which every event about an authorization can be found. */
+export function aboutAuthorization({ authorization: { id, call }, callId, commitment }: IssuedCall) {
+  return { session: call.session, tool: call.tool, call_id: callId, authorization_id: id, commitment };
+}

@@ -1,0 +1,153 @@
+import type { Challenge, ChallengeStatus, NewResponse } from "../../schemas/challenges.ts";
+import type { ChallengeID, SessionID } from "../../schemas/ids.ts";
+import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import {
+  type ApprovalChallenge,
+  answerChallenge,
+  type ChallengeRecord,
+  type ErasableTerms,
+  expiryOf,
+  isOpen,
+  type Responder,
+  restoreChallenge,
+  showChallenge,
+  validateResponse,
+} from "../../src/core/approval/challenge.ts";
+import { parseStored } from "../../src/core/json/parse.ts";
+import { writeJson } from "../../src/core/json/write.ts";
+import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
+import { first, scalar } from "../storage/sql.ts";
+import { findSession, REPLACED_TOKEN, type SessionPass } from "./sessions.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** A challenge's arguments and nonce are a blob under its id, until it ends. */
+export const CHALLENGES_TABLE = `
+  CREATE TABLE challenges (
+    id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, request TEXT NOT NULL, open INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL, record TEXT NOT NULL
+  );
+  CREATE INDEX challenges_by_request ON challenges (session, request);
+  CREATE INDEX open_challenges ON challenges (session, expires_at) WHERE open;`;
+
+const NO_CHALLENGE = refusal("not_found", "No challenge has this id. It is forgotten soon after its session ends.");
+
+/** Expiry is applied on every read, so nothing depends on the alarm being on time. */
+function select(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
+  const rows = tx.sql.exec<{ record: string }>(`SELECT record FROM challenges WHERE ${condition}`, ...bindings);
+  return rows.toArray().map(({ record }) => {
+    const challenge = restoreChallenge(tx.boundary, JSON.parse(record));
+    return isOpen(challenge) && tx.now >= expiryOf(challenge) ? endChallenge(tx, challenge, "expired") : challenge;
+  });
+}
+
+/** The newest challenge about a request. At most one of a request's challenges is open, and it is the newest. */
+export function latestChallenge(tx: Transaction, session: SessionID, request: string): ApprovalChallenge | undefined {
+  return select(tx, "session = ? AND request = ? ORDER BY rowid DESC LIMIT 1", session, request)[0];
+}
+
+export function countOpenChallenges({ sql, now }: Transaction, session: SessionID): number {
+  return scalar(sql, "SELECT count(*) FROM challenges WHERE open AND session = ? AND expires_at > ?", session, now);
+}
+
+export function storeChallenge(tx: Transaction, challenge: ChallengeRecord, erasable: ErasableTerms): void {
+  const { id, session_id: session, request_digest: request } = challenge.terms;
+  const record = JSON.stringify(challenge);
+  tx.sql.exec("INSERT INTO challenges VALUES (?, ?, ?, 1, ?, ?)", id, session, request, expiryOf(challenge), record);
+  writeBlob(tx.sql, id, writeJson(erasable));
+}
+
+export function endChallenge(
+  tx: Transaction,
+  challenge: ChallengeRecord,
+  status: Extract<ChallengeStatus, "used" | "expired" | "cancelled">,
+  why?: "superseded" | "session_ended",
+): ApprovalChallenge {
+  const ended = restoreChallenge(tx.boundary, { ...challenge, status });
+  update(tx, ended);
+  tx.record({ type: `challenge.${status}`, ...aboutChallenge(challenge), reasons: why && [why] });
+  return ended;
+}
+
+function update({ sql, wake }: Transaction, challenge: ChallengeRecord): void {
+  const { id } = challenge.terms;
+  sql.exec(
+    "UPDATE challenges SET open = ?, record = ? WHERE id = ?",
+    isOpen(challenge) ? 1 : 0,
+    JSON.stringify(challenge),
+    id,
+  );
+  if (!isOpen(challenge)) deleteBlob(sql, id);
+  wake(id);
+}
+
+export function aboutChallenge({ terms }: ChallengeRecord) {
+  return { session: terms.session_id, tool: terms.tool, challenge_id: terms.id };
+}
+
+/** Who asks about a challenge. A session's token reaches only that session's, and only under its current intent. */
+export type ChallengeReader = SessionPass | undefined;
+
+export function findChallenge(tx: Transaction, id: ChallengeID, reader?: ChallengeReader): ApprovalChallenge | Refusal {
+  const [challenge] = select(tx, "id = ?", id);
+  if (!challenge || (reader && reader.id !== challenge.terms.session_id)) return NO_CHALLENGE;
+  if (reader && findSession(tx, reader.id)?.generation !== reader.generation) {
+    return REPLACED_TOKEN;
+  }
+  return challenge;
+}
+
+export function show({ sql }: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
+  if (isRefusal(challenge)) return challenge;
+  const erasable = readBlob(sql, challenge.terms.id);
+  return showChallenge(challenge, erasable === undefined ? undefined : (parseStored(erasable) as ErasableTerms));
+}
+
+export function respond(
+  tx: Transaction,
+  id: ChallengeID,
+  claim: Omit<NewResponse, "approver">,
+  responder: Responder,
+): ChallengeRecord | Refusal {
+  const challenge = findChallenge(tx, id);
+  if (isRefusal(challenge)) return challenge;
+  // The same person giving the same answer again is a retry whose response was lost.
+  const repeated = challenge.responses.some(
+    ({ approver, verdict }) => approver === responder.id && verdict === claim.verdict,
+  );
+  if (repeated && claim.digest === challenge.digest && ["approved", "rejected"].includes(challenge.status))
+    return challenge;
+
+  const response = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
+  if (isRefusal(response)) return response;
+  const answered = answerChallenge(tx.boundary, challenge, response);
+  update(tx, answered);
+  tx.record({
+    type: claim.verdict === "approve" ? "challenge.approved" : "challenge.rejected",
+    ...aboutChallenge(challenge),
+    approver: responder.id,
+    digest: challenge.digest,
+  });
+  return answered;
+}
+
+export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: ChallengeReader): ChallengeRecord | Refusal {
+  const challenge = findChallenge(tx, id, reader);
+  if (isRefusal(challenge) || challenge.status === "cancelled") return challenge;
+  if (!isOpen(challenge)) return refusal("challenge_closed", `The challenge is already ${challenge.status}.`);
+  return endChallenge(tx, challenge, "cancelled");
+}
+
+export function cancelChallengesOf(tx: Transaction, session: SessionID): void {
+  for (const challenge of select(tx, "open AND session = ?", session).filter(isOpen)) {
+    endChallenge(tx, challenge, "cancelled", "session_ended");
+  }
+}
+
+export function expireChallenges(tx: Transaction, most: number): void {
+  select(tx, "open AND expires_at <= ? LIMIT ?", tx.now, most);
+}
+
+export function nextExpiry(sql: SqlStorage): number | undefined {
+  return first<{ at: number }>(sql, "SELECT expires_at AS at FROM challenges WHERE open ORDER BY expires_at LIMIT 1")
+    ?.at;
+}

@@ -1,0 +1,69 @@
+import type { SessionID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { NewInfluence, RecordedInfluence } from "../../schemas/sessions.ts";
+import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
+import { accumulate, type Influence, validateInfluence } from "../../src/core/authority/influence.ts";
+import { first, scalar } from "../storage/sql.ts";
+import { findSession, NO_SESSION, type Session } from "./sessions.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** The host's graph. A node names only earlier ones as its parents, so there can be no cycle. */
+export const INFLUENCES_TABLE = `
+  CREATE TABLE influences (
+    session TEXT NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (session, id)
+  ) WITHOUT ROWID;`;
+
+export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session: Session): Influence {
+  return validateInfluence(boundary, {
+    session: session.id,
+    labels: session.labels,
+    complete: session.influenceComplete,
+  });
+}
+
+/** Adds labels to a session, and says whether any was new. */
+export function addLabels(tx: Transaction, session: Session, added: readonly InfluenceLabel[]): boolean {
+  if (added.every((label) => session.labels.includes(label))) return false;
+  const labels = accumulate(session.labels, added);
+  tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", JSON.stringify(labels), session.id);
+  return true;
+}
+
+export function addInfluence(
+  tx: Transaction,
+  sessionId: SessionID,
+  influence: NewInfluence,
+): RecordedInfluence | Refusal {
+  const session = findSession(tx, sessionId);
+  if (!session) return NO_SESSION;
+  if (session.status !== "open") return refusal("session_ended", "Open a new session.");
+
+  // The labels count even if the node is refused: what reached the model cannot be taken back.
+  const labelled = addLabels(tx, session, influence.labels);
+  const refused = checkNode(tx, sessionId, influence);
+  const node = { id: `inf_${tx.random(20)}`, ...influence };
+  if (!refused) tx.sql.exec("INSERT INTO influences VALUES (?, ?, ?)", sessionId, node.id, JSON.stringify(influence));
+  if (!refused || labelled) {
+    tx.record({
+      type: "session.influenced",
+      session: sessionId,
+      target: refused ? undefined : node.id,
+      labels: node.labels,
+    });
+  }
+  return refused ?? node;
+}
+
+function checkNode({ sql }: Transaction, session: SessionID, { parents = [] }: NewInfluence): Refusal | undefined {
+  if (scalar(sql, "SELECT count(*) FROM influences WHERE session = ?", session) >= LIMITS.influences) {
+    return overLimit("too_many", "The labels were added, but the number of this session's influences", "influences");
+  }
+  const unknown = parents.findIndex(
+    (id) => !first(sql, "SELECT 1 FROM influences WHERE session = ? AND id = ?", session, id),
+  );
+  if (unknown < 0) return undefined;
+  return refusal("invalid_request", "The labels were added, but a parent is not an influence on this session.", {
+    path: `/parents/${unknown}`,
+  });
+}

@@ -1,0 +1,41 @@
+/** What a ledger forgets, and when. The audit log keeps the history. */
+import type { SessionID } from "../../schemas/ids.ts";
+import { scalar } from "../storage/sql.ts";
+import { deleteCalls, hasCalls } from "./calls.ts";
+import { cancelChallengesOf, expireChallenges, nextExpiry } from "./challenges.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** How much longer an ended session waits for the outcomes of calls that are still running. */
+const OUTCOME_GRACE_MS = 24 * 3_600_000;
+
+/** One sweep deletes about this many rows, so that calls do not queue behind it. The alarm comes back for the rest. */
+const SWEEP_ROWS = 2000;
+const SWEEP_ITEMS = 100;
+
+export function sweep(tx: Transaction): void {
+  const { sql, now } = tx;
+  expireChallenges(tx, SWEEP_ITEMS);
+
+  let budget = SWEEP_ROWS;
+  const due = sql.exec<{ id: SessionID; swept: number }>(
+    "SELECT id, swept FROM sessions WHERE sweep_at <= ? ORDER BY sweep_at LIMIT ?",
+    now,
+    SWEEP_ITEMS,
+  );
+  for (const { id, swept } of due.toArray()) {
+    budget -= deleteCalls(tx, id, swept === 0, budget);
+    if (budget === 0) return;
+    cancelChallengesOf(tx, id);
+    sql.exec("DELETE FROM challenges WHERE session = ?", id);
+    sql.exec("DELETE FROM influences WHERE session = ?", id);
+    if (hasCalls(tx, id))
+      sql.exec("UPDATE sessions SET swept = 1, sweep_at = ? WHERE id = ?", now + OUTCOME_GRACE_MS, id);
+    else sql.exec("DELETE FROM sessions WHERE id = ?", id);
+  }
+}
+
+export function nextSweep(sql: SqlStorage): number | undefined {
+  const due = [nextExpiry(sql), scalar<number | null>(sql, "SELECT min(sweep_at) FROM sessions")];
+  const earliest = Math.min(...due.map((time) => time ?? Infinity));
+  return earliest === Infinity ? undefined : earliest;
+}

@@ -1,0 +1,169 @@
+import type { SessionID } from "../../schemas/ids.ts";
+import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
+import { milliseconds } from "../../schemas/primitives.ts";
+import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { Intent, NewSession, SessionState } from "../../schemas/sessions.ts";
+import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
+import { digestJson } from "../../src/core/digest.ts";
+import { parseStored } from "../../src/core/json/parse.ts";
+import { writeJson } from "../../src/core/json/write.ts";
+import { first, scalar } from "../storage/sql.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** `opening` is the digest of the request that opened the session, to tell a repeat from a conflict. */
+export const SESSIONS_TABLE = `
+  CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, external_id TEXT, opening TEXT NOT NULL, generation INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL, closed INTEGER NOT NULL, sweep_at INTEGER NOT NULL, swept INTEGER NOT NULL,
+    labels TEXT NOT NULL, influence_complete INTEGER NOT NULL, calls_per_minute INTEGER NOT NULL, record TEXT NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX sessions_by_external_id ON sessions (external_id) WHERE external_id IS NOT NULL;
+  CREATE INDEX sessions_by_sweep ON sessions (sweep_at);`;
+
+/** How long an ended session's calls are remembered, for a retry that was on its way. */
+export const SESSION_GRACE_MS = 5 * 60_000;
+
+/** What the host attested about a session. The Worker puts it into the session's token. */
+export interface SessionRecord {
+  readonly v: 1;
+  readonly claims: Omit<NewSession, "ttl">;
+  /** The key that opened the session, which ends when the key does. */
+  readonly key: string;
+  readonly pins: readonly string[];
+  /** The tenant's revision when the intent was given. No Worker may judge the session by an older head. */
+  readonly revision: number;
+  readonly createdAt: number;
+  readonly intentIssuedAt: number;
+}
+
+/** What every call reads. The record is left out, since it can be kilobytes long. */
+export interface Session {
+  readonly id: SessionID;
+  readonly status: SessionState["status"];
+  readonly generation: number;
+  readonly expiresAt: number;
+  readonly labels: readonly InfluenceLabel[];
+  readonly influenceComplete: boolean;
+  readonly callsPerMinute: number;
+}
+
+export type FullSession = Session & { readonly record: SessionRecord };
+
+/** The session that a token names, and the generation of the intent that it carries. */
+export interface SessionPass {
+  readonly id: SessionID;
+  readonly generation: number;
+}
+
+export const NO_SESSION = refusal("not_found", "No session has this id. One that has ended is soon forgotten.");
+export const REPLACED_TOKEN = refusal("unauthenticated", "This token was replaced when the intent was renewed.");
+
+export function findSession({ sql, now }: Transaction, id: SessionID): Session | undefined {
+  type Stored = Record<"generation" | "expires_at" | "closed" | "influence_complete" | "calls_per_minute", number>;
+  const row = first<Stored & { labels: string }>(
+    sql,
+    "SELECT generation, expires_at, closed, labels, influence_complete, calls_per_minute FROM sessions WHERE id = ?",
+    id,
+  );
+  return (
+    row && {
+      id,
+      status: row.closed ? "closed" : now < row.expires_at ? "open" : "expired",
+      generation: row.generation,
+      expiresAt: row.expires_at,
+      labels: JSON.parse(row.labels),
+      influenceComplete: row.influence_complete === 1,
+      callsPerMinute: row.calls_per_minute,
+    }
+  );
+}
+
+/** The session, if it is open and the pass carries its current intent. */
+export function admitted(session: Session | undefined, pass: SessionPass): Session | undefined {
+  return session?.status === "open" && session.generation === pass.generation ? session : undefined;
+}
+
+export function readSession(tx: Transaction, id: SessionID): FullSession | Refusal {
+  const session = findSession(tx, id);
+  if (!session) return NO_SESSION;
+  const record = parseStored(scalar<string>(tx.sql, "SELECT record FROM sessions WHERE id = ?", id));
+  return { ...session, record: record as unknown as SessionRecord };
+}
+
+export interface SessionOpening {
+  readonly request: NewSession;
+  readonly key: string;
+  readonly pins: readonly string[];
+}
+
+export function openSession(tx: Transaction, { request, key, pins }: SessionOpening): FullSession | Refusal {
+  const { sql, now } = tx;
+  const { ttl = DEFAULTS.session_ttl, ...claims } = request;
+  const opening = digestJson(request);
+
+  const existing = first<{ id: SessionID; opening: string }>(
+    sql,
+    "SELECT id, opening FROM sessions WHERE external_id = ? AND NOT closed AND expires_at > ?",
+    claims.external_id ?? null,
+    now,
+  );
+  if (existing) {
+    if (existing.opening === opening) return readSession(tx, existing.id);
+    return refusal("session_conflict", "An open session has this external_id and other claims. Close it first.");
+  }
+  if (countOpenSessions(tx) >= LIMITS.open_sessions) {
+    return overLimit("too_many", "The number of this subject's open sessions", "open_sessions");
+  }
+
+  const id = `ses_${tx.address}${tx.random(20)}` as SessionID;
+  const expiresAt = now + milliseconds(ttl);
+  const record: SessionRecord = { v: 1, claims, key, pins, revision: tx.revision, createdAt: now, intentIssuedAt: now };
+  sql.exec(
+    "INSERT INTO sessions VALUES (?, ?, ?, 1, ?, 0, ?, 0, '[]', ?, ?, ?)",
+    id,
+    claims.external_id ?? null,
+    opening,
+    expiresAt,
+    expiresAt + SESSION_GRACE_MS,
+    claims.influence_complete ? 1 : 0,
+    claims.calls_per_minute ?? DEFAULTS.calls_per_minute,
+    writeJson(record),
+  );
+  tx.record({ type: "session.opened", session: id, mode: claims.mode, digest: digestJson(claims.intent) });
+  return readSession(tx, id);
+}
+
+function countOpenSessions({ sql, now }: Transaction): number {
+  return scalar(sql, "SELECT count(*) FROM sessions WHERE sweep_at > ? AND NOT closed AND expires_at > ?", now, now);
+}
+
+/** Replaces the intent. Tokens and authorizations of the earlier generation stop working, and influence stays. */
+export function renewIntent(
+  tx: Transaction,
+  id: SessionID,
+  intent: Intent,
+  pins: readonly string[],
+): FullSession | Refusal {
+  const session = readSession(tx, id);
+  if (!("record" in session)) return session;
+  if (session.status !== "open") return refusal("session_ended", "Open a new session.");
+
+  const claims = { ...session.record.claims, intent };
+  const record = { ...session.record, claims, pins, revision: tx.revision, intentIssuedAt: tx.now };
+  const oversized = checkClaimsSize(claims);
+  if (oversized) return oversized;
+  tx.sql.exec("UPDATE sessions SET generation = generation + 1, record = ? WHERE id = ?", writeJson(record), id);
+  tx.record({ type: "session.renewed", session: id, digest: digestJson(intent) });
+  return readSession(tx, id);
+}
+
+/** Claims travel in the token, and so in a header of every call. */
+export function checkClaimsSize(claims: object): Refusal | undefined {
+  if (new TextEncoder().encode(writeJson(claims)).length <= LIMITS.session_claims_bytes) return undefined;
+  return overLimit("too_large", "The size of the session's claims", "session_claims_bytes");
+}
+
+export function markClosed(tx: Transaction, id: SessionID): void {
+  tx.sql.exec("UPDATE sessions SET closed = 1, sweep_at = ? WHERE id = ?", tx.now + SESSION_GRACE_MS, id);
+  tx.record({ type: "session.closed", session: id });
+}

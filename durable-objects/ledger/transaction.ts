@@ -1,0 +1,23 @@
+import type { ChallengeID } from "../../schemas/ids.ts";
+import type { HostCapabilityBoundary } from "../../src/core/boundary.ts";
+import type { Recorder } from "../storage/journal.ts";
+
+/**
+ * One transaction on a ledger, with its time and randomness. An operation that returns a refusal still commits what it
+ * wrote, and one that throws commits nothing.
+ */
+export interface Transaction {
+  readonly sql: SqlStorage;
+  readonly boundary: HostCapabilityBoundary;
+  readonly tenant: string;
+  readonly subject: string;
+  readonly address: string;
+  /** The newest revision of the tenant's head that the ledger has seen. */
+  readonly revision: number;
+  readonly now: number;
+  readonly random: (digits: number) => string;
+  /** Adds the subject and the acting key to an event, and joins it to the chain. */
+  readonly record: Recorder;
+  /** Wakes whoever waits for this challenge to change. */
+  readonly wake: (challenge: ChallengeID) => void;
+}

@@ -1,0 +1,32 @@
+export type Row = Record<string, SqlStorageValue>;
+
+/** The first row of a query's result, if it has any. */
+export function first<T extends Row>(sql: SqlStorage, query: string, ...bindings: unknown[]): T | undefined {
+  return sql.exec<T>(query, ...bindings).toArray()[0];
+}
+
+/** The one value of a query that always has a row, such as a count or a minimum. */
+export function scalar<T extends SqlStorageValue = number>(sql: SqlStorage, query: string, ...bindings: unknown[]): T {
+  return Object.values(sql.exec(query, ...bindings).one())[0] as T;
+}
+
+/**
+ * Whether the object has tables. Anyone can name an object that was never made, so only the call that creates one may
+ * write to it, and every other must leave it empty.
+ */
+export function isCreated(sql: SqlStorage): boolean {
+  return first(sql, "SELECT 1 FROM sqlite_master WHERE name = 'schema_version'") !== undefined;
+}
+
+/** Applies the migrations that the object has not had. Never edit or reorder a released one: add another. */
+export function migrate(storage: DurableObjectStorage, migrations: readonly string[]): void {
+  const { sql } = storage;
+  const applied = isCreated(sql) ? scalar(sql, "SELECT version FROM schema_version") : 0;
+  if (applied > migrations.length) throw new Error("This object was written by a later version of Countersign.");
+  if (applied === migrations.length) return;
+  storage.transactionSync(() => {
+    if (applied === 0) sql.exec("CREATE TABLE schema_version (version INTEGER); INSERT INTO schema_version VALUES (0)");
+    for (const migration of migrations.slice(applied)) sql.exec(migration);
+    sql.exec("UPDATE schema_version SET version = ?", migrations.length);
+  });
+}

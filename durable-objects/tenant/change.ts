@@ -1,0 +1,11 @@
+import type { Recorder } from "../storage/journal.ts";
+import type { Head } from "./head.ts";
+
+/** One transaction on a tenant. An operation that refuses must do so before it writes. */
+export interface Change {
+  readonly sql: SqlStorage;
+  readonly now: number;
+  readonly record: Recorder;
+  /** The tenant as it stood before. */
+  readonly head: Head;
+}

@@ -1,0 +1,160 @@
+import type { Release } from "../../schemas/configuration.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { timestamp } from "../../schemas/primitives.ts";
+import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { digestJson, digestText } from "../../src/core/digest.ts";
+import { canonicalJson } from "../../src/core/json/write.ts";
+import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
+import { policyDocument, registryDocument } from "../../src/core/release/release.ts";
+import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
+import { first, scalar } from "../storage/sql.ts";
+import type { Change } from "./change.ts";
+import type { ReleasePointer, SnapshotPointer, TenantState } from "./head.ts";
+
+export const RELEASE_TABLES = `
+  CREATE TABLE releases (
+    number INTEGER PRIMARY KEY, registry INTEGER NOT NULL, policy INTEGER NOT NULL, created_at INTEGER NOT NULL
+  );
+  CREATE TABLE snapshots (
+    kind TEXT NOT NULL, version INTEGER NOT NULL, content TEXT NOT NULL, digest TEXT NOT NULL,
+    PRIMARY KEY (kind, version)
+  ) WITHOUT ROWID;
+  CREATE TABLE tool_versions (
+    name TEXT NOT NULL, digest TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (name, digest)
+  ) WITHOUT ROWID;`;
+
+/** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
+export const RELEASES_KEPT = 100;
+
+export type SnapshotKind = "registry" | "policy";
+
+type Activation = { update: Partial<TenantState> & { release: ReleasePointer } };
+
+/** Stores a release and makes it the active one. `expected` is the number that the caller takes to be active. */
+export function publish(change: Change, draft: ReleaseDraft, expected: number | undefined): Activation | Refusal {
+  const { sql, now, head } = change;
+  const conflict = checkExpected(head, expected);
+  if (conflict) return conflict;
+  if (scalar(sql, "SELECT count(*) FROM tool_versions") >= LIMITS.tool_versions) {
+    return overLimit("too_many", "The number of definitions ever published", "tool_versions");
+  }
+
+  const { capabilities, tools } = draft;
+  const registry = store(change, "registry", [capabilities, tools.map(({ digest }) => digest)], (version) =>
+    registryDocument(draft, version, (tool) => numberTool(sql, tool)),
+  );
+  const policy = store(change, "policy", draft.policy, (version) => policyDocument(draft, version));
+  const release = { number: head.latest.release + 1, registry, policy };
+  sql.exec("INSERT INTO releases VALUES (?, ?, ?, ?)", release.number, registry.version, policy.version, now);
+  forgetOldReleases(sql, release.number);
+
+  recordRelease(change, "release.published", release);
+  const latest = {
+    release: release.number,
+    registry: Math.max(head.latest.registry, registry.version),
+    policy: Math.max(head.latest.policy, policy.version),
+  };
+  return { update: { release, latest } };
+}
+
+export function activate(change: Change, number: number, expected: number | undefined): Activation | Refusal {
+  const { sql, head } = change;
+  const row = first<Record<SnapshotKind, number>>(
+    sql,
+    "SELECT registry, policy FROM releases WHERE number = ?",
+    number,
+  );
+  if (!row) return refusal("not_found", `No release has this number. The last ${RELEASES_KEPT} are kept.`);
+  const conflict = checkExpected(head, expected);
+  if (conflict) return conflict;
+
+  const pointer = (kind: SnapshotKind) => ({
+    version: row[kind],
+    digest: scalar<string>(sql, "SELECT digest FROM snapshots WHERE kind = ? AND version = ?", kind, row[kind]),
+  });
+  const release = { number, registry: pointer("registry"), policy: pointer("policy") };
+  recordRelease(change, "release.activated", release);
+  return { update: { release } };
+}
+
+export function listReleases(sql: SqlStorage, { release }: TenantState): Release[] {
+  type Stored = { number: number; registry: number; policy: number; created_at: number };
+  return Array.from(sql.exec<Stored>("SELECT * FROM releases ORDER BY number DESC"), (row) => ({
+    release: row.number,
+    registry_version: row.registry,
+    policy_version: row.policy,
+    created_at: timestamp(row.created_at),
+    active: row.number === release?.number,
+  }));
+}
+
+export function readSnapshot(sql: SqlStorage, kind: SnapshotKind, version: number): string | undefined {
+  return readBlob(sql, `${kind}/${version}`);
+}
+
+function checkExpected({ release }: TenantState, expected: number | undefined): Refusal | undefined {
+  const active = release?.number ?? 0;
+  if (expected === undefined || expected === active) return undefined;
+  return refusal("release_changed", `The active release is ${active}.`);
+}
+
+function recordRelease(
+  { record }: Change,
+  type: `release.${"published" | "activated"}`,
+  release: ReleasePointer,
+): void {
+  record({
+    type,
+    release: release.number,
+    registry_digest: release.registry.digest,
+    policy_digest: release.policy.digest,
+  });
+}
+
+/** Content that is already stored keeps its version, so a change of tools alone voids no authorization of another. */
+function store(
+  { sql, head }: Change,
+  kind: SnapshotKind,
+  identity: unknown,
+  document: (version: number) => unknown,
+): SnapshotPointer {
+  const content = digestJson(identity);
+  const stored = first<{ version: number; digest: string }>(
+    sql,
+    "SELECT version, digest FROM snapshots WHERE kind = ? AND content = ?",
+    kind,
+    content,
+  );
+  if (stored) return stored;
+
+  const version = head.latest[kind] + 1;
+  const text = canonicalJson(document(version));
+  const digest = digestText(text);
+  sql.exec("INSERT INTO snapshots VALUES (?, ?, ?, ?)", kind, version, content, digest);
+  writeBlob(sql, `${kind}/${version}`, text);
+  return { version, digest };
+}
+
+/** A name and a version always mean one definition: a number is never given to a second one. */
+function numberTool(sql: SqlStorage, { name, digest }: { name: string; digest: string }): number {
+  const known = first<{ version: number }>(
+    sql,
+    "SELECT version FROM tool_versions WHERE name = ? AND digest = ?",
+    name,
+    digest,
+  );
+  if (known) return known.version;
+  const version = scalar(sql, "SELECT coalesce(max(version), 0) + 1 FROM tool_versions WHERE name = ?", name);
+  sql.exec("INSERT INTO tool_versions VALUES (?, ?, ?)", name, digest, version);
+  sql.exec("DELETE FROM tool_versions WHERE name = ? AND version <= ?", name, version - RELEASES_KEPT);
+  return version;
+}
+
+function forgetOldReleases(sql: SqlStorage, newest: number): void {
+  sql.exec("DELETE FROM releases WHERE number <= ?", newest - RELEASES_KEPT);
+  const unused = sql.exec<{ kind: string; version: number }>(
+    `DELETE FROM snapshots WHERE version NOT IN (SELECT iif(kind = 'registry', registry, policy) FROM releases)
+     RETURNING kind, version`,
+  );
+  for (const { kind, version } of unused.toArray()) deleteBlob(sql, `${kind}/${version}`);
+}

@@ -1,0 +1,132 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Release } from "../../schemas/configuration.ts";
+import { DEFAULTS } from "../../schemas/limits.ts";
+import { milliseconds } from "../../schemas/primitives.ts";
+import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
+import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
+import type { Env } from "../bindings.ts";
+import { randomHex } from "../random.ts";
+import { BLOBS_TABLE } from "../storage/blobs.ts";
+import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
+import { isCreated, migrate, scalar } from "../storage/sql.ts";
+import type { Change } from "./change.ts";
+import type { Head, TenantState } from "./head.ts";
+import { createKey, KEYS_TABLE, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
+import { activate, listReleases, publish, RELEASE_TABLES, readSnapshot, type SnapshotKind } from "./releases.ts";
+
+const MIGRATIONS = [
+  // 1
+  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${RELEASE_TABLES} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
+];
+
+/** An operation's result, with the head that it made. */
+export type Changed<T> = (T & { head: Head }) | Refusal;
+
+/** One tenant's keys, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
+export class Tenant extends DurableObject<Env> {
+  #journal: Journal | undefined;
+  #head: Head | undefined;
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    if (isCreated(ctx.storage.sql)) this.#open();
+  }
+
+  #open(): void {
+    migrate(this.ctx.storage, MIGRATIONS);
+    this.#journal = new Journal(this.ctx.storage, this.env);
+    const state: TenantState = JSON.parse(scalar<string>(this.ctx.storage.sql, "SELECT state FROM tenant"));
+    this.#head = { ...state, keys: readKeys(this.ctx.storage.sql) };
+  }
+
+  create({ id: tenant, lease = DEFAULTS.lease, jurisdiction, approval_url: approvalUrl }: NewTenant) {
+    if (this.#head) return refusal("tenant_exists", "A tenant with this id exists.");
+    const state: TenantState = {
+      v: 1,
+      tenant,
+      revision: 0,
+      leaseMs: milliseconds(lease),
+      jurisdiction,
+      approvalUrl,
+      frozen: false,
+      signing: { generation: 1, retired: [] },
+      latest: { release: 0, registry: 0, policy: 0 },
+    };
+    // Nothing here awaits, so it all commits together: a crash leaves no tenant, never one without its key.
+    migrate(this.ctx.storage, MIGRATIONS);
+    this.ctx.storage.sql.exec("INSERT INTO tenant VALUES (?)", JSON.stringify(state));
+    Journal.create(this.ctx.storage.sql, `tenant-${randomHex(8)}`, state);
+    this.#open();
+    return this.#change(undefined, (change) => {
+      change.record({ type: "tenant.created" });
+      return createKey(change, { name: "admin", roles: ["admin"] });
+    });
+  }
+
+  head(): Head | undefined {
+    return this.#head;
+  }
+
+  snapshot(kind: SnapshotKind, version: number): string | undefined {
+    return this.#head && readSnapshot(this.ctx.storage.sql, kind, version);
+  }
+
+  releases(): Release[] {
+    return this.#head ? listReleases(this.ctx.storage.sql, this.#head) : [];
+  }
+
+  createKey(by: string, key: NewKey) {
+    return this.#change(by, (change) => createKey(change, key));
+  }
+
+  revokeKey(by: string, id: string) {
+    return this.#change(by, (change) => revokeKey(change, id));
+  }
+
+  rotateSigningKey(by: string) {
+    return this.#change(by, rotateSigningKey);
+  }
+
+  publish(by: string, draft: ReleaseDraft, expected: number | undefined) {
+    return this.#change(by, (change) => publish(change, draft, expected));
+  }
+
+  activate(by: string, release: number, expected: number | undefined) {
+    return this.#change(by, (change) => activate(change, release, expected));
+  }
+
+  freeze(by: string, frozen: boolean) {
+    return this.#change(by, ({ record }) => {
+      record({ type: frozen ? "tenant.frozen" : "tenant.unfrozen" });
+      return { update: { frozen } };
+    });
+  }
+
+  override async alarm(): Promise<void> {
+    await this.#journal?.alarm();
+  }
+
+  /** Runs an operation for the key `by`, and raises the revision. An `update` in its result changes the state. */
+  #change<T extends object>(by: string | undefined, operation: (change: Change) => T | Refusal): Changed<T> {
+    const { sql } = this.ctx.storage;
+    const head = this.#head;
+    // The Worker's copy of the head may be a lease old. A key that is revoked changes nothing from that moment on.
+    if (!this.#journal || !head || (by !== undefined && !head.keys.has(by))) {
+      return refusal("unauthenticated", "This key has been revoked.");
+    }
+
+    const now = Date.now();
+    const changed = this.#journal.transact(now, (record) => {
+      const result = operation({ sql, now, head, record: (event) => record({ ...event, key: by }) });
+      if (isRefusal(result)) return result;
+      const { keys: _, ...before } = head;
+      const { update }: { update?: Partial<TenantState> } = result;
+      const state: TenantState = { ...before, ...update, revision: head.revision + 1 };
+      sql.exec("UPDATE tenant SET state = ?", JSON.stringify(state));
+      return { ...result, head: { ...state, keys: readKeys(sql) } };
+    });
+    if (!isRefusal(changed)) this.#head = changed.head;
+    return changed;
+  }
+}

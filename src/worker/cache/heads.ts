@@ -1,0 +1,51 @@
+import { tenantOf } from "../../../durable-objects/bindings.ts";
+import type { Head } from "../../../durable-objects/tenant/head.ts";
+import { reach } from "../http/problem.ts";
+import type { Platform } from "../service.ts";
+import { BoundedCache } from "./bounded.ts";
+import { SharedLoads } from "./loads.ts";
+
+/** A head, and the time until which it may be believed. */
+export interface Lease {
+  readonly head: Head;
+  readonly endsAt: number;
+}
+
+/** A head weighs one, and one more for each of its keys. */
+const CAPACITY = 10_000;
+
+/** The tenants' heads, each kept for its lease. A head past its lease is never used, even if no other can be had. */
+export class Heads {
+  readonly #leases = new BoundedCache<Lease>(CAPACITY);
+  readonly #loads = new SharedLoads<Lease | undefined>();
+
+  /** A head at `revision` or later, if the tenant exists. It is refreshed ahead of its end, off the path of calls. */
+  async get(platform: Platform, tenant: string, revision = 0): Promise<Lease | undefined> {
+    const usable = (lease: Lease | undefined): lease is Lease =>
+      lease !== undefined && lease.head.revision >= revision && Date.now() < lease.endsAt;
+    const shared = () => this.#loads.join(platform, tenant, () => this.fetch(platform, tenant));
+
+    const cached = this.#leases.get(tenant);
+    if (usable(cached)) {
+      if (Date.now() >= cached.endsAt - cached.head.leaseMs / 2) void shared();
+      return cached;
+    }
+    // A load that was already under way may have read the head before the revision that is needed.
+    const joined = await shared();
+    return joined === undefined || usable(joined) ? joined : this.fetch(platform, tenant);
+  }
+
+  async fetch({ env }: Platform, tenant: string): Promise<Lease | undefined> {
+    const askedAt = Date.now();
+    const head = await reach("tenant", () => tenantOf(env, tenant).head());
+    return head && this.install(head, askedAt);
+  }
+
+  /** The lease runs from when the head was asked for, so a slow answer cannot stretch it. */
+  install(head: Head, askedAt: number): Lease {
+    const lease = { head, endsAt: askedAt + head.leaseMs };
+    const cached = this.#leases.get(head.tenant);
+    const overtaken = cached && cached.head.revision > head.revision && Date.now() < cached.endsAt;
+    return overtaken ? cached : this.#leases.set(head.tenant, lease, 1 + head.keys.size);
+  }
+}

@@ -1,0 +1,74 @@
+/** API keys and session tokens: `<kind>.<tenant>.<payload>.<MAC>`. A forged one is refused before any object is asked. */
+import { encode as base64url, decode as fromBase64url } from "jose/base64url";
+import type { FullSession, SessionRecord } from "../../../durable-objects/ledger/sessions.ts";
+import type { SessionID } from "../../../schemas/ids.ts";
+import { parseStored } from "../../core/json/parse.ts";
+import { writeJson } from "../../core/json/write.ts";
+import type { Keyring } from "./keyring.ts";
+
+/** A key names the revision that made it, so a Worker with an older head knows to fetch a newer one. */
+export interface KeyCredential {
+  readonly kind: "key";
+  readonly tenant: string;
+  readonly id: string;
+  readonly revision: number;
+}
+
+/** A token holds all that the host attested, so a Worker can evaluate a call before it asks the ledger anything. */
+export interface SessionCredential extends Omit<SessionRecord, "v" | "key"> {
+  readonly kind: "session";
+  readonly tenant: string;
+  readonly id: SessionID;
+  readonly generation: number;
+  readonly expiresAt: number;
+  /** The key that opened the session, and the one that was given this token. Each must be live, and each one's ceiling holds. */
+  readonly keys: readonly string[];
+}
+
+const FORM = /^(cs1[ks])\.([a-z0-9_-]{1,63})\.([\w-]+)\.([\w-]{43})$/;
+
+export function mintKey(keyring: Keyring, id: string, revision: number): string {
+  return withMac(keyring, "cs1k", `${id}-${revision}`);
+}
+
+export function mintSessionToken(keyring: Keyring, session: FullSession, holder: KeyCredential): string {
+  const { id, generation, expiresAt } = session;
+  const { v: _, key, ...record } = session.record;
+  const payload: Omit<SessionCredential, "kind" | "tenant"> = {
+    id,
+    generation,
+    expiresAt,
+    keys: [...new Set([key, holder.id])],
+    ...record,
+    revision: Math.max(record.revision, holder.revision),
+  };
+  return withMac(keyring, "cs1s", base64url(writeJson(payload)));
+}
+
+function withMac(keyring: Keyring, kind: string, payload: string): string {
+  const text = `${kind}.${keyring.tenant}.${payload}`;
+  return `${text}.${keyring.credentialMac(text)}`;
+}
+
+/** What a credential says, if this service made it. Whether it is still live is for the head and the ledger to say. */
+export function readCredential(
+  text: string,
+  keyringOf: (tenant: string) => Keyring,
+): KeyCredential | SessionCredential | undefined {
+  const [, kind, tenant = "", payload = "", mac = ""] = FORM.exec(text) ?? [];
+  if (!kind || !isSameSecret(mac, keyringOf(tenant).credentialMac(`${kind}.${tenant}.${payload}`))) return undefined;
+
+  if (kind === "cs1k") {
+    const [id = "", revision] = payload.split("-");
+    return { kind: "key", tenant, id, revision: Number(revision) };
+  }
+  const fields = parseStored(new TextDecoder().decode(fromBase64url(payload))) as unknown as SessionCredential;
+  return { ...fields, kind: "session", tenant };
+}
+
+/** Compares in a time that says nothing of where two secrets differ. */
+export function isSameSecret(given: string, expected: string): boolean {
+  const utf8 = new TextEncoder();
+  const [a, b] = [utf8.encode(given), utf8.encode(expected)];
+  return a.length === b.length && crypto.subtle.timingSafeEqual(a, b);
+}

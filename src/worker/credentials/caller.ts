@@ -1,0 +1,124 @@
+import { refusal } from "../../../schemas/problems.ts";
+import type { Key, Role } from "../../../schemas/tenants.ts";
+import type { Lease } from "../cache/heads.ts";
+import { Refused } from "../http/problem.ts";
+import type { Service } from "../service.ts";
+import { isSameSecret, type KeyCredential, readCredential, type SessionCredential } from "./bearer.ts";
+import type { Keyring } from "./keyring.ts";
+
+interface OfTenant extends Lease {
+  readonly keyring: Keyring;
+}
+
+export interface KeyCaller extends OfTenant {
+  readonly credential: KeyCredential;
+  readonly key: Key;
+  readonly session?: undefined;
+}
+
+export interface SessionCaller extends OfTenant {
+  readonly credential: SessionCredential;
+  readonly session: SessionCredential;
+  readonly key?: undefined;
+}
+
+/** Who is calling, and their tenant's head. */
+export type Caller = KeyCaller | SessionCaller;
+
+/** Whom a route admits. */
+export type Audience = Role | "session" | "root" | "anyone";
+
+/** An ended session's calls are denied and recorded for this long. After that, its token is no credential at all. */
+const ENDED_TOKEN_MS = 25 * 3_600_000;
+
+function unauthenticated(detail: string, path?: string): Refused {
+  return new Refused(refusal("unauthenticated", detail, { path }));
+}
+
+function forbidden(allow: readonly Audience[]): Refused {
+  const names = allow.map((audience) =>
+    audience === "session"
+      ? "a session token"
+      : audience === "root"
+        ? "the root key"
+        : `a key with the role ${audience}`,
+  );
+  return new Refused(refusal("forbidden", `This route needs ${names.join(" or ")}.`));
+}
+
+export function bearerOf(request: Request): string {
+  const bearer = /^Bearer +(\S+)$/i.exec(request.headers.get("Authorization") ?? "")?.[1];
+  if (bearer === undefined) throw unauthenticated("Send a credential as `Authorization: Bearer <credential>`.");
+  return bearer;
+}
+
+export function requireRoot(service: Service, bearer: string): void {
+  if (isSameSecret(bearer, service.rootKey)) return;
+  throw readCredential(bearer, service.keyring) ? forbidden(["root"]) : unauthenticated("This is not the root key.");
+}
+
+/** Checks a credential's MAC, and touches no object. */
+export function identify(service: Service, bearer: string, allow: readonly Audience[]): Caller["credential"] {
+  const credential = readCredential(bearer, service.keyring);
+  if (!credential) {
+    throw isSameSecret(bearer, service.rootKey)
+      ? forbidden(allow)
+      : unauthenticated("This service did not issue this credential.");
+  }
+  if (credential.kind === "session" && isLongEnded(credential)) throw unauthenticated("This session ended long ago.");
+  return credential;
+}
+
+/** Holds a credential to its tenant's head, and to the route's audience. */
+export async function admit(
+  service: Service,
+  credential: Caller["credential"],
+  allow: readonly Audience[],
+): Promise<Caller> {
+  const lease = await service.heads.get(service, credential.tenant, credential.revision);
+  if (!lease) throw unauthenticated("This credential's tenant does not exist.");
+  const keyring = service.keyring(credential.tenant);
+
+  if (credential.kind === "session") {
+    if (!allow.includes("session")) throw forbidden(allow);
+    return { ...lease, keyring, credential, session: credential };
+  }
+  const key = lease.head.keys.get(credential.id);
+  if (!key) throw unauthenticated("This key has been revoked.");
+  if (!key.roles.some((role) => allow.includes(role))) throw forbidden(allow);
+  return { ...lease, keyring, credential, key };
+}
+
+/** The session for which a call is made: the caller's own, or the one whose token a host sends along. */
+export function sessionFor(service: Service, caller: Caller, token: string | undefined): SessionCredential {
+  const path = "/session_token";
+  if (caller.session) {
+    if (token === undefined) return caller.session;
+    throw new Refused(refusal("invalid_request", "session_token goes only with a host key.", { path }));
+  }
+  if (token === undefined)
+    throw new Refused(refusal("invalid_request", "A host key must send session_token.", { path }));
+
+  const session = readCredential(token, service.keyring);
+  if (session?.kind !== "session" || session.tenant !== caller.head.tenant || isLongEnded(session)) {
+    throw unauthenticated("session_token is not the token of one of this tenant's sessions.", path);
+  }
+  return session;
+}
+
+function isLongEnded({ expiresAt }: SessionCredential): boolean {
+  return Date.now() > expiresAt + ENDED_TOKEN_MS;
+}
+
+/** Whether every one of these keys is still live. */
+export function areLive({ head }: Lease, keys: readonly string[]): boolean {
+  return keys.every((id) => head.keys.has(id));
+}
+
+/** The pass that a session's token gives at the ledger, outside `authorize`. A key needs none. */
+export function passOf(caller: Caller) {
+  const { session } = caller;
+  if (session && !areLive(caller, session.keys))
+    throw unauthenticated("The key that opened this session has been revoked.");
+  return session && { id: session.id, generation: session.generation };
+}

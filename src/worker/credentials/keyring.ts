@@ -1,0 +1,77 @@
+import { ed25519 } from "@noble/curves/ed25519.js";
+import { hkdf } from "@noble/hashes/hkdf.js";
+import { hmac } from "@noble/hashes/hmac.js";
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { encode as base64url } from "jose/base64url";
+import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import type { PublicJwk } from "../../../schemas/tenants.ts";
+import { BoundedCache } from "../cache/bounded.ts";
+
+type Purpose = "credential" | "address" | "commitment" | "authorization";
+
+export interface SigningKey {
+  readonly privateKey: CryptoKey;
+  readonly publicKey: CryptoKey;
+  readonly jwk: PublicJwk;
+}
+
+const utf8 = new TextEncoder();
+
+/** One tenant's keys. Each is derived from the master secret, so none is stored and rotation is only a new number. */
+export class Keyring {
+  readonly tenant: string;
+  readonly #master: string;
+  readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
+  readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
+
+  constructor(master: string, tenant: string) {
+    this.#master = master;
+    this.tenant = tenant;
+  }
+
+  isFrom(master: string): boolean {
+    return master === this.#master;
+  }
+
+  /** The MAC that ends an API key or a session token. */
+  credentialMac(text: string): string {
+    return base64url(this.#mac("credential", text));
+  }
+
+  /** The address of a subject's ledger. It is keyed, so that an id does not reveal whose it is. */
+  addressOf(subject: string): string {
+    return bytesToHex(this.#mac("address", subject)).slice(0, ADDRESS_LENGTH);
+  }
+
+  /** Stands for a request in the log. It is keyed, so that a reader cannot guess the arguments and check the guess. */
+  commitment(requestDigest: string): string {
+    return base64url(this.#mac("commitment", requestDigest));
+  }
+
+  async signingKey(generation: number): Promise<SigningKey> {
+    const kid = String(generation);
+    return this.#signingKeys.get(kid) ?? this.#signingKeys.set(kid, await this.#importSigningKey(generation));
+  }
+
+  async #importSigningKey(generation: number): Promise<SigningKey> {
+    const seed = this.#derive("authorization", generation);
+    const bare = { kty: "OKP", crv: "Ed25519", x: base64url(ed25519.getPublicKey(seed)) } as const;
+    const [privateKey, publicKey] = await Promise.all([
+      crypto.subtle.importKey("jwk", { ...bare, d: base64url(seed) }, "Ed25519", false, ["sign"]),
+      crypto.subtle.importKey("jwk", bare, "Ed25519", false, ["verify"]),
+    ]);
+    return { privateKey, publicKey, jwk: { ...bare, alg: "EdDSA", use: "sig", kid: String(generation) } };
+  }
+
+  #mac(purpose: Purpose, text: string): Uint8Array {
+    this.#macs[purpose] ??= hmac.create(sha256, this.#derive(purpose, 1));
+    return this.#macs[purpose].clone().update(utf8.encode(text)).digest();
+  }
+
+  #derive(purpose: Purpose, generation: number): Uint8Array {
+    const info = utf8.encode(`${this.tenant}/${purpose}/${generation}`);
+    return hkdf(sha256, utf8.encode(this.#master), utf8.encode("countersign/v1"), info, 32);
+  }
+}

@@ -1,0 +1,132 @@
+import type { Context } from "hono";
+import * as v from "valibot";
+import type { LimitName } from "../../../schemas/limits.ts";
+import { refusal } from "../../../schemas/problems.ts";
+import type { Role } from "../../../schemas/tenants.ts";
+import { writeJson } from "../../core/json/write.ts";
+import {
+  type Audience,
+  admit,
+  bearerOf,
+  type Caller,
+  identify,
+  type KeyCaller,
+  requireRoot,
+} from "../credentials/caller.ts";
+import { HeadOutdated } from "../objects.ts";
+import type { Service } from "../service.ts";
+import { checkOrigin } from "./cors.ts";
+import { expectFormat, readBody } from "./input.ts";
+import { Refused } from "./problem.ts";
+
+type Format = v.GenericSchema;
+
+/** All that a route says about itself. Its checks and its page of OpenAPI both come from this. */
+interface Description<Allowed extends Audience, Body extends Format, Query extends Format, Result extends Format> {
+  readonly method: "GET" | "POST" | "PUT" | "DELETE";
+  readonly path: string;
+  readonly operation: string;
+  readonly summary: string;
+  readonly allow: readonly Allowed[];
+  /** The route shows the tenant's own state, so it fetches the head rather than trust a lease. */
+  readonly fresh?: true;
+  readonly body?: Body;
+  /** The body's whole format, where the handler checks more of it than `body` does. */
+  readonly documentedBody?: Format;
+  readonly bodyLimit?: LimitName;
+  readonly query?: Query;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly status?: 201;
+  readonly response: Result;
+}
+
+export interface Route extends Description<Audience, Format, Format, Format> {
+  serve(c: Context, service: Service): Promise<Response>;
+}
+
+interface Input<Body extends Format, Query extends Format> {
+  readonly c: Context;
+  readonly service: Service;
+  readonly body: v.InferOutput<Body>;
+  readonly query: v.InferOutput<Query>;
+}
+
+const NO_QUERY = v.strictObject({});
+
+/** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
+const RESTARTS = 2;
+
+/** A route for a tenant's credentials. Its handler runs only for a caller that `allow` admits. */
+export function route<
+  Allowed extends Role | "session",
+  Body extends Format,
+  Query extends Format,
+  Result extends Format,
+>(
+  description: Description<Allowed, Body, Query, Result>,
+  handle: (
+    input: Input<Body, Query> & { caller: "session" extends Allowed ? Caller : KeyCaller },
+  ) => Promise<v.InferOutput<Result> | Response>,
+): Route {
+  const { allow } = description;
+  return {
+    ...description,
+    async serve(c, service) {
+      const credential = identify(service, bearerOf(c.req.raw), allow);
+      checkOrigin(c, credential);
+      if (description.fresh) await service.heads.fetch(service, credential.tenant);
+      let caller = await admit(service, credential, allow);
+      const input = await readInput(c, service, description);
+
+      for (let restarts = 0; ; restarts++) {
+        try {
+          // `admit` lets a session through only where `allow` names one.
+          return respond(c, await handle({ ...input, caller: caller as KeyCaller }), description.status);
+        } catch (error) {
+          if (!(error instanceof HeadOutdated)) throw error;
+          if (restarts === RESTARTS)
+            throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
+        }
+        await service.heads.fetch(service, credential.tenant);
+        caller = await admit(service, credential, allow);
+      }
+    },
+  };
+}
+
+/** A route that belongs to no tenant: for the root key, or for anyone. */
+export function serviceRoute<Body extends Format, Query extends Format, Result extends Format>(
+  description: Description<"root" | "anyone", Body, Query, Result>,
+  handle: (input: Input<Body, Query>) => Promise<v.InferOutput<Result>>,
+): Route {
+  return {
+    ...description,
+    async serve(c, service) {
+      if (description.allow.includes("anyone")) c.header("Access-Control-Allow-Origin", "*");
+      else requireRoot(service, bearerOf(c.req.raw));
+      return respond(c, await handle(await readInput(c, service, description)), description.status);
+    },
+  };
+}
+
+async function readInput<Body extends Format, Query extends Format>(
+  c: Context,
+  service: Service,
+  { allow, query, body, bodyLimit = "other_body_bytes" }: Description<Audience, Body, Query, Format>,
+): Promise<Input<Body, Query>> {
+  return {
+    c,
+    service,
+    // Health checkers and caches add parameters of their own to public routes.
+    query: allow.includes("anyone") ? undefined : expectFormat(query ?? NO_QUERY, { ...c.req.query() }, "The query"),
+    body: body && expectFormat(body, await readBody(c, bodyLimit), "The body"),
+  };
+}
+
+function respond(c: Context, result: unknown, status: 200 | 201 = 200): Response {
+  return result instanceof Response ? result : jsonResponse(c, writeJson(result), status);
+}
+
+export function jsonResponse(c: Context, text: string, status: 200 | 201 = 200): Response {
+  return c.body(text, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
+}

@@ -1,0 +1,44 @@
+/** How a route calls the Durable Objects, and what it makes of their answers. */
+import { ledgerOf, type Remote, tenantOf } from "../../durable-objects/bindings.ts";
+import type { Ledger, StaleHead, Visit } from "../../durable-objects/ledger/ledger.ts";
+import type { Head } from "../../durable-objects/tenant/head.ts";
+import type { Tenant } from "../../durable-objects/tenant/tenant.ts";
+import { timestamp } from "../../schemas/primitives.ts";
+import { isRefusal, type Refusal } from "../../schemas/problems.ts";
+import type { Caller } from "./credentials/caller.ts";
+import { Refused, reach } from "./http/problem.ts";
+import type { Service } from "./service.ts";
+
+/** The caller's head proved to be out of date before anything was done. The request starts again with a new one. */
+export class HeadOutdated extends Error {
+  override readonly name = "HeadOutdated";
+}
+
+export type Accepted<Answer> = Exclude<Answer, Refusal | StaleHead>;
+
+/** One round trip to the ledger at `address`, within the caller's tenant. */
+export async function askLedger<Answer extends object>(
+  { env }: Service,
+  { head, endsAt, key }: Caller,
+  address: string,
+  ask: (ledger: Remote<Ledger>, visit: Visit) => Promise<Answer>,
+): Promise<Accepted<Answer>> {
+  const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id };
+  const answer = await reach("ledger", () => ask(ledgerOf(env, head, address), visit));
+  if ("staleBefore" in answer) throw new HeadOutdated();
+  if (isRefusal(answer)) throw new Refused(answer);
+  return answer as Accepted<Answer>;
+}
+
+/** Changes a tenant. The change holds at once in this isolate, and everywhere from `effectiveAt`. */
+export async function changeTenant<T extends { head: Head }>(
+  { env, heads }: Service,
+  tenant: string,
+  change: (tenant: Remote<Tenant>) => Promise<T | Refusal>,
+): Promise<T & { effectiveAt: string }> {
+  const askedAt = Date.now();
+  const changed = await reach("tenant", () => change(tenantOf(env, tenant)));
+  if (isRefusal(changed)) throw new Refused(changed);
+  heads.install(changed.head, askedAt);
+  return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };
+}

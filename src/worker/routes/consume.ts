@@ -1,0 +1,113 @@
+import type { Context } from "hono";
+import type { Presented } from "../../../durable-objects/ledger/consume.ts";
+import { OutcomeReport, Presentation, Receipt, Verification } from "../../../schemas/calls.ts";
+import { addressOf } from "../../../schemas/ids.ts";
+import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import { isDenial } from "../../core/denial.ts";
+import { argumentDigests, readArguments } from "../../core/registry/proposal.ts";
+import { requestDigest } from "../../core/registry/request.ts";
+import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
+import { areLive, type Caller, passOf } from "../credentials/caller.ts";
+import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts";
+import { idempotencyKeyOf } from "../http/input.ts";
+import { Refused } from "../http/problem.ts";
+import { route } from "../http/route.ts";
+import { askLedger } from "../objects.ts";
+import type { Service } from "../service.ts";
+import { IDEMPOTENCY_HEADER } from "./authorize.ts";
+
+/** Checks a token's signature, and digests the arguments that the executor is about to use. The ledger compares. */
+async function present(request: {
+  c: Context;
+  service: Service;
+  caller: Caller;
+  body: Presentation;
+}): Promise<Presented> {
+  const { c, service, caller, body } = request;
+  const pass = passOf(caller);
+  const claims = await readAuthorization(caller, body.token);
+  if (pass && pass.id !== claims.sid)
+    throw new Refused(refusal("forbidden", "This authorization is another session's."));
+  const forbidden = checkExecutes(caller, claims.tool);
+  if (forbidden) throw new Refused(forbidden);
+
+  const read = readArguments(body);
+  const { registry, policy } = await service.releases.of(service, caller.head);
+  return {
+    token: { id: claims.jti, session: claims.sid, expiresAt: claims.exp * 1000 },
+    execution: {
+      authorizationId: body.authorization_id ?? claims.jti,
+      subject: body.subject,
+      tool: body.tool,
+      requestDigest: isDenial(read)
+        ? undefined
+        : requestDigest(argumentDigests(read.value), body.tool, claims.definition),
+    },
+    inForce: { definition: registry.definition(claims.tool)?.digest, policy: policy.digest },
+    revoked: checkHonoured(caller, claims),
+    pass,
+    attempt: attemptOf(caller, idempotencyKeyOf(c)),
+  };
+}
+
+function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal | undefined {
+  if (caller.head.frozen) return refusal("revoked", "An administrator has stopped all calls.");
+  return areLive(caller, keys) ? undefined : refusal("revoked", "A key through which it was issued has been revoked.");
+}
+
+export const consumeRoutes = [
+  route(
+    {
+      method: "POST",
+      path: "/v1/consume",
+      operation: "consume",
+      summary: "Spend an authorization on the call that is about to run. Only a 200 permits the call",
+      allow: ["executor", "session"],
+      body: Presentation,
+      bodyLimit: "call_body_bytes",
+      headers: IDEMPOTENCY_HEADER,
+      response: Receipt,
+    },
+    async (request) => {
+      const presented = await present(request);
+      const address = addressOf(presented.token.id);
+      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.consume(visit, presented));
+    },
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/verify",
+      operation: "verify",
+      summary: "Check an authorization as consume would, and spend nothing",
+      allow: ["executor"],
+      body: Presentation,
+      bodyLimit: "call_body_bytes",
+      response: Verification,
+    },
+    async (request) => {
+      const presented = await present(request);
+      const address = addressOf(presented.token.id);
+      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.verify(visit, presented));
+    },
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/outcomes",
+      operation: "reportOutcome",
+      summary: "Report how a consumed call ended. The answer is the report that stands, which is the first",
+      allow: ["executor", "session"],
+      body: OutcomeReport,
+      response: OutcomeReport,
+    },
+    async ({ service, caller, body }) => {
+      const reporter = { tools: executedBy(caller), pass: passOf(caller) };
+      return askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
+        ledger.reportOutcome(visit, body, reporter),
+      );
+    },
+  ),
+];

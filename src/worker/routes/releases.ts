@@ -1,0 +1,147 @@
+import type { Context } from "hono";
+import * as v from "valibot";
+import { tenantOf } from "../../../durable-objects/bindings.ts";
+import type { Head, ReleasePointer } from "../../../durable-objects/tenant/head.ts";
+import type { SnapshotKind } from "../../../durable-objects/tenant/releases.ts";
+import {
+  Configuration,
+  PolicyDocument,
+  Publication,
+  RegistryDocument,
+  Release,
+} from "../../../schemas/configuration.ts";
+import { AnyJson, page } from "../../../schemas/primitives.ts";
+import { type Finding, refusal } from "../../../schemas/problems.ts";
+import { checkConfiguration } from "../../core/release/configuration.ts";
+import { expectFormat, pathParameter } from "../http/input.ts";
+import { Refused, reach } from "../http/problem.ts";
+import { jsonResponse, route } from "../http/route.ts";
+import { changeTenant } from "../objects.ts";
+import type { Service } from "../service.ts";
+
+const ReleaseNumber = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be a number"), v.transform(Number));
+const Version = v.union([v.literal("current"), ReleaseNumber], "must be a number or `current`");
+const IfMatch = v.pipe(
+  v.string(),
+  v.regex(/^(W\/)?"?\d{1,15}"?$/, 'must be a release number, such as "7"'),
+  v.transform((tag) => Number(tag.replace(/\D/g, ""))),
+);
+
+const headers = { "If-Match": 'Refuse unless this is the active release, such as "7". It is "0" before the first.' };
+
+function expectedRelease(c: Context): number | undefined {
+  const header = c.req.header("If-Match");
+  return header === undefined || header === "*" ? undefined : expectFormat(IfMatch, header, "If-Match");
+}
+
+function tagRelease(c: Context, { release }: Head): void {
+  c.header("ETag", `"${release?.number ?? 0}"`);
+}
+
+function announce(
+  c: Context,
+  service: Service,
+  { head, update, effectiveAt }: { head: Head; update: { release: ReleasePointer }; effectiveAt: string },
+  warnings: Finding[],
+): Publication {
+  // Loading the release puts its snapshots into KV. If that fails, the first call tries again.
+  service.waitUntil(service.releases.of(service, head).catch(() => {}));
+  tagRelease(c, head);
+  const { number, registry, policy } = update.release;
+  return {
+    release: number,
+    registry_version: registry.version,
+    policy_version: policy.version,
+    warnings,
+    effective_at: effectiveAt,
+  };
+}
+
+function snapshotRoute(kind: SnapshotKind, path: string, operation: string, response: v.GenericSchema) {
+  const summary = `One version of the ${kind}. \`current\` names the active one`;
+  return route(
+    { method: "GET", path, operation, summary, allow: ["admin", "host", "auditor"], fresh: true, response },
+    async ({ c, service, caller: { head } }) => {
+      const asked = pathParameter(c, "version", Version);
+      const version = asked === "current" ? head.release?.[kind].version : asked;
+      const text = version && (await reach("tenant", () => tenantOf(service.env, head.tenant).snapshot(kind, version)));
+      if (!text)
+        throw new Refused(refusal("not_found", `No such ${kind} has been published, or it is no longer kept.`));
+      if (asked === "current") tagRelease(c, head);
+      return jsonResponse(c, text);
+    },
+  );
+}
+
+export const releaseRoutes = [
+  route(
+    {
+      method: "POST",
+      path: "/v1/releases",
+      operation: "publish",
+      summary: "Publish a configuration, whole or not at all",
+      allow: ["admin"],
+      body: AnyJson,
+      documentedBody: Configuration,
+      bodyLimit: "configuration_bytes",
+      headers,
+      status: 201,
+      response: Publication,
+    },
+    async ({ c, service, caller: { head, key }, body }) => {
+      const expected = expectedRelease(c);
+      const checked = checkConfiguration(body);
+      if (!checked.ok) {
+        const { errors } = checked;
+        const limit = errors.find((error) => error.limit)?.limit;
+        throw new Refused(
+          refusal("invalid_configuration", "Nothing was published. `errors` lists the faults.", { errors, limit }),
+        );
+      }
+      const changed = await changeTenant(service, head.tenant, (tenant) =>
+        tenant.publish(key.id, checked.draft, expected),
+      );
+      return announce(c, service, changed, checked.warnings);
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/releases",
+      operation: "listReleases",
+      summary: "List the releases that can be activated, newest first",
+      allow: ["admin"],
+      fresh: true,
+      response: page(Release),
+    },
+    async ({ c, service, caller: { head } }) => {
+      tagRelease(c, head);
+      return { items: await reach("tenant", () => tenantOf(service.env, head.tenant).releases()) };
+    },
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/releases/{number}/activate",
+      operation: "activateRelease",
+      summary: "Roll back, or forward, to a release",
+      allow: ["admin"],
+      headers,
+      response: Publication,
+    },
+    async ({ c, service, caller: { head, key } }) => {
+      const [number, expected] = [pathParameter(c, "number", ReleaseNumber), expectedRelease(c)];
+      return announce(
+        c,
+        service,
+        await changeTenant(service, head.tenant, (tenant) => tenant.activate(key.id, number, expected)),
+        [],
+      );
+    },
+  ),
+
+  snapshotRoute("registry", "/v1/registry/{version}", "getRegistry", RegistryDocument),
+  snapshotRoute("policy", "/v1/policies/{version}", "getPolicy", PolicyDocument),
+];

@@ -1,0 +1,123 @@
+import * as v from "valibot";
+import { reportFailure } from "../../../durable-objects/report.ts";
+import { liveGenerations } from "../../../durable-objects/tenant/head.ts";
+import { TenantID } from "../../../schemas/ids.ts";
+import { Message, page } from "../../../schemas/primitives.ts";
+import { refusal } from "../../../schemas/problems.ts";
+import { CreatedTenant, Freeze, FreezeState, Jwks, NewTenant, Rotation, Tenant } from "../../../schemas/tenants.ts";
+import { mintKey } from "../credentials/bearer.ts";
+import { pathParameter } from "../http/input.ts";
+import { Refused } from "../http/problem.ts";
+import { route, serviceRoute } from "../http/route.ts";
+import { changeTenant } from "../objects.ts";
+import type { Service } from "../service.ts";
+
+/** Objects cannot be listed, so KV keeps a directory of tenants. Nothing but the list reads it. */
+const DIRECTORY = "v1-tenants/";
+
+/** A jurisdiction cannot be changed later, so one that this runtime lacks is refused before the tenant exists. */
+function checkJurisdiction({ env }: Service, { jurisdiction }: NewTenant): void {
+  try {
+    if (jurisdiction) env.LEDGER.jurisdiction(jurisdiction).idFromName("");
+  } catch {
+    throw new Refused(refusal("invalid_request", "Jurisdictions exist only on Cloudflare.", { path: "/jurisdiction" }));
+  }
+}
+
+export const tenantRoutes = [
+  serviceRoute(
+    {
+      method: "POST",
+      path: "/v1/tenants",
+      operation: "createTenant",
+      summary: "Create a tenant and its first admin key",
+      allow: ["root"],
+      body: NewTenant,
+      status: 201,
+      response: CreatedTenant,
+    },
+    async ({ service, body }) => {
+      checkJurisdiction(service, body);
+      const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create(body));
+      const metadata: Tenant = { id: body.id, created_at: key.created_at };
+      // The admin key is shown only now, so a failure to list the tenant must not lose it.
+      await service.env.SNAPSHOTS.put(DIRECTORY + body.id, "", { metadata }).catch((error) =>
+        reportFailure("kv.failed", error),
+      );
+      return { id: body.id, admin_key: mintKey(service.keyring(body.id), key.id, head.revision) };
+    },
+  ),
+
+  serviceRoute(
+    {
+      method: "GET",
+      path: "/v1/tenants",
+      operation: "listTenants",
+      summary: "List the tenants. A new one may take a minute to appear",
+      allow: ["root"],
+      query: v.strictObject({ cursor: v.optional(Message) }),
+      response: page(Tenant),
+    },
+    async ({ service, query }) => {
+      const listed = await service.env.SNAPSHOTS.list<Tenant>({ prefix: DIRECTORY, cursor: query.cursor });
+      return {
+        items: listed.keys.flatMap(({ metadata }) => metadata ?? []),
+        cursor: listed.list_complete ? undefined : listed.cursor,
+      };
+    },
+  ),
+
+  serviceRoute(
+    {
+      method: "GET",
+      path: "/v1/tenants/{id}/jwks.json",
+      operation: "jwks",
+      summary: "The public keys that verify a tenant's authorization tokens",
+      allow: ["anyone"],
+      response: Jwks,
+    },
+    async ({ c, service }) => {
+      const id = pathParameter(c, "id", TenantID);
+      const lease = await service.heads.get(service, id);
+      if (!lease) throw new Refused(refusal("not_found", "No tenant has this id."));
+      const keys = liveGenerations(lease.head, Date.now()).map((generation) =>
+        service.keyring(id).signingKey(generation),
+      );
+      return { keys: (await Promise.all(keys)).map(({ jwk }) => jwk) };
+    },
+  ),
+
+  route(
+    {
+      method: "PUT",
+      path: "/v1/freeze",
+      operation: "freeze",
+      summary: "Stop, or resume, every call and consumption of the tenant",
+      allow: ["admin"],
+      body: Freeze,
+      response: FreezeState,
+    },
+    async ({ service, caller: { head, key }, body: { frozen } }) => {
+      const { effectiveAt } = await changeTenant(service, head.tenant, (tenant) => tenant.freeze(key.id, frozen));
+      return { frozen, effective_at: effectiveAt };
+    },
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/signing-keys/rotate",
+      operation: "rotateSigningKey",
+      summary: "Sign with a new key. Tokens that are already out stay good",
+      allow: ["admin"],
+      response: Rotation,
+    },
+    async ({ service, caller }) => {
+      const { head, effectiveAt } = await changeTenant(service, caller.head.tenant, (tenant) =>
+        tenant.rotateSigningKey(caller.key.id),
+      );
+      const { generation } = head.signing;
+      return { generation, kid: String(generation), effective_at: effectiveAt };
+    },
+  ),
+];

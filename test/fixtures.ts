@@ -1,0 +1,57 @@
+export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
+
+export function tool(name, properties = {}, more = {}) {
+  return { name, inputSchema: { type: "object", properties }, capabilities: ["data.read"], effect: "read", ...more };
+}
+
+/** Small transfers pass, those over 100 need a yes, and those over 10,000 are denied. */
+export function payments({ rules = [], tools = [], transfer = {}, policy = {} } = {}) {
+  return {
+    capabilities: ["payment.send"],
+    tools: [
+      {
+        name: "payments.transfer",
+        description: "Send money to an account.",
+        inputSchema: {
+          type: "object",
+          required: ["to", "amount"],
+          properties: {
+            to: { type: "string" },
+            amount: { type: "number", exclusiveMinimum: 0 },
+            memo: { type: "string" },
+          },
+        },
+        capabilities: ["payment.send"],
+        effect: "write",
+        secret: ["/memo"],
+        ...transfer,
+      },
+      tool("payments.balance"),
+      tool("payments.close_account", {}, { effect: "destructive", capabilities: ["data.read", "data.write"] }),
+      ...tools,
+    ],
+    policy: {
+      rules: [
+        { id: "payments", effect: "allow", tools: ["payments.*"] },
+        {
+          id: "large",
+          effect: "confirm",
+          tools: ["payments.transfer"],
+          when: { expr: "args.amount > 100" },
+          message: "Over 100.",
+        },
+        { id: "cap", effect: "deny", tools: ["payments.transfer"], when: { expr: "args.amount > 10000" } },
+        ...rules,
+      ],
+      ...policy,
+    },
+  };
+}
+
+export function transfer(amount, more = {}) {
+  return { tool: "payments.transfer", arguments: { to: "acct_1", amount }, ...more };
+}
+
+export function balance(more = {}) {
+  return { tool: "payments.balance", arguments: {}, ...more };
+}
