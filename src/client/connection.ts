@@ -21,6 +21,10 @@ export interface RequestOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** A format as a method takes it. Nothing in it is changed, so a value written `as const` will do. */
+export type Sent<Format> = { readonly [Field in keyof Format]: Part<Format[Field]> };
+type Part<Value> = Value extends readonly (infer Item)[] ? readonly Part<Item>[] : Sent<Value>;
+
 interface Exchange extends RequestOptions {
   query?: Record<string, string | number | undefined> | undefined;
   headers?: Record<string, string> | undefined;

@@ -24,7 +24,7 @@ import type {
 import { writeJson } from "../core/json/write.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
-import { Connection, type ConnectionOptions, newAttempt, type RequestOptions } from "./connection.ts";
+import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import type { Arguments } from "./session.ts";
 
@@ -70,7 +70,7 @@ export class Countersign {
   // Hosts
 
   /** Opens a session for a subject whom the host has authenticated. */
-  openSession(claims: NewSession): Promise<HostSession> {
+  openSession(claims: Sent<NewSession>): Promise<HostSession> {
     return this.#session("POST", "/v1/sessions", claims);
   }
 
@@ -79,7 +79,7 @@ export class Countersign {
     return this.#session("GET", sessionPath(id));
   }
 
-  async #session(method: string, path: string, claims?: NewSession): Promise<HostSession> {
+  async #session(method: string, path: string, claims?: Sent<NewSession>): Promise<HostSession> {
     const state = await this.#connection.send<SessionState>(method, path, {
       body: claims,
       repeatable: claims === undefined || claims.external_id !== undefined,
@@ -124,7 +124,7 @@ export class Countersign {
   }
 
   /** Approves or rejects a challenge. `digest` must be that of the challenge which the person was shown. */
-  respond(id: string, response: NewResponse): Promise<Challenge> {
+  respond(id: string, response: Sent<NewResponse>): Promise<Challenge> {
     return this.#connection.send("POST", `${challengePath(id)}/responses`, { body: response, expect: isChallenge });
   }
 
@@ -135,7 +135,7 @@ export class Countersign {
    *
    * @param options.ifRelease Publish only if this release is the active one: 0 before the first.
    */
-  publish(configuration: Configuration, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
+  publish(configuration: Sent<Configuration>, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
     const headers = ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
     return this.#connection.send("POST", "/v1/releases", { body: configuration, headers });
   }
@@ -161,7 +161,7 @@ export class Countersign {
   }
 
   /** Makes an API key. The answer is the only time that its credential is shown. */
-  createKey(key: NewKey): Promise<CreatedKey> {
+  createKey(key: Sent<NewKey>): Promise<CreatedKey> {
     return this.#connection.send("POST", "/v1/keys", { body: key });
   }
 

@@ -1,5 +1,5 @@
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
-import type { Connection, ConnectionOptions } from "./connection.ts";
+import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { CountersignError } from "./errors.ts";
 import { Session } from "./session.ts";
 
@@ -20,7 +20,7 @@ export class HostSession extends Session {
   }
 
   /** Replaces the intent, and `token` with it. Every earlier token stops working. */
-  async renewIntent(intent: Intent): Promise<SessionState> {
+  async renewIntent(intent: Sent<Intent>): Promise<SessionState> {
     const state = await this.connection.send<SessionState>("POST", `${sessionPath(this.id)}/intent`, {
       body: { intent },
     });
@@ -34,7 +34,7 @@ export class HostSession extends Session {
    * @example
    * await session.reportInfluence({ kind: "retrieval", labels: ["untrusted"] });
    */
-  reportInfluence(influence: NewInfluence): Promise<RecordedInfluence> {
+  reportInfluence(influence: Sent<NewInfluence>): Promise<RecordedInfluence> {
     return this.connection.send("POST", `${sessionPath(this.id)}/influences`, { body: influence });
   }
 

@@ -5,7 +5,15 @@ import { parseStored } from "../core/json/parse.ts";
 import { writeJson } from "../core/json/write.ts";
 import { isChallenge, isDecision } from "./answers.ts";
 import { challengePath, deadlineOf, denialBy, pollChallenge, type WaitOptions } from "./challenges.ts";
-import { Connection, type ConnectionOptions, isLost, newAttempt, type RequestOptions, randomId } from "./connection.ts";
+import {
+  Connection,
+  type ConnectionOptions,
+  isLost,
+  newAttempt,
+  type RequestOptions,
+  randomId,
+  type Sent,
+} from "./connection.ts";
 import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
 
 export interface SessionOptions extends ConnectionOptions {
@@ -27,7 +35,7 @@ export interface CallOptions {
   /** Host only. What the host knows, for rules to read as `facts`. */
   facts?: object | undefined;
   /** Host only. Where each argument came from. */
-  provenance?: readonly ProvenanceClaim[] | undefined;
+  provenance?: readonly Sent<ProvenanceClaim>[] | undefined;
   /** Host only. The subset of the tool's capabilities that the host enforces. */
   capabilities?: readonly string[] | undefined;
 }
