@@ -7,7 +7,7 @@ import { writeJson } from "../../core/json/write.ts";
 import { Failure, readArgs } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
 import { DataFolder } from "../local/data-folder.ts";
-import { type LocalServer, onStopSignal, startLocalServer } from "../local/server.ts";
+import { type LocalServer, startLocalServer } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { print, printJson, table } from "../terminal.ts";
 
@@ -22,9 +22,9 @@ const TOOL = "payments.transfer";
 export async function run(args: string[]): Promise<void> {
   const { values } = readArgs(args, {});
   const folder = new DataFolder(mkdtempSync(join(tmpdir(), "countersign-demo-")));
+  // On exit and not in `finally`, since Miniflare answers Ctrl-C by stopping workerd and exiting.
   process.once("exit", () => rmSync(folder.path, { recursive: true, force: true, maxRetries: 3 }));
   const server = await startLocalServer(folder, 0);
-  onStopSignal(() => server.stop().finally(() => process.exit(1)));
 
   const story = new Story(values.json ? () => {} : print);
   try {

@@ -3,7 +3,7 @@ import { Failure, readArgs, WrongUse } from "../command.ts";
 import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
-import { type LocalServer, onStopSignal, startLocalServer } from "../local/server.ts";
+import { type LocalServer, startLocalServer } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
@@ -40,7 +40,7 @@ export async function run(args: string[]): Promise<void> {
 
   const folder = new DataFolder(values.data ?? (example ? stateFolder("countersign-example") : undefined));
   const server = await startLocalServer(folder, Number(port));
-  const asked = new Promise<"stopped">((resolve) => onStopSignal(() => resolve("stopped")));
+  const asked = stopSignal();
   try {
     const release = file && (await publish(server, folder, file));
     if (json) {
@@ -55,6 +55,15 @@ export async function run(args: string[]): Promise<void> {
   } finally {
     await server.stop();
   }
+}
+
+/** Takes the place of Miniflare's handlers, which exit at once: before workerd is gone and the folder is released. */
+function stopSignal(): Promise<"stopped"> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      process.removeAllListeners(signal).on(signal, () => resolve("stopped"));
+    }
+  });
 }
 
 /** Makes the file the active release, and returns that release's number. */

@@ -51,13 +51,3 @@ async function setUpTenant(url: string, root_key: string): Promise<Credentials> 
   };
   return { url, root_key, tenant: tenant.id, keys };
 }
-
-/**
- * Calls `listener` when the process is asked to end. Call it after the server has started: it takes the place of
- * Miniflare's handlers, which exit at once and so leave no time to clean up.
- */
-export function onStopSignal(listener: () => void): void {
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    process.removeAllListeners(signal).on(signal, listener);
-  }
-}
