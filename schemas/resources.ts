@@ -1,0 +1,77 @@
+import * as v from "valibot";
+import { described, nonEmptyList, optional, Slug, text } from "./primitives.ts";
+
+const POINTER = /^(\/([^/~]|~[01])*)+$/;
+const TEMPLATE = /^[^{}]*(\{(\/([^/~{}*]|~[01])*)+\}[^{}]*)+$/;
+
+export const Access = v.picklist(["read", "write"]);
+export type Access = v.InferOutput<typeof Access>;
+
+/** Whether a declaration's `from` is a template. If not, it is a JSON Pointer. */
+export function isTemplate(from: string): boolean {
+  return from.includes("{/");
+}
+
+/** Says which arguments of a tool name something in the world. */
+export const ResourceDeclaration = v.pipe(
+  v.strictObject({
+    kind: described(
+      v.pipe(Slug, v.notValue("operand", "must not be operand, which only a command yields")),
+      "`path`, `url`, `email`, `command`, or a name of your own, such as `account`.",
+    ),
+    from: described(
+      v.pipe(
+        text("message_length"),
+        v.check(
+          (from) => (isTemplate(from) ? TEMPLATE : POINTER).test(from),
+          'must be a JSON Pointer, such as /paths/*, or a template, such as "{/owner}/{/repo}"',
+        ),
+      ),
+      'A JSON Pointer in which `*` stands for every item, or a template such as "{/owner}/{/repo}".',
+    ),
+    default: optional(text("resource_length"), "What the tool uses when the argument is absent."),
+    optional: optional(v.boolean(), "An absent argument touches nothing. Otherwise it is opaque."),
+    case: optional(v.picklist(["sensitive", "insensitive"]), "Whether letter case counts in a name or an address."),
+    access: optional(Access, "What the tool does with the resource."),
+  }),
+  v.forward(
+    v.check(
+      (declared) => declared.case === undefined || !["path", "url", "command"].includes(declared.kind),
+      "does not apply to a path, a URL or a command",
+    ),
+    ["case"],
+  ),
+);
+export type ResourceDeclaration = v.InferOutput<typeof ResourceDeclaration>;
+
+/** Where a session's files are, and how its file system spells them. */
+export const Workspace = v.strictObject({
+  root: described(text("pattern_length"), "An absolute directory. Relative patterns start here."),
+  style: optional(v.picklist(["posix", "windows"]), "By default `posix`."),
+  case_sensitive: optional(v.boolean(), "By default true for `posix` and false for `windows`."),
+});
+export type Workspace = v.InferOutput<typeof Workspace>;
+
+const Patterns = nonEmptyList(text("pattern_length"));
+
+/** A test of a call's resources of one kind. */
+export const ResourcePredicate = v.pipe(
+  v.strictObject({
+    kind: Slug,
+    all: optional(Patterns, "There is such a resource, and each one matches as written. For allow rules."),
+    any: optional(Patterns, "Some resource matches, under any of its spellings. For deny and confirm rules."),
+    except: optional(Patterns, "A resource that fits one of these does not match."),
+    access: optional(Access, "Only resources with this access are tested."),
+  }),
+  v.check(({ all, any }) => (all === undefined) !== (any === undefined), "must have either all or any"),
+);
+export type ResourcePredicate = v.InferOutput<typeof ResourcePredicate>;
+
+/** Something that a call touches, as challenges and receipts show it. */
+export const Resource = v.strictObject({
+  kind: Slug,
+  value: optional(v.string(), "The canonical form. Absent when the resource is opaque."),
+  opaque: optional(v.literal(true), "The argument could not be read as its kind."),
+  access: v.optional(Access),
+});
+export type Resource = v.InferOutput<typeof Resource>;

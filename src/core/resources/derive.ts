@@ -1,0 +1,99 @@
+import type { JsonObject } from "../../../schemas/json.ts";
+import { LIMITS, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
+import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
+import { type Denial, deny } from "../denial.ts";
+import { isLiteral } from "./glob.ts";
+import { readEmail } from "./kinds/email.ts";
+import { resolveDirectory, resolvePath, rootOf, type Style, styleOf } from "./kinds/path.ts";
+import { readUrl } from "./kinds/url.ts";
+import { foldCase } from "./matcher.ts";
+import { kindsOf } from "./patterns.ts";
+import type { DerivedResource } from "./resource.ts";
+import { selectTexts } from "./select.ts";
+import { shellResources } from "./shell/resources.ts";
+
+/** What the host says about where a call runs. */
+export interface Ground {
+  readonly workspace: Workspace | undefined;
+  readonly cwd: string | undefined;
+}
+
+/** The directory that a call is bound to: its `cwd`, which may be relative to the workspace, or else the root. */
+export function canonicalDirectory({ workspace, cwd }: Ground): string | undefined {
+  const root = rootOf(workspace);
+  const directory = cwd === undefined ? root : resolveDirectory(cwd, root, styleOf(workspace));
+  return directory && isLiteral(directory) && directory.length <= LIMITS.resource_length ? directory : undefined;
+}
+
+/**
+ * What a call touches, without duplicates, in the order of the declarations and then of the arguments. The result has
+ * a `cwd` only if the tool declares paths or commands, since nothing else depends on it.
+ */
+export function deriveResources(
+  declarations: readonly ResourceDeclaration[],
+  args: JsonObject,
+  ground: Ground,
+): { resources: readonly DerivedResource[]; cwd: string | undefined } | Denial {
+  const hasPaths = kindsOf(declarations).includes("path");
+  const cwd = hasPaths ? canonicalDirectory(ground) : undefined;
+  if (hasPaths && cwd === undefined && ground.cwd !== undefined) {
+    return deny("invalid_arguments", "The call's cwd cannot be read as a directory.");
+  }
+
+  const found = new Map<string, DerivedResource>();
+  const used = { resources: 0, operands: 0, command_length: 0 };
+  const exceeds = (name: keyof typeof used, more: number) => {
+    used[name] += more;
+    return used[name] > LIMITS[name];
+  };
+
+  for (const declaration of declarations) {
+    for (const text of selectTexts(declaration, args)) {
+      if (declaration.kind === "command" && exceeds("command_length", text?.length ?? 0)) return past("command_length");
+      for (const resource of read(declaration, text, cwd, styleOf(ground.workspace))) {
+        const { kind, value = "" } = resource;
+        if (kind !== "command" && value.length > LIMITS.resource_length) return past("resource_length");
+        const key = JSON.stringify(resource);
+        if (found.has(key)) continue;
+        const counted = kind === "operand" ? "operands" : "resources";
+        if (exceeds(counted, 1)) return past(counted);
+        found.set(key, resource);
+      }
+    }
+  }
+  return { resources: [...found.values()], cwd };
+}
+
+function past(name: LimitName): Denial {
+  return deny("invalid_arguments", `What the call touches ${pastLimit(name)}.`, { limit: limit(name) });
+}
+
+function* read(
+  declaration: ResourceDeclaration,
+  written: string | undefined,
+  cwd: string | undefined,
+  style: Style,
+): Generator<DerivedResource> {
+  const { kind, access } = declaration;
+  const declared = { kind, ...(access && { access }) };
+  const text = written && isLiteral(written) ? written : undefined;
+  if (kind === "command") {
+    for (const resource of shellResources(text, cwd, style)) {
+      yield resource.kind === kind ? { ...declared, ...resource } : resource;
+    }
+    return;
+  }
+
+  const value = text && canonical(kind, text, cwd, style);
+  if (value === undefined) yield declared;
+  else if (declaration.case === "insensitive") yield { ...declared, value: foldCase(value, "strict"), folded: true };
+  else yield { ...declared, value };
+}
+
+function canonical(kind: string, text: string, cwd: string | undefined, style: Style): string | undefined {
+  if (kind === "url") return readUrl(text);
+  if (kind === "email") return readEmail(text);
+  if (kind !== "path") return text;
+  // Some tools take a URL for a path, and would not look for it under the directory.
+  return /^(file:|[a-z][a-z0-9+.-]+:\/\/)/i.test(text) ? undefined : resolvePath(text, cwd, style);
+}

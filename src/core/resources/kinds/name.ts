@@ -1,0 +1,18 @@
+import { escapeStars, fits, toGlob } from "../glob.ts";
+import { foldCase, type Matcher } from "../matcher.ts";
+
+/** Any kind that is not built in: an exact string, in whose patterns `*` stands for any run of characters. */
+export const names: Matcher = {
+  fault: () => undefined,
+  compile(patterns, manner) {
+    const exact = patterns.map(toGlob);
+    const caseless = exact.map((glob) => foldCase(glob, manner));
+    return () =>
+      ({ value, folded }) => {
+        const name = folded ? foldCase(value, manner) : value;
+        return (folded ? caseless : exact).some((glob) => fits(glob, name));
+      };
+  },
+  extent: (pattern) => ({ value: toGlob(pattern) }),
+  spell: ({ value }) => escapeStars(value),
+};

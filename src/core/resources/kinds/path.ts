@@ -1,0 +1,104 @@
+/** The canonical form of a path. It comes from the text alone, so symbolic links are the caller's to resolve. */
+import type { Workspace } from "../../../../schemas/resources.ts";
+import { MANY } from "../glob.ts";
+
+export type Style = NonNullable<Workspace["style"]>;
+
+export function styleOf(workspace: Workspace | undefined): Style {
+  return workspace?.style ?? "posix";
+}
+
+export function ignoresCase(workspace: Workspace | undefined): boolean {
+  return !(workspace?.case_sensitive ?? styleOf(workspace) === "posix");
+}
+
+/** A path taken apart, with `..` still among its names. */
+export interface PathParts {
+  /** `C:` or `\\server\share`, and the empty string for the one volume of POSIX. Absent unless the path is absolute. */
+  readonly volume?: string;
+  /** It starts with a separator, or with a volume. */
+  readonly rooted: boolean;
+  readonly names: readonly string[];
+}
+
+const DRIVE = /^[A-Za-z]:(?=\\)/;
+const SHARE = /^\\\\[^\\:?]+\\[^\\:?]+/;
+const DEVICE = /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)/i;
+const SHORT_NAME = /^[^.]{0,6}~\d{1,6}(\.[^.]{1,3})?$/;
+
+/** Undefined for what Windows reads by state or rules of its own: `C:file`, devices, and shares that alias a drive. */
+export function splitPath(text: string, style: Style): PathParts | undefined {
+  const named = (names: string[]) => names.filter((name) => name !== "" && name !== ".");
+  if (style === "posix") {
+    const rooted = text.startsWith("/");
+    return { ...(rooted && { volume: "" }), rooted, names: named(text.split("/")) };
+  }
+
+  const path = text
+    .replaceAll("/", "\\")
+    .replace(/^\\\\\?\\UNC\\/i, "\\\\")
+    .replace(/^\\\\\?\\(?=[A-Za-z]:\\)/, "");
+  const volume = DRIVE.exec(path)?.[0].toUpperCase() ?? SHARE.exec(path)?.[0];
+  if (volume === undefined) {
+    if (/^([A-Za-z]:|\\\\)/.test(path)) return undefined;
+    return { rooted: path.startsWith("\\"), names: named(path.split("\\")) };
+  }
+  if (/[. ](\\|$)|\$$/.test(volume)) return undefined;
+  return { volume, rooted: true, names: named(path.slice(volume.length).split("\\")) };
+}
+
+/** The volume of a canonical path, and then its names. */
+export function segmentsOf(canonical: string, style: Style): string[] {
+  const parts = splitPath(canonical, style);
+  return [parts?.volume ?? "", ...(parts?.names ?? [])];
+}
+
+export function joinPath([volume, ...names]: readonly string[], style: Style): string {
+  const separator = style === "posix" ? "/" : "\\";
+  return volume + separator + names.join(separator);
+}
+
+/** The file that Windows opens for a last name: a stream belongs to its file, and dots and spaces at the end go. */
+export function windowsFile(name: string): string {
+  let end = name.includes(":") ? name.indexOf(":") : name.length;
+  while (name[end - 1] === "." || name[end - 1] === " ") end--;
+  return name.slice(0, end);
+}
+
+/** The canonical form of a directory that the host names. `base` is canonical, or absent if it is not known. */
+export function resolveDirectory(text: string, base: string | undefined, style: Style): string | undefined {
+  const parts = text === "" || text.startsWith("~") ? undefined : splitPath(text, style);
+  if (!parts) return undefined;
+  const start = parts.volume === undefined ? base && segmentsOf(base, style) : [parts.volume];
+  if (!start) return undefined;
+
+  const segments = parts.rooted ? start.slice(0, 1) : start;
+  for (const [at, written] of parts.names.entries()) {
+    if (written === "..") {
+      if (segments.length > 1 && segments.pop() === MANY) return undefined;
+    } else if (style === "posix") {
+      segments.push(written);
+    } else {
+      // Programs differ on whether they trim a directory's name, so only the last name may need it.
+      const name = windowsFile(written);
+      if (name !== written && at < parts.names.length - 1) return undefined;
+      if (name === "" || DEVICE.test(name) || /[<>"|?*]/.test(name)) return undefined;
+      segments.push(name);
+    }
+  }
+  return joinPath(segments, style);
+}
+
+/** The canonical form of a path that a model wrote, or undefined if it cannot be told which file that is. */
+export function resolvePath(text: string, base: string | undefined, style: Style): string | undefined {
+  const path = resolveDirectory(text, base, style);
+  if (path === undefined || style === "posix") return path;
+  // A short name such as `ENV~1` is another name for some file, unless the host itself spells the directory so.
+  const known = segmentsOf(base ?? "", style);
+  return segmentsOf(path, style).some((name, at) => SHORT_NAME.test(name) && name !== known[at]) ? undefined : path;
+}
+
+/** The canonical root, if there is a workspace and its root is absolute. */
+export function rootOf(workspace: Workspace | undefined): string | undefined {
+  return workspace && resolveDirectory(workspace.root, undefined, styleOf(workspace));
+}

@@ -1,0 +1,76 @@
+/** The three questions put to a call's resources: by a scope or an allow grant, by a deny grant, and by a rule. */
+import type { ResourcePredicate, Workspace } from "../../../schemas/resources.ts";
+import type { Manner, Test } from "./matcher.ts";
+import { matcherOf, patternFault, patternsOf, type ResourceScope } from "./patterns.ts";
+import { type DerivedResource, isReadable, withoutOperands } from "./resource.ts";
+import { and, every, not, some, type Verdict } from "./verdict.ts";
+
+/** The first resource that a scope or an allow grant does not cover. Only `"*"` covers an opaque one. */
+export function uncovered(
+  scope: ResourceScope,
+  resources: readonly DerivedResource[],
+  workspace: Workspace | undefined,
+): DerivedResource | undefined {
+  const judge = scopeTest(scope, "strict", workspace);
+  return withoutOperands(resources).find((resource) => judge(resource) !== true);
+}
+
+/** Whether a deny grant's patterns may match some resource. `"*"` matches even a call that has none. */
+export function touchesAny(
+  scope: ResourceScope,
+  resources: readonly DerivedResource[],
+  workspace: Workspace | undefined,
+): boolean {
+  return scope === "*" || some(withoutOperands(resources), scopeTest(scope, "generous", workspace)) !== false;
+}
+
+/** Compiles a rule's `resource` predicate, to be applied to many calls. */
+export function compileResourceTest(
+  predicate: ResourcePredicate,
+): (resources: readonly DerivedResource[], workspace: Workspace | undefined) => Verdict {
+  const { kind, all, any = [], except = [], access } = predicate;
+  // An exception works against the match, so doubt about it falls the other way.
+  const included = compile(kind, all ?? any, all ? "strict" : "generous");
+  const excepted = compile(kind, except, all ? "generous" : "strict");
+  // A predicate does not know its rule's effect, and only "opaque" is safe in both an allow rule and a deny rule.
+  const counts = (resource: DerivedResource): Verdict =>
+    access === undefined || (resource.access === undefined ? "opaque" : resource.access === access);
+
+  return (resources, workspace) => {
+    const tested = resources.filter((resource) => resource.kind === kind && counts(resource) !== false);
+    if (tested.length === 0) return false;
+    const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
+    const matches = (resource: DerivedResource) => and(isIncluded(resource), not(isExcepted(resource)));
+
+    const someMatch = some(tested, (resource) => and(counts(resource), matches(resource)));
+    if (!all) return someMatch;
+    return and(
+      someMatch,
+      every(tested, (resource) => not(and(counts(resource), not(matches(resource))))),
+    );
+  };
+}
+
+/** Compiles the patterns of only those kinds that it meets. */
+function scopeTest(scope: ResourceScope, manner: Manner, workspace: Workspace | undefined) {
+  const tests = new Map<string, (resource: DerivedResource) => Verdict>();
+  return (resource: DerivedResource): Verdict => {
+    const patterns = patternsOf(scope, resource.kind);
+    if (patterns === "*") return true;
+    const test = tests.get(resource.kind) ?? compile(resource.kind, patterns, manner)(workspace);
+    tests.set(resource.kind, test);
+    return test(resource);
+  };
+}
+
+/** A malformed pattern should have been refused earlier. Here it neither matches nor rules a match out. */
+function compile(kind: string, patterns: readonly string[], manner: Manner): Test<DerivedResource> {
+  if (patterns.length === 0) return () => () => false;
+  const sound = patterns.filter((pattern) => patternFault(kind, pattern) === undefined);
+  const compiled = matcherOf(kind).compile(sound, manner);
+  const otherwise = sound.length < patterns.length && "opaque";
+  return (workspace) => {
+    const test = compiled(workspace);
+    return (resource) => (isReadable(resource) ? test(resource) || otherwise : "opaque");
+  };
+}

@@ -1,0 +1,56 @@
+import type { Access, Resource } from "../../../schemas/resources.ts";
+
+/** What was read from an argument: all that matching needs, apart from the workspace. */
+export interface Reading {
+  /** The canonical form. */
+  readonly value: string;
+  /** Letter case does not count. */
+  readonly folded?: true;
+  /** A command's words, assignments first. What the shell would expand is a wildcard. */
+  readonly words?: readonly string[];
+  /** The commands that a command may run in its turn, past its assignments and wrappers. */
+  readonly runs?: readonly (readonly string[])[];
+}
+
+/** Something that a call touches, as plain JSON. One with no `value` is opaque. */
+export interface DerivedResource extends Partial<Reading> {
+  readonly kind: string;
+  readonly access?: Access;
+}
+
+export function isReadable(resource: DerivedResource): resource is DerivedResource & Reading {
+  return resource.value !== undefined;
+}
+
+export function isAssignment(word: string): boolean {
+  return /^[A-Za-z_]\w*\+?=/.test(word);
+}
+
+/** Operands are for rules only, so nothing that is stored for a scope, a grant or the log needs them. */
+export function withoutOperands(resources: readonly DerivedResource[]): DerivedResource[] {
+  return resources.filter(({ kind }) => kind !== "operand");
+}
+
+/** The resources as an approver or an executor sees them. */
+export function showResources(resources: readonly DerivedResource[]): Resource[] {
+  return publish(resources, ({ value }) => value);
+}
+
+/** The resources as the audit log keeps them, without the parts in which secrets travel. */
+export function logResources(resources: readonly DerivedResource[]): Resource[] {
+  return publish(resources, ({ kind, value, words = [] }) => {
+    if (kind === "command") return words.find((word) => !isAssignment(word)) ?? "";
+    return kind === "url" ? value.replace(/[?#].*/, "") : value;
+  });
+}
+
+function publish(resources: readonly DerivedResource[], write: (read: DerivedResource & Reading) => string) {
+  const published = withoutOperands(resources).map(
+    (resource): Resource => ({
+      kind: resource.kind,
+      ...(isReadable(resource) ? { value: write(resource) } : { opaque: true }),
+      ...(resource.access && { access: resource.access }),
+    }),
+  );
+  return [...new Map(published.map((resource) => [JSON.stringify(resource), resource])).values()];
+}
