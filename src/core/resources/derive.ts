@@ -49,7 +49,11 @@ export function deriveResources(
 
   for (const declaration of declarations) {
     for (const text of selectTexts(declaration, args)) {
-      if (declaration.kind === "command" && exceeds("command_length", text?.length ?? 0)) return past("command_length");
+      const length = text?.length ?? 0;
+      if (declaration.kind === "command") {
+        if (exceeds("command_length", length)) return past("command_length");
+      } else if (length > LIMITS.resource_length) return past("resource_length");
+
       for (const resource of read(declaration, text, cwd, styleOf(ground.workspace))) {
         const { kind, value = "" } = resource;
         if (kind !== "command" && value.length > LIMITS.resource_length) return past("resource_length");

@@ -12,7 +12,8 @@ export function selectTexts(declaration: ResourceDeclaration, args: JsonObject):
   const { kind, from, optional } = declaration;
   const isName = !["path", "url", "email", "command"].includes(kind);
   const texts = new Set<string | undefined>();
-  for (const found of isTemplate(from) ? [fill(from, args, isName)] : follow(args, fromPointer(from))) {
+  const selected: Found[] = isTemplate(from) ? [fill(from, args, isName)] : follow(args, fromPointer(from));
+  for (const found of selected) {
     if (found !== ABSENT) texts.add(isName || typeof found === "string" ? textOf(found) : undefined);
     else if (declaration.default !== undefined || !optional) texts.add(declaration.default);
   }

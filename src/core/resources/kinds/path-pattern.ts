@@ -23,7 +23,9 @@ interface Anchored {
 
 function parse(pattern: string, style: Style): PathParts | undefined {
   const parts = splitPath(toGlob(pattern), style);
-  return parts && style === "windows" ? { ...parts, names: parts.names.map(windowsFile) } : parts;
+  if (!parts || style === "posix") return parts;
+  // A stream is matched as its file, so a pattern for the stream alone would say more than it seems to.
+  return parts.names.some((name) => name.includes(":")) ? undefined : { ...parts, names: parts.names.map(windowsFile) };
 }
 
 function anchor(parts: PathParts | undefined, root: readonly string[] | undefined, manner: Manner): Anchored {

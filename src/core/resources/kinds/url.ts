@@ -17,7 +17,7 @@ export function readUrl(text: string): string | undefined {
     return /[\w.~-]/.test(character) ? character : code.toUpperCase();
   });
   const climbs = looseSegments(decode(path)).some((segment) => segment === "." || segment === "..");
-  if (!hostIsPlain || climbs || path.includes("%00")) return undefined;
+  if (!hostIsPlain || climbs || /%(00|(?![\da-f]{2}))/i.test(url.pathname)) return undefined;
   return `${url.protocol}//${host}${url.port && `:${url.port}`}${path || "/"}${url.search}${url.hash}`;
 }
 
@@ -41,7 +41,9 @@ function readPattern(pattern: string): string | undefined {
 
   const anyHost = host === "*" || host.startsWith("*.");
   const plainPort = port === undefined || port === "*" ? "" : `:${port}`;
-  const plainScheme = scheme === "*" ? (plainPort ? "any" : "https") : scheme;
+  // A canonical URL leaves out its scheme's own port, so a port means nothing certain without a scheme.
+  if (scheme === "*" && plainPort) return undefined;
+  const plainScheme = scheme === "*" ? "https" : scheme;
   const url = readUrl(`${plainScheme}://${anyHost ? `x${host.slice(1)}` : host}${plainPort}${path || "/**"}`);
   if (url === undefined) return undefined;
 

@@ -33,8 +33,11 @@ const ALTERING_WORD = /^(BASHOPTS|CDPATH|GLOBIGNORE)\b|^(dotglob|nocaseglob)$/;
 const LOOPS: readonly SyntaxNode["type"][] = ["For", "ArithmeticFor", "Select", "While"];
 
 const MOST_DEPTH = 128;
+
 /** Wrappers and braces have the same text read many times over. Past this many characters, the rest is opaque. */
-const MOST_WORK = 4 * LIMITS.command_length;
+function allowance(length: number): number {
+  return Math.min(4096 + 16 * length, 3 * LIMITS.command_length);
+}
 
 export class ShellLine {
   readonly commands: SimpleCommand[] = [];
@@ -48,11 +51,12 @@ export class ShellLine {
   #wrapper: SimpleCommand | undefined;
   #moves = 0;
   #depth = 0;
-  #work = 0;
+  #allowance: number;
 
   constructor(text: string | undefined, directory: string | undefined, resolve: Resolve) {
     this.#resolve = resolve;
     this.#directory = directory;
+    this.#allowance = allowance(text?.length ?? 0);
     this.#read(text ?? WILD);
   }
 
@@ -62,8 +66,8 @@ export class ShellLine {
   }
 
   #affords(characters: number): boolean {
-    this.#work += characters;
-    return this.#work <= MOST_WORK && this.#depth < MOST_DEPTH;
+    this.#allowance -= characters;
+    return this.#allowance >= 0 && this.#depth < MOST_DEPTH;
   }
 
   #unreadable(): void {

@@ -71,7 +71,8 @@ function readPart(part: WordPart): Piece | Piece[] {
       return part.parts.map(readQuoted);
     case "Glob":
       // Shells differ on whether brackets can match a leading dot.
-      return { texts: [WILD], splits: true, free: part.kind === "bracket" && /[.!^:]/.test(part.text) };
+      if (part.kind === "bracket" && /[.!^:]/.test(part.text)) return ANYTHING;
+      return { texts: [part.text === "**" ? MANY : WILD], splits: true };
     case "BraceExpansion":
       return readBraces(part.text.slice(1, -1));
     default:

@@ -2,7 +2,7 @@
  * Programs that run other programs. Their options are not known one by one, so the word after an option is tried both
  * as that option's value and as the program. This can only find too much, and only generous matching uses it.
  */
-import { isLiteral, MANY, WILD } from "../glob.ts";
+import { fits, isLiteral, MANY, WILD } from "../glob.ts";
 import { baseName } from "../kinds/command.ts";
 import { isAssignment } from "../resource.ts";
 
@@ -73,8 +73,9 @@ function withReplacements(words: readonly string[]): string[] {
   const at = words.findIndex((word) => option.test(word));
   const written = words[at];
   if (written === undefined) return [...words];
-  const name = written.replace(option, "") || (/[IJ]$/.test(written) && words[at + 1]) || "{}";
-  const end = words[at + 1] === name ? at + 1 : at;
+  const attached = written.replace(option, "");
+  const end = attached === "" && /[IJ]$/.test(written) ? at + 1 : at;
+  const name = (end > at ? words[end] : attached) || "{}";
   return [...words.slice(0, at), ...words.slice(end + 1).map((word) => (word.includes(name) ? WILD : word))];
 }
 
@@ -87,6 +88,7 @@ function* findActions(words: readonly string[]): Generator<readonly string[]> {
   for (const word of words) {
     if (!action) {
       if (isFindAction(word)) action = [];
+      else if (fits(word, "-exec")) yield [MANY];
     } else if (word === ";" || (word === "+" && action.at(-1) === MANY)) {
       yield action;
       action = undefined;
