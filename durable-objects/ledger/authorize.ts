@@ -19,7 +19,7 @@ import { endChallenge } from "./challenges.ts";
 import { confirm } from "./confirmation.ts";
 import { lostReceipt, spend } from "./consume.ts";
 import { influenceOn } from "./influences.ts";
-import { admitted, findSession, type Session, type SessionPass } from "./sessions.ts";
+import { admitted, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** One call, as far as the Worker could take it. */
@@ -64,11 +64,12 @@ interface Hearing {
 }
 
 /** Decides calls in order, in one transaction, so that each sees what those before it changed. */
-export function authorize(tx: Transaction, { pass, release, calls }: CallOrders): Ruling[] {
-  return calls.map((order) => authorizeOne({ tx, order, pass, release }));
+export function authorize(tx: Transaction, found: Session | undefined, { pass, release, calls }: CallOrders): Ruling[] {
+  const session = admitted(found, pass);
+  return calls.map((order) => authorizeOne({ tx, order, pass, release }, session));
 }
 
-function authorizeOne(hearing: Hearing): Ruling {
+function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
   const { tx, order, pass } = hearing;
   const key = callKey(pass.id, order.name ?? tx.random(24));
   const earlier = order.name === undefined ? undefined : findCall(tx, key);
@@ -87,7 +88,6 @@ function authorizeOne(hearing: Hearing): Ruling {
     );
   }
 
-  const session = admitted(findSession(tx, pass.id), pass);
   if (!session) return refuse(hearing, SESSION_ENDED);
 
   const { callId, fingerprint, commitment, result } = order;

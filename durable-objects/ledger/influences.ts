@@ -25,8 +25,8 @@ export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session
 /** Adds labels to a session, and says whether any was new. */
 export function addLabels(tx: Transaction, session: Session, added: readonly InfluenceLabel[]): boolean {
   if (added.every((label) => session.labels.includes(label))) return false;
-  const labels = accumulate(session.labels, added);
-  tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", JSON.stringify(labels), session.id);
+  session.labels = accumulate(session.labels, added);
+  tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", JSON.stringify(session.labels), session.id);
   return true;
 }
 

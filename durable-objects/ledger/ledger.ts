@@ -34,9 +34,11 @@ import {
   readSession,
   renewIntent,
   SESSIONS_TABLE,
+  type Session,
   type SessionOpening,
 } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
+import { Turns } from "./turns.ts";
 import { Waiters } from "./waiters.ts";
 
 const MIGRATIONS = [
@@ -66,7 +68,10 @@ type Identity = { subject: string; address: string; revision: number };
 export class Ledger extends DurableObject<Env> {
   readonly #boundary = new HostCapabilityBoundary();
   readonly #rates = new CallRates();
+  readonly #turns = new Turns();
   readonly #waiters = new Waiters();
+  /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
+  #bytes = 0;
   /** Absent until the subject's first session. */
   #books: { readonly journal: Journal; readonly identity: Identity } | undefined;
 
@@ -78,6 +83,7 @@ export class Ledger extends DurableObject<Env> {
   #open(): void {
     migrate(this.ctx.storage, MIGRATIONS);
     const identity = this.ctx.storage.sql.exec<Identity>("SELECT * FROM ledger").one();
+    this.#bytes = this.ctx.storage.sql.databaseSize;
     this.#books = { journal: new Journal(this.ctx.storage, this.env), identity };
   }
 
@@ -115,7 +121,10 @@ export class Ledger extends DurableObject<Env> {
   }
 
   authorize(visit: Visit, orders: CallOrders) {
-    return this.#transact(visit, (tx) => this.#admit(tx, orders.pass.id, orders.calls.length) ?? authorize(tx, orders));
+    return this.#inTurn(visit, (tx) => {
+      const session = findSession(tx, orders.pass.id);
+      return this.#admit(tx, orders.pass.id, session, orders.calls.length) ?? authorize(tx, session, orders);
+    });
   }
 
   verify(visit: Visit, presented: Presented) {
@@ -123,11 +132,11 @@ export class Ledger extends DurableObject<Env> {
   }
 
   consume(visit: Visit, presented: Presented) {
-    return this.#transact(visit, (tx) => this.#admitExecutor(tx, presented) ?? consume(tx, presented));
+    return this.#inTurn(visit, (tx) => this.#admitExecutor(tx, presented) ?? consume(tx, presented));
   }
 
   reportOutcome(visit: Visit, report: OutcomeReport, reporter: Reporter) {
-    return this.#transact(visit, (tx) => reportOutcome(tx, report, reporter));
+    return this.#inTurn(visit, (tx) => reportOutcome(tx, report, reporter));
   }
 
   /** Answers once the challenge is no longer pending, or after `waitMs`. */
@@ -154,6 +163,7 @@ export class Ledger extends DurableObject<Env> {
       run: () => this.#transact(undefined, sweep),
       nextDue: () => nextSweep(this.ctx.storage.sql),
     });
+    this.#bytes = this.ctx.storage.sql.databaseSize;
   }
 
   /** A ledger that cannot keep its records takes on nothing new. What ends or narrows authority never asks this. */
@@ -161,20 +171,24 @@ export class Ledger extends DurableObject<Env> {
     if ((this.#books?.journal.backlog ?? 0) >= LIMITS.audit_backlog) {
       return overLimit("unavailable", "The number of events that wait for the audit log", "audit_backlog");
     }
-    if (this.ctx.storage.sql.databaseSize >= LIMITS.ledger_bytes) {
+    if (this.#bytes >= LIMITS.ledger_bytes) {
       return overLimit("unavailable", "The size of this subject's ledger", "ledger_bytes");
     }
     return undefined;
   }
 
-  #admit(tx: Transaction, session: SessionID, calls: number): Refusal | undefined {
-    const perMinute = findSession(tx, session)?.callsPerMinute ?? DEFAULTS.calls_per_minute;
-    return this.#checkRoom() ?? this.#rates.admit(session, calls, perMinute, tx.now);
+  #admit(tx: Transaction, id: SessionID, session: Session | undefined, calls: number): Refusal | undefined {
+    const perMinute = session?.callsPerMinute ?? DEFAULTS.calls_per_minute;
+    return this.#checkRoom() ?? this.#rates.admit(id, calls, perMinute, tx.now);
   }
 
   /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
   #admitExecutor(tx: Transaction, { pass }: Presented): Refusal | undefined {
-    return pass ? this.#admit(tx, pass.id, 1) : this.#checkRoom();
+    return pass ? this.#admit(tx, pass.id, findSession(tx, pass.id), 1) : this.#checkRoom();
+  }
+
+  #inTurn<T>(visit: Visit, operation: (tx: Transaction) => T) {
+    return this.#turns.take(() => this.#transact(visit, operation));
   }
 
   /** Runs an operation as one transaction. `visit` is absent for the ledger's own work. */

@@ -42,7 +42,8 @@ export interface Session {
   readonly status: SessionState["status"];
   readonly generation: number;
   readonly expiresAt: number;
-  readonly labels: readonly InfluenceLabel[];
+  /** `addLabels` keeps this current, so that the later calls of a batch see what the earlier ones added. */
+  labels: readonly InfluenceLabel[];
   readonly influenceComplete: boolean;
   readonly callsPerMinute: number;
 }

@@ -13,9 +13,11 @@ export const JOURNAL_TABLES = `
   CREATE TABLE outbox (last_seq INTEGER PRIMARY KEY, last_hash TEXT NOT NULL, lines TEXT NOT NULL);`;
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
-const DRAIN_DELAY_MS = 2000;
+const DRAIN_DELAY_MS = 3000;
 /** A backlog of this many events is worth draining at once. */
 const DRAIN_BACKLOG = 3000;
+/** An object that drained this many will have more soon. Setting its next drain at once saves moving the alarm twice. */
+const BUSY_BACKLOG = 10;
 const BATCH_CHARACTERS = 1024 * 1024;
 const LONGEST_RETRY_MS = 60_000;
 
@@ -102,6 +104,7 @@ export class Journal {
   async alarm(chores?: { run(): void; nextDue(): number | undefined }): Promise<void> {
     // Until this run ends, it answers for the next alarm.
     this.#drainAt = 0;
+    const busy = this.backlog > BUSY_BACKLOG;
     const attempts = await Promise.allSettled([(async () => chores?.run())(), this.#drain()]);
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
@@ -113,9 +116,9 @@ export class Journal {
       this.#drainAt = now + Math.min(1000 * 2 ** this.#failures, LONGEST_RETRY_MS);
       return this.#storage.setAlarm(this.#drainAt);
     }
+    if (busy || this.backlog > 0) return this.#requestDrain(now);
     const chore = chores?.nextDue();
-    if (this.backlog > 0) this.#requestDrain(now);
-    else if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
+    if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
   }
 
   /** Sends the oldest events. A crash before the answer is stored sends them again, and the log drops the repeats. */
