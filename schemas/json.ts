@@ -1,5 +1,8 @@
 /** A JSON value. An integer beyond ±(2^53−1) is a `bigint`, and every other number is a finite `number`. */
-export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
+export type Json = null | boolean | number | bigint | string | JsonArray | JsonObject;
+
+// An interface, because TypeScript expands a recursive alias without end in Valibot's mapped types.
+export interface JsonArray extends ReadonlyArray<Json> {}
 
 /** A plain object. Any string can be one of its own keys, `__proto__` too, so look keys up with `Object.hasOwn`. */
 export type JsonObject = { readonly [key: string]: Json };

@@ -58,7 +58,9 @@ export function issueAuthorization(
     assessment,
     call,
     reasons: decision.reasons.map((reason) =>
-      reason.code === "confirmation_required" ? { ...reason, code: "approved" } : reason,
+      reason.code === "confirmation_required"
+        ? { code: "approved", rule: reason.rule, message: "A person approved this call." }
+        : reason,
     ),
     labels: decision.labels,
     challenge: approval?.terms.id,

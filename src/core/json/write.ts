@@ -14,7 +14,8 @@ export function canonicalJson(value: unknown): string {
 }
 
 /**
- * Writes a value as `canonicalJson` does, but with each object's keys in their own order.
+ * Writes a value as `canonicalJson` does, but with each object's keys in their own order, and with an exponent on a
+ * double beyond 2^53, so that it is read back as a double and not as an exact integer.
  *
  * @throws TypeError if the value is not JSON.
  */
@@ -30,7 +31,7 @@ function write(value: unknown, sorted: boolean, depth: number): string {
       return `${value}`;
     case "number":
       if (!Number.isFinite(value)) throw notJson("a number that is not finite");
-      return `${value}`;
+      return sorted || Math.abs(value) <= Number.MAX_SAFE_INTEGER ? `${value}` : value.toExponential();
     case "bigint":
       if (!fits64Bits(value)) throw notJson("an integer that does not fit in 64 bits");
       return `${value}`;
