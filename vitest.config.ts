@@ -13,6 +13,7 @@ const project = (name: string, options = {}) => ({
 
 export default defineConfig({
   test: {
+    maxWorkers: 2,
     projects: [
       project("core", { isolate: false }),
       {

@@ -55,3 +55,8 @@ export function transfer(amount, more = {}) {
 export function balance(more = {}) {
   return { tool: "payments.balance", arguments: {}, ...more };
 }
+
+/** A decision as `deny: denied_by_rule(cap)`. */
+export function verdict({ outcome, reasons }) {
+  return `${outcome}: ${reasons.map(({ code, rule }) => (rule ? `${code}(${rule})` : code)).join(", ")}`;
+}

@@ -12,9 +12,9 @@ import { Problem } from "../../schemas/problems.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { createApp, ROUTES } from "../../src/worker/app.ts";
-import { EVERYTHING, payments } from "../fixtures.ts";
+import { EVERYTHING, payments, verdict } from "../fixtures.ts";
 
-export { env };
+export { env, verdict };
 
 /**
  * A Worker isolate with caches of its own, on the real objects and KV. Every answer is checked against the format that
@@ -56,11 +56,6 @@ export async function ok(pending) {
 export async function refusalOf(pending) {
   const { status, body } = await pending;
   return status < 300 ? String(status) : `${status} ${body.code}`;
-}
-
-/** A decision as `deny: denied_by_rule(cap)`. */
-export function verdict({ outcome, reasons }) {
-  return `${outcome}: ${reasons.map(({ code, rule }) => (rule ? `${code}(${rule})` : code)).join(", ")}`;
 }
 
 const KEYS = {
@@ -160,13 +155,7 @@ export async function count(object, table) {
 
 /** Runs an object's alarm until the log has all of its events. */
 export async function drain(object) {
-  await vi.waitUntil(
-    async () => (await count(object, "outbox")) === 0 || (await runDurableObjectAlarm(object()), false),
-    {
-      interval: 1,
-      timeout: 20_000,
-    },
-  );
+  while ((await count(object, "outbox")) > 0) await runDurableObjectAlarm(object());
 }
 
 /** Throws away an object's memory, as an eviction does. */

@@ -1,0 +1,76 @@
+import { createHash, createHmac, createPublicKey, hkdfSync, verify } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { openChallenge, restoreChallenge } from "../../src/core/approval/challenge.ts";
+import { extendChain } from "../../src/core/audit/chain.ts";
+import { issueAuthorization } from "../../src/core/authorization/issue.ts";
+import { signAuthorization } from "../../src/worker/credentials/authorization-token.ts";
+import { mintKey } from "../../src/worker/credentials/bearer.ts";
+import { Keyring } from "../../src/worker/credentials/keyring.ts";
+import { court, NOW } from "./court.ts";
+
+// Each vector in the manual must be what the product makes, and what Node's own crypto makes by the manual's words.
+const manual = readFileSync(new URL("../../docs/formats.md", import.meta.url), "utf8");
+const vector = (name) => new RegExp(`^${name} +(.+)$`, "m").exec(manual)[1];
+const sha256 = (text) => createHash("sha256").update(text).digest("base64url");
+const derived = (purpose) =>
+  Buffer.from(hkdfSync("sha256", vector("master secret"), "countersign/v1", `acme/${purpose}/1`, 32));
+const mac = (purpose, text) => createHmac("sha256", derived(purpose)).update(text);
+
+const keyring = new Keyring(vector("master secret"), "acme");
+const { boundary, assess, decide } = court({
+  tools: [{ name: "pay", inputSchema: { type: "object" }, capabilities: ["data.write"], effect: "destructive" }],
+  policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] },
+});
+const call = { tool: "pay", arguments_json: '{"to": "é", "amount": 2.0}' };
+const { request } = assess(call);
+const opening = { id: "chl_1", tenant: "acme", nonce: "00ff", now: NOW, notAfter: Infinity };
+const { challenge } = openChallenge(boundary, decide(call), opening);
+
+test.each([
+  ["definition", request.tool.definition.digest],
+  ["request", request.digest],
+  ["challenge", challenge.digest],
+  [
+    "event",
+    extendChain({ chain: "tenant-0", seq: 0, hash: null }, { type: "tenant.created" }, "2026-01-01T00:00:00.000Z").link
+      .hash,
+  ],
+])("the %s digest", (name, made) => {
+  expect([made, sha256(vector(`${name} text`))]).toEqual(Array(2).fill(vector(`${name} digest`)));
+});
+
+test("the keyed hashes", () => {
+  expect([keyring.addressOf("ada"), mac("address", "ada").digest("hex").slice(0, 24)]).toEqual(
+    Array(2).fill(vector("address")),
+  );
+  expect([keyring.commitment(request.digest), mac("commitment", request.digest).digest("base64url")]).toEqual(
+    Array(2).fill(vector("commitment")),
+  );
+  const text = "cs1k.acme.key_1-7";
+  expect([mintKey(keyring, "key_1", 7), `${text}.${mac("credential", text).digest("base64url")}`]).toEqual(
+    Array(2).fill(vector("api key")),
+  );
+});
+
+test("the authorization token", async () => {
+  const approval = restoreChallenge(boundary, { ...challenge, status: "approved" });
+  const authorization = issueAuthorization(boundary, decide(call), {
+    id: "aut_1",
+    issuedAt: NOW,
+    notAfter: Infinity,
+    approval,
+  });
+  const token = await signAuthorization(
+    { head: { tenant: "acme", signing: { generation: 1 } }, keyring },
+    authorization,
+    ["key_1"],
+  );
+
+  const signed = ["token header", "token payload"]
+    .map((part) => Buffer.from(vector(part)).toString("base64url"))
+    .join(".");
+  expect(token).toBe(`${signed}.${vector("token signature")}`);
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: vector("public key") } });
+  expect(verify(null, Buffer.from(signed), key, Buffer.from(vector("token signature"), "base64url"))).toBe(true);
+});

@@ -1,0 +1,59 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { EventType } from "../../schemas/audit.ts";
+import { ReasonCode } from "../../schemas/calls.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { PROBLEMS } from "../../schemas/problems.ts";
+import { checkConfiguration } from "../../src/core/release/configuration.ts";
+import { ROUTES } from "../../src/worker/app.ts";
+
+const root = new URL("../../", import.meta.url);
+const read = (path) => readFileSync(new URL(path, root), "utf8");
+const pages = readdirSync(new URL("docs", root))
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`);
+
+test("the table of limits is the code's", () => {
+  const units = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, s: 1, min: 60, h: 3600, d: 86_400 };
+  const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)];
+  expect(
+    Object.fromEntries(rows.map(([, name, n, unit]) => [name, n.replaceAll(",", "") * (units[unit] ?? 1)])),
+  ).toEqual(LIMITS);
+});
+
+test("the API's page has every route with its audience, and every code", () => {
+  const page = read("docs/api.md");
+  const routes = ROUTES.map(({ method, path, allow }) => `| \`${method} ${path}\` | ${allow.join(", ")} |`);
+  const codes = [...ReasonCode.options, ...EventType.options, ...Object.keys(PROBLEMS)].map((code) => `\`${code}\``);
+  expect([...routes, ...codes].filter((text) => !page.includes(text))).toEqual([]);
+});
+
+test("the page of stored records has every table", () => {
+  const sources = readdirSync(new URL("durable-objects", root), { recursive: true }).filter((name) =>
+    name.endsWith(".ts"),
+  );
+  const tables = sources.flatMap((name) =>
+    [...read(`durable-objects/${name}`).matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table),
+  );
+  expect(tables.filter((table) => !read("docs/storage.md").includes(`\`${table}\``))).toEqual([]);
+});
+
+test("the policy page's configuration publishes", () => {
+  expect(checkConfiguration(parse(/```yaml\n(.*?)```/s.exec(read("docs/policy.md"))[1]))).toMatchObject({
+    ok: true,
+    warnings: [],
+  });
+});
+
+test("the README lists every page, and every link leads to a file", () => {
+  expect(pages.filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+  for (const page of ["README.md", ...pages]) {
+    const targets = [
+      ...read(page)
+        .replace(/```.*?```|`.*?`/gs, "")
+        .matchAll(/\]\((?!https?:)([^)#]+)/g),
+    ].map(([, target]) => target);
+    expect(targets.filter((target) => !existsSync(new URL(target, new URL(page, root))))).toEqual([]);
+  }
+});

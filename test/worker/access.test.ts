@@ -1,0 +1,180 @@
+import { beforeAll, expect, test, vi } from "vitest";
+import { ROUTES } from "../../src/worker/app.ts";
+import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
+import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
+
+const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor"];
+
+/** A tenant with a key for each role alone, and a session's token. */
+async function cast() {
+  const tenant = await newTenant();
+  const credentials = {};
+  for (const role of ROLES) credentials[role] = (await tenant.newKey({ roles: [role], principal: "grace" })).key;
+  return { tenant, credentials };
+}
+
+/** For each route: who may use it, and a request that succeeds for them. `own` marks one about a tenant's own thing. */
+const TABLE = {
+  "POST /v1/tenants": ["root", () => ({ body: { id: `t-${crypto.randomUUID()}` } })],
+  "GET /v1/tenants": ["root"],
+  "GET /v1/tenants/{id}/jwks.json": ["anyone", ({ tenant }) => ({ id: tenant.id })],
+  "GET /healthz": ["anyone"],
+  "GET /openapi.json": ["anyone"],
+
+  "POST /v1/keys": ["admin", () => ({ body: { name: "k", roles: ["auditor"] } })],
+  "GET /v1/keys": ["admin"],
+  "DELETE /v1/keys/{id}": [
+    "admin",
+    async ({ tenant }) => ({ own: true, id: (await tenant.newKey({ roles: ["auditor"] })).id }),
+  ],
+  "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],
+  "POST /v1/signing-keys/rotate": ["admin"],
+  "POST /v1/releases": ["admin", () => ({ body: payments() })],
+  "GET /v1/releases": ["admin"],
+  "POST /v1/releases/{number}/activate": ["admin", () => ({ id: 1 })],
+  "GET /v1/registry/{version}": ["admin host auditor", () => ({ id: "current" })],
+  "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
+  "GET /v1/audit/events": ["auditor"],
+
+  "POST /v1/sessions": ["host", () => ({ body: { subject: { id: "ada" }, intent: EVERYTHING } })],
+  "GET /v1/sessions/{id}": ["host", aboutSession()],
+  "DELETE /v1/sessions/{id}": ["host", aboutSession()],
+  "POST /v1/sessions/{id}/intent": ["host", aboutSession({ intent: EVERYTHING })],
+  "POST /v1/sessions/{id}/influences": ["host", aboutSession({ kind: "memory", labels: [] })],
+
+  "POST /v1/authorize": ["host session", calling(balance())],
+  "POST /v1/authorize/batch": ["host session", calling({ calls: [balance()] })],
+  "POST /v1/verify": ["executor", presenting],
+  "POST /v1/consume": ["executor session", presenting],
+  "POST /v1/outcomes": ["executor session", reporting],
+
+  "GET /v1/challenges/{id}": ["approver relay host session", aboutChallenge],
+  "DELETE /v1/challenges/{id}": ["approver relay host session", aboutChallenge],
+  "POST /v1/challenges/{id}/responses": ["approver relay", responding],
+};
+
+function aboutSession(body?) {
+  return ({ session }) => ({ own: true, id: session.id, body });
+}
+
+function calling(body) {
+  return ({ session, as }) =>
+    as === "session" ? { body } : { own: true, body: { ...body, session_token: session.token } };
+}
+
+async function presenting({ session }) {
+  return { own: true, body: session.presentation(await session.authorize(balance()), balance()) };
+}
+
+async function reporting({ session }) {
+  return {
+    own: true,
+    body: { receipt: (await session.authorize(balance({ consume: true }))).receipt.id, status: "failed" },
+  };
+}
+
+async function aboutChallenge({ session }) {
+  return { own: true, id: (await session.authorize(transfer(500))).challenge.id };
+}
+
+async function responding({ session, as }) {
+  const { id, digest } = await session.challenge((await session.authorize(transfer(500))).challenge);
+  return { own: true, id, body: { verdict: "approve", digest, approver: as === "relay" ? { id: "ada" } : undefined } };
+}
+
+let ours;
+let theirs;
+beforeAll(async () => {
+  [ours, theirs] = [await cast(), await cast()];
+  theirs.credentials.session = (await theirs.tenant.open({ executes: "*" })).token;
+});
+
+test("the table has every route", () => {
+  expect(Object.keys(TABLE).sort()).toEqual(ROUTES.map(({ method, path }) => `${method} ${path}`).sort());
+});
+
+test.each(Object.entries(TABLE))("%s admits only those whom it should", async (name, [admitted, prepare]) => {
+  const [method, template] = name.split(" ");
+  const { tenant } = ours;
+  const actual = {};
+  const expected = {};
+  let session;
+
+  async function attempt(label, as, credentialOf, expectation) {
+    session ??= await tenant.open({ executes: "*" });
+    const { own, id, body } = (await prepare?.({ tenant, session, as })) ?? {};
+    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id), credentialOf(), body);
+    actual[label] = status < 300 ? "served" : status;
+    expected[label] = admitted === "anyone" ? "served" : expectation(own);
+    if (status < 300) session = undefined;
+  }
+  const admits = (as) => admitted.split(" ").includes(as);
+
+  await attempt(
+    "nobody",
+    "host",
+    () => undefined,
+    () => 401,
+  );
+  await attempt(
+    "forged",
+    "host",
+    () => ours.credentials.admin.replace(/.{8}$/, "AAAAAAAA"),
+    () => 401,
+  );
+  await attempt(
+    "root",
+    "root",
+    () => env.ROOT_KEY,
+    () => (admits("root") ? "served" : 403),
+  );
+  for (const as of [...ROLES, "session"]) {
+    await attempt(
+      as,
+      as,
+      () => ours.credentials[as] ?? session.token,
+      () => (admits(as) ? "served" : 403),
+    );
+    // Another tenant's credential works on its own tenant, and finds nothing of ours.
+    const hidden =
+      { "/v1/authorize": 401, "/v1/authorize/batch": 401, "/v1/verify": 422, "/v1/consume": 422 }[template] ?? 404;
+    await attempt(
+      `their ${as}`,
+      as,
+      () => theirs.credentials[as],
+      (own) => (!admits(as) ? 403 : own ? hidden : "served"),
+    );
+  }
+  expect(actual).toEqual(expected);
+});
+
+test("a forged credential touches no object", async () => {
+  const getByName = vi.fn();
+  const send = isolate({ ...env, TENANT: { getByName }, LEDGER: { getByName } });
+  const { token } = await ours.tenant.open();
+  const forgeries = [
+    token.replace(ours.tenant.id, theirs.tenant.id),
+    token.replace("cs1s", "cs1k"),
+    token.replace(/\.ey/, ".ez"),
+    ours.credentials.host.replace(/-\d+\./, "-999."),
+    "cs1k.a.b.c",
+  ];
+  for (const forged of forgeries)
+    expect(await refusalOf(send("POST", "/v1/authorize", forged, balance()))).toBe("401 unauthenticated");
+  expect(getByName).not.toHaveBeenCalled();
+});
+
+test("a made-up id creates nothing", async () => {
+  const { send, keys, id } = ours.tenant;
+  const address = "0".repeat(24);
+  expect(await refusalOf(send("DELETE", `/v1/sessions/ses_${address}${"0".repeat(20)}`, keys.host))).toBe(
+    "404 not_found",
+  );
+  expect(await count(() => env.LEDGER.getByName(`${id}/${address}`), "sqlite_master")).toBe(0);
+});
+
+test("one subject id in two tenants is two ledgers", async () => {
+  const [here, there] = [await ours.tenant.open({ external_id: "x" }), await theirs.tenant.open({ external_id: "x" })];
+  await here.close();
+  expect((await ok(there.propose(balance()))).outcome).toBe("allow");
+});

@@ -1,0 +1,232 @@
+import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { describe, expect, test, vi } from "vitest";
+import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
+import { digestJson } from "../../src/core/digest.ts";
+import { balance, payments, transfer } from "../fixtures.ts";
+import { advance, count, drain, env, evict, HOUR, MINUTE, newTenant, ok, query, restoreAfterEach } from "./harness.ts";
+
+restoreAfterEach();
+
+const types = (events) => events.map(({ type }) => type);
+
+function expectWholeChains(events) {
+  const tails = new Map();
+  for (const { index, hash, ...event } of events) {
+    const tail = tails.get(event.chain) ?? { seq: 0, hash: null };
+    expect([event.seq, event.prev, hash]).toEqual([tail.seq + 1, tail.hash, digestJson(event)]);
+    tails.set(event.chain, { seq: event.seq, hash });
+  }
+  expect(events.map(({ index }) => index)).toEqual([...events.keys()]);
+}
+
+test("every transition is in the log, in whole chains, and a receipt names its event", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open();
+  await session.authorize(transfer(50_000));
+  await ok(tenant.answer((await session.authorize(transfer(500))).challenge));
+  await evict(session.ledger);
+  const decision = await session.authorize(transfer(500));
+  await session.consume(decision, transfer(501));
+  const receipt = await ok(session.consume(decision, transfer(500)));
+  await session.report(receipt);
+  await session.close();
+  await tenant.freeze(true);
+
+  const events = await tenant.events();
+  expectWholeChains(events);
+  expect(types(events.filter(({ subject }) => subject))).toEqual([
+    "session.opened",
+    "call.deny",
+    "challenge.opened",
+    "call.confirm",
+    "challenge.approved",
+    "challenge.used",
+    "call.allow",
+    "authorization.issued",
+    "authorization.refused",
+    "authorization.consumed",
+    "call.outcome",
+    "session.closed",
+  ]);
+  expect(types(events.filter(({ subject }) => !subject))).toEqual([
+    "tenant.created",
+    ...Array(4).fill("key.created"),
+    "release.published",
+    "tenant.frozen",
+  ]);
+  expect(events.find(({ type }) => type === "authorization.consumed")).toMatchObject({
+    ...receipt.audit,
+    receipt_id: receipt.id,
+  });
+  expect(events.find(({ type }) => type === "call.deny")).toMatchObject({
+    rules: ["cap"],
+    reasons: ["denied_by_rule"],
+    release: 1,
+  });
+  expect(events.find(({ type }) => type === "challenge.approved").approver).toBe("grace");
+});
+
+test("events reach the log by themselves", async () => {
+  const tenant = await newTenant();
+  await (await tenant.open()).authorize(balance());
+  const logged = async () =>
+    (await ok(tenant.send("GET", "/v1/audit/events?type=call.allow", tenant.keys.auditor))).items;
+  await expect.poll(logged, { timeout: 20_000 }).toHaveLength(1);
+});
+
+test("no event or error holds arguments, facts, messages, credentials or a request digest", async () => {
+  const marker = "MARKER";
+  const rules = [{ id: "broken", effect: "deny", when: { expr: "has(facts.n) && int(facts.n) > 0" } }];
+  const tenant = await newTenant(payments({ rules }));
+  const session = await tenant.open({ subject: { id: "ada", attributes: { marker } } });
+  const { tool } = transfer(1);
+  const asked = await session.authorize({ tool, arguments: { to: marker, amount: 500 } });
+  await ok(tenant.answer(asked.challenge, "reject", { message: marker }));
+
+  const answers = await Promise.all(
+    [
+      { tool, arguments: { to: marker, amount: marker } },
+      { tool, arguments: { to: "a", amount: 1, [marker]: 1 } },
+      { tool, arguments_json: `{"${marker}": ${marker}}` },
+      { tool, arguments_json: `{"${marker}": 1, "${marker}": 2}` },
+      { tool: `${marker} ${marker}`, arguments: {} },
+      transfer(1, { facts: { n: marker } }),
+      transfer(1, { version: marker }),
+      transfer(1, { provenance: [{ argument: "/to", source: marker, verified: true }] }),
+      transfer(1, { [marker]: 1 }),
+      transfer(1, { session_token: marker }),
+    ].map((call) => session.post(call)),
+  );
+  expect(answers.filter(({ status, body }) => status === 200 && body.outcome !== "deny")).toEqual([]);
+  const said = JSON.stringify([answers.map(({ text }) => text), await tenant.events()]);
+  for (const secret of [marker, session.token, tenant.keys.host, asked.request_digest])
+    expect(said).not.toContain(secret);
+});
+
+describe("a query", () => {
+  test("filters by each field and by time, and pages without gaps", async () => {
+    const tenant = await newTenant();
+    const [ada, bob] = [await tenant.open(), await tenant.open({ subject: { id: "bob' OR 1=1 --" } })];
+    await ada.batch([transfer(1), balance(), transfer(50_000)]);
+    await drain(ada.ledger);
+    advance(MINUTE);
+    const since = new Date().toISOString();
+    await bob.batch([transfer(50_000), balance()]);
+    await ada.authorize(transfer(50_000));
+
+    const all = await tenant.events();
+    const filters = [
+      [`subject=${encodeURIComponent(bob.subject.id)}`, (event) => event.subject === bob.subject.id],
+      [`session=${ada.id}&outcome=deny`, (event) => event.session === ada.id && event.outcome === "deny"],
+      [
+        "tool=payments.balance&type=call.allow",
+        (event) => event.tool === "payments.balance" && event.type === "call.allow",
+      ],
+      [`since=${since}`, (event) => event.time >= since],
+      [`until=${since}&type=call.deny`, (event) => event.time < since && event.type === "call.deny"],
+    ];
+    for (const [filter, wanted] of filters) {
+      const paged = [];
+      for (let cursor = "0"; cursor; ) {
+        const page = await ok(
+          tenant.send("GET", `/v1/audit/events?${filter}&limit=1&cursor=${cursor}`, tenant.keys.auditor),
+        );
+        paged.push(...page.items);
+        cursor = page.cursor;
+      }
+      expect(paged.length).toBeGreaterThan(0);
+      expect(paged).toEqual(all.filter(wanted));
+    }
+  });
+});
+
+describe("the drain", () => {
+  const append = AuditLog.prototype.append;
+
+  test.each([
+    ["lost", () => undefined],
+    ["stored but reported as failed", (log, args) => append.apply(log, args)],
+  ])("loses and doubles nothing when a batch is %s", async (_, before) => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    await drain(tenant.object);
+    vi.spyOn(console, "error").mockImplementation(() => {});
+    const failing = vi.spyOn(AuditLog.prototype, "append").mockImplementation(function (...args) {
+      before(this, args);
+      return { chain: args[0], seq: 0, hash: null };
+    });
+
+    await session.authorize(balance());
+    await runDurableObjectAlarm(session.ledger());
+    expect(await count(session.ledger, "outbox")).toBe(2);
+    expect(await runInDurableObject(session.ledger(), (_, { storage }) => storage.getAlarm())).not.toBeNull();
+    await session.authorize(balance());
+    failing.mockRestore();
+
+    const events = await tenant.events();
+    expectWholeChains(events);
+    expect(events.filter(({ type }) => type === "call.allow")).toHaveLength(2);
+  });
+
+  test("deletes nothing that the log has in another form", async () => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    const errors = vi.spyOn(console, "error").mockImplementation(() => {});
+    const [{ id: chain }] = await query(session.ledger, "SELECT id FROM chain");
+    await env.AUDIT_LOG.getByName(`${tenant.id}/0`).append(
+      chain,
+      JSON.stringify({ v: 1, chain, seq: 1, prev: null, time: "2026-01-01T00:00:00Z" }),
+    );
+
+    await runDurableObjectAlarm(session.ledger());
+    expect(await count(session.ledger, "outbox")).toBe(1);
+    expect(errors.mock.calls.join()).toContain("ChainForked");
+    await query(session.ledger, "DELETE FROM outbox");
+  });
+});
+
+describe("retention", () => {
+  const rows = (session) =>
+    Promise.all(
+      ["sessions", "calls", "challenges", "influences", "blobs"].map((table) => count(session.ledger, table)),
+    );
+  const later = async (session, ms) => {
+    advance(ms);
+    await runDurableObjectAlarm(session.ledger());
+    await drain(session.ledger);
+  };
+
+  test("an unanswered challenge is erased by the alarm", async () => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    await session.authorize(transfer(500));
+    await later(session, 15 * MINUTE);
+    expect(await count(session.ledger, "blobs")).toBe(0);
+    expect(await tenant.events("type=challenge.expired")).toHaveLength(1);
+  });
+
+  test("an ended session is forgotten, but waits a day for a call that is still running", async () => {
+    const session = await (await newTenant()).open({ ttl: "1m" });
+    await session.influence({ labels: [] });
+    await session.authorize(transfer(500, { call_id: "asked" }));
+    await session.report((await session.authorize(balance({ consume: true }))).receipt);
+    await session.authorize(balance({ consume: true }));
+
+    await later(session, 5 * MINUTE);
+    expect(await rows(session)).toEqual([1, 3, 1, 1, 0]);
+    await later(session, MINUTE + 1000);
+    expect(await rows(session)).toEqual([1, 1, 0, 0, 0]);
+    await later(session, 24 * HOUR);
+    expect(await rows(session)).toEqual([0, 0, 0, 0, 0]);
+    expect(await runInDurableObject(session.ledger(), (_, { storage }) => storage.getAlarm())).toBeNull();
+  });
+
+  test("a tenant keeps its last hundred releases, and never gives out a number twice", async () => {
+    const tenant = await newTenant();
+    let last;
+    for (let n = 0; n < 102; n++) last = await tenant.publish(payments({ transfer: { description: `${n}` } }));
+    expect(last).toMatchObject({ release: 103, registry_version: 103, policy_version: 1 });
+    const tables = ["releases", "snapshots", "blobs", "tool_versions"];
+    expect(await Promise.all(tables.map((table) => count(tenant.object, table)))).toEqual([100, 101, 101, 102]);
+  });
+});

@@ -1,0 +1,73 @@
+import { runInDurableObject } from "cloudflare:test";
+import { expect, test, vi } from "vitest";
+import { balance, payments, transfer } from "../fixtures.ts";
+import { advance, drain, env, isolate, newTenant, ok, restoreAfterEach } from "./harness.ts";
+
+restoreAfterEach();
+
+/** Bindings that note each call that the Worker makes through them. */
+function counted(uses) {
+  const noting = (label, target) =>
+    new Proxy(target, {
+      get:
+        (_, method) =>
+        (...args) => {
+          if (method === "getByName") return noting(label, target.getByName(...args));
+          uses.push(`${label}.${method}`);
+          return target[method](...args);
+        },
+    });
+  return {
+    ...env,
+    ...Object.fromEntries(
+      ["TENANT", "LEDGER", "AUDIT_LOG", "SNAPSHOTS"].map((name) => [name, noting(name, env[name])]),
+    ),
+  };
+}
+
+test("a warm call makes one round trip to one object, and reads no KV", async () => {
+  const uses = [];
+  advance(0);
+  const session = await (await newTenant(payments(), {}, isolate(counted(uses)))).open();
+  const usedBy = async (call) => {
+    uses.length = 0;
+    await call();
+    return uses;
+  };
+
+  const decision = await session.authorize(transfer(1));
+  expect(await usedBy(() => session.authorize(transfer(1, { consume: true })))).toEqual(["LEDGER.authorize"]);
+  expect(await usedBy(() => ok(session.propose(transfer(500))))).toEqual(["LEDGER.authorize"]);
+  expect(await usedBy(() => session.batch(Array(64).fill(balance())))).toEqual(["LEDGER.authorize"]);
+  expect(await usedBy(() => ok(session.consume(decision, transfer(1))))).toEqual(["LEDGER.consume"]);
+});
+
+test("a cold isolate loads the head and each snapshot once, however many calls arrive together", async () => {
+  const { token } = await (await newTenant()).open();
+  const uses = [];
+  const send = isolate(counted(uses));
+  await Promise.all(Array.from({ length: 10 }, () => ok(send("POST", "/v1/authorize", token, balance()))));
+  expect(uses.filter((use) => use !== "LEDGER.authorize")).toEqual(["TENANT.head", "SNAPSHOTS.get", "SNAPSHOTS.get"]);
+});
+
+/** The rows that a ledger writes for `work` and for draining its events, as Cloudflare bills them. */
+async function rowsWritten(session, work) {
+  await drain(session.ledger);
+  const cursors = await runInDurableObject(
+    session.ledger(),
+    (_, { storage }) => vi.spyOn(storage.sql, "exec").mock.results,
+  );
+  await work();
+  await drain(session.ledger);
+  return runInDurableObject(session.ledger(), () => cursors.reduce((sum, { value }) => sum + value.rowsWritten, 0));
+}
+
+test("authorize with consume writes four rows: the call, its events, their deletion and the chain's mark", async () => {
+  const session = await (await newTenant()).open();
+  expect(await rowsWritten(session, () => session.authorize(transfer(1, { call_id: "c", consume: true })))).toBe(4);
+});
+
+test("a batch writes one row for each call, and shares the rest", async () => {
+  const session = await (await newTenant()).open();
+  expect(await rowsWritten(session, () => session.batch(Array(32).fill(balance({ consume: true }))))).toBe(32 + 3);
+});
