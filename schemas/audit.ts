@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { Digest, described, Name, optional, PositiveInteger, page, queryNumber, Timestamp } from "./primitives.ts";
+import { Resource } from "./resources.ts";
 import { InfluenceLabel, Outcome } from "./vocabulary.ts";
 
 export const EventType = v.picklist([
@@ -21,6 +22,8 @@ export const EventType = v.picklist([
   "session.renewed",
   "session.influenced",
   "session.closed",
+  "delegation.created",
+  "delegation.revoked",
   "release.published",
   "release.activated",
   "key.created",
@@ -41,6 +44,8 @@ export const EventBody = v.strictObject({
   type: EventType,
   subject: id,
   session: id,
+  delegation: id,
+  parent: optional(v.string(), "The receipt of the enclosing call, or the delegation above a new one."),
   key: optional(v.string(), "The id of the API key that acted. Absent for a session token."),
   tool: id,
   tool_version: v.optional(PositiveInteger),
@@ -54,7 +59,9 @@ export const EventBody = v.strictObject({
   outcome: v.optional(EventOutcome),
   reasons: names,
   rules: names,
+  shadow: optional(v.array(v.string()), "The shadow rules that would have had a say."),
   capabilities: names,
+  resources: optional(v.array(Resource), "For a command only its program, and for a URL no query."),
   labels: v.optional(v.array(InfluenceLabel)),
   mode: id,
   approver: id,

@@ -12,8 +12,10 @@ import {
   Pointer,
   PositiveInteger,
   Timestamp,
+  text,
 } from "./primitives.ts";
 import { CallOutcome, PassedLimit } from "./problems.ts";
+import { Resource } from "./resources.ts";
 import { Capability, Outcome } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
@@ -37,18 +39,30 @@ const proposed = {
   arguments_json: optional(v.string(), "The arguments, as the model's own string."),
 };
 
-type Proposed = { arguments?: unknown; arguments_json?: unknown };
-const hasArguments = (call: Proposed) => (call.arguments === undefined) !== (call.arguments_json === undefined);
-const ONE_FORM = "must have either arguments or arguments_json";
+export function withOneForm<S extends v.GenericSchema<unknown, { arguments?: unknown; arguments_json?: unknown }>>(
+  call: S,
+) {
+  return v.pipe(
+    call,
+    v.check(
+      (fields: v.InferOutput<S>) => (fields.arguments === undefined) !== (fields.arguments_json === undefined),
+      "must have either arguments or arguments_json",
+    ),
+  );
+}
+
+const Directory = text("resource_length");
 
 /** What only a host may say about a call. */
 export const Attested = v.strictObject({
   facts: optional(AnyJsonObject, "Host only. What the host knows, for expressions to read as `facts`."),
   capabilities: optional(nonEmptyList(Capability), "Host only. The subset of the tool's that the host enforces."),
   provenance: optional(list(ProvenanceClaim, "provenance_records"), "Host only."),
+  cwd: optional(Directory, "Host only. Where relative paths start. The workspace's root, if absent."),
+  parent: optional(ReceiptID, "Host only. The receipt of the running call within which this one is made."),
 });
 
-const callFields = {
+export const callFields = {
   ...proposed,
   version: optional(PositiveInteger, "Deny unless the tool is at this version."),
   call_id: optional(Name, "Names one logical call within the session, across retries."),
@@ -57,16 +71,10 @@ const callFields = {
 };
 const session_token = optional(v.string(), "Required with a host key.");
 
-export const Call = v.pipe(
-  v.strictObject(callFields),
-  v.check((call) => hasArguments(call), ONE_FORM),
-);
+export const Call = withOneForm(v.strictObject(callFields));
 export type Call = v.InferOutput<typeof Call>;
 
-export const SingleCall = v.pipe(
-  v.strictObject({ session_token, ...callFields }),
-  v.check((call) => hasArguments(call), ONE_FORM),
-);
+export const SingleCall = withOneForm(v.strictObject({ session_token, ...callFields }));
 
 export const Batch = v.strictObject({ session_token, calls: nonEmptyList(Call, "batch_calls") });
 
@@ -90,6 +98,7 @@ export const ReasonCode = v.picklist([
   "invalid_arguments",
   "outside_scope",
   "capability_escalation",
+  "invalid_parent",
   "intent_too_old",
   "permission_mode",
   "read_only_runtime",
@@ -128,6 +137,8 @@ export const Receipt = v.strictObject({
   authorization_id: AuthorizationID,
   consumed_at: Timestamp,
   capabilities: described(v.array(Capability), "What the call may do."),
+  resources: described(v.array(Resource), "What the call touches."),
+  cwd: optional(v.string(), "The directory in which it must run, for a tool that has paths or commands."),
   audit: ChainLink,
 });
 export type Receipt = v.InferOutput<typeof Receipt>;
@@ -151,14 +162,14 @@ export const Decisions = v.strictObject({ decisions: v.array(Decision) });
 export type Decisions = v.InferOutput<typeof Decisions>;
 
 /** An authorization, and the call that its executor is about to run. */
-export const Presentation = v.pipe(
+export const Presentation = withOneForm(
   v.strictObject({
     token: v.string(),
     subject: described(Name, "The subject that the executor acts for, from its own knowledge."),
     ...proposed,
+    cwd: optional(Directory, "The directory in which it will run. The workspace's root, if absent."),
     authorization_id: optional(v.string(), "The id that the executor expects, if it has a second channel."),
   }),
-  v.check((call) => hasArguments(call), ONE_FORM),
 );
 export type Presentation = v.InferOutput<typeof Presentation>;
 
@@ -166,7 +177,7 @@ export const Verification = v.strictObject({
   valid: v.literal(true),
   authorization_id: AuthorizationID,
   expires_at: Timestamp,
-  ...v.pick(Receipt, ["capabilities"]).entries,
+  ...v.pick(Receipt, ["capabilities", "resources", "cwd"]).entries,
 });
 export type Verification = v.InferOutput<typeof Verification>;
 

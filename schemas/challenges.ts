@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ChallengeID, SessionID } from "./ids.ts";
+import { ChallengeID, DelegationID, ReceiptID, SessionID } from "./ids.ts";
 import {
   AnyJsonObject,
   Digest,
@@ -12,6 +12,7 @@ import {
   queryNumber,
   Timestamp,
 } from "./primitives.ts";
+import { Resource } from "./resources.ts";
 import { Capability, Risk, ToolID } from "./vocabulary.ts";
 
 export const ChallengeStatus = v.picklist(["pending", "approved", "used", "rejected", "expired", "cancelled"]);
@@ -22,6 +23,7 @@ export const Requirement = v.strictObject({
   rule: optional(v.string(), "Absent where the session's mode asks, and no rule."),
   message: v.string(),
   need: PositiveInteger,
+  firm: optional(v.literal(true), "Only an answer to this very challenge meets it. No mode waives it."),
 });
 export type Requirement = v.InferOutput<typeof Requirement>;
 
@@ -32,8 +34,12 @@ export const ChallengeTerms = v.strictObject({
   tenant: v.string(),
   subject: Name,
   session_id: SessionID,
+  delegation_id: v.optional(DelegationID),
+  parent: optional(ReceiptID, "The running call within which this one is made."),
   tool: ToolID,
   arguments: described(AnyJsonObject, "With secret ones masked. Erased when the challenge ends."),
+  cwd: v.optional(v.string()),
+  resources: v.array(Resource),
   capabilities: v.array(Capability),
   risk: Risk,
   requirements: v.array(Requirement),

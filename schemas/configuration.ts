@@ -5,6 +5,7 @@ import {
   Digest,
   described,
   list,
+  longList,
   nonEmptyList,
   optional,
   Pointer,
@@ -12,6 +13,7 @@ import {
   Timestamp,
 } from "./primitives.ts";
 import { Finding } from "./problems.ts";
+import { ResourceDeclaration } from "./resources.ts";
 import { Capability, OutputLabel, Risk, ToolEffect, ToolID, ToolLifecycleState } from "./vocabulary.ts";
 
 const ToolOutput = v.union(
@@ -30,6 +32,7 @@ export const ToolDeclaration = v.strictObject({
   effect: ToolEffect,
   risk: optional(Risk, "Low, medium or high from the effect, if absent."),
   lifecycle: optional(ToolLifecycleState, "A deprecated tool adds a warning, and a retired one is denied."),
+  resources: optional(list(ResourceDeclaration), "The arguments that name something in the world."),
   secret: optional(list(Pointer), "Arguments to mask in a challenge. `*` stands for any key or index."),
   output: optional(list(ToolOutput), "Labels that the session takes on once a call is consumed."),
   open: optional(v.boolean(), "Accept keys that the schema does not name, as plain JSON Schema does."),
@@ -41,7 +44,7 @@ export type ToolDeclaration = v.InferOutput<typeof ToolDeclaration>;
 export const Configuration = v.strictObject({
   $schema: v.optional(v.string()),
   capabilities: optional(list(Capability, "tools"), "The tenant's own capabilities, beside the built-in ones."),
-  tools: list(ToolDeclaration, "tools"),
+  tools: longList(ToolDeclaration, "tools"),
   policy: PolicyDefinition,
 });
 export type Configuration = v.InferOutput<typeof Configuration>;

@@ -17,6 +17,10 @@ export type DecisionID = v.InferOutput<typeof DecisionID>;
 export const ChallengeID = ledgerId("chl", "ChallengeID", 20);
 export type ChallengeID = v.InferOutput<typeof ChallengeID>;
 
+/** It starts with its session's id. */
+export const DelegationID = ledgerId("dlg", "DelegationID", 36);
+export type DelegationID = v.InferOutput<typeof DelegationID>;
+
 // These two also carry the key of their call's row, so that the row needs no second index.
 export const AuthorizationID = ledgerId("aut", "AuthorizationID", 56);
 export type AuthorizationID = v.InferOutput<typeof AuthorizationID>;

@@ -7,6 +7,9 @@ export interface JsonArray extends ReadonlyArray<Json> {}
 /** A plain object. Any string can be one of its own keys, `__proto__` too, so look keys up with `Object.hasOwn`. */
 export type JsonObject = { readonly [key: string]: Json };
 
+/** These two limits stand apart from the rest, so that the browser client can have them alone. */
+export const JSON_LIMITS = { json_depth: 64, json_values: 500_000 } as const;
+
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

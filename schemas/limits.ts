@@ -1,3 +1,5 @@
+import { JSON_LIMITS } from "./json.ts";
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 const GiB = 1024 * MiB;
@@ -10,10 +12,11 @@ export const LIMITS = {
   // Requests
   call_body_bytes: 4 * MiB,
   other_body_bytes: 64 * KiB,
-  json_depth: 64,
+  ...JSON_LIMITS,
   batch_calls: 64,
   provenance_records: 256,
   resources: 256,
+  resources_bytes: 512 * KiB,
   operands: 4096,
   resource_length: 8 * KiB,
   command_length: 256 * KiB,
@@ -27,6 +30,9 @@ export const LIMITS = {
   configuration_bytes: 8 * MiB,
   tools: 2000,
   rules: 2000,
+  counters: 256,
+  counter_amount: 1e15,
+  findings: 1000,
   condition_depth: 16,
   condition_nodes: 512,
   schema_nodes: 20_000,
@@ -50,6 +56,10 @@ export const LIMITS = {
   challenge_requirements: 128,
   decision_reasons: 32,
   influences: 1000,
+  delegations: 10_000,
+  delegation_depth: 8,
+  delegation_bytes: 16 * KiB,
+  nesting_depth: 8,
   waiters: 1000,
   calls_per_minute: 1_000_000,
   audit_backlog: 100_000,
@@ -58,6 +68,7 @@ export const LIMITS = {
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,
+  window_seconds: 3660 * DAY,
 } as const;
 
 /** What holds where a tenant, policy or session says nothing. */

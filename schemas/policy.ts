@@ -1,10 +1,13 @@
 import * as v from "valibot";
+import { Attested } from "./calls.ts";
 import {
   AnyJsonObject,
   allOr,
   Duration,
+  described,
   duration,
   list,
+  longList,
   Message,
   Name,
   nonEmptyList,
@@ -13,6 +16,8 @@ import {
   Slug,
   text,
 } from "./primitives.ts";
+import { ResourcePredicate } from "./resources.ts";
+import { Scenario } from "./scenario.ts";
 import { Scope } from "./scope.ts";
 import {
   Capability,
@@ -22,19 +27,32 @@ import {
   PermissionMode,
   Risk,
   ToolEffect,
+  ToolID,
   TrustClass,
 } from "./vocabulary.ts";
 
 export const CelSource = text("cel_length");
 
+const CounterTest = v.pipe(
+  v.strictObject({
+    id: Slug,
+    key: optional(CelSource, "The key to ask about. The counter's own, evaluated on this call, if absent."),
+    above: optional(v.number(), "True when the total is strictly above this."),
+    below: optional(v.number(), "True when the total is strictly below this."),
+  }),
+  v.check(({ above, below }) => (above === undefined) !== (below === undefined), "must have either above or below"),
+);
+
 const Predicates = v.strictObject({
-  capability: optional(nonEmptyList(Capability), "The call needs one of these capabilities."),
+  capability: optional(nonEmptyList(Capability), "The tool has one of these capabilities."),
   effect: optional(nonEmptyList(ToolEffect), "The tool has one of these effects."),
   risk: optional(nonEmptyList(Risk), "The tool has one of these risks."),
   group: optional(nonEmptyList(Name), "The subject is in one of these groups."),
   assurance: optional(nonEmptyList(Name), "The session has one of these assurances."),
   auth_method: optional(nonEmptyList(Name), "The subject signed in by one of these methods."),
   mode: optional(nonEmptyList(PermissionMode), "The session is in one of these modes."),
+  resource: optional(ResourcePredicate, "Every, or some, resource of one kind matches."),
+  counter: optional(CounterTest, "A counter's total is above, or below, a number."),
   provenance: optional(
     v.strictObject({ argument: Pointer, trust: nonEmptyList(TrustClass) }),
     "The argument's origin has one of these classes of trust.",
@@ -63,18 +81,61 @@ export const PolicyCondition: v.GenericSchema<PolicyCondition> = v.pipe(
   v.maxEntries(1, "must hold one condition: join several with `all` or `any`"),
 );
 
+/** A leaf is opaque if it turns on a resource that could not be read, and in error if it could not be evaluated. */
+export const ConditionValue = v.union(
+  [v.boolean(), v.picklist(["opaque", "error"])],
+  "must be true, false, opaque or error",
+);
+export type ConditionValue = v.InferOutput<typeof ConditionValue>;
+
+export const RuleExample = v.strictObject({
+  tool: ToolID,
+  arguments: AnyJsonObject,
+  matches: described(ConditionValue, "The rule's value for this call."),
+  ...v.pick(Attested, ["facts", "provenance", "cwd"]).entries,
+  ...v.omit(Scenario, ["intent", "interactive"]).entries,
+});
+export type RuleExample = v.InferOutput<typeof RuleExample>;
+
+const Tools = allOr(nonEmptyList(NamePattern, "tools"));
+
+export const CounterDeclaration = v.strictObject({
+  id: Slug,
+  tools: described(Tools, "The tools whose calls it counts."),
+  per: described(
+    v.picklist(["session", "subject"]),
+    "Whose total it is. A new session resets no total of the subject's.",
+  ),
+  amount: optional(
+    v.union([CelSource, v.number()], "must be an expression or a number"),
+    "What a call adds. 1, if absent.",
+  ),
+  key: optional(CelSource, "Keeps a total for each value of this, such as args.order_id."),
+  window: optional(duration("window_seconds"), "How long an amount counts. For ever, if absent."),
+  counts: optional(v.picklist(["attempts", "successes"]), "attempts, if absent."),
+  release_on_failure: optional(v.boolean(), "A call that is reported as failed gives its amount back."),
+});
+export type CounterDeclaration = v.InferOutput<typeof CounterDeclaration>;
+
 export const PolicyRule = v.strictObject({
   id: Slug,
   effect: Outcome,
-  tools: optional(allOr(nonEmptyList(NamePattern, "tools")), "The tools that it applies to. All, if absent."),
+  tools: optional(Tools, "The tools that it applies to. All, if absent."),
   when: optional(PolicyCondition, "When it fires. Always, if absent."),
   message: optional(Message, "Shown to the model and the approver."),
+  shadow: optional(v.boolean(), "Evaluate it and log it, with no effect on any decision."),
+  on_opaque: optional(
+    v.picklist(["confirm", "deny"]),
+    "What a deny rule does when it cannot tell. confirm, if absent.",
+  ),
+  examples: optional(list(RuleExample), "Calls with the rule's value for each, checked at publication."),
   max_intent_age: optional(Duration, "When the rule fires, a call under an older intent is denied."),
 });
 export type PolicyRule = v.InferOutput<typeof PolicyRule>;
 
 export const PolicyDefinition = v.strictObject({
-  rules: list(PolicyRule, "rules"),
+  counters: v.optional(list(CounterDeclaration, "counters")),
+  rules: longList(PolicyRule, "rules"),
   ceiling: optional(Scope, "No call passes outside this scope, whatever its session's intent."),
   modes: optional(
     nonEmptyList(PermissionMode),

@@ -12,8 +12,18 @@ export function optional<const S extends v.GenericSchema>(schema: S, text: strin
   return v.optional(described(schema, text));
 }
 
+/** A bounded list. Its check stops at the first faulty item, so a long list cannot yield a longer list of faults. */
 export function list<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
-  return v.pipe(v.array(item), v.maxLength(LIMITS[limit], pastLimit(limit)));
+  return longList(item, limit, { abortEarly: true });
+}
+
+/** A bounded list in which the faults of every item are reported. */
+export function longList<const S extends v.GenericSchema>(
+  item: S,
+  limit: LimitName,
+  config: { abortEarly?: true } = {},
+) {
+  return v.pipe(v.config(v.array(item), config), v.maxLength(LIMITS[limit], pastLimit(limit)));
 }
 
 export function nonEmptyList<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
@@ -58,7 +68,14 @@ export const PositiveInteger = v.pipe(
   v.integer("must be a whole number"),
   v.minValue(1, "must be at least 1"),
 );
-export const Timestamp = v.pipe(v.string(), v.isoTimestamp("must be an RFC 3339 time, such as 2026-01-31T09:00:00Z"));
+export const Timestamp = v.pipe(
+  v.string(),
+  v.check(
+    (time) => /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(time) && !Number.isNaN(Date.parse(time)),
+    "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z",
+  ),
+  v.metadata({ format: "date-time" }),
+);
 export const Digest = v.pipe(v.string(), v.regex(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest"));
 export const Pointer = v.pipe(
   text("message_length"),

@@ -9,6 +9,7 @@ export const PROBLEMS = {
   forbidden: [403, "The credential may not do this"],
   origin_not_allowed: [403, "The session does not list this origin"],
   not_eligible: [403, "This person may not answer the challenge"],
+  capability_escalation: [403, "The delegation would widen authority"],
   session_ended: [403, "The session has ended"],
   revoked: [403, "The authorization was revoked"],
   not_found: [404, "Not found"],

@@ -4,14 +4,17 @@ import { NamePattern } from "./vocabulary.ts";
 
 export const ResourcePattern = text("pattern_length");
 
+const BY_KIND = 'must be "*" or an object with the patterns of each kind';
+
 /** An upper bound on authority. Every part is required: an empty list means none, and all is spelled `"*"`. */
 export const Scope = v.strictObject({
   tools: allOr(list(NamePattern)),
   capabilities: allOr(list(NamePattern)),
   resources: described(
-    v.union(
-      [v.literal("*"), v.record(Slug, allOr(list(ResourcePattern)))],
-      'must be "*" or an object with the patterns of each kind',
+    v.pipe(
+      v.union([v.literal("*"), v.record(Slug, allOr(list(ResourcePattern)))], BY_KIND),
+      // Valibot reads a list as an object whose keys are its indexes.
+      v.check((resources) => resources === "*" || !Object.hasOwn(resources, "0"), BY_KIND),
     ),
     "Patterns by kind. A kind that is not listed means none.",
   ),

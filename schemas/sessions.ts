@@ -14,6 +14,7 @@ import {
   Timestamp,
   wholeNumber,
 } from "./primitives.ts";
+import { Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
 import { InfluenceLabel, NamePattern, PermissionMode } from "./vocabulary.ts";
 
@@ -47,6 +48,7 @@ export const NewSession = v.strictObject({
   ttl: optional(duration("session_seconds"), "8h, if absent."),
   assurance: optional(Name, "The host's own name for how sure it is of the subject."),
   auth_methods: optional(list(Name), "How the subject signed in."),
+  workspace: optional(Workspace, "Where the session's files are, and how their paths are spelt."),
   executes: optional(allOr(list(NamePattern)), "The tools that the token's holder may itself consume and report."),
   origins: optional(list(Origin), "The web origins from which the token may be used."),
   influence_complete: optional(v.boolean(), "The host reports everything that reaches the model."),

@@ -37,7 +37,7 @@ export type Risk = v.InferOutput<typeof Risk>;
 export const ToolLifecycleState = v.picklist(["active", "deprecated", "retired"]);
 export type ToolLifecycleState = v.InferOutput<typeof ToolLifecycleState>;
 
-export const PermissionMode = v.picklist(["read-only", "prompt", "allow", "danger-full-access"]);
+export const PermissionMode = v.picklist(["read-only", "workspace-write", "prompt", "allow", "danger-full-access"]);
 export type PermissionMode = v.InferOutput<typeof PermissionMode>;
 
 /** How far an argument's origin is trusted. */

@@ -22,6 +22,8 @@ const FILTERS = ["session", "subject", "tool", "type", "outcome"] as const;
 const SEGMENTS_PER_PAGE = 5000;
 const CHARACTERS_PER_PAGE = 8 * 1024 * 1024;
 
+type Segment = { end_index: number; earliest: number; latest: number };
+
 function termsOf(fields: EventQuery | AuditEvent): string[] {
   return FILTERS.flatMap((field) => (fields[field] === undefined ? [] : `${field}=${fields[field]}`));
 }
@@ -69,18 +71,21 @@ export function findEvents(sql: SqlStorage, query: EventQuery): EventPage {
   return { items };
 }
 
-/** The segments that hold `term` and any event from the index `from` on, in order. */
-function candidates(sql: SqlStorage, term: string | undefined, from: number) {
-  type Segment = { end_index: number; earliest: number; latest: number };
-  if (term === undefined)
-    return sql.exec<Segment>(
-      "SELECT end_index, earliest, latest FROM segments WHERE end_index > ? ORDER BY end_index",
-      from,
-    );
-  return sql.exec<Segment>(
-    `SELECT end_index, earliest, latest FROM postings CROSS JOIN segments USING (end_index)
-     WHERE term = ? AND postings.end_index > ? ORDER BY postings.end_index`,
-    term,
-    from,
-  );
+/** The segments that hold `term` and any event from the index `from` on, in order. No cursor is left open. */
+function* candidates(sql: SqlStorage, term: string | undefined, from: number) {
+  const [source, terms] =
+    term === undefined
+      ? ["segments WHERE", []]
+      : ["postings CROSS JOIN segments USING (end_index) WHERE term = ? AND", [term]];
+  for (let after: number | undefined = from; after !== undefined; ) {
+    const some: Segment[] = sql
+      .exec<Segment>(
+        `SELECT end_index, earliest, latest FROM ${source} end_index > ? ORDER BY end_index LIMIT 100`,
+        ...terms,
+        after,
+      )
+      .toArray();
+    yield* some;
+    after = some.at(-1)?.end_index;
+  }
 }

@@ -1,38 +1,40 @@
+import type { EventBody } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, DecisionID } from "../../schemas/ids.ts";
-import { isRefusal } from "../../schemas/problems.ts";
+import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { Outcome } from "../../schemas/vocabulary.ts";
 import { SESSION_ENDED } from "../../src/core/authority/claims.ts";
 import {
   type Authorization,
   type AuthorizationRecord,
+  answersDecision,
   checkIntentAge,
   issueAuthorization,
   restoreAuthorization,
 } from "../../src/core/authorization/issue.ts";
 import { type AuthorizationConsumptionBinding, validateAuthorization } from "../../src/core/authorization/validate.ts";
 import { type Denial, deny, isDenial } from "../../src/core/denial.ts";
-import { decide } from "../../src/core/policy/decision.ts";
+import type { Charge } from "../../src/core/policy/counters.ts";
+import { decide, type PolicyDecision } from "../../src/core/policy/decision.ts";
 import { admitResidual, type BoundCall, type ResidualClaim } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, callKey, findCall, type IssuedCall, storeCall } from "./calls.ts";
 import { endChallenge } from "./challenges.ts";
 import { confirm } from "./confirmation.ts";
 import { lostReceipt, spend } from "./consume.ts";
-import { influenceOn } from "./influences.ts";
-import { admitted, type Session, type SessionPass } from "./sessions.ts";
+import { holdToParent } from "./nesting.ts";
+import { releaseReservation, reserve, storeUnspent } from "./reservations.ts";
+import type { Session, SessionPass } from "./sessions.ts";
+import { stateOf } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** One call, as far as the Worker could take it. */
 export interface CallOrder {
   readonly decision: DecisionID;
-  readonly callId?: string | undefined;
   /** Present if the call can be retried: 24 hex digits made from its call id, or else from its idempotency key. */
   readonly name?: string | undefined;
   readonly fingerprint: string;
-  /** For the log, where the call got that far: a well-formed name, its version, and a keyed hash of the request. */
-  readonly tool?: string | undefined;
-  readonly toolVersion?: number | undefined;
-  readonly commitment?: string | undefined;
+  /** What the log may know of the call. */
+  readonly about: Pick<EventBody, "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources">;
   readonly consume: boolean;
   readonly attempt?: string | undefined;
   readonly result: ResidualClaim | Denial;
@@ -61,11 +63,26 @@ interface Hearing {
   readonly order: CallOrder;
   readonly pass: SessionPass;
   readonly release: number;
+  readonly shadow?: readonly string[];
 }
 
-/** Decides calls in order, in one transaction, so that each sees what those before it changed. */
-export function authorize(tx: Transaction, found: Session | undefined, { pass, release, calls }: CallOrders): Ruling[] {
-  const session = admitted(found, pass);
+/** A call with an authorization that is valid now. */
+interface Granted {
+  readonly call: IssuedCall;
+  readonly binding: AuthorizationConsumptionBinding;
+}
+
+const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
+
+/**
+ * Decides calls in order, in one transaction, so that each sees what those before it changed. `session` is absent if
+ * the pass no longer admits anyone.
+ */
+export function authorize(
+  tx: Transaction,
+  session: Session | undefined,
+  { pass, release, calls }: CallOrders,
+): Ruling[] {
   return calls.map((order) => authorizeOne({ tx, order, pass, release }, session));
 }
 
@@ -76,95 +93,117 @@ function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
 
   // A retry learns what became of its call before any other verdict, whatever has been published since.
   if (earlier && earlier.fingerprint !== order.fingerprint) {
-    return refuse(hearing, deny("call_id_conflict", "This call_id was used for another tool or other arguments."));
+    return refuse(hearing, deny("call_id_conflict", "This call_id was used for another tool, arguments or directory."));
   }
-  if (earlier?.receipt && earlier.authorization) {
+  if (earlier?.consumed && earlier.authorization) {
     const receipt = order.consume ? lostReceipt(tx, earlier, order.attempt) : undefined;
-    if (receipt) return { ...rulingOf({ ...earlier, authorization: earlier.authorization }), receipt };
+    if (receipt) return { ...rulingOf(earlier.authorization, earlier), receipt };
     const outcome = earlier.outcome ?? "unknown";
     return refuse(
       hearing,
       deny("already_consumed", `This call was consumed, and its outcome is ${outcome}.`, { outcome }),
     );
   }
-
   if (!session) return refuse(hearing, SESSION_ENDED);
 
-  const { callId, fingerprint, commitment, result } = order;
-  const call: CallRecord = { key, callId, fingerprint, commitment };
-  const granted = isDenial(result)
-    ? refuse(hearing, result)
-    : (stillLive(tx, earlier, result.call) ?? evaluate(hearing, session, call, result));
+  // Any other retry is decided afresh, so that an earlier yes cannot outvote the facts that come with this try. What
+  // it holds is set free first, or it would be counted twice.
+  const { about, fingerprint, result } = order;
+  const call: CallRecord = { key, callId: about.call_id, fingerprint, commitment: about.commitment };
+  if (earlier) releaseReservation(tx, earlier);
+  const granted = isDenial(result) ? refuse(hearing, result) : evaluate(hearing, session, call, result, earlier);
+
   if ("outcome" in granted) {
-    if (callId !== undefined && !earlier) storeCall(tx, call);
+    if (earlier?.authorization) storeCall(tx, { ...earlier, held: undefined, voided: earlier.voided ?? WITHDRAWN });
+    else if (call.callId !== undefined && !earlier && !tx.quiet) storeCall(tx, call);
     return granted;
   }
-
-  if (order.consume) return { ...rulingOf(granted.call), receipt: spend(tx, { ...granted, session }, order.attempt) };
-  if (granted.call.authorization !== earlier?.authorization) storeCall(tx, granted.call);
-  return { ...rulingOf(granted.call), authorization: granted.call.authorization };
-}
-
-/** A call with an authorization that is valid now. */
-interface Granted {
-  readonly call: IssuedCall;
-  readonly binding: AuthorizationConsumptionBinding;
-}
-
-/** The authorization that an earlier try of this call got, if it could still be consumed. */
-function stillLive(tx: Transaction, earlier: CallRecord | undefined, asked: BoundCall): Granted | undefined {
-  const authorization = earlier?.voided ? undefined : earlier?.authorization;
-  if (!earlier || !authorization || String(authorization.call.capabilities) !== String(asked.capabilities))
-    return undefined;
-  const binding = bind(tx, restoreAuthorization(tx.boundary, authorization), asked);
-  return isRefusal(binding) ? undefined : { call: { ...earlier, authorization }, binding };
-}
-
-function bind({ boundary, now }: Transaction, authorization: Authorization, asked: BoundCall) {
-  return validateAuthorization(boundary, authorization, { ...asked, authorizationId: authorization.id, now });
+  const { authorization } = granted.call;
+  const ruling = rulingOf(authorization, granted.call);
+  if (order.consume) return { ...ruling, receipt: spend(tx, granted.call, session, granted.binding, order.attempt) };
+  storeUnspent(tx, granted.call);
+  return { ...ruling, authorization };
 }
 
 /** The steps of a call that need state. */
-function evaluate(hearing: Hearing, session: Session, call: CallRecord, claim: ResidualClaim): Granted | Ruling {
-  const { tx, order, release } = hearing;
+function evaluate(
+  heard: Hearing,
+  session: Session,
+  call: CallRecord,
+  claim: ResidualClaim,
+  earlier?: CallRecord,
+): Granted | Ruling {
+  const { tx, order, release } = heard;
   const { boundary, now } = tx;
 
+  // 4. The one scope that the Worker cannot know: the enclosing call's.
+  const nesting = holdToParent(tx, claim.call);
+  if (isDenial(nesting)) return refuse(heard, nesting);
+
   // 6. Settle the policy.
-  const decision = decide(boundary, admitResidual(boundary, claim), { influence: influenceOn(tx, session) });
+  const decision = decide(boundary, admitResidual(boundary, claim), stateOf(tx, session));
+  const hearing = { ...heard, shadow: decision.shadow };
   if (decision.outcome === "deny") return rule(hearing, "deny", decision.reasons);
   const stale = checkIntentAge(decision, now);
   if (stale) return refuse(hearing, stale);
+  const live = earlier && stillLive(tx, earlier, decision);
+  if (live) return { binding: live.binding, call: { ...live.call, ...reserve(tx, claim.charges) } };
 
   // 8. Confirmation, if it is due.
-  const about = { decision_id: order.decision, commitment: order.commitment };
-  const approval = decision.outcome === "confirm" ? confirm(tx, session, decision, about) : undefined;
+  const about = { decision_id: order.decision, commitment: call.commitment };
+  const approval = decision.outcome === "confirm" ? confirm(tx, decision, about) : undefined;
   if (approval && isDenial(approval)) return refuse(hearing, approval);
   if (approval?.status === "pending") {
     const { id, expires_at } = approval.terms;
     return { ...rule(hearing, "confirm", decision.reasons, id), challenge: { id, expires_at } };
   }
 
-  // 9. Issue, spending the approval, and record.
+  // 9. Issue, spending the approval and reserving the counters, and record.
   const id = `aut_${tx.address}${call.key}${tx.random(12)}` as AuthorizationID;
-  const authorization = issueAuthorization(boundary, decision, {
-    id,
-    issuedAt: now,
-    notAfter: session.expiresAt,
-    approval,
-  });
+  const authorization = issueAuthorization(boundary, decision, { id, issuedAt: now, approval });
   if (isDenial(authorization)) return refuse(hearing, authorization);
+  // The token ran out on its way here.
   const binding = bind(tx, authorization, claim.call);
-  if (isRefusal(binding)) throw new Error("An authorization was not valid when it was issued.");
+  if (isRefusal(binding)) return refuse(hearing, SESSION_ENDED);
 
-  const issued = { ...call, release, authorization };
+  const issued = { ...call, ...reserve(tx, claim.charges), depth: nesting.depth, release, authorization };
   if (approval) endChallenge(tx, approval, "used");
   rule(hearing, "allow", authorization.reasons, approval?.terms.id);
   tx.record({ type: "authorization.issued", ...aboutAuthorization(issued), decision_id: order.decision });
   return { call: issued, binding };
 }
 
-function rulingOf({ authorization, release = 0 }: IssuedCall): Ruling {
-  return { outcome: "allow", decision: authorization.assessment, release, reasons: authorization.reasons };
+/** The authorization that an earlier try of this call got, if it can still be consumed and is all that this one needs. */
+function stillLive(tx: Transaction, earlier: CallRecord, decision: PolicyDecision): Granted | undefined {
+  const { authorization, voided } = earlier;
+  if (!authorization || voided || !answersDecision(authorization, decision)) return undefined;
+  const { held = [], onSuccess = [] } = earlier;
+  if (summaryOf([...held, ...onSuccess]) !== summaryOf(decision.residual.charges)) return undefined;
+  const binding = bind(tx, restoreAuthorization(tx.boundary, authorization), decision.residual.call);
+  return isRefusal(binding) ? undefined : { call: { ...earlier, authorization }, binding };
+}
+
+function summaryOf(charges: readonly Charge[]): string {
+  return String(charges.map(({ meter, amount }) => `${meter.series} ${amount}`).sort());
+}
+
+function bind({ boundary, now }: Transaction, authorization: Authorization, asked: BoundCall) {
+  const { subject, tool, requestDigest, definition, policy, intentGeneration } = asked;
+  const expected = {
+    authorizationId: authorization.id,
+    subject,
+    tool,
+    requestDigest,
+    definition,
+    policy,
+    intentGeneration,
+    now,
+  };
+  return validateAuthorization(boundary, authorization, expected);
+}
+
+function rulingOf({ assessment, reasons }: AuthorizationRecord, { release = 0 }: CallRecord): Ruling {
+  return { outcome: "allow", decision: assessment, release, reasons };
 }
 
 function refuse(hearing: Hearing, { denied }: Denial): Ruling {
@@ -172,26 +211,23 @@ function refuse(hearing: Hearing, { denied }: Denial): Ruling {
 }
 
 /** Records a decision. Messages stay out of the log: an approver's can hold anything. */
-function rule(
-  { tx, order, pass, release }: Hearing,
-  outcome: Outcome,
-  reasons: readonly DecisionReason[],
-  challenge?: ChallengeID,
-): Ruling {
+function rule(hearing: Hearing, outcome: Outcome, reasons: readonly DecisionReason[], challenge?: ChallengeID): Ruling {
+  const { tx, order, pass, release, shadow = [] } = hearing;
+  const ruling = { outcome, decision: order.decision, release, reasons };
+  if (tx.quiet && outcome === "deny") return ruling;
   tx.record({
     type: `call.${outcome}`,
     outcome,
     session: pass.id,
+    delegation: pass.delegation,
     release,
-    tool: order.tool,
-    tool_version: order.toolVersion,
-    call_id: order.callId,
     decision_id: order.decision,
     challenge_id: challenge,
-    commitment: order.commitment,
     capabilities: isDenial(order.result) ? undefined : [...order.result.call.capabilities],
     reasons: [...new Set(reasons.map(({ code }) => code))],
     rules: reasons.flatMap(({ rule }) => rule ?? []),
+    shadow: shadow.length > 0 ? [...shadow] : undefined,
+    ...order.about,
   });
-  return { outcome, decision: order.decision, release, reasons };
+  return ruling;
 }

@@ -1,9 +1,11 @@
 /** One row for each call that is named or authorized: its authorization, whether that was consumed, and how it ended. */
-import type { Receipt } from "../../schemas/calls.ts";
+import type { ChainLink } from "../../schemas/calls.ts";
 import { type AuthorizationID, localPart, type ReceiptID, type SessionID } from "../../schemas/ids.ts";
 import type { CallOutcome, Refusal } from "../../schemas/problems.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
+import type { Charge } from "../../src/core/policy/counters.ts";
 import { first } from "../storage/sql.ts";
+import type { Posted } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** This is the hot table. It has no second index: a key starts with its session's id, and the ids hold the key. */
@@ -15,7 +17,7 @@ const KEY_LENGTH = 44;
 export interface CallRecord {
   readonly key: string;
   readonly callId?: string | undefined;
-  /** A digest of the tool's name and the arguments, to tell a retry from another request under the same id. */
+  /** A digest of the tool's name, the arguments and the directory, to tell a retry from another request under the same id. */
   readonly fingerprint: string;
   readonly commitment?: string | undefined;
   /** The release that issued the authorization. */
@@ -23,9 +25,13 @@ export interface CallRecord {
   readonly authorization?: AuthorizationRecord;
   /** Why the authorization can no longer be consumed, once a consumption has found that it cannot. */
   readonly voided?: Refusal | undefined;
-  readonly receipt?: Receipt;
-  /** A digest of the credential and the idempotency key that consumed it. */
-  readonly attempt?: string | undefined;
+  /** How many calls enclose it. */
+  readonly depth?: number | undefined;
+  /** The counters' amounts that it may yet give back, and those that its success will add. */
+  readonly held?: readonly Posted[] | undefined;
+  readonly onSuccess?: readonly Charge[] | undefined;
+  /** `attempt` is a digest of the credential and the idempotency key that consumed it. */
+  readonly consumed?: { readonly at: number; readonly audit: ChainLink; readonly attempt: string | undefined };
   readonly outcome?: Exclude<CallOutcome, "unknown">;
 }
 
@@ -46,7 +52,7 @@ export function findCall({ sql }: Transaction, key: string): CallRecord | undefi
 }
 
 export function storeCall({ sql }: Transaction, { key, ...record }: CallRecord): void {
-  const running = record.receipt && !record.outcome ? 1 : 0;
+  const running = record.consumed && !record.outcome ? 1 : 0;
   sql.exec(
     "INSERT INTO calls VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET running = ?2, record = ?3",
     key,

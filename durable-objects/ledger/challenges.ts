@@ -1,5 +1,5 @@
 import type { Challenge, ChallengeStatus, NewResponse } from "../../schemas/challenges.ts";
-import type { ChallengeID, SessionID } from "../../schemas/ids.ts";
+import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import {
   type ApprovalChallenge,
@@ -16,8 +16,8 @@ import {
 import { parseStored } from "../../src/core/json/parse.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
-import { first, scalar } from "../storage/sql.ts";
-import { findSession, REPLACED_TOKEN, type SessionPass } from "./sessions.ts";
+import { scalar } from "../storage/sql.ts";
+import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** A challenge's arguments and nonce are a blob under its id, until it ends. */
@@ -40,9 +40,10 @@ function select(tx: Transaction, condition: string, ...bindings: unknown[]): App
   });
 }
 
-/** The newest challenge about a request. At most one of a request's challenges is open, and it is the newest. */
-export function latestChallenge(tx: Transaction, session: SessionID, request: string): ApprovalChallenge | undefined {
-  return select(tx, "session = ? AND request = ? ORDER BY rowid DESC LIMIT 1", session, request)[0];
+/** The challenges about a request that still bear on it, in all of a session's delegations: open and rejected ones. */
+export function challengesAbout(tx: Transaction, session: SessionID, request: string): ApprovalChallenge[] {
+  const standing = "(open OR (expires_at > ? AND record ->> 'status' = 'rejected'))";
+  return select(tx, `session = ? AND request = ? AND ${standing}`, session, request, tx.now);
 }
 
 export function countOpenChallenges({ sql, now }: Transaction, session: SessionID): number {
@@ -89,7 +90,8 @@ export type ChallengeReader = SessionPass | undefined;
 
 export function findChallenge(tx: Transaction, id: ChallengeID, reader?: ChallengeReader): ApprovalChallenge | Refusal {
   const [challenge] = select(tx, "id = ?", id);
-  if (!challenge || (reader && reader.id !== challenge.terms.session_id)) return NO_CHALLENGE;
+  if (!challenge || (reader && !reaches(reader, challenge.terms.session_id, challenge.terms.delegation_id)))
+    return NO_CHALLENGE;
   if (reader && findSession(tx, reader.id)?.generation !== reader.generation) {
     return REPLACED_TOKEN;
   }
@@ -114,7 +116,7 @@ export function respond(
   const repeated = challenge.responses.some(
     ({ approver, verdict }) => approver === responder.id && verdict === claim.verdict,
   );
-  if (repeated && claim.digest === challenge.digest && ["approved", "rejected"].includes(challenge.status))
+  if (repeated && claim.digest === challenge.digest && ["approved", "used", "rejected"].includes(challenge.status))
     return challenge;
 
   const response = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
@@ -137,17 +139,18 @@ export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: Challe
   return endChallenge(tx, challenge, "cancelled");
 }
 
-export function cancelChallengesOf(tx: Transaction, session: SessionID): void {
+/** Cancels a session's open challenges, or only those of some of its delegations. */
+export function cancelChallengesOf(
+  tx: Transaction,
+  session: SessionID,
+  only?: readonly (DelegationID | undefined)[],
+): void {
   for (const challenge of select(tx, "open AND session = ?", session).filter(isOpen)) {
-    endChallenge(tx, challenge, "cancelled", "session_ended");
+    if (only?.includes(challenge.terms.delegation_id) !== false)
+      endChallenge(tx, challenge, "cancelled", "session_ended");
   }
 }
 
 export function expireChallenges(tx: Transaction, most: number): void {
   select(tx, "open AND expires_at <= ? LIMIT ?", tx.now, most);
-}
-
-export function nextExpiry(sql: SqlStorage): number | undefined {
-  return first<{ at: number }>(sql, "SELECT expires_at AS at FROM challenges WHERE open ORDER BY expires_at LIMIT 1")
-    ?.at;
 }

@@ -4,14 +4,14 @@ import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import {
   type ApprovalChallenge,
   asksTheSame,
-  expiryOf,
+  belongsTo,
   isOpen,
+  nobodyToAsk,
   openChallenge,
 } from "../../src/core/approval/challenge.ts";
 import { type Denial, deny } from "../../src/core/denial.ts";
 import type { PolicyDecision } from "../../src/core/policy/decision.ts";
-import { aboutChallenge, countOpenChallenges, endChallenge, latestChallenge, storeChallenge } from "./challenges.ts";
-import type { Session } from "./sessions.ts";
+import { aboutChallenge, challengesAbout, countOpenChallenges, endChallenge, storeChallenge } from "./challenges.ts";
 import type { Transaction } from "./transaction.ts";
 
 /**
@@ -20,27 +20,24 @@ import type { Transaction } from "./transaction.ts";
  */
 export function confirm(
   tx: Transaction,
-  session: Session,
   decision: PolicyDecision,
   about: Pick<EventBody, "decision_id" | "commitment">,
 ): ApprovalChallenge | Denial {
-  const { call, display } = decision.residual;
-  const latest = latestChallenge(tx, session.id, call.requestDigest);
+  const { call } = decision.residual;
+  const earlier = challengesAbout(tx, call.session, call.requestDigest);
 
-  // A model repeats a rejected call. The person is not asked again until the challenge would have expired.
-  if (latest?.status === "rejected" && tx.now < expiryOf(latest)) {
-    return deny("rejected_by_approver", latest.responses.at(-1)?.message ?? "A person rejected this call.");
-  }
-  if (latest && isOpen(latest)) {
-    if (asksTheSame(latest, decision)) return latest;
-    endChallenge(tx, latest, "cancelled", "superseded");
-  }
+  // A model repeats a rejected call. Nobody is asked again, by any of the session's agents, until it would have expired.
+  const rejected = earlier.find(({ status }) => status === "rejected");
+  if (rejected)
+    return deny("rejected_by_approver", rejected.responses.at(-1)?.message ?? "A person rejected this call.");
 
-  if (!display) {
-    const rule = decision.requirements?.[0]?.rule;
-    return deny("no_grant_found", "This call needs confirmation, and the session has nobody to ask.", { rule });
-  }
-  if (countOpenChallenges(tx, session.id) >= LIMITS.open_challenges) {
+  const own = earlier.find((challenge) => isOpen(challenge) && belongsTo(challenge.terms, call));
+  if (own && asksTheSame(own, decision)) return own;
+  if (own) endChallenge(tx, own, "cancelled", "superseded");
+
+  const unattended = nobodyToAsk(decision);
+  if (unattended) return unattended;
+  if (countOpenChallenges(tx, call.session) >= LIMITS.open_challenges) {
     const message = `The number of calls that wait for confirmation ${pastLimit("open_challenges")}.`;
     return deny("too_many_challenges", message, { limit: limit("open_challenges") });
   }
@@ -50,7 +47,6 @@ export function confirm(
     tenant: tx.tenant,
     nonce: tx.random(32),
     now: tx.now,
-    notAfter: session.expiresAt,
   });
   storeChallenge(tx, challenge, erasable);
   tx.record({ type: "challenge.opened", ...aboutChallenge(challenge), ...about, digest: challenge.digest });

@@ -2,9 +2,10 @@ import type { OutcomeReport, Receipt, Verification } from "../../schemas/calls.t
 import type { AuthorizationID, ReceiptID, SessionID } from "../../schemas/ids.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
-import { coversName, type NamePatterns } from "../../src/core/authority/names.ts";
+import type { Scope } from "../../schemas/scope.ts";
+import { holdToScope } from "../../src/core/authority/scope.ts";
 import { restoreAuthorization } from "../../src/core/authorization/issue.ts";
-import { consumptionReceipt } from "../../src/core/authorization/receipt.ts";
+import { consumptionReceipt, envelopeOf, showReceipt } from "../../src/core/authorization/receipt.ts";
 import {
   type AuthorizationConsumptionBinding,
   EXPIRED,
@@ -12,13 +13,21 @@ import {
   type InForce,
   validateAuthorization,
 } from "../../src/core/authorization/validate.ts";
+import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
 import { addLabels } from "./influences.ts";
-import { findSession, REPLACED_TOKEN, type Session, type SessionPass } from "./sessions.ts";
+import { keepReservation, settleOutcome, voidCall } from "./reservations.ts";
+import { admitted, findSession, REPLACED_TOKEN, reaches, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** How long the one caller whose consuming response was lost can ask for its receipt again. */
 const RECEIPT_REPLAY_MS = 30_000;
+
+/** The credential that consumes or reports: what it may execute and, for a session's token, its pass. */
+export interface Executor {
+  readonly scope: Scope;
+  readonly pass: SessionPass | undefined;
+}
 
 /** An authorization token whose signature the Worker has checked, with what it knows of the call and the tenant. */
 export interface Presented {
@@ -27,8 +36,7 @@ export interface Presented {
   readonly inForce: Omit<InForce, "intentGeneration">;
   /** Why the tenant no longer honours the token: a freeze, or a revoked key. */
   readonly revoked: Refusal | undefined;
-  /** Present if the executor is a session's token. */
-  readonly pass: SessionPass | undefined;
+  readonly executor: Executor;
   readonly attempt: string | undefined;
 }
 
@@ -40,54 +48,71 @@ export function verify(tx: Transaction, presented: Presented): Verification | Re
   const checked = check(tx, presented, call);
   if (isRefusal(checked)) return recordRefusal(tx, presented, call, checked);
   tx.record({ type: "authorization.verified", ...aboutAuthorization(checked.call) });
-  const { id, expiresAt, call: bound } = checked.call.authorization;
-  return { valid: true, authorization_id: id, expires_at: timestamp(expiresAt), capabilities: [...bound.capabilities] };
+  const { authorization } = checked.call;
+  return {
+    valid: true,
+    authorization_id: authorization.id,
+    expires_at: timestamp(authorization.expiresAt),
+    ...envelopeOf(authorization),
+  };
 }
 
 export function consume(tx: Transaction, presented: Presented): Receipt | Refusal {
   const call = findCall(tx, keyWithin(presented.token.id));
   const checked = check(tx, presented, call);
-  if (!isRefusal(checked)) return spend(tx, checked, presented.attempt);
+  if (!isRefusal(checked)) {
+    keepReservation(tx, checked.call);
+    return spend(tx, checked.call, checked.session, checked.binding, presented.attempt);
+  }
 
   if (call?.authorization?.id === presented.token.id) {
     const lost = checked.refused === "already_consumed" && lostReceipt(tx, call, presented.attempt);
     if (lost) return lost;
     // Once refused for a change in the world, it stays refused when the world changes back.
     const ended = ["revoked", "policy_changed", "definition_changed"].includes(checked.refused);
-    if (ended && !call.voided) storeCall(tx, { ...call, voided: checked });
+    if (ended && !call.voided) voidCall(tx, call, checked);
   }
   return recordRefusal(tx, presented, call, checked);
 }
 
 function check(
   tx: Transaction,
-  { token, execution, inForce, revoked, pass }: Presented,
+  { token, execution, inForce, revoked, executor }: Presented,
   call?: CallRecord,
 ): Checked | Refusal {
-  const session = findSession(tx, token.session);
-  if (pass && session && session.generation !== pass.generation) {
-    return REPLACED_TOKEN;
-  }
+  const found = findSession(tx, token.session);
+  if (executor.pass && found && found.generation !== executor.pass.generation) return REPLACED_TOKEN;
   if (call?.authorization?.id !== token.id) {
-    if (call?.receipt) return alreadyConsumed(call);
+    if (call?.consumed) return alreadyConsumed(call);
     return tx.now < token.expiresAt
       ? refusal("revoked", "The authorization was replaced, or its session has ended.")
       : EXPIRED;
   }
 
   const { authorization } = call;
+  const forbidden = checkExecutor(executor, authorization.call);
+  if (forbidden) return forbidden;
+  const { intentGeneration: generation, delegation } = authorization.call;
+  const session = admitted(tx, found, { id: token.session, generation, delegation });
   const binding = validateAuthorization(tx.boundary, restoreAuthorization(tx.boundary, authorization), {
     ...execution,
     ...inForce,
-    intentGeneration: session?.status === "open" ? session.generation : undefined,
+    intentGeneration: session?.generation,
     now: tx.now,
   });
   if (isRefusal(binding) && binding.refused === "binding_mismatch") return binding;
-  if (call.receipt) return alreadyConsumed(call);
+  if (call.consumed) return alreadyConsumed(call);
   if (call.voided) return call.voided;
   if (isRefusal(binding)) return binding;
   // A valid binding implies an open session.
   return revoked ?? { call: { ...call, authorization }, session: session as Session, binding };
+}
+
+function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {
+  if (pass && !reaches(pass, call.session, call.delegation))
+    return refusal("forbidden", "This call is not this token's own.");
+  const outside = holdToScope(call, scope, "what this credential may execute");
+  return outside && refusal("forbidden", outside.denied.message);
 }
 
 function alreadyConsumed({ outcome }: CallRecord): Refusal {
@@ -97,6 +122,7 @@ function alreadyConsumed({ outcome }: CallRecord): Refusal {
 }
 
 function recordRefusal(tx: Transaction, { token }: Presented, call: CallRecord | undefined, why: Refusal): Refusal {
+  if (tx.quiet) return why;
   tx.record({
     type: "authorization.refused",
     session: token.session,
@@ -108,58 +134,63 @@ function recordRefusal(tx: Transaction, { token }: Presented, call: CallRecord |
   return why;
 }
 
+function receiptId({ address }: Transaction, { key }: CallRecord): ReceiptID {
+  return `rcp_${address}${key}` as ReceiptID;
+}
+
 /** The receipt, for the very attempt that consumed the call, while it cannot yet have run. */
-export function lostReceipt({ now }: Transaction, call: CallRecord, attempt: string | undefined): Receipt | undefined {
-  const { receipt } = call;
-  if (!receipt || call.outcome || attempt === undefined || attempt !== call.attempt) return undefined;
-  return now < Date.parse(receipt.consumed_at) + RECEIPT_REPLAY_MS ? receipt : undefined;
+export function lostReceipt(tx: Transaction, call: CallRecord, attempt: string | undefined): Receipt | undefined {
+  const { authorization, consumed, outcome } = call;
+  if (!authorization || !consumed || outcome || attempt === undefined || attempt !== consumed.attempt) return undefined;
+  if (tx.now >= consumed.at + RECEIPT_REPLAY_MS) return undefined;
+  return showReceipt(authorization, receiptId(tx, call), consumed.at, consumed.audit);
 }
 
 /**
  * Consumes a valid authorization. This is the commit point of "at most once": a crash before the commit leaves the call
  * unspent and nobody with a receipt, and a crash after it leaves the call spent whether or not its tool ever ran.
  */
-export function spend(tx: Transaction, { call, session, binding }: Checked, attempt: string | undefined): Receipt {
+export function spend(
+  tx: Transaction,
+  call: IssuedCall,
+  session: Session,
+  binding: AuthorizationConsumptionBinding,
+  attempt: string | undefined,
+): Receipt {
   const { labels } = binding.authorization;
-  const id = `rcp_${tx.address}${call.key}` as ReceiptID;
+  const id = receiptId(tx, call);
   const audit = tx.record({
     type: "authorization.consumed",
     ...aboutAuthorization(call),
     receipt_id: id,
     labels: labels.length > 0 ? [...labels] : undefined,
   });
-  const receipt = consumptionReceipt(tx.boundary, binding, id, audit);
-  storeCall(tx, { ...call, receipt, attempt });
+  const refundable = call.held?.filter(({ keptBy }) => keptBy === "non-failure");
+  storeCall(tx, {
+    ...call,
+    held: refundable?.length ? refundable : undefined,
+    consumed: { at: tx.now, audit, attempt },
+  });
   addLabels(tx, session, labels);
-  return receipt;
+  return consumptionReceipt(tx.boundary, binding, id, audit);
 }
 
-/** Whose outcomes a credential may report. */
-export interface Reporter {
-  readonly tools: NamePatterns;
-  readonly pass: SessionPass | undefined;
-}
-
-/** Records how a consumed call ended. The first report stands. */
-export function reportOutcome(
-  tx: Transaction,
-  report: OutcomeReport,
-  { tools, pass }: Reporter,
-): OutcomeReport | Refusal {
+/** Records how a consumed call ended, even after its session has. The first report stands. */
+export function reportOutcome(tx: Transaction, report: OutcomeReport, executor: Executor): OutcomeReport | Refusal {
+  const { pass } = executor;
   const call = findCall(tx, keyWithin(report.receipt));
-  const authorization = call?.receipt && call.authorization;
+  const authorization = call?.consumed && call.authorization;
   if (!authorization || (pass && pass.id !== authorization.call.session)) {
     return refusal("not_found", "No receipt has this id. It is forgotten within a day of its session's end.");
   }
-  if (!coversName(tools, authorization.call.tool))
-    return refusal("forbidden", "This credential does not execute this tool.");
-  // A call may end after its session, but a token that was replaced may report only what it consumed itself.
-  if (pass && pass.generation < authorization.call.intentGeneration) {
-    return REPLACED_TOKEN;
-  }
+  const forbidden = checkExecutor(executor, authorization.call);
+  if (forbidden) return forbidden;
+  // A token that was replaced may still report what was consumed in its own time.
+  if (pass && pass.generation < authorization.call.intentGeneration) return REPLACED_TOKEN;
   if (call.outcome) return { ...report, status: call.outcome };
 
-  storeCall(tx, { ...call, outcome: report.status });
+  settleOutcome(tx, call, report.status === "succeeded");
+  storeCall(tx, { ...call, held: undefined, onSuccess: undefined, outcome: report.status });
   tx.record({
     type: "call.outcome",
     ...aboutAuthorization({ ...call, authorization }),

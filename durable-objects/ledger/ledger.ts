@@ -1,18 +1,19 @@
 import { DurableObject } from "cloudflare:workers";
 import type { OutcomeReport } from "../../schemas/calls.ts";
 import type { NewResponse } from "../../schemas/challenges.ts";
-import type { ChallengeID, SessionID } from "../../schemas/ids.ts";
-import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
+import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
-import type { Intent, NewInfluence } from "../../schemas/sessions.ts";
+import type { NewInfluence } from "../../schemas/sessions.ts";
 import { expiryOf, type Responder } from "../../src/core/approval/challenge.ts";
 import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
+import type { Meter } from "../../src/core/policy/counters.ts";
 import type { Env, Home } from "../bindings.ts";
 import { randomHex } from "../random.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
 import { isCreated, migrate } from "../storage/sql.ts";
-import { authorize, type CallOrders } from "./authorize.ts";
+import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
 import { CALLS_TABLE } from "./calls.ts";
 import {
   CHALLENGES_TABLE,
@@ -23,20 +24,26 @@ import {
   respond,
   show,
 } from "./challenges.ts";
-import { consume, type Presented, type Reporter, reportOutcome, verify } from "./consume.ts";
-import { addInfluence, INFLUENCES_TABLE } from "./influences.ts";
+import { consume, type Executor, type Presented, reportOutcome, verify } from "./consume.ts";
+import { DELEGATIONS_TABLE, delegate, revokeDelegation } from "./delegations.ts";
+import { addInfluence, INFLUENCES_TABLE, influenceOn } from "./influences.ts";
 import { CallRates } from "./rates.ts";
+import { RESERVATIONS_TABLE, releaseExpired } from "./reservations.ts";
 import { nextSweep, sweep } from "./retention.ts";
 import {
+  admitted,
   findSession,
   markClosed,
   openSession,
+  type Renewal,
   readSession,
   renewIntent,
   SESSIONS_TABLE,
   type Session,
   type SessionOpening,
+  type SessionPass,
 } from "./sessions.ts";
+import { TALLIES_TABLE, totalOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 import { Turns } from "./turns.ts";
 import { Waiters } from "./waiters.ts";
@@ -44,7 +51,8 @@ import { Waiters } from "./waiters.ts";
 const MIGRATIONS = [
   // 1
   `CREATE TABLE ledger (subject TEXT NOT NULL, address TEXT NOT NULL, revision INTEGER NOT NULL);
-   ${SESSIONS_TABLE} ${INFLUENCES_TABLE} ${CALLS_TABLE} ${CHALLENGES_TABLE} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
+   ${SESSIONS_TABLE} ${INFLUENCES_TABLE} ${DELEGATIONS_TABLE} ${CALLS_TABLE} ${TALLIES_TABLE} ${RESERVATIONS_TABLE}
+   ${CHALLENGES_TABLE} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
 ];
 
 /** What comes with every request: the head under which the Worker acted, and the key that it acted for. */
@@ -58,6 +66,9 @@ export interface Visit {
 export interface StaleHead {
   readonly staleBefore: number;
 }
+
+/** How many calls a minute are recorded for a session's tokens that have ended. */
+const ENDED_CALLS_RECORDED = 64;
 
 type Identity = { subject: string; address: string; revision: number };
 
@@ -102,8 +113,8 @@ export class Ledger extends DurableObject<Env> {
     return this.#transact(visit, (tx) => readSession(tx, id));
   }
 
-  renewIntent(visit: Visit, id: SessionID, intent: Intent, pins: readonly string[]) {
-    return this.#transact(visit, (tx) => renewIntent(tx, id, intent, pins));
+  renewIntent(visit: Visit, id: SessionID, renewal: Renewal) {
+    return this.#transact(visit, (tx) => renewIntent(tx, id, renewal));
   }
 
   addInfluence(visit: Visit, id: SessionID, influence: NewInfluence) {
@@ -120,23 +131,51 @@ export class Ledger extends DurableObject<Env> {
     });
   }
 
+  delegate(visit: Visit, pass: SessionPass, expiresAt: number, scopeDigest: string) {
+    return this.#forAgent(visit, pass, 1, (tx, session) =>
+      session && !pass.orphaned
+        ? delegate(tx, pass, expiresAt, scopeDigest)
+        : refusal("session_ended", "This token can no longer delegate."),
+    );
+  }
+
+  revokeDelegation(visit: Visit, id: DelegationID, by: SessionPass | undefined) {
+    return this.#transact(visit, (tx) => revokeDelegation(tx, id, by));
+  }
+
   authorize(visit: Visit, orders: CallOrders) {
-    return this.#inTurn(visit, (tx) => {
-      const session = findSession(tx, orders.pass.id);
-      return this.#admit(tx, orders.pass.id, session, orders.calls.length) ?? authorize(tx, session, orders);
+    return this.#forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
+      releaseExpired(tx);
+      return authorize(tx, session, orders);
     });
   }
 
+  /** Decides one call as `authorize` would, and keeps nothing. It also answers with the state that the call met. */
+  evaluate(visit: Visit, orders: CallOrders, meters: readonly Meter[]) {
+    const rehearse = (tx: Transaction) => {
+      releaseExpired(tx);
+      const found = findSession(tx, orders.pass.id);
+      const labels = found ? influenceOn(tx, found).labels : [];
+      const totals = new Map(meters.map((meter) => [meter.series, totalOf(tx, meter)]));
+      const [ruling] = authorize(tx, admitted(tx, found, orders.pass), orders) as [Ruling];
+      return { ruling: { outcome: ruling.outcome, reasons: ruling.reasons }, labels, totals };
+    };
+    return this.#transact(visit, rehearse, "roll back");
+  }
+
   verify(visit: Visit, presented: Presented) {
-    return this.#transact(visit, (tx) => this.#admitExecutor(tx, presented) ?? verify(tx, presented));
+    return this.#transact(visit, (tx) => this.#checkRoom() ?? verify(tx, presented));
   }
 
+  /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
   consume(visit: Visit, presented: Presented) {
-    return this.#inTurn(visit, (tx) => this.#admitExecutor(tx, presented) ?? consume(tx, presented));
+    const { pass } = presented.executor;
+    if (pass) return this.#forAgent(visit, pass, 1, (tx) => consume(tx, presented));
+    return this.#inTurn(visit, (tx) => this.#checkRoom() ?? consume(tx, presented));
   }
 
-  reportOutcome(visit: Visit, report: OutcomeReport, reporter: Reporter) {
-    return this.#inTurn(visit, (tx) => reportOutcome(tx, report, reporter));
+  reportOutcome(visit: Visit, report: OutcomeReport, executor: Executor) {
+    return this.#inTurn(visit, (tx) => reportOutcome(tx, report, executor));
   }
 
   /** Answers once the challenge is no longer pending, or after `waitMs`. */
@@ -177,14 +216,27 @@ export class Ledger extends DurableObject<Env> {
     return undefined;
   }
 
-  #admit(tx: Transaction, id: SessionID, session: Session | undefined, calls: number): Refusal | undefined {
-    const perMinute = session?.callsPerMinute ?? DEFAULTS.calls_per_minute;
-    return this.#checkRoom() ?? this.#rates.admit(id, calls, perMinute, tx.now);
-  }
+  /**
+   * Runs an operation that an agent can ask for, within its session's rate. `session` is absent if the pass has ended.
+   * Such a pass is still answered, but only its first few refusals are recorded: it must not be able to fill the log.
+   */
+  #forAgent<T>(
+    visit: Visit,
+    pass: SessionPass,
+    calls: number,
+    operation: (tx: Transaction, session: Session | undefined) => T,
+  ) {
+    return this.#inTurn(visit, (tx) => {
+      const found = findSession(tx, pass.id);
+      const session = admitted(tx, found, pass);
+      const refused = this.#checkRoom();
+      if (refused) return refused;
+      if (session && !pass.orphaned)
+        return this.#rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ?? operation(tx, session);
 
-  /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
-  #admitExecutor(tx: Transaction, { pass }: Presented): Refusal | undefined {
-    return pass ? this.#admit(tx, pass.id, findSession(tx, pass.id), 1) : this.#checkRoom();
+      const quiet = !found || this.#rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now);
+      return operation({ ...tx, quiet: Boolean(quiet) }, session);
+    });
   }
 
   #inTurn<T>(visit: Visit, operation: (tx: Transaction) => T) {
@@ -192,7 +244,11 @@ export class Ledger extends DurableObject<Env> {
   }
 
   /** Runs an operation as one transaction. `visit` is absent for the ledger's own work. */
-  #transact<T>(visit: Visit | undefined, operation: (tx: Transaction) => T): T | Refusal | StaleHead {
+  #transact<T>(
+    visit: Visit | undefined,
+    operation: (tx: Transaction) => T,
+    end: "commit" | "roll back" = "commit",
+  ): T | Refusal | StaleHead {
     if (!this.#books) return refusal("not_found", "Nothing has this id.");
     const { journal, identity } = this.#books;
     const { sql } = this.ctx.storage;
@@ -206,7 +262,7 @@ export class Ledger extends DurableObject<Env> {
       identity.revision = visit.revision;
     }
 
-    return journal.transact(now, (record) =>
+    return journal[end === "commit" ? "transact" : "rehearse"](now, (record) =>
       operation({
         sql,
         boundary: this.#boundary,

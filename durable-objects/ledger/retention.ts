@@ -2,7 +2,10 @@
 import type { SessionID } from "../../schemas/ids.ts";
 import { scalar } from "../storage/sql.ts";
 import { deleteCalls, hasCalls } from "./calls.ts";
-import { cancelChallengesOf, expireChallenges, nextExpiry } from "./challenges.ts";
+import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
+import { deleteDelegationsOf } from "./delegations.ts";
+import { releaseExpired } from "./reservations.ts";
+import { deleteLapsedTallies, deleteTalliesOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** How much longer an ended session waits for the outcomes of calls that are still running. */
@@ -15,6 +18,8 @@ const SWEEP_ITEMS = 100;
 export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
   expireChallenges(tx, SWEEP_ITEMS);
+  releaseExpired(tx);
+  deleteLapsedTallies(tx, SWEEP_ROWS);
 
   let budget = SWEEP_ROWS;
   const due = sql.exec<{ id: SessionID; swept: number }>(
@@ -26,6 +31,8 @@ export function sweep(tx: Transaction): void {
     budget -= deleteCalls(tx, id, swept === 0, budget);
     if (budget === 0) return;
     cancelChallengesOf(tx, id);
+    deleteDelegationsOf(tx, id);
+    deleteTalliesOf(tx, id);
     sql.exec("DELETE FROM challenges WHERE session = ?", id);
     sql.exec("DELETE FROM influences WHERE session = ?", id);
     if (hasCalls(tx, id))
@@ -34,8 +41,14 @@ export function sweep(tx: Transaction): void {
   }
 }
 
+/** When there is next something to forget. Lapsed tallies count for nothing, so they wait to be deleted together. */
 export function nextSweep(sql: SqlStorage): number | undefined {
-  const due = [nextExpiry(sql), scalar<number | null>(sql, "SELECT min(sweep_at) FROM sessions")];
-  const earliest = Math.min(...due.map((time) => time ?? Infinity));
-  return earliest === Infinity ? undefined : earliest;
+  const due = scalar<number | null>(
+    sql,
+    `SELECT min(due) FROM (
+       SELECT min(expires_at) AS due FROM challenges WHERE open
+       UNION ALL SELECT min(sweep_at) FROM sessions
+       UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,
+  );
+  return due ?? undefined;
 }

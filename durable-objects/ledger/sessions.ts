@@ -1,4 +1,4 @@
-import type { SessionID } from "../../schemas/ids.ts";
+import type { DelegationID, SessionID } from "../../schemas/ids.ts";
 import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
@@ -8,6 +8,7 @@ import { digestJson } from "../../src/core/digest.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { first, scalar } from "../storage/sql.ts";
+import { releaseAllOf } from "./reservations.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** `opening` is the digest of the request that opened the session, to tell a repeat from a conflict. */
@@ -27,8 +28,8 @@ export const SESSION_GRACE_MS = 5 * 60_000;
 export interface SessionRecord {
   readonly v: 1;
   readonly claims: Omit<NewSession, "ttl">;
-  /** The key that opened the session, which ends when the key does. */
-  readonly key: string;
+  /** The key that opened the session, and the one that gave its intent. It ends with either, and both ceilings hold. */
+  readonly keys: readonly [opener: string, ...renewer: string[]];
   readonly pins: readonly string[];
   /** The tenant's revision when the intent was given. No Worker may judge the session by an older head. */
   readonly revision: number;
@@ -50,10 +51,13 @@ export interface Session {
 
 export type FullSession = Session & { readonly record: SessionRecord };
 
-/** The session that a token names, and the generation of the intent that it carries. */
+/** The session that a token names, the generation of the intent that it carries, and its delegation. */
 export interface SessionPass {
   readonly id: SessionID;
   readonly generation: number;
+  readonly delegation?: DelegationID | undefined;
+  /** Set if a key behind the token has been revoked, which only the Worker can know. */
+  readonly orphaned?: true | undefined;
 }
 
 export const NO_SESSION = refusal("not_found", "No session has this id. One that has ended is soon forgotten.");
@@ -79,9 +83,21 @@ export function findSession({ sql, now }: Transaction, id: SessionID): Session |
   );
 }
 
-/** The session, if it is open and the pass carries its current intent. */
-export function admitted(session: Session | undefined, pass: SessionPass): Session | undefined {
-  return session?.status === "open" && session.generation === pass.generation ? session : undefined;
+/** The session, if it is open, and the pass carries its current intent and a delegation that still stands. */
+export function admitted(
+  { sql, now }: Transaction,
+  session: Session | undefined,
+  pass: SessionPass,
+): Session | undefined {
+  if (session?.status !== "open" || session.generation !== pass.generation) return undefined;
+  const stands = (id: string) =>
+    first(sql, "SELECT 1 FROM delegations WHERE id = ? AND NOT revoked AND expires_at > ?", id, now);
+  return pass.delegation === undefined || stands(pass.delegation) ? session : undefined;
+}
+
+/** Whether a call or a challenge is a token's own. A session's own token also reaches those of its delegations. */
+export function reaches(pass: SessionPass, session: SessionID, delegation: DelegationID | undefined): boolean {
+  return pass.id === session && (pass.delegation === undefined || pass.delegation === delegation);
 }
 
 export function readSession(tx: Transaction, id: SessionID): FullSession | Refusal {
@@ -118,7 +134,15 @@ export function openSession(tx: Transaction, { request, key, pins }: SessionOpen
 
   const id = `ses_${tx.address}${tx.random(20)}` as SessionID;
   const expiresAt = now + milliseconds(ttl);
-  const record: SessionRecord = { v: 1, claims, key, pins, revision: tx.revision, createdAt: now, intentIssuedAt: now };
+  const record: SessionRecord = {
+    v: 1,
+    claims,
+    keys: [key],
+    pins,
+    revision: tx.revision,
+    createdAt: now,
+    intentIssuedAt: now,
+  };
   sql.exec(
     "INSERT INTO sessions VALUES (?, ?, ?, 1, ?, 0, ?, 0, '[]', ?, ?, ?)",
     id,
@@ -138,22 +162,32 @@ function countOpenSessions({ sql, now }: Transaction): number {
   return scalar(sql, "SELECT count(*) FROM sessions WHERE sweep_at > ? AND NOT closed AND expires_at > ?", now, now);
 }
 
+export interface Renewal {
+  readonly intent: Intent;
+  readonly key: string;
+  readonly pins: readonly string[];
+}
+
 /** Replaces the intent. Tokens and authorizations of the earlier generation stop working, and influence stays. */
-export function renewIntent(
-  tx: Transaction,
-  id: SessionID,
-  intent: Intent,
-  pins: readonly string[],
-): FullSession | Refusal {
+export function renewIntent(tx: Transaction, id: SessionID, { intent, key, pins }: Renewal): FullSession | Refusal {
   const session = readSession(tx, id);
   if (!("record" in session)) return session;
   if (session.status !== "open") return refusal("session_ended", "Open a new session.");
 
   const claims = { ...session.record.claims, intent };
-  const record = { ...session.record, claims, pins, revision: tx.revision, intentIssuedAt: tx.now };
   const oversized = checkClaimsSize(claims);
   if (oversized) return oversized;
+  const keys = [session.record.keys[0], key] as const;
+  const record: SessionRecord = {
+    ...session.record,
+    claims,
+    keys,
+    pins,
+    revision: tx.revision,
+    intentIssuedAt: tx.now,
+  };
   tx.sql.exec("UPDATE sessions SET generation = generation + 1, record = ? WHERE id = ?", writeJson(record), id);
+  releaseAllOf(tx, id);
   tx.record({ type: "session.renewed", session: id, digest: digestJson(intent) });
   return readSession(tx, id);
 }
@@ -166,5 +200,6 @@ export function checkClaimsSize(claims: object): Refusal | undefined {
 
 export function markClosed(tx: Transaction, id: SessionID): void {
   tx.sql.exec("UPDATE sessions SET closed = 1, sweep_at = ? WHERE id = ?", tx.now + SESSION_GRACE_MS, id);
+  releaseAllOf(tx, id);
   tx.record({ type: "session.closed", session: id });
 }

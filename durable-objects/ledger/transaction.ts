@@ -18,6 +18,8 @@ export interface Transaction {
   readonly random: (digits: number) => string;
   /** Adds the subject and the acting key to an event, and joins it to the chain. */
   readonly record: Recorder;
+  /** Set where the caller's token has ended, and its refusals have been recorded often enough. */
+  readonly quiet?: boolean;
   /** Wakes whoever waits for this challenge to change. */
   readonly wake: (challenge: ChallengeID) => void;
 }

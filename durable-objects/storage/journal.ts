@@ -18,6 +18,7 @@ const DRAIN_DELAY_MS = 3000;
 const DRAIN_BACKLOG = 3000;
 /** An object that drained this many will have more soon. Setting its next drain at once saves moving the alarm twice. */
 const BUSY_BACKLOG = 10;
+const BATCH_ROWS = 1000;
 const BATCH_CHARACTERS = 1024 * 1024;
 const LONGEST_RETRY_MS = 60_000;
 
@@ -88,6 +89,20 @@ export class Journal {
     return result;
   }
 
+  /** Runs `work` as `transact` would, and then undoes it all. */
+  rehearse<T>(now: number, work: (record: Recorder) => T): T {
+    const undo: { result?: T } = {};
+    try {
+      this.transact(now, (record) => {
+        undo.result = work(record);
+        throw undo;
+      });
+    } catch (thrown) {
+      if (thrown !== undo) throw thrown;
+    }
+    return undo.result as T;
+  }
+
   /** Sets the alarm once for many calls. Setting it on each would put it off for ever. */
   #requestDrain(now: number): void {
     const due = this.backlog >= DRAIN_BACKLOG && this.#failures === 0 ? now : now + DRAIN_DELAY_MS;
@@ -124,13 +139,17 @@ export class Journal {
   /** Sends the oldest events. A crash before the answer is stored sends them again, and the log drops the repeats. */
   async #drain(): Promise<void> {
     const { sql } = this.#storage;
-    const batch: string[] = [];
-    let size = 0;
-    for (const { lines } of sql.exec<{ lines: string }>("SELECT lines FROM outbox ORDER BY last_seq")) {
-      batch.push(lines);
-      size += lines.length;
-      if (size >= BATCH_CHARACTERS) break;
-    }
+    const sizes = sql.exec<{ size: number }>(
+      "SELECT length(lines) AS size FROM outbox ORDER BY last_seq LIMIT ?",
+      BATCH_ROWS,
+    );
+    let room = BATCH_CHARACTERS;
+    const rows = sizes.toArray().filter(({ size }) => {
+      room -= size;
+      return room + size > 0;
+    }).length;
+    const oldest = sql.exec<{ lines: string }>("SELECT lines FROM outbox ORDER BY last_seq LIMIT ?", rows);
+    const batch = Array.from(oldest, ({ lines }) => lines);
     if (batch.length === 0) return;
 
     const logged = await logOf(this.#env, this.home).append(this.#tail.chain, batch.join("\n"));

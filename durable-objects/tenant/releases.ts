@@ -40,8 +40,11 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
   }
 
   const { capabilities, tools } = draft;
-  const registry = store(change, "registry", [capabilities, tools.map(({ digest }) => digest)], (version) =>
-    registryDocument(draft, version, (tool) => numberTool(sql, tool)),
+  const registry = store(
+    change,
+    "registry",
+    [capabilities, tools.map(({ digest, lifecycle }) => [digest, lifecycle])],
+    (version) => registryDocument(draft, version, (tool) => numberTool(sql, tool)),
   );
   const policy = store(change, "policy", draft.policy, (version) => policyDocument(draft, version));
   const release = { number: head.latest.release + 1, registry, policy };

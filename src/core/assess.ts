@@ -1,9 +1,10 @@
-import type { DecisionReason, ProvenanceClaim } from "../../schemas/calls.ts";
+import type { ProvenanceClaim } from "../../schemas/calls.ts";
+import type { ReceiptID } from "../../schemas/ids.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Capability } from "../../schemas/vocabulary.ts";
-import type { HostAuthority, SecurityContext, UserIntentEnvelope } from "./authority/claims.ts";
-import { evaluationInput } from "./authority/input.ts";
+import { type EvaluationInput, evaluationInput } from "./authority/input.ts";
 import { validateProvenance } from "./authority/provenance.ts";
+import type { Standing } from "./authority/standing.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
 import { type Denial, isDenial } from "./denial.ts";
 import { type Residual, reducePolicy } from "./policy/residual.ts";
@@ -16,25 +17,21 @@ import {
 import { type CanonicalRequest, canonicalRequest } from "./registry/request.ts";
 import type { ActiveRelease } from "./release/release.ts";
 
-/** A session's validated claims. */
-export interface Standing {
-  readonly authority: HostAuthority;
-  readonly context: SecurityContext;
-  readonly intent: UserIntentEnvelope;
-}
-
 /** What the model proposed, and what the host attests about it. */
 export interface CallClaim extends ProposalClaim {
   readonly facts?: JsonObject | undefined;
   readonly capabilities?: readonly Capability[] | undefined;
   readonly provenance?: readonly ProvenanceClaim[] | undefined;
+  readonly cwd?: string | undefined;
+  readonly parent?: ReceiptID | undefined;
 }
 
 /** How far a call got without state: to a denial, or to a residual for the ledger to settle. */
 export interface Assessment {
   readonly proposal?: ToolProposal;
   readonly request?: CanonicalRequest;
-  readonly result: Residual | { readonly denied: DecisionReason };
+  readonly input?: EvaluationInput;
+  readonly result: Residual | Denial;
 }
 
 /** Takes a call through every step that needs no state. */
@@ -55,16 +52,27 @@ export function assess(
   const tool = registry.lookup(proposal.tool, proposal.version);
   if (isDenial(tool)) return { proposal, result: tool };
 
-  // 3. Validate the arguments, and derive the request digest.
-  const request = canonicalRequest(boundary, tool, proposal);
+  // 3. Validate the arguments, and derive the resources and the request digest.
+  const request = canonicalRequest(boundary, tool, proposal, { workspace: standing.context.workspace, cwd: call.cwd });
   if (isDenial(request)) return { proposal, result: request };
 
-  // 4. Hold the call to the host's ceilings and the subject's intent.
+  // 4. Hold the call to the host's ceilings, the subject's intent and each delegation.
   const provenance = validateProvenance(boundary, request, call.provenance ?? []);
-  const { facts, capabilities } = call;
-  const input = evaluationInput(boundary, { ...standing, request, provenance, facts, capabilities, now });
+  const { facts, capabilities, parent } = call;
+  const { authority, context, intent } = standing;
+  const input = evaluationInput(boundary, {
+    request,
+    authority,
+    context,
+    intent,
+    provenance,
+    facts,
+    capabilities,
+    parent,
+    now,
+  });
   if (isDenial(input)) return { proposal, request, result: input };
 
   // 5 and 6. Apply the mode, and reduce the policy to what only the ledger can answer.
-  return { proposal, request, result: reducePolicy(boundary, policy, input) };
+  return { proposal, request, input, result: reducePolicy(boundary, policy, input) };
 }

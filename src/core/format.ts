@@ -61,7 +61,8 @@ function describe(format: v.GenericSchema, issue: Issue, above: readonly v.Issue
   if (issue.expected === "never") {
     const unknownKey = keys.pop() ?? "";
     const known = fieldsAt(format, keys);
-    const hint = didYouMean(unknownKey, known) || ` Its fields are ${known.join(", ")}.`;
+    const hint =
+      didYouMean(unknownKey, known) || (known.length > 0 ? ` Its fields are ${known.join(", ")}.` : " It takes none.");
     return { path: toPointer(keys), message: `has an unknown field.${hint}`, unknownKey };
   }
   // A key of a map is the input's own text until it has passed its check.

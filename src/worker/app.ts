@@ -9,6 +9,8 @@ import { auditRoutes } from "./routes/audit.ts";
 import { authorizeRoutes } from "./routes/authorize.ts";
 import { challengeRoutes } from "./routes/challenges.ts";
 import { consumeRoutes } from "./routes/consume.ts";
+import { delegationRoutes } from "./routes/delegations.ts";
+import { evaluateRoute } from "./routes/evaluate.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { metaRoutes } from "./routes/meta.ts";
 import { releaseRoutes } from "./routes/releases.ts";
@@ -19,7 +21,9 @@ import { Isolate } from "./service.ts";
 export const ROUTES: readonly Route[] = [
   ...sessionRoutes,
   ...authorizeRoutes,
+  evaluateRoute,
   ...consumeRoutes,
+  ...delegationRoutes,
   ...challengeRoutes,
   ...releaseRoutes,
   ...keyRoutes,

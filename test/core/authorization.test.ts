@@ -15,10 +15,9 @@ import { court, NOW } from "./court.ts";
 
 const rules = [{ id: "recent", effect: "allow", when: { expr: "has(facts.strict)" }, max_intent_age: "1m" }];
 const { boundary, decide } = court(payments({ rules }));
-const issue = (decision, more = {}) =>
-  issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, notAfter: Infinity, ...more });
+const issue = (decision, more = {}) => issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, ...more });
 const open = (decision, id = "chl_1") =>
-  openChallenge(boundary, decision, { id, tenant: "acme", nonce: "n", now: NOW, notAfter: Infinity }).challenge;
+  openChallenge(boundary, decision, { id, tenant: "acme", nonce: "n", now: NOW }).challenge;
 const respond = (challenge, verdict, now = NOW) =>
   validateResponse(boundary, challenge, { verdict, digest: challenge.digest }, { id: "grace", groups: [] }, now);
 const answered = (challenge, verdict) => answerChallenge(boundary, challenge, respond(challenge, verdict));

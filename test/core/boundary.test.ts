@@ -26,7 +26,7 @@ function walk(hand = (_name, value) => value) {
 
   const proposal = pass("ToolProposal", propose(boundary, "dec_1", transfer(500)));
   const tool = pass("ToolLookupResult", release.registry.lookup("payments.transfer"));
-  const request = pass("CanonicalRequest", canonicalRequest(boundary, tool, proposal));
+  const request = pass("CanonicalRequest", canonicalRequest(boundary, tool, proposal, {}));
   const input = evaluationInput(boundary, {
     request,
     authority: pass("HostAuthority", standing.authority),
@@ -48,7 +48,6 @@ function walk(hand = (_name, value) => value) {
     tenant: "acme",
     nonce: "n",
     now: NOW,
-    notAfter: Infinity,
   });
   const response = validateResponse(
     boundary,
@@ -61,7 +60,7 @@ function walk(hand = (_name, value) => value) {
     "ApprovalChallenge",
     answerChallenge(boundary, challenge, pass("ConfirmationResponse", response)),
   );
-  const issued = issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, notAfter: Infinity, approval });
+  const issued = issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, approval });
   const binding = validateAuthorization(boundary, pass("Authorization", issued), {
     ...issued.call,
     authorizationId: "aut_1",
@@ -134,7 +133,7 @@ describe("values of one boundary do not mix", () => {
   test("across tools or versions", () => {
     const tool = release.registry.lookup("payments.balance");
     for (const claim of [transfer(1), balance({ version: 2 })]) {
-      expect(() => canonicalRequest(boundary, tool, propose(boundary, "dec_1", claim))).toThrow(BoundaryError);
+      expect(() => canonicalRequest(boundary, tool, propose(boundary, "dec_1", claim), {})).toThrow(BoundaryError);
     }
   });
 

@@ -69,14 +69,14 @@ test("a draft is in a fixed order, with its defaults filled in", () => {
   expect(policy.rules.map(({ id }) => id)).toEqual(["cap", "large", "payments"]);
 });
 
-test("a definition's digest follows all that it says, and not a default spelt out", () => {
+test("a definition's digest follows all that it says, but not its lifecycle or a default spelt out", () => {
   const digest = (transfer) => checkConfiguration(payments({ transfer })).draft.tools[2].digest;
-  expect(digest({ risk: "medium", lifecycle: "active" })).toBe(digest({}));
+  expect(digest({ risk: "medium", lifecycle: "deprecated" })).toBe(digest({}));
   const changes = [
     {},
     { description: "" },
     { risk: "low" },
-    { lifecycle: "deprecated" },
+
     { open: true },
     { secret: [] },
   ];

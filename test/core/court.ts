@@ -20,6 +20,7 @@ export function contextClaim(more = {}) {
     mode: "prompt",
     interactive: true,
     authMethods: [],
+    delegations: [],
     window,
     ...more,
   };
@@ -44,7 +45,10 @@ export function court(configuration = payments(), { intent = EVERYTHING, ceiling
       pins,
     }),
   };
-  const state = { influence: validateInfluence(boundary, { session: context.session, labels, complete: true }) };
+  const state = {
+    influence: validateInfluence(boundary, { session: context.session, labels, complete: true }),
+    total: () => 0n,
+  };
 
   const self = {
     boundary,

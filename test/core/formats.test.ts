@@ -24,7 +24,7 @@ const { boundary, assess, decide } = court({
 });
 const call = { tool: "pay", arguments_json: '{"to": "é", "amount": 2.0}' };
 const { request } = assess(call);
-const opening = { id: "chl_1", tenant: "acme", nonce: "00ff", now: NOW, notAfter: Infinity };
+const opening = { id: "chl_1", tenant: "acme", nonce: "00ff", now: NOW };
 const { challenge } = openChallenge(boundary, decide(call), opening);
 
 test.each([
@@ -58,7 +58,6 @@ test("the authorization token", async () => {
   const authorization = issueAuthorization(boundary, decide(call), {
     id: "aut_1",
     issuedAt: NOW,
-    notAfter: Infinity,
     approval,
   });
   const token = await signAuthorization(

@@ -119,7 +119,7 @@ test("the residual holds only the rules that can still fire, and only their stat
     { id: "b", effect: "deny", when: { all: [TRUE, { any: [FALSE, steered] }] } },
     { id: "c", effect: "allow", when: { any: [steered, TRUE] } },
   ]).assess(call);
-  expect(result.rules.map(({ id, when }) => [id, when])).toEqual([
+  expect(result.rules.map(({ rule, when }) => [rule.id, when])).toEqual([
     ["b", { is: "influence", labels: ["untrusted"] }],
     ["c", true],
   ]);

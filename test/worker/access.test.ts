@@ -44,6 +44,12 @@ const TABLE = {
 
   "POST /v1/authorize": ["host session", calling(balance())],
   "POST /v1/authorize/batch": ["host session", calling({ calls: [balance()] })],
+  "POST /v1/evaluate": ["host admin", calling(balance())],
+  "POST /v1/delegations": ["host session", calling({ scope: EVERYTHING })],
+  "DELETE /v1/delegations/{id}": [
+    "host session",
+    async ({ session }) => ({ own: true, id: (await session.delegate()).id }),
+  ],
   "POST /v1/verify": ["executor", presenting],
   "POST /v1/consume": ["executor session", presenting],
   "POST /v1/outcomes": ["executor session", reporting],
@@ -137,7 +143,8 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
     );
     // Another tenant's credential works on its own tenant, and finds nothing of ours.
     const hidden =
-      { "/v1/authorize": 401, "/v1/authorize/batch": 401, "/v1/verify": 422, "/v1/consume": 422 }[template] ?? 404;
+      { "/v1/verify": 422, "/v1/consume": 422 }[template] ??
+      (/authorize|evaluate|delegations$/.test(template) ? 401 : 404);
     await attempt(
       `their ${as}`,
       as,

@@ -136,6 +136,12 @@ function sessionOf({ id: tenant, send, keys }, state) {
     consume: (decision, call, more = {}, headers?) =>
       send("POST", "/v1/consume", keys.host, { ...session.presentation(decision, call), ...more }, headers),
     report: ({ id }, status = "succeeded") => ok(send("POST", "/v1/outcomes", keys.host, { receipt: id, status })),
+    /** The delegation, with the same ways to make calls. */
+    async delegate(scope = EVERYTHING, more = {}) {
+      const { id, token } = await ok(send("POST", "/v1/delegations", session.token, { scope, ...more }));
+      return { ...sessionOf({ id: tenant, send, keys }, { ...state, token }), id };
+    },
+    evaluate: (call) => ok(send("POST", "/v1/evaluate", keys.host, { session_token: session.token, ...call })),
     read: () => ok(send("GET", `/v1/sessions/${state.id}`, keys.host)),
     close: () => ok(send("DELETE", `/v1/sessions/${state.id}`, keys.host)),
     renew: (intent = EVERYTHING) => ok(send("POST", `/v1/sessions/${state.id}/intent`, keys.host, { intent })),

@@ -10,9 +10,12 @@ import { DEFAULTS } from "../../../schemas/limits.ts";
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { type Denial, deny } from "../denial.ts";
 import { digestJson } from "../digest.ts";
 import { canonicalJson } from "../json/write.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
+import type { BoundCall } from "../policy/residual.ts";
+import { showResources } from "../resources/resource.ts";
 
 /** The part of a challenge that is erased when it ends. */
 export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce">;
@@ -35,17 +38,22 @@ export interface ChallengeOpening {
   readonly tenant: string;
   readonly nonce: string;
   readonly now: number;
-  /** The end of the session, which no challenge outlives. */
-  readonly notAfter: number;
+}
+
+/** Denies a decision that asks for confirmation in a session that is not interactive. */
+export function nobodyToAsk({ requirements, residual }: PolicyDecision): Denial | undefined {
+  if (!requirements || residual.display) return undefined;
+  const rule = requirements[0]?.rule;
+  return deny("no_grant_found", "This call needs confirmation, and the session has nobody to ask.", { rule });
 }
 
 export function openChallenge(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, tenant, nonce, now, notAfter }: ChallengeOpening,
+  { id, tenant, nonce, now }: ChallengeOpening,
 ): { challenge: ApprovalChallenge; erasable: ErasableTerms } {
   expectDecision(boundary, decision);
-  const { call, display } = decision.residual;
+  const { call, display, notAfter } = decision.residual;
   if (!decision.requirements || !display) throw new BoundaryError("This decision asks nobody for confirmation.");
 
   const erasable = { arguments: display.arguments, nonce };
@@ -55,7 +63,11 @@ export function openChallenge(
     tenant,
     subject: call.subject,
     session_id: call.session,
+    delegation_id: call.delegation,
+    parent: call.parent,
     tool: call.tool,
+    cwd: call.cwd,
+    resources: showResources(call.resources),
     capabilities: [...call.capabilities],
     risk: display.risk,
     requirements: [...decision.requirements],
@@ -82,10 +94,15 @@ export function expiryOf({ terms }: ChallengeRecord): number {
   return Date.parse(terms.expires_at);
 }
 
+/** A challenge belongs to one session, delegation and parent. */
+export function belongsTo(terms: ChallengeRecord["terms"], call: BoundCall): boolean {
+  return terms.session_id === call.session && terms.delegation_id === call.delegation && terms.parent === call.parent;
+}
+
 /** Whether a challenge put to its approver the very question that this decision raises. */
 export function asksTheSame({ terms }: ChallengeRecord, { residual: { call }, requirements }: PolicyDecision): boolean {
   return (
-    terms.session_id === call.session &&
+    belongsTo(terms, call) &&
     terms.request_digest === call.requestDigest &&
     canonicalJson([terms.capabilities, terms.requirements]) === canonicalJson([call.capabilities, requirements ?? []])
   );

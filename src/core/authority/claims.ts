@@ -1,6 +1,7 @@
 /** What the host says about a session. A claim is plain data, and carries no authority until it is validated. */
-import type { SessionID } from "../../../schemas/ids.ts";
+import type { DelegationID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
+import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Intent, Subject } from "../../../schemas/sessions.ts";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
@@ -20,6 +21,12 @@ export function isWithin({ notBefore, expiresAt }: ValidityWindow, now: number):
 
 export const SESSION_ENDED = deny("session_ended", "The session has ended. Open a new one.");
 
+/** One link of the chain by which an agent handed part of its authority to another. */
+export interface DelegationClaim {
+  readonly id: DelegationID;
+  readonly scope: Scope;
+}
+
 export interface SecurityContextClaim {
   readonly tenant: string;
   readonly session: SessionID;
@@ -28,6 +35,9 @@ export interface SecurityContextClaim {
   readonly interactive: boolean;
   readonly assurance?: string | undefined;
   readonly authMethods: readonly string[];
+  readonly workspace?: Workspace | undefined;
+  /** From the session's own delegation down to the caller's. Empty for the session's own token. */
+  readonly delegations: readonly DelegationClaim[];
   readonly window: ValidityWindow;
 }
 

@@ -1,4 +1,6 @@
+import type { ReceiptID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
+import type { Scope } from "../../../schemas/scope.ts";
 import type { Capability } from "../../../schemas/vocabulary.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
@@ -27,6 +29,8 @@ export interface EvaluationParts {
   readonly facts: JsonObject | undefined;
   /** The subset of the definition's capabilities that the host enforces, if it enforces any. */
   readonly capabilities: readonly Capability[] | undefined;
+  /** The running call within which this one is made. Only the ledger can hold the call to its capabilities. */
+  readonly parent: ReceiptID | undefined;
   readonly now: number;
 }
 
@@ -37,7 +41,7 @@ const inputs = stage<EvaluationInput>("EvaluationInput");
 export const expectInput = inputs.expect;
 
 export function evaluationInput(boundary: HostCapabilityBoundary, parts: EvaluationParts): EvaluationInput | Denial {
-  const { request, authority, context, intent, provenance, facts, now } = parts;
+  const { request, authority, context, intent, provenance, facts, parent, now } = parts;
   expectRequest(boundary, request);
   expectAuthority(boundary, authority);
   expectContext(boundary, context);
@@ -45,6 +49,8 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
   expectProvenance(boundary, provenance);
   if (provenance.assessment !== request.assessment) throw new BoundaryError("The provenance is of another proposal.");
   if (intent.session !== context.session) throw new BoundaryError("The intent is of another session.");
+  if (request.ground.workspace !== context.workspace)
+    throw new BoundaryError("The request was read in another workspace.");
   if (!isWithin(context.window, now)) return SESSION_ENDED;
 
   const { name, capabilities: declared } = request.tool.definition;
@@ -55,25 +61,34 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
       `A call to this tool needs some of, and no more than: ${declared.join(", ")}.`,
     );
   }
-  const need = { tool: name, capabilities: declared.filter((capability) => asked.includes(capability)) };
+  const capabilities = declared.filter((capability) => asked.includes(capability));
+  const need = { tool: name, capabilities, resources: request.resources, workspace: context.workspace };
 
   return (
-    holdToAuthority(need, authority) ??
+    holdToEach(need, authority.ceilings, "the host key's ceiling") ??
     holdToIntent(need, request, intent) ??
+    holdToEach(
+      need,
+      context.delegations.map(({ scope }) => scope),
+      "what was delegated",
+    ) ??
     checkFacts(request, facts) ??
-    inputs.seal(boundary, { request, authority, context, intent, provenance, facts, now, need })
+    inputs.seal(boundary, { request, authority, context, intent, provenance, facts, parent, now, need })
   );
 }
 
-function holdToAuthority(need: Need, { ceilings }: HostAuthority): Denial | undefined {
-  return ceilings.map((ceiling) => holdToScope(need, ceiling, "the host key's ceiling")).find(Boolean);
+function holdToEach(need: Need, scopes: readonly Scope[], owner: string): Denial | undefined {
+  return scopes.map((scope) => holdToScope(need, scope, owner)).find(Boolean);
 }
 
 function holdToIntent(need: Need, request: CanonicalRequest, intent: UserIntentEnvelope): Denial | undefined {
   const outside = holdToScope(need, intent.scope, "the session's intent");
   if (outside) return outside;
   if (isPinnedElsewhere(intent, request.tool.definition)) {
-    return deny("definition_changed", "The tool's definition changed after the intent named it. Renew the intent.");
+    return deny(
+      "definition_changed",
+      "The tool was changed, or first published, after the intent named it. Renew the intent.",
+    );
   }
   if (intent.scope.request_digests?.includes(request.digest) === false) {
     return deny("outside_scope", "The session's intent allows only certain exact requests, and this is none of them.");

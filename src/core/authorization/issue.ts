@@ -4,6 +4,7 @@ import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { type ApprovalChallenge, approves } from "../approval/challenge.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
+import { digestJson } from "../digest.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import type { ProposalAssessmentReference } from "../registry/proposal.ts";
@@ -18,6 +19,8 @@ export interface AuthorizationRecord {
   /** What the session takes on when the call is consumed. */
   readonly labels: readonly OutputLabel[];
   readonly challenge?: ChallengeID | undefined;
+  /** A digest of the requirements that were met, if confirmation was due. */
+  readonly met?: string | undefined;
   readonly issuedAt: number;
   readonly expiresAt: number;
 }
@@ -31,8 +34,6 @@ export const expectAuthorization = authorizations.expect;
 export interface Issuance {
   readonly id: AuthorizationID;
   readonly issuedAt: number;
-  /** The end of the session, which no authorization outlives. */
-  readonly notAfter: number;
   /** The approved challenge, where the decision asks for one. The caller marks it used in the same transaction. */
   readonly approval?: ApprovalChallenge | undefined;
 }
@@ -41,7 +42,7 @@ export interface Issuance {
 export function issueAuthorization(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, issuedAt, notAfter, approval }: Issuance,
+  { id, issuedAt, approval }: Issuance,
 ): Authorization | Denial {
   expectDecision(boundary, decision);
   if (decision.outcome === "deny") throw new BoundaryError("A denial cannot be issued.");
@@ -51,7 +52,7 @@ export function issueAuthorization(
     return deny("no_grant_found", "This call needs a confirmation that it does not have.");
   }
 
-  const { assessment, call, authorizationTtlMs } = decision.residual;
+  const { assessment, call, authorizationTtlMs, notAfter } = decision.residual;
   return authorizations.seal(boundary, {
     v: 1,
     id,
@@ -64,9 +65,25 @@ export function issueAuthorization(
     ),
     labels: decision.labels,
     challenge: approval?.terms.id,
+    met: requirementsDigest(decision),
     issuedAt,
     expiresAt: Math.min(issuedAt + authorizationTtlMs, notAfter),
   });
+}
+
+/** Whether an earlier authorization of the same call meets all that a fresh decision asks, and grants no more. */
+export function answersDecision({ call, labels, met }: AuthorizationRecord, decision: PolicyDecision): boolean {
+  const isConfirmed =
+    decision.outcome === "allow" || (decision.outcome === "confirm" && met === requirementsDigest(decision));
+  return (
+    isConfirmed &&
+    String(call.capabilities) === String(decision.residual.call.capabilities) &&
+    decision.labels.every((label) => labels.includes(label))
+  );
+}
+
+function requirementsDigest({ requirements }: PolicyDecision): string | undefined {
+  return requirements && digestJson(requirements);
 }
 
 /** Denies a decision whose intent is older than a firing rule's `max_intent_age`. */

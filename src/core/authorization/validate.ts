@@ -11,7 +11,7 @@ export interface Execution {
   readonly requestDigest: string | undefined;
 }
 
-/** What is in force now. A definition is absent if its tool is gone, and an intent if its session has ended. */
+/** What is in force now. A definition is absent if its tool is gone, and an intent if its session or delegation has ended. */
 export interface InForce {
   readonly definition: string | undefined;
   readonly policy: string;
@@ -46,11 +46,11 @@ export function validateAuthorization(
   if (expected.authorizationId !== authorization.id) return mismatch("authorization_id");
   if (expected.subject !== call.subject) return mismatch("subject");
   if (expected.tool !== call.tool) return mismatch("tool");
-  if (expected.requestDigest !== call.requestDigest) return mismatch("arguments");
+  if (expected.requestDigest !== call.requestDigest) return mismatch("arguments", call.cwd && "arguments or directory");
 
   if (!(expected.now < authorization.expiresAt)) return EXPIRED;
   if (expected.intentGeneration !== call.intentGeneration) {
-    return refusal("revoked", "The session has ended, or its intent was renewed.");
+    return refusal("revoked", "Its session or delegation has ended, or the intent was renewed.");
   }
   if (expected.definition !== call.definition) return refusal("definition_changed", "Authorize the call again.");
   if (expected.policy !== call.policy) return refusal("policy_changed", "Authorize the call again.");
@@ -58,8 +58,8 @@ export function validateAuthorization(
   return bindings.seal(boundary, { authorization, validatedAt: expected.now });
 }
 
-function mismatch(field: string): Refusal {
-  return refusal("binding_mismatch", `The call differs from the authorized one in its ${field}.`, {
+function mismatch(field: string, named = field): Refusal {
+  return refusal("binding_mismatch", `The call differs from the authorized one in its ${named}.`, {
     path: `/${field}`,
   });
 }

@@ -1,7 +1,7 @@
-import { LIMITS } from "../../../schemas/limits.ts";
+import { JSON_LIMITS } from "../../../schemas/json.ts";
 
 /** How deep the writers go, and so `parseStored`. Stored documents wrap arguments, which may be as deep as the limit. */
-export const STORED_DEPTH = 2 * LIMITS.json_depth;
+export const STORED_DEPTH = 2 * JSON_LIMITS.json_depth;
 
 /** Whether an integer lies in the signed or the unsigned 64-bit range. */
 export function fits64Bits(integer: bigint): boolean {

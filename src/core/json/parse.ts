@@ -1,15 +1,20 @@
-import type { Json } from "../../../schemas/json.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { JSON_LIMITS, type Json } from "../../../schemas/json.ts";
 import { fits64Bits, STORED_DEPTH } from "./bounds.ts";
 
 export type JsonResult = { ok: true; value: Json } | { ok: false; error: JsonError };
 
 /** Why a text was refused. The message never quotes the text; `offset` counts UTF-16 code units from its start. */
 export interface JsonError {
-  code: "syntax" | "duplicate_key" | "lone_surrogate" | "number_out_of_range" | "too_deep";
+  code: "syntax" | "duplicate_key" | "lone_surrogate" | "number_out_of_range" | "too_deep" | "too_many_values";
   message: string;
   offset: number;
 }
+
+/** The limit that a refused text passed, where that is why it was refused. */
+export const LIMIT_PASSED: Partial<Record<JsonError["code"], keyof typeof JSON_LIMITS>> = {
+  too_deep: "json_depth",
+  too_many_values: "json_values",
+};
 
 /**
  * Parses RFC 8259 JSON, and refuses whatever two parsers might read differently: duplicate keys, lone surrogates,
@@ -74,6 +79,7 @@ class Parser {
   private readonly text: string;
   private readonly stored: boolean;
   private at = 0;
+  private values = 0;
 
   constructor(text: string, stored: boolean) {
     this.text = text;
@@ -88,11 +94,15 @@ class Parser {
   }
 
   private value(depth: number): Json {
+    // Megabytes of tiny values would take many times their size in memory.
+    if (++this.values > JSON_LIMITS.json_values && !this.stored) {
+      throw new JsonSyntaxError("too_many_values", `There are more than ${JSON_LIMITS.json_values} values.`, this.at);
+    }
     const code = this.skipSpace();
     if (code === QUOTE) return this.string();
     if (code === MINUS || isDigit(code)) return this.number();
     if (code === OPEN_BRACE || code === OPEN_BRACKET) {
-      const most = this.stored ? STORED_DEPTH : LIMITS.json_depth;
+      const most = this.stored ? STORED_DEPTH : JSON_LIMITS.json_depth;
       if (depth === most) throw new JsonSyntaxError("too_deep", `Nesting is deeper than ${most} levels.`, this.at);
       this.at++;
       return code === OPEN_BRACE ? this.object(depth + 1) : this.array(depth + 1);

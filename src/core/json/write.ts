@@ -45,9 +45,10 @@ function write(value: unknown, sorted: boolean, depth: number): string {
 }
 
 function writeArray(array: readonly unknown[], sorted: boolean, depth: number): string {
-  let items = "";
-  for (const item of array) items += (items && ",") + write(item, sorted, depth);
-  return `[${items}]`;
+  // Joined, not added up: a long sum of strings is kept as a tree, at many times the size of its text.
+  const items: string[] = [];
+  for (const item of array) items.push(write(item, sorted, depth));
+  return `[${items.join()}]`;
 }
 
 function writeObject(object: object, sorted: boolean, depth: number): string {

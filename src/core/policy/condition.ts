@@ -1,41 +1,40 @@
-import type { PolicyCondition } from "../../../schemas/policy.ts";
+import type { CounterDeclaration, PolicyCondition } from "../../../schemas/policy.ts";
 import type { EvaluationInput } from "../authority/input.ts";
 import { trustOf } from "../authority/provenance.ts";
-import { type Bindings, compileExpression } from "./cel/expression.ts";
-import { join, negate, type Reduced, type Truth } from "./truth.ts";
-
-/** One call, as conditions see it. */
-export interface Situation {
-  readonly input: EvaluationInput;
-  readonly bindings: Bindings;
-}
+import { compileResourceTest } from "../resources/match.ts";
+import { compileMeter, toMillionths } from "./counters.ts";
+import { compileFormula, failure, type Situation } from "./formula.ts";
+import { join, negate, type Reduced } from "./truth.ts";
 
 /** Evaluates all of a condition that needs no state. */
 export type Reducer = (situation: Situation) => Reduced;
 
-/** Compiles a published condition into closures. */
-export function compileCondition(condition: PolicyCondition): Reducer {
-  const { all, any, not, provenance, influence, expr } = condition;
-  if (all) return compileJoin("all", all);
-  if (any) return compileJoin("any", any);
-  if (not) {
-    const operand = compileCondition(not);
-    return (situation) => negate(operand(situation));
-  }
-  if (influence) return () => ({ is: "influence", labels: influence });
-  if (provenance) return ({ input }) => provenance.trust.includes(trustOf(input.provenance, provenance.argument));
-  if (expr) return compileTest(expr);
+/** A condition as closures. The tree is kept, so that each node's value can be shown. */
+export interface CompiledCondition {
+  readonly source: PolicyCondition;
+  readonly operands: readonly CompiledCondition[];
+  readonly reduce: Reducer;
+}
 
-  for (const [predicate, held] of MEMBERSHIPS) {
-    const wanted: readonly (string | undefined)[] | undefined = condition[predicate];
-    if (wanted) return ({ input }) => held(input).some((value) => wanted.includes(value));
+/** Compiles a published condition, whose leaves may ask about these counters. */
+export function compileCondition(source: PolicyCondition, counters: readonly CounterDeclaration[]): CompiledCondition {
+  const { all, any, not } = source;
+  if (not) {
+    const operand = compileCondition(not, counters);
+    return { source, operands: [operand], reduce: (situation) => negate(operand.reduce(situation)) };
   }
-  throw new Error("A published condition has no predicate that this version knows.");
+  const operands = (all ?? any ?? []).map((operand) => compileCondition(operand, counters));
+  if (operands.length === 0) return { source, operands, reduce: compileLeaf(source, counters) };
+  return {
+    source,
+    operands,
+    reduce: (situation) => join(all ? "all" : "any", operands, ({ reduce }) => reduce(situation)),
+  };
 }
 
 /** The predicates that are true when the call has one of the listed values. */
 const MEMBERSHIPS = [
-  ["capability", ({ need }) => need.capabilities],
+  ["capability", ({ request }) => request.tool.definition.capabilities],
   ["effect", ({ request }) => [request.tool.definition.effect]],
   ["risk", ({ request }) => [request.tool.definition.risk]],
   ["group", ({ context }) => context.subject.groups],
@@ -44,23 +43,43 @@ const MEMBERSHIPS = [
   ["mode", ({ context }) => [context.mode]],
 ] as const satisfies [keyof PolicyCondition, (input: EvaluationInput) => readonly (string | undefined)[]][];
 
-function compileJoin(is: "all" | "any", conditions: readonly PolicyCondition[]): Reducer {
-  const operands = conditions.map(compileCondition);
-  return (situation) => join(is, operands, (operand) => operand(situation));
+function compileLeaf(leaf: PolicyCondition, counters: readonly CounterDeclaration[]): Reducer {
+  const { expr, resource, provenance, influence, counter } = leaf;
+  if (expr) return compileTest(expr);
+  if (resource) {
+    const test = compileResourceTest(resource);
+    return ({ input }) => test(input.request.resources, input.context.workspace);
+  }
+  if (provenance) return ({ input }) => provenance.trust.includes(trustOf(input.provenance, provenance.argument));
+  if (influence) return () => ({ is: "influence", labels: influence });
+
+  const declared = counter && counters.find(({ id }) => id === counter.id);
+  if (declared) return compileComparison(counter, declared);
+
+  for (const [predicate, held] of MEMBERSHIPS) {
+    const wanted: readonly (string | undefined)[] | undefined = leaf[predicate];
+    if (wanted) return ({ input }) => held(input).some((value) => wanted.includes(value));
+  }
+  throw new Error("A published condition has no predicate that this version knows.");
 }
 
-function compileTest(source: string): (situation: Situation) => Truth {
-  const compiled = compileExpression(source);
-  if (!compiled.ok) throw new Error("A published expression no longer compiles.");
-  const { expression } = compiled;
+function compileTest(source: string): Reducer {
+  const formula = compileFormula(source);
+  return (situation) => {
+    const read = formula(situation);
+    if ("is" in read) return read;
+    return typeof read.value === "boolean" ? read.value : failure("Its expression is neither true nor false.");
+  };
+}
 
-  return ({ input, bindings }) => {
-    const result = expression.evaluate(bindings);
-    if (result.ok && typeof result.value === "boolean") return result.value;
-    if (input.facts === undefined && expression.variables.has("facts")) {
-      return { is: "error", code: "facts_required", message: "It needs facts, which only the host can send." };
-    }
-    const message = result.ok ? "Its expression is neither true nor false." : result.error.message;
-    return { is: "error", code: "evaluation_error", message };
+function compileComparison(
+  { key, above, below }: NonNullable<PolicyCondition["counter"]>,
+  counter: CounterDeclaration,
+): Reducer {
+  const meterOf = compileMeter(counter, key);
+  const bound = toMillionths(above ?? below ?? 0);
+  return (situation) => {
+    const meter = meterOf(situation);
+    return "is" in meter ? meter : { is: above === undefined ? "below" : "above", meter, bound };
   };
 }

@@ -1,11 +1,14 @@
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { Requirement } from "../../../schemas/challenges.ts";
 import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Outcome, OutputLabel } from "../../../schemas/vocabulary.ts";
-import { expectInfluence, type Influence } from "../authority/influence.ts";
+import { expectInfluence } from "../authority/influence.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { expectResidual, type Residual, type ResidualRule } from "./residual.ts";
-import { isUnknown, type StatefulLeaf, settle, type Truth } from "./truth.ts";
+import { expectResidual, type Residual } from "./residual.ts";
+import type { RuleHead } from "./snapshot.ts";
+import { consult, type LedgerState } from "./state.ts";
+import { isFailed, settle, type Truth } from "./truth.ts";
 
 interface Verdict {
   readonly outcome: Outcome;
@@ -18,18 +21,21 @@ interface Verdict {
 }
 
 /** The result of one policy on one input. It is evidence for issuance, and permits nothing by itself. */
-export type PolicyDecision = Sealed<"PolicyDecision", Verdict & { residual: Residual; labels: readonly OutputLabel[] }>;
+export type PolicyDecision = Sealed<
+  "PolicyDecision",
+  Verdict & {
+    residual: Residual;
+    labels: readonly OutputLabel[];
+    /** The shadow rules that would have had a say. */
+    shadow: readonly string[];
+  }
+>;
 
 const decisions = stage<PolicyDecision>("PolicyDecision");
 export const expectDecision = decisions.expect;
 
-/** What the subject's ledger knows. */
-export interface LedgerState {
-  readonly influence: Influence;
-}
-
 interface Settled {
-  readonly rule: ResidualRule;
+  readonly rule: RuleHead;
   readonly value: Truth;
 }
 
@@ -40,45 +46,56 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
   if (state.influence.session !== residual.call.session)
     throw new BoundaryError("The influence is of another session.");
 
-  const answer = (leaf: StatefulLeaf) => leaf.labels.some((label) => state.influence.labels.includes(label));
-  const verdict = judge(
-    residual.rules.map((rule) => ({ rule, value: settle(rule.when, answer) })),
+  const { answer } = consult(state, residual.charges);
+  const settled = residual.rules.map(({ rule, when }) => ({ rule, value: settle(when, answer) }));
+  const { outcome, requirements, freshIntent, ...verdict } = judge(
+    settled.filter(({ rule }) => !rule.shadow),
     residual,
   );
   const reasons = verdict.reasons.slice(0, LIMITS.decision_reasons);
   if (residual.deprecated) reasons.push({ code: "tool_deprecated", message: "This tool is deprecated." });
 
+  const shadow = settled
+    .filter(({ rule, value }) => rule.shadow && sayOf(rule, value) !== undefined)
+    .slice(0, LIMITS.decision_reasons)
+    .map(({ rule }) => rule.id);
   // A label whose condition is in doubt applies.
   const labels = residual.outputs.filter(({ when }) => settle(when, answer) !== false).map(({ label }) => label);
-  return decisions.seal(boundary, { ...verdict, reasons, residual, labels });
+  return decisions.seal(boundary, { outcome, reasons, requirements, freshIntent, residual, labels, shadow });
+}
+
+/** What a rule says, given its condition's value. Doubt never allows, and never silences a rule that restricts. */
+function sayOf({ effect, on_opaque }: RuleHead, value: Truth): Outcome | undefined {
+  if (typeof value === "boolean") return value ? effect : undefined;
+  if (effect === "allow") return undefined;
+  return isFailed(value) || on_opaque === "deny" ? "deny" : "confirm";
 }
 
 /** Any `deny` denies. With no `allow`, deny. Otherwise any `confirm` asks. */
-function judge(settled: readonly Settled[], { mode }: Residual): Verdict {
-  const firing = (effect: Outcome) =>
-    settled.filter(({ rule, value }) => rule.effect === effect && value === true).map(({ rule }) => rule);
+function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual): Verdict {
+  const saying = (say: Outcome) => settled.filter(({ rule, value }) => sayOf(rule, value) === say);
 
-  const denials = [...firing("deny").map(denial), ...errors(settled.filter(({ rule }) => rule.effect !== "allow"))];
-  if (denials.length > 0) return { outcome: "deny", reasons: denials };
+  const denying = saying("deny");
+  if (denying.length > 0) return { outcome: "deny", reasons: denying.map(objection) };
 
-  const allowing = firing("allow");
+  const allowing = saying("allow");
   if (allowing.length === 0) {
     const none: DecisionReason = { code: "no_matching_rule", message: "No rule allows this call." };
-    return { outcome: "deny", reasons: [none, ...errors(settled)] };
+    return { outcome: "deny", reasons: [none, ...settled.filter(({ value }) => isFailed(value)).map(objection)] };
   }
 
-  const asking = firing("confirm");
-  const freshIntent = strictestAge([...allowing, ...asking]);
-  const requirements: Requirement[] = asking.map(({ id, message }) => ({
-    rule: id,
-    message: message ?? `The rule ${id} asks for confirmation.`,
-    need: 1,
-  }));
-  if (mode.asks) requirements.push({ message: "Destructive and critical tools need confirmation.", need: 1 });
+  const asking = saying("confirm");
+  const freshIntent = strictestAge([...allowing, ...asking], intentIssuedAt);
+  const due = asking.map(requirement);
+  if (mode.asks) due.push({ message: "Destructive and critical tools need confirmation.", need: 1 });
+  const requirements = mode.waives ? due.filter(({ firm }) => firm) : due;
 
-  if (requirements.length === 0 || mode.waives) {
-    const waived = requirementReasons("confirmation_waived", requirements);
-    return { outcome: "allow", reasons: [...waived, ...allowing.map(allowance)], freshIntent };
+  if (requirements.length === 0) {
+    return {
+      outcome: "allow",
+      reasons: [...reasonsFor("confirmation_waived", due), ...allowing.map(allowance)],
+      freshIntent,
+    };
   }
   if (requirements.length > LIMITS.challenge_requirements) {
     const message = `The number of rules that ask for confirmation ${pastLimit("challenge_requirements")}.`;
@@ -87,33 +104,42 @@ function judge(settled: readonly Settled[], { mode }: Residual): Verdict {
       reasons: [{ code: "evaluation_error", limit: limit("challenge_requirements"), message }],
     };
   }
-  const reasons = requirementReasons("confirmation_required", requirements);
-  return { outcome: "confirm", reasons, requirements, freshIntent };
+  return { outcome: "confirm", reasons: reasonsFor("confirmation_required", requirements), requirements, freshIntent };
 }
 
-function denial({ id, message }: ResidualRule): DecisionReason {
-  return { code: "denied_by_rule", rule: id, message: message ?? `The rule ${id} denies this call.` };
+/** A rule in doubt does not show its own message, which would claim something that nobody established. */
+function objection({ rule: { id, message }, value }: Settled): DecisionReason {
+  if (isFailed(value))
+    return { code: value.code, rule: id, message: `The rule ${id} could not be evaluated. ${value.message}` };
+  return {
+    code: "denied_by_rule",
+    rule: id,
+    message: value === true ? (message ?? `The rule ${id} denies this call.`) : unreadable(id),
+  };
 }
 
-function allowance({ id, message }: ResidualRule): DecisionReason {
+function requirement({ rule: { id, effect, message }, value }: Settled): Requirement {
+  if (value === true) return { rule: id, message: message ?? `The rule ${id} asks for confirmation.`, need: 1 };
+  // What a deny rule might have caught, only a person who sees this very call may let through.
+  return { rule: id, message: unreadable(id), need: 1, firm: effect === "deny" || undefined };
+}
+
+function unreadable(id: string): string {
+  return `The rule ${id} may apply: what the call touches cannot be told for certain from its arguments.`;
+}
+
+function allowance({ rule: { id, message } }: Settled): DecisionReason {
   return { code: "allowed_by_rule", rule: id, message: message ?? `The rule ${id} allows this call.` };
 }
 
-/** A rule in error does not show its own message, which would claim something that nobody established. */
-function errors(settled: readonly Settled[]): DecisionReason[] {
-  return settled.flatMap(({ rule: { id }, value }) =>
-    isUnknown(value)
-      ? { code: value.code, rule: id, message: `The rule ${id} could not be evaluated. ${value.message}` }
-      : [],
-  );
-}
-
-function requirementReasons(code: DecisionReason["code"], requirements: readonly Requirement[]): DecisionReason[] {
+function reasonsFor(code: DecisionReason["code"], requirements: readonly Requirement[]): DecisionReason[] {
   return requirements.map(({ rule, message }) => ({ code, rule, message }));
 }
 
-function strictestAge(rules: readonly ResidualRule[]): Verdict["freshIntent"] {
-  return rules
-    .flatMap(({ id, intentFreshUntil: until }) => (until === undefined ? [] : { rule: id, until }))
+function strictestAge(firing: readonly Settled[], intentIssuedAt: number): Verdict["freshIntent"] {
+  return firing
+    .flatMap(({ rule: { id, max_intent_age: age } }) =>
+      age ? { rule: id, until: intentIssuedAt + milliseconds(age) } : [],
+    )
     .sort((a, b) => a.until - b.until)[0];
 }

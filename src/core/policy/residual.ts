@@ -1,23 +1,27 @@
-import type { SessionID } from "../../../schemas/ids.ts";
+import type { DelegationID, ReceiptID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { milliseconds } from "../../../schemas/primitives.ts";
-import type { Capability, Outcome, OutputLabel, Risk } from "../../../schemas/vocabulary.ts";
+import type { Workspace } from "../../../schemas/resources.ts";
+import type { Capability, OutputLabel, Risk } from "../../../schemas/vocabulary.ts";
 import { maskSecrets } from "../approval/mask.ts";
 import { applyMode, type ModeEffect } from "../approval/mode.ts";
 import { type EvaluationInput, expectInput } from "../authority/input.ts";
 import { holdToScope } from "../authority/scope.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type Denial, isDenial } from "../denial.ts";
+import { type Denial, deny, isDenial } from "../denial.ts";
 import type { ProposalAssessmentReference } from "../registry/proposal.ts";
-import type { Situation } from "./condition.ts";
-import { expectPolicy, type PolicySnapshot } from "./snapshot.ts";
-import type { Reduced } from "./truth.ts";
+import { type DerivedResource, withoutOperands } from "../resources/resource.ts";
+import type { Charge } from "./counters.ts";
+import type { Situation } from "./formula.ts";
+import { expectPolicy, type PolicySnapshot, type RuleHead } from "./snapshot.ts";
+import { mayBeOpaque, type Reduced } from "./truth.ts";
 
 /** What a decision, an approval and an authorization are all bound to. */
 export interface BoundCall {
   readonly subject: string;
   readonly session: SessionID;
   readonly intentGeneration: number;
+  readonly delegation?: DelegationID | undefined;
+  readonly parent?: ReceiptID | undefined;
   readonly tool: string;
   readonly toolVersion: number;
   /** The digests of the tool's definition, of the request and of the policy. */
@@ -25,16 +29,17 @@ export interface BoundCall {
   readonly requestDigest: string;
   readonly policy: string;
   readonly capabilities: readonly Capability[];
+  /** Without operands, which only rules read. */
+  readonly resources: readonly DerivedResource[];
+  /** Both only for a tool that has paths or commands. */
+  readonly cwd?: string | undefined;
+  readonly workspace?: Workspace | undefined;
 }
 
 /** A rule that can still fire. */
 export interface ResidualRule {
-  readonly id: string;
-  readonly effect: Outcome;
+  readonly rule: RuleHead;
   readonly when: Reduced;
-  readonly message: string | undefined;
-  /** The rule's `max_intent_age`, as the time at which the intent passes it. */
-  readonly intentFreshUntil: number | undefined;
 }
 
 /** A residual as plain data, which is how it travels to the ledger. */
@@ -43,8 +48,12 @@ export interface ResidualClaim {
   readonly call: BoundCall;
   readonly rules: readonly ResidualRule[];
   readonly outputs: readonly { readonly label: OutputLabel; readonly when: Reduced }[];
+  readonly charges: readonly Charge[];
   readonly mode: ModeEffect;
   readonly deprecated: boolean;
+  readonly intentIssuedAt: number;
+  /** When the caller's token ends. No challenge or authorization outlives it. */
+  readonly notAfter: number;
   readonly authorizationTtlMs: number;
   /** What an approver would be shown. Absent if nobody can or need be asked, so that arguments travel only then. */
   readonly display: { readonly arguments: JsonObject; readonly risk: Risk } | undefined;
@@ -74,33 +83,45 @@ export function reducePolicy(
 
   const situation = situationOf(policy, input);
   const about = policy.about(definition);
-  const rules: ResidualRule[] = [];
-  for (const compiled of about.rules) {
-    const when = compiled.when(situation);
-    if (when === false) continue;
-    const { id, effect, message, max_intent_age: maxAge } = compiled.rule;
-    const intentFreshUntil = maxAge === undefined ? undefined : intent.issuedAt + milliseconds(maxAge);
-    rules.push({ id, effect, when, message, intentFreshUntil });
+  const charges: Charge[] = [];
+  for (const counter of about.counters) {
+    const charge = counter.charge(situation);
+    if ("is" in charge) return deny(charge.code, `The counter ${counter.id} could not be evaluated. ${charge.message}`);
+    charges.push(charge);
   }
 
-  const mayAsk = context.interactive && (mode.asks || rules.some((rule) => rule.effect === "confirm"));
+  const rules: ResidualRule[] = [];
+  for (const { rule, when: condition } of about.rules) {
+    const when = condition?.reduce(situation) ?? true;
+    if (when !== false) rules.push({ rule, when });
+  }
+
+  const mayAsk = context.interactive && (mode.asks || rules.some(mayConfirm));
   return residuals.seal(boundary, {
     assessment: request.assessment,
     call: {
       subject: context.subject.id,
       session: context.session,
       intentGeneration: intent.generation,
+      delegation: context.delegations.at(-1)?.id,
+      parent: input.parent,
       tool: definition.name,
       toolVersion: definition.version,
       definition: definition.digest,
       requestDigest: request.digest,
       policy: policy.digest,
       capabilities: need.capabilities,
+      resources: withoutOperands(request.resources),
+      cwd: request.cwd,
+      workspace: request.cwd === undefined ? undefined : context.workspace,
     },
     rules,
-    outputs: about.outputs.map(({ label, when }) => ({ label, when: when(situation) })),
+    outputs: about.outputs.map(({ label, when }) => ({ label, when: when?.reduce(situation) ?? true })),
+    charges,
     mode,
     deprecated: definition.lifecycle === "deprecated",
+    intentIssuedAt: intent.issuedAt,
+    notAfter: context.window.expiresAt,
     authorizationTtlMs: policy.authorizationTtlMs,
     display: mayAsk
       ? { arguments: maskSecrets(request.arguments, definition.secret ?? []), risk: definition.risk }
@@ -108,7 +129,11 @@ export function reducePolicy(
   });
 }
 
-function situationOf({ constants }: PolicySnapshot, input: EvaluationInput): Situation {
+function mayConfirm({ rule: { effect, shadow }, when }: ResidualRule): boolean {
+  return !shadow && (effect === "confirm" || (effect === "deny" && mayBeOpaque(when)));
+}
+
+export function situationOf({ constants }: PolicySnapshot, input: EvaluationInput): Situation {
   const { request, context, facts = {}, need, now } = input;
   return {
     input,

@@ -1,23 +1,29 @@
 import type { PolicyDocument, ToolDefinition } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
-import type { PolicyRule } from "../../../schemas/policy.ts";
+import type { CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { type OutputLabel, PermissionMode } from "../../../schemas/vocabulary.ts";
 import { coversName } from "../authority/names.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { compileCondition, type Reducer } from "./condition.ts";
+import { type CompiledCondition, compileCondition } from "./condition.ts";
+import { compileCharge } from "./counters.ts";
+
+export type RuleHead = Omit<PolicyRule, "tools" | "when">;
 
 export interface CompiledRule {
-  readonly rule: PolicyRule;
-  readonly when: Reducer;
+  /** All of the rule but its condition. One object serves every call, so RPC copies it once for a whole batch. */
+  readonly rule: RuleHead;
+  readonly when: CompiledCondition | undefined;
 }
 
 /** The part of a policy that bears on one tool. */
 export interface ToolPolicy {
   readonly rules: readonly CompiledRule[];
-  readonly outputs: readonly { readonly label: OutputLabel; readonly when: Reducer }[];
+  readonly outputs: readonly { readonly label: OutputLabel; readonly when: CompiledCondition | undefined }[];
+  /** The counters that its calls add to. */
+  readonly counters: readonly { readonly id: string; readonly charge: ReturnType<typeof compileCharge> }[];
 }
 
 /** One immutable version of a tenant's policy. */
@@ -39,7 +45,6 @@ const policies = stage<PolicySnapshot>("PolicySnapshot");
 export const expectPolicy = policies.expect;
 
 const DEFAULT_MODES = PermissionMode.options.filter((mode) => mode !== "danger-full-access");
-const always: Reducer = () => true;
 
 /** Opens a policy that `checkConfiguration` accepted. `digest` is that of the document's canonical form. */
 export function policySnapshot(
@@ -48,16 +53,24 @@ export function policySnapshot(
   digest: string,
 ): PolicySnapshot {
   if (document.v !== 1) throw new Error("This policy was written in a format that this version cannot read.");
-  const { rules } = deepFreeze(document);
+  const { rules, counters = [] } = deepFreeze(document);
 
-  const compile = remembered((rule: PolicyRule) => ({ rule, when: rule.when ? compileCondition(rule.when) : always }));
+  const compile = remembered(({ tools: _, when, ...rule }: PolicyRule) => ({
+    rule,
+    when: when && compileCondition(when, counters),
+  }));
+  const compileCounter = remembered((counter: CounterDeclaration) => ({
+    id: counter.id,
+    charge: compileCharge(counter),
+  }));
   const about = remembered((tool: ToolDefinition) => ({
     rules: rules.filter((rule) => coversName(rule.tools ?? "*", tool.name)).map(compile),
     outputs: (tool.output ?? []).map((output) =>
       typeof output === "string"
-        ? { label: output, when: always }
-        : { label: output.label, when: compileCondition(output.when) },
+        ? { label: output, when: undefined }
+        : { label: output.label, when: compileCondition(output.when, counters) },
     ),
+    counters: counters.filter(({ tools }) => coversName(tools, tool.name)).map(compileCounter),
   }));
 
   return policies.seal(boundary, {

@@ -1,16 +1,20 @@
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
+import type { Meter } from "./counters.ts";
 
-/** The value of a leaf that could not be evaluated. It passes through a tree as Kleene's unknown. */
-export interface Unknown {
+/** The value of a leaf that could not be evaluated. */
+export interface Failed {
   readonly is: "error";
   readonly code: "evaluation_error" | "facts_required";
   readonly message: string;
 }
 
-export type Truth = boolean | Unknown;
+/** `"opaque"` is the value of a leaf about a resource that could not be read. It and an error are Kleene's unknown. */
+export type Truth = boolean | "opaque" | Failed;
 
-/** A leaf that only the subject's ledger can answer. */
-export type StatefulLeaf = { readonly is: "influence"; readonly labels: readonly InfluenceLabel[] };
+/** A leaf that only the subject's ledger can answer. A counter's `bound` is in millionths. */
+export type StatefulLeaf =
+  | { readonly is: "influence"; readonly labels: readonly InfluenceLabel[] }
+  | { readonly is: "above" | "below"; readonly meter: Meter; readonly bound: bigint };
 
 /** What is left of a condition once every leaf that needs no state has its value. It is plain data. */
 export type Reduced =
@@ -19,11 +23,15 @@ export type Reduced =
   | { readonly is: "all" | "any"; readonly operands: readonly Reduced[] }
   | { readonly is: "not"; readonly operand: Reduced };
 
-export function isUnknown(value: Reduced): value is Unknown {
+export function isFailed(value: Reduced): value is Failed {
   return typeof value === "object" && value.is === "error";
 }
 
-/** Kleene's `all` or `any` over the operands' values. It stops at the first value that decides. */
+function isSettled(value: Reduced): value is Truth {
+  return typeof value !== "object" || isFailed(value);
+}
+
+/** Kleene's `all` or `any`, in which an error outranks opaque. It stops at the first value that decides. */
 export function join<T>(is: "all" | "any", operands: readonly T[], reduce: (operand: T) => Reduced): Reduced {
   const decisive = is === "any";
   const open: Reduced[] = [];
@@ -32,17 +40,24 @@ export function join<T>(is: "all" | "any", operands: readonly T[], reduce: (oper
     if (value === decisive) return decisive;
     if (value !== !decisive) open.push(value);
   }
-  return open.length > 1 && !open.every(isUnknown) ? { is, operands: open } : (open[0] ?? !decisive);
+  if (open.length > 1 && !open.every(isSettled)) return { is, operands: open };
+  return open.find(isFailed) ?? open[0] ?? !decisive;
 }
 
 export function negate(operand: Reduced): Reduced {
   if (typeof operand === "boolean") return !operand;
-  return isUnknown(operand) ? operand : { is: "not", operand };
+  return isSettled(operand) ? operand : { is: "not", operand };
+}
+
+export function mayBeOpaque(condition: Reduced): boolean {
+  if (typeof condition !== "object") return condition === "opaque";
+  if (condition.is === "not") return mayBeOpaque(condition.operand);
+  return "operands" in condition && condition.operands.some(mayBeOpaque);
 }
 
 /** Finishes a reduced condition, given the answer to each stateful leaf. */
-export function settle(condition: Reduced, answer: (leaf: StatefulLeaf) => Truth): Truth {
-  if (typeof condition === "boolean" || isUnknown(condition)) return condition;
+export function settle(condition: Reduced, answer: (leaf: StatefulLeaf) => boolean): Truth {
+  if (isSettled(condition)) return condition;
   // Joining or negating values that are all settled gives a settled value.
   switch (condition.is) {
     case "all":

@@ -4,7 +4,7 @@ import { limit } from "../../../schemas/limits.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
-import { parseJson } from "../json/parse.ts";
+import { LIMIT_PASSED, parseJson } from "../json/parse.ts";
 import { canonicalJson } from "../json/write.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
@@ -55,8 +55,10 @@ export function readArguments(claim: ProposalClaim): { value: JsonObject } | Den
   if (claim.arguments_json !== undefined) {
     const parsed = parseJson(claim.arguments_json);
     if (!parsed.ok) {
-      const passed = parsed.error.code === "too_deep" ? limit("json_depth") : undefined;
-      return deny("invalid_arguments", `The arguments are not strict JSON. ${parsed.error.message}`, { limit: passed });
+      const passed = LIMIT_PASSED[parsed.error.code];
+      return deny("invalid_arguments", `The arguments are not strict JSON. ${parsed.error.message}`, {
+        limit: passed && limit(passed),
+      });
     }
     value = parsed.value;
   }
@@ -64,7 +66,7 @@ export function readArguments(claim: ProposalClaim): { value: JsonObject } | Den
 }
 
 /** Digests the canonical form of `{arguments, ...fields}`. */
-export type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string }) => string;
+export type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string; cwd: string | undefined }) => string;
 
 /** `arguments` sorts before every other field, so megabytes of them are hashed once however many digests follow. */
 export function argumentDigests(value: JsonObject): ArgumentDigests {

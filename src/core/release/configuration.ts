@@ -1,14 +1,20 @@
+import * as v from "valibot";
 import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../../schemas/configuration.ts";
 import { fromPointer, toPointer } from "../../../schemas/json.ts";
-import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import { list } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
+import { isTemplate } from "../../../schemas/resources.ts";
 import { BUILT_IN_CAPABILITIES, type Capability } from "../../../schemas/vocabulary.ts";
-import { coversName } from "../authority/names.ts";
+import { coversName, type NamePatterns } from "../authority/names.ts";
 import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import type { CompiledSchema } from "../registry/schema/compile.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
-import { checkCondition, type Surroundings } from "./conditions.ts";
+import { kindsOf } from "../resources/patterns.ts";
+import { checkCel, checkCondition, type Surroundings } from "./conditions.ts";
+import { checkExamples } from "./examples.ts";
 import { Place } from "./findings.ts";
 import { checkPointer } from "./pointers.ts";
 
@@ -27,7 +33,20 @@ export type ConfigurationResult =
  * unlike other errors they name what was written.
  */
 export function checkConfiguration(value: unknown): ConfigurationResult {
-  const read = readFormat(Configuration, value, "all");
+  const result = check(value);
+  const most = (findings: Finding[]) => findings.slice(0, LIMITS.findings);
+  return result.ok ? { ...result, warnings: most(result.warnings) } : { ok: false, errors: most(result.errors) };
+}
+
+/** The two lists whose every item is checked. Their lengths come first, or a million faulty items would be. */
+const Lengths = v.object({
+  tools: v.optional(list(v.unknown(), "tools")),
+  policy: v.optional(v.object({ rules: v.optional(list(v.unknown(), "rules")) })),
+});
+
+function check(value: unknown): ConfigurationResult {
+  const lengths = readFormat(Lengths, value);
+  const read = lengths.ok || !lengths.errors[0].limit ? readFormat(Configuration, value, "all") : lengths;
   if (!read.ok) return { ok: false, errors: read.errors.map(toFinding) };
   const { capabilities = [], tools, policy } = read.value;
 
@@ -35,6 +54,8 @@ export function checkConfiguration(value: unknown): ConfigurationResult {
   const surroundings: Surroundings = {
     tools,
     capabilities: new Set([...BUILT_IN_CAPABILITIES, ...capabilities]),
+    kinds: new Set(tools.flatMap(({ resources = [] }) => kindsOf(resources))),
+    counters: policy.counters ?? [],
     constants: policy.constants ?? {},
   };
   root.at("tools").expectUnique("tool", tools, "name");
@@ -45,8 +66,18 @@ export function checkConfiguration(value: unknown): ConfigurationResult {
   const draft = {
     capabilities: sortedSet(capabilities),
     tools: sortedBy(tools.map(define), "name"),
-    policy: { ...policy, rules: sortedBy(policy.rules, "id") },
+    // Examples are not stored, so adding one changes no policy and voids no authorization.
+    policy: {
+      ...policy,
+      ...(policy.counters && { counters: sortedBy(policy.counters, "id") }),
+      rules: sortedBy(
+        policy.rules.map(({ examples: _, ...rule }) => rule),
+        "id",
+      ),
+    },
   };
+  checkExamples(policy.rules, root.at("policy", "rules"), draft);
+  if (root.errors.length > 0) return { ok: false, errors: root.errors };
   return { ok: true, draft, warnings: root.warnings };
 }
 
@@ -70,6 +101,10 @@ function checkTool(tool: ToolDeclaration, place: Place, everything: Surroundings
   reportSchema(compileInputSchema(tool), place.at("inputSchema"), tool);
   if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), place.at("factsSchema"), tool);
   for (const [index, pointer] of tool.secret?.entries() ?? []) checkPointer(pointer, place.at("secret", index), [tool]);
+  for (const [index, { from }] of tool.resources?.entries() ?? []) {
+    const pointers = isTemplate(from) ? (from.match(/(?<=\{)[^}]+/g) ?? []) : [from];
+    for (const pointer of pointers) checkPointer(pointer, place.at("resources", index, "from"), [tool]);
+  }
   for (const [index, output] of tool.output?.entries() ?? []) {
     if (typeof output === "object") checkCondition(output.when, place.at("output", index, "when"), surroundings);
   }
@@ -84,42 +119,67 @@ function reportSchema(compiled: CompiledSchema, place: Place, { name }: ToolDecl
   }
 }
 
-function checkPolicy({ rules, ceiling }: PolicyDefinition, place: Place, surroundings: Surroundings): void {
+function checkPolicy(
+  { rules, counters = [], ceiling }: PolicyDefinition,
+  place: Place,
+  surroundings: Surroundings,
+): void {
   const names = new Set(surroundings.tools.map(({ name }) => name));
   if (ceiling) {
     place.at("ceiling", "tools").expectKnown("tool", ceiling.tools, names);
     place.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, surroundings.capabilities);
+    place.at("ceiling").expectPatterns(ceiling);
+  }
+  place.at("counters").expectUnique("counter", counters, "id");
+  for (const [index, counter] of counters.entries()) {
+    place.at("counters", index, "tools").expectKnown("tool", counter.tools, names);
+    checkCounter(counter, place.at("counters", index), narrowed(surroundings, counter.tools));
   }
   place.at("rules").expectUnique("rule", rules, "id");
   for (const [index, rule] of rules.entries()) {
     place.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
-    checkRule(rule, place.at("rules", index), surroundings);
+    checkRule(rule, place.at("rules", index), narrowed(surroundings, rule.tools));
   }
 }
 
-function checkRule(rule: PolicyRule, place: Place, everything: Surroundings): void {
+function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"): Surroundings {
+  return { ...surroundings, tools: surroundings.tools.filter(({ name }) => coversName(tools, name)) };
+}
+
+function checkCounter(counter: CounterDeclaration, place: Place, surroundings: Surroundings): void {
+  if (counter.amount !== undefined) checkCel(String(counter.amount), "number", place.at("amount"), surroundings);
+  if (counter.key) checkCel(counter.key, "key", place.at("key"), surroundings);
+  if (counter.counts === "successes" && counter.release_on_failure) {
+    place.at("release_on_failure").error("invalid_value", "A counter of successes has nothing to release on failure.");
+  }
+}
+
+function checkRule(rule: PolicyRule, place: Place, surroundings: Surroundings): void {
   if (rule.effect === "allow" && !rule.tools && !rule.when) {
     place.error("invalid_value", 'An allow rule needs `tools` or `when`. To allow every tool, write tools: "*".');
   }
   if (rule.effect === "deny" && rule.max_intent_age) {
     place.at("max_intent_age").error("invalid_value", "max_intent_age has no meaning on a deny rule.");
   }
-  if (!rule.when) return;
-  const tools = everything.tools.filter(({ name }) => coversName(rule.tools ?? "*", name));
-  checkCondition(rule.when, place.at("when"), { ...everything, tools });
+  if (rule.effect !== "deny" && rule.on_opaque) {
+    place.at("on_opaque").error("invalid_value", "on_opaque has a meaning only on a deny rule.");
+  }
+  if (rule.when) checkCondition(rule.when, place.at("when"), surroundings);
 }
 
 const RISK_OF_EFFECT = { read: "low", write: "medium", destructive: "high" } as const;
 
-/** The digest covers the whole declaration, its description too: that is what the model reads and obeys. */
-function define(tool: ToolDeclaration): Omit<ToolDefinition, "version"> {
+/**
+ * The digest covers the whole declaration, its description too: that is what the model reads and obeys. Only the
+ * lifecycle is left out, so that deprecating a tool ends nothing that is bound to it.
+ */
+function define({ lifecycle = "active", ...tool }: ToolDeclaration): Omit<ToolDefinition, "version"> {
   const declared = {
     ...tool,
     capabilities: sortedSet(tool.capabilities),
     risk: tool.risk ?? RISK_OF_EFFECT[tool.effect],
-    lifecycle: tool.lifecycle ?? "active",
   };
-  return { ...declared, digest: digestJson({ v: 1, ...declared }) };
+  return { ...declared, lifecycle, digest: digestJson({ v: 1, ...declared }) };
 }
 
 function sortedSet(names: readonly string[]): string[] {

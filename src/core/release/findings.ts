@@ -1,7 +1,9 @@
 import { toPointer } from "../../../schemas/json.ts";
 import { type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { Finding } from "../../../schemas/problems.ts";
+import type { Scope } from "../../../schemas/scope.ts";
 import { matchesName } from "../authority/names.ts";
+import { patternFaults } from "../authority/scope.ts";
 import { didYouMean } from "../nearest.ts";
 
 /** A place in a configuration, at which checks leave what they find. */
@@ -30,6 +32,12 @@ export class Place {
 
   warn(code: string, message: string): void {
     this.warnings.push({ code, path: this.path, message });
+  }
+
+  /** Reports the malformed patterns among the resources of the scope here. */
+  expectPatterns({ resources }: Pick<Scope, "resources">): void {
+    for (const { path, message } of patternFaults(resources))
+      this.at("resources").below(path).error("invalid_pattern", `A pattern ${message}`);
   }
 
   overLimit(what: string, name: LimitName): void {

@@ -12,6 +12,8 @@ import type { DerivedResource } from "./resource.ts";
 import { selectTexts } from "./select.ts";
 import { shellResources } from "./shell/resources.ts";
 
+const utf8 = new TextEncoder();
+
 /** What the host says about where a call runs. */
 export interface Ground {
   readonly workspace: Workspace | undefined;
@@ -41,7 +43,7 @@ export function deriveResources(
   }
 
   const found = new Map<string, DerivedResource>();
-  const used = { resources: 0, operands: 0, command_length: 0 };
+  const used = { resources: 0, resources_bytes: 0, operands: 0, command_length: 0 };
   const exceeds = (name: keyof typeof used, more: number) => {
     used[name] += more;
     return used[name] > LIMITS[name];
@@ -61,6 +63,7 @@ export function deriveResources(
         if (found.has(key)) continue;
         const counted = kind === "operand" ? "operands" : "resources";
         if (exceeds(counted, 1)) return past(counted);
+        if (kind !== "operand" && exceeds("resources_bytes", utf8.encode(key).length)) return past("resources_bytes");
         found.set(key, resource);
       }
     }

@@ -6,6 +6,7 @@ import { liveGenerations } from "../../../durable-objects/tenant/head.ts";
 import type { AuthorizationID, SessionID } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { refusal } from "../../../schemas/problems.ts";
+import type { Workspace } from "../../../schemas/resources.ts";
 import type { AuthorizationRecord } from "../../core/authorization/issue.ts";
 import { canonicalJson } from "../../core/json/write.ts";
 import { Refused } from "../http/problem.ts";
@@ -26,6 +27,9 @@ export interface AuthorizationClaims {
   readonly definition: string;
   readonly request_digest: string;
   readonly capabilities: readonly string[];
+  /** The directory that the digest covers, and the workspace by which an executor's own is read. */
+  readonly cwd?: string | undefined;
+  readonly workspace?: Workspace | undefined;
   /** The API keys through which it was issued. It ends when any of them does. */
   readonly keys: readonly string[];
 }
@@ -47,6 +51,8 @@ export async function signAuthorization(
     definition: call.definition,
     request_digest: call.requestDigest,
     capabilities: call.capabilities,
+    cwd: call.cwd,
+    workspace: call.workspace,
     keys,
   };
   const { privateKey, jwk } = await keyring.signingKey(head.signing.generation);

@@ -2,6 +2,7 @@
 import { encode as base64url, decode as fromBase64url } from "jose/base64url";
 import type { FullSession, SessionRecord } from "../../../durable-objects/ledger/sessions.ts";
 import type { SessionID } from "../../../schemas/ids.ts";
+import type { DelegationClaim } from "../../core/authority/claims.ts";
 import { parseStored } from "../../core/json/parse.ts";
 import { writeJson } from "../../core/json/write.ts";
 import type { Keyring } from "./keyring.ts";
@@ -15,14 +16,15 @@ export interface KeyCredential {
 }
 
 /** A token holds all that the host attested, so a Worker can evaluate a call before it asks the ledger anything. */
-export interface SessionCredential extends Omit<SessionRecord, "v" | "key"> {
+export interface SessionCredential extends Omit<SessionRecord, "v" | "keys"> {
   readonly kind: "session";
   readonly tenant: string;
   readonly id: SessionID;
   readonly generation: number;
   readonly expiresAt: number;
-  /** The key that opened the session, and the one that was given this token. Each must be live, and each one's ceiling holds. */
+  /** The session's keys, and those that were given this token. Each must be live, and each one's ceiling holds. */
   readonly keys: readonly string[];
+  readonly delegations?: readonly DelegationClaim[];
 }
 
 const FORM = /^(cs1[ks])\.([a-z0-9_-]{1,63})\.([\w-]+)\.([\w-]{43})$/;
@@ -33,15 +35,28 @@ export function mintKey(keyring: Keyring, id: string, revision: number): string 
 
 export function mintSessionToken(keyring: Keyring, session: FullSession, holder: KeyCredential): string {
   const { id, generation, expiresAt } = session;
-  const { v: _, key, ...record } = session.record;
-  const payload: Omit<SessionCredential, "kind" | "tenant"> = {
-    id,
-    generation,
-    expiresAt,
-    keys: [...new Set([key, holder.id])],
-    ...record,
-    revision: Math.max(record.revision, holder.revision),
-  };
+  const { v: _, ...record } = session.record;
+  return mintToken(keyring, { id, generation, expiresAt, ...record }, holder);
+}
+
+export function mintDelegatedToken(
+  keyring: Keyring,
+  { kind: _, tenant: __, delegations = [], ...parent }: SessionCredential,
+  link: DelegationClaim,
+  expiresAt: number,
+  holder: KeyCredential | SessionCredential,
+): string {
+  return mintToken(keyring, { ...parent, expiresAt, delegations: [...delegations, link] }, holder);
+}
+
+/** A key that is given a token is named in it, so that it cannot get past its ceiling by using the token itself. */
+function mintToken(
+  keyring: Keyring,
+  fields: Omit<SessionCredential, "kind" | "tenant">,
+  holder: KeyCredential | SessionCredential,
+): string {
+  const keys = [...new Set(holder.kind === "key" ? [...fields.keys, holder.id] : fields.keys)];
+  const payload = { ...fields, keys, revision: Math.max(fields.revision, holder.revision) };
   return withMac(keyring, "cs1s", base64url(writeJson(payload)));
 }
 

@@ -1,7 +1,9 @@
+import type { SessionPass } from "../../../durable-objects/ledger/sessions.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key, Role } from "../../../schemas/tenants.ts";
 import type { Lease } from "../cache/heads.ts";
 import { Refused } from "../http/problem.ts";
+import { HeadOutdated } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { isSameSecret, type KeyCredential, readCredential, type SessionCredential } from "./bearer.ts";
 import type { Keyring } from "./keyring.ts";
@@ -103,6 +105,7 @@ export function sessionFor(service: Service, caller: Caller, token: string | und
   if (session?.kind !== "session" || session.tenant !== caller.head.tenant || isLongEnded(session)) {
     throw unauthenticated("session_token is not the token of one of this tenant's sessions.", path);
   }
+  if (session.revision > caller.head.revision) throw new HeadOutdated();
   return session;
 }
 
@@ -116,9 +119,13 @@ export function areLive({ head }: Lease, keys: readonly string[]): boolean {
 }
 
 /** The pass that a session's token gives at the ledger, outside `authorize`. A key needs none. */
-export function passOf(caller: Caller) {
+export function passOf(caller: Caller): SessionPass | undefined {
   const { session } = caller;
   if (session && !areLive(caller, session.keys))
     throw unauthenticated("The key that opened this session has been revoked.");
-  return session && { id: session.id, generation: session.generation };
+  return session && passFor(session, true);
+}
+
+export function passFor({ id, generation, delegations }: SessionCredential, keysAreLive: boolean): SessionPass {
+  return { id, generation, delegation: delegations?.at(-1)?.id, orphaned: keysAreLive ? undefined : true };
 }

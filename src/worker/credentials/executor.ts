@@ -1,17 +1,19 @@
 import type { IdempotencyKey } from "../../../schemas/calls.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
-import { coversName, type NamePatterns } from "../../core/authority/names.ts";
+import type { Scope } from "../../../schemas/scope.ts";
+import { coversName } from "../../core/authority/names.ts";
 import { shortDigest } from "../../core/digest.ts";
 import type { Caller } from "./caller.ts";
 
-/** The tools whose calls a credential may consume and report. */
-export function executedBy({ key, session }: Caller): NamePatterns {
-  if (session) return session.claims.executes ?? [];
-  return key.roles.includes("executor") ? (key.ceiling?.tools ?? "*") : [];
+/** The calls that a credential may consume and report. */
+export function executedBy({ key, session }: Caller): Scope {
+  if (key?.ceiling && key.roles.includes("executor")) return key.ceiling;
+  const tools = session ? session.claims.executes : key.roles.includes("executor") ? "*" : undefined;
+  return { tools: tools ?? [], capabilities: "*", resources: "*" };
 }
 
 export function checkExecutes(caller: Caller, tool: string): Refusal | undefined {
-  if (coversName(executedBy(caller), tool)) return undefined;
+  if (coversName(executedBy(caller).tools, tool)) return undefined;
   const needed = caller.session
     ? "the session's `executes` to cover it"
     : "the executor role, and a ceiling that covers it";

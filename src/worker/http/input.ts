@@ -5,13 +5,22 @@ import { IdempotencyKey } from "../../../schemas/calls.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS, type LimitName, limit } from "../../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
+import type { Workspace } from "../../../schemas/resources.ts";
+import type { Scope } from "../../../schemas/scope.ts";
+import { patternFaults } from "../../core/authority/scope.ts";
 import { type FormatError, readFormat } from "../../core/format.ts";
-import { parseJson } from "../../core/json/parse.ts";
+import { LIMIT_PASSED, parseJson } from "../../core/json/parse.ts";
+import { workspaceFault } from "../../core/resources/patterns.ts";
 import { Refused } from "./problem.ts";
 
-/** Reads a body as strict JSON. One that says it is too large is refused unread. */
+const DISCARDED_BYTES = 16 * 1024 * 1024;
+
+/** Reads a body as strict JSON. */
 export async function readBody(c: Context, most: LimitName): Promise<Json> {
-  const onError = () => {
+  const onError = async () => {
+    // A client that is still sending sees a reset in place of the refusal, so a body not far past the limit is let in.
+    const announced = Number(c.req.header("Content-Length") ?? Infinity);
+    if (announced <= DISCARDED_BYTES) await c.req.raw.body?.pipeTo(new WritableStream());
     throw new Refused(overLimit("too_large", "The size of the body", most));
   };
   await bodyLimit({ maxSize: LIMITS[most], onError })(c, async () => {});
@@ -19,8 +28,10 @@ export async function readBody(c: Context, most: LimitName): Promise<Json> {
   const parsed = parseJson(decode(await c.req.raw.arrayBuffer()));
   if (parsed.ok) return parsed.value;
   const { code, message, offset } = parsed.error;
-  const passed = code === "too_deep" ? limit("json_depth") : undefined;
-  throw new Refused(refusal("invalid_json", `${message} (At character ${offset}.)`, { limit: passed }));
+  const passed = LIMIT_PASSED[code];
+  throw new Refused(
+    refusal("invalid_json", `${message} (At character ${offset}.)`, { limit: passed && limit(passed) }),
+  );
 }
 
 function decode(bytes: ArrayBuffer): string {
@@ -45,6 +56,25 @@ export function malformed({ path, message, limit }: FormatError, part: string): 
     path,
     limit,
   });
+}
+
+/** Refuses a scope, at `path` in the body, that has a malformed pattern. Such a pattern would silently cover nothing. */
+export function expectPatterns({ resources }: Pick<Scope, "resources">, path: string): void {
+  const [fault] = patternFaults(resources);
+  if (fault) throw new Refused(malformed({ ...fault, path: `${path}/resources${fault.path}` }, "The body"));
+}
+
+/** Refuses a session's intent or workspace that is well formed, and yet cannot be used. */
+export function expectGround({
+  intent,
+  workspace,
+}: {
+  intent?: Scope | undefined;
+  workspace?: Workspace | undefined;
+}): void {
+  if (intent) expectPatterns(intent, "/intent");
+  const fault = workspace && workspaceFault(workspace);
+  if (fault) throw new Refused(malformed({ path: "/workspace/root", message: `${fault}.` }, "The body"));
 }
 
 /** Reads an id from the path. One that cannot exist is as good as one that does not. */

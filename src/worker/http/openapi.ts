@@ -4,6 +4,7 @@ import { AuditEvent } from "../../../schemas/audit.ts";
 import { Decision, DecisionReason, Receipt } from "../../../schemas/calls.ts";
 import { Challenge } from "../../../schemas/challenges.ts";
 import { Configuration } from "../../../schemas/configuration.ts";
+import { ConditionTrace } from "../../../schemas/evaluation.ts";
 import { PolicyCondition } from "../../../schemas/policy.ts";
 import { Problem } from "../../../schemas/problems.ts";
 import { Scope } from "../../../schemas/scope.ts";
@@ -13,6 +14,7 @@ import type { Route } from "./route.ts";
 const definitions = {
   AuditEvent,
   Challenge,
+  ConditionTrace,
   Configuration,
   Decision,
   DecisionReason,

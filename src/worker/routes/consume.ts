@@ -6,6 +6,7 @@ import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { isDenial } from "../../core/denial.ts";
 import { argumentDigests, readArguments } from "../../core/registry/proposal.ts";
 import { requestDigest } from "../../core/registry/request.ts";
+import { canonicalDirectory } from "../../core/resources/derive.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
 import { areLive, type Caller, passOf } from "../credentials/caller.ts";
 import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts";
@@ -31,23 +32,32 @@ async function present(request: {
   const forbidden = checkExecutes(caller, claims.tool);
   if (forbidden) throw new Refused(forbidden);
 
-  const read = readArguments(body);
   const { registry, policy } = await service.releases.of(service, caller.head);
+  const definition = registry.definition(claims.tool);
   return {
     token: { id: claims.jti, session: claims.sid, expiresAt: claims.exp * 1000 },
     execution: {
       authorizationId: body.authorization_id ?? claims.jti,
       subject: body.subject,
       tool: body.tool,
-      requestDigest: isDenial(read)
-        ? undefined
-        : requestDigest(argumentDigests(read.value), body.tool, claims.definition),
+      requestDigest: digestOf(body, claims),
     },
-    inForce: { definition: registry.definition(claims.tool)?.digest, policy: policy.digest },
+    inForce: {
+      definition: definition?.lifecycle === "retired" ? undefined : definition?.digest,
+      policy: policy.digest,
+    },
     revoked: checkHonoured(caller, claims),
-    pass,
+    executor: { scope: executedBy(caller), pass },
     attempt: attemptOf(caller, idempotencyKeyOf(c)),
   };
+}
+
+/** An executor that names no directory is taken to run in the workspace's root, as a host that names none is. */
+function digestOf(body: Presentation, { definition, cwd, workspace }: AuthorizationClaims): string | undefined {
+  const read = readArguments(body);
+  if (isDenial(read)) return undefined;
+  const directory = cwd === undefined ? undefined : canonicalDirectory({ workspace, cwd: body.cwd });
+  return requestDigest(argumentDigests(read.value), body.tool, definition, directory);
 }
 
 function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal | undefined {
@@ -104,9 +114,9 @@ export const consumeRoutes = [
       response: OutcomeReport,
     },
     async ({ service, caller, body }) => {
-      const reporter = { tools: executedBy(caller), pass: passOf(caller) };
+      const executor = { scope: executedBy(caller), pass: passOf(caller) };
       return askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
-        ledger.reportOutcome(visit, body, reporter),
+        ledger.reportOutcome(visit, body, executor),
       );
     },
   ),

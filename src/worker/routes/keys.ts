@@ -2,7 +2,7 @@ import { KeyID } from "../../../schemas/ids.ts";
 import { page } from "../../../schemas/primitives.ts";
 import { CreatedKey, Key, NewKey, RevokedKey } from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
-import { pathParameter } from "../http/input.ts";
+import { expectPatterns, pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
 
@@ -20,6 +20,7 @@ export const keyRoutes = [
       response: CreatedKey,
     },
     async ({ service, caller, body }) => {
+      if (body.ceiling) expectPatterns(body.ceiling, "/ceiling");
       const { head, key } = await changeTenant(service, caller.head.tenant, (tenant) =>
         tenant.createKey(caller.key.id, body),
       );

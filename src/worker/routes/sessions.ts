@@ -9,7 +9,7 @@ import { IntentRenewal, NewInfluence, NewSession, RecordedInfluence, SessionStat
 import { pinTools } from "../../core/authority/claims.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
 import { areLive, type KeyCaller } from "../credentials/caller.ts";
-import { pathParameter } from "../http/input.ts";
+import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { type Accepted, askLedger } from "../objects.ts";
@@ -17,7 +17,7 @@ import type { Service } from "../service.ts";
 
 function stateOf(service: Service, caller: KeyCaller, session: FullSession): SessionState {
   const { record } = session;
-  const status = session.status === "open" && !areLive(caller, [record.key]) ? "closed" : session.status;
+  const status = session.status === "open" && !areLive(caller, record.keys) ? "closed" : session.status;
   return {
     id: session.id,
     token: status === "open" ? mintSessionToken(caller.keyring, session, caller.credential) : undefined,
@@ -51,6 +51,7 @@ export const sessionRoutes = [
       response: SessionState,
     },
     async ({ service, caller, body }) => {
+      expectGround(body);
       const oversized = checkClaimsSize(body);
       if (oversized) throw new Refused(oversized);
       const { tenant, jurisdiction } = caller.head;
@@ -63,7 +64,7 @@ export const sessionRoutes = [
         );
 
       const session = await open();
-      if (areLive(caller, [session.record.key])) return stateOf(service, caller, session);
+      if (areLive(caller, session.record.keys)) return stateOf(service, caller, session);
       // The external id found a session that ended with its key, which its ledger has no way to know.
       await askLedger(service, caller, address, (ledger, visit) => ledger.closeSession(visit, session.id));
       return stateOf(service, caller, await open());
@@ -112,11 +113,14 @@ export const sessionRoutes = [
     },
     async (input) => {
       const { service, caller, body } = input;
+      expectGround(body);
       const pins = pinTools(body.intent, (await service.releases.of(service, caller.head)).registry);
       return stateOf(
         service,
         caller,
-        await askAbout(input, (ledger, visit, id) => ledger.renewIntent(visit, id, body.intent, pins)),
+        await askAbout(input, (ledger, visit, id) =>
+          ledger.renewIntent(visit, id, { intent: body.intent, key: caller.key.id, pins }),
+        ),
       );
     },
   ),

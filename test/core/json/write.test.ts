@@ -35,10 +35,14 @@ describe("canonicalJson", () => {
 });
 
 describe("writeJson", () => {
-  it("writes what JSON.stringify does", () => {
+  it("writes a large double so that it is not read back as an integer", () => {
+    expect(writeJson([1e20, 2 ** 53, 2 ** 53 - 1])).toBe("[1e+20,9.007199254740992e+15,9007199254740991]");
+  });
+
+  it("writes the values that JSON.stringify does, in the same order", () => {
     fc.assert(
       fc.property(json, (value) => {
-        expect(writeJson(value)).toBe(JSON.stringify(value));
+        expect(JSON.stringify(JSON.parse(writeJson(value)))).toBe(JSON.stringify(value));
       }),
       { seed: 2, numRuns: 500 },
     );

@@ -1,0 +1,88 @@
+import { type DelegationID, localPart, type SessionID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { first, scalar } from "../storage/sql.ts";
+import { cancelChallengesOf } from "./challenges.ts";
+import { releaseAllOf } from "./reservations.ts";
+import { findSession, REPLACED_TOKEN, type SessionPass } from "./sessions.ts";
+import type { Transaction } from "./transaction.ts";
+
+/**
+ * A delegation's scope is in its token. The ledger knows only whether it still stands. `path` joins the ids from the
+ * top of the tree down to this one, so a subtree is the rows whose path holds its id.
+ */
+export const DELEGATIONS_TABLE = `
+  CREATE TABLE delegations (
+    id TEXT PRIMARY KEY, path TEXT NOT NULL, revoked INTEGER NOT NULL, expires_at INTEGER NOT NULL
+  ) WITHOUT ROWID;`;
+
+/** The ids of a session's delegations all start with this, and then go on in hex. */
+const OF_SESSION = "id > ?1 AND id < ?1 || 'g'";
+
+function prefixOf({ address }: Transaction, session: SessionID): string {
+  return `dlg_${address}${localPart(session)}`;
+}
+
+export function sessionOfDelegation(id: DelegationID): SessionID {
+  return `ses${id.slice(3, -16)}` as SessionID;
+}
+
+/** `scopeDigest` is for the log. The Worker has checked that the scope lies within the delegating token's. */
+export function delegate(
+  tx: Transaction,
+  pass: SessionPass,
+  expiresAt: number,
+  scopeDigest: string,
+): { id: DelegationID } | Refusal {
+  const { sql } = tx;
+  const prefix = prefixOf(tx, pass.id);
+  sql.exec(`DELETE FROM delegations WHERE ${OF_SESSION} AND expires_at <= ?2`, prefix, tx.now);
+  if (scalar(sql, `SELECT count(*) FROM delegations WHERE ${OF_SESSION}`, prefix) >= LIMITS.delegations) {
+    return overLimit("too_many", "The number of this session's delegations", "delegations");
+  }
+
+  const id = (prefix + tx.random(16)) as DelegationID;
+  const above = pass.delegation
+    ? scalar<string>(sql, "SELECT path FROM delegations WHERE id = ?", pass.delegation)
+    : "";
+  sql.exec("INSERT INTO delegations VALUES (?, ?, 0, ?)", id, `${above}/${id}`, expiresAt);
+  tx.record({
+    type: "delegation.created",
+    session: pass.id,
+    delegation: id,
+    parent: pass.delegation,
+    digest: scopeDigest,
+  });
+  return { id };
+}
+
+/** Revokes a delegation and all below it. A token reaches its own delegation, and those below it. */
+export function revokeDelegation(
+  tx: Transaction,
+  id: DelegationID,
+  by: SessionPass | undefined,
+): { id: DelegationID } | Refusal {
+  const session = sessionOfDelegation(id);
+  const row = first<{ path: string }>(tx.sql, "SELECT path FROM delegations WHERE id = ?", id);
+  if (!row || (by && (by.id !== session || !row.path.includes(by.delegation ?? "")))) {
+    return refusal("not_found", "No delegation has this id.");
+  }
+  if (by && findSession(tx, session)?.generation !== by.generation) return REPLACED_TOKEN;
+
+  const revoked = tx.sql.exec<{ id: DelegationID }>(
+    `UPDATE delegations SET revoked = 1 WHERE ${OF_SESSION} AND NOT revoked AND instr(path, ?2) RETURNING id`,
+    prefixOf(tx, session),
+    id,
+  );
+  const ids = revoked.toArray().map((each) => each.id);
+  for (const delegation of ids) {
+    releaseAllOf(tx, delegation);
+    tx.record({ type: "delegation.revoked", session, delegation });
+  }
+  cancelChallengesOf(tx, session, ids);
+  return { id };
+}
+
+export function deleteDelegationsOf(tx: Transaction, session: SessionID): void {
+  tx.sql.exec(`DELETE FROM delegations WHERE ${OF_SESSION}`, prefixOf(tx, session));
+}

@@ -1,0 +1,79 @@
+/** An authorization holds its counters' amounts from the moment it is issued, and gives them back if it ends unspent. */
+import type { DelegationID, SessionID } from "../../schemas/ids.ts";
+import { type Refusal, refusal } from "../../schemas/problems.ts";
+import { EXPIRED } from "../../src/core/authorization/validate.ts";
+import type { Charge } from "../../src/core/policy/counters.ts";
+import { type CallRecord, findCall, type IssuedCall, storeCall } from "./calls.ts";
+import { post, refund } from "./tallies.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** The unspent authorizations that hold anything. A call that is consumed as it is authorized never has a row here. */
+export const RESERVATIONS_TABLE = `
+  CREATE TABLE reservations (
+    key TEXT PRIMARY KEY, session TEXT NOT NULL, delegation TEXT, expires_at INTEGER NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX reservations_by_expiry ON reservations (expires_at);`;
+
+/** Adds a call's attempts to their counters. Successes wait for its outcome. */
+export function reserve(tx: Transaction, charges: readonly Charge[]): Pick<CallRecord, "held" | "onSuccess"> {
+  const held = charges.filter(({ keptBy }) => keptBy !== "success").map((charge) => post(tx, charge));
+  const onSuccess = charges.filter(({ keptBy }) => keptBy === "success");
+  return { held: held.length > 0 ? held : undefined, onSuccess: onSuccess.length > 0 ? onSuccess : undefined };
+}
+
+/** Stores a call whose authorization is handed out, to be consumed later. */
+export function storeUnspent(tx: Transaction, call: IssuedCall): void {
+  storeCall(tx, call);
+  if (!call.held) return;
+  const { expiresAt, call: bound } = call.authorization;
+  tx.sql.exec(
+    "INSERT INTO reservations VALUES (?, ?, ?, ?)",
+    call.key,
+    bound.session,
+    bound.delegation ?? null,
+    expiresAt,
+  );
+}
+
+/** Ends a stored call's reservation without giving it back, since the call is being consumed. */
+export function keepReservation({ sql }: Transaction, { key, held }: CallRecord): void {
+  if (held) sql.exec("DELETE FROM reservations WHERE key = ?", key);
+}
+
+/** Gives back what an unspent call holds. The caller must store the call again, without `held`. */
+export function releaseReservation(tx: Transaction, call: CallRecord): void {
+  keepReservation(tx, call);
+  for (const posted of call.held ?? []) refund(tx, posted);
+}
+
+/** Ends an unspent authorization for good. What it held is free again, so it must never be consumed after all. */
+export function voidCall(tx: Transaction, call: CallRecord, why: Refusal): void {
+  releaseReservation(tx, call);
+  storeCall(tx, { ...call, held: undefined, voided: why });
+}
+
+/** Runs before any total is read, so that no budget waits for an alarm. */
+export function releaseExpired(tx: Transaction): void {
+  voidWhere(tx, EXPIRED, "expires_at <= ?", tx.now);
+}
+
+const ENDED = refusal("revoked", "Its session or delegation has ended, or the intent was renewed.");
+
+export function releaseAllOf(tx: Transaction, owner: SessionID | DelegationID): void {
+  voidWhere(tx, ENDED, "? IN (session, delegation)", owner);
+}
+
+function voidWhere(tx: Transaction, why: Refusal, condition: string, binding: unknown): void {
+  for (const { key } of tx.sql
+    .exec<{ key: string }>(`SELECT key FROM reservations WHERE ${condition}`, binding)
+    .toArray()) {
+    const call = findCall(tx, key);
+    if (call) voidCall(tx, call, why);
+  }
+}
+
+/** Moves the counters that wait for a consumed call's outcome. */
+export function settleOutcome(tx: Transaction, { held = [], onSuccess = [] }: CallRecord, succeeded: boolean): void {
+  if (succeeded) for (const charge of onSuccess) post(tx, charge);
+  else for (const posted of held) refund(tx, posted);
+}

@@ -1,0 +1,72 @@
+/** The totals of a subject's counters, exact to six decimals. */
+import type { SessionID } from "../../schemas/ids.ts";
+import { bucketOf, type Charge, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
+import type { Transaction } from "./transaction.ts";
+
+/**
+ * Whole units and millionths are summed apart, which keeps any real total within SQLite's integers. `keep_until` is
+ * fixed when a row is made, so adding to a row writes no index entry.
+ */
+export const TALLIES_TABLE = `
+  CREATE TABLE tallies (
+    series TEXT NOT NULL, bucket INTEGER NOT NULL, units INTEGER NOT NULL, millionths INTEGER NOT NULL,
+    last_at INTEGER NOT NULL, keep_until INTEGER, PRIMARY KEY (series, bucket)
+  ) WITHOUT ROWID;
+  CREATE INDEX tallies_by_expiry ON tallies (keep_until) WHERE keep_until IS NOT NULL;`;
+
+/** A charge that was added, and where, so that it can be taken back from the same row. */
+export type Posted = Charge & { readonly bucket: number };
+
+export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter): bigint {
+  // As text, because a JavaScript number would round them.
+  const { units, millionths } = sql
+    .exec<{ units: string | null; millionths: string | null }>(
+      `SELECT CAST(sum(units) AS TEXT) AS units, CAST(sum(millionths) AS TEXT) AS millionths
+       FROM tallies WHERE series = ? AND last_at > ?`,
+      series,
+      windowMs === undefined ? 0 : now - windowMs,
+    )
+    .one();
+  return BigInt(units ?? 0) * MILLION + BigInt(millionths ?? 0);
+}
+
+export function post({ sql, now }: Transaction, charge: Charge): Posted {
+  const { start, keepUntil } = bucketOf(charge.meter, now);
+  sql.exec(
+    `INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+     SET units = units + excluded.units, millionths = millionths + excluded.millionths, last_at = max(last_at, ?5)`,
+    charge.meter.series,
+    start,
+    ...split(charge),
+    now,
+    keepUntil ?? null,
+  );
+  return { ...charge, bucket: start };
+}
+
+/** If the row has gone, so has the amount. */
+export function refund({ sql }: Transaction, posted: Posted): void {
+  sql.exec(
+    `UPDATE tallies SET units = units - CAST(? AS INTEGER), millionths = millionths - CAST(? AS INTEGER)
+     WHERE series = ? AND bucket = ?`,
+    ...split(posted),
+    posted.meter.series,
+    posted.bucket,
+  );
+}
+
+function split({ amount }: Charge): [units: number, millionths: number] {
+  return [Number(BigInt(amount) / MILLION), Number(BigInt(amount) % MILLION)];
+}
+
+export function deleteTalliesOf({ sql }: Transaction, session: SessionID): void {
+  sql.exec("DELETE FROM tallies WHERE series > ?1 AND series < ?1 || '~'", seriesOf(session));
+}
+
+export function deleteLapsedTallies({ sql, now }: Transaction, most: number): void {
+  sql.exec(
+    "DELETE FROM tallies WHERE (series, bucket) IN (SELECT series, bucket FROM tallies WHERE keep_until <= ? LIMIT ?)",
+    now,
+    most,
+  );
+}

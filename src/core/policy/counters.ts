@@ -1,0 +1,86 @@
+import { localPart } from "../../../schemas/ids.ts";
+import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
+import type { CounterDeclaration } from "../../../schemas/policy.ts";
+import { milliseconds } from "../../../schemas/primitives.ts";
+import { shortDigest } from "../digest.ts";
+import { compileFormula, failure, type Situation } from "./formula.ts";
+import type { Failed } from "./truth.ts";
+
+/** One running total: a counter, for one session or the whole subject, under one key. */
+export interface Meter {
+  readonly counter: string;
+  /** Its name within the subject's ledger. A session's totals all start with `seriesOf(session)`. */
+  readonly series: string;
+  readonly windowMs?: number | undefined;
+}
+
+/** What one call adds to a meter. It is fixed when the call is authorized. */
+export interface Charge {
+  readonly meter: Meter;
+  /** In millionths, as digits, so that it is exact in JSON too. */
+  readonly amount: string;
+  /** Which calls keep it: every attempt, every attempt that did not fail, or only a success. */
+  readonly keptBy: "attempt" | "non-failure" | "success";
+}
+
+export const MILLION = 1_000_000n;
+
+/** Rounds to six decimals, which undoes the error of binary fractions. Only zero comes out as zero. */
+export function toMillionths(value: number): bigint {
+  if (Number.isInteger(value)) return BigInt(value) * MILLION;
+  return BigInt(value.toFixed(6).replace(".", "")) || BigInt(Math.sign(value));
+}
+
+export function seriesOf(session: string): string {
+  return `${localPart(session)}/`;
+}
+
+/**
+ * The start and length of the stretch of time whose charges share a row. A row leaves the window with its last charge,
+ * so an amount counts for at most a thousandth of the window too long, and a total sums a thousand rows at most.
+ */
+export function bucketOf({ windowMs }: Meter, now: number): { start: number; keepUntil: number | undefined } {
+  if (windowMs === undefined) return { start: 0, keepUntil: undefined };
+  const length = Math.ceil(windowMs / 1000);
+  const start = now - (now % length);
+  return { start, keepUntil: start + length + windowMs };
+}
+
+/** Compiles the way from a call to a counter's meter. A rule may ask under another `key` than the counter's own. */
+export function compileMeter(counter: CounterDeclaration, key = counter.key): (situation: Situation) => Meter | Failed {
+  const keyOf = key === undefined ? undefined : compileFormula(key);
+  const windowMs = counter.window === undefined ? undefined : milliseconds(counter.window);
+
+  return (situation) => {
+    const read = keyOf?.(situation);
+    if (read && "is" in read) return read;
+    if (read && !["string", "number", "bigint"].includes(typeof read.value)) {
+      return failure("A counter's key must be a string or a number.");
+    }
+    const owner = counter.per === "session" ? seriesOf(situation.input.context.session) : "-/";
+    // 7 and "7" are one key, so that a tool which takes either cannot be counted twice over.
+    return {
+      counter: counter.id,
+      series: `${owner}${counter.id}/${read ? shortDigest(String(read.value)) : ""}`,
+      windowMs,
+    };
+  };
+}
+
+export function compileCharge(counter: CounterDeclaration): (situation: Situation) => Charge | Failed {
+  const meterOf = compileMeter(counter);
+  const amountOf = compileFormula(String(counter.amount ?? 1));
+  const keptBy = counter.counts === "successes" ? "success" : counter.release_on_failure ? "non-failure" : "attempt";
+
+  return (situation) => {
+    const [meter, read] = [meterOf(situation), amountOf(situation)];
+    if ("is" in meter) return meter;
+    if ("is" in read) return read;
+    const { value } = read;
+    if ((typeof value !== "number" && typeof value !== "bigint") || value < 0) {
+      return failure("Its amount must be a number, and not a negative one.");
+    }
+    if (value > LIMITS.counter_amount) return failure(`Its amount ${pastLimit("counter_amount")}.`);
+    return { meter, amount: String(toMillionths(Number(value))), keptBy };
+  };
+}

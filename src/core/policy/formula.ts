@@ -1,0 +1,30 @@
+import type { Json } from "../../../schemas/json.ts";
+import type { EvaluationInput } from "../authority/input.ts";
+import { type Bindings, compileExpression } from "./cel/expression.ts";
+import type { Failed } from "./truth.ts";
+
+/** One call, as conditions and counters see it. */
+export interface Situation {
+  readonly input: EvaluationInput;
+  readonly bindings: Bindings;
+}
+
+export function failure(message: string): Failed {
+  return { is: "error", code: "evaluation_error", message };
+}
+
+/** Compiles a published expression. Its failure says whether the host's facts would have helped. */
+export function compileFormula(source: string): (situation: Situation) => { readonly value: Json } | Failed {
+  const compiled = compileExpression(source);
+  if (!compiled.ok) throw new Error("A published expression no longer compiles.");
+  const { expression } = compiled;
+
+  return ({ input, bindings }) => {
+    const result = expression.evaluate(bindings);
+    if (result.ok) return result;
+    if (input.facts === undefined && expression.variables.has("facts")) {
+      return { is: "error", code: "facts_required", message: "It needs facts, which only the host can send." };
+    }
+    return failure(result.error.message);
+  };
+}
