@@ -9,10 +9,15 @@ import { print, printError, printJson, table } from "./terminal.ts";
 const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command> }>([
   ["demo", { summary: "Show the whole story on a throwaway server", load: () => import("./commands/demo.ts") }],
   ["init", { summary: "Write a starter configuration", load: () => import("./commands/init.ts") }],
+  ["check", { summary: "Check a configuration, and run its tests", load: () => import("./commands/check.ts") }],
   ["serve", { summary: "Run the service on this machine", load: () => import("./commands/serve.ts") }],
   [
     "apply",
     { summary: "Show what a configuration changes, and publish it", load: () => import("./commands/apply.ts") },
+  ],
+  [
+    "replay",
+    { summary: "Decide recorded calls, and show which would change", load: () => import("./commands/replay.ts") },
   ],
   ["keys", { summary: "List, make and revoke API keys", load: () => import("./commands/keys.ts") }],
   ["tenants", { summary: "List and make tenants", load: () => import("./commands/tenants.ts") }],

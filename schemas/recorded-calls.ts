@@ -1,0 +1,33 @@
+/** A line of the file that `countersign replay` reads. Other people's programs write it, so unknown fields are ignored. */
+import * as v from "valibot";
+import { callFields, withOneForm } from "./calls.ts";
+import { AnyJsonObject, Name, optional, Timestamp } from "./primitives.ts";
+import { CallOutcome } from "./problems.ts";
+import { Scenario } from "./scenario.ts";
+import { Subject } from "./sessions.ts";
+
+/** What a session is opened with. Any of its lines may repeat these, and none may change them. */
+export const RecordedClaims = v.object({
+  ...v.omit(Scenario, ["influence", "counters", "now"]).entries,
+  subject: v.optional(v.union([Name, Subject], "must be an id or an object")),
+});
+export type RecordedClaims = v.InferOutput<typeof RecordedClaims>;
+
+export const RecordedSession = v.union([v.string(), v.number(), v.bigint()], "must be a string or a number");
+
+const recordedFields = {
+  ...v.pick(v.object(callFields), ["tool", "arguments_json", "facts", "provenance", "capabilities", "cwd"]).entries,
+  arguments: optional(
+    v.union([v.string(), AnyJsonObject], "must be an object or a string"),
+    "An object, or the model's own string.",
+  ),
+  ...RecordedClaims.entries,
+  influence: Scenario.entries.influence,
+  time: optional(Timestamp, "When the call was made. That of the line before, if absent."),
+  outcome: optional(CallOutcome, "How the call ended if it ran. succeeded, if absent."),
+};
+
+export const RECORDED_FIELDS = Object.keys(recordedFields);
+
+export const RecordedCall = withOneForm(v.object(recordedFields));
+export type RecordedCall = v.InferOutput<typeof RecordedCall>;

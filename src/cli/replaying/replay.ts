@@ -1,0 +1,83 @@
+import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
+import type { Outcome } from "../../../schemas/vocabulary.ts";
+import { accumulate } from "../../core/authority/influence.ts";
+import { HostCapabilityBoundary } from "../../core/boundary.ts";
+import { Rehearsal, type RehearsedSession } from "../../core/rehearsal.ts";
+import type { ReleaseDraft } from "../../core/release/configuration.ts";
+import { openDraft } from "../../core/release/release.ts";
+import type { Entry, OpenedSession } from "./recording.ts";
+
+export interface Verdict {
+  readonly outcome: Outcome;
+  readonly reasons: readonly DecisionReason[];
+  /** The shadow rules that would have had a say. */
+  readonly shadow: readonly string[];
+}
+
+/** How many calls were given one reason by one rule, or by none. */
+export interface RuleCount {
+  readonly rule: string | undefined;
+  readonly code: ReasonCode | "shadow";
+  readonly first_line: number;
+  calls: number;
+}
+
+export interface Summary {
+  readonly calls: number;
+  readonly sessions: number;
+  readonly outcomes: Readonly<Record<Outcome, number>>;
+  /** The commonest first. */
+  readonly rules: readonly RuleCount[];
+  /** The rules that had no say in any call. */
+  readonly silent_rules: readonly string[];
+}
+
+/** One configuration's run through a recording, with counters and influence of its own. */
+export class Replay {
+  readonly #draft: ReleaseDraft;
+  readonly #rehearsal: Rehearsal;
+  readonly #sessions = new Map<OpenedSession, RehearsedSession>();
+  readonly #outcomes = { allow: 0, confirm: 0, deny: 0 };
+  readonly #counts = new Map<string, RuleCount>();
+
+  constructor(draft: ReleaseDraft) {
+    const boundary = new HostCapabilityBoundary();
+    this.#draft = draft;
+    this.#rehearsal = new Rehearsal(boundary, openDraft(boundary, draft));
+  }
+
+  /** Decides the next call. Unless it is denied, it is taken to be approved, to run, and to end as its line says. */
+  play(entry: Entry): Verdict {
+    const session = this.#sessions.get(entry.session) ?? this.#rehearsal.open(entry.session.claims, entry.now);
+    this.#sessions.set(entry.session, session);
+    session.labels = accumulate(session.labels, entry.influence);
+
+    const { outcome, reasons, shadow, run } = this.#rehearsal.decide(session, entry.call, entry.now);
+    run(entry.outcome);
+
+    this.#outcomes[outcome]++;
+    for (const { rule, code } of reasons) this.#count(rule, code, entry.line);
+    for (const rule of shadow) this.#count(rule, "shadow", entry.line);
+    return { outcome, reasons, shadow };
+  }
+
+  summary(): Summary {
+    const { allow, confirm, deny } = this.#outcomes;
+    const rules = [...this.#counts.values()].sort((a, b) => b.calls - a.calls);
+    const heard = new Set(rules.map(({ rule }) => rule));
+    return {
+      calls: allow + confirm + deny,
+      sessions: this.#sessions.size,
+      outcomes: { allow, confirm, deny },
+      rules,
+      silent_rules: this.#draft.policy.rules.map(({ id }) => id).filter((id) => !heard.has(id)),
+    };
+  }
+
+  #count(rule: string | undefined, code: RuleCount["code"], line: number): void {
+    const key = `${code} ${rule ?? ""}`;
+    const count = this.#counts.get(key) ?? { rule, code, calls: 0, first_line: line };
+    count.calls++;
+    this.#counts.set(key, count);
+  }
+}
