@@ -10,6 +10,7 @@ const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command>
   ["demo", { summary: "Show the whole story on a throwaway server", load: () => import("./commands/demo.ts") }],
   ["init", { summary: "Write a starter configuration", load: () => import("./commands/init.ts") }],
   ["check", { summary: "Check a configuration, and run its tests", load: () => import("./commands/check.ts") }],
+  ["import", { summary: "Draft a configuration from MCP tools", load: () => import("./commands/import.ts") }],
   ["serve", { summary: "Run the service on this machine", load: () => import("./commands/serve.ts") }],
   [
     "apply",

@@ -1,0 +1,122 @@
+import type { ToolDeclaration } from "../../../schemas/configuration.ts";
+import { isJsonObject, type Json, toPointer } from "../../../schemas/json.ts";
+import { readFormat } from "../../core/format.ts";
+import { parseJson } from "../../core/json/parse.ts";
+import { writeJson } from "../../core/json/write.ts";
+import { compileSchema } from "../../core/registry/schema/compile.ts";
+import { checkConfiguration } from "../../core/release/configuration.ts";
+import { guessEffect } from "./effect.ts";
+import { guessCapabilities, guessOutput } from "./reach.ts";
+import { guessResources } from "./resources.ts";
+import { ListedTool, textArguments } from "./tool.ts";
+
+/** A part of a configuration, with what each guess in it rests on, by JSON Pointer. */
+export interface Draft<Value> {
+  readonly value: Value;
+  readonly reasons: Readonly<Record<string, string>>;
+}
+
+/** A tool that could not be drafted. One with no name is called by its place in the list. */
+export interface Skipped {
+  readonly name: string;
+  readonly cause: string;
+}
+
+export interface DraftedTools {
+  readonly tools: Draft<ToolDeclaration>[];
+  readonly skipped: Skipped[];
+}
+
+/** Drafts each entry of a `tools/list` alone, so that a bad one costs only itself. */
+export function draftTools(entries: readonly unknown[], prefix = ""): DraftedTools {
+  const drafted: DraftedTools = { tools: [], skipped: [] };
+  const seen = new Set<string>();
+  for (const [index, entry] of entries.entries()) {
+    const name = isJsonObject(entry) && typeof entry.name === "string" ? prefix + entry.name : `#${index + 1}`;
+    const result = seen.has(name) ? "An earlier tool has the same name." : draftEntry(entry, name);
+    seen.add(name);
+    if (typeof result === "string") drafted.skipped.push({ name, cause: result });
+    else drafted.tools.push(result);
+  }
+  return drafted;
+}
+
+/** Returns the draft, or why there can be none. */
+function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | string {
+  const read = readFormat(ListedTool, entry);
+  if (!read.ok) return `${read.errors[0].path.slice(1) || "It"} ${read.errors[0].message}`;
+  const { title, description, inputSchema, annotations } = read.value;
+  const unfit = jsonFault({ tools: [{ title: title ?? annotations.title, description, inputSchema }] });
+  if (unfit) return unfit;
+
+  const draft = draftTool(read.value, name);
+  const checked = checkConfiguration({ tools: [draft.value], policy: { rules: [] } });
+  if (checked.ok) return draft;
+  const faults = checked.errors.map(({ path, message }) => ({
+    place: path.replace("/tools/0/", ""),
+    text: message.replace(`${name}: `, ""),
+  }));
+  return faults.map(({ place, text }) => (text.startsWith(place) ? text : `${place}: ${text}`)).join(" ");
+}
+
+/** A live server's JSON was not parsed strictly, and a schema lies deeper in a configuration than in a bare list. */
+function jsonFault(configuration: unknown): string | undefined {
+  try {
+    const parsed = parseJson(writeJson(configuration));
+    return parsed.ok ? undefined : parsed.error.message;
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    return error.message;
+  }
+}
+
+function draftTool(tool: ListedTool, name: string): Draft<ToolDeclaration> {
+  const { description, inputSchema } = tool;
+  const title = tool.title ?? tool.annotations.title;
+  const args = textArguments(inputSchema);
+  const resourceGuesses = guessResources(tool, args);
+  const resources = resourceGuesses.map(({ value }) => value);
+  const effect = guessEffect(tool, args, resources);
+  const evidence = { tool, args, effect: effect.value, resources };
+  const capabilities = guessCapabilities(evidence);
+  const output = guessOutput(evidence);
+  const freeForm = findFreeForm(inputSchema, []);
+  const compiled = compileSchema(inputSchema);
+  // If skipping patterns does not mend the schema, the tool fails its check and this guess is never shown.
+  const pattern = compiled.ok ? undefined : compiled.errors[0]?.path;
+
+  return {
+    value: {
+      name,
+      ...(typeof title === "string" && { title }),
+      ...(typeof description === "string" && { description }),
+      effect: effect.value,
+      capabilities: capabilities.value,
+      ...(resources.length > 0 && { resources }),
+      ...(output.value.length > 0 && { output: output.value }),
+      ...(freeForm && { open: true }),
+      ...(!compiled.ok && { skip_unsupported_patterns: true }),
+      inputSchema,
+    },
+    reasons: {
+      "/effect": effect.because,
+      "/capabilities": capabilities.because,
+      ...Object.fromEntries(resourceGuesses.map(({ because }, index) => [`/resources/${index}`, because])),
+      "/output": output.because,
+      "/open": `${freeForm} lists no properties, so closed it would take none; this opens all of the tool's objects`,
+      "/skip_unsupported_patterns": `${pattern} cannot run in linear time; this leaves such patterns unenforced`,
+    },
+  };
+}
+
+/** A nested `properties: {}` is meant as a free-form object. At the top it means a tool with no arguments. */
+function findFreeForm(schema: Json, keys: string[]): string | undefined {
+  if (typeof schema !== "object" || schema === null) return undefined;
+  if (keys.length > 0 && isJsonObject(schema) && isJsonObject(schema.properties)) {
+    const stated = schema.additionalProperties !== undefined || schema.patternProperties !== undefined;
+    if (!stated && Object.keys(schema.properties).length === 0) return toPointer(keys);
+  }
+  return Object.entries(schema)
+    .map(([key, child]) => findFreeForm(child, [...keys, key]))
+    .find(Boolean);
+}

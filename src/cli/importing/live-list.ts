@@ -1,0 +1,77 @@
+import { readFileSync } from "node:fs";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import * as v from "valibot";
+import { isJsonObject } from "../../../schemas/json.ts";
+import { Failure, failedWith, WrongUse } from "../command.ts";
+import { MANIFEST_FILE } from "../package-files.ts";
+import type { ToolList } from "./saved-list.ts";
+
+const MAX_PAGES = 200;
+const MAX_STDERR_BYTES = 4096;
+
+/** Whoever holds one of these can act as the host, or as the service. */
+const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|MASTER_SECRET)$/i;
+
+/** In place of the SDK's own schema, by which one bad tool would fail the whole list. */
+const Page = v.object({ tools: v.array(v.unknown()), nextCursor: v.nullish(v.string()) });
+
+/** Starts a stdio MCP server, lists its tools and ends it. It calls no tool. */
+export async function readLiveList(command: string, args: string[], timeoutSeconds: number): Promise<ToolList> {
+  const transport = new StdioClientTransport({ command, args, env: serverEnvironment(), stderr: "pipe" });
+  let stderr = Buffer.alloc(0);
+  transport.stderr?.on("data", (chunk: Buffer) => {
+    stderr = Buffer.concat([stderr, chunk]).subarray(-MAX_STDERR_BYTES);
+  });
+
+  const timeout = Math.ceil(timeoutSeconds * 1000);
+  const deadline = { timeout, signal: AbortSignal.timeout(timeout) };
+  // Some legacy servers never answer the probe for a newer revision, so it must leave time for their handshake.
+  const client = new Client(
+    { name: "countersign", version: JSON.parse(readFileSync(MANIFEST_FILE, "utf8")).version },
+    { versionNegotiation: { mode: "auto", probe: { timeoutMs: timeout / 4 } } },
+  );
+  try {
+    await client.connect(transport, deadline);
+    const entries = await listTools(client, deadline);
+    return { entries, notes: entries.flatMap(roundingNote) };
+  } catch (error) {
+    if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no program ${command}.`);
+    const reason = error instanceof Error ? error.message : error;
+    const cause = deadline.signal.aborted ? `no answer in ${timeoutSeconds} s. --timeout allows longer.` : reason;
+    const lines = stderr.toString().match(/[^\r\n]+/g) ?? [];
+    throw new Failure("server_failed", `${command} did not list its tools: ${cause}`, {
+      lines: lines.map((line) => `  | ${line}`),
+    });
+  } finally {
+    await transport.close();
+  }
+}
+
+async function listTools(client: Client, deadline: { timeout: number; signal: AbortSignal }): Promise<unknown[]> {
+  const pages: unknown[][] = [];
+  let cursor: string | null | undefined;
+  do {
+    if (pages.length === MAX_PAGES) throw new Error(`the list has more than ${MAX_PAGES} pages.`);
+    const page = await client.request({ method: "tools/list", params: cursor ? { cursor } : {} }, Page, deadline);
+    pages.push(page.tools);
+    cursor = page.nextCursor;
+  } while (cursor);
+  return pages.flat();
+}
+
+function serverEnvironment(): Record<string, string> {
+  const variables = Object.entries(process.env).filter(([name]) => !OWN_SECRETS.test(name));
+  return Object.fromEntries(variables.map(([name, value = ""]) => [name, value]));
+}
+
+/** The SDK's transport reads every number as a double. */
+function roundingNote(entry: unknown): string[] {
+  if (!isJsonObject(entry) || !mayBeRounded(entry.inputSchema)) return [];
+  return [`${entry.name}: an integer past 2^53 in its schema may be rounded. Import a saved list for exact digits.`];
+}
+
+function mayBeRounded(value: unknown): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 64;
+  return typeof value === "object" && value !== null && Object.values(value).some(mayBeRounded);
+}
