@@ -42,6 +42,8 @@ export interface PresentedCall {
   arguments: Arguments;
   /** The authorization that the executor expects, if it has a second channel. */
   authorizationId?: string | undefined;
+  /** Where it will run, for a tool that has paths or commands. The workspace's root, if absent. */
+  cwd?: string | undefined;
 }
 
 /** Part of a list. While `cursor` is present more may follow: pass it to the method that gave this page. */
@@ -231,7 +233,7 @@ export async function* paginate<Item>(list: (cursor?: string) => Promise<Page<It
   } while (cursor !== undefined);
 }
 
-function toPresentation({ token, subject, tool, arguments: args, authorizationId }: PresentedCall): object {
+function toPresentation({ token, subject, tool, arguments: args, authorizationId, cwd }: PresentedCall): object {
   const arguments_json = typeof args === "string" ? args : writeJson(args);
-  return { token, subject, tool, arguments_json, authorization_id: authorizationId };
+  return { token, subject, tool, arguments_json, authorization_id: authorizationId, cwd };
 }

@@ -1,7 +1,8 @@
+import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
 import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { CountersignError } from "./errors.ts";
-import { Session } from "./session.ts";
+import { type Arguments, type CallOptions, Session, toWire } from "./session.ts";
 
 /**
  * A session in the hands of its host, from `Countersign.openSession` or `Countersign.session`. Its calls carry the host's
@@ -9,14 +10,31 @@ import { Session } from "./session.ts";
  */
 export class HostSession extends Session {
   declare readonly id: string;
+  readonly #options: ConnectionOptions;
 
   constructor(options: ConnectionOptions, connection: Connection, state: SessionState) {
     super({ ...options, token: tokenOf(state) }, { id: state.id, connection });
+    this.#options = options;
   }
 
   /** The session's claims, status and influence as they are now. */
   state(): Promise<SessionState> {
     return this.connection.send("GET", sessionPath(this.id));
+  }
+
+  /** Says what a call would get now, with each rule's and leaf's value. It changes nothing, and permits nothing. */
+  evaluate(tool: string, args: Arguments, options: CallOptions = {}): Promise<Evaluation> {
+    const body = { session_token: this.token, ...toWire({ ...options, tool, arguments: args }) };
+    return this.connection.send("POST", "/v1/evaluate", {
+      body,
+      repeatable: true,
+      expect: ({ rules }) => Array.isArray(rules),
+    });
+  }
+
+  /** The same session under a delegation's token, so that the host can attest a sub-agent's calls. */
+  actingAs({ token }: { token: string }): Session {
+    return new Session({ ...this.#options, token }, { id: this.id, connection: this.connection });
   }
 
   /** Replaces the intent, and `token` with it. Every earlier token stops working. */

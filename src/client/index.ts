@@ -18,9 +18,12 @@ export type {
   ToolDeclaration,
   ToolDefinition,
 } from "../../schemas/configuration.ts";
+export type { Delegation } from "../../schemas/delegations.ts";
+export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evaluation.ts";
 export type { Json, JsonObject } from "../../schemas/json.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
+export type { Resource, Workspace } from "../../schemas/resources.ts";
 export type { Scope } from "../../schemas/scope.ts";
 export type {
   Intent,

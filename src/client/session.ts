@@ -1,6 +1,8 @@
 import type { Call, Decision, Decisions, ProvenanceClaim, Receipt } from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
+import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts";
 import type { JsonObject } from "../../schemas/json.ts";
+import type { Scope } from "../../schemas/scope.ts";
 import { parseStored } from "../core/json/parse.ts";
 import { writeJson } from "../core/json/write.ts";
 import { isChallenge, isDecision } from "./answers.ts";
@@ -38,6 +40,10 @@ export interface CallOptions {
   provenance?: readonly Sent<ProvenanceClaim>[] | undefined;
   /** Host only. The subset of the tool's capabilities that the host enforces. */
   capabilities?: readonly string[] | undefined;
+  /** Host only. Where relative paths start, and so where the tool must run. */
+  cwd?: string | undefined;
+  /** Host only. The id of the receipt of the running call within which this one is made. */
+  parent?: string | undefined;
 }
 
 export interface AuthorizeOptions extends CallOptions {
@@ -155,6 +161,20 @@ export class Session {
     return this.connection.send("DELETE", challengePath(id), { expect: isChallenge });
   }
 
+  /**
+   * Makes a token with part of this one's authority, for a sub-agent: `new Session({ url, token })`.
+   *
+   * @throws CountersignError `capability_escalation` if the scope is wider than this token's.
+   */
+  delegate(scope: Sent<Scope>, { ttl }: { ttl?: string } = {}): Promise<Delegation> {
+    return this.connection.send("POST", "/v1/delegations", { body: { ...this.#onBehalf(), scope, ttl } });
+  }
+
+  /** Ends a delegation at once, and all below it. */
+  revokeDelegation(id: string): Promise<RevokedDelegation> {
+    return this.connection.send("DELETE", `/v1/delegations/${encodeURIComponent(id)}`, { repeatable: true });
+  }
+
   protected replaceToken(token: string): void {
     this.#token = token;
   }
@@ -193,9 +213,20 @@ export class Session {
 }
 
 /** Every call gets an id, which is what makes its request safe to repeat. */
-function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
-  const { tool, arguments: args, callId = randomId(), version, consume, facts, provenance, capabilities } = call;
+export function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
+  const {
+    tool,
+    arguments: args,
+    callId = randomId(),
+    version,
+    consume,
+    facts,
+    provenance,
+    capabilities,
+    cwd,
+    parent,
+  } = call;
   // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
   const arguments_json = typeof args === "string" ? args : writeJson(args);
-  return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities };
+  return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
 }

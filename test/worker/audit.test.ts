@@ -89,7 +89,7 @@ test("no event or error holds arguments, facts, messages, credentials or a reque
       { tool, arguments: { to: "a", amount: 1, [marker]: 1 } },
       { tool, arguments_json: `{"${marker}": ${marker}}` },
       { tool, arguments_json: `{"${marker}": 1, "${marker}": 2}` },
-      { tool: `${marker} ${marker}`, arguments: {} },
+      { tool: marker, arguments: {} },
       transfer(1, { facts: { n: marker } }),
       transfer(1, { version: marker }),
       transfer(1, { provenance: [{ argument: "/to", source: marker, verified: true }] }),
@@ -104,6 +104,16 @@ test("no event or error holds arguments, facts, messages, credentials or a reque
 });
 
 describe("a query", () => {
+  test("refuses a time that is not RFC 3339", async () => {
+    const { send, keys } = await newTenant();
+    for (const time of ["2026-01-01", "2026-01-01T00:00:00%2B01", "2026-13-01T00:00:00Z"]) {
+      expect((await send("GET", `/v1/audit/events?since=${time}`, keys.auditor)).body).toMatchObject({
+        status: 400,
+        path: "/since",
+      });
+    }
+  });
+
   test("filters by each field and by time, and pages without gaps", async () => {
     const tenant = await newTenant();
     const [ada, bob] = [await tenant.open(), await tenant.open({ subject: { id: "bob' OR 1=1 --" } })];

@@ -126,6 +126,15 @@ describe("a key's ceiling", () => {
   });
 });
 
+test("a key's ceiling holds for an intent that it gives to a wider key's session", async () => {
+  const tenant = await newTenant();
+  const { key } = await tenant.newKey({ roles: ["host"], ceiling: { ...EVERYTHING, tools: [] } });
+  const session = await tenant.open({ intent: { ...EVERYTHING, tools: ["payments.balance"] } });
+  await ok(tenant.send("POST", `/v1/sessions/${session.id}/intent`, key, { intent: EVERYTHING }));
+  session.token = (await session.read()).token;
+  expect(await session.decide(transfer(1))).toBe("deny: outside_scope");
+});
+
 describe("a call id", () => {
   test("gets the same authorization while that is live, and a new one after", async () => {
     const session = await (await newTenant()).open();
@@ -145,6 +154,21 @@ describe("a call id", () => {
     await session.authorize(transfer(50_000, { call_id: "c1" }));
     expect(await refusalOf(session.post(transfer(40, { call_id: "c1" })))).toBe("409 call_id_conflict");
     expect(await refusalOf(session.post(balance({ call_id: "c1" })))).toBe("409 call_id_conflict");
+  });
+
+  test.each([
+    ["facts that deny it", { facts: { blocked: true } }, "deny: denied_by_rule(blocked)"],
+    ["facts that cannot be read", { facts: { blocked: "no" } }, "deny: evaluation_error(blocked)"],
+    ["facts that need a person", { facts: { odd: true } }, "confirm: confirmation_required(odd)"],
+  ])("that was allowed is decided afresh when it comes again with %s", async (_, more, expected) => {
+    const rule = (id, effect) => ({ id, effect, when: { expr: `has(facts.${id}) && facts.${id}` } });
+    const session = await (
+      await newTenant(payments({ rules: [rule("blocked", "deny"), rule("odd", "confirm")] }))
+    ).open();
+    const call = transfer(40, { call_id: "c1" });
+    const first = await ok(session.propose(call));
+    expect(await session.decide({ ...call, ...more, consume: true })).toBe(expected);
+    expect(await refusalOf(session.consume(first, call))).toBe("403 revoked");
   });
 
   test("belongs to one session", async () => {
@@ -226,6 +250,17 @@ describe("a batch", () => {
       "confirm: confirmation_required(large)",
       "allow: allowed_by_rule(payments)",
     ]);
+  });
+
+  test("fits one round trip however many rules speak", async () => {
+    const rules = Array.from({ length: 600 }, (_, n) => ({
+      id: `r${n}`,
+      effect: "allow",
+      tools: "*",
+      message: "m".repeat(1000),
+    }));
+    const session = await (await newTenant(payments({ rules }))).open();
+    expect(await session.batch(Array(64).fill(balance()))).toMatchObject(Array(64).fill({ outcome: "allow" }));
   });
 
   test("gives one receipt for a call that it names twice, also when it is repeated", async () => {

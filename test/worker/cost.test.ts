@@ -67,6 +67,14 @@ test("authorize with consume writes four rows: the call, its events, their delet
   expect(await rowsWritten(session, () => session.authorize(transfer(1, { call_id: "c", consume: true })))).toBe(4);
 });
 
+test("a counter adds one row to that", async () => {
+  const counters = [{ id: "spend", tools: "*", per: "subject", window: "24h" }];
+  const session = await (await newTenant(payments({ policy: { counters } }))).open();
+  advance(0);
+  await session.authorize(transfer(1, { consume: true }));
+  expect(await rowsWritten(session, () => session.authorize(transfer(1, { consume: true })))).toBe(5);
+});
+
 test("a batch writes one row for each call, and shares the rest", async () => {
   const session = await (await newTenant()).open();
   expect(await rowsWritten(session, () => session.batch(Array(32).fill(balance({ consume: true }))))).toBe(32 + 3);

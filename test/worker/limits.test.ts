@@ -30,6 +30,11 @@ describe("a call", () => {
     expect(reasons).toMatchObject([{ code: "invalid_arguments", limit: { name: "json_depth" } }]);
   });
 
+  test("has a limit on its number of values", async () => {
+    const session = await (await newTenant()).open();
+    await expectLimit("json_values", 400, (n) => session.propose(`{"tool":"a","arguments":[${Array(n - 3).fill(0)}]}`));
+  });
+
   test("has a limit on its batch", async () => {
     const { send, open } = await newTenant();
     const { token } = await open();
@@ -71,6 +76,15 @@ describe("a configuration", () => {
     const { send, keys } = await newTenant(null);
     await expectLimit(name, status, (n) => send("POST", "/v1/releases", keys.admin, make(n)));
   });
+});
+
+test("a configuration's faults are bounded too", async () => {
+  const { send, keys } = await newTenant(null);
+  const errorsOf = async (length) =>
+    (await send("POST", "/v1/releases", keys.admin, { tools: times(length, () => ({})), policy: { rules: [] } })).body
+      .errors;
+  expect(await errorsOf(100_000)).toMatchObject([{ limit: { name: "tools" } }]);
+  expect(await errorsOf(2000)).toHaveLength(LIMITS.findings);
 });
 
 describe("a session", () => {

@@ -49,6 +49,31 @@ describe("a session ends", () => {
   });
 });
 
+test("a token that has ended is still answered, but can neither fill the log nor use up its session's rate", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open({ calls_per_minute: 3 });
+  const { token } = await session.renew();
+  for (const _ of [1, 2, 3])
+    expect(new Set((await session.batch(Array(64).fill(balance()))).map(verdict))).toEqual(
+      new Set(["deny: session_ended"]),
+    );
+  expect(await tenant.events("type=call.deny")).toHaveLength(64);
+  session.token = token;
+  expect(await session.decide(balance())).toBe(ALLOWED);
+});
+
+test("deprecating a tool ends no pin and no authorization, and retiring it ends both", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open({ intent: { ...EVERYTHING, tools: ["payments.transfer"] } });
+  const decisions = await session.batch([transfer(1), transfer(1)]);
+  await tenant.publish(payments({ transfer: { lifecycle: "deprecated" } }));
+  expect(await session.decide(transfer(1))).toBe(`${ALLOWED}, tool_deprecated`);
+  expect(await refusalOf(session.consume(decisions[0], transfer(1)))).toBe("200");
+  await tenant.publish(payments({ transfer: { lifecycle: "retired" } }));
+  expect(await session.decide(transfer(1))).toBe("deny: tool_retired");
+  expect(await refusalOf(session.consume(decisions[1], transfer(1)))).toBe("409 definition_changed");
+});
+
 test("an external id opens the same session again, and is a conflict with other claims", async () => {
   const tenant = await newTenant();
   const sessions = await Promise.all([1, 2, 3].map(() => tenant.open({ external_id: "chat" })));

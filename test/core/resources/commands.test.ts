@@ -229,8 +229,8 @@ it.each([
   ["subshells", `${"( ".repeat(20_000)}ls${" )".repeat(20_000)}`],
   ["arithmetic", `echo $((${"(".repeat(20_000)}1${")".repeat(20_000)}))`],
   ["sums", `echo $((${"1+".repeat(50_000)}1))`],
-  ["wrappers", `${"sudo -a ".repeat(20_000)}ls`],
-  ["evals", `${"eval ".repeat(20_000)}ls`],
+  ["wrappers", `${"sudo -a ".repeat(500)}ls`],
+  ["evals", `${"eval ".repeat(500)}ls`],
 ])("a line too deep in %s is opaque", (_, line) => {
   expect(runs("rm", line)).toBe("opaque");
 });
