@@ -29,5 +29,6 @@ const recordedFields = {
 
 export const RECORDED_FIELDS = Object.keys(recordedFields);
 
-export const RecordedCall = withOneForm(v.object(recordedFields));
+/** The fields of a line that are among `RECORDED_FIELDS`. */
+export const RecordedCall = withOneForm(v.strictObject(recordedFields));
 export type RecordedCall = v.InferOutput<typeof RecordedCall>;

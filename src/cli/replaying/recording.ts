@@ -65,7 +65,8 @@ export async function* readRecording(
       const meant = meantBy(key, known);
       if (meant && !(meant in fields)) note(`${file}:${line}: note: "${key}" is ignored. Did you mean "${meant}"?`);
     }
-    const recorded = read(place, RecordedCall, fields);
+    const ours = Object.entries(fields).filter(([key]) => RECORDED_FIELDS.includes(key));
+    const recorded = read(place, RecordedCall, Object.fromEntries(ours));
 
     const named = Object.hasOwn(fields, field);
     if (!named && sessionField !== undefined) throw new FaultyLine(place, `The line has no field "${field}".`);
