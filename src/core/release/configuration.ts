@@ -17,6 +17,7 @@ import { checkCel, checkCondition, type Surroundings } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Place } from "./findings.ts";
 import { checkPointer } from "./pointers.ts";
+import { warningsOf } from "./warnings.ts";
 
 /** A configuration that passed every check, in the order and with the defaults in which it is stored. */
 export interface ReleaseDraft {
@@ -63,9 +64,10 @@ function check(value: unknown): ConfigurationResult {
   checkPolicy(policy, root.at("policy"), surroundings);
   if (root.errors.length > 0) return { ok: false, errors: root.errors };
 
+  const defined = tools.map(define);
   const draft = {
     capabilities: sortedSet(capabilities),
-    tools: sortedBy(tools.map(define), "name"),
+    tools: sortedBy(defined, "name"),
     // Examples are not stored, so adding one changes no policy and voids no authorization.
     policy: {
       ...policy,
@@ -78,10 +80,11 @@ function check(value: unknown): ConfigurationResult {
   };
   checkExamples(policy.rules, root.at("policy", "rules"), draft);
   if (root.errors.length > 0) return { ok: false, errors: root.errors };
-  return { ok: true, draft, warnings: root.warnings };
+  return { ok: true, draft, warnings: warningsOf(defined, policy, surroundings, root) };
 }
 
-function toFinding({ path, message, unknownKey, limit }: FormatError): Finding {
+/** Words a departure from a format for the author of the document. */
+export function toFinding({ path, message, unknownKey, limit }: FormatError): Finding {
   if (unknownKey !== undefined) {
     const hint = message.slice(message.indexOf(".") + 1);
     return {

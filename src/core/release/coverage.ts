@@ -1,0 +1,68 @@
+/** Warns of rules that decide nothing, and of tools that no rule lets through. */
+import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import { nodesOf } from "./conditions.ts";
+import { conflict, type Demand, demandsOf } from "./demands.ts";
+import type { Place } from "./findings.ts";
+import { type Reach, type Tool, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
+
+/** A rule with its reach among the tools that can be called. */
+interface Surveyed extends Reach {
+  readonly rule: PolicyRule;
+  readonly place: Place;
+  readonly named: ToolSet;
+  readonly demands: readonly Demand[];
+}
+
+export function warnOfCoverage(tools: readonly Tool[], policy: PolicyDefinition, sets: ToolSets, root: Place): void {
+  const callable = sets.where("callable", ({ lifecycle }) => lifecycle !== "retired");
+  const rules = policy.rules.map((rule, index): Surveyed => {
+    const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(rule.when), sets.reach(rule.when)];
+    const open = conflict(demands, demands) ? 0n : named & callable;
+    return { rule, place: root.at("policy", "rules", index), named, demands, may: may & open, must: must & open };
+  });
+  const inForce = (effect: PolicyRule["effect"]) => rules.filter(({ rule }) => rule.effect === effect && !rule.shadow);
+  const [allows, denies] = [inForce("allow"), inForce("deny")];
+  const allowed = union(allows.map(({ may }) => may));
+  const denied = union(denies.map(({ must }) => must));
+
+  for (const surveyed of rules) {
+    const { rule, place, named, demands, may } = surveyed;
+    const never = (why: string) => place.warn("never_fires", `The rule ${rule.id} can never fire: ${why}`);
+    const unanswered = (why: string) =>
+      place.warn("confirm_without_allow", `The rule ${rule.id} never asks anyone: ${why}`);
+
+    if (named === 0n) continue;
+    if ((named & callable) === 0n) never("its tools are all retired. Remove it, or name their successors.");
+    else if (may === 0n) never(whyFalse(surveyed, sets));
+    else if (rule.effect !== "deny" && (may & ~denied) === 0n) {
+      const overruling = denies.find(({ must }) => must & may)?.rule.id;
+      never(
+        `its tools are always denied, as by ${overruling}, and a deny always wins. Put the exception in that rule.`,
+      );
+    } else if (rule.effect !== "confirm") continue;
+    else if ((may & allowed) === 0n) {
+      unanswered(`no rule allows ${sets.first(may)}, and a confirm only restricts. Add an allow rule for its tools.`);
+    } else if (allows.every((allow) => (allow.may & may) === 0n || conflict(allow.demands, demands))) {
+      unanswered("no rule allows the calls that it is about, so they are denied. Widen the allow rule to cover them.");
+    }
+  }
+
+  // A tool that is denied outright, or left outside the ceiling, was not forgotten.
+  const forgotten = callable & sets.named(policy.ceiling?.tools) & ~allowed & ~denied;
+  for (const [index, { name }] of tools.entries()) {
+    if ((forgotten & sets.named([name])) === 0n) continue;
+    const message = `No rule allows ${name}, so every call is denied. Add an allow rule, or a deny rule if that is meant.`;
+    root.at("tools", index, "name").warn("tool_never_allowed", message);
+  }
+}
+
+function whyFalse({ rule, place, named, demands }: Surveyed, sets: ToolSets): string {
+  if (conflict(demands, demands)) return "its condition cannot be met. Check its bounds, and whether `any` was meant.";
+  for (const { condition } of rule.when ? nodesOf(rule.when, place) : []) {
+    const { resource } = condition;
+    if (!resource || sets.yielding(resource) & named) continue;
+    const what = `the kind ${resource.kind}${resource.access ? ` with ${resource.access} access` : ""}`;
+    return `none of its tools has a resource of ${what}. Declare one in a tool's \`resources\`, or name other tools.`;
+  }
+  return "its condition is false for each of its tools. Change the condition, or name other tools.";
+}

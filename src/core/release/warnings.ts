@@ -1,0 +1,128 @@
+/** What is valid in a configuration, and yet unlikely to do what its author meant. */
+import { fromPointer } from "../../../schemas/json.ts";
+import type { PolicyCondition, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import type { Finding } from "../../../schemas/problems.ts";
+import { isTemplate, type ResourcePredicate } from "../../../schemas/resources.ts";
+import { coversName } from "../authority/names.ts";
+import { checkCel, nodesOf, type Surroundings } from "./conditions.ts";
+import { warnOfCoverage } from "./coverage.ts";
+import { Place } from "./findings.ts";
+import { type Tool, ToolSets } from "./tool-sets.ts";
+
+/** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
+export function warningsOf(
+  tools: readonly Tool[],
+  policy: PolicyDefinition,
+  surroundings: Surroundings,
+  root: Place,
+): Finding[] {
+  const sets = new ToolSets(tools, policy);
+  const unguarded = root.warnings.filter(({ code }) => code === "unguarded_optional");
+  const excused = new Set<Finding>();
+
+  for (const [index, rule] of policy.rules.entries()) {
+    if (!rule.when) continue;
+    const when = root.at("policy", "rules", index, "when");
+    for (const { condition, place } of nodesOf(rule.when, when)) {
+      const negated = fromPointer(place.path).filter((key) => key === "not").length % 2 === 1;
+      const { resource, counter } = condition;
+      if (resource) warnOfManner(resource, rule, negated, place.at("resource"));
+      if (resource?.access) warnOfAccess(resource, rule, sets, place.at("resource", "access"));
+      if (counter) warnOfCap(counter, rule, negated, policy, place.at("counter"));
+    }
+    const reads = unguarded.filter(({ path }) => path.startsWith(when.path));
+    for (const read of guardedElsewhere(reads, rule, surroundings)) excused.add(read);
+  }
+  for (const [index, tool] of tools.entries()) warnOfSecrets(tool, root.at("tools", index));
+  warnOfCoverage(tools, policy, sets, root);
+  return root.warnings.filter((warning) => !excused.has(warning));
+}
+
+const EVERY = new Map(Object.entries({ path: "/**", operand: "/**", command: "**", url: "**", email: "*@*" }));
+
+/** Strict matching is safe where it permits, and generous matching where it forbids. */
+function warnOfManner({ kind, all, any }: ResourcePredicate, { effect }: PolicyRule, negated: boolean, place: Place) {
+  if (all && negated && effect === "allow") {
+    place.warn(
+      "negated_all",
+      `\`not\` over \`all\` allows a call with no ${kind}, with one that does not match beside those that do, or with ` +
+        "another spelling. To keep these out, put `any` under the `not`.",
+    );
+  } else if (all && negated) {
+    place.warn(
+      "negated_all",
+      `\`not\` over \`all\` is also true of a call that has no ${kind}. For "some ${kind} is not one of these", ` +
+        `drop the \`not\` and write any: ["${EVERY.get(kind) ?? "*"}"] with these patterns under \`except\`.`,
+    );
+  } else if (any && !negated && effect === "allow") {
+    place.warn(
+      "any_in_allow",
+      `With \`any\`, one matching ${kind} allows the call, whatever else it touches. Write \`all\`.`,
+    );
+  }
+}
+
+function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: ToolSets, place: Place): void {
+  const lacksAccess = ({ resources = [] }: Tool) => resources.some((each) => each.kind === kind && !each.access);
+  const lacking = sets.named(tools) & sets.where(`no access ${kind}`, lacksAccess);
+  if (kind === "operand") {
+    place.warn("undeclared_access", "An operand has no access, so a match is only ever opaque. Remove `access`.");
+  } else if (lacking) {
+    place.warn(
+      "undeclared_access",
+      `${sets.first(lacking)} declares a ${kind} with no access, so a match is opaque. Add \`access\` to that resource.`,
+    );
+  }
+}
+
+/** A cap is a test that turns against the call as the total grows. "Only after" is the opposite. */
+function warnOfCap(
+  { id, above }: NonNullable<PolicyCondition["counter"]>,
+  { effect }: PolicyRule,
+  negated: boolean,
+  { counters = [] }: PolicyDefinition,
+  place: Place,
+): void {
+  const firesWhenHigh = (above !== undefined) !== negated;
+  if (firesWhenHigh === (effect === "allow")) return;
+  if (counters.find((counter) => counter.id === id)?.counts !== "successes") return;
+  place.warn(
+    "cap_on_successes",
+    `${id} counts a call only once it is reported as a success, so parallel or unreported calls pass this cap. ` +
+      "In the counter, replace `counts: successes` with `release_on_failure: true`.",
+  );
+}
+
+function warnOfSecrets({ secret = [], resources = [] }: Tool, place: Place): void {
+  const sources = resources.flatMap(({ from }) => (isTemplate(from) ? (from.match(/(?<=\{)[^}]+/g) ?? []) : from));
+  for (const [index, pointer] of secret.entries()) {
+    if (!sources.some((source) => overlap(fromPointer(source), fromPointer(pointer)))) continue;
+    const message = `${pointer} is also a resource, and resources are shown and logged unmasked. Keep it as only one.`;
+    place.at("secret", index).warn("secret_resource", message);
+  }
+}
+
+function overlap(a: readonly string[], b: readonly string[]): boolean {
+  return a.slice(0, b.length).every((key, index) => key === b[index] || key === "*" || b[index] === "*");
+}
+
+/**
+ * Each expression was checked alone, but its guard may be another leaf. `all` and `any` pass over an error just as `&&`
+ * and `||` do, so the condition is checked again as one expression.
+ */
+function guardedElsewhere(reads: Finding[], { when, tools = "*" }: PolicyRule, everything: Surroundings): Finding[] {
+  if (reads.length === 0 || !when || when.expr) return [];
+  const whole = new Place();
+  const surroundings = { ...everything, tools: everything.tools.filter(({ name }) => coversName(tools, name)) };
+  checkCel(asExpression(when), "bool", whole, surroundings);
+  if (whole.errors.length > 0) return [];
+  const fieldOf = ({ message }: Finding) => message.split(" may be absent")[0];
+  const remaining = new Set(whole.warnings.map(fieldOf));
+  return reads.filter((read) => !remaining.has(fieldOf(read)));
+}
+
+/** A leaf that is no expression becomes one whose value cannot be known. A line break ends a trailing comment. */
+function asExpression({ all, any, not, expr = "subject.id == ''" }: PolicyCondition): string {
+  if (not) return `!${asExpression(not)}`;
+  return `(${(all ?? any)?.map(asExpression).join(all ? " && " : " || ") ?? expr}\n)`;
+}
