@@ -1,6 +1,6 @@
-// Builds dist/: the Worker, the command line, and the client with its type declarations.
+// Builds dist/: the Worker, the command line, the client with its type declarations, and JSON Schemas for editors.
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
@@ -31,6 +31,21 @@ const results = await Promise.all([
 // Chunks are named by their hashes. Old ones go last, so that a command that runs meanwhile still finds its own.
 const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile.outputs)));
 for (const name of readdirSync("dist/cli")) if (!built.has(`dist/cli/${name}`)) rmSync(`dist/cli/${name}`);
+
+// Node 20 cannot import TypeScript, so the formats are bundled first.
+const formats = `
+  export { toJsonSchema } from "@valibot/to-json-schema";
+  export { Configuration } from "./schemas/configuration.ts";
+  export { PolicyTests } from "./schemas/policy-tests.ts";`;
+const { outputFiles } = await build({ ...common, stdin: { contents: formats, resolveDir: "." }, write: false });
+const { toJsonSchema, Configuration, PolicyTests } = await import(
+  `data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`
+);
+for (const [name, format] of Object.entries({ configuration: Configuration, "policy-tests": PolicyTests })) {
+  // What JSON Schema cannot state, such as one field that depends on another, is left to `countersign check`.
+  const schema = toJsonSchema(format, { target: "draft-07", typeMode: "input", errorMode: "ignore" });
+  writeFileSync(`dist/${name}.schema.json`, `${JSON.stringify(schema, null, 2)}\n`);
+}
 
 rmSync("dist/types", { recursive: true, force: true });
 const tsc = fileURLToPath(new URL("bin/tsc", import.meta.resolve("typescript/package.json")));

@@ -59,7 +59,7 @@ it("init writes the starter, and never overwrites", async () => {
   const cwd = temporaryFolder();
   const file = join(cwd, "countersign.yaml");
   expect(await runCli(["init"], { cwd })).toMatchObject({ code: 0 });
-  expect(readFileSync(file, "utf8")).toBe(STARTER);
+  expect(readFileSync(file, "utf8")).toContain(STARTER);
 
   writeFileSync(file, "mine");
   expect(await runCli(["init"], { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining("already exists") });

@@ -1,3 +1,4 @@
+import { runTestFiles } from "../checking/test-files.ts";
 import { readArgs, WrongUse } from "../command.ts";
 import { changeLines } from "../configuration/difference.ts";
 import { findingLine, readConfiguration } from "../configuration/file.ts";
@@ -7,7 +8,7 @@ import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign apply FILE [--dry-run] [--data DIR] [--json]
 
-Checks a configuration in YAML or JSON, shows how it differs from the active release, and publishes it.
+Checks a configuration and runs its tests, shows how it differs from the active release, and publishes it.
 
   --dry-run  Show the difference, and publish nothing
 
@@ -21,6 +22,7 @@ export async function run(args: string[]): Promise<void> {
   const file = readConfiguration(path);
   const { warnings } = file;
   printError(...warnings.map((warning) => findingLine(warning, "warning")));
+  runTestFiles(path, file);
 
   await withService("admin", values.data, async (admin) => {
     const { active, changes, publish } = await planRelease(admin, file);

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
+import { schemaComment } from "../configuration/editor.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 
@@ -13,7 +14,7 @@ export async function run(args: string[]): Promise<void> {
   const [file = "countersign.yaml"] = positionals;
   if (/\.jsonc?$/i.test(file)) throw new WrongUse("The starter is YAML. Give it a name that ends in .yaml.");
 
-  const starter = readFileSync(STARTER_FILE);
+  const starter = `${schemaComment(file)}\n${readFileSync(STARTER_FILE, "utf8")}`;
   try {
     writeFileSync(file, starter, { flag: "wx" });
   } catch (error) {
@@ -23,5 +24,11 @@ export async function run(args: string[]): Promise<void> {
   }
 
   if (values.json) return printJson({ file: resolve(file) });
-  print(`Wrote ${file}. Serve it with:`, "", `  countersign serve --config ${shellWord(file)}`);
+  const word = shellWord(file);
+  print(
+    `Wrote ${file}. Check it and serve it with:`,
+    "",
+    `  countersign check ${word}`,
+    `  countersign serve --config ${word}`,
+  );
 }

@@ -1,0 +1,82 @@
+/** The tests of a configuration: `countersign.test.yaml` on disk. */
+import * as v from "valibot";
+import { Attested, ReasonCode } from "./calls.ts";
+import { isJsonObject } from "./json.ts";
+import {
+  AnyJsonObject,
+  Duration,
+  described,
+  Message,
+  nonEmptyList,
+  optional,
+  PositiveInteger,
+  Slug,
+} from "./primitives.ts";
+import { CallOutcome } from "./problems.ts";
+import { Scenario } from "./scenario.ts";
+import { InfluenceLabel, Outcome, ToolID } from "./vocabulary.ts";
+
+const MOST_REPEATS = 10_000;
+
+export const CallStep = v.pipe(
+  v.strictObject({
+    tool: ToolID,
+    arguments: optional(AnyJsonObject, "None, if absent."),
+    ...v.pick(Attested, ["facts", "provenance", "cwd"]).entries,
+    expect: described(Outcome, "The decision that the call must get."),
+    rule: optional(Slug, "A rule that must be among the decision's reasons."),
+    reason: optional(ReasonCode, "A code that must be among the decision's reasons."),
+    approve: optional(v.boolean(), "A person says yes, so the call runs. Otherwise a call that asks does not run."),
+    outcome: optional(CallOutcome, "How the call ends, if it runs. succeeded, if absent."),
+    repeat: optional(
+      v.pipe(PositiveInteger, v.maxValue(MOST_REPEATS, `must be at most ${MOST_REPEATS}`)),
+      "Makes the call this many times, and expects the same of each.",
+    ),
+  }),
+  v.forward(
+    v.check(({ approve, expect }) => !approve || expect === "confirm", "needs expect: confirm"),
+    ["approve"],
+  ),
+  v.forward(
+    v.check(
+      ({ outcome, approve = false, expect }) => !outcome || approve || expect === "allow",
+      "needs a call that runs: one that is allowed, or has approve: true",
+    ),
+    ["outcome"],
+  ),
+);
+export type CallStep = v.InferOutput<typeof CallStep>;
+
+const EVENTS = {
+  wait: v.strictObject({ wait: described(Duration, "This much time passes.") }),
+  influence: v.strictObject({
+    influence: described(nonEmptyList(InfluenceLabel), "The host reports that these reached the model."),
+  }),
+  new_session: v.strictObject({
+    new_session: described(v.omit(Scenario, ["now"]), "Opens another session: the test's scenario with these changes."),
+  }),
+};
+const AnyStep = v.union([CallStep, ...Object.values(EVENTS)], "must be a call, wait, influence or new_session");
+
+/** A step's keys say which kind it is, so that its faults are told for that kind alone. */
+const Step = v.lazy((input) => {
+  if (!isJsonObject(input)) return AnyStep;
+  return "tool" in input ? CallStep : (Object.entries(EVENTS).find(([key]) => key in input)?.[1] ?? CallStep);
+});
+
+export const PolicyTest = v.strictObject({
+  name: described(Message, "The behaviour that the test shows."),
+  scenario: optional(Scenario, "The session and the moment. Each field replaces that of the file's scenario."),
+  steps: v.pipe(
+    v.array(Step),
+    v.check((steps) => steps.some((step) => "tool" in step), "must hold a call, or the test expects nothing"),
+  ),
+});
+export type PolicyTest = v.InferOutput<typeof PolicyTest>;
+
+export const PolicyTests = v.strictObject({
+  $schema: v.optional(v.string()),
+  scenario: optional(Scenario, "What the tests of this file have in common."),
+  tests: v.pipe(v.array(PolicyTest), v.minLength(1, "must hold a test")),
+});
+export type PolicyTests = v.InferOutput<typeof PolicyTests>;

@@ -1,0 +1,41 @@
+import { parse } from "node:path";
+import { runTestFiles, TEST_FILE } from "../checking/test-files.ts";
+import { Failure, readArgs, WrongUse } from "../command.ts";
+import { findingLine, readConfiguration } from "../configuration/file.ts";
+import { print, printError, printJson } from "../terminal.ts";
+
+export const help = `Usage: countersign check [FILE] [--strict] [--json]
+
+Checks a configuration, countersign.yaml unless FILE names another, with no server. It shows errors and warnings, and runs
+the rules' examples and the *.test.yaml files beside it.
+
+  --strict  Fail on warnings too`;
+
+export async function run(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, { strict: { type: "boolean" } }, 1);
+  const [path = "countersign.yaml"] = positionals;
+  if (TEST_FILE.test(path)) throw new WrongUse(`${path} is named as a test file. Name the configuration beside it.`);
+
+  const file = readConfiguration(path);
+  const { configuration, warnings } = file;
+  printError(...warnings.map((warning) => findingLine(warning, "warning")));
+  const tested = runTestFiles(path, file);
+  if (values.strict && warnings.length > 0) {
+    const message = `${path} has ${count(warnings.length, "warning")}, and --strict allows none.`;
+    throw new Failure("warnings", message, { details: { errors: [], warnings } });
+  }
+
+  const tools = configuration.tools.length;
+  const rules = configuration.policy.rules.length;
+  const examples = configuration.policy.rules.flatMap((rule) => rule.examples ?? []).length;
+  if (values.json) return printJson({ file: path, tools, rules, examples, test_files: tested, warnings });
+
+  const counts = Object.entries({ tool: tools, rule: rules, example: examples, warning: warnings.length });
+  print(`${path} is valid: ${counts.map(([noun, number]) => count(number, noun)).join(", ")}.`);
+  print(...tested.map(({ file, tests }) => `${file}: ${count(tests, "test")} passed.`));
+  if (tested.length === 0) print(`It has no test file, such as ${parse(path).name}.test.yaml.`);
+}
+
+function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
