@@ -1,0 +1,169 @@
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { Ajv } from "ajv";
+import { describe, expect, it } from "vitest";
+import { parse } from "yaml";
+import { runTestFiles } from "../../src/cli/checking/test-files.ts";
+import { schemaComment } from "../../src/cli/configuration/editor.ts";
+import { readConfiguration } from "../../src/cli/configuration/file.ts";
+import { runCli, temporaryFolder } from "./server.ts";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const shipped = (path: string) => readFileSync(join(ROOT, path), "utf8");
+const STARTER = shipped("examples/starter/countersign.yaml");
+const PAYMENTS = shipped("examples/payments/countersign.yaml");
+const PAYMENT_TESTS = shipped("examples/payments/countersign.test.yaml");
+const MANUAL = shipped("docs/testing.md");
+const MANUAL_TESTS = MANUAL.match(/```yaml\n(tests:.*?)```/s)?.[1] ?? "";
+
+function folderWith(files: Record<string, string | Buffer>): string {
+  const folder = temporaryFolder();
+  for (const [name, contents] of Object.entries(files)) writeFileSync(join(folder, name), contents);
+  return folder;
+}
+
+function check(files: Record<string, string | Buffer>) {
+  const path = join(folderWith({ "countersign.yaml": PAYMENTS, ...files }), "countersign.yaml");
+  return runTestFiles(path, readConfiguration(path));
+}
+
+const faultAt = (place: string, words: string) =>
+  expect.objectContaining({ lines: expect.arrayContaining([expect.stringMatching(`${place}: error: .*${words}`)]) });
+
+describe("the command", () => {
+  it("passes the manual's tests of a new starter, whose editor schema can be found", async () => {
+    const cwd = folderWith({ "countersign.test.yaml": MANUAL_TESTS });
+    await runCli(["init"], { cwd });
+    const { code, stdout, stderr } = await runCli(["check", "--strict"], { cwd });
+    expect([code, stderr]).toEqual([0, ""]);
+    expect(stdout).toContain("countersign.test.yaml: 1 test passed.");
+
+    const file = join(cwd, "countersign.yaml");
+    const [, schema = ""] = readFileSync(file, "utf8").match(/^# yaml-language-server: \$schema=(.+)/) ?? [];
+    expect(existsSync(new URL(schema, pathToFileURL(file)))).toBe(true);
+  });
+
+  it("shows a failure as the manual does, and apply stops at it before it looks for a service", async () => {
+    const cwd = folderWith({
+      "countersign.yaml": STARTER,
+      "countersign.test.yaml": MANUAL_TESTS.replace("20000", "100"),
+    });
+    const shown = MANUAL.match(/```text\n(.*?)```/s)?.[1];
+    for (const command of ["check", "apply"]) {
+      const { code, stderr } = await runCli([command, "countersign.yaml"], { cwd });
+      expect([code, stderr]).toEqual([1, `countersign: 1 of 1 tests failed.\n${shown}`]);
+    }
+  });
+
+  it("fails on a warning only with --strict", async () => {
+    const cwd = folderWith({ "countersign.yaml": STARTER.replace('"payments.*"', "payments.transfer") });
+    const warnings = [{ file: "countersign.yaml", line: 8, column: 5, code: "tool_never_allowed" }];
+    const [lenient, strict] = await Promise.all([
+      runCli(["check", "--json"], { cwd }),
+      runCli(["check", "--json", "--strict"], { cwd }),
+    ]);
+    expect([lenient.code, strict.code]).toEqual([0, 1]);
+    expect(JSON.parse(lenient.stdout)).toMatchObject({ warnings });
+    expect(JSON.parse(strict.stdout)).toMatchObject({ error: { code: "warnings", warnings } });
+  });
+
+  it("takes a missing file for wrong use", async () => {
+    expect((await runCli(["check"], { cwd: temporaryFolder() })).code).toBe(2);
+  });
+});
+
+it.each([
+  ["tool", "tools: [invoices.get, invoices.pay]", "tools: [invoices.get, invoices.pya]", "invoices.pay"],
+  ["argument", "expr: args.amount", "expr: args.amuont", "amount"],
+  ["field", "window: 1m", "widnow: 1m", "window"],
+  ["capability", "[data.read]", "[data.raed]", "data.read"],
+  ["counter", "id: spent, above", "id: spend, above", "spent"],
+])("an unknown %s is named with its line and the nearest match", (_, right, wrong, nearest) => {
+  const line = PAYMENTS.split("\n").findIndex((each) => each.includes(right)) + 1;
+  expect(() => check({ "countersign.yaml": PAYMENTS.replace(right, wrong) })).toThrow(
+    faultAt(`countersign.yaml:${line}:\\d+`, `Did you mean "${nearest}"`),
+  );
+});
+
+describe("a test file", () => {
+  const step = (step: string) => `tests:\n  - name: t\n    steps:\n      - ${step}\n`;
+  const pay = (more: string) => step(`{ tool: invoices.pay, arguments: { invoice: inv-1, amount: 1 }, ${more} }`);
+  const asJson = JSON.stringify(parse(PAYMENT_TESTS), null, "\t");
+  const anchored = PAYMENT_TESTS.replace("- { tool: invoices.pay,", "- &pay { tool:  invoices.pay,").replaceAll(
+    "{ tool: invoices.pay,",
+    "{ <<: *pay,",
+  );
+
+  it.each([
+    ["a byte order mark and CRLF", "a.test.yaml", `\ufeff${PAYMENT_TESTS.replaceAll("\n", "\r\n")}`],
+    ["comments and blank lines", "a.test.yml", PAYMENT_TESTS.replaceAll("\n", " # note\n\n")],
+    ["anchors and merge keys", "a.test.yaml", anchored],
+    ["JSON", "a.test.json", `\ufeff// note\r\n${asJson}`],
+  ])("runs the same with %s", (_, name, contents) => {
+    expect(check({ [name]: contents })).toMatchObject([{ tests: 7 }]);
+  });
+
+  it.each([
+    ["nothing in it", "# later\n", "1:1", "holds no tests"],
+    ["an empty list", "tests: []\n", "1:1", "must hold a test"],
+    ["a test with no call", step("wait: 1h"), "3:5", "must hold a call"],
+    ["another encoding", Buffer.from(`\ufeff${PAYMENT_TESTS}`, "utf16le"), "1:1", "UTF-8"],
+    ["a duplicate key", `${step("wait: 1h")}        wait: 2h\n`, "5:9", "given twice"],
+    ["a wrong type", step("wait: 5"), "4:9", "wait must be a string"],
+    ["a misspelt field", pay("expect: allow, repaet: 2"), "4:\\d+", '"repeat"'],
+    ["a misspelt step", step("wiat: 1h"), "4:9", '"wait"'],
+    ["a misspelt tool", step("{ tool: invoices.pya, expect: deny }"), "4:11", '"invoices.pay"'],
+    ["a misspelt rule", pay("expect: deny, rule: rat"), "4:\\d+", '"rate"'],
+    ["a misspelt counter", `scenario: { counters: { spend: 1 } }\n${pay("expect: allow")}`, "1:25", '"spent"'],
+    ["an approval that nobody is asked for", pay("expect: allow, approve: true"), "4:\\d+", "expect: confirm"],
+    [
+      "a denial that only a slip earns",
+      step("{ tool: invoices.pay, expect: deny }"),
+      "4:9",
+      "reason: invalid_arguments",
+    ],
+    ["the right outcome from another rule", pay("expect: allow, rule: rate"), "4:9", "for other reasons"],
+    ["a repetition that goes otherwise", pay("expect: allow, repeat: 3"), "4:9", "on call 2 of 3, expected allow"],
+  ])("fails with %s, at its line", (_, contents, place, words) => {
+    expect(() => check({ "a.test.yaml": contents })).toThrow(faultAt(`a.test.yaml:${place}`, words));
+  });
+
+  it("is left alone if it is named after another document", () => {
+    expect(check({ "tsconfig.json": "{}", "tsconfig.test.json": "{}" })).toEqual([]);
+  });
+});
+
+describe("the editors' schemas", () => {
+  const validator = (name: string) =>
+    new Ajv({ validateFormats: false }).compile(createRequire(import.meta.url)(`countersign/${name}.schema.json`));
+  const read = (text: string) => parse(text, { merge: true });
+
+  it.each(["starter", "payments", "coding-agent"])("accept the %s example, and refuse a misspelt field", (name) => {
+    const [validate, text] = [validator("configuration"), shipped(`examples/${name}/countersign.yaml`)];
+    expect(validate(read(text))).toBe(true);
+    expect(validate(read(text.replace(" message:", " mesage:")))).toBe(false);
+    expect(validate(read(text.replace(/when: \{ \w+/, "when: { exrp")))).toBe(false);
+  });
+
+  it.each(["payments", "coding-agent"])("accept the tests of %s, and refuse a misspelt field", (name) => {
+    const [validate, text] = [validator("policy-tests"), shipped(`examples/${name}/countersign.test.yaml`)];
+    expect(validate(read(text))).toBe(true);
+    expect(validate(read(text.replace(" rule:", " rlue:")))).toBe(false);
+  });
+
+  it("are named by a relative path in a project that has installed the package", () => {
+    const project = temporaryFolder();
+    mkdirSync(join(project, "node_modules"));
+    symlinkSync(ROOT, join(project, "node_modules/countersign"), "junction");
+    expect(schemaComment(join(project, "policy/c.yaml"))).toMatch(/=\.\.\/node_modules\/countersign\/dist\/conf/);
+  });
+});
+
+it.each(["payments", "coding-agent"])("the %s example passes its tests, with no warning", (name) => {
+  const path = join(ROOT, "examples", name, "countersign.yaml");
+  const file = readConfiguration(path);
+  expect(file.warnings).toEqual([]);
+  expect(runTestFiles(path, file)).toHaveLength(1);
+});
