@@ -68,7 +68,12 @@ async function readList(
     throw new WrongUse("Name one file that holds a tools/list, or put a server's command after --.");
   }
   const { readLiveList } = await import("../importing/live-list.ts");
-  return readLiveList(command, args, seconds);
+  return readLiveList(command, args, seconds).finally(exitWhenDone);
+}
+
+/** A process that the server left behind may hold its pipes open, and would keep this one waiting for ever. */
+function exitWhenDone(): void {
+  setTimeout(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())), 1000).unref();
 }
 
 function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options): void {

@@ -43,6 +43,8 @@ export function draftTools(entries: readonly unknown[], prefix = ""): DraftedToo
 
 /** Returns the draft, or why there can be none. */
 function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | string {
+  const missing = isJsonObject(entry) && ["name", "inputSchema"].find((field) => entry[field] === undefined);
+  if (missing) return `It has no ${missing}.`;
   const read = readFormat(ListedTool, entry);
   if (!read.ok) return `${read.errors[0].path.slice(1) || "It"} ${read.errors[0].message}`;
   const { title, description, inputSchema, annotations } = read.value;

@@ -35,6 +35,7 @@ function uneditable(file: string, why: string): Failure {
 
 function editYaml(text: string, { configuration, newTools, newRules }: Merge): string {
   const document = openDocument(text);
+  const spacing = originalSpacing(text, yamlText(document));
   const tools = document.get("tools");
   // In order, and changed or not: a tool that merges in an earlier one has to keep what it had from it.
   for (const [index, node] of isSeq(tools) ? tools.items.entries() : []) {
@@ -42,7 +43,16 @@ function editYaml(text: string, { configuration, newTools, newRules }: Merge): s
   }
   append(tools, newTools);
   append(document.getIn(["policy", "rules"]), newRules);
-  return yamlText(document);
+  return yamlText(document).replace(/[^\n]+/g, (line) => spacing.get(line) ?? line);
+}
+
+/** The user's own spelling of each line that the library respaces, such as `{ a: 1 }`, to keep it out of their diff. */
+function originalSpacing(original: string, rewritten: string): Map<string, string | undefined> {
+  const squeezed = (line: string) => line.replace(/(?<=\S) +/g, "");
+  const originals = new Map(original.split("\n").map((line) => [squeezed(line), line]));
+  const untouched = new Set(original.split("\n"));
+  const respaced = rewritten.split("\n").filter((line) => !untouched.has(line));
+  return new Map(respaced.map((line) => [line, originals.get(squeezed(line))]));
 }
 
 function append(list: unknown, drafts: readonly Draft<object>[]): void {

@@ -29,9 +29,9 @@ export function guessEffect(
   const [sign] = signs.toSorted((a, b) => rank(b) - rank(a));
 
   if (!sign) return hint;
-  if (rank(sign) > rank(hint)) return { value: sign.value, because: `${sign.because}, although ${hint.because}` };
-  if (sign.value === hint.value) return { value: hint.value, because: `${hint.because}, and ${sign.because}` };
-  return { value: hint.value, because: `${hint.because}, although ${sign.because}` };
+  const [stronger, weaker] = rank(sign) > rank(hint) ? [sign, hint] : [hint, sign];
+  const disagree = weaker.value === "read" && stronger.value !== "read";
+  return { value: stronger.value, because: `${stronger.because}, ${disagree ? "although" : "and"} ${weaker.because}` };
 }
 
 /** Why the tool seems to run code that its caller supplies, if it does. */

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
-import { Client } from "@modelcontextprotocol/client";
+import { Client, type RequestOptions } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import * as v from "valibot";
 import { isJsonObject } from "../../../schemas/json.ts";
 import { Failure, failedWith, WrongUse } from "../command.ts";
 import { MANIFEST_FILE } from "../package-files.ts";
@@ -13,9 +12,6 @@ const MAX_STDERR_BYTES = 4096;
 /** Whoever holds one of these can act as the host, or as the service. */
 const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|MASTER_SECRET)$/i;
 
-/** In place of the SDK's own schema, by which one bad tool would fail the whole list. */
-const Page = v.object({ tools: v.array(v.unknown()), nextCursor: v.nullish(v.string()) });
-
 /** Starts a stdio MCP server, lists its tools and ends it. It calls no tool. */
 export async function readLiveList(command: string, args: string[], timeoutSeconds: number): Promise<ToolList> {
   const transport = new StdioClientTransport({ command, args, env: serverEnvironment(), stderr: "pipe" });
@@ -24,16 +20,23 @@ export async function readLiveList(command: string, args: string[], timeoutSecon
     stderr = Buffer.concat([stderr, chunk]).subarray(-MAX_STDERR_BYTES);
   });
 
+  // The client fails a whole page for one malformed tool, so the tools are taken out before it sees them.
+  const entries: unknown[] = [];
+  transport.onmessage = (message) => {
+    if (!("result" in message && Array.isArray(message.result.tools))) return;
+    for (const entry of message.result.tools.splice(0)) entries.push(entry);
+  };
+
   const timeout = Math.ceil(timeoutSeconds * 1000);
   const deadline = { timeout, signal: AbortSignal.timeout(timeout) };
   // Some legacy servers never answer the probe for a newer revision, so it must leave time for their handshake.
   const client = new Client(
     { name: "countersign", version: JSON.parse(readFileSync(MANIFEST_FILE, "utf8")).version },
-    { versionNegotiation: { mode: "auto", probe: { timeoutMs: timeout / 4 } } },
+    { versionNegotiation: { mode: "auto", probe: { timeoutMs: timeout / 2 } } },
   );
   try {
     await client.connect(transport, deadline);
-    const entries = await listTools(client, deadline);
+    await requestPages(client, deadline);
     return { entries, notes: entries.flatMap(roundingNote) };
   } catch (error) {
     if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no program ${command}.`);
@@ -48,16 +51,13 @@ export async function readLiveList(command: string, args: string[], timeoutSecon
   }
 }
 
-async function listTools(client: Client, deadline: { timeout: number; signal: AbortSignal }): Promise<unknown[]> {
-  const pages: unknown[][] = [];
-  let cursor: string | null | undefined;
-  do {
-    if (pages.length === MAX_PAGES) throw new Error(`the list has more than ${MAX_PAGES} pages.`);
-    const page = await client.request({ method: "tools/list", params: cursor ? { cursor } : {} }, Page, deadline);
-    pages.push(page.tools);
-    cursor = page.nextCursor;
-  } while (cursor);
-  return pages.flat();
+async function requestPages(client: Client, deadline: RequestOptions): Promise<void> {
+  let cursor: string | undefined;
+  for (let page = 0; page < MAX_PAGES; page++) {
+    cursor = (await client.request({ method: "tools/list", params: { cursor } }, deadline)).nextCursor;
+    if (!cursor) return;
+  }
+  throw new Error(`the list has more than ${MAX_PAGES} pages.`);
 }
 
 function serverEnvironment(): Record<string, string> {

@@ -28,8 +28,8 @@ const NAMES: { kind: string; name: RegExp; context?: RegExp }[] = [
 
 /** The arguments that seem to name something in the world. */
 export function guessResources(tool: ListedTool, args: readonly TextArgument[]): Guess<ResourceDeclaration>[] {
-  const verb = wordsOf(tool.name).join(" ");
-  const guesses = args.flatMap((argument) => guessResource(argument, verb, tool, args) ?? []);
+  const toolWords = wordsOf(tool.name).join(" ");
+  const guesses = args.flatMap((argument) => guessResource(argument, toolWords, tool, args) ?? []);
   // A path in a hosted repository or a bucket is not on this machine, and must not be resolved in the workspace.
   const hosted = guesses.some(({ value }) => value.kind === "repo" || value.kind === "bucket");
   return guesses.filter(({ value }) => !hosted || value.kind !== "path");
@@ -61,7 +61,7 @@ function guessResource(
       ...(!required && (preset ? { default: preset } : { optional: true })),
       ...(access && { access: access.value }),
     },
-    because: access ? `${origin}, and for its access ${access.because}` : origin,
+    because: access ? `${origin}; ${access.value} access, since ${access.because}` : origin,
   };
 }
 
