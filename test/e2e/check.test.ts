@@ -111,6 +111,8 @@ describe("a test file", () => {
     ["a test with no call", step("wait: 1h"), "3:5", "must hold a call"],
     ["another encoding", Buffer.from(`\ufeff${PAYMENT_TESTS}`, "utf16le"), "1:1", "UTF-8"],
     ["a duplicate key", `${step("wait: 1h")}        wait: 2h\n`, "5:9", "given twice"],
+    ["a tab as indentation", step("wait: 1h").replace("    steps", "\tsteps"), "3:1", "with a tab"],
+    ["a no-break space", step("wait: 1h").replace("name: ", "name:\u00a0"), "2:10", "no-break space"],
     ["a wrong type", step("wait: 5"), "4:9", "wait must be a string"],
     ["a misspelt field", pay("expect: allow, repaet: 2"), "4:\\d+", '"repeat"'],
     ["a misspelt step", step("wiat: 1h"), "4:9", '"wait"'],

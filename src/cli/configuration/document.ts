@@ -37,7 +37,8 @@ export interface WrittenDocument {
 export function readDocument(file: string): WrittenDocument {
   // Editors show a lone CR as a line break. The parser does not, so it would hide a rule inside a comment.
   const written = readText(file).replace(/\r\n?/g, "\n");
-  const text = /\.jsonc?$/i.test(file) ? blankComments(written) : written;
+  const isJson = /\.jsonc?$/i.test(file);
+  const text = isJson ? blankComments(written) : written;
   const lineCounter = new LineCounter();
   const document = parseDocument(text, {
     lineCounter,
@@ -53,6 +54,12 @@ export function readDocument(file: string): WrittenDocument {
   const locate = <F extends Finding>(finding: F) => at(offsetOf(document, finding.path), finding);
 
   const unreadable = syntaxFaults(document).map(({ offset, code, message }) => at(offset, { code, path: "", message }));
+  if (unreadable.some(({ code }) => code === "syntax") && !isJson) {
+    for (const [pattern, message] of UNSEEN_CAUSES) {
+      const offset = text.search(pattern);
+      if (offset >= 0) unreadable.unshift(at(offset, { code: "syntax", path: "", message }));
+    }
+  }
   if (unreadable.length > 0) return { value: null, faults: unreadable, locate };
 
   const faults: Finding[] = [];
@@ -82,6 +89,12 @@ function blankComments(json: string): string {
     comment ? match.replace(/./g, " ") : match,
   );
 }
+
+/** Causes of a syntax error that an editor does not show, and of which the parser reports only the effects. */
+const UNSEEN_CAUSES = [
+  [/^ *\t[ \t]*[^\s#]/m, "This line is indented with a tab. Use spaces."],
+  [/(?<=[\n :-])\u00a0/, "This is a no-break space, as pasted text often has. Use a plain one."],
+] as const;
 
 const STRAY_ALIAS = "This starts with * and so is an alias, but no anchor above has its name. Put a pattern in quotes.";
 const STRAY_TAG = "This starts with ! and so is a YAML tag. Put an expression in quotes.";
