@@ -1,5 +1,6 @@
 import type { NewTenant } from "../schemas/tenants.ts";
 import type { AuditLog } from "./audit-log/audit-log.ts";
+import type { Inbox } from "./inbox/inbox.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import type { Tenant } from "./tenant/tenant.ts";
 
@@ -8,6 +9,7 @@ export interface Env {
   readonly TENANT: DurableObjectNamespace;
   readonly LEDGER: DurableObjectNamespace;
   readonly AUDIT_LOG: DurableObjectNamespace;
+  readonly INBOX: DurableObjectNamespace;
   readonly SNAPSHOTS: KVNamespace;
   readonly ROOT_KEY?: string;
   readonly MASTER_SECRET?: string;
@@ -37,6 +39,10 @@ export function ledgerOf(env: Env, home: Home, address: string): Remote<Ledger> 
 
 export function logOf(env: Env, home: Home): Remote<AuditLog> {
   return stub(env.AUDIT_LOG, home, `${home.tenant}/0`);
+}
+
+export function inboxOf(env: Env, home: Home): Remote<Inbox> {
+  return stub(env.INBOX, home, home.tenant);
 }
 
 function stub<T>(namespace: DurableObjectNamespace, { jurisdiction }: Home, name: string): Remote<T> {

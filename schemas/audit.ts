@@ -1,5 +1,15 @@
 import * as v from "valibot";
-import { Digest, described, Name, optional, PositiveInteger, page, queryNumber, Timestamp } from "./primitives.ts";
+import {
+  Cursor,
+  Digest,
+  described,
+  Name,
+  optional,
+  PositiveInteger,
+  page,
+  queryNumber,
+  Timestamp,
+} from "./primitives.ts";
 import { Resource } from "./resources.ts";
 import { InfluenceLabel, Outcome } from "./vocabulary.ts";
 
@@ -13,11 +23,14 @@ export const EventType = v.picklist([
   "authorization.consumed",
   "authorization.refused",
   "challenge.opened",
+  "challenge.responded",
   "challenge.approved",
   "challenge.rejected",
   "challenge.used",
   "challenge.expired",
   "challenge.cancelled",
+  "standing_grant.created",
+  "standing_grant.revoked",
   "session.opened",
   "session.renewed",
   "session.influenced",
@@ -65,6 +78,12 @@ export const EventBody = v.strictObject({
   labels: v.optional(v.array(InfluenceLabel)),
   mode: id,
   approver: id,
+  verdict: id,
+  signature: optional(v.string(), "The approver's, over the statement of tenant, challenge, digest and verdict."),
+  public_key: id,
+  grant_id: id,
+  effect: id,
+  lifetime: id,
   target: optional(v.string(), "The id of the key or influence that the event is about."),
   roles: names,
   digest: optional(Digest, "The digest of the challenge or intent that the event is about."),
@@ -103,6 +122,6 @@ export const EventQuery = v.strictObject({
   since: optional(Timestamp, "Events at or after this time."),
   until: optional(Timestamp, "Events before this time."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
-  cursor: v.optional(v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"))),
+  cursor: v.optional(Cursor),
 });
 export type EventQuery = v.InferOutput<typeof EventQuery>;

@@ -84,6 +84,7 @@ export const UnreadBatch = v.strictObject({ session_token, calls: nonEmptyList(A
 export const ReasonCode = v.picklist([
   "allowed_by_rule",
   "approved",
+  "allowed_by_grant",
   "confirmation_waived",
   "tool_deprecated",
   "confirmation_required",
@@ -106,7 +107,9 @@ export const ReasonCode = v.picklist([
   "frozen",
   "already_consumed",
   "rejected_by_approver",
+  "denied_by_grant",
   "no_grant_found",
+  "quorum_not_met",
   "ttl_expired",
   "challenge_cancelled",
   "too_many_challenges",

@@ -1,15 +1,20 @@
 import * as v from "valibot";
-import { ChallengeID, DelegationID, ReceiptID, SessionID } from "./ids.ts";
+import { Person, RelayedQuery, Remember } from "./grants.ts";
+import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
 import {
   AnyJsonObject,
+  Cursor,
   Digest,
   described,
-  list,
   Message,
   Name,
+  nonEmptyList,
   optional,
   PositiveInteger,
+  PublicKey,
+  page,
   queryNumber,
+  Signature,
   Timestamp,
 } from "./primitives.ts";
 import { Resource } from "./resources.ts";
@@ -18,12 +23,21 @@ import { Capability, Risk, ToolID } from "./vocabulary.ts";
 export const ChallengeStatus = v.picklist(["pending", "approved", "used", "rejected", "expired", "cancelled"]);
 export type ChallengeStatus = v.InferOutput<typeof ChallengeStatus>;
 
+/** Who may give a yes. If absent: the subject or any approver key, or for a quorum any approver keys but the subject's. */
+export const Approvers = v.union(
+  [v.literal("subject"), v.strictObject({ groups: nonEmptyList(Name) })],
+  "must be subject or {groups}",
+);
+
 /** One reason why a call needs a yes, and how many it needs. */
 export const Requirement = v.strictObject({
   rule: optional(v.string(), "Absent where the session's mode asks, and no rule."),
   message: v.string(),
   need: PositiveInteger,
-  firm: optional(v.literal(true), "Only an answer to this very challenge meets it. No mode waives it."),
+  from: v.optional(Approvers),
+  signed: v.optional(v.literal(true)),
+  show: optional(AnyJsonObject, "The values that the rule shows, by label."),
+  firm: optional(v.literal(true), "Only an answer to this very challenge meets it. No grant or mode does."),
 });
 export type Requirement = v.InferOutput<typeof Requirement>;
 
@@ -56,9 +70,19 @@ export const RecordedResponse = v.strictObject({
   approver: Name,
   verdict: Verdict,
   message: v.optional(Message),
+  meets: described(v.array(v.number()), "The indexes of the requirements that it counts toward."),
+  public_key: v.optional(PublicKey),
+  signature: v.optional(Signature),
   time: Timestamp,
 });
 export type RecordedResponse = v.InferOutput<typeof RecordedResponse>;
+
+/** A way to remember a yes. Send its fields, less `scope`, in a response's `remember`. */
+export const Offer = v.strictObject({
+  scope: v.picklist(["request", "resources", "tool"]),
+  ...v.pick(Remember, ["request_digest", "resources"]).entries,
+});
+export type Offer = v.InferOutput<typeof Offer>;
 
 export const Challenge = v.strictObject({
   ...v.partial(ChallengeTerms, ["arguments", "nonce"]).entries,
@@ -66,8 +90,21 @@ export const Challenge = v.strictObject({
   digest: described(Digest, "A response must quote this."),
   requirements: v.array(v.strictObject({ ...Requirement.entries, have: v.number() })),
   responses: v.array(RecordedResponse),
+  offers: described(v.array(Offer), "Narrowest first. Empty if a requirement is firm, or once it is answered."),
+  grant_id: optional(GrantID, "The grant that remembers its answer."),
 });
 export type Challenge = v.InferOutput<typeof Challenge>;
+
+export const ChallengePage = page(Challenge);
+export type ChallengePage = v.InferOutput<typeof ChallengePage>;
+
+export const InboxQuery = v.strictObject({
+  ...RelayedQuery.entries,
+  groups: optional(Message, "With approver: that person's groups, joined by commas."),
+  limit: optional(queryNumber("page_items", 1), "100, if absent."),
+  cursor: v.optional(Cursor),
+});
+export type InboxQuery = v.InferOutput<typeof InboxQuery>;
 
 export const ChallengeQuery = v.strictObject({
   wait: optional(queryNumber("wait_seconds", 0), "Hold the answer for up to this many seconds while it is pending."),
@@ -77,9 +114,8 @@ export const NewResponse = v.strictObject({
   verdict: Verdict,
   digest: described(Name, "The digest of the challenge that the person was shown."),
   message: optional(Message, "With a rejection, the model is shown this."),
-  approver: optional(
-    v.strictObject({ id: Name, groups: v.optional(list(Name)) }),
-    "Relay keys only: the person whom the application has authenticated.",
-  ),
+  signature: optional(Signature, "By the approver key's public key, over the statement."),
+  remember: optional(Remember, "Also make a grant: an allow grant for a yes, and a deny grant for a no."),
+  approver: optional(Person, "Relay keys only: the person whom the application has authenticated."),
 });
 export type NewResponse = v.InferOutput<typeof NewResponse>;

@@ -17,6 +17,12 @@ export type DecisionID = v.InferOutput<typeof DecisionID>;
 export const ChallengeID = ledgerId("chl", "ChallengeID", 20);
 export type ChallengeID = v.InferOutput<typeof ChallengeID>;
 
+export const GrantID = ledgerId("grt", "GrantID", 20);
+export type GrantID = v.InferOutput<typeof GrantID>;
+
+/** Stands in the id of a tenant-wide grant, which no ledger holds. */
+export const TENANT_ADDRESS = "0".repeat(ADDRESS_LENGTH);
+
 /** It starts with its session's id. */
 export const DelegationID = ledgerId("dlg", "DelegationID", 36);
 export type DelegationID = v.InferOutput<typeof DelegationID>;

@@ -45,6 +45,8 @@ export const LIMITS = {
   keys: 500,
   key_bytes: 8 * KiB,
   signing_keys: 8,
+  tenant_grants: 256,
+  grant_bytes: 8 * KiB,
   tool_versions: 1_000_000,
   lease_seconds: 5 * MINUTE,
   log_bytes: 9 * GiB,
@@ -54,6 +56,9 @@ export const LIMITS = {
   open_sessions: 10_000,
   open_challenges: 100,
   challenge_requirements: 128,
+  quorum: 16,
+  shown_bytes: 4 * KiB,
+  grants: 10_000,
   decision_reasons: 32,
   influences: 1000,
   delegations: 10_000,
@@ -68,6 +73,8 @@ export const LIMITS = {
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,
+  challenge_seconds: 7 * DAY,
+  grant_seconds: 90 * DAY,
   window_seconds: 3660 * DAY,
 } as const;
 
@@ -77,6 +84,8 @@ export const DEFAULTS = {
   authorization_ttl: "60s",
   challenge_ttl: "15m",
   session_ttl: "8h",
+  session_grant_ttl: "8h",
+  permanent_grant_ttl: "24h",
   calls_per_minute: 6000,
   page_items: 100,
 } as const;

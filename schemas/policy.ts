@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { Attested } from "./calls.ts";
+import { Approvers } from "./challenges.ts";
 import {
   AnyJsonObject,
   allOr,
@@ -15,6 +16,7 @@ import {
   Pointer,
   Slug,
   text,
+  wholeNumber,
 } from "./primitives.ts";
 import { ResourcePredicate } from "./resources.ts";
 import { Scenario } from "./scenario.ts";
@@ -117,12 +119,32 @@ export const CounterDeclaration = v.strictObject({
 });
 export type CounterDeclaration = v.InferOutput<typeof CounterDeclaration>;
 
+export const Approval = v.pipe(
+  v.strictObject({
+    count: optional(wholeNumber("quorum"), "How many different people must approve. 1, if absent."),
+    from: optional(Approvers, "subject, or {groups}. The subject does not count toward groups or a quorum."),
+    signed: optional(v.boolean(), "Each answer must carry its approver's signature."),
+    each_time: optional(v.boolean(), "No grant or mode can stand in for the answer."),
+    ttl: optional(duration("challenge_seconds"), "How long the challenge lasts. 15m, if absent."),
+    show: optional(
+      v.record(Name, CelSource),
+      "Values to show the approver, by label. If one changes, the yes is void.",
+    ),
+  }),
+  v.forward(
+    v.check(({ count = 1, from }) => count === 1 || from !== "subject", "must be 1 when it is from the subject"),
+    ["count"],
+  ),
+);
+export type Approval = v.InferOutput<typeof Approval>;
+
 export const PolicyRule = v.strictObject({
   id: Slug,
   effect: Outcome,
   tools: optional(Tools, "The tools that it applies to. All, if absent."),
   when: optional(PolicyCondition, "When it fires. Always, if absent."),
   message: optional(Message, "Shown to the model and the approver."),
+  approval: optional(Approval, "On a confirm rule: who must approve, and how."),
   shadow: optional(v.boolean(), "Evaluate it and log it, with no effect on any decision."),
   on_opaque: optional(
     v.picklist(["confirm", "deny"]),

@@ -77,6 +77,16 @@ export const Timestamp = v.pipe(
   v.metadata({ format: "date-time" }),
 );
 export const Digest = v.pipe(v.string(), v.regex(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest"));
+/** Of the ways to spell the same bytes, only the one whose spare bits are zero, so that equal keys are equal texts. */
+export const PublicKey = v.pipe(
+  v.string(),
+  v.regex(/^[\w-]{42}[AEIMQUYcgkosw048]$/, "must be an Ed25519 public key: 32 bytes in unpadded base64url"),
+);
+export const Signature = v.pipe(
+  v.string(),
+  v.regex(/^[\w-]{85}[AQgw]$/, "must be an Ed25519 signature: 64 bytes in unpadded base64url"),
+);
+export const Cursor = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"));
 export const Pointer = v.pipe(
   text("message_length"),
   v.regex(/^(\/([^/~]|~[01])*)+$/, "must be a JSON Pointer, such as /amount"),

@@ -29,6 +29,8 @@ export const PROBLEMS = {
   invalid_token: [422, "The authorization token is not valid"],
   binding_mismatch: [422, "The authorization is for another call"],
   digest_mismatch: [422, "The digest is not this challenge's"],
+  signature_required: [422, "The answer must be signed"],
+  invalid_signature: [422, "The signature is not valid"],
   rate_limited: [429, "Too many calls"],
   too_many: [429, "Too many are open"],
   internal_error: [500, "Internal error"],

@@ -8,6 +8,7 @@ import {
   nonEmptyList,
   optional,
   PositiveInteger,
+  PublicKey,
   Timestamp,
   text,
 } from "./primitives.ts";
@@ -44,6 +45,7 @@ const keyFields = {
   roles: nonEmptyList(Role),
   principal: optional(Name, "The person that an approver key answers as."),
   groups: optional(list(Name), "An approver's groups, or those that a relay may vouch for."),
+  public_key: optional(PublicKey, "The key with which an approver signs."),
   ceiling: optional(Scope, "The most that any call made through this key may do."),
 };
 
@@ -71,6 +73,13 @@ export const NewKey = v.pipe(
       "applies only to a host or executor key",
     ),
     ["ceiling"],
+  ),
+  v.forward(
+    v.check(
+      ({ roles, public_key }) => public_key === undefined || hasAny(roles, "approver"),
+      "applies only to an approver key",
+    ),
+    ["public_key"],
   ),
 );
 export type NewKey = v.InferOutput<typeof NewKey>;

@@ -18,9 +18,9 @@ import type { Charge } from "../../src/core/policy/counters.ts";
 import { decide, type PolicyDecision } from "../../src/core/policy/decision.ts";
 import { admitResidual, type BoundCall, type ResidualClaim } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, callKey, findCall, type IssuedCall, storeCall } from "./calls.ts";
-import { endChallenge } from "./challenges.ts";
-import { confirm } from "./confirmation.ts";
+import { confirm, spendConfirmation, whyUnmet } from "./confirmation.ts";
 import { lostReceipt, spend } from "./consume.ts";
+import { denyGrantFor, stillStands } from "./grants.ts";
 import { holdToParent } from "./nesting.ts";
 import { releaseReservation, reserve, storeUnspent } from "./reservations.ts";
 import type { Session, SessionPass } from "./sessions.ts";
@@ -72,6 +72,7 @@ interface Granted {
   readonly binding: AuthorizationConsumptionBinding;
 }
 
+const DENIED_BY_GRANT = { code: "denied_by_grant", message: "A standing grant denies this call." } as const;
 const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
 
 /**
@@ -114,8 +115,12 @@ function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
   const granted = isDenial(result) ? refuse(hearing, result) : evaluate(hearing, session, call, result, earlier);
 
   if ("outcome" in granted) {
-    if (earlier?.authorization) storeCall(tx, { ...earlier, held: undefined, voided: earlier.voided ?? WITHDRAWN });
-    else if (call.callId !== undefined && !earlier && !tx.quiet) storeCall(tx, call);
+    const request = isDenial(result) ? earlier?.request : { tool: result.call.tool, digest: result.call.requestDigest };
+    if (earlier?.authorization)
+      storeCall(tx, { ...earlier, request, held: undefined, voided: earlier.voided ?? WITHDRAWN });
+    else if (call.callId !== undefined && !tx.quiet && (!earlier || earlier.request?.digest !== request?.digest)) {
+      storeCall(tx, { ...call, request });
+    }
     return granted;
   }
   const { authorization } = granted.call;
@@ -146,29 +151,43 @@ function evaluate(
   if (decision.outcome === "deny") return rule(hearing, "deny", decision.reasons);
   const stale = checkIntentAge(decision, now);
   if (stale) return refuse(hearing, stale);
+
+  // 7. Deny grants.
+  const forbidding = denyGrantFor(tx, { call: claim.call, callId: call.callId });
+  if (forbidding) return rule(hearing, "deny", [DENIED_BY_GRANT], { grant_id: forbidding.id });
   const live = earlier && stillLive(tx, earlier, decision);
   if (live) return { binding: live.binding, call: { ...live.call, ...reserve(tx, claim.charges) } };
 
   // 8. Confirmation, if it is due.
-  const about = { decision_id: order.decision, commitment: call.commitment };
-  const approval = decision.outcome === "confirm" ? confirm(tx, decision, about) : undefined;
-  if (approval && isDenial(approval)) return refuse(hearing, approval);
-  if (approval?.status === "pending") {
-    const { id, expires_at } = approval.terms;
-    return { ...rule(hearing, "confirm", decision.reasons, id), challenge: { id, expires_at } };
+  const about = { decision_id: order.decision, commitment: call.commitment, call_id: call.callId };
+  const met = decision.outcome === "confirm" ? confirm(tx, decision, about) : undefined;
+  if (met && isDenial(met)) return refuse(hearing, met);
+  if (met && "pending" in met) {
+    const { id, expires_at } = met.pending.terms;
+    return {
+      ...rule(hearing, "confirm", [...decision.reasons, ...whyUnmet(met)], { challenge_id: id }),
+      challenge: { id, expires_at },
+    };
   }
 
   // 9. Issue, spending the approval and reserving the counters, and record.
   const id = `aut_${tx.address}${call.key}${tx.random(12)}` as AuthorizationID;
-  const authorization = issueAuthorization(boundary, decision, { id, issuedAt: now, approval });
+  const authorization = issueAuthorization(boundary, decision, {
+    id,
+    issuedAt: now,
+    approval: met?.granted ?? met?.challenge,
+  });
   if (isDenial(authorization)) return refuse(hearing, authorization);
-  // The token ran out on its way here.
   const binding = bind(tx, authorization, claim.call);
+  // The token ran out on its way here.
   if (isRefusal(binding)) return refuse(hearing, SESSION_ENDED);
 
   const issued = { ...call, ...reserve(tx, claim.charges), depth: nesting.depth, release, authorization };
-  if (approval) endChallenge(tx, approval, "used");
-  rule(hearing, "allow", authorization.reasons, approval?.terms.id);
+  if (met) spendConfirmation(tx, met);
+  rule(hearing, "allow", authorization.reasons, {
+    challenge_id: authorization.challenge,
+    grant_id: authorization.grant,
+  });
   tx.record({ type: "authorization.issued", ...aboutAuthorization(issued), decision_id: order.decision });
   return { call: issued, binding };
 }
@@ -177,6 +196,7 @@ function evaluate(
 function stillLive(tx: Transaction, earlier: CallRecord, decision: PolicyDecision): Granted | undefined {
   const { authorization, voided } = earlier;
   if (!authorization || voided || !answersDecision(authorization, decision)) return undefined;
+  if (authorization.grant && !stillStands(tx, authorization.grant)) return undefined;
   const { held = [], onSuccess = [] } = earlier;
   if (summaryOf([...held, ...onSuccess]) !== summaryOf(decision.residual.charges)) return undefined;
   const binding = bind(tx, restoreAuthorization(tx.boundary, authorization), decision.residual.call);
@@ -211,7 +231,12 @@ function refuse(hearing: Hearing, { denied }: Denial): Ruling {
 }
 
 /** Records a decision. Messages stay out of the log: an approver's can hold anything. */
-function rule(hearing: Hearing, outcome: Outcome, reasons: readonly DecisionReason[], challenge?: ChallengeID): Ruling {
+function rule(
+  hearing: Hearing,
+  outcome: Outcome,
+  reasons: readonly DecisionReason[],
+  by?: Pick<EventBody, "challenge_id" | "grant_id">,
+): Ruling {
   const { tx, order, pass, release, shadow = [] } = hearing;
   const ruling = { outcome, decision: order.decision, release, reasons };
   if (tx.quiet && outcome === "deny") return ruling;
@@ -222,7 +247,7 @@ function rule(hearing: Hearing, outcome: Outcome, reasons: readonly DecisionReas
     delegation: pass.delegation,
     release,
     decision_id: order.decision,
-    challenge_id: challenge,
+    ...by,
     capabilities: isDenial(order.result) ? undefined : [...order.result.call.capabilities],
     reasons: [...new Set(reasons.map(({ code }) => code))],
     rules: reasons.flatMap(({ rule }) => rule ?? []),

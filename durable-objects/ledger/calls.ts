@@ -1,8 +1,15 @@
 /** One row for each call that is named or authorized: its authorization, whether that was consumed, and how it ended. */
 import type { ChainLink } from "../../schemas/calls.ts";
-import { type AuthorizationID, localPart, type ReceiptID, type SessionID } from "../../schemas/ids.ts";
+import {
+  type AuthorizationID,
+  type DelegationID,
+  localPart,
+  type ReceiptID,
+  type SessionID,
+} from "../../schemas/ids.ts";
 import type { CallOutcome, Refusal } from "../../schemas/problems.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
+import { shortDigest } from "../../src/core/digest.ts";
 import type { Charge } from "../../src/core/policy/counters.ts";
 import { first } from "../storage/sql.ts";
 import type { Posted } from "./tallies.ts";
@@ -20,6 +27,8 @@ export interface CallRecord {
   /** A digest of the tool's name, the arguments and the directory, to tell a retry from another request under the same id. */
   readonly fingerprint: string;
   readonly commitment?: string | undefined;
+  /** For a call that is not authorized: what a once grant that names its id is bound to. */
+  readonly request?: { readonly tool: string; readonly digest: string } | undefined;
   /** The release that issued the authorization. */
   readonly release?: number;
   readonly authorization?: AuthorizationRecord;
@@ -36,6 +45,11 @@ export interface CallRecord {
 }
 
 export type IssuedCall = CallRecord & { readonly authorization: AuthorizationRecord };
+
+/** A call id belongs to one delegation and parent. */
+export function nameOfCall(callId: string, delegation?: DelegationID, parent?: ReceiptID): string {
+  return shortDigest(`${delegation}/${parent}/${callId}`);
+}
 
 /** `name` is 24 hex digits that name a call within its session. */
 export function callKey(session: SessionID, name: string): string {

@@ -1,22 +1,20 @@
-import type { Challenge, ChallengeStatus, NewResponse } from "../../schemas/challenges.ts";
+import type { Challenge, ChallengeStatus } from "../../schemas/challenges.ts";
 import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import {
   type ApprovalChallenge,
-  answerChallenge,
   type ChallengeRecord,
   type ErasableTerms,
   expiryOf,
   isOpen,
-  type Responder,
   restoreChallenge,
   showChallenge,
-  validateResponse,
 } from "../../src/core/approval/challenge.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
+import { addNotice } from "./notices.ts";
 import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -35,7 +33,7 @@ const NO_CHALLENGE = refusal("not_found", "No challenge has this id. It is forgo
 function select(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
   const rows = tx.sql.exec<{ record: string }>(`SELECT record FROM challenges WHERE ${condition}`, ...bindings);
   return rows.toArray().map(({ record }) => {
-    const challenge = restoreChallenge(tx.boundary, JSON.parse(record));
+    const challenge = restoreChallenge(tx.boundary, parseStored(record) as unknown as ChallengeRecord);
     return isOpen(challenge) && tx.now >= expiryOf(challenge) ? endChallenge(tx, challenge, "expired") : challenge;
   });
 }
@@ -52,9 +50,10 @@ export function countOpenChallenges({ sql, now }: Transaction, session: SessionI
 
 export function storeChallenge(tx: Transaction, challenge: ChallengeRecord, erasable: ErasableTerms): void {
   const { id, session_id: session, request_digest: request } = challenge.terms;
-  const record = JSON.stringify(challenge);
+  const record = writeJson(challenge);
   tx.sql.exec("INSERT INTO challenges VALUES (?, ?, ?, 1, ?, ?)", id, session, request, expiryOf(challenge), record);
   writeBlob(tx.sql, id, writeJson(erasable));
+  announce(tx, id);
 }
 
 export function endChallenge(
@@ -64,21 +63,21 @@ export function endChallenge(
   why?: "superseded" | "session_ended",
 ): ApprovalChallenge {
   const ended = restoreChallenge(tx.boundary, { ...challenge, status });
-  update(tx, ended);
+  updateChallenge(tx, challenge, ended);
   tx.record({ type: `challenge.${status}`, ...aboutChallenge(challenge), reasons: why && [why] });
   return ended;
 }
 
-function update({ sql, wake }: Transaction, challenge: ChallengeRecord): void {
-  const { id } = challenge.terms;
-  sql.exec(
-    "UPDATE challenges SET open = ?, record = ? WHERE id = ?",
-    isOpen(challenge) ? 1 : 0,
-    JSON.stringify(challenge),
-    id,
-  );
-  if (!isOpen(challenge)) deleteBlob(sql, id);
-  wake(id);
+export function updateChallenge(tx: Transaction, before: ChallengeRecord, after: ChallengeRecord): void {
+  const { id } = after.terms;
+  tx.sql.exec("UPDATE challenges SET open = ?, record = ? WHERE id = ?", isOpen(after) ? 1 : 0, writeJson(after), id);
+  if (!isOpen(after)) deleteBlob(tx.sql, id);
+  if (before.status === "pending") announce(tx, id);
+}
+
+function announce({ sql, changed }: Transaction, id: ChallengeID): void {
+  addNotice(sql, id);
+  changed.add(id);
 }
 
 export function aboutChallenge({ terms }: ChallengeRecord) {
@@ -102,34 +101,6 @@ export function show({ sql }: Transaction, challenge: ChallengeRecord | Refusal)
   if (isRefusal(challenge)) return challenge;
   const erasable = readBlob(sql, challenge.terms.id);
   return showChallenge(challenge, erasable === undefined ? undefined : (parseStored(erasable) as ErasableTerms));
-}
-
-export function respond(
-  tx: Transaction,
-  id: ChallengeID,
-  claim: Omit<NewResponse, "approver">,
-  responder: Responder,
-): ChallengeRecord | Refusal {
-  const challenge = findChallenge(tx, id);
-  if (isRefusal(challenge)) return challenge;
-  // The same person giving the same answer again is a retry whose response was lost.
-  const repeated = challenge.responses.some(
-    ({ approver, verdict }) => approver === responder.id && verdict === claim.verdict,
-  );
-  if (repeated && claim.digest === challenge.digest && ["approved", "used", "rejected"].includes(challenge.status))
-    return challenge;
-
-  const response = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
-  if (isRefusal(response)) return response;
-  const answered = answerChallenge(tx.boundary, challenge, response);
-  update(tx, answered);
-  tx.record({
-    type: claim.verdict === "approve" ? "challenge.approved" : "challenge.rejected",
-    ...aboutChallenge(challenge),
-    approver: responder.id,
-    digest: challenge.digest,
-  });
-  return answered;
 }
 
 export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: ChallengeReader): ChallengeRecord | Refusal {

@@ -1,4 +1,5 @@
 import type { EventBody } from "../../schemas/audit.ts";
+import type { DecisionReason } from "../../schemas/calls.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import {
@@ -9,20 +10,32 @@ import {
   nobodyToAsk,
   openChallenge,
 } from "../../src/core/approval/challenge.ts";
+import { findAllowGrant, type GrantedConfirmation } from "../../src/core/approval/grants.ts";
+import { countFor, isQuorum } from "../../src/core/approval/quorum.ts";
 import { type Denial, deny } from "../../src/core/denial.ts";
 import type { PolicyDecision } from "../../src/core/policy/decision.ts";
 import { aboutChallenge, challengesAbout, countOpenChallenges, endChallenge, storeChallenge } from "./challenges.ts";
+import { grantsFor, useGrant } from "./grants.ts";
 import type { Transaction } from "./transaction.ts";
 
-/**
- * Finds the challenge that stands for a confirmation that is due: an approved one to spend, a pending one to join, or
- * else a new one.
- */
+/** What meets a confirmation. A challenge beside a grant was still pending: the grant has answered it. */
+export interface Met {
+  readonly challenge: ApprovalChallenge | undefined;
+  readonly granted?: GrantedConfirmation;
+}
+
+/** The challenge that a call must wait for, and whether a grant that has expired would have spared it that. */
+export interface Asked {
+  readonly pending: ApprovalChallenge;
+  readonly lapsed: boolean;
+}
+
+/** Settles a confirmation that is due: by a remembered rejection, an approval, a grant, or else by asking. */
 export function confirm(
   tx: Transaction,
   decision: PolicyDecision,
-  about: Pick<EventBody, "decision_id" | "commitment">,
-): ApprovalChallenge | Denial {
+  about: Pick<EventBody, "decision_id" | "commitment" | "call_id">,
+): Met | Asked | Denial {
   const { call } = decision.residual;
   const earlier = challengesAbout(tx, call.session, call.requestDigest);
 
@@ -32,23 +45,48 @@ export function confirm(
     return deny("rejected_by_approver", rejected.responses.at(-1)?.message ?? "A person rejected this call.");
 
   const own = earlier.find((challenge) => isOpen(challenge) && belongsTo(challenge.terms, call));
-  if (own && asksTheSame(own, decision)) return own;
-  if (own) endChallenge(tx, own, "cancelled", "superseded");
+  const challenge = own && asksTheSame(own, decision) ? own : undefined;
+  if (own && !challenge) endChallenge(tx, own, "cancelled", "superseded");
+  if (challenge?.status === "approved") return { challenge };
 
-  const unattended = nobodyToAsk(decision);
-  if (unattended) return unattended;
-  if (countOpenChallenges(tx, call.session) >= LIMITS.open_challenges) {
+  const granted = findAllowGrant(tx.boundary, decision, grantsFor(tx, "allow", call), about.call_id, tx.now);
+  if (typeof granted === "object") return { challenge, granted };
+
+  const lapsed = granted === "expired";
+  const pending = challenge ?? nobodyToAsk(decision, lapsed) ?? ask(tx, decision, about);
+  return "denied" in pending ? pending : { pending, lapsed };
+}
+
+function ask(tx: Transaction, decision: PolicyDecision, about: Partial<EventBody>): ApprovalChallenge | Denial {
+  if (countOpenChallenges(tx, decision.residual.call.session) >= LIMITS.open_challenges) {
     const message = `The number of calls that wait for confirmation ${pastLimit("open_challenges")}.`;
     return deny("too_many_challenges", message, { limit: limit("open_challenges") });
   }
-
+  const id = `chl_${tx.address}${tx.random(20)}` as ChallengeID;
   const { challenge, erasable } = openChallenge(tx.boundary, decision, {
-    id: `chl_${tx.address}${tx.random(20)}` as ChallengeID,
+    id,
     tenant: tx.tenant,
     nonce: tx.random(32),
     now: tx.now,
   });
   storeChallenge(tx, challenge, erasable);
-  tx.record({ type: "challenge.opened", ...aboutChallenge(challenge), ...about, digest: challenge.digest });
+  tx.record({ ...aboutChallenge(challenge), ...about, type: "challenge.opened", digest: challenge.digest });
   return challenge;
+}
+
+/** What more there is to say about a call that must wait, beside the rules that ask. */
+export function whyUnmet({ pending, lapsed }: Asked): DecisionReason[] {
+  if (lapsed) return [{ code: "ttl_expired", message: "A grant that covered this call has expired." }];
+  return pending.terms.requirements.flatMap((requirement, index) => {
+    const [{ rule, need }, have] = [requirement, countFor(pending, index)];
+    return isQuorum(requirement) && have < need
+      ? { code: "quorum_not_met" as const, rule, message: `It has ${have} of ${need} approvals.` }
+      : [];
+  });
+}
+
+/** Spends what met a confirmation. It is not given back if the authorization goes unused. */
+export function spendConfirmation(tx: Transaction, { challenge, granted }: Met): void {
+  if (granted) useGrant(tx, granted.grant);
+  if (challenge) endChallenge(tx, challenge, "used");
 }

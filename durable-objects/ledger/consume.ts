@@ -15,6 +15,7 @@ import {
 } from "../../src/core/authorization/validate.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
+import { denyGrantFor, stillStands } from "./grants.ts";
 import { addLabels } from "./influences.ts";
 import { keepReservation, settleOutcome, voidCall } from "./reservations.ts";
 import { admitted, findSession, REPLACED_TOKEN, reaches, type Session, type SessionPass } from "./sessions.ts";
@@ -105,7 +106,19 @@ function check(
   if (call.voided) return call.voided;
   if (isRefusal(binding)) return binding;
   // A valid binding implies an open session.
-  return revoked ?? { call: { ...call, authorization }, session: session as Session, binding };
+  return (
+    revoked ??
+    checkGrants(tx, { ...call, authorization }) ?? {
+      call: { ...call, authorization },
+      session: session as Session,
+      binding,
+    }
+  );
+}
+
+function checkGrants(tx: Transaction, { authorization: { call, grant }, callId }: IssuedCall): Refusal | undefined {
+  if (grant && !stillStands(tx, grant)) return refusal("revoked", "The grant that approved it has ended.");
+  return denyGrantFor(tx, { call, callId }) && refusal("revoked", "A standing grant now denies this call.");
 }
 
 function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {

@@ -1,35 +1,24 @@
 import { DurableObject } from "cloudflare:workers";
 import type { OutcomeReport } from "../../schemas/calls.ts";
-import type { NewResponse } from "../../schemas/challenges.ts";
-import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
-import { LIMITS } from "../../schemas/limits.ts";
+import type { Grant } from "../../schemas/grants.ts";
+import type { ChallengeID, DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewInfluence } from "../../schemas/sessions.ts";
-import { expiryOf, type Responder } from "../../src/core/approval/challenge.ts";
-import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
+import type { GrantClaim } from "../../src/core/approval/grants.ts";
+import type { Responder } from "../../src/core/approval/quorum.ts";
+import type { ResponseClaim } from "../../src/core/approval/response.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
-import type { Env, Home } from "../bindings.ts";
-import { randomHex } from "../random.ts";
-import { BLOBS_TABLE } from "../storage/blobs.ts";
-import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
-import { isCreated, migrate } from "../storage/sql.ts";
+import type { Env } from "../bindings.ts";
+import { isCreated } from "../storage/sql.ts";
 import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
-import { CALLS_TABLE } from "./calls.ts";
-import {
-  CHALLENGES_TABLE,
-  type ChallengeReader,
-  cancelChallenge,
-  cancelChallengesOf,
-  findChallenge,
-  respond,
-  show,
-} from "./challenges.ts";
+import { Books, type Owner, type Visit } from "./books.ts";
+import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { consume, type Executor, type Presented, reportOutcome, verify } from "./consume.ts";
-import { DELEGATIONS_TABLE, delegate, revokeDelegation } from "./delegations.ts";
-import { addInfluence, INFLUENCES_TABLE, influenceOn } from "./influences.ts";
-import { CallRates } from "./rates.ts";
-import { RESERVATIONS_TABLE, releaseExpired } from "./reservations.ts";
-import { nextSweep, sweep } from "./retention.ts";
+import { delegate, revokeDelegation } from "./delegations.ts";
+import { createGrant, listGrants, revokeGrant } from "./grants.ts";
+import { addInfluence, influenceOn } from "./influences.ts";
+import { releaseExpired } from "./reservations.ts";
+import { respond } from "./responses.ts";
 import {
   admitted,
   findSession,
@@ -38,75 +27,42 @@ import {
   type Renewal,
   readSession,
   renewIntent,
-  SESSIONS_TABLE,
-  type Session,
   type SessionOpening,
   type SessionPass,
 } from "./sessions.ts";
-import { TALLIES_TABLE, totalOf } from "./tallies.ts";
+import { totalOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 import { Turns } from "./turns.ts";
-import { Waiters } from "./waiters.ts";
 
-const MIGRATIONS = [
-  // 1
-  `CREATE TABLE ledger (subject TEXT NOT NULL, address TEXT NOT NULL, revision INTEGER NOT NULL);
-   ${SESSIONS_TABLE} ${INFLUENCES_TABLE} ${DELEGATIONS_TABLE} ${CALLS_TABLE} ${TALLIES_TABLE} ${RESERVATIONS_TABLE}
-   ${CHALLENGES_TABLE} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
-];
-
-/** What comes with every request: the head under which the Worker acted, and the key that it acted for. */
-export interface Visit {
-  readonly revision: number;
-  readonly leaseEndsAt: number;
-  readonly key: string | undefined;
+/** A WebSocket cannot cross RPC, so the Worker asks for one by `fetch`, with this as JSON in the query's `watch`. */
+export interface Watch {
+  readonly visit: Visit;
+  readonly id: ChallengeID;
+  readonly reader: ChallengeReader;
 }
 
-/** The answer to a head that is past its lease, or older than one that the ledger has seen. Nothing was done. */
-export interface StaleHead {
-  readonly staleBefore: number;
-}
-
-/** How many calls a minute are recorded for a session's tokens that have ended. */
-const ENDED_CALLS_RECORDED = 64;
-
-type Identity = { subject: string; address: string; revision: number };
+const NOTHING = refusal("not_found", "Nothing has this id.");
+const CROWDED = overLimit("too_many", "The number of those who wait on this subject", "waiters");
 
 /**
- * All that can change about one subject. Because it is one object, a call's approval, consumption and audit events
- * commit together, and racing calls take turns.
+ * All that can change about one subject. Because it is one object, a call's budget, approval, consumption and audit
+ * events commit together, and racing calls take turns. Each method is one transaction.
  */
 export class Ledger extends DurableObject<Env> {
-  readonly #boundary = new HostCapabilityBoundary();
-  readonly #rates = new CallRates();
   readonly #turns = new Turns();
-  readonly #waiters = new Waiters();
-  /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
-  #bytes = 0;
-  /** Absent until the subject's first session. */
-  #books: { readonly journal: Journal; readonly identity: Identity } | undefined;
+  /** Absent until the subject's first session or grant. */
+  #books: Books | undefined;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
-    if (isCreated(ctx.storage.sql)) this.#open();
+    if (isCreated(ctx.storage.sql)) this.#books = new Books(ctx, env);
   }
 
-  #open(): void {
-    migrate(this.ctx.storage, MIGRATIONS);
-    const identity = this.ctx.storage.sql.exec<Identity>("SELECT * FROM ledger").one();
-    this.#bytes = this.ctx.storage.sql.databaseSize;
-    this.#books = { journal: new Journal(this.ctx.storage, this.env), identity };
-  }
+  // Sessions
 
-  openSession(visit: Visit, home: Home, address: string, opening: SessionOpening) {
-    if (!this.#books) {
-      const { sql } = this.ctx.storage;
-      migrate(this.ctx.storage, MIGRATIONS);
-      sql.exec("INSERT INTO ledger VALUES (?, ?, ?)", opening.request.subject.id, address, visit.revision);
-      Journal.create(sql, `${address}-${randomHex(8)}`, home);
-      this.#open();
-    }
-    return this.#transact(visit, (tx) => this.#checkRoom() ?? openSession(tx, opening));
+  openSession(visit: Visit, owner: Owner, opening: SessionOpening) {
+    const books = this.#created(owner);
+    return books.transact(visit, (tx) => books.checkRoom() ?? openSession(tx, opening));
   }
 
   readSession(visit: Visit, id: SessionID) {
@@ -132,10 +88,12 @@ export class Ledger extends DurableObject<Env> {
   }
 
   delegate(visit: Visit, pass: SessionPass, expiresAt: number, scopeDigest: string) {
-    return this.#forAgent(visit, pass, 1, (tx, session) =>
-      session && !pass.orphaned
-        ? delegate(tx, pass, expiresAt, scopeDigest)
-        : refusal("session_ended", "This token can no longer delegate."),
+    return this.#inTurn((books) =>
+      books.forAgent(visit, pass, 1, (tx, session) =>
+        session && !pass.orphaned
+          ? delegate(tx, pass, expiresAt, scopeDigest)
+          : refusal("session_ended", "This token can no longer delegate."),
+      ),
     );
   }
 
@@ -143,53 +101,75 @@ export class Ledger extends DurableObject<Env> {
     return this.#transact(visit, (tx) => revokeDelegation(tx, id, by));
   }
 
+  // Calls
+
   authorize(visit: Visit, orders: CallOrders) {
-    return this.#forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
-      releaseExpired(tx);
-      return authorize(tx, session, orders);
-    });
+    return this.#inTurn((books) =>
+      books.forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
+        releaseExpired(tx);
+        return authorize(tx, session, orders);
+      }),
+    );
   }
 
   /** Decides one call as `authorize` would, and keeps nothing. It also answers with the state that the call met. */
   evaluate(visit: Visit, orders: CallOrders, meters: readonly Meter[]) {
-    const rehearse = (tx: Transaction) => {
+    const rehearsed = this.#books?.rehearse(visit, (tx) => {
       releaseExpired(tx);
       const found = findSession(tx, orders.pass.id);
       const labels = found ? influenceOn(tx, found).labels : [];
       const totals = new Map(meters.map((meter) => [meter.series, totalOf(tx, meter)]));
-      const [ruling] = authorize(tx, admitted(tx, found, orders.pass), orders) as [Ruling];
-      return { ruling: { outcome: ruling.outcome, reasons: ruling.reasons }, labels, totals };
-    };
-    return this.#transact(visit, rehearse, "roll back");
+      const [{ outcome, reasons }] = authorize(tx, admitted(tx, found, orders.pass), orders) as [Ruling];
+      return { ruling: { outcome, reasons }, labels, totals };
+    });
+    return rehearsed ?? NOTHING;
   }
 
   verify(visit: Visit, presented: Presented) {
-    return this.#transact(visit, (tx) => this.#checkRoom() ?? verify(tx, presented));
+    return this.#inTurn((books) => books.transact(visit, (tx) => books.checkRoom() ?? verify(tx, presented)));
   }
 
   /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
   consume(visit: Visit, presented: Presented) {
     const { pass } = presented.executor;
-    if (pass) return this.#forAgent(visit, pass, 1, (tx) => consume(tx, presented));
-    return this.#inTurn(visit, (tx) => this.#checkRoom() ?? consume(tx, presented));
+    return this.#inTurn((books) =>
+      pass
+        ? books.forAgent(visit, pass, 1, (tx) => consume(tx, presented))
+        : books.transact(visit, (tx) => books.checkRoom() ?? consume(tx, presented)),
+    );
   }
 
   reportOutcome(visit: Visit, report: OutcomeReport, executor: Executor) {
-    return this.#inTurn(visit, (tx) => reportOutcome(tx, report, executor));
+    return this.#inTurn((books) => books.transact(visit, (tx) => reportOutcome(tx, report, executor)));
   }
+
+  // Challenges
 
   /** Answers once the challenge is no longer pending, or after `waitMs`. */
   async readChallenge(visit: Visit, id: ChallengeID, reader: ChallengeReader, waitMs: number) {
-    const challenge = this.#transact(visit, (tx) => findChallenge(tx, id, reader));
-    if (!("status" in challenge)) return challenge;
-    if (challenge.status === "pending" && waitMs > 0) {
-      if (this.#waiters.full) return overLimit("too_many", "The number of long polls on this subject", "waiters");
-      await this.#waiters.wait(id, Math.min(waitMs, expiryOf(challenge) - Date.now()));
-    }
-    return this.#transact(undefined, (tx) => show(tx, findChallenge(tx, id)));
+    const books = this.#books;
+    const challenge = this.#transact(visit, (tx) => show(tx, findChallenge(tx, id, reader)));
+    if (!books || !("status" in challenge) || challenge.status !== "pending" || waitMs === 0) return challenge;
+    if (books.waiters.full) return CROWDED;
+    await books.waiters.poll(id, Math.min(waitMs, Date.parse(challenge.expires_at) - Date.now()));
+    return books.own((tx) => show(tx, findChallenge(tx, id)));
   }
 
-  respond(visit: Visit, id: ChallengeID, response: Omit<NewResponse, "approver">, responder: Responder) {
+  override fetch(request: Request): Response {
+    const { visit, id, reader }: Watch = JSON.parse(new URL(request.url).searchParams.get("watch") ?? "");
+    const challenge = this.#transact(visit, (tx) => show(tx, findChallenge(tx, id, reader)));
+    if (!this.#books || !("status" in challenge)) return Response.json(challenge);
+    if (this.#books.waiters.full) return Response.json(CROWDED);
+    return new Response(null, { status: 101, webSocket: this.#books.waiters.connect(challenge) });
+  }
+
+  override webSocketMessage(socket: WebSocket): void {
+    socket.close(1008, "This socket only listens.");
+  }
+
+  override webSocketClose(): void {}
+
+  respond(visit: Visit, id: ChallengeID, response: ResponseClaim, responder: Responder) {
     return this.#transact(visit, (tx) => show(tx, respond(tx, id, response, responder)));
   }
 
@@ -197,84 +177,36 @@ export class Ledger extends DurableObject<Env> {
     return this.#transact(visit, (tx) => show(tx, cancelChallenge(tx, id, reader)));
   }
 
+  // Grants
+
+  /** `owner` is absent where the grant names only a session, whose ledger must then exist. */
+  createGrant(visit: Visit, owner: Owner | undefined, claim: GrantClaim) {
+    if (owner) this.#created(owner);
+    return this.#transact(visit, (tx) => createGrant(tx, claim));
+  }
+
+  listGrants(visit: Visit, after: number, session: SessionID | undefined) {
+    return this.#books?.transact(visit, (tx) => listGrants(tx, after, session)) ?? { grants: [], next: undefined };
+  }
+
+  revokeGrant(visit: Visit, id: GrantID, by: Grant["created_by"]) {
+    return this.#transact(visit, (tx) => revokeGrant(tx, id, by));
+  }
+
   override async alarm(): Promise<void> {
-    await this.#books?.journal.alarm({
-      run: () => this.#transact(undefined, sweep),
-      nextDue: () => nextSweep(this.ctx.storage.sql),
-    });
-    this.#bytes = this.ctx.storage.sql.databaseSize;
+    await this.#books?.alarm();
   }
 
-  /** A ledger that cannot keep its records takes on nothing new. What ends or narrows authority never asks this. */
-  #checkRoom(): Refusal | undefined {
-    if ((this.#books?.journal.backlog ?? 0) >= LIMITS.audit_backlog) {
-      return overLimit("unavailable", "The number of events that wait for the audit log", "audit_backlog");
-    }
-    if (this.#bytes >= LIMITS.ledger_bytes) {
-      return overLimit("unavailable", "The size of this subject's ledger", "ledger_bytes");
-    }
-    return undefined;
+  #created(owner: Owner): Books {
+    this.#books ??= Books.create(this.ctx, this.env, owner);
+    return this.#books;
   }
 
-  /**
-   * Runs an operation that an agent can ask for, within its session's rate. `session` is absent if the pass has ended.
-   * Such a pass is still answered, but only its first few refusals are recorded: it must not be able to fill the log.
-   */
-  #forAgent<T>(
-    visit: Visit,
-    pass: SessionPass,
-    calls: number,
-    operation: (tx: Transaction, session: Session | undefined) => T,
-  ) {
-    return this.#inTurn(visit, (tx) => {
-      const found = findSession(tx, pass.id);
-      const session = admitted(tx, found, pass);
-      const refused = this.#checkRoom();
-      if (refused) return refused;
-      if (session && !pass.orphaned)
-        return this.#rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ?? operation(tx, session);
-
-      const quiet = !found || this.#rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now);
-      return operation({ ...tx, quiet: Boolean(quiet) }, session);
-    });
+  #transact<T extends object>(visit: Visit, operation: (tx: Transaction) => T) {
+    return this.#books?.transact(visit, operation) ?? NOTHING;
   }
 
-  #inTurn<T>(visit: Visit, operation: (tx: Transaction) => T) {
-    return this.#turns.take(() => this.#transact(visit, operation));
-  }
-
-  /** Runs an operation as one transaction. `visit` is absent for the ledger's own work. */
-  #transact<T>(
-    visit: Visit | undefined,
-    operation: (tx: Transaction) => T,
-    end: "commit" | "roll back" = "commit",
-  ): T | Refusal | StaleHead {
-    if (!this.#books) return refusal("not_found", "Nothing has this id.");
-    const { journal, identity } = this.#books;
-    const { sql } = this.ctx.storage;
-    const { subject, address } = identity;
-    const now = Date.now();
-
-    if (visit && (visit.revision < identity.revision || now >= visit.leaseEndsAt))
-      return { staleBefore: identity.revision };
-    if (visit && visit.revision > identity.revision) {
-      sql.exec("UPDATE ledger SET revision = ?", visit.revision);
-      identity.revision = visit.revision;
-    }
-
-    return journal[end === "commit" ? "transact" : "rehearse"](now, (record) =>
-      operation({
-        sql,
-        boundary: this.#boundary,
-        tenant: journal.home.tenant,
-        subject,
-        address,
-        revision: identity.revision,
-        now,
-        random: randomHex,
-        record: (event) => record({ ...event, subject, key: visit?.key }),
-        wake: (challenge) => this.#waiters.wake(challenge),
-      }),
-    );
+  #inTurn<T>(work: (books: Books) => T): Promise<T | Refusal> {
+    return this.#turns.take(() => (this.#books ? work(this.#books) : NOTHING));
   }
 }

@@ -4,6 +4,7 @@ import { scalar } from "../storage/sql.ts";
 import { deleteCalls, hasCalls } from "./calls.ts";
 import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
 import { deleteDelegationsOf } from "./delegations.ts";
+import { deleteLapsedGrants } from "./grants.ts";
 import { releaseExpired } from "./reservations.ts";
 import { deleteLapsedTallies, deleteTalliesOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
@@ -19,6 +20,7 @@ export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
   expireChallenges(tx, SWEEP_ITEMS);
   releaseExpired(tx);
+  deleteLapsedGrants(tx);
   deleteLapsedTallies(tx, SWEEP_ROWS);
 
   let budget = SWEEP_ROWS;
@@ -34,6 +36,7 @@ export function sweep(tx: Transaction): void {
     deleteDelegationsOf(tx, id);
     deleteTalliesOf(tx, id);
     sql.exec("DELETE FROM challenges WHERE session = ?", id);
+    sql.exec("DELETE FROM grants WHERE session = ?", id);
     sql.exec("DELETE FROM influences WHERE session = ?", id);
     if (hasCalls(tx, id))
       sql.exec("UPDATE sessions SET swept = 1, sweep_at = ? WHERE id = ?", now + OUTCOME_GRACE_MS, id);
@@ -48,6 +51,7 @@ export function nextSweep(sql: SqlStorage): number | undefined {
     `SELECT min(due) FROM (
        SELECT min(expires_at) AS due FROM challenges WHERE open
        UNION ALL SELECT min(sweep_at) FROM sessions
+       UNION ALL SELECT min(keep_until) FROM grants WHERE keep_until IS NOT NULL
        UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,
   );
   return due ?? undefined;

@@ -1,3 +1,4 @@
+import type { Grant } from "../../schemas/grants.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import type { HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import type { Recorder } from "../storage/journal.ts";
@@ -10,6 +11,8 @@ export interface Transaction {
   readonly sql: SqlStorage;
   readonly boundary: HostCapabilityBoundary;
   readonly tenant: string;
+  /** The tenant-wide grants about the request's tools. */
+  readonly tenantGrants: readonly Grant[];
   readonly subject: string;
   readonly address: string;
   /** The newest revision of the tenant's head that the ledger has seen. */
@@ -20,6 +23,6 @@ export interface Transaction {
   readonly record: Recorder;
   /** Set where the caller's token has ended, and its refusals have been recorded often enough. */
   readonly quiet?: boolean;
-  /** Wakes whoever waits for this challenge to change. */
-  readonly wake: (challenge: ChallengeID) => void;
+  /** The challenges whose waiters are to be told, once it has committed. */
+  readonly changed: Set<ChallengeID>;
 }

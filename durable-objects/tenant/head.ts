@@ -1,3 +1,4 @@
+import type { Grant } from "../../schemas/grants.ts";
 import type { Key, NewTenant } from "../../schemas/tenants.ts";
 
 /** A snapshot's version, and the digest of its text, against which any copy is checked. */
@@ -36,6 +37,7 @@ export interface TenantState {
 export interface Head extends TenantState {
   /** The live keys, by id. */
   readonly keys: ReadonlyMap<string, Key>;
+  readonly grants: readonly Grant[];
 }
 
 /** The generations whose signatures count at `now`, the newest first. */

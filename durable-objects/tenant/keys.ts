@@ -18,7 +18,13 @@ export function createKey({ sql, now, record, head }: Change, fields: NewKey): {
   if (head.keys.size >= LIMITS.keys) return overLimit("too_many", "The number of keys", "keys");
   const key = { id: `key_${randomHex(20)}`, ...fields, created_at: timestamp(now) };
   sql.exec("INSERT INTO keys VALUES (?, ?)", key.id, JSON.stringify(key));
-  record({ type: "key.created", target: key.id, roles: key.roles, approver: key.principal });
+  record({
+    type: "key.created",
+    target: key.id,
+    roles: key.roles,
+    approver: key.principal,
+    public_key: key.public_key,
+  });
   return { key };
 }
 

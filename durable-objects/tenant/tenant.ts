@@ -1,9 +1,11 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Release } from "../../schemas/configuration.ts";
+import type { GrantID } from "../../schemas/ids.ts";
 import { DEFAULTS } from "../../schemas/limits.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
+import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
 import type { Env } from "../bindings.ts";
 import { randomHex } from "../random.ts";
@@ -11,19 +13,25 @@ import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
+import { createGrant, GRANTS_TABLE, readGrants, revokeGrant } from "./grants.ts";
 import type { Head, TenantState } from "./head.ts";
 import { createKey, KEYS_TABLE, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
 import { activate, listReleases, publish, RELEASE_TABLES, readSnapshot, type SnapshotKind } from "./releases.ts";
 
 const MIGRATIONS = [
   // 1
-  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${RELEASE_TABLES} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
+  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${RELEASE_TABLES}
+   ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
 ];
 
 /** An operation's result, with the head that it made. */
 export type Changed<T> = (T & { head: Head }) | Refusal;
 
-/** One tenant's keys, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
+function headOf(sql: SqlStorage, state: TenantState): Head {
+  return { ...state, keys: readKeys(sql), grants: readGrants(sql) };
+}
+
+/** One tenant's keys, grants, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
 export class Tenant extends DurableObject<Env> {
   #journal: Journal | undefined;
   #head: Head | undefined;
@@ -37,7 +45,7 @@ export class Tenant extends DurableObject<Env> {
     migrate(this.ctx.storage, MIGRATIONS);
     this.#journal = new Journal(this.ctx.storage, this.env);
     const state: TenantState = JSON.parse(scalar<string>(this.ctx.storage.sql, "SELECT state FROM tenant"));
-    this.#head = { ...state, keys: readKeys(this.ctx.storage.sql) };
+    this.#head = headOf(this.ctx.storage.sql, state);
   }
 
   create({ id: tenant, lease = DEFAULTS.lease, jurisdiction, approval_url: approvalUrl }: NewTenant) {
@@ -84,6 +92,14 @@ export class Tenant extends DurableObject<Env> {
     return this.#change(by, (change) => revokeKey(change, id));
   }
 
+  createGrant(by: string, claim: GrantClaim) {
+    return this.#change(by, (change) => createGrant(change, claim));
+  }
+
+  revokeGrant(by: string, id: GrantID) {
+    return this.#change(by, (change) => revokeGrant(change, id));
+  }
+
   rotateSigningKey(by: string) {
     return this.#change(by, rotateSigningKey);
   }
@@ -120,11 +136,11 @@ export class Tenant extends DurableObject<Env> {
     const changed = this.#journal.transact(now, (record) => {
       const result = operation({ sql, now, head, record: (event) => record({ ...event, key: by }) });
       if (isRefusal(result)) return result;
-      const { keys: _, ...before } = head;
+      const { keys: _, grants: __, ...before } = head;
       const { update }: { update?: Partial<TenantState> } = result;
       const state: TenantState = { ...before, ...update, revision: head.revision + 1 };
       sql.exec("UPDATE tenant SET state = ?", JSON.stringify(state));
-      return { ...result, head: { ...state, keys: readKeys(sql) } };
+      return { ...result, head: headOf(sql, state) };
     });
     if (!isRefusal(changed)) this.#head = changed.head;
     return changed;

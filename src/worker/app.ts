@@ -11,6 +11,7 @@ import { challengeRoutes } from "./routes/challenges.ts";
 import { consumeRoutes } from "./routes/consume.ts";
 import { delegationRoutes } from "./routes/delegations.ts";
 import { evaluateRoute } from "./routes/evaluate.ts";
+import { grantRoutes } from "./routes/grants.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { metaRoutes } from "./routes/meta.ts";
 import { releaseRoutes } from "./routes/releases.ts";
@@ -25,6 +26,7 @@ export const ROUTES: readonly Route[] = [
   ...consumeRoutes,
   ...delegationRoutes,
   ...challengeRoutes,
+  ...grantRoutes,
   ...releaseRoutes,
   ...keyRoutes,
   ...tenantRoutes,

@@ -1,5 +1,6 @@
 /** The Worker's half of a call: from the request to the orders that its ledger settles. */
 import type { CallOrder, CallOrders } from "../../durable-objects/ledger/authorize.ts";
+import { nameOfCall } from "../../durable-objects/ledger/calls.ts";
 import { randomHex } from "../../durable-objects/random.ts";
 import type { Call, IdempotencyKey } from "../../schemas/calls.ts";
 import { addressOf, type DecisionID } from "../../schemas/ids.ts";
@@ -7,7 +8,7 @@ import { isRefusal, type Refusal } from "../../schemas/problems.ts";
 import { type Assessment, assess } from "../core/assess.ts";
 import { type Standing, validateStanding } from "../core/authority/standing.ts";
 import { type Denial, deny } from "../core/denial.ts";
-import { digestJson, shortDigest } from "../core/digest.ts";
+import { digestJson } from "../core/digest.ts";
 import type { ActiveRelease } from "../core/release/release.ts";
 import { logResources } from "../core/resources/resource.ts";
 import type { SessionCredential } from "./credentials/bearer.ts";
@@ -54,8 +55,7 @@ export async function prepareCalls(
     return {
       decision,
       // A consumption with no call id is named by its attempt, so that a retry of it does not consume a second call.
-      name:
-        call_id !== undefined ? shortDigest(`${pass.delegation}/${parent}/${call_id}`) : consume ? attempt : undefined,
+      name: call_id !== undefined ? nameOfCall(call_id, pass.delegation, parent) : consume ? attempt : undefined,
       fingerprint: (
         proposal?.digestWith({ v: 1, tool, cwd }) ?? digestJson([tool, call.arguments_json ?? [call.arguments]])
       ).slice(0, 22),

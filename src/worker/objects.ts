@@ -1,10 +1,12 @@
 /** How a route calls the Durable Objects, and what it makes of their answers. */
 import { ledgerOf, type Remote, tenantOf } from "../../durable-objects/bindings.ts";
-import type { Ledger, StaleHead, Visit } from "../../durable-objects/ledger/ledger.ts";
+import type { Owner, StaleHead, Visit } from "../../durable-objects/ledger/books.ts";
+import type { Ledger } from "../../durable-objects/ledger/ledger.ts";
 import type { Head } from "../../durable-objects/tenant/head.ts";
 import type { Tenant } from "../../durable-objects/tenant/tenant.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal } from "../../schemas/problems.ts";
+import type { Lease } from "./cache/heads.ts";
 import type { Caller } from "./credentials/caller.ts";
 import { Refused, reach } from "./http/problem.ts";
 import type { Service } from "./service.ts";
@@ -16,14 +18,23 @@ export class HeadOutdated extends Error {
 
 export type Accepted<Answer> = Exclude<Answer, Refusal | StaleHead>;
 
-/** One round trip to the ledger at `address`, within the caller's tenant. */
+/** Whoever goes to a ledger: under which head, and for which key or webhook. */
+export type Visitor = Lease & { readonly key?: { readonly id: string } | undefined };
+
+export function ownerOf({ head: { tenant, jurisdiction }, keyring }: Caller, subject: string): Owner {
+  return { tenant, jurisdiction, subject, address: keyring.addressOf(subject) };
+}
+
+/** One round trip to the ledger at `address`, within the caller's tenant. It takes along the grants about `tools`. */
 export async function askLedger<Answer extends object>(
   { env }: Service,
-  { head, endsAt, key }: Caller,
+  { head, endsAt, key }: Visitor,
   address: string,
   ask: (ledger: Remote<Ledger>, visit: Visit) => Promise<Answer>,
+  tools: readonly (string | undefined)[] = [],
 ): Promise<Accepted<Answer>> {
-  const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id };
+  const grants = head.grants.filter(({ tool }) => tools.includes(tool));
+  const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants };
   const answer = await reach("ledger", () => ask(ledgerOf(env, head, address), visit));
   if ("staleBefore" in answer) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);

@@ -1,10 +1,6 @@
 import { describe, expect, test } from "vitest";
-import {
-  answerChallenge,
-  openChallenge,
-  restoreChallenge,
-  validateResponse,
-} from "../../src/core/approval/challenge.ts";
+import { openChallenge, restoreChallenge } from "../../src/core/approval/challenge.ts";
+import { answerChallenge, validateResponse } from "../../src/core/approval/response.ts";
 import { issueAuthorization, restoreAuthorization } from "../../src/core/authorization/issue.ts";
 import { validateAuthorization } from "../../src/core/authorization/validate.ts";
 import { BoundaryError } from "../../src/core/boundary.ts";

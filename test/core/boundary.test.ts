@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { answerChallenge, openChallenge, validateResponse } from "../../src/core/approval/challenge.ts";
+import { openChallenge } from "../../src/core/approval/challenge.ts";
+import { answerChallenge, validateResponse } from "../../src/core/approval/response.ts";
 import { validateContext, validateIntent } from "../../src/core/authority/claims.ts";
 import { validateInfluence } from "../../src/core/authority/influence.ts";
 import { evaluationInput } from "../../src/core/authority/input.ts";

@@ -33,6 +33,7 @@ function serviceWorker(port: number, secrets: Secrets): WorkerOptions {
     durableObjects: {
       TENANT: { className: "Tenant", useSQLite: true },
       LEDGER: { className: "Ledger", useSQLite: true },
+      INBOX: { className: "Inbox", useSQLite: true },
       AUDIT_LOG: { className: "AuditLog", useSQLite: true },
     },
     kvNamespaces: ["SNAPSHOTS"],

@@ -2,20 +2,21 @@ import type {
   Challenge,
   ChallengeStatus,
   ChallengeTerms,
-  NewResponse,
+  Offer,
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
-import type { ChallengeID } from "../../../schemas/ids.ts";
-import { DEFAULTS } from "../../../schemas/limits.ts";
-import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
-import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { timestamp } from "../../../schemas/primitives.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestJson } from "../digest.ts";
 import { canonicalJson } from "../json/write.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import { exactPatterns } from "../resources/patterns.ts";
 import { showResources } from "../resources/resource.ts";
+import { type Ballot, countFor, isQuorum } from "./quorum.ts";
 
 /** The part of a challenge that is erased when it ends. */
 export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce">;
@@ -26,12 +27,17 @@ export interface ChallengeRecord {
   readonly digest: string;
   readonly status: ChallengeStatus;
   readonly responses: readonly RecordedResponse[];
+  /** For a grant that remembers the answer: the tool's definition, and patterns to offer. Then the grant itself. */
+  readonly definition: string;
+  readonly patterns?: Record<string, string[]> | undefined;
+  readonly grant?: GrantID | undefined;
 }
 
 /** An expiring request for a person's yes to one exact call. */
 export type ApprovalChallenge = Sealed<"ApprovalChallenge", ChallengeRecord>;
 
 const challenges = stage<ApprovalChallenge>("ApprovalChallenge");
+export const expectChallenge = challenges.expect;
 
 export interface ChallengeOpening {
   readonly id: ChallengeID;
@@ -41,10 +47,12 @@ export interface ChallengeOpening {
 }
 
 /** Denies a decision that asks for confirmation in a session that is not interactive. */
-export function nobodyToAsk({ requirements, residual }: PolicyDecision): Denial | undefined {
+export function nobodyToAsk({ requirements, residual }: PolicyDecision, grantExpired = false): Denial | undefined {
   if (!requirements || residual.display) return undefined;
-  const rule = requirements[0]?.rule;
-  return deny("no_grant_found", "This call needs confirmation, and the session has nobody to ask.", { rule });
+  const quorum = requirements.find(isQuorum);
+  const code = quorum ? "quorum_not_met" : grantExpired ? "ttl_expired" : "no_grant_found";
+  const rule = (quorum ?? requirements[0])?.rule;
+  return deny(code, "This call needs confirmation, and the session has nobody to ask.", { rule });
 }
 
 export function openChallenge(
@@ -73,10 +81,20 @@ export function openChallenge(
     requirements: [...decision.requirements],
     request_digest: call.requestDigest,
     created_at: timestamp(now),
-    expires_at: timestamp(Math.min(now + milliseconds(DEFAULTS.challenge_ttl), notAfter)),
+    expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
   };
   const digest = digestJson({ ...terms, ...erasable });
-  return { challenge: challenges.seal(boundary, { terms, digest, status: "pending", responses: [] }), erasable };
+  return {
+    challenge: challenges.seal(boundary, {
+      terms,
+      digest,
+      status: "pending",
+      responses: [],
+      definition: call.definition,
+      patterns: patternsFor(call),
+    }),
+    erasable,
+  };
 }
 
 /** Takes back a challenge from the ledger's own storage. */
@@ -119,62 +137,36 @@ export function approves(
   return challenge.status === "approved" && now < expiryOf(challenge) && asksTheSame(challenge, decision);
 }
 
-/** A person who answers, as their credential establishes them. */
-export interface Responder {
-  readonly id: string;
-  /** A relay only vouches for the person. They hold no approver key of their own. */
-  readonly relayed: boolean;
-}
-
-/** One eligible person's answer to one exact challenge. */
-export type ConfirmationResponse = Sealed<"ConfirmationResponse", { digest: string; response: RecordedResponse }>;
-
-const responses = stage<ConfirmationResponse>("ConfirmationResponse");
-
-export function validateResponse(
-  boundary: HostCapabilityBoundary,
-  challenge: ApprovalChallenge,
-  { digest, verdict, message }: Omit<NewResponse, "approver">,
-  responder: Responder,
-  now: number,
-): ConfirmationResponse | Refusal {
-  challenges.expect(boundary, challenge);
-  if (responder.relayed && responder.id !== challenge.terms.subject) {
-    return refusal("not_eligible", "Through a relay, only the subject may answer this challenge.");
-  }
-  if (challenge.status === "expired" || (isOpen(challenge) && now >= expiryOf(challenge))) {
-    return refusal("expired", "The challenge has expired.");
-  }
-  if (challenge.status !== "pending")
-    return refusal("challenge_closed", `The challenge is already ${challenge.status}.`);
-  if (digest !== challenge.digest) {
-    return refusal("digest_mismatch", "Quote the digest of the challenge that the person was shown.", {
-      path: "/digest",
-    });
-  }
-  return responses.seal(boundary, {
-    digest,
-    response: { approver: responder.id, verdict, message, time: timestamp(now) },
-  });
-}
-
-/** The challenge after a response. One rejection ends it. */
-export function answerChallenge(
-  boundary: HostCapabilityBoundary,
-  challenge: ApprovalChallenge,
-  answer: ConfirmationResponse,
-): ApprovalChallenge {
-  challenges.expect(boundary, challenge);
-  responses.expect(boundary, answer);
-  if (answer.digest !== challenge.digest) throw new BoundaryError("The response is to another challenge.");
-  const status = answer.response.verdict === "approve" ? "approved" : "rejected";
-  return challenges.seal(boundary, { ...challenge, status, responses: [...challenge.responses, answer.response] });
+export function ballotOf({ terms: { subject, requirements }, responses }: ChallengeRecord): Ballot {
+  return { subject, requirements, responses };
 }
 
 /** A challenge as the API shows it. */
 export function showChallenge(challenge: ChallengeRecord, erasable: ErasableTerms | undefined): Challenge {
   const { terms, digest, status } = challenge;
-  const have = challenge.responses.filter(({ verdict }) => verdict === "approve").length;
-  const requirements = terms.requirements.map((requirement) => ({ ...requirement, have }));
-  return { ...terms, ...erasable, status, digest, requirements, responses: [...challenge.responses] };
+  return {
+    ...terms,
+    ...erasable,
+    status,
+    digest,
+    requirements: terms.requirements.map((requirement, index) => ({
+      ...requirement,
+      have: countFor(challenge, index),
+    })),
+    responses: [...challenge.responses],
+    offers: status === "pending" ? offersOf(challenge) : [],
+    grant_id: challenge.grant,
+  };
+}
+
+function offersOf({ terms, patterns }: ChallengeRecord): Offer[] {
+  if (terms.requirements.some(({ firm }) => firm)) return [];
+  const byResources: Offer[] = patterns ? [{ scope: "resources", resources: patterns }] : [];
+  return [{ scope: "request", request_digest: terms.request_digest }, ...byResources, { scope: "tool" }];
+}
+
+/** The narrowest patterns that cover a call's resources, if it has any and a grant could hold them. */
+function patternsFor({ resources }: BoundCall): ChallengeRecord["patterns"] {
+  const patterns = resources.length > 0 ? exactPatterns(resources) : undefined;
+  return patterns && canonicalJson(patterns).length <= LIMITS.grant_bytes / 4 ? patterns : undefined;
 }

@@ -1,7 +1,8 @@
 import type { DecisionReason } from "../../../schemas/calls.ts";
-import type { AuthorizationID, ChallengeID } from "../../../schemas/ids.ts";
+import type { AuthorizationID, ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { type ApprovalChallenge, approves } from "../approval/challenge.ts";
+import { expectGranted, type GrantedConfirmation } from "../approval/grants.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestJson } from "../digest.ts";
@@ -18,7 +19,9 @@ export interface AuthorizationRecord {
   readonly reasons: readonly DecisionReason[];
   /** What the session takes on when the call is consumed. */
   readonly labels: readonly OutputLabel[];
+  /** What met its confirmation. It ends if that grant does. */
   readonly challenge?: ChallengeID | undefined;
+  readonly grant?: GrantID | undefined;
   /** A digest of the requirements that were met, if confirmation was due. */
   readonly met?: string | undefined;
   readonly issuedAt: number;
@@ -34,8 +37,8 @@ export const expectAuthorization = authorizations.expect;
 export interface Issuance {
   readonly id: AuthorizationID;
   readonly issuedAt: number;
-  /** The approved challenge, where the decision asks for one. The caller marks it used in the same transaction. */
-  readonly approval?: ApprovalChallenge | undefined;
+  /** What meets the confirmation, where the decision asks for one. The caller spends it in the same transaction. */
+  readonly approval?: ApprovalChallenge | GrantedConfirmation | undefined;
 }
 
 /** Issues an authorization for a decision whose obligations are all met. */
@@ -48,10 +51,12 @@ export function issueAuthorization(
   if (decision.outcome === "deny") throw new BoundaryError("A denial cannot be issued.");
   const stale = checkIntentAge(decision, issuedAt);
   if (stale) return stale;
-  if (decision.outcome === "confirm" && !(approval && approves(boundary, approval, decision, issuedAt))) {
+  if (decision.outcome === "confirm" && !(approval && meets(boundary, approval, decision, issuedAt))) {
     return deny("no_grant_found", "This call needs a confirmation that it does not have.");
   }
 
+  const grant = approval && "decision" in approval ? approval.grant.id : undefined;
+  const confirmed = grant ? BY_GRANT : BY_PERSON;
   const { assessment, call, authorizationTtlMs, notAfter } = decision.residual;
   return authorizations.seal(boundary, {
     v: 1,
@@ -59,16 +64,29 @@ export function issueAuthorization(
     assessment,
     call,
     reasons: decision.reasons.map((reason) =>
-      reason.code === "confirmation_required"
-        ? { code: "approved", rule: reason.rule, message: "A person approved this call." }
-        : reason,
+      reason.code === "confirmation_required" ? { ...reason, ...confirmed } : reason,
     ),
     labels: decision.labels,
-    challenge: approval?.terms.id,
+    challenge: approval && "terms" in approval ? approval.terms.id : undefined,
+    grant,
     met: requirementsDigest(decision),
     issuedAt,
     expiresAt: Math.min(issuedAt + authorizationTtlMs, notAfter),
   });
+}
+
+const BY_PERSON = { code: "approved", message: "A person approved this call." } as const;
+const BY_GRANT = { code: "allowed_by_grant", message: "A grant approved this call in advance." } as const;
+
+function meets(
+  boundary: HostCapabilityBoundary,
+  approval: NonNullable<Issuance["approval"]>,
+  decision: PolicyDecision,
+  now: number,
+): boolean {
+  if ("terms" in approval) return approves(boundary, approval, decision, now);
+  expectGranted(boundary, approval);
+  return approval.decision === decision;
 }
 
 /** Whether an earlier authorization of the same call meets all that a fresh decision asks, and grants no more. */

@@ -1,6 +1,7 @@
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { Requirement } from "../../../schemas/challenges.ts";
-import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import type { JsonObject } from "../../../schemas/json.ts";
+import { DEFAULTS, LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Outcome, OutputLabel } from "../../../schemas/vocabulary.ts";
 import { expectInfluence } from "../authority/influence.ts";
@@ -16,6 +17,7 @@ interface Verdict {
   readonly reasons: readonly DecisionReason[];
   /** The first obligation: confirmations that are due. */
   readonly requirements?: readonly Requirement[];
+  readonly challengeTtlMs?: number;
   /** The second: a time by which the authorization must be issued, since the intent is then too old for this rule. */
   readonly freshIntent?: { readonly rule: string; readonly until: number } | undefined;
 }
@@ -37,6 +39,7 @@ export const expectDecision = decisions.expect;
 interface Settled {
   readonly rule: RuleHead;
   readonly value: Truth;
+  readonly show?: JsonObject | undefined;
 }
 
 /** Settles a residual against the ledger's state. */
@@ -47,8 +50,13 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
     throw new BoundaryError("The influence is of another session.");
 
   const { answer } = consult(state, residual.charges);
-  const settled = residual.rules.map(({ rule, when }) => ({ rule, value: settle(when, answer) }));
-  const { outcome, requirements, freshIntent, ...verdict } = judge(
+  const settled = residual.rules.map(({ rule, when, shown }): Settled => {
+    const value = settle(when, answer);
+    if (!shown || value === false || isFailed(value)) return { rule, value };
+    // Nobody is asked without all that the rule meant them to see.
+    return "is" in shown ? { rule, value: shown } : { rule, value, show: shown.values };
+  });
+  const { outcome, requirements, challengeTtlMs, freshIntent, ...verdict } = judge(
     settled.filter(({ rule }) => !rule.shadow),
     residual,
   );
@@ -61,7 +69,16 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
     .map(({ rule }) => rule.id);
   // A label whose condition is in doubt applies.
   const labels = residual.outputs.filter(({ when }) => settle(when, answer) !== false).map(({ label }) => label);
-  return decisions.seal(boundary, { outcome, reasons, requirements, freshIntent, residual, labels, shadow });
+  return decisions.seal(boundary, {
+    outcome,
+    reasons,
+    requirements,
+    challengeTtlMs,
+    freshIntent,
+    residual,
+    labels,
+    shadow,
+  });
 }
 
 /** What a rule says, given its condition's value. Doubt never allows, and never silences a rule that restricts. */
@@ -104,7 +121,15 @@ function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual):
       reasons: [{ code: "evaluation_error", limit: limit("challenge_requirements"), message }],
     };
   }
-  return { outcome: "confirm", reasons: reasonsFor("confirmation_required", requirements), requirements, freshIntent };
+  const ttls = asking.flatMap(({ rule }) => rule.approval?.ttl ?? []);
+  const challengeTtlMs = Math.min(...(ttls.length > 0 ? ttls : [DEFAULTS.challenge_ttl]).map(milliseconds));
+  return {
+    outcome: "confirm",
+    reasons: reasonsFor("confirmation_required", requirements),
+    requirements,
+    challengeTtlMs,
+    freshIntent,
+  };
 }
 
 /** A rule in doubt does not show its own message, which would claim something that nobody established. */
@@ -118,10 +143,19 @@ function objection({ rule: { id, message }, value }: Settled): DecisionReason {
   };
 }
 
-function requirement({ rule: { id, effect, message }, value }: Settled): Requirement {
-  if (value === true) return { rule: id, message: message ?? `The rule ${id} asks for confirmation.`, need: 1 };
+function requirement({ rule: { id, effect, message, approval = {} }, value, show }: Settled): Requirement {
+  const { count, from, signed, each_time } = approval;
   // What a deny rule might have caught, only a person who sees this very call may let through.
-  return { rule: id, message: unreadable(id), need: 1, firm: effect === "deny" || undefined };
+  const firm = effect === "deny" || count !== undefined || from !== undefined || signed || each_time;
+  return {
+    rule: id,
+    message: value === true ? (message ?? `The rule ${id} asks for confirmation.`) : unreadable(id),
+    need: count ?? 1,
+    from,
+    signed: signed || undefined,
+    show,
+    firm: firm || undefined,
+  };
 }
 
 function unreadable(id: string): string {

@@ -1,5 +1,7 @@
-import type { Json } from "../../../schemas/json.ts";
+import type { Json, JsonObject } from "../../../schemas/json.ts";
+import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { EvaluationInput } from "../authority/input.ts";
+import { writeJson } from "../json/write.ts";
 import { type Bindings, compileExpression } from "./cel/expression.ts";
 import type { Failed } from "./truth.ts";
 
@@ -26,5 +28,22 @@ export function compileFormula(source: string): (situation: Situation) => { read
       return { is: "error", code: "facts_required", message: "It needs facts, which only the host can send." };
     }
     return failure(result.error.message);
+  };
+}
+
+/** Compiles the values that a rule shows to its approvers. */
+export function compileShown(
+  sources: Readonly<Record<string, string>>,
+): (situation: Situation) => { readonly values: JsonObject } | Failed {
+  const formulas = Object.entries(sources).map(([label, source]) => [label, compileFormula(source)] as const);
+  return (situation) => {
+    const values: Record<string, Json> = {};
+    for (const [label, formula] of formulas) {
+      const read = formula(situation);
+      if ("is" in read) return read;
+      values[label] = read.value;
+    }
+    const fits = new TextEncoder().encode(writeJson(values)).length <= LIMITS.shown_bytes;
+    return fits ? { values } : failure(`What it shows ${pastLimit("shown_bytes")}.`);
   };
 }

@@ -13,7 +13,7 @@ import { type DerivedResource, withoutOperands } from "../resources/resource.ts"
 import type { Charge } from "./counters.ts";
 import type { Situation } from "./formula.ts";
 import { expectPolicy, type PolicySnapshot, type RuleHead } from "./snapshot.ts";
-import { mayBeOpaque, type Reduced } from "./truth.ts";
+import { type Failed, mayBeOpaque, type Reduced } from "./truth.ts";
 
 /** What a decision, an approval and an authorization are all bound to. */
 export interface BoundCall {
@@ -40,6 +40,7 @@ export interface BoundCall {
 export interface ResidualRule {
   readonly rule: RuleHead;
   readonly when: Reduced;
+  readonly shown?: { readonly values: JsonObject } | Failed | undefined;
 }
 
 /** A residual as plain data, which is how it travels to the ledger. */
@@ -91,9 +92,9 @@ export function reducePolicy(
   }
 
   const rules: ResidualRule[] = [];
-  for (const { rule, when: condition } of about.rules) {
+  for (const { rule, when: condition, show } of about.rules) {
     const when = condition?.reduce(situation) ?? true;
-    if (when !== false) rules.push({ rule, when });
+    if (when !== false) rules.push({ rule, when, shown: show?.(situation) });
   }
 
   const mayAsk = context.interactive && (mode.asks || rules.some(mayConfirm));

@@ -9,6 +9,7 @@ import { coversName } from "../authority/names.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type CompiledCondition, compileCondition } from "./condition.ts";
 import { compileCharge } from "./counters.ts";
+import { compileShown } from "./formula.ts";
 
 export type RuleHead = Omit<PolicyRule, "tools" | "when">;
 
@@ -16,6 +17,7 @@ export interface CompiledRule {
   /** All of the rule but its condition. One object serves every call, so RPC copies it once for a whole batch. */
   readonly rule: RuleHead;
   readonly when: CompiledCondition | undefined;
+  readonly show: ReturnType<typeof compileShown> | undefined;
 }
 
 /** The part of a policy that bears on one tool. */
@@ -58,6 +60,7 @@ export function policySnapshot(
   const compile = remembered(({ tools: _, when, ...rule }: PolicyRule) => ({
     rule,
     when: when && compileCondition(when, counters),
+    show: rule.approval?.show && compileShown(rule.approval.show),
   }));
   const compileCounter = remembered((counter: CounterDeclaration) => ({
     id: counter.id,

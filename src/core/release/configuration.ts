@@ -167,6 +167,11 @@ function checkRule(rule: PolicyRule, place: Place, surroundings: Surroundings): 
   if (rule.effect !== "deny" && rule.on_opaque) {
     place.at("on_opaque").error("invalid_value", "on_opaque has a meaning only on a deny rule.");
   }
+  if (rule.effect !== "confirm" && rule.approval) {
+    place.at("approval").error("invalid_value", "approval has a meaning only on a confirm rule.");
+  }
+  for (const [label, source] of Object.entries(rule.approval?.show ?? {}))
+    checkCel(source, "any", place.at("approval", "show", label), surroundings);
   if (rule.when) checkCondition(rule.when, place.at("when"), surroundings);
 }
 

@@ -48,8 +48,13 @@ function forbidden(allow: readonly Audience[]): Refused {
   return new Refused(refusal("forbidden", `This route needs ${names.join(" or ")}.`));
 }
 
-export function bearerOf(request: Request): string {
-  const bearer = /^Bearer +(\S+)$/i.exec(request.headers.get("Authorization") ?? "")?.[1];
+/** A browser's WebSocket cannot set a header. It offers two subprotocols: this one, and then its credential. */
+export const SOCKET_PROTOCOL = "countersign";
+
+export function bearerOf({ headers }: Request): string {
+  const bearer =
+    /^Bearer +(\S+)$/i.exec(headers.get("Authorization") ?? "")?.[1] ??
+    new RegExp(`^${SOCKET_PROTOCOL}, *(\\S+)$`).exec(headers.get("Sec-WebSocket-Protocol") ?? "")?.[1];
   if (bearer === undefined) throw unauthenticated("Send a credential as `Authorization: Bearer <credential>`.");
   return bearer;
 }

@@ -14,7 +14,7 @@ export class Refused extends Error {
 }
 
 /** Calls a part of the service. If it fails, so does the request: the work may or may not have been done. */
-export async function reach<T>(part: "tenant" | "ledger" | "audit log", call: () => Promise<T>): Promise<T> {
+export async function reach<T>(part: "tenant" | "ledger" | "inbox" | "audit log", call: () => Promise<T>): Promise<T> {
   try {
     return await call();
   } catch (error) {

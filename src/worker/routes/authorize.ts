@@ -35,7 +35,13 @@ async function authorize(
     calls,
     idempotencyKeyOf(c),
   );
-  const rulings = await askLedger(service, caller, address, (ledger, visit) => ledger.authorize(visit, orders));
+  const rulings = await askLedger(
+    service,
+    caller,
+    address,
+    (ledger, visit) => ledger.authorize(visit, orders),
+    orders.calls.map(({ about }) => about.tool),
+  );
   return Promise.all(
     rulings.map((ruling, index) => decisionOf(request, ruling, assessments[index]?.request?.digest, keys)),
   );

@@ -1,42 +1,69 @@
-import { Challenge, ChallengeQuery, NewResponse } from "../../../schemas/challenges.ts";
+import type { Context } from "hono";
+import { inboxOf } from "../../../durable-objects/bindings.ts";
+import type { Reader } from "../../../durable-objects/inbox/listing.ts";
+import type { Watch } from "../../../durable-objects/ledger/ledger.ts";
+import { Challenge, ChallengePage, ChallengeQuery, InboxQuery, NewResponse } from "../../../schemas/challenges.ts";
 import { addressOf, ChallengeID } from "../../../schemas/ids.ts";
-import { refusal } from "../../../schemas/problems.ts";
+import { DEFAULTS } from "../../../schemas/limits.ts";
 import type { Key } from "../../../schemas/tenants.ts";
-import type { Responder } from "../../core/approval/challenge.ts";
-import { passOf } from "../credentials/caller.ts";
+import { type Caller, passOf, SOCKET_PROTOCOL } from "../credentials/caller.ts";
+import { responderOf } from "../credentials/responder.ts";
 import { pathParameter } from "../http/input.ts";
-import { Refused } from "../http/problem.ts";
+import { reach } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { askLedger } from "../objects.ts";
+import { submitResponse } from "../responses.ts";
+import type { Service } from "../service.ts";
 
-/** An approver key answers as its own principal. A relay names the person, within the groups that it was given. */
-function responderOf({ roles, principal, groups = [] }: Key, named: NewResponse["approver"]): Responder {
-  const path = "/approver";
-  if (!named) {
-    if (roles.includes("approver") && principal !== undefined) return { id: principal, relayed: false };
-    throw new Refused(refusal("invalid_request", "A relay key must name the person who answers.", { path }));
-  }
-  if (!roles.includes("relay"))
-    throw new Refused(refusal("forbidden", "Only a relay key may answer for another person.", { path }));
-  if (named.groups?.some((group) => !groups.includes(group))) {
-    throw new Refused(refusal("forbidden", "A relay key vouches only for its own groups.", { path: `${path}/groups` }));
-  }
-  return { id: named.id, relayed: true };
+/** A relay that names nobody sees all that anyone could answer through it. */
+function readerOf(key: Key, { approver, groups }: InboxQuery): Reader {
+  if (approver === undefined && !key.roles.includes("approver"))
+    return { id: undefined, groups: key.groups ?? [], relayed: true };
+  return responderOf(key, approver === undefined ? undefined : { id: approver, groups: groups?.split(",") });
+}
+
+async function watch(c: Context, service: Service, caller: Caller, id: ChallengeID): Promise<Response> {
+  const { webSocket } = await askLedger(service, caller, addressOf(id), async (ledger, visit) => {
+    const query = new URLSearchParams({ watch: JSON.stringify({ visit, id, reader: passOf(caller) } satisfies Watch) });
+    const response = await ledger.fetch(new Request(`https://ledger/?${query}`, { headers: { Upgrade: "websocket" } }));
+    return response.webSocket ? { webSocket: response.webSocket } : response.json<never>();
+  });
+  const headers = c.req.header("Sec-WebSocket-Protocol") ? { "Sec-WebSocket-Protocol": SOCKET_PROTOCOL } : undefined;
+  return new Response(null, { status: 101, webSocket, headers });
 }
 
 export const challengeRoutes = [
   route(
     {
       method: "GET",
+      path: "/v1/challenges",
+      operation: "listChallenges",
+      summary: "The pending challenges that the caller may answer, oldest first",
+      allow: ["approver", "relay"],
+      query: InboxQuery,
+      response: ChallengePage,
+    },
+    ({ service, caller, query }) => {
+      const reader = readerOf(caller.key, query);
+      return reach("inbox", () =>
+        inboxOf(service.env, caller.head).list(reader, Number(query.cursor ?? 0), query.limit ?? DEFAULTS.page_items),
+      );
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
       path: "/v1/challenges/{id}",
       operation: "getChallenge",
-      summary: "Read a challenge, or wait for its answer",
+      summary: "Read a challenge, or wait for its answer by long poll or WebSocket",
       allow: ["approver", "relay", "host", "session"],
       query: ChallengeQuery,
       response: Challenge,
     },
     async ({ c, service, caller, query: { wait = 0 } }) => {
       const [id, pass] = [pathParameter(c, "id", ChallengeID), passOf(caller)];
+      if (c.req.header("Upgrade")?.toLowerCase() === "websocket") return watch(c, service, caller, id);
       return askLedger(service, caller, addressOf(id), (ledger, visit) =>
         ledger.readChallenge(visit, id, pass, wait * 1000),
       );
@@ -63,16 +90,12 @@ export const challengeRoutes = [
       method: "POST",
       path: "/v1/challenges/{id}/responses",
       operation: "respond",
-      summary: "Approve or reject a challenge",
+      summary: "Approve or reject a challenge, and perhaps remember the answer",
       allow: ["approver", "relay"],
       body: NewResponse,
       response: Challenge,
     },
-    async ({ c, service, caller, body: { approver, ...response } }) => {
-      const [id, responder] = [pathParameter(c, "id", ChallengeID), responderOf(caller.key, approver)];
-      return askLedger(service, caller, addressOf(id), (ledger, visit) =>
-        ledger.respond(visit, id, response, responder),
-      );
-    },
+    ({ c, service, caller, body: { approver, ...claim } }) =>
+      submitResponse(service, caller, pathParameter(c, "id", ChallengeID), claim, responderOf(caller.key, approver)),
   ),
 ];

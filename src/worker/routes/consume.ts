@@ -81,7 +81,9 @@ export const consumeRoutes = [
     async (request) => {
       const presented = await present(request);
       const address = addressOf(presented.token.id);
-      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.consume(visit, presented));
+      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.consume(visit, presented), [
+        request.body.tool,
+      ]);
     },
   ),
 
@@ -99,7 +101,9 @@ export const consumeRoutes = [
     async (request) => {
       const presented = await present(request);
       const address = addressOf(presented.token.id);
-      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.verify(visit, presented));
+      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.verify(visit, presented), [
+        request.body.tool,
+      ]);
     },
   ),
 

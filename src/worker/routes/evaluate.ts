@@ -43,8 +43,12 @@ async function inSession(
   // A first pass finds the totals to ask for.
   const meters: Meter[] = [];
   trace([], (meter) => BigInt(meters.push(meter)));
-  const { ruling, labels, totals } = await askLedger(service, caller, address, (ledger, visit) =>
-    ledger.evaluate(visit, orders, meters),
+  const { ruling, labels, totals } = await askLedger(
+    service,
+    caller,
+    address,
+    (ledger, visit) => ledger.evaluate(visit, orders, meters),
+    [body.tool],
   );
   return {
     outcome: ruling.outcome,

@@ -2,6 +2,7 @@ import { KeyID } from "../../../schemas/ids.ts";
 import { page } from "../../../schemas/primitives.ts";
 import { CreatedKey, Key, NewKey, RevokedKey } from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
+import { checkPublicKey } from "../credentials/responder.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
@@ -20,6 +21,7 @@ export const keyRoutes = [
       response: CreatedKey,
     },
     async ({ service, caller, body }) => {
+      if (body.public_key) checkPublicKey(body.public_key);
       if (body.ceiling) expectPatterns(body.ceiling, "/ceiling");
       const { head, key } = await changeTenant(service, caller.head.tenant, (tenant) =>
         tenant.createKey(caller.key.id, body),

@@ -1,7 +1,8 @@
 import type { Context } from "hono";
 import type { Remote } from "../../../durable-objects/bindings.ts";
+import type { Visit } from "../../../durable-objects/ledger/books.ts";
 import { influenceOn } from "../../../durable-objects/ledger/influences.ts";
-import type { Ledger, Visit } from "../../../durable-objects/ledger/ledger.ts";
+import type { Ledger } from "../../../durable-objects/ledger/ledger.ts";
 import { checkClaimsSize, type FullSession } from "../../../durable-objects/ledger/sessions.ts";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
@@ -12,7 +13,7 @@ import { areLive, type KeyCaller } from "../credentials/caller.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { type Accepted, askLedger } from "../objects.ts";
+import { type Accepted, askLedger, ownerOf } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 function stateOf(service: Service, caller: KeyCaller, session: FullSession): SessionState {
@@ -54,14 +55,12 @@ export const sessionRoutes = [
       expectGround(body);
       const oversized = checkClaimsSize(body);
       if (oversized) throw new Refused(oversized);
-      const { tenant, jurisdiction } = caller.head;
       const { registry } = await service.releases.of(service, caller.head);
       const opening = { request: body, key: caller.key.id, pins: pinTools(body.intent, registry) };
-      const address = caller.keyring.addressOf(body.subject.id);
+      const owner = ownerOf(caller, body.subject.id);
+      const { address } = owner;
       const open = () =>
-        askLedger(service, caller, address, (ledger, visit) =>
-          ledger.openSession(visit, { tenant, jurisdiction }, address, opening),
-        );
+        askLedger(service, caller, address, (ledger, visit) => ledger.openSession(visit, owner, opening));
 
       const session = await open();
       if (areLive(caller, session.record.keys)) return stateOf(service, caller, session);

@@ -1,0 +1,127 @@
+/** The tenant's pending challenges, as an index. The ledgers hold the truth, and the inbox decides nothing. */
+import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
+import { isQuorum, openTo, type Responder } from "../../src/core/approval/quorum.ts";
+import { parseStored } from "../../src/core/json/parse.ts";
+import { writeJson } from "../../src/core/json/write.ts";
+import { first, scalar } from "../storage/sql.ts";
+
+/**
+ * A challenge that is no longer pending keeps a row with no `record` until after its expiry, so that a late notice
+ * cannot bring it back. `audiences` says who might answer each, so a page never reads what is meant for others.
+ */
+export const LISTING_TABLES = `
+  CREATE TABLE challenges (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, responses INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL, record TEXT
+  );
+  CREATE INDEX challenges_by_expiry ON challenges (expires_at);
+  CREATE TABLE audiences (audience TEXT NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (audience, number)) WITHOUT ROWID;`;
+
+/** Well past any retry of a notice that a ledger sent while the challenge was still pending. */
+const CLOSED_KEPT_MS = 3_600_000;
+const SWEEP_ROWS = 1000;
+
+/** One page looks at no more than this. It then ends early, with a cursor. */
+const CHARACTERS_PER_PAGE = 4 * 1024 * 1024;
+
+export type ChallengeNews = "challenge.opened" | "challenge.closed";
+
+function audiencesOf({ subject, requirements }: Challenge): string {
+  const audiences = requirements.flatMap((requirement) => {
+    const { from } = requirement;
+    if (typeof from === "object") return from.groups.map((group) => `group ${group}`);
+    return [
+      ...(from === "subject" ? [] : ["approvers"]),
+      ...(isQuorum(requirement) ? [] : [`person ${subject}`, "subjects"]),
+    ];
+  });
+  return JSON.stringify([...new Set(audiences)]);
+}
+
+function parse(record: string): Challenge {
+  return parseStored(record) as unknown as Challenge;
+}
+
+/** Takes in a challenge's state, which may be a repeat or out of date. Says whether it has just opened or closed. */
+export function file(sql: SqlStorage, challenge: Challenge): ChallengeNews | undefined {
+  const { id, responses } = challenge;
+  const record = challenge.status === "pending" ? writeJson(challenge) : null;
+  const known = first<{ number: number; responses: number; listed: number }>(
+    sql,
+    "SELECT number, responses, record IS NOT NULL AS listed FROM challenges WHERE id = ?",
+    id,
+  );
+
+  if (!known) {
+    const values = [id, responses.length, Date.parse(challenge.expires_at), record];
+    const number = scalar(sql, "INSERT INTO challenges VALUES (NULL, ?, ?, ?, ?) RETURNING number", ...values);
+    if (record) sql.exec("INSERT INTO audiences SELECT value, ? FROM json_each(?)", number, audiencesOf(challenge));
+    return record ? "challenge.opened" : "challenge.closed";
+  }
+  if (!known.listed || (record && responses.length <= known.responses)) return undefined;
+  sql.exec("UPDATE challenges SET responses = ?, record = ? WHERE id = ?", responses.length, record, id);
+  if (record) return undefined;
+  unlist(sql, known.number, challenge);
+  return "challenge.closed";
+}
+
+function unlist(sql: SqlStorage, number: number, challenge: Challenge): void {
+  sql.exec(
+    "DELETE FROM audiences WHERE audience IN (SELECT value FROM json_each(?)) AND number = ?",
+    audiencesOf(challenge),
+    number,
+  );
+}
+
+/** Who reads the inbox: a person, or a relay for all whom it may vouch for, in which case there is no `id`. */
+export type Reader = Omit<Responder, "id"> & { readonly id: string | undefined };
+
+/** The pending challenges that a reader's yes would advance, oldest first. */
+export function listFor(sql: SqlStorage, reader: Reader, after: number, limit: number, now: number): ChallengePage {
+  const { id, groups, relayed } = reader;
+  const audiences = [
+    id === undefined ? "subjects" : `person ${id}`,
+    ...(relayed ? [] : ["approvers"]),
+    ...groups.map((group) => `group ${group}`),
+  ];
+  const mayAnswer = (challenge: Challenge) =>
+    (id === undefined ? [challenge.subject, ""] : [id]).some(
+      (person) => openTo({ ...reader, id: person }, challenge).length > 0,
+    );
+
+  const next = (audience: string) =>
+    sql.exec<{ number: number }>(
+      "SELECT number FROM audiences WHERE audience = ? AND number > ? ORDER BY number LIMIT ?",
+      audience,
+      after,
+      limit + 1,
+    );
+  const numbers = [
+    ...new Set(audiences.flatMap((audience) => Array.from(next(audience), ({ number }) => number))),
+  ].sort((a, b) => a - b);
+
+  const items: Challenge[] = [];
+  let characters = 0;
+  for (const [index, number] of numbers.entries()) {
+    if (index === limit || characters > CHARACTERS_PER_PAGE) return { items, cursor: String(numbers[index - 1]) };
+    const record = scalar<string>(sql, "SELECT record FROM challenges WHERE number = ?", number);
+    characters += record.length;
+    const challenge = parse(record);
+    if (now < Date.parse(challenge.expires_at) && mayAnswer(challenge)) items.push(challenge);
+  }
+  return { items };
+}
+
+/** Forgets challenges some time after their expiry, also those whose ledger never said that they closed. */
+export function sweepListing(sql: SqlStorage, now: number): void {
+  const gone = sql.exec<{ number: number; record: string | null }>(
+    "DELETE FROM challenges WHERE number IN (SELECT number FROM challenges WHERE expires_at <= ? LIMIT ?) RETURNING number, record",
+    now - CLOSED_KEPT_MS,
+    SWEEP_ROWS,
+  );
+  for (const { number, record } of gone.toArray()) if (record) unlist(sql, number, parse(record));
+}
+
+export function nextListingSweep(sql: SqlStorage): number | undefined {
+  return scalar<number | null>(sql, "SELECT min(expires_at) + ? FROM challenges", CLOSED_KEPT_MS) ?? undefined;
+}

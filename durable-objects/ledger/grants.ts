@@ -1,0 +1,148 @@
+import type { Grant } from "../../schemas/grants.ts";
+import type { GrantID, SessionID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import {
+  findDenyGrant,
+  type GrantClaim,
+  hasExpired,
+  makeGrant,
+  type NamedCall,
+} from "../../src/core/approval/grants.ts";
+import type { BoundCall } from "../../src/core/policy/residual.ts";
+import { aboutGrant, checkRevoker, EXPIRED_GRANT_KEPT_MS, NO_GRANT } from "../grants.ts";
+import { first, scalar } from "../storage/sql.ts";
+import { callKey, findCall, nameOfCall } from "./calls.ts";
+import { findSession, NO_SESSION } from "./sessions.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** Every call asks for its tool's deny grants, so the index keeps that from growing with the subject's other grants. */
+export const GRANTS_TABLE = `
+  CREATE TABLE grants (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, tool TEXT NOT NULL, effect TEXT NOT NULL,
+    session TEXT, request TEXT, keep_until INTEGER, record TEXT NOT NULL
+  );
+  CREATE INDEX grants_by_tool ON grants (tool, effect, session, request);
+  CREATE INDEX grants_by_expiry ON grants (keep_until) WHERE keep_until IS NOT NULL;`;
+
+const PAGE_GRANTS = 100;
+
+function select({ sql }: Transaction, condition: string, ...bindings: unknown[]): Grant[] {
+  return Array.from(
+    sql.exec<{ record: string }>(`SELECT record FROM grants WHERE ${condition}`, ...bindings),
+    ({ record }) => JSON.parse(record),
+  );
+}
+
+/** The subject's grants of one effect that may bear on a call, and then the tenant's. */
+export function grantsFor(tx: Transaction, effect: Grant["effect"], call: BoundCall): Grant[] {
+  const own = select(
+    tx,
+    "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) = ?4 ORDER BY number",
+    call.tool,
+    effect,
+    call.session,
+    call.requestDigest,
+  );
+  return [...own, ...tx.tenantGrants];
+}
+
+export function denyGrantFor(tx: Transaction, named: NamedCall): Grant | undefined {
+  return findDenyGrant(grantsFor(tx, "deny", named.call), named, tx.now);
+}
+
+/** Whether a grant that a call used has been neither revoked nor outlived. Having no uses left is no end. */
+export function stillStands(tx: Transaction, id: GrantID): boolean {
+  const grant = select(tx, "id = ?", id)[0] ?? tx.tenantGrants.find((each) => each.id === id);
+  return grant !== undefined && !hasExpired(grant, tx.now);
+}
+
+export function useGrant({ sql }: Transaction, { id, uses }: Grant): void {
+  if (uses !== undefined)
+    sql.exec("UPDATE grants SET record = json_set(record, '$.uses', CAST(? AS INTEGER)) WHERE id = ?", uses - 1, id);
+}
+
+/** Checks a grant and gives it its id, without storing it. */
+export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal {
+  const { session_id: sessionId, call_id: callId } = claim;
+  const session = sessionId && findSession(tx, sessionId);
+  if (sessionId && (!session || (claim.subject ?? tx.subject) !== tx.subject)) return NO_SESSION;
+  if (session && session.status !== "open")
+    return refusal("session_ended", "A grant cannot be made for a session that has ended.");
+  if (claim.created_by.as === "relay" && claim.challenge_id === undefined && claim.created_by.id !== tx.subject) {
+    return refusal("forbidden", "Through a relay, people make grants only for themselves.");
+  }
+
+  const seen =
+    callId === undefined || !sessionId ? undefined : findCall(tx, callKey(sessionId, nameOfCall(callId)))?.request;
+  if (callId !== undefined && (seen?.tool !== claim.tool || (claim.request_digest ?? seen.digest) !== seen.digest)) {
+    return refusal("not_found", "The session has proposed no such call to this tool. Send session_id with call_id.", {
+      path: "/call_id",
+    });
+  }
+  // A subject at the limit can still be stopped: deny grants are counted apart.
+  if (scalar(tx.sql, "SELECT count(*) FROM grants WHERE effect = ?", claim.effect) >= LIMITS.grants) {
+    return overLimit("too_many", "The number of this subject's grants", "grants");
+  }
+  const id = `grt_${tx.address}${tx.random(20)}` as GrantID;
+  return makeGrant(
+    { ...claim, subject: tx.subject, request_digest: seen?.digest ?? claim.request_digest },
+    id,
+    tx.now,
+    session?.expiresAt,
+  );
+}
+
+export function storeGrant(tx: Transaction, grant: Grant): Grant {
+  tx.sql.exec(
+    "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+    grant.id,
+    grant.tool,
+    grant.effect,
+    grant.session_id ?? null,
+    grant.request_digest ?? null,
+    grant.expires_at === undefined ? null : Date.parse(grant.expires_at) + EXPIRED_GRANT_KEPT_MS,
+    JSON.stringify(grant),
+  );
+  tx.record({ type: "standing_grant.created", ...aboutGrant(grant) });
+  return grant;
+}
+
+export function createGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal {
+  const grant = draftGrant(tx, claim);
+  return isRefusal(grant) ? grant : storeGrant(tx, grant);
+}
+
+export function revokeGrant(tx: Transaction, id: GrantID, by: Grant["created_by"]): Grant | Refusal {
+  const [grant] = select(tx, "id = ?", id);
+  if (!grant) return NO_GRANT;
+  const refused = checkRevoker(grant, by);
+  if (refused) return refused;
+  tx.sql.exec("DELETE FROM grants WHERE id = ?", id);
+  tx.record({ type: "standing_grant.revoked", ...aboutGrant(grant), approver: by.id });
+  return grant;
+}
+
+/** A page of the subject's grants, oldest first. `next` is where the following page starts. */
+export function listGrants(
+  tx: Transaction,
+  after: number,
+  session: SessionID | undefined,
+): { grants: Grant[]; next: number | undefined } {
+  const grants = select(
+    tx,
+    "number > ?1 AND (?2 IS NULL OR session = ?2) ORDER BY number LIMIT ?3",
+    after,
+    session ?? null,
+    PAGE_GRANTS,
+  );
+  const last = grants[PAGE_GRANTS - 1];
+  return {
+    grants,
+    next: last && first<{ number: number }>(tx.sql, "SELECT number FROM grants WHERE id = ?", last.id)?.number,
+  };
+}
+
+export function deleteLapsedGrants({ sql, now }: Transaction): void {
+  sql.exec("DELETE FROM grants WHERE keep_until <= ?", now);
+}

@@ -1,0 +1,70 @@
+import type { Remember } from "../../schemas/grants.ts";
+import type { ChallengeID } from "../../schemas/ids.ts";
+import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { ApprovalChallenge, ChallengeRecord } from "../../src/core/approval/challenge.ts";
+import type { Responder } from "../../src/core/approval/quorum.ts";
+import { answerChallenge, type ResponseClaim, validateResponse } from "../../src/core/approval/response.ts";
+import { aboutChallenge, findChallenge, updateChallenge } from "./challenges.ts";
+import { draftGrant, storeGrant } from "./grants.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** Records a person's answer and, with it or not at all, the grant that remembers it. */
+export function respond(
+  tx: Transaction,
+  id: ChallengeID,
+  claim: ResponseClaim,
+  responder: Responder,
+): ChallengeRecord | Refusal {
+  const challenge = findChallenge(tx, id);
+  if (isRefusal(challenge)) return challenge;
+  const answer = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
+  if (answer === "redundant") return challenge;
+  if (isRefusal(answer)) return answer;
+  const grant = claim.remember && draftMemory(tx, challenge, claim.remember, claim.verdict, responder);
+  if (isRefusal(grant)) return grant;
+
+  const answered = { ...answerChallenge(tx.boundary, challenge, answer), grant: grant?.id };
+  updateChallenge(tx, challenge, answered);
+  tx.record({
+    type:
+      answered.status === "pending"
+        ? "challenge.responded"
+        : answered.status === "approved"
+          ? "challenge.approved"
+          : "challenge.rejected",
+    ...aboutChallenge(challenge),
+    approver: responder.id,
+    verdict: claim.verdict,
+    digest: challenge.digest,
+    signature: claim.signature,
+    public_key: claim.signature && responder.publicKey,
+  });
+  if (grant) storeGrant(tx, grant);
+  return answered;
+}
+
+function draftMemory(
+  tx: Transaction,
+  challenge: ApprovalChallenge,
+  remember: Remember,
+  verdict: ResponseClaim["verdict"],
+  by: Responder,
+) {
+  const { terms, definition } = challenge;
+  if (verdict === "approve" && terms.requirements.some(({ firm }) => firm)) {
+    return refusal("invalid_request", "This call needs a yes each time, so a yes cannot be remembered.", {
+      path: "/remember",
+    });
+  }
+  const grant = draftGrant(tx, {
+    ...remember,
+    effect: verdict === "approve" ? "allow" : "deny",
+    tool: terms.tool,
+    definition,
+    session_id: remember.lifetime === "permanent" ? undefined : terms.session_id,
+    request_digest: remember.lifetime === "once" ? terms.request_digest : remember.request_digest,
+    challenge_id: terms.id,
+    created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
+  });
+  return isRefusal(grant) && grant.path ? { ...grant, path: `/remember${grant.path}` } : grant;
+}

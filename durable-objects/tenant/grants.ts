@@ -1,0 +1,38 @@
+/** Tenant-wide grants. They are part of the head, so they count no uses and are few. */
+import type { Grant } from "../../schemas/grants.ts";
+import { type GrantID, TENANT_ADDRESS } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
+import { type GrantClaim, hasExpired, makeGrant } from "../../src/core/approval/grants.ts";
+import { aboutGrant, EXPIRED_GRANT_KEPT_MS, NO_GRANT } from "../grants.ts";
+import { randomHex } from "../random.ts";
+import type { Change } from "./change.ts";
+
+export const GRANTS_TABLE = "CREATE TABLE grants (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);";
+
+export function readGrants(sql: SqlStorage): Grant[] {
+  return Array.from(sql.exec<{ record: string }>("SELECT record FROM grants ORDER BY rowid"), ({ record }) =>
+    JSON.parse(record),
+  );
+}
+
+export function createGrant({ sql, now, record, head }: Change, claim: GrantClaim): { grant: Grant } | Refusal {
+  const grant = makeGrant(claim, `grt_${TENANT_ADDRESS}${randomHex(20)}` as GrantID, now);
+  if (isRefusal(grant)) return grant;
+  const lapsed = head.grants.filter((each) => hasExpired(each, now - EXPIRED_GRANT_KEPT_MS));
+  if (head.grants.length - lapsed.length >= LIMITS.tenant_grants)
+    return overLimit("too_many", "The number of tenant-wide grants", "tenant_grants");
+
+  for (const { id } of lapsed) sql.exec("DELETE FROM grants WHERE id = ?", id);
+  sql.exec("INSERT INTO grants VALUES (?, ?)", grant.id, JSON.stringify(grant));
+  record({ type: "standing_grant.created", ...aboutGrant(grant) });
+  return { grant };
+}
+
+export function revokeGrant({ sql, record, head }: Change, id: GrantID): { grant: Grant } | Refusal {
+  const grant = head.grants.find((each) => each.id === id);
+  if (!grant) return NO_GRANT;
+  sql.exec("DELETE FROM grants WHERE id = ?", id);
+  record({ type: "standing_grant.revoked", ...aboutGrant(grant), approver: undefined });
+  return { grant };
+}

@@ -1,0 +1,133 @@
+import type { Grant, ListedGrant, NewGrant } from "../../../schemas/grants.ts";
+import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
+import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
+import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
+import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
+import type { BoundCall } from "../policy/residual.ts";
+import { touchesAny, uncovered } from "../resources/match.ts";
+
+/** A grant as it is asked for, with who asks and the tool's present definition. */
+export type GrantClaim = Omit<NewGrant, "approver"> &
+  Pick<Grant, "created_by" | "challenge_id"> & { definition: string };
+
+function faultOf({ effect, lifetime, subject, session_id, call_id, request_digest, uses }: GrantClaim) {
+  const isTenantWide = subject === undefined && session_id === undefined;
+  const faults: [boolean, field: string, detail: string][] = [
+    [lifetime === "session" && session_id === undefined, "session_id", "A session grant needs session_id."],
+    [
+      lifetime === "permanent" && session_id !== undefined,
+      "session_id",
+      "A permanent grant is a subject's, not a session's.",
+    ],
+    [lifetime === "once" && isTenantWide, "subject", "A once grant needs subject or session_id."],
+    [
+      lifetime === "once" && request_digest === undefined,
+      "request_digest",
+      "A once grant needs request_digest or call_id.",
+    ],
+    [lifetime !== "once" && call_id !== undefined, "call_id", "Only a once grant names a call."],
+    [
+      uses !== undefined && (lifetime === "once" || effect === "deny"),
+      "uses",
+      "A once grant or a deny grant has no count of uses.",
+    ],
+    [uses !== undefined && isTenantWide, "uses", "A tenant-wide grant has no count of uses."],
+  ];
+  return faults.find(([found]) => found);
+}
+
+/** Makes a grant. `notAfter` is the end of its session, if it has one. */
+export function makeGrant(claim: GrantClaim, id: Grant["id"], now: number, notAfter = Infinity): Grant | Refusal {
+  const [, field, detail] = faultOf(claim) ?? [];
+  if (detail) return refusal("invalid_request", detail, { path: `/${field}` });
+
+  const { ttl: asked, definition, ...terms } = claim;
+  const allows = claim.effect === "allow";
+  const ttl =
+    asked ??
+    (allows ? DEFAULTS[claim.lifetime === "permanent" ? "permanent_grant_ttl" : "session_grant_ttl"] : undefined);
+  const lasts = ttl === undefined ? Infinity : milliseconds(ttl);
+  const most = allows ? "grant_seconds" : "window_seconds";
+  if (ttl !== undefined && lasts > LIMITS[most] * 1000)
+    return { ...overLimit("invalid_request", "The grant's ttl", most), path: "/ttl" };
+
+  const expiresAt = Math.min(now + lasts, notAfter);
+  return {
+    id,
+    ...terms,
+    uses: allows && claim.lifetime === "once" ? 1 : claim.uses,
+    definition: allows ? definition : undefined,
+    created_at: timestamp(now),
+    expires_at: expiresAt === Infinity ? undefined : timestamp(expiresAt),
+  };
+}
+
+export function hasExpired({ expires_at }: Grant, now: number): boolean {
+  return expires_at !== undefined && now >= Date.parse(expires_at);
+}
+
+/** `definition` is the digest of the tool's present one, if it has one. */
+export function statusOf(grant: Grant, definition: string | undefined, now: number): ListedGrant["status"] {
+  if (hasExpired(grant, now)) return "expired";
+  if (grant.uses === 0) return "spent";
+  return grant.effect === "allow" && grant.definition !== definition ? "definition_changed" : "active";
+}
+
+/** A call, with the id by which a once grant may name it. */
+export interface NamedCall {
+  readonly call: BoundCall;
+  readonly callId: string | undefined;
+}
+
+/** An allow grant must cover every resource, and a deny grant need only touch one. */
+function isAbout(grant: Grant, { call, callId }: NamedCall): boolean {
+  const { resources = "*" } = grant;
+  return (
+    grant.tool === call.tool &&
+    (grant.subject ?? call.subject) === call.subject &&
+    (grant.session_id ?? call.session) === call.session &&
+    (grant.call_id ?? callId) === callId &&
+    (grant.request_digest ?? call.requestDigest) === call.requestDigest &&
+    (grant.effect === "deny"
+      ? touchesAny(resources, call.resources, call.workspace)
+      : uncovered(resources, call.resources, call.workspace) === undefined)
+  );
+}
+
+export function findDenyGrant(grants: readonly Grant[], named: NamedCall, now: number): Grant | undefined {
+  return grants.find((grant) => grant.effect === "deny" && !hasExpired(grant, now) && isAbout(grant, named));
+}
+
+/** Proof that a grant meets one decision's confirmation. */
+export type GrantedConfirmation = Sealed<"GrantedConfirmation", { decision: PolicyDecision; grant: Grant }>;
+
+const confirmations = stage<GrantedConfirmation>("GrantedConfirmation");
+export const expectGranted = confirmations.expect;
+
+/** Once, then the session's, then permanent ones: plain, then scoped, then by digest. */
+function rankOf({ lifetime, resources, request_digest }: Grant): number {
+  if (lifetime !== "permanent") return lifetime === "once" ? 0 : 1;
+  return request_digest !== undefined ? 4 : resources !== undefined && resources !== "*" ? 3 : 2;
+}
+
+/** The first grant that meets a confirmation, or `"expired"` if one would have but for its time. None meets a firm one. */
+export function findAllowGrant(
+  boundary: HostCapabilityBoundary,
+  decision: PolicyDecision,
+  grants: readonly Grant[],
+  callId: string | undefined,
+  now: number,
+): GrantedConfirmation | "expired" | undefined {
+  expectDecision(boundary, decision);
+  if (decision.outcome !== "confirm" || decision.requirements?.some(({ firm }) => firm)) return undefined;
+  const { call } = decision.residual;
+
+  let lapsed = false;
+  for (const grant of grants.filter(({ effect }) => effect === "allow").sort((a, b) => rankOf(a) - rankOf(b))) {
+    if (grant.uses === 0 || grant.definition !== call.definition || !isAbout(grant, { call, callId })) continue;
+    if (!hasExpired(grant, now)) return confirmations.seal(boundary, { decision, grant });
+    lapsed = true;
+  }
+  return lapsed ? "expired" : undefined;
+}

@@ -1,0 +1,51 @@
+import { ed25519 } from "@noble/curves/ed25519.js";
+import { decode as fromBase64url } from "jose/base64url";
+import type { Person } from "../../../schemas/grants.ts";
+import { refusal } from "../../../schemas/problems.ts";
+import type { Key } from "../../../schemas/tenants.ts";
+import type { Responder } from "../../core/approval/quorum.ts";
+import { type Statement, statementBytes } from "../../core/approval/statement.ts";
+import { Refused } from "../http/problem.ts";
+
+const path = "/approver";
+
+/** An approver key acts as its own principal. A relay names the person. */
+export function responderOf(
+  { roles, principal, groups = [], public_key: publicKey }: Key,
+  named: Person | undefined,
+): Responder {
+  if (!named) {
+    if (roles.includes("approver") && principal !== undefined)
+      return { id: principal, groups, relayed: false, publicKey };
+    throw new Refused(refusal("invalid_request", "A relay key must name the person, as approver.", { path }));
+  }
+  if (!roles.includes("relay"))
+    throw new Refused(refusal("forbidden", "Only a relay key may act for another person.", { path }));
+  return vouchFor(named, groups);
+}
+
+/** A person as a relay or a webhook names them, within the groups that it was given. */
+export function vouchFor({ id, groups = [] }: Person, given: readonly string[]): Responder {
+  if (groups.every((group) => given.includes(group))) return { id, groups, relayed: true };
+  throw new Refused(
+    refusal("forbidden", "A relay or a webhook vouches only for its own groups.", { path: `${path}/groups` }),
+  );
+}
+
+export async function checkSignature({ publicKey }: Responder, statement: Statement, signature: string): Promise<void> {
+  const key =
+    publicKey && (await crypto.subtle.importKey("raw", fromBase64url(publicKey), "Ed25519", false, ["verify"]));
+  if (key && (await crypto.subtle.verify("Ed25519", key, fromBase64url(signature), statementBytes(statement)))) return;
+  const detail = key ? "The key's public_key did not sign this statement." : "This credential has no public_key.";
+  throw new Refused(refusal("invalid_signature", detail, { path: "/signature" }));
+}
+
+/** Anyone can sign for a point of small order, and one with a small part would let one secret pass for several keys. */
+export function checkPublicKey(publicKey: string): void {
+  const bytes = fromBase64url(publicKey);
+  const point = ed25519.utils.isValidPublicKey(bytes, false) ? ed25519.Point.fromBytes(bytes) : undefined;
+  if (point?.isTorsionFree() && !point.isSmallOrder()) return;
+  throw new Refused(
+    refusal("invalid_request", "public_key is not a sound Ed25519 public key.", { path: "/public_key" }),
+  );
+}
