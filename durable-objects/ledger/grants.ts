@@ -69,7 +69,7 @@ export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal 
   if (sessionId && (!session || (claim.subject ?? tx.subject) !== tx.subject)) return NO_SESSION;
   if (session && session.status !== "open")
     return refusal("session_ended", "A grant cannot be made for a session that has ended.");
-  if (claim.created_by.as === "relay" && claim.challenge_id === undefined && claim.created_by.id !== tx.subject) {
+  if (claim.created_by.as === "relay" && claim.created_by.id !== tx.subject) {
     return refusal("forbidden", "Through a relay, people make grants only for themselves.");
   }
 

@@ -1,7 +1,9 @@
 import { createHash, createHmac, createPublicKey, hkdfSync, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { ed25519 } from "@noble/curves/ed25519.js";
 import { expect, test } from "vitest";
 import { openChallenge, restoreChallenge } from "../../src/core/approval/challenge.ts";
+import { statementBytes } from "../../src/core/approval/statement.ts";
 import { extendChain } from "../../src/core/audit/chain.ts";
 import { issueAuthorization } from "../../src/core/authorization/issue.ts";
 import { signAuthorization } from "../../src/worker/credentials/authorization-token.ts";
@@ -38,6 +40,15 @@ test.each([
   ],
 ])("the %s digest", (name, made) => {
   expect([made, sha256(vector(`${name} text`))]).toEqual(Array(2).fill(vector(`${name} digest`)));
+});
+
+test("the approval statement", () => {
+  const bytes = statementBytes({ tenant: "acme", challenge: "chl_1", digest: challenge.digest, verdict: "approve" });
+  expect(Buffer.from(bytes).toString()).toBe(`countersign-approval-v1\n${vector("statement text")}`);
+  const signature = Buffer.from(ed25519.sign(bytes, Buffer.from(vector("approver secret"), "base64url")));
+  expect(signature.toString("base64url")).toBe(vector("approver signature"));
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: vector("approver public") } });
+  expect(verify(null, bytes, key, signature)).toBe(true);
 });
 
 test("the keyed hashes", () => {

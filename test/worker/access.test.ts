@@ -54,6 +54,11 @@ const TABLE = {
   "POST /v1/consume": ["executor session", presenting],
   "POST /v1/outcomes": ["executor session", reporting],
 
+  "POST /v1/grants": ["admin approver relay", granting],
+  "GET /v1/grants": ["admin approver relay", ({ as }) => ({ query: as === "relay" ? "?approver=ada" : "" })],
+  "DELETE /v1/grants/{id}": ["admin approver relay", revoking],
+
+  "GET /v1/challenges": ["approver relay"],
   "GET /v1/challenges/{id}": ["approver relay host session", aboutChallenge],
   "DELETE /v1/challenges/{id}": ["approver relay host session", aboutChallenge],
   "POST /v1/challenges/{id}/responses": ["approver relay", responding],
@@ -88,6 +93,20 @@ async function responding({ session, as }) {
   return { own: true, id, body: { verdict: "approve", digest, approver: as === "relay" ? { id: "ada" } : undefined } };
 }
 
+function granting({ session, as }) {
+  const approver = as === "relay" ? { id: "ada" } : undefined;
+  return {
+    own: true,
+    body: { effect: "deny", lifetime: "session", tool: "payments.transfer", session_id: session.id, approver },
+  };
+}
+
+async function revoking({ tenant, session, as }) {
+  const maker = ["approver", "relay"].includes(as) ? as : "admin";
+  const { id } = await ok(tenant.send("POST", "/v1/grants", ours.credentials[maker], granting({ session, as }).body));
+  return { own: true, id, query: as === "relay" ? "?approver=ada" : "" };
+}
+
 let ours;
 let theirs;
 beforeAll(async () => {
@@ -108,8 +127,8 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
 
   async function attempt(label, as, credentialOf, expectation) {
     session ??= await tenant.open({ executes: "*" });
-    const { own, id, body } = (await prepare?.({ tenant, session, as })) ?? {};
-    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id), credentialOf(), body);
+    const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
+    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credentialOf(), body);
     actual[label] = status < 300 ? "served" : status;
     expected[label] = admitted === "anyone" ? "served" : expectation(own);
     if (status < 300) session = undefined;

@@ -18,7 +18,7 @@ test("a challenge shows the call with its secrets masked, under a digest of what
   const tenant = await newTenant();
   const session = await tenant.open();
   const decision = await session.authorize({ ...call, arguments: { ...call.arguments, memo: "rent" } });
-  const { status, digest, responses, requirements, ...terms } = await session.challenge(decision.challenge);
+  const { status, digest, responses, requirements, offers, ...terms } = await session.challenge(decision.challenge);
 
   expect(terms).toMatchObject({
     subject: "ada",
@@ -147,9 +147,11 @@ describe("a response", () => {
     expect(await status()).toBe("pending");
   });
 
-  test("can be sent again without counting again", async () => {
-    const { tenant, challenge } = await pending();
+  test("can be sent again without counting again, also once the call has used it", async () => {
+    const { tenant, session, challenge } = await pending();
     expect(await ok(tenant.answer(challenge))).toEqual(await ok(tenant.answer(challenge)));
+    await session.authorize(call);
+    expect(await ok(tenant.answer(challenge))).toMatchObject({ status: "used", responses: [{ approver: "grace" }] });
   });
 
   test("through a relay is the subject's alone, within the relay's groups", async () => {

@@ -82,6 +82,19 @@ export async function newTenant(configuration = payments(), settings = {}, send 
     newKey,
     publish,
     object: () => env.TENANT.getByName(id),
+    /** A grant by the approver, about Ada's transfers unless told otherwise. */
+    grant: (fields, key = keys.approver) => {
+      const whose = fields.session_id ? {} : { subject: "ada" };
+      return send("POST", "/v1/grants", key, {
+        effect: "allow",
+        lifetime: "permanent",
+        tool: "payments.transfer",
+        ...whose,
+        ...fields,
+      });
+    },
+    grants: async (query = "", key = keys.admin) => (await ok(send("GET", `/v1/grants?${query}`, key))).items,
+    revoke: ({ id }, key = keys.admin, query = "") => send("DELETE", `/v1/grants/${id}?${query}`, key),
     freeze: (frozen) => ok(send("PUT", "/v1/freeze", admin, { frozen })),
 
     async open(claims = {}, key = keys.host) {
