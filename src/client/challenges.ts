@@ -25,8 +25,8 @@ export function deadlineOf({ wait = Number.POSITIVE_INFINITY }: WaitOptions): nu
 }
 
 /**
- * Long-polls a challenge until it is no longer pending, or until `deadline`. Challenges are stored, so an outage is sat
- * out for as long as the challenge could still be answered.
+ * Waits until a challenge is no longer pending, or until `deadline`. Challenges are stored, so an outage is sat out for
+ * as long as the challenge could still be answered. After a socket, the poll reads the answer or stands in for it.
  */
 export async function pollChallenge(
   connection: Connection,
@@ -34,7 +34,9 @@ export async function pollChallenge(
   deadline: number,
   signal: AbortSignal | undefined,
 ): Promise<Challenge> {
+  const until = Math.min(deadline, Date.parse(expires_at));
   for (;;) {
+    await connection.listen(challengePath(id), until, signal);
     const start = Date.now();
     const seconds = Math.max(0, Math.min(POLL_SECONDS, Math.floor((deadline - start) / 1000)));
     try {
@@ -47,7 +49,7 @@ export async function pollChallenge(
       });
       if (challenge.status !== "pending" || Date.now() >= deadline) return challenge;
     } catch (error) {
-      const worthWaiting = Date.now() < Math.min(deadline, Date.parse(expires_at));
+      const worthWaiting = Date.now() < until;
       if (!isLost(error) || !worthWaiting) throw error;
     }
     await sleep(Math.min(start + POLL_INTERVAL_MS, deadline) - Date.now(), signal);

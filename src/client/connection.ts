@@ -14,7 +14,15 @@ export interface ConnectionOptions {
   timeout?: number | undefined;
   /** How many times a request that is safe to repeat is sent again when its answer is lost. 5, if absent. */
   retries?: number | undefined;
+  /** How to wait for a person: `webSockets(WebSocket)`. By long poll, if absent. */
+  waitBy?: Listener | undefined;
 }
+
+/**
+ * Resolves when the challenge at `url` may have been answered, when it can no longer tell, at the time `until`, or on an
+ * abort. It is trusted with nothing: the challenge is read afterwards.
+ */
+export type Listener = (url: string, credential: string, until: number, signal?: AbortSignal) => Promise<void>;
 
 export interface RequestOptions {
   /** Abandons the request, which then throws the signal's reason. */
@@ -82,6 +90,11 @@ export class Connection {
         await sleep(pauseMs, signal);
       }
     }
+  }
+
+  /** Waits by `waitBy`, or not at all without it. */
+  listen(path: string, until: number, signal: AbortSignal | undefined): Promise<void> | undefined {
+    return this.#options.waitBy?.(this.#base + path, this.#credential, until, signal);
   }
 
   /** The timeout covers the body too, since a response can stall after its headers. */

@@ -8,6 +8,7 @@ import type {
   RegistryDocument,
   Release,
 } from "../../schemas/configuration.ts";
+import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
 import type {
   CreatedKey,
@@ -26,6 +27,7 @@ import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
 import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
+import type { Page } from "./pages.ts";
 import type { Arguments } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
@@ -46,9 +48,16 @@ export interface PresentedCall {
   cwd?: string | undefined;
 }
 
-/** Part of a list. While `cursor` is present more may follow: pass it to the method that gave this page. */
-export interface Page<Item> {
-  items: Item[];
+/** Whom a grant is for, for how long, and for how much of its tool. With no subject and no session, it is tenant-wide. */
+export type GrantTerms = Sent<Omit<NewGrant, "effect" | "tool" | "session_id"> & { session_id?: string | undefined }>;
+
+/** Which grants to list. A relay names the person who asks, as `approver`. */
+export type GrantFilter = { [Field in keyof GrantQuery]?: string | undefined };
+
+/** Which page of the inbox to list. A relay may name a person, to see only what they may answer. */
+export interface InboxFilter {
+  approver?: Sent<Person> | undefined;
+  limit?: number | undefined;
   cursor?: string | undefined;
 }
 
@@ -120,6 +129,12 @@ export class Countersign {
 
   // Approvers and relays
 
+  /** The pending challenges that this key may answer, oldest first. Long arguments are left to `getChallenge`. */
+  listChallenges({ approver, ...page }: InboxFilter = {}): Promise<Page<Challenge>> {
+    const groups = approver?.groups?.join(",") || undefined;
+    return this.#list("/v1/challenges", { ...page, approver: approver?.id, groups });
+  }
+
   /** A challenge as it is now: what to show the person who is asked. */
   getChallenge(id: string): Promise<Challenge> {
     return this.#connection.send("GET", challengePath(id), { expect: isChallenge });
@@ -128,6 +143,33 @@ export class Countersign {
   /** Approves or rejects a challenge. `digest` must be that of the challenge which the person was shown. */
   respond(id: string, response: Sent<NewResponse>): Promise<Challenge> {
     return this.#connection.send("POST", `${challengePath(id)}/responses`, { body: response, expect: isChallenge });
+  }
+
+  // Admins, approvers and relays
+
+  /**
+   * Answers a tool's confirmations in advance. It lifts no denial and meets no quorum.
+   *
+   * @example
+   * await countersign.grant("payments.transfer", { lifetime: "session", session_id: session.id, uses: 3 });
+   */
+  grant(tool: string, terms: GrantTerms): Promise<ListedGrant> {
+    return this.#connection.send("POST", "/v1/grants", { body: { ...terms, effect: "allow", tool } });
+  }
+
+  /** Denies a tool's calls, whatever else allows them. */
+  deny(tool: string, terms: GrantTerms): Promise<ListedGrant> {
+    return this.#connection.send("POST", "/v1/grants", { body: { ...terms, effect: "deny", tool } });
+  }
+
+  /** Revokes a grant of either effect, as its maker or an admin. A relay names the person, as `approver`. */
+  revoke(id: string, query: Pick<GrantFilter, "approver"> = {}): Promise<RevokedGrant> {
+    return this.#connection.send("DELETE", `/v1/grants/${encodeURIComponent(id)}`, { query });
+  }
+
+  /** Lists a subject's grants, a session's, or all of the tenant's. */
+  listGrants(filter: GrantFilter = {}): Promise<Page<ListedGrant>> {
+    return this.#list("/v1/grants", filter);
   }
 
   // Admins
@@ -213,24 +255,9 @@ export class Countersign {
     return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
   }
 
-  #list<Item>(path: string, query: EventQuery): Promise<Page<Item>> {
+  #list<Item>(path: string, query: Record<string, string | number | undefined>): Promise<Page<Item>> {
     return this.#connection.send("GET", path, { query, expect: ({ items }) => Array.isArray(items) });
   }
-}
-
-/**
- * Walks a list through all of its pages.
- *
- * @example
- * for await (const key of paginate((cursor) => countersign.listKeys(cursor))) console.log(key.name);
- */
-export async function* paginate<Item>(list: (cursor?: string) => Promise<Page<Item>>): AsyncGenerator<Item> {
-  let cursor: string | undefined;
-  do {
-    const page = await list(cursor);
-    yield* page.items;
-    cursor = page.cursor;
-  } while (cursor !== undefined);
 }
 
 function toPresentation({ token, subject, tool, arguments: args, authorizationId, cwd }: PresentedCall): object {

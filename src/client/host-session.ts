@@ -1,8 +1,15 @@
+import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
-import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
-import { CountersignError } from "./errors.ts";
-import { type Arguments, type CallOptions, Session, toWire } from "./session.ts";
+import { writeJson } from "../core/json/write.ts";
+import { type Connection, type ConnectionOptions, randomId, type Sent } from "./connection.ts";
+import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
+import { type Arguments, type CallOptions, type RunOptions, Session, toWire } from "./session.ts";
+
+export interface AssertOptions extends RunOptions {
+  /** Milliseconds to wait for a person. Not at all, if absent. */
+  wait?: number | undefined;
+}
 
 /**
  * A session in the hands of its host, from `Countersign.openSession` or `Countersign.session`. Its calls carry the host's
@@ -30,6 +37,40 @@ export class HostSession extends Session {
       repeatable: true,
       expect: ({ rules }) => Array.isArray(rules),
     });
+  }
+
+  /**
+   * Whether a call would be allowed now, with nobody asked. It is a dry run, which spends nothing and permits nothing.
+   * It is `false` if the service refuses or cannot be reached: `evaluate` says why.
+   */
+  async isAllowed(tool: string, args: Arguments, options?: CallOptions): Promise<boolean> {
+    try {
+      return (await this.evaluate(tool, args, options)).outcome === "allow";
+    } catch (error) {
+      if (error instanceof CountersignError) return false;
+      throw error;
+    }
+  }
+
+  /**
+   * Authorizes and consumes a call, for a caller that runs the tool itself: once, and with exactly these arguments.
+   *
+   * @throws {Denied} unless it is allowed. Where a confirmation is unmet, the code is `quorum_not_met`, `ttl_expired` or
+   * `no_grant_found`, and `decision.challenge` is the challenge that stays open, if the session has anyone to ask.
+   */
+  async assertAllowed(tool: string, args: Arguments, options: AssertOptions = {}): Promise<Receipt> {
+    const text = typeof args === "string" ? args : writeJson(args);
+    const call = { ...options, callId: options.callId ?? randomId() };
+    try {
+      if (call.wait !== undefined) return await this.obtainReceipt(tool, text, call);
+    } catch (error) {
+      // One more decision says what is still missing.
+      if (!(error instanceof ApprovalPending)) throw error;
+    }
+    const decision = await this.attempt(tool, text, call);
+    const { outcome, receipt, reasons } = decision;
+    if (outcome === "allow" && receipt) return receipt;
+    throw new Denied(decision, outcome === "confirm" ? unmetFirst(reasons) : reasons);
   }
 
   /** The same session under a delegation's token, so that the host can attest a sub-agent's calls. */
@@ -64,6 +105,15 @@ export class HostSession extends Session {
 
 export function sessionPath(id: string): string {
   return `/v1/sessions/${encodeURIComponent(id)}`;
+}
+
+/** Leads a `confirm`'s reasons with why it is unmet, which is then the denial's code. */
+function unmetFirst(reasons: readonly DecisionReason[]): DecisionReason[] {
+  const unmet = reasons.find(({ code }) => code === "quorum_not_met" || code === "ttl_expired") ?? {
+    code: "no_grant_found",
+    message: "No approval or grant covers this call.",
+  };
+  return [unmet, ...reasons.filter((reason) => reason !== unmet)];
 }
 
 function tokenOf({ token, status }: SessionState): string {

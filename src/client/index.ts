@@ -8,7 +8,7 @@ export type {
   Receipt,
   Verification,
 } from "../../schemas/calls.ts";
-export type { Challenge, ChallengeStatus, NewResponse } from "../../schemas/challenges.ts";
+export type { Challenge, ChallengeStatus, NewResponse, Offer, Requirement } from "../../schemas/challenges.ts";
 export type {
   Configuration,
   PolicyDocument,
@@ -20,6 +20,7 @@ export type {
 } from "../../schemas/configuration.ts";
 export type { Delegation } from "../../schemas/delegations.ts";
 export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evaluation.ts";
+export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/grants.ts";
 export type { Json, JsonObject } from "../../schemas/json.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
@@ -35,10 +36,18 @@ export type {
 } from "../../schemas/sessions.ts";
 export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
 export type { WaitOptions } from "./challenges.ts";
-export type { ConnectionOptions, RequestOptions } from "./connection.ts";
-export { Countersign, type CountersignOptions, type Page, type PresentedCall, paginate } from "./countersign.ts";
+export type { ConnectionOptions, Listener, RequestOptions } from "./connection.ts";
+export {
+  Countersign,
+  type CountersignOptions,
+  type GrantFilter,
+  type GrantTerms,
+  type InboxFilter,
+  type PresentedCall,
+} from "./countersign.ts";
 export { ApprovalPending, type ChallengeLink, CountersignError, Denied, type ErrorCode, Refused } from "./errors.ts";
-export type { HostSession } from "./host-session.ts";
+export type { AssertOptions, HostSession } from "./host-session.ts";
+export { type Page, paginate } from "./pages.ts";
 export {
   type Approved,
   type Arguments,
@@ -49,3 +58,4 @@ export {
   Session,
   type SessionOptions,
 } from "./session.ts";
+export { type Socket, webSockets } from "./socket.ts";

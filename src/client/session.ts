@@ -109,7 +109,7 @@ export class Session {
   ): Promise<Result> {
     // Taken before the first await. From here on, nothing that the caller does to `args` matters.
     const text = typeof args === "string" ? args : writeJson(args);
-    const receipt = await this.#obtainReceipt(tool, text, options);
+    const receipt = await this.obtainReceipt(tool, text, options);
 
     let status = "failed";
     try {
@@ -179,22 +179,21 @@ export class Session {
     this.#token = token;
   }
 
-  /** With a host's key as the credential, the token travels in the body. */
-  #onBehalf(): { session_token?: string } {
-    return this.id === undefined ? {} : { session_token: this.#token };
+  /** Asks for a decision on fresh facts, and consumes the call if it is allowed. */
+  protected async attempt(tool: string, text: string, { facts, ...options }: RunOptions): Promise<Decision> {
+    return this.authorize(tool, text, {
+      ...options,
+      facts: typeof facts === "function" ? await facts() : facts,
+      consume: true,
+    });
   }
 
   /** Repeats one call until it is consumed or cannot be. An approval only earns a fresh decision. */
-  async #obtainReceipt(tool: string, text: string, options: RunOptions): Promise<Receipt> {
-    const { callId = randomId(), facts, onChallenge, signal } = options;
+  protected async obtainReceipt(tool: string, text: string, options: RunOptions): Promise<Receipt> {
+    const { callId = randomId(), onChallenge, signal } = options;
     const deadline = deadlineOf(options);
     for (;;) {
-      const decision = await this.authorize(tool, text, {
-        ...options,
-        callId,
-        facts: typeof facts === "function" ? await facts() : facts,
-        consume: true,
-      });
+      const decision = await this.attempt(tool, text, { ...options, callId });
       const { outcome, receipt, challenge: link } = decision;
       if (outcome === "allow" && receipt) return receipt;
       if (outcome !== "confirm" || !link) throw new Denied(decision);
@@ -209,6 +208,11 @@ export class Session {
       const denial = denialBy(challenge);
       if (denial) throw new Denied(decision, [denial]);
     }
+  }
+
+  /** With a host's key as the credential, the token travels in the body. */
+  #onBehalf(): { session_token?: string } {
+    return this.id === undefined ? {} : { session_token: this.#token };
   }
 }
 
