@@ -47,7 +47,11 @@ export function readArgs<const Options extends ParseArgsConfig["options"]>(
   operands = 0,
 ) {
   try {
-    const parsed = parseArgs({ args, options: { ...options, json: { type: "boolean" } }, allowPositionals: true });
+    const parsed = parseArgs({
+      args: joinDashedValues(args),
+      options: { ...options, json: { type: "boolean" } },
+      allowPositionals: true,
+    });
     const surplus = parsed.positionals[operands];
     if (surplus !== undefined) throw new WrongUse(`Unexpected argument "${surplus}".`);
     return parsed;
@@ -56,6 +60,14 @@ export function readArgs<const Options extends ParseArgsConfig["options"]>(
     // Node goes on to explain how to pass an operand that starts with a dash, which is rarely what was meant.
     throw new WrongUse(`${error.message.split(/\.\s/)[0]}.`);
   }
+}
+
+/** One digest or public key in 64 starts with a dash, and would be taken for an option. */
+function joinDashedValues(args: readonly string[]): string[] {
+  const joinsNext = (index: number) => /^--(digest|public-key)$/.test(args[index] ?? "") && index + 1 < args.length;
+  return args.flatMap((arg, index) =>
+    joinsNext(index - 1) ? [] : joinsNext(index) ? `${arg}=${args[index + 1]}` : arg,
+  );
 }
 
 /** Whether a system call failed in one of these ways. */

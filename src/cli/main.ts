@@ -20,6 +20,8 @@ const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command>
     "replay",
     { summary: "Decide recorded calls, and show which would change", load: () => import("./commands/replay.ts") },
   ],
+  ["approvals", { summary: "Answer the calls that wait for you", load: () => import("./commands/approvals.ts") }],
+  ["grants", { summary: "List, make and revoke standing answers", load: () => import("./commands/grants.ts") }],
   ["keys", { summary: "List, make and revoke API keys", load: () => import("./commands/keys.ts") }],
   ["tenants", { summary: "List and make tenants", load: () => import("./commands/tenants.ts") }],
 ]);

@@ -1,4 +1,4 @@
-import { Countersign, CountersignError, Refused } from "../client/index.ts";
+import { Countersign, CountersignError, type Page, paginate, Refused } from "../client/index.ts";
 import { Failure, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 
@@ -34,6 +34,13 @@ export async function withService<Result>(
   } catch (error) {
     throw error instanceof CountersignError ? explain(error, keyName, target) : error;
   }
+}
+
+/** The items of every page of a list. */
+export async function listAll<Item>(list: (cursor?: string) => Promise<Page<Item>>): Promise<Item[]> {
+  const items: Item[] = [];
+  for await (const item of paginate(list)) items.push(item);
+  return items;
 }
 
 /** Both or neither: a key from one place must never be sent to an address from another. */

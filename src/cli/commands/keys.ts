@@ -1,21 +1,30 @@
+import { rmSync } from "node:fs";
 import { NewKey } from "../../../schemas/tenants.ts";
-import { type Key, paginate } from "../../client/index.ts";
+import { SigningKey } from "../approving/signing-key.ts";
 import { readArgs, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
-import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
 
 export const help = `Usage: countersign keys [list]
        countersign keys new NAME --role ROLE [--principal ID] [--group GROUP] [--ceiling JSON]
+       countersign keys new NAME (--signing [--out FILE] | --public-key KEY) [--group GROUP]
+       countersign keys pair FILE
        countersign keys revoke ID
 
 Lists, makes and revokes the tenant's API keys. A new key is shown once.
 
-  --role ROLE     admin, host, executor, approver, relay or auditor. Repeat it, or join several with commas
-  --principal ID  The person that an approver key answers as
-  --group GROUP   One of an approver's groups, or of those that a relay may vouch for. Repeat it for more
-  --ceiling JSON  The most that a host key may do: {"tools": [...], "capabilities": "*", "resources": "*"}
-  --json          Print JSON
+An approver who signs also has a key pair. \`new --signing\` makes one and registers its public key. Or the approver
+runs \`pair\`, which needs no server, and gives the admin what it prints. The secret stays in its file.
+
+  --role ROLE       admin, host, executor, approver, relay or auditor. Repeat it, or join several with commas
+  --principal ID    The person that an approver key answers as
+  --group GROUP     One of an approver's groups, or of those that a relay may vouch for. Repeat it for more
+  --ceiling JSON    The most that a host key may do: {"tools": [...], "capabilities": "*", "resources": "*"}
+  --signing         Make a key pair. The role is then approver and the principal NAME, unless they are given
+  --out FILE        Where --signing writes the secret (default: NAME.pem). It never overwrites
+  --public-key KEY  Register this public key, with the same defaults as --signing
+  --json            Print JSON
 
 ${serviceHelp("admin")}`;
 
@@ -25,22 +34,23 @@ const OPTIONS = {
   principal: { type: "string" },
   group: { type: "string", multiple: true },
   ceiling: { type: "string" },
+  signing: { type: "boolean" },
+  out: { type: "string" },
+  "public-key": { type: "string" },
 } as const;
 
 export async function run(args: string[]): Promise<void> {
   const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
   if (action === "list") return list(args);
   if (action === "new") return create(args);
+  if (action === "pair") return pair(args);
   if (action === "revoke") return revoke(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list, new and revoke.`);
+  throw new WrongUse(`There is no action "${action}". The actions are list, new, pair and revoke.`);
 }
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
-  const items: Key[] = [];
-  await withService("admin", values.data, async (admin) => {
-    for await (const key of paginate((cursor) => admin.listKeys(cursor))) items.push(key);
-  });
+  const items = await withService("admin", values.data, (admin) => listAll((cursor) => admin.listKeys(cursor)));
 
   if (values.json) return printJson({ items });
   const rows = items.map((key) => [key.id, key.name, key.roles.join(","), key.principal ?? "", key.created_at]);
@@ -49,19 +59,53 @@ async function list(args: string[]): Promise<void> {
 
 async function create(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, OPTIONS, 2);
+  if (values.signing && values["public-key"] !== undefined)
+    throw new WrongUse("Give --signing or --public-key, not both.");
+  if (!values.signing && values.out !== undefined) throw new WrongUse("--out goes with --signing.");
+  const [, name] = positionals;
+  const signingKey = values.signing ? SigningKey.generate() : undefined;
+  const publicKey = signingKey?.publicKey ?? values["public-key"];
+  const roles = values.role?.flatMap((roles) => roles.split(",").map((role) => role.trim()));
   const request = readOptions(NewKey, {
-    name: ["NAME", positionals[1]],
-    roles: ["--role", values.role?.flatMap((roles) => roles.split(",").map((role) => role.trim()))],
-    principal: ["--principal", values.principal],
+    name: ["NAME", name],
+    roles: ["--role", roles ?? (publicKey && ["approver"])],
+    principal: ["--principal", values.principal ?? (publicKey && name)],
+    public_key: [signingKey ? "--signing" : "--public-key", publicKey],
     groups: ["--group", values.group],
     ceiling: ["--ceiling", values.ceiling, "json"],
   });
-  const created = await withService("admin", values.data, (admin) => admin.createKey(request));
 
-  if (values.json) return printJson(created);
+  // The secret is saved first, so that no key is registered whose secret is lost.
+  const file = signingKey?.save(values.out ?? `${request.name.replace(/[^\w@-]/g, "_")}.pem`);
+  const created = await withService("admin", values.data, (admin) => admin.createKey(request)).catch(
+    (error: unknown) => {
+      if (file) rmSync(file);
+      throw error;
+    },
+  );
+
+  if (values.json) return printJson({ ...created, signing_key_file: file });
+  if (file) printError(savedIn(file));
   // The credential is alone on standard output, so that a script can capture it.
   printError(`Made ${created.id} (${created.roles.join(", ")}). Keep this key now: it is not shown again.`);
   print(created.key);
+}
+
+function pair(args: string[]): void {
+  const { values, positionals } = readArgs(args, {}, 2);
+  if (!positionals[1]) throw new WrongUse("Name the file to write the secret to.");
+  const signingKey = SigningKey.generate();
+  const file = signingKey.save(positionals[1]);
+
+  if (values.json) printJson({ public_key: signingKey.publicKey, signing_key_file: file });
+  else {
+    printError(savedIn(file), "Give this public key to an admin, for `countersign keys new NAME --public-key KEY`.");
+    print(signingKey.publicKey);
+  }
+}
+
+function savedIn(file: string): string {
+  return `The signing key is in ${file}. Keep it where no agent can read it.`;
 }
 
 async function revoke(args: string[]): Promise<void> {

@@ -1,0 +1,34 @@
+/** The ids of one subject share their start and end at random, so people type the end. */
+import { Failure, WrongUse } from "../command.ts";
+
+const SHORT_LENGTH = 8;
+
+export function shortId(id: string): string {
+  return id.slice(-SHORT_LENGTH);
+}
+
+/** Checks ids before any is used, so that a credential given by mistake does not end up in a URL. */
+export function readIds(given: readonly string[], prefix: string, listedBy: string): string[] {
+  const form = new RegExp(`^(${prefix}_[0-9a-f]{44}|[0-9a-f]{${SHORT_LENGTH},44})$`);
+  if (given.length > 0 && given.every((id) => form.test(id))) return [...new Set(given)];
+  throw new WrongUse(
+    `Name each by its id, or by the id's last ${SHORT_LENGTH} characters, which \`${listedBy}\` shows.`,
+  );
+}
+
+/**
+ * Makes a function that gives the whole of an id. `list` is called at most once, and only for a short one.
+ *
+ * @param kind What `list` lists, as in "No grant has such an id."
+ */
+export function idCompleter(kind: string, list: () => Promise<readonly { id: string }[]>) {
+  let listed: ReturnType<typeof list> | undefined;
+  return async (given: string): Promise<string> => {
+    if (given.includes("_")) return given;
+    listed ??= list();
+    const [match, ...others] = (await listed).map(({ id }) => id).filter((id) => id.endsWith(given));
+    if (match === undefined) throw new Failure("not_found", `No ${kind} has an id that ends so.`);
+    if (others.length > 0) throw new Failure("ambiguous_id", `It could be ${[match, ...others].join(" or ")}.`);
+    return match;
+  };
+}

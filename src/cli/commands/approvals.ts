@@ -1,0 +1,121 @@
+import * as v from "valibot";
+import { NewResponse, Offer } from "../../../schemas/challenges.ts";
+import { Remember } from "../../../schemas/grants.ts";
+import type { Challenge } from "../../client/index.ts";
+import { type Answer, rememberIn } from "../approving/answer.ts";
+import { forEachId } from "../approving/each.ts";
+import { Inbox } from "../approving/inbox.ts";
+import { challengeTable } from "../approving/layout.ts";
+import { idCompleter, readIds } from "../approving/short-ids.ts";
+import { TERM_OPTIONS, TERMS_HELP, type TermValues, termFields } from "../approving/terms.ts";
+import { watchInbox } from "../approving/watch.ts";
+import { Failure, readArgs, WrongUse } from "../command.ts";
+import { readOptions } from "../options.ts";
+import { SERVICE_OPTIONS, serviceHelp } from "../service.ts";
+import { print, printError, printJson } from "../terminal.ts";
+
+export const help = `Usage: countersign approvals [list] [--tool TOOL]
+       countersign approvals show ID...
+       countersign approvals approve (ID... | --all --tool TOOL) [--sign FILE] [--remember SCOPE]
+       countersign approvals reject (ID... | --all --tool TOOL) [--sign FILE] [--remember SCOPE] [--message TEXT]
+       countersign approvals watch [--tool TOOL] [--sign FILE]
+
+Lists, shows and answers the calls that wait for you. An ID is a challenge's id, or its last 8 characters.
+\`watch\` asks about each as it comes. With --json, or without a terminal, it only prints them.
+
+  --tool TOOL              Only calls of this tool
+  --all                    Every call of that tool that waits for you now
+  --message TEXT           Goes with the answer. The model is shown a rejection's
+  --sign FILE              Sign with this key, from \`countersign keys new --signing\` or \`countersign keys pair\`
+  --digest DIGEST          Answer only if this is the challenge's digest, as \`show\` printed it
+  --remember SCOPE         Also answer later calls: the same request, the same resources, or any of the tool
+  --lifetime LIFETIME      What is remembered holds once, for the session (the default), or is permanent
+${TERMS_HELP}
+  --json                   Print JSON: one line for each challenge, or {items} for list
+
+${serviceHelp("approver")}`;
+
+const LIST_OPTIONS = { ...SERVICE_OPTIONS, tool: { type: "string" } } as const;
+const WATCH_OPTIONS = { ...LIST_OPTIONS, sign: { type: "string" } } as const;
+const ANSWER_OPTIONS = {
+  ...WATCH_OPTIONS,
+  ...TERM_OPTIONS,
+  all: { type: "boolean" },
+  message: { type: "string" },
+  digest: { type: "string" },
+  remember: { type: "string" },
+} as const;
+
+export async function run(args: string[]): Promise<void> {
+  const [action = "list"] = readArgs(args, ANSWER_OPTIONS, Infinity).positionals;
+  if (action === "list") return list(args);
+  if (action === "show") return show(args);
+  if (action === "approve" || action === "reject") return answer(action, args);
+  if (action === "watch") return watch(args);
+  throw new WrongUse(`There is no action "${action}". The actions are list, show, approve, reject and watch.`);
+}
+
+async function list(args: string[]): Promise<void> {
+  const { values } = readArgs(args, LIST_OPTIONS, 1);
+  const items = await new Inbox(values).pending();
+
+  if (values.json) return printJson({ items });
+  print(...(items.length > 0 ? challengeTable(items, Date.now()) : ["Nothing waits for you."]));
+}
+
+async function show(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, SERVICE_OPTIONS, Infinity);
+  const inbox = new Inbox(values);
+  const read = readerOf(inbox);
+  await forEachId(idsIn(positionals), values.json, async (id) => inbox.show(await read(id)));
+}
+
+async function answer(verdict: Answer["verdict"], args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, ANSWER_OPTIONS, Infinity);
+  if (values.all ? values.tool === undefined || positionals.length > 1 : values.tool !== undefined)
+    throw new WrongUse("Give either ids, or --all with --tool.");
+  const { message } = readOptions(v.pick(NewResponse, ["message"]), { message: ["--message", values.message] });
+  const memoryOf = readMemory(values);
+
+  const inbox = new Inbox(values);
+  const read = readerOf(inbox);
+  const ids = values.all ? (await inbox.pending()).map(({ id }) => id) : idsIn(positionals);
+  if (ids.length === 0) printError(`No call of ${values.tool} waits for you.`);
+  await forEachId(ids, values.json, async (id) => {
+    const challenge = await read(id);
+    if (values.digest !== undefined && values.digest !== challenge.digest)
+      throw new Failure("digest_mismatch", "The challenge's digest is not the one that you gave.");
+    if (!values.json) inbox.show(challenge);
+    await inbox.answer(challenge, { verdict, message, remember: memoryOf?.(challenge) });
+  });
+}
+
+function watch(args: string[]): Promise<void> {
+  const { values } = readArgs(args, WATCH_OPTIONS, 1);
+  const { stdin: input, stdout: output } = process;
+  const asks = input.isTTY && output.isTTY && !values.json;
+  return watchInbox(new Inbox(values), asks ? { input, output } : undefined);
+}
+
+function idsIn([, ...given]: string[]): string[] {
+  return readIds(given, "chl", "countersign approvals list");
+}
+
+/** Reads challenges by their ids, whole or short. */
+function readerOf(inbox: Inbox): (id: string) => Promise<Challenge> {
+  const complete = idCompleter("challenge that waits for you", () => inbox.pending());
+  return async (id) => inbox.read(await complete(id));
+}
+
+/** What to remember of an answer to each challenge, if anything. */
+function readMemory(values: TermValues & { remember?: string | undefined }) {
+  const { remember = values.resource && "resources", lifetime, uses, ttl } = values;
+  if (remember === undefined) {
+    if ((lifetime ?? uses ?? ttl) !== undefined) throw new WrongUse("--lifetime, --uses and --ttl go with --remember.");
+    return undefined;
+  }
+  const { scope } = readOptions(Offer, { scope: ["--remember", remember] });
+  if (values.resource && scope !== "resources") throw new WrongUse("--resource goes with --remember resources.");
+  const terms = readOptions(Remember, termFields(values, "session"));
+  return (challenge: Challenge) => rememberIn(scope, terms, challenge);
+}
