@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
 import { schemaComment } from "../configuration/editor.ts";
+import { isJsonFile } from "../configuration/text.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 
@@ -12,7 +13,7 @@ Writes a starter configuration to FILE, or to countersign.yaml. It never overwri
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, {}, 1);
   const [file = "countersign.yaml"] = positionals;
-  if (/\.jsonc?$/i.test(file)) throw new WrongUse("The starter is YAML. Give it a name that ends in .yaml.");
+  if (isJsonFile(file)) throw new WrongUse("The starter is YAML. Give it a name that ends in .yaml.");
 
   const starter = `${schemaComment(file)}\n${readFileSync(STARTER_FILE, "utf8")}`;
   try {

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import {
   type Document,
   type ErrorCode,
@@ -16,7 +15,8 @@ import { fromPointer, type Json, toPointer } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { fits64Bits } from "../../core/json/bounds.ts";
-import { Failure, failedWith, WrongUse } from "../command.ts";
+import { Failure } from "../command.ts";
+import { isJsonFile, readText, withLineFeeds, YAML_DIALECT } from "./text.ts";
 
 /** A finding, with its place in the file. Lines and columns count from 1. */
 export interface LocatedFinding extends Finding {
@@ -33,20 +33,19 @@ export interface WrittenDocument {
   locate<F extends Finding>(finding: F): F & LocatedFinding;
 }
 
+const CONFIGURATION = {
+  code: "invalid_configuration",
+  ifAbsent: "`countersign init` writes one.",
+  ifFolder: "Name the configuration file in it.",
+};
+
 /** @throws Failure if the file cannot be read as text. */
 export function readDocument(file: string): WrittenDocument {
-  // Editors show a lone CR as a line break. The parser does not, so it would hide a rule inside a comment.
-  const written = readText(file).replace(/\r\n?/g, "\n");
-  const isJson = /\.jsonc?$/i.test(file);
+  const written = withLineFeeds(readText(file, CONFIGURATION));
+  const isJson = isJsonFile(file);
   const text = isJson ? blankComments(written) : written;
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, {
-    lineCounter,
-    merge: true,
-    intAsBigInt: true,
-    stringKeys: true,
-    prettyErrors: false,
-  });
+  const document = parseDocument(text, { ...YAML_DIALECT, lineCounter, prettyErrors: false });
   const at = <F extends Finding>(offset: number, finding: F) => {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: col, ...finding };
@@ -70,17 +69,6 @@ export function readDocument(file: string): WrittenDocument {
 /** A finding in the form that editors and terminals turn into a link. */
 export function findingLine({ file, line, column, message }: LocatedFinding, severity: "error" | "warning"): string {
   return `${file}:${line}:${column}: ${severity}: ${message}`;
-}
-
-function readText(file: string): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no file ${file}. \`countersign init\` writes one.`);
-    if (failedWith(error, "EISDIR")) throw new WrongUse(`${file} is a folder. Name the configuration file in it.`);
-    if (!failedWith(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) throw error;
-    throw new Failure("invalid_configuration", `${file} is not UTF-8 text. Save it as UTF-8.`);
-  }
 }
 
 /** JSON is read as the YAML that it is, but YAML would take an editor's comment for part of the next key. */

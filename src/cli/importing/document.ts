@@ -15,6 +15,7 @@ import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { writeJson } from "../../core/json/write.ts";
+import { YAML_DIALECT } from "../configuration/text.ts";
 import { visible } from "../terminal.ts";
 import type { Draft } from "./draft.ts";
 
@@ -46,7 +47,7 @@ const SPELLED: ScalarTag = {
   stringify: ({ value }) => String(value),
 };
 
-const OPTIONS = { merge: true, intAsBigInt: true, stringKeys: true, customTags: [SPELLED] };
+const OPTIONS = { ...YAML_DIALECT, customTags: [SPELLED] };
 
 /** Parses a configuration so that it can take the nodes made here. */
 export function openDocument(text: string): Document {

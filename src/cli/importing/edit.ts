@@ -4,6 +4,7 @@ import { isJsonObject } from "../../../schemas/json.ts";
 import { parseJson } from "../../core/json/parse.ts";
 import { canonicalJson } from "../../core/json/write.ts";
 import { Failure } from "../command.ts";
+import { isJsonFile, withLineFeeds } from "../configuration/text.ts";
 import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.ts";
 import type { Draft } from "./draft.ts";
 import type { Merge } from "./merge.ts";
@@ -18,8 +19,8 @@ const EXPANDED = { maxAliasCount: -1 };
  */
 export function editedText(file: string, written: string, merge: Merge): string {
   const mark = written.startsWith("\uFEFF") ? "\uFEFF" : "";
-  const text = written.slice(mark.length).replace(/\r\n?/g, "\n");
-  const json = /\.jsonc?$/i.test(file);
+  const text = withLineFeeds(written.slice(mark.length));
+  const json = isJsonFile(file);
   if (json && !parseJson(text).ok) throw uneditable(file, "Its comments or trailing commas would be lost.");
 
   const edited = json ? `${jsonText(merge.configuration)}\n` : editYaml(text, merge);

@@ -1,14 +1,20 @@
-import { readFileSync } from "node:fs";
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import { parseJson } from "../../core/json/parse.ts";
 import { writeJson } from "../../core/json/write.ts";
-import { Failure, failedWith, WrongUse } from "../command.ts";
+import { Failure } from "../command.ts";
+import { readText } from "../configuration/text.ts";
 
 /** A server's tools, none of them checked yet, and what the reader should know about how they were obtained. */
 export interface ToolList {
   readonly entries: readonly unknown[];
   readonly notes: string[];
 }
+
+const TOOL_LIST = {
+  code: "invalid_tool_list",
+  ifAbsent: "To start a server, put -- before its command.",
+  ifFolder: "Name the saved tools/list in it, or put -- before a server's command.",
+};
 
 /** Reads a saved `tools/list`: its result, the whole JSON-RPC response, or the bare array. */
 export function readSavedList(file: string): ToolList {
@@ -24,25 +30,13 @@ export function readSavedList(file: string): ToolList {
 }
 
 function readJson(file: string): Json {
-  const text = readText(file);
+  const text = readText(file, TOOL_LIST);
   const parsed = parseJson(text);
   if (parsed.ok) return parsed.value;
   const lines = text.slice(0, parsed.error.offset).split(/\r\n?|\n/);
   throw invalid(`${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: Not valid JSON. ${parsed.error.message}`);
 }
 
-function readText(file: string): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    if (failedWith(error, "ENOENT", "EISDIR")) {
-      throw new WrongUse(`There is no file ${file}. To start a server, put -- before its command.`);
-    }
-    if (!failedWith(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) throw error;
-    throw invalid(`${file} is not UTF-8 text. Save it as UTF-8.`);
-  }
-}
-
 function invalid(message: string): Failure {
-  return new Failure("invalid_tool_list", message);
+  return new Failure(TOOL_LIST.code, message);
 }
