@@ -170,3 +170,13 @@ it("reports a faulty configuration before it makes anything", async () => {
   expect([code, stderr]).toEqual([1, expect.stringContaining('bad.yaml:2:10: error: Unknown field "rule"')]);
   expect(readdirSync(cwd)).toEqual(["bad.yaml"]);
 });
+
+it("publishes no configuration whose tests fail", async () => {
+  const cwd = temporaryFolder();
+  writeFileSync(join(cwd, "a.yaml"), readFileSync(STARTER_FILE));
+  const step = "{tool: payments.transfer, arguments: {to: a, amount: 1}, expect: deny}";
+  writeFileSync(join(cwd, "a.test.yaml"), `tests: [{name: small, steps: [${step}]}]`);
+  const { code, stderr } = await runCli(["serve", "--port", "0", "--data", "data", "--config", "a.yaml"], { cwd });
+  expect([code, stderr]).toEqual([1, expect.stringContaining("1 of 1 tests failed")]);
+  expect(existsSync(join(cwd, "data"))).toBe(false);
+});

@@ -1,4 +1,5 @@
 import { Refused } from "../../client/index.ts";
+import { runTestFiles } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
@@ -14,7 +15,7 @@ start makes a tenant, and writes its keys to credentials.json in the data folder
 
   --port PORT    The port to listen on; 0 picks a free one
   --data DIR     Where state and keys are kept (default ${stateFolder("countersign")})
-  --config FILE  Publish this configuration, unless it is the active one
+  --config FILE  Run this configuration's tests and publish it, unless it is the active one
   --example      Serve the starter configuration, from a data folder of its own
   --json         Print one line of JSON once ready`;
 
@@ -37,6 +38,7 @@ export async function run(args: string[]): Promise<void> {
   const path = example ? STARTER_FILE : values.config;
   const file = path === undefined ? undefined : readConfiguration(path);
   for (const warning of file?.warnings ?? []) printError(findingLine(warning, "warning"));
+  if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = new DataFolder(values.data ?? (example ? stateFolder("countersign-example") : undefined));
   const server = await startLocalServer(folder, Number(port));
