@@ -26,6 +26,9 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   Object: "an object",
 };
 
+/** The formats whose keys are their own names, so that a fault in a key is a missing or an unknown field. */
+const WITH_FIELDS: readonly string[] = ["object", "loose_object", "strict_object"];
+
 /** Checks a value against a format from `schemas/`. Valibot's own messages quote the input, so none is used. */
 export function readFormat<S extends v.GenericSchema>(
   format: S,
@@ -43,7 +46,7 @@ export function readFormat<S extends v.GenericSchema>(
 
 function message(issue: Issue): string {
   const expected = issue.expected ?? "valid";
-  if (issue.type === "strict_object" && expected !== "Object") return "is required";
+  if (WITH_FIELDS.includes(issue.type) && expected !== "Object") return "is required";
   if (issue.type === "picklist") return `must be one of ${expected.replace(/[()"]/g, "").replaceAll(" |", ",")}`;
   return `must be ${TYPE_NAMES[expected] ?? expected}`;
 }
@@ -66,7 +69,7 @@ function describe(format: v.GenericSchema, issue: Issue, above: readonly v.Issue
     return { path: toPointer(keys), message: `has an unknown field.${hint}`, unknownKey };
   }
   // A key of a map is the input's own text until it has passed its check.
-  if (items.at(-1)?.origin === "key" && issue.type !== "strict_object") {
+  if (items.at(-1)?.origin === "key" && !WITH_FIELDS.includes(issue.type)) {
     return { path: toPointer(keys.slice(0, -1)), message: `has a key that ${issue.message}.` };
   }
   const passed = (Object.keys(LIMITS) as LimitName[]).find((name) => pastLimit(name) === issue.message);
