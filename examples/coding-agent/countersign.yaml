@@ -64,6 +64,8 @@ policy:
               any: [git ** --ou*, git ** --ext*, git ** --no-i*, grep ** -*r*, grep ** -*R*, grep ** -*d*]
           # Bash opens a connection for a redirection to one of these.
           - resource: { kind: path, any: [/dev/tcp/**, /dev/udp/**] }
+          # A here-string, or a here-document with no quotes, can print a secret from the environment.
+          - expr: args.?command.orValue("").matches(r'(?s)<(<<|\\\n|<-?[ \t]*[^ \t\x27"]).*\$')
       message: This command is not known to be safe.
 
     - id: secret-files
@@ -75,9 +77,16 @@ policy:
           any:
             - "**/.env"
             - "**/.env.*"
+            - "**/.env-*"
+            - "**/.envrc"
+            - "**/.netrc"
+            - "**/.git-credentials"
             - "**/*.pem"
             - "**/*.key"
+            - "**/*.p12"
+            - "**/*.pfx"
             - "**/id_rsa"
+            - "**/id_dsa"
             - "**/id_ecdsa"
             - "**/id_ed25519"
             - "**/.ssh/**"
@@ -91,7 +100,17 @@ policy:
       effect: deny
       tools: [shell]
       when: { resource: { <<: *secrets, kind: operand } }
-      # Also refuses what might name a secret: `cat ~/x`, `cat $FILE`, `cat *`. Without this line, those ask.
+      # What only might name a secret, such as `ls src/*` or `cat $FILE`, asks each time. `on_opaque: deny` refuses it.
+      message: Secrets and keys are off limits. Ask the user for what you need.
+
+    # But nobody is asked if the line also spells a secret's name, as in `cat ~/.ssh/config` or `cat .e*`.
+    - id: likely-secrets
+      effect: deny
+      tools: [shell]
+      when:
+        all:
+          - resource: { <<: *secrets, kind: operand }
+          - expr: args.command.matches(r'\.(e|en|env|envrc|netrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
       on_opaque: deny
       message: Secrets and keys are off limits. Ask the user for what you need.
 
