@@ -5,6 +5,11 @@ const secrets = {
   ROOT_KEY: "root-key-for-tests-only-0123456789",
   MASTER_SECRET: "master-secret-for-tests-only-0123456789",
 };
+const miniflare = {
+  bindings: { ...secrets, LOOPBACK_WEBHOOKS: true },
+  // No request that the Worker makes in these tests leaves the runtime.
+  outboundService: () => new Response(null, { status: 503 }),
+};
 const built = { globalSetup: "test/e2e/build.ts" };
 
 const project = (name: string, options = {}) => ({
@@ -18,7 +23,7 @@ export default defineConfig({
       project("core", { isolate: false }),
       {
         ...project("worker", { isolate: false }),
-        plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare: { bindings: secrets } })],
+        plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
       project("e2e", built),
       project("conformance", built),

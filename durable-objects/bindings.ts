@@ -13,6 +13,8 @@ export interface Env {
   readonly SNAPSHOTS: KVNamespace;
   readonly ROOT_KEY?: string;
   readonly MASTER_SECRET?: string;
+  /** Lets webhooks go to loopback. Only `countersign serve` and the tests bind it. */
+  readonly LOOPBACK_WEBHOOKS?: boolean;
 }
 
 /** Whose data an object holds, and where that must stay. */

@@ -70,6 +70,18 @@ export const LIMITS = {
   audit_backlog: 100_000,
   ledger_bytes: 8 * GiB,
 
+  // Webhooks
+  webhooks: 16,
+  webhook_bytes: 16 * KiB,
+  webhook_deliveries: 10_000,
+  webhook_queue_bytes: 64 * MiB,
+  delivery_seconds: 15,
+  retry_after_seconds: 5 * MINUTE,
+  delivery_log_seconds: 7 * DAY,
+  callback_seconds: 5 * MINUTE,
+  slack_length: 10_000,
+  slack_body_bytes: 512 * KiB,
+
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,

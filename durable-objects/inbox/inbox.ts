@@ -1,28 +1,46 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
+import type { DeliveryPage } from "../../schemas/webhooks.ts";
 import type { Env, Home } from "../bindings.ts";
+import { reportFailure } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
+import type { Roster } from "../tenant/webhooks.ts";
+import { Courier } from "./courier.ts";
+import { DELIVERIES_TABLE, enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
+import { activeEndpoints, adopt, disabledEndpoints, ENDPOINT_TABLES } from "./endpoints.ts";
 import { forgetHolders, HOLDERS_TABLE, holdersFrom, noteHolder } from "./holders.ts";
 import { file, LISTING_TABLES, listFor, nextListingSweep, type Reader, sweepListing } from "./listing.ts";
 
 const MIGRATIONS = [
   // 1
-  `${LISTING_TABLES} ${HOLDERS_TABLE}`,
+  `${LISTING_TABLES} ${HOLDERS_TABLE} ${ENDPOINT_TABLES} ${DELIVERIES_TABLE}`,
 ];
 
-/** One tenant's pending challenges, for people to find. It decides nothing, and is off the path of a call. */
+const ALARM_RETRY_MS = 10_000;
+
+/** One tenant's pending challenges, for people to find and webhooks to carry. It decides nothing, and is off the path of a call. */
 export class Inbox extends DurableObject<Env> {
+  readonly #courier = new Courier(this.ctx.storage, this.env, () => this.#proceed());
+  /** When the alarm is due, if this instance has set it. */
+  #alarmAt = Infinity;
+
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
   }
 
   /** Takes in challenges as their ledger now has them. The ledger sends them again unless this returns. */
-  async notify(_home: Home, challenges: readonly Challenge[]): Promise<void> {
+  notify(_home: Home, challenges: readonly Challenge[]): void {
+    const { sql } = this.ctx.storage;
+    // A repeat is not news, so a challenge must never be filed without its deliveries.
     this.ctx.storage.transactionSync(() => {
-      for (const challenge of challenges) file(this.ctx.storage.sql, challenge);
+      const endpoints = activeEndpoints(sql);
+      for (const challenge of challenges) {
+        const news = file(sql, challenge);
+        if (news) enqueue(sql, endpoints, news, challenge, Date.now());
+      }
     });
-    await this.#setAlarm();
+    this.#proceed();
   }
 
   list(reader: Reader, after: number, limit: number): ChallengePage {
@@ -41,13 +59,45 @@ export class Inbox extends DurableObject<Env> {
     forgetHolders(this.ctx.storage.sql, empty, Date.now());
   }
 
-  override async alarm(): Promise<void> {
-    sweepListing(this.ctx.storage.sql, Date.now());
-    await this.#setAlarm();
+  adopt(roster: Roster): void {
+    this.ctx.storage.transactionSync(() => adopt(this.ctx.storage.sql, roster));
   }
 
-  async #setAlarm(): Promise<void> {
-    const [due, set] = [nextListingSweep(this.ctx.storage.sql), await this.ctx.storage.getAlarm()];
-    if (due !== undefined && (set === null || due < set)) await this.ctx.storage.setAlarm(due);
+  disabledWebhooks(): string[] {
+    return disabledEndpoints(this.ctx.storage.sql);
+  }
+
+  deliveries(webhook: string, before: number, limit: number): DeliveryPage {
+    return listDeliveries(this.ctx.storage.sql, webhook, before, limit);
+  }
+
+  /** It never throws, because the runtime gives up on an alarm for good after six failures. */
+  override alarm(): void {
+    const { sql } = this.ctx.storage;
+    this.#alarmAt = Infinity;
+    try {
+      this.ctx.storage.transactionSync(() => {
+        sweepListing(sql, Date.now());
+        sweepDeliveries(sql, Date.now());
+      });
+      this.#proceed();
+    } catch (error) {
+      reportFailure("alarm.failed", error, { part: "inbox" });
+      this.#wakeBy(Date.now() + ALARM_RETRY_MS);
+    }
+  }
+
+  /** Starts the deliveries that are due, and sets the alarm for whatever comes next. */
+  #proceed(): void {
+    const { sql } = this.ctx.storage;
+    const sweeps = [nextListingSweep(sql) ?? Infinity, nextDeliverySweep(sql) ?? Infinity];
+    this.#wakeBy(Math.min(...this.#courier.dispatch(Date.now()), ...sweeps));
+  }
+
+  /** With no await since the transaction, this commits with it: no delivery is ever left without an alarm. */
+  #wakeBy(time: number): void {
+    if (time >= this.#alarmAt) return;
+    this.#alarmAt = time;
+    void this.ctx.storage.setAlarm(Math.max(time, Date.now() + 1));
   }
 }

@@ -1,5 +1,6 @@
 import type { Grant } from "../../schemas/grants.ts";
 import type { Key, NewTenant } from "../../schemas/tenants.ts";
+import type { WebhookRecord } from "./webhooks.ts";
 
 /** A snapshot's version, and the digest of its text, against which any copy is checked. */
 export interface SnapshotPointer {
@@ -22,6 +23,8 @@ export interface TenantState {
   readonly leaseMs: number;
   readonly jurisdiction?: NewTenant["jurisdiction"];
   readonly approvalUrl?: string | undefined;
+  /** From its first webhook on, the inbox is told of the tenant's changes. */
+  readonly hadWebhooks?: boolean;
   readonly frozen: boolean;
   readonly signing: {
     readonly generation: number;
@@ -38,6 +41,7 @@ export interface Head extends TenantState {
   /** The live keys, by id. */
   readonly keys: ReadonlyMap<string, Key>;
   readonly grants: readonly Grant[];
+  readonly webhooks: readonly WebhookRecord[];
 }
 
 /** The generations whose signatures count at `now`, the newest first. */

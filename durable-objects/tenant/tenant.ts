@@ -7,8 +7,9 @@ import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
-import type { Env } from "../bindings.ts";
+import { type Env, inboxOf } from "../bindings.ts";
 import { randomHex } from "../random.ts";
+import { reportFailure } from "../report.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
@@ -17,10 +18,11 @@ import { createGrant, GRANTS_TABLE, readGrants, revokeGrant } from "./grants.ts"
 import type { Head, TenantState } from "./head.ts";
 import { createKey, KEYS_TABLE, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
 import { activate, listReleases, publish, RELEASE_TABLES, readSnapshot, type SnapshotKind } from "./releases.ts";
+import { createWebhook, deleteWebhook, readWebhooks, WEBHOOKS_TABLE, type WebhookClaim } from "./webhooks.ts";
 
 const MIGRATIONS = [
   // 1
-  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${RELEASE_TABLES}
+  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${WEBHOOKS_TABLE} ${RELEASE_TABLES}
    ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
 ];
 
@@ -28,10 +30,10 @@ const MIGRATIONS = [
 export type Changed<T> = (T & { head: Head }) | Refusal;
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
-  return { ...state, keys: readKeys(sql), grants: readGrants(sql) };
+  return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };
 }
 
-/** One tenant's keys, grants, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
+/** One tenant's keys, grants, webhooks, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
 export class Tenant extends DurableObject<Env> {
   #journal: Journal | undefined;
   #head: Head | undefined;
@@ -100,6 +102,14 @@ export class Tenant extends DurableObject<Env> {
     return this.#change(by, (change) => revokeGrant(change, id));
   }
 
+  createWebhook(by: string, claim: WebhookClaim) {
+    return this.#told(this.#change(by, (change) => createWebhook(change, claim)));
+  }
+
+  deleteWebhook(by: string, id: string) {
+    return this.#told(this.#change(by, (change) => deleteWebhook(change, id)));
+  }
+
   rotateSigningKey(by: string) {
     return this.#change(by, rotateSigningKey);
   }
@@ -120,7 +130,19 @@ export class Tenant extends DurableObject<Env> {
   }
 
   override async alarm(): Promise<void> {
-    await this.#journal?.alarm();
+    await this.#journal?.alarm({ run: () => this.#tellInbox(), nextDue: () => undefined });
+  }
+
+  /** Makes a change of webhooks hold in the inbox at once. If that fails, the alarm that the change set makes up for it. */
+  async #told<T>(changed: T): Promise<T> {
+    await this.#tellInbox().catch((error) => reportFailure("object.failed", error, { part: "inbox" }));
+    return changed;
+  }
+
+  async #tellInbox(): Promise<void> {
+    if (!this.#head?.hadWebhooks) return;
+    const { tenant, revision, approvalUrl, webhooks } = this.#head;
+    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, webhooks });
   }
 
   /** Runs an operation for the key `by`, and raises the revision. An `update` in its result changes the state. */
@@ -136,7 +158,7 @@ export class Tenant extends DurableObject<Env> {
     const changed = this.#journal.transact(now, (record) => {
       const result = operation({ sql, now, head, record: (event) => record({ ...event, key: by }) });
       if (isRefusal(result)) return result;
-      const { keys: _, grants: __, ...before } = head;
+      const { keys: _, grants: __, webhooks: ___, ...before } = head;
       const { update }: { update?: Partial<TenantState> } = result;
       const state: TenantState = { ...before, ...update, revision: head.revision + 1 };
       sql.exec("UPDATE tenant SET state = ?", JSON.stringify(state));

@@ -7,6 +7,7 @@ import { problemResponse, Refused } from "./http/problem.ts";
 import type { Route } from "./http/route.ts";
 import { auditRoutes } from "./routes/audit.ts";
 import { authorizeRoutes } from "./routes/authorize.ts";
+import { callbackRoutes } from "./routes/callbacks.ts";
 import { challengeRoutes } from "./routes/challenges.ts";
 import { consumeRoutes } from "./routes/consume.ts";
 import { delegationRoutes } from "./routes/delegations.ts";
@@ -17,6 +18,7 @@ import { metaRoutes } from "./routes/meta.ts";
 import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
+import { webhookRoutes } from "./routes/webhooks.ts";
 import { Isolate } from "./service.ts";
 
 export const ROUTES: readonly Route[] = [
@@ -27,6 +29,8 @@ export const ROUTES: readonly Route[] = [
   ...delegationRoutes,
   ...challengeRoutes,
   ...grantRoutes,
+  ...webhookRoutes,
+  ...callbackRoutes,
   ...releaseRoutes,
   ...keyRoutes,
   ...tenantRoutes,

@@ -4,6 +4,7 @@ import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
 
 const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor"];
+const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
 
 /** A tenant with a key for each role alone, and a session's token. */
 async function cast() {
@@ -36,6 +37,13 @@ const TABLE = {
   "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/audit/events": ["auditor"],
 
+  "POST /v1/webhooks": ["admin", () => ({ body: WEBHOOK })],
+  "GET /v1/webhooks": ["admin"],
+  "GET /v1/webhooks/{id}/deliveries": ["admin", aboutWebhook],
+  "DELETE /v1/webhooks/{id}": ["admin", aboutWebhook],
+  "POST /v1/callbacks/standard/{address}": ["signer", () => ({ id: "unsigned" })],
+  "POST /v1/callbacks/slack/{address}": ["signer", () => ({ id: "unsigned" })],
+
   "POST /v1/sessions": ["host", () => ({ body: { subject: { id: "ada" }, intent: EVERYTHING } })],
   "GET /v1/sessions/{id}": ["host", aboutSession()],
   "DELETE /v1/sessions/{id}": ["host", aboutSession()],
@@ -66,6 +74,11 @@ const TABLE = {
 
 function aboutSession(body?) {
   return ({ session }) => ({ own: true, id: session.id, body });
+}
+
+async function aboutWebhook({ tenant: { send, keys } }) {
+  const [existing] = (await ok(send("GET", "/v1/webhooks", keys.admin))).items;
+  return { own: true, id: (existing ?? (await ok(send("POST", "/v1/webhooks", keys.admin, WEBHOOK)))).id };
 }
 
 function calling(body) {
@@ -130,7 +143,7 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
     const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
     const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credentialOf(), body);
     actual[label] = status < 300 ? "served" : status;
-    expected[label] = admitted === "anyone" ? "served" : expectation(own);
+    expected[label] = { anyone: "served", signer: 401 }[admitted] ?? expectation(own);
     if (status < 300) session = undefined;
   }
   const admits = (as) => admitted.split(" ").includes(as);
@@ -188,6 +201,14 @@ test("a forged credential touches no object", async () => {
   for (const forged of forgeries)
     expect(await refusalOf(send("POST", "/v1/authorize", forged, balance()))).toBe("401 unauthenticated");
   expect(getByName).not.toHaveBeenCalled();
+});
+
+test("a credential that an isolate has seen stops working when the master secret changes", async () => {
+  const bindings = { ...env };
+  const send = isolate(bindings);
+  expect(await refusalOf(send("GET", "/v1/keys", ours.credentials.admin))).toBe("200");
+  bindings.MASTER_SECRET = "another-master-secret-for-tests-0123456789";
+  expect(await refusalOf(send("GET", "/v1/keys", ours.credentials.admin))).toBe("401 unauthenticated");
 });
 
 test("a made-up id creates nothing", async () => {

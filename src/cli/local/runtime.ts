@@ -29,7 +29,7 @@ function serviceWorker(port: number, secrets: Secrets): WorkerOptions {
     name: "countersign",
     modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
     compatibilityDate: COMPATIBILITY_DATE,
-    bindings: secrets,
+    bindings: { ...secrets, LOOPBACK_WEBHOOKS: true },
     durableObjects: {
       TENANT: { className: "Tenant", useSQLite: true },
       LEDGER: { className: "Ledger", useSQLite: true },

@@ -1,15 +1,14 @@
 import { ed25519 } from "@noble/curves/ed25519.js";
-import { hkdf } from "@noble/hashes/hkdf.js";
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
+import { deriveKey, type Purpose } from "../../../durable-objects/derived-keys.ts";
+import { WebhookKeys } from "../../../durable-objects/inbox/webhook-keys.ts";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
 import { BoundedCache } from "../cache/bounded.ts";
-
-type Purpose = "credential" | "address" | "commitment" | "authorization";
 
 export interface SigningKey {
   readonly privateKey: CryptoKey;
@@ -22,6 +21,7 @@ const utf8 = new TextEncoder();
 /** One tenant's keys. Each is derived from the master secret, so none is stored and rotation is only a new number. */
 export class Keyring {
   readonly tenant: string;
+  readonly webhooks: WebhookKeys;
   readonly #master: string;
   readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
   readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
@@ -29,13 +29,14 @@ export class Keyring {
   constructor(master: string, tenant: string) {
     this.#master = master;
     this.tenant = tenant;
+    this.webhooks = new WebhookKeys(master, tenant);
   }
 
   isFrom(master: string): boolean {
     return master === this.#master;
   }
 
-  /** The MAC that ends an API key or a session token. */
+  /** The MAC that ends an API key, a session token or a callback's address. */
   credentialMac(text: string): string {
     return base64url(this.#mac("credential", text));
   }
@@ -71,7 +72,6 @@ export class Keyring {
   }
 
   #derive(purpose: Purpose, generation: number): Uint8Array {
-    const info = utf8.encode(`${this.tenant}/${purpose}/${generation}`);
-    return hkdf(sha256, utf8.encode(this.#master), utf8.encode("countersign/v1"), info, 32);
+    return deriveKey(this.#master, this.tenant, purpose, generation);
   }
 }

@@ -17,6 +17,10 @@ const DISCARDED_BYTES = 16 * 1024 * 1024;
 
 /** Reads a body as strict JSON. */
 export async function readBody(c: Context, most: LimitName): Promise<Json> {
+  return parseBody(await readBytes(c, most));
+}
+
+export async function readBytes(c: Context, most: LimitName): Promise<Uint8Array> {
   const onError = async () => {
     // A client that is still sending sees a reset in place of the refusal, so a body not far past the limit is let in.
     const announced = Number(c.req.header("Content-Length") ?? Infinity);
@@ -24,8 +28,11 @@ export async function readBody(c: Context, most: LimitName): Promise<Json> {
     throw new Refused(overLimit("too_large", "The size of the body", most));
   };
   await bodyLimit({ maxSize: LIMITS[most], onError })(c, async () => {});
+  return new Uint8Array(await c.req.raw.arrayBuffer());
+}
 
-  const parsed = parseJson(decode(await c.req.raw.arrayBuffer()));
+export function parseBody(bytes: Uint8Array): Json {
+  const parsed = parseJson(decode(bytes));
   if (parsed.ok) return parsed.value;
   const { code, message, offset } = parsed.error;
   const passed = LIMIT_PASSED[code];
@@ -34,7 +41,7 @@ export async function readBody(c: Context, most: LimitName): Promise<Json> {
   );
 }
 
-function decode(bytes: ArrayBuffer): string {
+function decode(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
   } catch {

@@ -67,7 +67,10 @@ function operationOf(route: Route) {
     parameters: parametersOf(route),
     requestBody: body && { required: true, content: content("application/json", body) },
     responses: {
-      [route.status ?? 200]: { description: "Success.", content: content("application/json", route.response) },
+      [route.status ?? 200]: {
+        description: "Success.",
+        content: route.response.type === "void" ? undefined : content("application/json", route.response),
+      },
       default: { description: "A problem.", content: content("application/problem+json", Problem) },
     },
   };

@@ -16,7 +16,7 @@ import {
 import { HeadOutdated } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { checkOrigin } from "./cors.ts";
-import { expectFormat, readBody } from "./input.ts";
+import { expectFormat, readBody, readBytes } from "./input.ts";
 import { Refused } from "./problem.ts";
 
 type Format = v.GenericSchema;
@@ -54,7 +54,7 @@ interface Input<Body extends Format, Query extends Format> {
 const NO_QUERY = v.strictObject({});
 
 /** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
-const RESTARTS = 2;
+export const RESTARTS = 2;
 
 /** A route for a tenant's credentials. Its handler runs only for a caller that `allow` admits. */
 export function route<
@@ -105,6 +105,21 @@ export function serviceRoute<Body extends Format, Query extends Format, Result e
       if (description.allow.includes("anyone")) c.header("Access-Control-Allow-Origin", "*");
       else requireRoot(service, bearerOf(c.req.raw));
       return respond(c, await handle(await readInput(c, service, description)), description.status);
+    },
+  };
+}
+
+/** A route that takes no credential. Its handler gets the body as it came, and must check the signature over it. */
+export function signedRoute<Result extends Format>(
+  description: Omit<Description<never, Format, Format, Result>, "allow" | "body" | "query">,
+  handle: (c: Context, service: Service, body: Uint8Array) => Promise<v.InferOutput<Result>>,
+): Route {
+  return {
+    ...description,
+    allow: ["anyone"],
+    async serve(c, service) {
+      const result = await handle(c, service, await readBytes(c, description.bodyLimit ?? "other_body_bytes"));
+      return result === undefined ? c.body(null, 200) : respond(c, result);
     },
   };
 }

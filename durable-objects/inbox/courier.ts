@@ -1,0 +1,98 @@
+import type { Env } from "../bindings.ts";
+import { reportFailure } from "../report.ts";
+import { type Attempt, bodyOf, dueFor, messageId, nextDueFor, type Queued, settle } from "./deliveries.ts";
+import { isDestination } from "./destinations.ts";
+import { activeEndpoints, type Endpoint } from "./endpoints.ts";
+import { post } from "./post.ts";
+import { WebhookKeys } from "./webhook-keys.ts";
+
+/** The platform lets this many requests wait for an answer, and makes any others queue behind them. */
+const CONNECTIONS = 6;
+/** Endpoints whose last attempt timed out have only this many between them. */
+const STALLED_CONNECTIONS = 3;
+/** While anything is under way the alarm is this near, so that it is soon taken up again after a crash. */
+const WATCH_MS = 2000;
+
+/**
+ * Sends what is due, each endpoint within its own share of the connections. Nothing waits for an attempt, and nothing
+ * is written when one starts: a crash leaves its delivery due, and it is sent again under the same id.
+ */
+export class Courier {
+  readonly #storage: DurableObjectStorage;
+  readonly #env: Env;
+  readonly #onSettled: () => void;
+  readonly #underWay = new Set<Queued>();
+  /** When each stalled endpoint timed out, so that they take turns. */
+  readonly #stalled = new Map<string, number>();
+
+  constructor(storage: DurableObjectStorage, env: Env, onSettled: () => void) {
+    this.#storage = storage;
+    this.#env = env;
+    this.#onSettled = onSettled;
+  }
+
+  /** Starts all that can start. Returns when to look again, for each endpoint that has anything pending. */
+  dispatch(now: number): number[] {
+    const { sql } = this.#storage;
+    const stalledAt = ({ id }: Endpoint) => this.#stalled.get(id) ?? 0;
+    const endpoints = activeEndpoints(sql).sort((a, b) => stalledAt(a) - stalledAt(b));
+    const share = Math.max(1, Math.floor(CONNECTIONS / endpoints.length));
+    for (const id of this.#stalled.keys()) if (!endpoints.some((each) => each.id === id)) this.#stalled.delete(id);
+
+    return endpoints.flatMap((endpoint) => {
+      const due = now < endpoint.pausedUntil ? [] : dueFor(sql, endpoint.id, now, 2 * share);
+      for (const delivery of due) if (this.#hasRoom(delivery, share)) void this.#attempt(endpoint, delivery);
+
+      const next = nextDueFor(sql, endpoint.id);
+      if (next === undefined) return [];
+      const at = Math.max(next, endpoint.pausedUntil);
+      return at > now ? at : now + WATCH_MS;
+    });
+  }
+
+  #hasRoom({ webhook, challenge }: Queued, share: number): boolean {
+    const all = [...this.#underWay];
+    const own = all.filter((other) => other.webhook === webhook);
+    // One at a time about a challenge, so that its close cannot overtake its opening.
+    if (own.length >= share || own.some((other) => other.challenge === challenge)) return false;
+    const stalled = all.filter((other) => this.#stalled.has(other.webhook));
+    return !this.#stalled.has(webhook) || stalled.length < STALLED_CONNECTIONS;
+  }
+
+  async #attempt(endpoint: Endpoint, delivery: Queued): Promise<void> {
+    const report = (error: unknown) => reportFailure("delivery.failed", error, { webhook: endpoint.id });
+    this.#underWay.add(delivery);
+    const attempt = await this.#send(endpoint, delivery).catch((error): Attempt => {
+      report(error);
+      return { error: "unreachable" };
+    });
+    this.#underWay.delete(delivery);
+
+    if (attempt.error === "timeout") this.#stalled.set(endpoint.id, Date.now());
+    else this.#stalled.delete(endpoint.id);
+    try {
+      this.#storage.transactionSync(() => settle(this.#storage.sql, delivery, attempt, Date.now()));
+      this.#onSettled();
+    } catch (error) {
+      report(error);
+    }
+  }
+
+  async #send(endpoint: Endpoint, delivery: Queued): Promise<Attempt> {
+    const { MASTER_SECRET: master } = this.#env;
+    if (!master) throw new Error("MASTER_SECRET is not set.");
+    const keys = new WebhookKeys(master, endpoint.tenant);
+    const body = bodyOf(this.#storage.sql, delivery);
+    const { url } = endpoint.kind === "slack" ? await keys.unseal(endpoint.sealed) : endpoint;
+    // What was stored under other rules is held to today's.
+    if (!isDestination(url, this.#env)) return { error: "unreachable" };
+    if (endpoint.kind === "slack") return post(url, body);
+
+    const [id, seconds] = [messageId(delivery), String(Math.floor(Date.now() / 1000))];
+    return post(url, body, {
+      "webhook-id": id,
+      "webhook-timestamp": seconds,
+      "webhook-signature": keys.sign(endpoint.id, id, seconds, new TextEncoder().encode(body)),
+    });
+  }
+}

@@ -1,0 +1,191 @@
+/** The queue of messages to webhooks. A row loses its body when it ends, and is then a line of the delivery log. */
+import type { Challenge } from "../../schemas/challenges.ts";
+import type { ChallengeID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { timestamp } from "../../schemas/primitives.ts";
+import type { Delivery, DeliveryPage } from "../../schemas/webhooks.ts";
+import { writeJson } from "../../src/core/json/write.ts";
+import { first, scalar } from "../storage/sql.ts";
+import { disable, type Endpoint, pause } from "./endpoints.ts";
+import type { ChallengeNews } from "./listing.ts";
+import { slackQuestion } from "./slack-message.ts";
+
+/** `ends_at` is when a pending row is given up, or when any other is deleted. Only a pending row has a `due_at`. */
+export const DELIVERIES_TABLE = `
+  CREATE TABLE deliveries (
+    webhook TEXT NOT NULL, number INTEGER NOT NULL, type TEXT NOT NULL, challenge TEXT NOT NULL,
+    created_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL,
+    last_attempt TEXT, due_at INTEGER, body TEXT, PRIMARY KEY (webhook, number)
+  );
+  CREATE INDEX deliveries_due ON deliveries (webhook, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX deliveries_pending ON deliveries (challenge) WHERE due_at IS NOT NULL;
+  CREATE INDEX deliveries_by_end ON deliveries (ends_at);`;
+
+/** A `challenge.opened` is tried until its challenge ends, and a `challenge.closed` for this long. */
+const CLOSED_TRIED_MS = 3_600_000;
+const FIRST_WAIT_MS = 1000;
+const STEADY_WAIT_MS = 30_000;
+const SWEEP_ROWS = 1000;
+
+const COLUMNS = "webhook, number, type, challenge, created_at, status, attempts, last_attempt, due_at";
+
+type Key = { webhook: string; number: number };
+
+export type Queued = Key & {
+  type: ChallengeNews;
+  challenge: ChallengeID;
+  created_at: number;
+  status: Delivery["status"];
+  attempts: number;
+  last_attempt: string | null;
+  due_at: number | null;
+};
+
+/** What came of one attempt. */
+export type Attempt = Omit<NonNullable<Delivery["last_attempt"]>, "time"> & { retryAfterMs?: number | undefined };
+
+/** The same on every attempt, and for no other message. */
+export function messageId({ webhook, type, challenge }: Queued): string {
+  return `msg_${webhook.slice(4)}_${challenge.slice(4)}_${type.replace("challenge.", "")}`;
+}
+
+/** Queues the news for each endpoint. News of a close replaces any of the opening that has not gone out. */
+export function enqueue(
+  sql: SqlStorage,
+  endpoints: readonly Endpoint[],
+  type: ChallengeNews,
+  challenge: Challenge,
+  now: number,
+): void {
+  const opened = type === "challenge.opened";
+  if (!opened) endWhere(sql, "challenge = ?", challenge.id, "superseded", now);
+  const endsAt = opened ? Date.parse(challenge.expires_at) : now + CLOSED_TRIED_MS;
+
+  for (const { id: webhook, kind, link } of endpoints) {
+    // An incoming webhook cannot change its earlier message, so a close would only be noise in the channel.
+    if (kind === "slack" && !opened) continue;
+    const url = link.replaceAll("{id}", challenge.id);
+    const body = writeJson(
+      kind === "slack"
+        ? slackQuestion(challenge, url)
+        : { type, timestamp: timestamp(now), data: { ...challenge, url } },
+    );
+    const { number, queued } = sql
+      .exec<{ number: number; queued: number }>(
+        `UPDATE endpoints SET last_number = last_number + 1, queued = queued + octet_length(?) WHERE id = ?
+         RETURNING last_number AS number, queued`,
+        body,
+        webhook,
+      )
+      .one();
+    const values = [webhook, number, type, challenge.id, now, endsAt, now, body];
+    sql.exec("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 'pending', 0, NULL, ?, ?)", ...values);
+    if (queued > LIMITS.webhook_queue_bytes) end(sql, { webhook, number }, "dropped", now);
+    forget(sql, { webhook, number: number - LIMITS.webhook_deliveries });
+  }
+}
+
+/** An endpoint's deliveries that are due, those that have waited longest first. */
+export function dueFor(sql: SqlStorage, webhook: string, now: number, limit: number): Queued[] {
+  const query = `SELECT ${COLUMNS} FROM deliveries WHERE webhook = ?1 AND due_at <= ?2 AND ends_at > ?2 ORDER BY due_at LIMIT ?3`;
+  return sql.exec<Queued>(query, webhook, now, limit).toArray();
+}
+
+export function nextDueFor(sql: SqlStorage, webhook: string): number | undefined {
+  const query = "SELECT min(due_at) FROM deliveries WHERE webhook = ? AND due_at IS NOT NULL";
+  return scalar<number | null>(sql, query, webhook) ?? undefined;
+}
+
+export function bodyOf(sql: SqlStorage, { webhook, number }: Key): string {
+  return scalar<string>(sql, "SELECT body FROM deliveries WHERE webhook = ? AND number = ?", webhook, number);
+}
+
+/** Records an attempt. Its delivery may have been superseded or deleted meanwhile, and is then not tried again. */
+export function settle(sql: SqlStorage, delivery: Queued, { retryAfterMs, ...result }: Attempt, now: number): void {
+  const { webhook, number } = delivery;
+  sql.exec(
+    `UPDATE deliveries SET attempts = attempts + 1, last_attempt = ?, due_at = iif(due_at IS NULL, NULL, ?)
+     WHERE webhook = ? AND number = ?`,
+    JSON.stringify({ time: timestamp(now), ...result }),
+    now + Math.max(backoffMs(delivery, now), retryAfterMs ?? 0),
+    webhook,
+    number,
+  );
+
+  const { status = 0 } = result;
+  if (status >= 200 && status < 300) {
+    end(sql, delivery, "delivered", now);
+  } else if (status === 410) {
+    disable(sql, webhook);
+    endWhere(sql, "webhook = ?", webhook, "failed", now);
+  } else if (retryAfterMs !== undefined || [429, 502, 504].includes(status)) {
+    pause(sql, webhook, now + (retryAfterMs ?? FIRST_WAIT_MS));
+  }
+}
+
+/** Doubles up to a steady wait, so that someone is asked soon after an endpoint is back. An old message waits a tenth of its age. */
+function backoffMs({ attempts, created_at }: Queued, now: number): number {
+  const wait = Math.min(FIRST_WAIT_MS * 2 ** attempts, Math.max(STEADY_WAIT_MS, (now - created_at) / 10));
+  return Math.round(wait * (1 - Math.random() / 4));
+}
+
+function endWhere(sql: SqlStorage, condition: string, value: string, status: Delivery["status"], now: number): void {
+  const pending = sql.exec<Key>(
+    `SELECT webhook, number FROM deliveries WHERE ${condition} AND due_at IS NOT NULL`,
+    value,
+  );
+  for (const key of pending.toArray()) end(sql, key, status, now);
+}
+
+function end(sql: SqlStorage, key: Key, status: Delivery["status"], now: number): void {
+  release(sql, key);
+  sql.exec(
+    "UPDATE deliveries SET status = ?, ends_at = ?, due_at = NULL, body = NULL WHERE webhook = ? AND number = ?",
+    status,
+    now + LIMITS.delivery_log_seconds * 1000,
+    key.webhook,
+    key.number,
+  );
+}
+
+function forget(sql: SqlStorage, key: Key): void {
+  release(sql, key);
+  sql.exec("DELETE FROM deliveries WHERE webhook = ? AND number = ?", key.webhook, key.number);
+}
+
+/** Gives the room that a body takes back to its endpoint's queue. */
+function release(sql: SqlStorage, { webhook, number }: Key): void {
+  const query = "SELECT octet_length(body) AS bytes FROM deliveries WHERE webhook = ? AND number = ?";
+  const bytes = first<{ bytes: number | null }>(sql, query, webhook, number)?.bytes;
+  if (bytes) sql.exec("UPDATE endpoints SET queued = queued - ? WHERE id = ?", bytes, webhook);
+}
+
+/** Gives up on what is too old to send, and forgets what is too old to show. */
+export function sweepDeliveries(sql: SqlStorage, now: number): void {
+  const over = sql.exec<Queued>(`SELECT ${COLUMNS} FROM deliveries WHERE ends_at <= ? LIMIT ?`, now, SWEEP_ROWS);
+  for (const row of over.toArray()) {
+    if (row.status === "pending") end(sql, row, "failed", now);
+    else forget(sql, row);
+  }
+}
+
+export function nextDeliverySweep(sql: SqlStorage): number | undefined {
+  return scalar<number | null>(sql, "SELECT min(ends_at) FROM deliveries") ?? undefined;
+}
+
+/** A page of the log, newest first. */
+export function listDeliveries(sql: SqlStorage, webhook: string, before: number, limit: number): DeliveryPage {
+  const query = `SELECT ${COLUMNS} FROM deliveries WHERE webhook = ? AND number < ? ORDER BY number DESC LIMIT ?`;
+  const rows = sql.exec<Queued>(query, webhook, before, limit + 1).toArray();
+  const items = rows.slice(0, limit).map((row) => ({
+    id: messageId(row),
+    type: row.type,
+    challenge_id: row.challenge,
+    status: row.status,
+    attempts: row.attempts,
+    last_attempt: row.last_attempt === null ? undefined : JSON.parse(row.last_attempt),
+    next_attempt_at: row.due_at === null ? undefined : timestamp(row.due_at),
+    created_at: timestamp(row.created_at),
+  }));
+  return { items, cursor: rows.length > limit ? String(rows[limit - 1]?.number) : undefined };
+}

@@ -1,0 +1,53 @@
+/** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
+import { first } from "../storage/sql.ts";
+import type { Roster, WebhookRecord } from "../tenant/webhooks.ts";
+
+/** `roster` has one row: the revision of the copy. `queued` is the length of an endpoint's pending bodies. */
+export const ENDPOINT_TABLES = `
+  CREATE TABLE roster (revision INTEGER NOT NULL);
+  INSERT INTO roster VALUES (0);
+  CREATE TABLE endpoints (
+    id TEXT PRIMARY KEY, record TEXT NOT NULL, disabled INTEGER NOT NULL DEFAULT 0,
+    paused_until INTEGER NOT NULL DEFAULT 0, last_number INTEGER NOT NULL DEFAULT 0, queued INTEGER NOT NULL DEFAULT 0
+  ) WITHOUT ROWID;`;
+
+export type Endpoint = WebhookRecord & {
+  readonly tenant: string;
+  /** The address of a challenge's page, with `{id}` for its id. */
+  readonly link: string;
+  readonly pausedUntil: number;
+};
+
+/** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
+export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, webhooks }: Roster): void {
+  if (!first(sql, "UPDATE roster SET revision = ?1 WHERE revision < ?1 RETURNING 1", revision)) return;
+  const gone = sql.exec<{ id: string }>(
+    "DELETE FROM endpoints WHERE id NOT IN (SELECT value FROM json_each(?)) RETURNING id",
+    JSON.stringify(webhooks.map(({ id }) => id)),
+  );
+  for (const { id } of gone.toArray()) sql.exec("DELETE FROM deliveries WHERE webhook = ?", id);
+  for (const webhook of webhooks) {
+    const link = approvalUrl ?? `${webhook.origin}/v1/challenges/{id}`;
+    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
+    sql.exec("INSERT OR IGNORE INTO endpoints (id, record) VALUES (?, ?)", webhook.id, record);
+  }
+}
+
+export function activeEndpoints(sql: SqlStorage): Endpoint[] {
+  const rows = sql.exec<{ record: string; pausedUntil: number }>(
+    "SELECT record, paused_until AS pausedUntil FROM endpoints WHERE NOT disabled",
+  );
+  return Array.from(rows, ({ record, pausedUntil }) => ({ ...JSON.parse(record), pausedUntil }));
+}
+
+export function disabledEndpoints(sql: SqlStorage): string[] {
+  return Array.from(sql.exec<{ id: string }>("SELECT id FROM endpoints WHERE disabled"), ({ id }) => id);
+}
+
+export function disable(sql: SqlStorage, id: string): void {
+  sql.exec("UPDATE endpoints SET disabled = 1 WHERE id = ?", id);
+}
+
+export function pause(sql: SqlStorage, id: string, until: number): void {
+  sql.exec("UPDATE endpoints SET paused_until = max(paused_until, ?) WHERE id = ?", until, id);
+}

@@ -1,0 +1,115 @@
+import * as v from "valibot";
+import { NewResponse } from "./challenges.ts";
+import { Person } from "./grants.ts";
+import { ChallengeID } from "./ids.ts";
+import {
+  Cursor,
+  Digest,
+  described,
+  list,
+  Name,
+  optional,
+  page,
+  queryNumber,
+  Slug,
+  Timestamp,
+  text,
+} from "./primitives.ts";
+
+export const WebhookID = v.pipe(v.string(), v.regex(/^whk_[0-9a-f]{20}$/, "must be an id that starts with whk_"));
+
+const url = described(text("message_length"), "Where challenges are sent: a public https URL.");
+const groups = optional(list(Name), "The groups that its callbacks may vouch for.");
+const approvers = described(v.record(Slug, Person), "By Slack user id, the person that each one answers as.");
+
+export const NewWebhook = v.variant(
+  "kind",
+  [
+    v.strictObject({ kind: v.literal("standard"), url, groups }),
+    v.strictObject({
+      kind: v.literal("slack"),
+      url,
+      signing_secret: described(Name, "The Slack app's."),
+      approvers,
+    }),
+  ],
+  "must be standard or slack",
+);
+export type NewWebhook = v.InferOutput<typeof NewWebhook>;
+
+export const Webhook = v.strictObject({
+  id: WebhookID,
+  kind: v.picklist(["standard", "slack"]),
+  url: described(v.string(), "For Slack only its origin, since the rest is a secret."),
+  groups,
+  approvers: v.optional(approvers),
+  callback_url: described(v.string(), "Where answers go. It grants nothing without the secret."),
+  status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has answered 410."),
+  created_at: Timestamp,
+});
+export type Webhook = v.InferOutput<typeof Webhook>;
+
+export const CreatedWebhook = v.strictObject({
+  ...Webhook.entries,
+  secret: optional(v.string(), "A standard webhook's, which signs in both directions. Shown once."),
+});
+export type CreatedWebhook = v.InferOutput<typeof CreatedWebhook>;
+
+export const DeletedWebhook = v.strictObject({ id: WebhookID, effective_at: Timestamp });
+export type DeletedWebhook = v.InferOutput<typeof DeletedWebhook>;
+
+/** One message to one webhook, and what became of it. It never holds what was sent or answered. */
+export const Delivery = v.strictObject({
+  id: described(v.string(), "Its `webhook-id`."),
+  type: v.picklist(["challenge.opened", "challenge.closed"]),
+  challenge_id: ChallengeID,
+  status: v.picklist(["pending", "delivered", "superseded", "failed", "dropped"]),
+  attempts: v.number(),
+  last_attempt: v.optional(
+    v.strictObject({
+      time: Timestamp,
+      status: optional(v.number(), "The HTTP status of the answer."),
+      error: optional(v.picklist(["timeout", "unreachable"]), "Why there was no answer."),
+    }),
+  ),
+  next_attempt_at: v.optional(Timestamp),
+  created_at: Timestamp,
+});
+export type Delivery = v.InferOutput<typeof Delivery>;
+
+export const DeliveryPage = page(Delivery);
+export type DeliveryPage = v.InferOutput<typeof DeliveryPage>;
+
+export const DeliveryQuery = v.strictObject({
+  limit: optional(queryNumber("page_items", 1), "100, if absent."),
+  cursor: v.optional(Cursor),
+});
+
+/** The envelope is the standard's, so it may have more, such as a `timestamp`. */
+export const Callback = v.object({
+  type: v.literal("challenge.response"),
+  data: v.strictObject({
+    challenge_id: ChallengeID,
+    ...v.pick(NewResponse, ["digest", "verdict", "message"]).entries,
+    approver: described(Person, "The person whom the receiver has authenticated."),
+  }),
+});
+export type Callback = v.InferOutput<typeof Callback>;
+
+/** What is read of Slack's `block_actions` payload for a click on approve or reject. */
+export const SlackClick = v.object({
+  type: v.literal("block_actions"),
+  user: v.object({ id: v.string() }),
+  response_url: v.optional(v.string()),
+  actions: v.strictTuple([
+    v.object({
+      action_id: NewResponse.entries.verdict,
+      value: v.pipe(
+        v.string(),
+        v.transform((value) => value.split(".")),
+        v.strictTuple([ChallengeID, Digest]),
+      ),
+    }),
+  ]),
+});
+export type SlackClick = v.InferOutput<typeof SlackClick>;

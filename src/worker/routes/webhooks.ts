@@ -1,0 +1,113 @@
+import { inboxOf } from "../../../durable-objects/bindings.ts";
+import { isDestination } from "../../../durable-objects/inbox/destinations.ts";
+import { NO_WEBHOOK, type WebhookClaim, type WebhookRecord } from "../../../durable-objects/tenant/webhooks.ts";
+import { DEFAULTS } from "../../../schemas/limits.ts";
+import { page } from "../../../schemas/primitives.ts";
+import {
+  CreatedWebhook,
+  DeletedWebhook,
+  DeliveryPage,
+  DeliveryQuery,
+  NewWebhook,
+  Webhook,
+  WebhookID,
+} from "../../../schemas/webhooks.ts";
+import type { Keyring } from "../credentials/keyring.ts";
+import { malformed, pathParameter } from "../http/input.ts";
+import { Refused, reach } from "../http/problem.ts";
+import { route } from "../http/route.ts";
+import { changeTenant } from "../objects.ts";
+import { callbackUrl } from "../webhooks/address.ts";
+
+const NOT_PUBLIC = {
+  path: "/url",
+  message: "must be an https URL with a public domain name, and no user or password.",
+};
+
+async function claimOf(keyring: Keyring, webhook: NewWebhook, origin: string): Promise<WebhookClaim> {
+  if (webhook.kind === "standard") return { ...webhook, origin };
+  const { kind, url, signing_secret: signingSecret, approvers } = webhook;
+  const sealed = await keyring.webhooks.seal({ url, signingSecret });
+  return { kind, url: new URL(url).origin, origin, approvers, sealed };
+}
+
+function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"]): Webhook {
+  const { id, kind, url, created_at } = webhook;
+  const vouches = webhook.kind === "slack" ? { approvers: webhook.approvers } : { groups: webhook.groups };
+  return { id, kind, url, ...vouches, callback_url: callbackUrl(keyring, webhook), status, created_at };
+}
+
+export const webhookRoutes = [
+  route(
+    {
+      method: "POST",
+      path: "/v1/webhooks",
+      operation: "createWebhook",
+      summary: "Send challenges to a URL or to Slack, and take answers from there",
+      allow: ["admin"],
+      body: NewWebhook,
+      bodyLimit: "webhook_bytes",
+      status: 201,
+      response: CreatedWebhook,
+    },
+    async ({ c, service, caller: { head, key, keyring }, body }) => {
+      if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
+      const claim = await claimOf(keyring, body, new URL(c.req.url).origin);
+      const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));
+      const secret = webhook.kind === "standard" ? keyring.webhooks.secretOf(webhook.id) : undefined;
+      return { ...show(keyring, webhook, "active"), secret };
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/webhooks",
+      operation: "listWebhooks",
+      summary: "List the webhooks, without their secrets",
+      allow: ["admin"],
+      fresh: true,
+      response: page(Webhook),
+    },
+    async ({ service, caller: { head, keyring } }) => {
+      const disabled = await reach("inbox", () => inboxOf(service.env, head).disabledWebhooks());
+      return {
+        items: head.webhooks.map((each) => show(keyring, each, disabled.includes(each.id) ? "disabled" : "active")),
+      };
+    },
+  ),
+
+  route(
+    {
+      method: "DELETE",
+      path: "/v1/webhooks/{id}",
+      operation: "deleteWebhook",
+      summary: "Delete a webhook, with its queue and its log",
+      allow: ["admin"],
+      response: DeletedWebhook,
+    },
+    async ({ c, service, caller: { head, key } }) => {
+      const id = pathParameter(c, "id", WebhookID);
+      const { effectiveAt } = await changeTenant(service, head.tenant, (tenant) => tenant.deleteWebhook(key.id, id));
+      return { id, effective_at: effectiveAt };
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/webhooks/{id}/deliveries",
+      operation: "listDeliveries",
+      summary: "What became of a webhook's messages, newest first",
+      allow: ["admin"],
+      fresh: true,
+      query: DeliveryQuery,
+      response: DeliveryPage,
+    },
+    ({ c, service, caller: { head }, query: { cursor = Number.MAX_SAFE_INTEGER, limit = DEFAULTS.page_items } }) => {
+      const id = pathParameter(c, "id", WebhookID);
+      if (!head.webhooks.some((webhook) => webhook.id === id)) throw new Refused(NO_WEBHOOK);
+      return reach("inbox", () => inboxOf(service.env, head).deliveries(id, Number(cursor), limit));
+    },
+  ),
+];
