@@ -5,7 +5,7 @@ import { measure } from "./load.mjs";
 import { configuration, countersignCalls, floorCalls } from "./workload.mjs";
 
 /** Lets the last events of a round drain, so that they do not slow the next. */
-const SETTLE_MS = 3500;
+const SETTLE_MS = 5500;
 
 export async function measureCalls(floor, countersign, { rounds, seconds }, spread) {
   await new Countersign({ url: countersign.url, key: countersign.keys.admin }).publish(configuration);

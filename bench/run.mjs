@@ -11,7 +11,7 @@ const { values } = parseArgs({
     json: { type: "boolean" },
     only: { type: "string" },
     rounds: { type: "string", default: "5" },
-    seconds: { type: "string", default: "6" },
+    seconds: { type: "string", default: "5" },
   },
 });
 if (![undefined, "calls", "inbox"].includes(values.only)) throw new Error("--only takes calls or inbox.");

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { Attested } from "./calls.ts";
 import { Approvers } from "./challenges.ts";
+import { LIMITS, pastLimit } from "./limits.ts";
 import {
   AnyJsonObject,
   allOr,
@@ -35,12 +36,14 @@ import {
 
 export const CelSource = text("cel_length");
 
+const Bound = v.pipe(v.number(), v.maxValue(LIMITS.counter_amount, pastLimit("counter_amount")));
+
 const CounterTest = v.pipe(
   v.strictObject({
     id: Slug,
     key: optional(CelSource, "The key to ask about. The counter's own, evaluated on this call, if absent."),
-    above: optional(v.number(), "True when the total is strictly above this."),
-    below: optional(v.number(), "True when the total is strictly below this."),
+    above: optional(Bound, "True when the total is strictly above this."),
+    below: optional(Bound, "True when the total is strictly below this."),
   }),
   v.check(({ above, below }) => (above === undefined) !== (below === undefined), "must have either above or below"),
 );

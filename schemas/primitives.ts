@@ -70,10 +70,7 @@ export const PositiveInteger = v.pipe(
 );
 export const Timestamp = v.pipe(
   v.string(),
-  v.check(
-    (time) => /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(time) && !Number.isNaN(Date.parse(time)),
-    "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z",
-  ),
+  v.check(isTimestamp, "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z"),
   v.metadata({ format: "date-time" }),
 );
 export const Digest = v.pipe(v.string(), v.regex(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest"));
@@ -122,4 +119,10 @@ export function milliseconds(value: string): number {
 
 export function timestamp(epochMs: number): string {
   return new Date(epochMs).toISOString();
+}
+
+function isTimestamp(time: string): boolean {
+  const day = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.exec(time)?.[1];
+  // Date.parse reads the 30th of February as a day in March.
+  return day !== undefined && !Number.isNaN(Date.parse(time)) && timestamp(Date.parse(day)).startsWith(day);
 }

@@ -135,9 +135,15 @@ export const call = exactly({
   facts: one({ flag: true }, { flag: false }, { flag: false }, {}, undefined),
 }).map((made) => JSON.parse(JSON.stringify(made)));
 
-/** Calls by two sessions of one subject, each with how it ends if it runs. */
+/** Calls by two sessions of one subject, each after a pause, with how it is consumed and how it ends if it runs. */
 export const history = fc.array(
-  exactly({ by: one(0, 1), call, outcome: one("succeeded", "succeeded", "failed", "unknown") }),
+  exactly({
+    by: one(0, 1),
+    call,
+    outcome: one("succeeded", "succeeded", "failed", "unknown"),
+    way: one("at once", "at once", "after a retry", "never"),
+    minutes: one(0, 0, 0, 25),
+  }),
   {
     minLength: 8,
     maxLength: 12,

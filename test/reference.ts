@@ -1,6 +1,6 @@
 /**
  * The meaning of a policy, written as plainly as it can be: no index, no residual, no buckets, and nothing from the
- * product. `past` is every call that ran, with its session and outcome.
+ * product. `past` is every call that ran, with its session, outcome and time.
  */
 import { EXPRESSIONS } from "./random-policies.ts";
 
@@ -8,7 +8,7 @@ const covers = (patterns, name) =>
   patterns === "*" || patterns.some((p) => new RegExp(`^${p.replaceAll("*", ".*")}$`).test(name));
 const first = (values, ...order) => order.find((value) => values.includes(value)) ?? order.at(-1);
 
-export function referenceDecision({ tools, policy }, session, call, past) {
+export function referenceDecision({ tools, policy }, session, call, past, now) {
   const tool = tools.find(({ name }) => name === call.tool);
   const account = call.arguments.account;
 
@@ -43,7 +43,8 @@ export function referenceDecision({ tools, policy }, session, call, past) {
           counter.counts === "successes"
             ? outcome === "succeeded"
             : !(counter.release_on_failure && outcome === "failed");
-        const tenths = [...past, { ...call, session, outcome: "undecided" }]
+        const tenths = [...past, { ...call, session, outcome: "undecided", at: now }]
+          .filter(({ at }) => !counter.window || at > now - 3_600_000)
           .filter(
             (ran) =>
               covers(counter.tools, ran.tool) && kept(ran) && (counter.per === "subject" || ran.session === session),

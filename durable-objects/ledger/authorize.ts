@@ -155,8 +155,10 @@ function evaluate(
   // 7. Deny grants.
   const forbidding = denyGrantFor(tx, { call: claim.call, callId: call.callId });
   if (forbidding) return rule(hearing, "deny", [DENIED_BY_GRANT], { grant_id: forbidding.id });
+  const reserveFor = ({ expiresAt }: AuthorizationRecord) =>
+    reserve(tx, claim.charges, order.consume ? now : expiresAt);
   const live = earlier && stillLive(tx, earlier, decision);
-  if (live) return { binding: live.binding, call: { ...live.call, ...reserve(tx, claim.charges) } };
+  if (live) return { binding: live.binding, call: { ...live.call, ...reserveFor(live.call.authorization) } };
 
   // 8. Confirmation, if it is due.
   const about = { decision_id: order.decision, commitment: call.commitment, call_id: call.callId };
@@ -182,7 +184,7 @@ function evaluate(
   // The token ran out on its way here.
   if (isRefusal(binding)) return refuse(hearing, SESSION_ENDED);
 
-  const issued = { ...call, ...reserve(tx, claim.charges), depth: nesting.depth, release, authorization };
+  const issued = { ...call, ...reserveFor(authorization), depth: nesting.depth, release, authorization };
   if (met) spendConfirmation(tx, met);
   rule(hearing, "allow", authorization.reasons, {
     challenge_id: authorization.challenge,

@@ -17,7 +17,7 @@ import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
 import { denyGrantFor, stillStands } from "./grants.ts";
 import { addLabels } from "./influences.ts";
-import { keepReservation, settleOutcome, voidCall } from "./reservations.ts";
+import { settleOutcome, takeUpReservation, voidCall } from "./reservations.ts";
 import { admitted, findSession, REPLACED_TOKEN, reaches, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -62,8 +62,7 @@ export function consume(tx: Transaction, presented: Presented): Receipt | Refusa
   const call = findCall(tx, keyWithin(presented.token.id));
   const checked = check(tx, presented, call);
   if (!isRefusal(checked)) {
-    keepReservation(tx, checked.call);
-    return spend(tx, checked.call, checked.session, checked.binding, presented.attempt);
+    return spend(tx, takeUpReservation(tx, checked.call), checked.session, checked.binding, presented.attempt);
   }
 
   if (call?.authorization?.id === presented.token.id) {
@@ -202,7 +201,7 @@ export function reportOutcome(tx: Transaction, report: OutcomeReport, executor: 
   if (pass && pass.generation < authorization.call.intentGeneration) return REPLACED_TOKEN;
   if (call.outcome) return { ...report, status: call.outcome };
 
-  settleOutcome(tx, call, report.status === "succeeded");
+  settleOutcome(tx, call, report.status === "succeeded", pass !== undefined);
   storeCall(tx, { ...call, held: undefined, onSuccess: undefined, outcome: report.status });
   tx.record({
     type: "call.outcome",

@@ -36,7 +36,7 @@ export function delegate(
 ): { id: DelegationID } | Refusal {
   const { sql } = tx;
   const prefix = prefixOf(tx, pass.id);
-  sql.exec(`DELETE FROM delegations WHERE ${OF_SESSION} AND expires_at <= ?2`, prefix, tx.now);
+  sql.exec(`DELETE FROM delegations WHERE ${OF_SESSION} AND (revoked OR expires_at <= ?2)`, prefix, tx.now);
   if (scalar(sql, `SELECT count(*) FROM delegations WHERE ${OF_SESSION}`, prefix) >= LIMITS.delegations) {
     return overLimit("too_many", "The number of this session's delegations", "delegations");
   }

@@ -14,9 +14,16 @@ export const RESERVATIONS_TABLE = `
   ) WITHOUT ROWID;
   CREATE INDEX reservations_by_expiry ON reservations (expires_at);`;
 
-/** Adds a call's attempts to their counters. Successes wait for its outcome. */
-export function reserve(tx: Transaction, charges: readonly Charge[]): Pick<CallRecord, "held" | "onSuccess"> {
-  const held = charges.filter(({ keptBy }) => keptBy !== "success").map((charge) => post(tx, charge));
+/**
+ * Adds a call's attempts to their counters. Successes wait for its outcome. An authorization that is handed out counts
+ * from `at`, its expiry: else an agent could gather several windows' worth, and spend them together.
+ */
+export function reserve(
+  tx: Transaction,
+  charges: readonly Charge[],
+  at: number,
+): Pick<CallRecord, "held" | "onSuccess"> {
+  const held = charges.filter(({ keptBy }) => keptBy !== "success").map((charge) => post(tx, charge, at));
   const onSuccess = charges.filter(({ keptBy }) => keptBy === "success");
   return { held: held.length > 0 ? held : undefined, onSuccess: onSuccess.length > 0 ? onSuccess : undefined };
 }
@@ -35,14 +42,15 @@ export function storeUnspent(tx: Transaction, call: IssuedCall): void {
   );
 }
 
-/** Ends a stored call's reservation without giving it back, since the call is being consumed. */
-export function keepReservation({ sql }: Transaction, { key, held }: CallRecord): void {
-  if (held) sql.exec("DELETE FROM reservations WHERE key = ?", key);
+/** A stored call as it is consumed: what it holds now counts from this moment. */
+export function takeUpReservation(tx: Transaction, call: IssuedCall): IssuedCall {
+  releaseReservation(tx, call);
+  return { ...call, held: call.held?.map((charge) => post(tx, charge)) };
 }
 
 /** Gives back what an unspent call holds. The caller must store the call again, without `held`. */
 export function releaseReservation(tx: Transaction, call: CallRecord): void {
-  keepReservation(tx, call);
+  if (call.held) tx.sql.exec("DELETE FROM reservations WHERE key = ?", call.key);
   for (const posted of call.held ?? []) refund(tx, posted);
 }
 
@@ -72,8 +80,13 @@ function voidWhere(tx: Transaction, why: Refusal, condition: string, binding: un
   }
 }
 
-/** Moves the counters that wait for a consumed call's outcome. */
-export function settleOutcome(tx: Transaction, { held = [], onSuccess = [] }: CallRecord, succeeded: boolean): void {
+/** Moves the counters that wait for a consumed call's outcome. An agent's word that it failed earns it no refund. */
+export function settleOutcome(
+  tx: Transaction,
+  { held = [], onSuccess = [] }: CallRecord,
+  succeeded: boolean,
+  byAgent: boolean,
+): void {
   if (succeeded) for (const charge of onSuccess) post(tx, charge);
-  else for (const posted of held) refund(tx, posted);
+  else if (!byAgent) for (const posted of held) refund(tx, posted);
 }

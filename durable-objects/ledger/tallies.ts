@@ -1,5 +1,6 @@
 /** The totals of a subject's counters, exact to six decimals. */
 import type { SessionID } from "../../schemas/ids.ts";
+import { LIMITS } from "../../schemas/limits.ts";
 import { bucketOf, type Charge, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -30,26 +31,33 @@ export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter):
   return BigInt(units ?? 0) * MILLION + BigInt(millionths ?? 0);
 }
 
-export function post({ sql, now }: Transaction, charge: Charge): Posted {
-  const { start, keepUntil } = bucketOf(charge.meter, now);
+/** Adds a charge, to count from `at` for a window's length. A row stops at a sum that no rule's bound can reach. */
+export function post({ sql, now }: Transaction, charge: Charge, at = now): Posted {
+  const { start, keepUntil } = bucketOf(charge.meter, at);
   sql.exec(
     `INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-     SET units = units + excluded.units, millionths = millionths + excluded.millionths, last_at = max(last_at, ?5)`,
+     SET units = min(units + excluded.units, ${4 * LIMITS.counter_amount}), millionths = millionths + excluded.millionths,
+       last_at = max(last_at, ?5)`,
     charge.meter.series,
     start,
     ...split(charge),
-    now,
+    at,
     keepUntil ?? null,
   );
   return { ...charge, bucket: start };
 }
 
-/** If the row has gone, so has the amount. */
+/** If the row has gone, so has the amount. A row that is left empty goes, or unspent calls could pile them up. */
 export function refund({ sql }: Transaction, posted: Posted): void {
   sql.exec(
     `UPDATE tallies SET units = units - CAST(? AS INTEGER), millionths = millionths - CAST(? AS INTEGER)
      WHERE series = ? AND bucket = ?`,
     ...split(posted),
+    posted.meter.series,
+    posted.bucket,
+  );
+  sql.exec(
+    "DELETE FROM tallies WHERE series = ? AND bucket = ? AND units = 0 AND millionths = 0",
     posted.meter.series,
     posted.bucket,
   );

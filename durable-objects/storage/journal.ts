@@ -13,11 +13,12 @@ export const JOURNAL_TABLES = `
   CREATE TABLE outbox (last_seq INTEGER PRIMARY KEY, last_hash TEXT NOT NULL, lines TEXT NOT NULL);`;
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
-const DRAIN_DELAY_MS = 3000;
+const DRAIN_DELAY_MS = 2000;
 /** A backlog of this many events is worth draining at once. */
 const DRAIN_BACKLOG = 3000;
-/** An object that drained this many will have more soon. Setting its next drain at once saves moving the alarm twice. */
-const BUSY_BACKLOG = 10;
+/** An object that drained this many will have more soon. A drain costs several commits, so it then drains less often. */
+const BUSY_BACKLOG = 30;
+const BUSY_DRAIN_DELAY_MS = 5000;
 const BATCH_ROWS = 1000;
 const BATCH_CHARACTERS = 1024 * 1024;
 const LONGEST_RETRY_MS = 60_000;
@@ -104,9 +105,10 @@ export class Journal {
   }
 
   /** Sets the alarm once for many calls. Setting it on each would put it off for ever. */
-  #requestDrain(now: number): void {
-    const due = this.backlog >= DRAIN_BACKLOG && this.#failures === 0 ? now : now + DRAIN_DELAY_MS;
-    if (this.#drainAt !== undefined && this.#drainAt <= due) return;
+  #requestDrain(now: number, delayMs = DRAIN_DELAY_MS): void {
+    const urgent = this.backlog >= DRAIN_BACKLOG && this.#failures === 0;
+    if (this.#drainAt !== undefined && (!urgent || this.#drainAt <= now)) return;
+    const due = urgent ? now : now + delayMs;
     this.#drainAt = due;
     // With no await since the transaction, this commits with it: no event is ever left without an alarm.
     void this.#storage.setAlarm(due);
@@ -131,7 +133,7 @@ export class Journal {
       this.#drainAt = now + Math.min(1000 * 2 ** this.#failures, LONGEST_RETRY_MS);
       return this.#storage.setAlarm(this.#drainAt);
     }
-    if (busy || this.backlog > 0) return this.#requestDrain(now);
+    if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
     const chore = chores?.nextDue();
     if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
   }

@@ -62,7 +62,12 @@ tests:
     steps:
       - { tool: shell, arguments: { command: "ls src/*" }, expect: confirm, rule: secret-operands }
       - { tool: shell, arguments: { command: "cd src; cat a.ts" }, expect: confirm, rule: secret-operands }
-      - { tool: shell, arguments: { command: ". .venv/bin/activate && pytest a" }, expect: confirm, rule: secret-operands }
+      - {
+          tool: shell,
+          arguments: { command: ". .venv/bin/activate && pytest a" },
+          expect: confirm,
+          rule: secret-operands,
+        }
       - { tool: shell, arguments: { command: "cat $FILE" }, expect: confirm, rule: secret-operands }
       - { tool: shell, arguments: { command: "find . -exec cat {} +" }, expect: confirm, rule: secret-operands }
 

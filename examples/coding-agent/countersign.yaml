@@ -79,7 +79,9 @@ policy:
             - "**/.env.*"
             - "**/.env-*"
             - "**/.envrc"
+            - "**/*.env"
             - "**/.netrc"
+            - "**/.npmrc"
             - "**/.git-credentials"
             - "**/*.pem"
             - "**/*.key"
@@ -110,7 +112,7 @@ policy:
       when:
         all:
           - resource: { <<: *secrets, kind: operand }
-          - expr: args.command.matches(r'\.(e|en|env|envrc|netrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
+          - expr: args.command.matches(r'\.(e|en|env|envrc|netrc|npmrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
       on_opaque: deny
       message: Secrets and keys are off limits. Ask the user for what you need.
 

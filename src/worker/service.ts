@@ -4,11 +4,13 @@ import { HostCapabilityBoundary } from "../core/boundary.ts";
 import { BoundedCache } from "./cache/bounded.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";
+import { type Credential, readCredential } from "./credentials/bearer.ts";
 import { Keyring } from "./credentials/keyring.ts";
 import { Refused } from "./http/problem.ts";
 
 const SECRET_LENGTH = 32;
 const KEYRINGS_KEPT = 1000;
+const CREDENTIAL_CHARACTERS_KEPT = 2 * 1024 * 1024;
 
 /** The platform, as one request has it. */
 export interface Platform {
@@ -24,6 +26,8 @@ export interface Service extends Platform {
   readonly heads: Heads;
   readonly releases: Releases;
   readonly keyring: (tenant: string) => Keyring;
+  /** What a credential says, if this service made it. */
+  readonly credential: (text: string) => Credential | undefined;
 }
 
 /** What outlives a request: the caches, each bounded. Losing them costs time and changes no decision. */
@@ -32,6 +36,8 @@ export class Isolate {
   readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
   readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
+  /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
+  readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
 
   serviceFor(env: Env, context: Pick<Platform, "waitUntil">): Service {
     const { ROOT_KEY: rootKey = "", MASTER_SECRET: master = "" } = env;
@@ -44,12 +50,24 @@ export class Isolate {
       boundary: this.#boundary,
       heads: this.#heads,
       releases: this.#releases,
-      keyring: (tenant) => {
-        // Cloudflare may keep an isolate running when only a secret has changed.
-        const cached = this.#keyrings.get(tenant);
-        return cached?.isFrom(master) ? cached : this.#keyrings.set(tenant, new Keyring(master, tenant));
-      },
+      keyring: (tenant) => this.#keyring(master, tenant),
+      credential: (text) => this.#credential(master, text),
     };
+  }
+
+  #keyring(master: string, tenant: string): Keyring {
+    // Cloudflare may keep an isolate running when only a secret has changed.
+    const cached = this.#keyrings.get(tenant);
+    return cached?.isFrom(master) ? cached : this.#keyrings.set(tenant, new Keyring(master, tenant));
+  }
+
+  #credential(master: string, text: string): Credential | undefined {
+    const cached = this.#credentials.get(text);
+    if (cached?.keyring.isFrom(master)) return cached.credential;
+    const credential = readCredential(text, (tenant) => this.#keyring(master, tenant));
+    if (credential)
+      this.#credentials.set(text, { credential, keyring: this.#keyring(master, credential.tenant) }, text.length);
+    return credential;
   }
 }
 

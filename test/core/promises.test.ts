@@ -18,7 +18,7 @@ function rehearse(configuration, arrange = (draft) => draft) {
   const boundary = new HostCapabilityBoundary();
   const rehearsal = new Rehearsal(boundary, openDraft(boundary, arrange(checkConfiguration(configuration).draft)));
   const open = (claims) => rehearsal.open({ ...claims, influence: claims.influence_complete ? [] : ["unknown"] }, NOW);
-  return { open, decide: (session, call) => rehearsal.decide(session, call, NOW) };
+  return { open, decide: (session, call, now = NOW) => rehearsal.decide(session, call, now) };
 }
 
 test("the core agrees with the reference evaluator, on every outcome", () => {
@@ -34,12 +34,14 @@ test("the core agrees with the reference evaluator, on every outcome", () => {
       const claims = [first, { ...second }];
       const sessions = claims.map(open);
       const past = [];
-      for (const { by, call, outcome } of history) {
-        const decided = decide(sessions[by], call);
-        expect(decided.outcome).toBe(referenceDecision(configuration, claims[by], call, past));
+      let now = NOW;
+      for (const { by, call, outcome, minutes } of history) {
+        now += minutes * 60_000;
+        const decided = decide(sessions[by], call, now);
+        expect(decided.outcome).toBe(referenceDecision(configuration, claims[by], call, past, now));
         seen[decided.outcome]++;
         decided.run(outcome);
-        if (decided.outcome !== "deny") past.push({ ...call, session: claims[by], outcome });
+        if (decided.outcome !== "deny") past.push({ ...call, session: claims[by], outcome, at: now });
       }
     },
   );

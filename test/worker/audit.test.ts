@@ -106,7 +106,7 @@ test("no event or error holds arguments, facts, messages, credentials or a reque
 describe("a query", () => {
   test("refuses a time that is not RFC 3339", async () => {
     const { send, keys } = await newTenant();
-    for (const time of ["2026-01-01", "2026-01-01T00:00:00%2B01", "2026-13-01T00:00:00Z"]) {
+    for (const time of ["2026-01-01", "2026-01-01T00:00:00%2B01", "2026-13-01T00:00:00Z", "2026-02-30T00:00:00Z"]) {
       expect((await send("GET", `/v1/audit/events?since=${time}`, keys.auditor)).body).toMatchObject({
         status: 400,
         path: "/since",

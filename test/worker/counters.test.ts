@@ -63,11 +63,11 @@ test("30 calls of 0.1 exactly fill a budget of 3", async () => {
 test("totals are exact beyond what a double can hold", async () => {
   const session = await (
     await newTenant({
-      ...budget(2e15),
-      policy: { ...budget(2e15).policy, rules: budget(2e15).policy.rules.filter(({ id }) => !/large|cap/.test(id)) },
+      ...budget(1e15),
+      policy: { ...budget(1e15).policy, rules: budget(1e15).policy.rules.filter(({ id }) => !/large|cap/.test(id)) },
     })
   ).open();
-  expect([await pay(session, 1e15), await pay(session, 1e15), await pay(session, 0.000001)]).toEqual([
+  expect([await pay(session, 5e14), await pay(session, 5e14), await pay(session, 0.000001)]).toEqual([
     "allow",
     "allow",
     "deny",
@@ -106,6 +106,42 @@ test("the window slides", async () => {
   expect(await left(session)).toBe(60);
   advance(30 * MINUTE);
   expect(await left(session)).toBe(100);
+});
+
+test("a total that no rule caps stops growing before it could overflow", async () => {
+  const counters = [{ id: "spend", tools: "*", per: "subject", amount: 1e15 }];
+  const rules = [{ id: "watch", effect: "deny", shadow: true, when: { counter: { id: "spend", above: 1e15 } } }];
+  const session = await (await newTenant(payments({ rules, policy: { counters } }))).open();
+  await session.batch(Array(10).fill(balance({ consume: true })));
+  expect((await session.evaluate(balance())).rules.at(-1)).toMatchObject({ value: true, when: { total: 5e15 } });
+});
+
+test("authorizations cannot be gathered across windows and spent together", async () => {
+  const session = await (await newTenant(budget(100, { window: "1s" }))).open();
+  const held = await session.authorize(transfer(100));
+  advance(30 * SECOND);
+  expect(await pay(session, 1)).toBe("deny");
+  await ok(session.consume(held, transfer(100)));
+  expect(await pay(session, 1)).toBe("deny");
+  advance(SECOND);
+  expect(await pay(session, 1)).toBe("allow");
+});
+
+test("an agent cannot refund its own budget by saying that it failed", async () => {
+  const tenant = await newTenant(budget(100, { release_on_failure: true }));
+  const session = await tenant.open({ executes: "*" });
+  const { receipt } = await ok(session.propose(transfer(100, { consume: true })));
+  await ok(tenant.send("POST", "/v1/outcomes", session.token, { receipt: receipt.id, status: "failed" }));
+  expect(await pay(session, 1)).toBe("deny");
+});
+
+test("calls that are never spent leave no totals behind", async () => {
+  const session = await (
+    await newTenant(budget(1, { amount: undefined, window: undefined, key: "args.amount" }))
+  ).open();
+  await session.batch([1, 2, 3].map((amount) => transfer(amount)));
+  await session.close();
+  expect(await count(session.ledger, "tallies")).toBe(0);
 });
 
 describe("a reservation", () => {

@@ -69,6 +69,14 @@ test("an admin can try a call in an imagined session, but not mix it with a real
   ).toBe("400 invalid_request");
 });
 
+test("an imagined counter must be one of the policy's", async () => {
+  const { send, keys } = await newTenant(configuration);
+  expect((await send("POST", "/v1/evaluate", keys.admin, transfer(1, { counters: { spent: 1 } }))).body).toMatchObject({
+    status: 400,
+    path: "/counters",
+  });
+});
+
 test("a shadow rule is logged, and has no effect", async () => {
   const tenant = await newTenant(configuration);
   expect(await (await tenant.open()).decide(transfer(10))).toBe("allow: allowed_by_rule(payments)");

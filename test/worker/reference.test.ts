@@ -2,7 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import * as random from "../random-policies.ts";
 import { referenceDecision } from "../reference.ts";
-import { newTenant, ok } from "./harness.ts";
+import { advance, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
+
+restoreAfterEach();
 
 test("the Worker and the ledger together agree with the reference evaluator, and so does a dry run", async () => {
   const tenant = await newTenant(null);
@@ -16,22 +18,29 @@ test("the Worker and the ledger together agree with the reference evaluator, and
     const sessions = [await tenant.open(claims[0]), await tenant.open(claims[1])];
     const past = [];
 
-    for (const { by, call, outcome } of history) {
+    for (const [n, { by, call, outcome, way, minutes }] of history.entries()) {
+      advance(minutes * MINUTE);
       const session = sessions[by];
-      const expected = referenceDecision(configuration, claims[by], call, past);
+      const expected = referenceDecision(configuration, claims[by], call, past, Date.now());
+      const propose = () => session.authorize({ ...call, call_id: `c${n}`, consume: way === "at once" });
       const dry = await session.evaluate(call);
-      let decision = await session.authorize({ ...call, consume: true });
+      let decision = await propose();
       expect([dry.outcome, decision.outcome]).toEqual([expected, expected]);
       seen[expected]++;
       if (expected === "deny") continue;
 
       if (decision.challenge) {
         await ok(tenant.answer(decision.challenge));
-        decision = await session.authorize({ ...call, consume: true });
+        decision = await propose();
       }
-      expect(decision).toHaveProperty("receipt");
-      if (outcome !== "unknown") await session.report(decision.receipt, outcome);
-      past.push({ ...call, session: claims[by], outcome });
+      if (way === "after a retry") expect((await propose()).authorization).toEqual(decision.authorization);
+      if (way === "never") {
+        advance(MINUTE);
+        continue;
+      }
+      const receipt = decision.receipt ?? (await ok(session.consume(decision, call)));
+      if (outcome !== "unknown") await session.report(receipt, outcome);
+      past.push({ ...call, session: claims[by], outcome, at: Date.now() });
     }
   };
   await fc.assert(

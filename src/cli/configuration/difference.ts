@@ -4,7 +4,7 @@ import type { ReleaseDraft } from "../../core/release/configuration.ts";
 
 /** How one tool, rule, capability or setting of the policy differs between two releases. */
 export interface Change {
-  readonly kind: "capability" | "tool" | "rule" | "setting";
+  readonly kind: "capability" | "tool" | "counter" | "rule" | "setting";
   readonly name: string;
   readonly change: "added" | "removed" | "changed";
   readonly fields: FieldChange[];
@@ -20,7 +20,7 @@ interface FieldChange {
 /** Everything that publishing `after` over `before` changes. Order and layout in the file are no change. */
 export function difference(before: ReleaseDraft, after: ReleaseDraft): Change[] {
   const [old, next] = [partsOf(before), partsOf(after)];
-  return (["capability", "tool", "rule", "setting"] as const).flatMap((kind) =>
+  return (["capability", "tool", "counter", "rule", "setting"] as const).flatMap((kind) =>
     [...new Set([...old[kind].keys(), ...next[kind].keys()])].sort().flatMap((name): Change[] => {
       const [was, is] = [old[kind].get(name), next[kind].get(name)];
       if (is === undefined) return [{ kind, name, change: "removed", fields: [] }];
@@ -32,10 +32,11 @@ export function difference(before: ReleaseDraft, after: ReleaseDraft): Change[] 
   );
 }
 
-function partsOf({ capabilities, tools, policy: { rules, ...settings } }: ReleaseDraft) {
+function partsOf({ capabilities, tools, policy: { rules, counters = [], ...settings } }: ReleaseDraft) {
   return {
     capability: new Map<string, unknown>(capabilities.map((name) => [name, {}])),
     tool: new Map<string, unknown>(tools.map(({ name, digest: _, ...tool }) => [name, tool])),
+    counter: new Map<string, unknown>(counters.map(({ id, ...counter }) => [id, counter])),
     rule: new Map<string, unknown>(rules.map(({ id, ...rule }) => [id, rule])),
     setting: new Map<string, unknown>(Object.entries(settings)),
   };

@@ -38,6 +38,7 @@ export type PolicySnapshot = Sealed<
     modes: readonly PermissionMode[];
     authorizationTtlMs: number;
     constants: JsonObject;
+    counters: readonly string[];
     /** Compiled when the tool is first called, so a call's cost does not grow with the rules about other tools. */
     about: (tool: ToolDefinition) => ToolPolicy;
   }
@@ -82,6 +83,7 @@ export function policySnapshot(
     ceiling: document.ceiling,
     modes: document.modes ?? DEFAULT_MODES,
     authorizationTtlMs: milliseconds(document.authorization_ttl ?? DEFAULTS.authorization_ttl),
+    counters: counters.map(({ id }) => id),
     constants: document.constants ?? {},
     about,
   });

@@ -27,6 +27,8 @@ export interface SessionCredential extends Omit<SessionRecord, "v" | "keys"> {
   readonly delegations?: readonly DelegationClaim[];
 }
 
+export type Credential = KeyCredential | SessionCredential;
+
 const FORM = /^(cs1[ks])\.([a-z0-9_-]{1,63})\.([\w-]+)\.([\w-]{43})$/;
 
 export function mintKey(keyring: Keyring, id: string, revision: number): string {
@@ -44,17 +46,13 @@ export function mintDelegatedToken(
   { kind: _, tenant: __, delegations = [], ...parent }: SessionCredential,
   link: DelegationClaim,
   expiresAt: number,
-  holder: KeyCredential | SessionCredential,
+  holder: Credential,
 ): string {
   return mintToken(keyring, { ...parent, expiresAt, delegations: [...delegations, link] }, holder);
 }
 
 /** A key that is given a token is named in it, so that it cannot get past its ceiling by using the token itself. */
-function mintToken(
-  keyring: Keyring,
-  fields: Omit<SessionCredential, "kind" | "tenant">,
-  holder: KeyCredential | SessionCredential,
-): string {
+function mintToken(keyring: Keyring, fields: Omit<SessionCredential, "kind" | "tenant">, holder: Credential): string {
   const keys = [...new Set(holder.kind === "key" ? [...fields.keys, holder.id] : fields.keys)];
   const payload = { ...fields, keys, revision: Math.max(fields.revision, holder.revision) };
   return withMac(keyring, "cs1s", base64url(writeJson(payload)));
@@ -66,10 +64,7 @@ function withMac(keyring: Keyring, kind: string, payload: string): string {
 }
 
 /** What a credential says, if this service made it. Whether it is still live is for the head and the ledger to say. */
-export function readCredential(
-  text: string,
-  keyringOf: (tenant: string) => Keyring,
-): KeyCredential | SessionCredential | undefined {
+export function readCredential(text: string, keyringOf: (tenant: string) => Keyring): Credential | undefined {
   const [, kind, tenant = "", payload = "", mac = ""] = FORM.exec(text) ?? [];
   if (!kind || !isSameSecret(mac, keyringOf(tenant).credentialMac(`${kind}.${tenant}.${payload}`))) return undefined;
 

@@ -5,7 +5,7 @@ import type { Lease } from "../cache/heads.ts";
 import { Refused } from "../http/problem.ts";
 import { HeadOutdated } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { isSameSecret, type KeyCredential, readCredential, type SessionCredential } from "./bearer.ts";
+import { isSameSecret, type KeyCredential, type SessionCredential } from "./bearer.ts";
 import type { Keyring } from "./keyring.ts";
 
 interface OfTenant extends Lease {
@@ -61,12 +61,12 @@ export function bearerOf({ headers }: Request): string {
 
 export function requireRoot(service: Service, bearer: string): void {
   if (isSameSecret(bearer, service.rootKey)) return;
-  throw readCredential(bearer, service.keyring) ? forbidden(["root"]) : unauthenticated("This is not the root key.");
+  throw service.credential(bearer) ? forbidden(["root"]) : unauthenticated("This is not the root key.");
 }
 
 /** Checks a credential's MAC, and touches no object. */
 export function identify(service: Service, bearer: string, allow: readonly Audience[]): Caller["credential"] {
-  const credential = readCredential(bearer, service.keyring);
+  const credential = service.credential(bearer);
   if (!credential) {
     throw isSameSecret(bearer, service.rootKey)
       ? forbidden(allow)
@@ -106,7 +106,7 @@ export function sessionFor(service: Service, caller: Caller, token: string | und
   if (token === undefined)
     throw new Refused(refusal("invalid_request", "A host key must send session_token.", { path }));
 
-  const session = readCredential(token, service.keyring);
+  const session = service.credential(token);
   if (session?.kind !== "session" || session.tenant !== caller.head.tenant || isLongEnded(session)) {
     throw unauthenticated("session_token is not the token of one of this tenant's sessions.", path);
   }

@@ -65,7 +65,13 @@ async function inScenario(
   body: EvaluationRequest,
 ): Promise<Omit<Evaluation, "release">> {
   expectGround(body);
-  const rehearsal = new Rehearsal(service.boundary, await service.releases.of(service, caller.head));
+  const release = await service.releases.of(service, caller.head);
+  if (Object.keys(body.counters ?? {}).some((id) => !release.policy.counters.includes(id))) {
+    throw new Refused(
+      refusal("invalid_request", "counters names one that the policy does not have.", { path: "/counters" }),
+    );
+  }
+  const rehearsal = new Rehearsal(service.boundary, release);
   const now = body.now === undefined ? Date.now() : Date.parse(body.now);
   const { outcome, requestDigest, reasons, resources, explain } = rehearsal.decide(
     rehearsal.open(body, now),

@@ -8,8 +8,8 @@ const PARTS = /^([^:/]+):\/\/(\[[^\]]*\]|[^:/?#]*)(?::([^/?#]*))?([^?#]*)/;
 
 /** The WHATWG form, with no dot after the host and with each character of the path spelled in one way. */
 export function readUrl(text: string): string | undefined {
-  if (/\p{Cc}/u.test(text) || !PLAIN_URL.test(text) || !URL.canParse(text)) return undefined;
-  const url = new URL(text);
+  const url = /\p{Cc}/u.test(text) || !PLAIN_URL.test(text) ? undefined : parse(text);
+  if (!url) return undefined;
   const host = url.hostname.toLowerCase().replace(/\.$/, "");
   const hostIsPlain = url.protocol === "file:" && host === "" ? true : HOST.test(host) && !/^[^:]*:\/\/\//.test(text);
   const path = url.pathname.replace(/%[\da-f]{2}/gi, (code) => {
@@ -19,6 +19,15 @@ export function readUrl(text: string): string | undefined {
   const climbs = looseSegments(decode(path)).some((segment) => segment === "." || segment === "..");
   if (!hostIsPlain || climbs || /%(00|(?![\da-f]{2}))/i.test(url.pathname)) return undefined;
   return `${url.protocol}//${host}${url.port && `:${url.port}`}${path || "/"}${url.search}${url.hash}`;
+}
+
+/** Not `URL.canParse`: once optimised, Node 20's refuses hosts with Latin-1 letters, so its answer varies. */
+function parse(text: string): URL | undefined {
+  try {
+    return new URL(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function decode(text: string): string {

@@ -4,6 +4,9 @@ import { resolvePath, type Style } from "../kinds/path.ts";
 import type { DerivedResource } from "../resource.ts";
 import { ShellLine, type SimpleCommand } from "./line.ts";
 
+/** What a redirection can name without touching a file. */
+const NO_FILE: readonly (string | undefined)[] = ["", "/dev/null", "/dev/stdout", "/dev/stderr"];
+
 /** Every relative operand repeats the directory, so a `cd` to a longer one is not followed. */
 const MOST_DIRECTORY_LENGTH = 512;
 
@@ -23,7 +26,7 @@ export function* shellResources(
 
   for (const { word, access, directory } of line.files) {
     const { file } = word;
-    if (file === "" || file === "/dev/null") continue;
+    if (NO_FILE.includes(file)) continue;
     const mention = access ? { kind: "path", access } : { kind: "operand" };
     if (file === undefined || (line.altered && !isLiteral(file))) {
       yield mention;
