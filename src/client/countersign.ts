@@ -22,6 +22,7 @@ import type {
   Rotation,
   Tenant,
 } from "../../schemas/tenants.ts";
+import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 import { writeJson } from "../core/json/write.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
@@ -217,6 +218,26 @@ export class Countersign {
   /** Revokes a key, everywhere from `effective_at`. */
   revokeKey(id: string): Promise<RevokedKey> {
     return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** Has challenges sent to a URL or to Slack. The answer is the only time that its secret is shown. */
+  createWebhook(webhook: Sent<NewWebhook>): Promise<CreatedWebhook> {
+    return this.#connection.send("POST", "/v1/webhooks", { body: webhook });
+  }
+
+  /** Lists the webhooks, all in one page, without their secrets. */
+  listWebhooks(): Promise<Page<Webhook>> {
+    return this.#list("/v1/webhooks", {});
+  }
+
+  /** Deletes a webhook, with its queue and its log. */
+  deleteWebhook(id: string): Promise<DeletedWebhook> {
+    return this.#connection.send("DELETE", `/v1/webhooks/${encodeURIComponent(id)}`);
+  }
+
+  /** What became of a webhook's messages, newest first. */
+  listDeliveries(webhook: string, cursor?: string): Promise<Page<Delivery>> {
+    return this.#list(`/v1/webhooks/${encodeURIComponent(webhook)}/deliveries`, { cursor });
   }
 
   /** Stops every call of the tenant, or lets calls through again. */

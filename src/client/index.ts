@@ -35,6 +35,7 @@ export type {
   Subject,
 } from "../../schemas/sessions.ts";
 export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
+export type { CreatedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 export type { WaitOptions } from "./challenges.ts";
 export type { ConnectionOptions, Listener, RequestOptions } from "./connection.ts";
 export {

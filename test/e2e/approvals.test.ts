@@ -1,4 +1,7 @@
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "undici";
@@ -49,9 +52,8 @@ const jsonLines = (text: string) =>
 /** Proposes a call, and returns its challenge's id once the inbox lists it. */
 async function propose(session: HostSession, name: string, args: object, approver = server.as("approver")) {
   const { challenge = expect.unreachable() } = await session.authorize(name, args);
-  await expect
-    .poll(async () => (await approver.listChallenges()).items.map(({ id }) => id), { timeout: 10_000 })
-    .toContain(challenge.id);
+  const listed = async () => (await approver.listChallenges()).items.some(({ id }) => id === challenge.id);
+  await vi.waitUntil(listed, { timeout: 10_000 });
   return challenge.id;
 }
 
@@ -132,7 +134,7 @@ describe.concurrent("the client", () => {
   });
 });
 
-describe("approvals", () => {
+describe.concurrent("approvals", () => {
   it("answers several by short or whole ids, shows them whole, and goes on past a failure", async () => {
     const [session, memo] = [await open("gus"), `${"x".repeat(20_000)}the end`];
     const [long, other] = [await propose(session, "pay", { to: "a", memo }), await propose(session, "pay", CALL)];
@@ -169,8 +171,10 @@ describe("approvals", () => {
     expect(await session.isAllowed("pay", { to: "acct_2" })).toBe(true);
     expect(await session.isAllowed("pay", { to: "other" })).toBe(false);
   });
+});
 
-  it("signs a rejection, and sends nothing unsigned or for another digest", async () => {
+describe("signing keys", () => {
+  it("sign a rejection, which does not count unsigned or for another digest", async () => {
     const file = join(temporaryFolder(), "jo.pem");
     const make = (...args: string[]) =>
       cli("keys", "new", "jo", "--signing", "--group", "finance", "--out", file, ...args);
@@ -195,13 +199,13 @@ describe("approvals", () => {
     expect(readFileSync(file, "utf8")).toBe(secret);
     expect(JSON.parse((await reject("--sign", file)).stdout)).toMatchObject({ status: "rejected" });
   });
-});
 
-it("keys leaves no signing key behind that it could not register", async () => {
-  const cwd = temporaryFolder();
-  const env = { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: server.credentials.keys.host };
-  expect((await runCli(["keys", "new", "lu", "--signing"], { cwd, env })).stderr).toContain("needs the admin key");
-  expect(existsSync(join(cwd, "lu.pem"))).toBe(false);
+  it("are not left behind if they could not be registered", async () => {
+    const cwd = temporaryFolder();
+    const env = { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: server.credentials.keys.host };
+    expect((await runCli(["keys", "new", "lu", "--signing"], { cwd, env })).stderr).toContain("needs the admin key");
+    expect(existsSync(join(cwd, "lu.pem"))).toBe(false);
+  });
 });
 
 it("grants allows, denies, lists and revokes, and is tenant-wide only when told", async () => {
@@ -216,6 +220,21 @@ it("grants allows, denies, lists and revokes, and is tenant-wide only when told"
   expect(await session.isAllowed("pay", CALL)).toBe(false);
   await cli("grants", "revoke", JSON.parse(denial.stdout).id.slice(-8));
   expect(await session.isAllowed("pay", CALL)).toBe(true);
+});
+
+it("webhooks makes one, shows its deliveries, and deletes it", async () => {
+  const receiver = createServer((_, response) => response.writeHead(204).end()).listen(0, "127.0.0.1");
+  onTestFinished(() => void receiver.close());
+  await once(receiver, "listening");
+  const url = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}/`;
+  expect((await cli("webhooks", "new", url, "--group", "finance")).stdout).toMatch(/^whsec_\S+\n$/);
+  const [id = ""] = /whk_\w+/.exec((await cli("webhooks")).stdout) ?? [];
+
+  await (await open("mo")).authorize("pay", CALL);
+  const log = async () => (await cli("webhooks", "deliveries", id)).stdout;
+  await expect.poll(log, { timeout: 20_000 }).toMatch(/challenge.opened +delivered +1 +204/);
+  await cli("webhooks", "delete", id);
+  expect((await server.as("admin").listWebhooks()).items).toEqual([]);
 });
 
 it("a waiting socket and `approvals watch` both outlast kill -9, and a piped yes approves nothing", async () => {

@@ -26,7 +26,7 @@ export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): 
         seen.add(id);
       }
     } catch (error) {
-      if (error instanceof Quit) return;
+      if (error instanceof Quit) return print("");
       if (!isOutage(error)) throw error;
       if (!isDown) printError("The service does not answer. Waiting for it; what is unanswered will be shown again.");
       isDown = true;

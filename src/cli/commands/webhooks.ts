@@ -1,0 +1,96 @@
+import * as v from "valibot";
+import { NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
+import { readArgs, WrongUse } from "../command.ts";
+import { readOptions } from "../options.ts";
+import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { print, printError, printJson, table } from "../terminal.ts";
+
+export const help = `Usage: countersign webhooks [list]
+       countersign webhooks new URL [--group GROUP]
+       countersign webhooks new URL --slack --approvers JSON
+       countersign webhooks delete ID
+       countersign webhooks deliveries ID
+
+Lists, makes and deletes the endpoints that are sent challenges, and shows what became of the latest messages to one.
+
+  --group GROUP     A group that its callbacks may vouch for. Repeat it for more
+  --slack           URL is a Slack app's incoming webhook. Put the app's signing secret in SLACK_SIGNING_SECRET
+  --approvers JSON  Whom each Slack user answers as: {"U012AB3CD": {"id": "ada", "groups": ["finance"]}}
+  --json            Print JSON
+
+${serviceHelp("admin")}`;
+
+const OPTIONS = {
+  ...SERVICE_OPTIONS,
+  group: { type: "string", multiple: true },
+  slack: { type: "boolean" },
+  approvers: { type: "string" },
+} as const;
+
+export async function run(args: string[]): Promise<void> {
+  const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
+  if (action === "list") return list(args);
+  if (action === "new") return create(args);
+  if (action === "delete") return remove(args);
+  if (action === "deliveries") return deliveries(args);
+  throw new WrongUse(`There is no action "${action}". The actions are list, new, delete and deliveries.`);
+}
+
+async function list(args: string[]): Promise<void> {
+  const { values } = readArgs(args, SERVICE_OPTIONS, 1);
+  const { items } = await withService("admin", values.data, (admin) => admin.listWebhooks());
+
+  if (values.json) return printJson({ items });
+  const rows = items.map(({ id, kind, status, url }) => [id, kind, status, url]);
+  print(...table([["ID", "KIND", "STATUS", "URL"], ...rows]));
+}
+
+async function create(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, OPTIONS, 2);
+  if (values.slack ? values.group : values.approvers)
+    throw new WrongUse("--approvers goes with --slack, and --group does not.");
+  const request = readOptions(NewWebhook, {
+    kind: ["--slack", values.slack ? "slack" : "standard"],
+    url: ["URL", positionals[1]],
+    groups: ["--group", values.group],
+    // Not an option, since other users of a machine can read a command's arguments.
+    signing_secret: ["SLACK_SIGNING_SECRET", values.slack && process.env.SLACK_SIGNING_SECRET],
+    approvers: ["--approvers", values.approvers, "json"],
+  });
+  const created = await withService("admin", values.data, (admin) => admin.createWebhook(request));
+
+  if (values.json) return printJson(created);
+  printError(`Made ${created.id}. Answers go to ${created.callback_url}`);
+  if (created.secret === undefined) return;
+  printError("Keep this secret now: it is not shown again.");
+  print(created.secret);
+}
+
+async function remove(args: string[]): Promise<void> {
+  const { id, data, json } = readTarget(args);
+  const deleted = await withService("admin", data, (admin) => admin.deleteWebhook(id));
+
+  if (json) return printJson(deleted);
+  print(`Deleted ${id}. Its callbacks are refused everywhere from ${deleted.effective_at}.`);
+}
+
+async function deliveries(args: string[]): Promise<void> {
+  const { id, data, json } = readTarget(args);
+  const page = await withService("admin", data, (admin) => admin.listDeliveries(id));
+
+  if (json) return printJson(page);
+  const rows = page.items.map(({ created_at, type, challenge_id, status, attempts, last_attempt: last }) => [
+    created_at,
+    type,
+    status,
+    `${attempts}`,
+    `${last?.status ?? last?.error ?? ""}`,
+    challenge_id,
+  ]);
+  print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "CHALLENGE"], ...rows]));
+}
+
+function readTarget(args: string[]) {
+  const { values, positionals } = readArgs(args, SERVICE_OPTIONS, 2);
+  return { ...values, ...readOptions(v.object({ id: WebhookID }), { id: ["ID", positionals[1] ?? ""] }) };
+}
