@@ -8,7 +8,7 @@ const secrets = {
 const miniflare = {
   bindings: { ...secrets, LOOPBACK_WEBHOOKS: true },
   // No request that the Worker makes in these tests leaves the runtime.
-  outboundService: () => new Response(null, { status: 503 }),
+  outboundService: () => new Response(null, { status: 204 }),
 };
 const built = { globalSetup: "test/e2e/build.ts" };
 

@@ -38,6 +38,7 @@ export async function takeInteraction(service: Service, address: Address, header
     if (url && isSlackDestination(url, service.env)) service.waitUntil(post(url, JSON.stringify(reply)));
   })();
 
+  // A refusal that comes after the acknowledgement has nobody to go to.
   service.waitUntil(work.catch(() => {}));
   const late = Promise.withResolvers<void>();
   const timer = setTimeout(() => late.resolve(), ACKNOWLEDGE_MS);
