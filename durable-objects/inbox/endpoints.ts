@@ -1,4 +1,5 @@
 /** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
+import { linkTemplate } from "../../src/core/approval/link.ts";
 import { first } from "../storage/sql.ts";
 import type { Roster, WebhookRecord } from "../tenant/webhooks.ts";
 
@@ -27,7 +28,7 @@ export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, webhooks
   );
   for (const { id } of gone.toArray()) sql.exec("DELETE FROM deliveries WHERE webhook = ?", id);
   for (const webhook of webhooks) {
-    const link = approvalUrl ?? `${webhook.origin}/v1/challenges/{id}`;
+    const link = linkTemplate(approvalUrl, webhook.origin);
     const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
     sql.exec("INSERT OR IGNORE INTO endpoints (id, record) VALUES (?, ?)", webhook.id, record);
   }

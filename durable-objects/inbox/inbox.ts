@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import type { DeliveryPage } from "../../schemas/webhooks.ts";
-import type { Env, Home } from "../bindings.ts";
+import type { Env } from "../bindings.ts";
 import { reportFailure } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
 import type { Roster } from "../tenant/webhooks.ts";
@@ -30,7 +30,7 @@ export class Inbox extends DurableObject<Env> {
   }
 
   /** Takes in challenges as their ledger now has them. The ledger sends them again unless this returns. */
-  notify(_home: Home, challenges: readonly Challenge[]): void {
+  notify(challenges: readonly Challenge[]): void {
     const { sql } = this.ctx.storage;
     // A repeat is not news, so a challenge must never be filed without its deliveries.
     this.ctx.storage.transactionSync(() => {

@@ -1,13 +1,12 @@
 /** A challenge in Slack's Block Kit. All that a model or a user wrote is `plain_text`, in which Slack reads no markup. */
+
 import type { Challenge } from "../../schemas/challenges.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { writeJson } from "../../src/core/json/write.ts";
+import { visible } from "../../src/core/visible.ts";
 
 /** Slack's own limit, for the text of a section and for the URL of a button. */
 const FIELD_LENGTH = 3000;
-
-/** Characters that reorder or hide text, and the start of what Slack would show as another character. */
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]|&(?=amp;|lt;|gt;)/gu;
 
 const TOO_LONG = "This call is too long to show here. Open it to read all of it and answer.";
 const SIGNED = "This call needs a signed answer, which Slack cannot give.";
@@ -65,11 +64,6 @@ function detailsOf({ arguments: args = {}, cwd, resources, capabilities, require
       ...fields(show),
     ]),
   ];
-}
-
-function visible(text: string): string {
-  const spell = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(UNSEEN, (character) => character.split("").map(spell).join(""));
 }
 
 /** Spreads a text over sections, and never parts a surrogate pair. */

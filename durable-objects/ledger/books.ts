@@ -198,11 +198,7 @@ export class Books {
       try {
         for (let batch = oldestNotices(sql); batch; batch = oldestNotices(sql)) {
           const { ids } = batch;
-          const { home } = this.#journal;
-          await inboxOf(this.#env, home).notify(
-            home,
-            this.own((tx) => this.#read(tx, ids)),
-          );
+          await inboxOf(this.#env, this.#journal.home).notify(this.own((tx) => this.#read(tx, ids)));
           deleteNotices(sql, batch.through);
         }
       } finally {

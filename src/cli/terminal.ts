@@ -1,14 +1,6 @@
 /** All output goes through here, so that no text from a user, a model or a server can drive the terminal. */
 import { writeJson } from "../core/json/write.ts";
-
-/** Control characters, line separators, and the invisible ones that reorder or hide text. */
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
-
-/** Spells out unseen characters as JSON does, so that JSON text stays JSON and keeps its value. */
-export function visible(text: string): string {
-  const spell = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(UNSEEN, (character) => character.split("").map(spell).join(""));
-}
+import { visible } from "../core/visible.ts";
 
 /** Prints each argument as one line. A line break inside one is spelled out, and cannot forge another line. */
 export function print(...lines: string[]): void {

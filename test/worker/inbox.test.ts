@@ -129,7 +129,7 @@ describe("the inbox", () => {
     const whilePending = await session.challenge(challenge);
     await ok(tenant.answer(challenge));
     expect(await amounts()).toEqual([]);
-    await object().notify({ tenant: tenant.id }, [whilePending]);
+    await object().notify([whilePending]);
     expect(await amounts()).toEqual([]);
   });
 });

@@ -1,7 +1,8 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { writeJson } from "../../core/json/write.ts";
-import { table, visible } from "../terminal.ts";
+import { visible } from "../../core/visible.ts";
+import { table } from "../terminal.ts";
 import { shortId } from "./short-ids.ts";
 
 type Field = readonly [label: string, values: readonly (string | undefined)[]];

@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import type { Challenge } from "../../client/index.ts";
-import { visible } from "../terminal.ts";
+import { visible } from "../../core/visible.ts";
 import { type Answer, rememberIn } from "./answer.ts";
 
 /** The keyboard must be still for this long after a challenge is shown, before a key can be meant for it. */

@@ -15,8 +15,8 @@ import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { writeJson } from "../../core/json/write.ts";
+import { visible } from "../../core/visible.ts";
 import { YAML_DIALECT } from "../configuration/text.ts";
-import { visible } from "../terminal.ts";
 import type { Draft } from "./draft.ts";
 
 /**

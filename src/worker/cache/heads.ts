@@ -11,7 +11,7 @@ export interface Lease {
   readonly endsAt: number;
 }
 
-/** A head weighs one, and one more for each of its keys and grants. */
+/** A head weighs one, and one more for each of its keys, grants and webhooks. */
 const CAPACITY = 10_000;
 
 /** The tenants' heads, each kept for its lease. A head past its lease is never used, even if no other can be had. */
@@ -46,6 +46,8 @@ export class Heads {
     const lease = { head, endsAt: askedAt + head.leaseMs };
     const cached = this.#leases.get(head.tenant);
     const overtaken = cached && cached.head.revision > head.revision && Date.now() < cached.endsAt;
-    return overtaken ? cached : this.#leases.set(head.tenant, lease, 1 + head.keys.size + head.grants.length);
+    return overtaken
+      ? cached
+      : this.#leases.set(head.tenant, lease, 1 + head.keys.size + head.grants.length + head.webhooks.length);
   }
 }

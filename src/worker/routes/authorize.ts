@@ -3,6 +3,7 @@ import type { Ruling } from "../../../durable-objects/ledger/authorize.ts";
 import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import { linkTemplate } from "../../core/approval/link.ts";
 import { readFormat } from "../../core/format.ts";
 import { prepareCalls } from "../calls.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
@@ -67,10 +68,7 @@ async function decisionOf(
     receipt,
     challenge: challenge && {
       id: challenge.id,
-      url: (caller.head.approvalUrl ?? `${new URL(c.req.url).origin}/v1/challenges/{id}`).replaceAll(
-        "{id}",
-        challenge.id,
-      ),
+      url: linkTemplate(caller.head.approvalUrl, new URL(c.req.url).origin).replaceAll("{id}", challenge.id),
       expires_at: challenge.expires_at,
     },
   };
