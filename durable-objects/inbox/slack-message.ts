@@ -66,11 +66,11 @@ function detailsOf({ arguments: args = {}, cwd, resources, capabilities, require
   ];
 }
 
-/** Spreads a text over sections, and never parts a surrogate pair. */
+/** Spreads a text over sections, and never parts a surrogate pair. Without `expand`, Slack folds a long one away. */
 function sections(text: string): object[] {
   if (text === "") return [];
   const end = (text.codePointAt(FIELD_LENGTH - 1) ?? 0) > 0xffff ? FIELD_LENGTH - 1 : FIELD_LENGTH;
-  return [{ type: "section", text: plain(text.slice(0, end)) }, ...sections(text.slice(end))];
+  return [{ type: "section", text: plain(text.slice(0, end)), expand: true }, ...sections(text.slice(end))];
 }
 
 function button(action: string, label: string, more: object) {

@@ -89,6 +89,11 @@ test("a call that needs several sections can still be approved", () => {
   expect([texts.length, actions]).toEqual([4, ["approve", "reject", "open"]]);
 });
 
+test("no part of a call is folded behind Slack's see more", () => {
+  const { blocks } = ask({ arguments: { memo: "x".repeat(7000) } }).message;
+  expect(blocks.filter(({ type }) => type === "section")).toMatchObject(Array(4).fill({ expand: true }));
+});
+
 test.each([
   ["is too long", { arguments: { memo: "x".repeat(10_000) } }, "too long"],
   ["came without its arguments", { arguments: undefined }, "too long"],
