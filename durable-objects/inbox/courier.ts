@@ -8,7 +8,7 @@ import { WebhookKeys } from "./webhook-keys.ts";
 
 /** The platform lets this many requests wait for an answer, and makes any others queue behind them. */
 const CONNECTIONS = 6;
-/** Endpoints whose last attempt timed out have only this many between them. */
+/** Endpoints whose last attempt timed out have only this many between them, unless there are enough for one each. */
 const STALLED_CONNECTIONS = 3;
 /** While anything is under way the alarm is this near, so that it is soon taken up again after a crash. */
 const WATCH_MS = 2000;
@@ -37,11 +37,12 @@ export class Courier {
     const stalledAt = ({ id }: Endpoint) => this.#stalled.get(id) ?? 0;
     const endpoints = activeEndpoints(sql).sort((a, b) => stalledAt(a) - stalledAt(b));
     const share = Math.max(1, Math.floor(CONNECTIONS / endpoints.length));
+    const isCrowded = endpoints.length > CONNECTIONS;
     for (const id of this.#stalled.keys()) if (!endpoints.some((each) => each.id === id)) this.#stalled.delete(id);
 
     return endpoints.flatMap((endpoint) => {
       const due = now < endpoint.pausedUntil ? [] : dueFor(sql, endpoint.id, now, 2 * share);
-      for (const delivery of due) if (this.#hasRoom(delivery, share)) void this.#attempt(endpoint, delivery);
+      for (const delivery of due) if (this.#hasRoom(delivery, share, isCrowded)) void this.#attempt(endpoint, delivery);
 
       const next = nextDueFor(sql, endpoint.id);
       if (next === undefined) return [];
@@ -50,11 +51,12 @@ export class Courier {
     });
   }
 
-  #hasRoom({ webhook, challenge }: Queued, share: number): boolean {
+  #hasRoom({ webhook, challenge }: Queued, share: number, isCrowded: boolean): boolean {
     const all = [...this.#underWay];
     const own = all.filter((other) => other.webhook === webhook);
     // One at a time about a challenge, so that its close cannot overtake its opening.
     if (own.length >= share || own.some((other) => other.challenge === challenge)) return false;
+    if (own.length === 0 && !isCrowded) return true;
     const stalled = all.filter((other) => this.#stalled.has(other.webhook));
     return !this.#stalled.has(webhook) || stalled.length < STALLED_CONNECTIONS;
   }

@@ -127,6 +127,24 @@ describe("delivery", () => {
     expect(received).toHaveLength(1 + 3);
   });
 
+  test("an endpoint that is back after a timeout does not wait for one that still hangs", async () => {
+    advance(HOUR);
+    const timeout = vi.spyOn(LIMITS, "delivery_seconds", "get").mockReturnValue(0.01);
+    const hang = (signal) => new Promise((_, reject) => signal.addEventListener("abort", reject));
+    const { admin, url, ask, logged, later } = await hooked({ replies: Array(20).fill(hang) });
+    const other = await ok(admin("POST", "", { kind: "standard", url }));
+    const attempts = async () => (await ok(admin("GET", `/${other.id}/deliveries`))).items.map((each) => each.attempts);
+    for (const amount of [601, 602, 603]) await ask(amount);
+    await logged(...Array(3).fill("pending 1"));
+    await eventually(attempts).toEqual([1, 1, 1]);
+
+    timeout.mockRestore();
+    vi.mocked(fetch).mockClear();
+    await later(2000);
+    const sentTo = () => vi.mocked(fetch).mock.calls.map(([, { headers }]) => headers["webhook-id"].split("_")[1]);
+    await eventually(() => new Set(sentTo()).size).toBe(2);
+  });
+
   test("an alarm that fails sets itself again", async () => {
     const report = vi.spyOn(console, "error").mockImplementation(() => {});
     advance(HOUR);
