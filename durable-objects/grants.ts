@@ -2,7 +2,6 @@
 import type { EventBody } from "../schemas/audit.ts";
 import type { Grant } from "../schemas/grants.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
-import { digestJson } from "../src/core/digest.ts";
 
 /** An expired grant stays in the list this long, so that a call which it would have met can say so. */
 export const EXPIRED_GRANT_KEPT_MS = 24 * 3_600_000;
@@ -14,7 +13,7 @@ export function checkRevoker({ created_by: maker }: Grant, by: Grant["created_by
   return refusal("forbidden", "A grant is revoked by its maker or by an admin.");
 }
 
-/** Its patterns can spell a whole command, so the log has only their digest. */
+/** Its patterns can spell a whole command, and its digests would help to guess arguments, so the log has neither. */
 export function aboutGrant(grant: Grant): Omit<EventBody, "type"> {
   return {
     grant_id: grant.id,
@@ -24,6 +23,5 @@ export function aboutGrant(grant: Grant): Omit<EventBody, "type"> {
     lifetime: grant.lifetime,
     challenge_id: grant.challenge_id,
     approver: grant.created_by.id,
-    digest: digestJson(grant),
   };
 }

@@ -45,7 +45,11 @@ export const Grant = v.strictObject({
   ...terms,
   ...v.omit(Remember, ["ttl", "uses"]).entries,
   uses: optional(v.number(), "How many are left."),
-  definition: optional(Digest, "An allow grant holds only while this is the tool's definition."),
+  definition: optional(
+    Digest,
+    "An allow grant, or a bare request_digest, holds only while this is the tool's definition.",
+  ),
+  fingerprint: optional(v.string(), "Lets a deny grant know its request under any definition of the tool."),
   challenge_id: optional(ChallengeID, "The challenge whose answer it remembers."),
   created_by: described(
     v.strictObject({ id: Name, as: v.picklist(["admin", "approver", "relay"]) }),

@@ -56,6 +56,7 @@ export const LIMITS = {
   open_sessions: 10_000,
   open_challenges: 100,
   challenge_requirements: 128,
+  requirements_bytes: 256 * KiB,
   quorum: 16,
   shown_bytes: 4 * KiB,
   grants: 10_000,

@@ -15,7 +15,7 @@ const SIGNED = "This call needs a signed answer, which Slack cannot give.";
 export function slackQuestion(challenge: Challenge, url: string) {
   const { id, digest, tool, subject, risk, expires_at, requirements } = challenge;
   const summary = [`Tool: ${tool}`, `For: ${writeJson(subject)}`, `Risk: ${risk}`, `Expires: ${expires_at}`];
-  const details = detailsOf(challenge).map(visible).join("\n");
+  const details = detailsOf(challenge).map(literal).join("\n");
   const isWhole = challenge.arguments !== undefined && details.length <= LIMITS.slack_length;
   const obstacle = isWhole ? requirements.some(({ signed }) => signed) && SIGNED : TOO_LONG;
 
@@ -30,7 +30,7 @@ export function slackQuestion(challenge: Challenge, url: string) {
   ];
   return message("An agent's call needs approval.", [
     { type: "header", text: plain("Approval needed") },
-    ...sections(summary.map(visible).join("\n")),
+    ...sections(summary.map(literal).join("\n")),
     ...(isWhole ? sections(details) : []),
     ...(obstacle ? sections(obstacle) : []),
     ...(buttons.length > 0 ? [{ type: "actions", elements: buttons }] : []),
@@ -40,7 +40,7 @@ export function slackQuestion(challenge: Challenge, url: string) {
 /** What came of a click. The question stays as it is, as the record of what was shown. */
 export function slackReply(text: string, audience: "in_channel" | "ephemeral") {
   return {
-    ...message("A reply about an approval.", sections(visible(text))),
+    ...message("A reply about an approval.", sections(literal(text))),
     response_type: audience,
     replace_original: false,
   };
@@ -64,6 +64,11 @@ function detailsOf({ arguments: args = {}, cwd, resources, capabilities, require
       ...fields(show),
     ]),
   ];
+}
+
+/** Slack would show `&lt;` as another character, so its ampersand is spelt out too. */
+function literal(text: string): string {
+  return visible(text).replace(/&(?=amp;|lt;|gt;)/g, "\\u0026");
 }
 
 /** Spreads a text over sections, and never parts a surrogate pair. Without `expand`, Slack folds a long one away. */

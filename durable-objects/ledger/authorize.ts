@@ -18,7 +18,7 @@ import type { Charge } from "../../src/core/policy/counters.ts";
 import { decide, type PolicyDecision } from "../../src/core/policy/decision.ts";
 import { admitResidual, type BoundCall, type ResidualClaim } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, callKey, findCall, type IssuedCall, storeCall } from "./calls.ts";
-import { confirm, spendConfirmation, whyUnmet } from "./confirmation.ts";
+import { confirm, leaveChallenge, spendConfirmation, whyUnmet } from "./confirmation.ts";
 import { lostReceipt, spend } from "./consume.ts";
 import { denyGrantFor, stillStands } from "./grants.ts";
 import { holdToParent } from "./nesting.ts";
@@ -153,7 +153,7 @@ function evaluate(
   if (stale) return refuse(hearing, stale);
 
   // 7. Deny grants.
-  const forbidding = denyGrantFor(tx, { call: claim.call, callId: call.callId });
+  const forbidding = denyGrantFor(tx, { call: claim.call, callId: call.callId, fingerprint: call.fingerprint });
   if (forbidding) return rule(hearing, "deny", [DENIED_BY_GRANT], { grant_id: forbidding.id });
   const reserveFor = ({ expiresAt }: AuthorizationRecord) =>
     reserve(tx, claim.charges, order.consume ? now : expiresAt);
@@ -161,8 +161,11 @@ function evaluate(
   if (live) return { binding: live.binding, call: { ...live.call, ...reserveFor(live.call.authorization) } };
 
   // 8. Confirmation, if it is due.
+  const asked = earlier?.request?.digest;
+  if (asked && (decision.outcome === "allow" || asked !== claim.call.requestDigest))
+    leaveChallenge(tx, claim.call, asked);
   const about = { decision_id: order.decision, commitment: call.commitment, call_id: call.callId };
-  const met = decision.outcome === "confirm" ? confirm(tx, decision, about) : undefined;
+  const met = decision.outcome === "confirm" ? confirm(tx, decision, about, call.fingerprint) : undefined;
   if (met && isDenial(met)) return refuse(hearing, met);
   if (met && "pending" in met) {
     const { id, expires_at } = met.pending.terms;

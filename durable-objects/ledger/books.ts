@@ -5,6 +5,7 @@ import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import { type Env, type Home, inboxOf } from "../bindings.ts";
 import { randomHex } from "../random.ts";
+import { reportFailure } from "../report.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { JOURNAL_TABLES, Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
@@ -51,6 +52,8 @@ export interface Owner extends Home {
 
 /** How many calls a minute are recorded for a session's tokens that have ended. */
 const ENDED_CALLS_RECORDED = 64;
+
+const NOTICE_RETRY_MS = 5000;
 
 type Identity = { subject: string; address: string; revision: number };
 type Operation<T> = (tx: Transaction) => T;
@@ -148,12 +151,14 @@ export class Books {
   }
 
   async alarm(): Promise<void> {
+    const { sql } = this.#storage;
     await this.#journal.alarm({
       run: () => {
         this.own(sweep);
-        return this.#announce();
+        // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
+        this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
       },
-      nextDue: () => nextSweep(this.#storage.sql),
+      nextDue: () => (oldestNotices(sql) ? Date.now() + NOTICE_RETRY_MS : nextSweep(sql)),
     });
     this.#bytes = this.#storage.sql.databaseSize;
   }

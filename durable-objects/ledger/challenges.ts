@@ -18,7 +18,7 @@ import { addNotice } from "./notices.ts";
 import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** A challenge's arguments and nonce are a blob under its id, until it ends. */
+/** A challenge's arguments, whole resources and nonce are a blob under its id, until it ends. */
 export const CHALLENGES_TABLE = `
   CREATE TABLE challenges (
     id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, request TEXT NOT NULL, open INTEGER NOT NULL,
@@ -70,7 +70,12 @@ export function endChallenge(
 
 export function updateChallenge(tx: Transaction, before: ChallengeRecord, after: ChallengeRecord): void {
   const { id } = after.terms;
-  tx.sql.exec("UPDATE challenges SET open = ?, record = ? WHERE id = ?", isOpen(after) ? 1 : 0, writeJson(after), id);
+  tx.sql.exec(
+    "UPDATE challenges SET open = ?, record = ? WHERE id = ?",
+    isOpen(after) ? 1 : 0,
+    writeJson(isOpen(after) ? after : { ...after, patterns: undefined }),
+    id,
+  );
   if (!isOpen(after)) deleteBlob(tx.sql, id);
   if (before.status === "pending") announce(tx, id);
 }

@@ -13,7 +13,9 @@ import {
 import { findAllowGrant, type GrantedConfirmation } from "../../src/core/approval/grants.ts";
 import { countFor, isQuorum } from "../../src/core/approval/quorum.ts";
 import { type Denial, deny } from "../../src/core/denial.ts";
+import { writeJson } from "../../src/core/json/write.ts";
 import type { PolicyDecision } from "../../src/core/policy/decision.ts";
+import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutChallenge, challengesAbout, countOpenChallenges, endChallenge, storeChallenge } from "./challenges.ts";
 import { grantsFor, useGrant } from "./grants.ts";
 import type { Transaction } from "./transaction.ts";
@@ -35,6 +37,7 @@ export function confirm(
   tx: Transaction,
   decision: PolicyDecision,
   about: Pick<EventBody, "decision_id" | "commitment" | "call_id">,
+  fingerprint: string,
 ): Met | Asked | Denial {
   const { call } = decision.residual;
   const earlier = challengesAbout(tx, call.session, call.requestDigest);
@@ -53,20 +56,31 @@ export function confirm(
   if (typeof granted === "object") return { challenge, granted };
 
   const lapsed = granted === "expired";
-  const pending = challenge ?? nobodyToAsk(decision, lapsed) ?? ask(tx, decision, about);
+  const pending = challenge ?? nobodyToAsk(decision, lapsed) ?? ask(tx, decision, about, fingerprint);
   return "denied" in pending ? pending : { pending, lapsed };
 }
 
-function ask(tx: Transaction, decision: PolicyDecision, about: Partial<EventBody>): ApprovalChallenge | Denial {
+function ask(
+  tx: Transaction,
+  decision: PolicyDecision,
+  about: Partial<EventBody>,
+  fingerprint: string,
+): ApprovalChallenge | Denial {
   if (countOpenChallenges(tx, decision.residual.call.session) >= LIMITS.open_challenges) {
     const message = `The number of calls that wait for confirmation ${pastLimit("open_challenges")}.`;
     return deny("too_many_challenges", message, { limit: limit("open_challenges") });
+  }
+  if (new TextEncoder().encode(writeJson(decision.requirements)).length > LIMITS.requirements_bytes) {
+    return deny("evaluation_error", `What the rules ask of approvers ${pastLimit("requirements_bytes")}.`, {
+      limit: limit("requirements_bytes"),
+    });
   }
   const id = `chl_${tx.address}${tx.random(20)}` as ChallengeID;
   const { challenge, erasable } = openChallenge(tx.boundary, decision, {
     id,
     tenant: tx.tenant,
     nonce: tx.random(32),
+    fingerprint,
     now: tx.now,
   });
   storeChallenge(tx, challenge, erasable);
@@ -83,6 +97,18 @@ export function whyUnmet({ pending, lapsed }: Asked): DecisionReason[] {
       ? { code: "quorum_not_met" as const, rule, message: `It has ${have} of ${need} approvals.` }
       : [];
   });
+}
+
+/**
+ * Ends the challenge that an earlier try of a call opened, once the call has moved on: it runs without one, or its tool
+ * has changed. Otherwise a yes that was meant for it would be left for another call.
+ */
+export function leaveChallenge(tx: Transaction, call: BoundCall, earlierDigest: string): void {
+  for (const challenge of challengesAbout(tx, call.session, earlierDigest)) {
+    if (!isOpen(challenge) || !belongsTo(challenge.terms, call)) continue;
+    if (earlierDigest === call.requestDigest) endChallenge(tx, challenge, "used");
+    else endChallenge(tx, challenge, "cancelled", "superseded");
+  }
 }
 
 /** Spends what met a confirmation. It is not given back if the authorization goes unused. */

@@ -115,9 +115,14 @@ function check(
   );
 }
 
-function checkGrants(tx: Transaction, { authorization: { call, grant }, callId }: IssuedCall): Refusal | undefined {
+function checkGrants(
+  tx: Transaction,
+  { authorization: { call, grant }, callId, fingerprint }: IssuedCall,
+): Refusal | undefined {
   if (grant && !stillStands(tx, grant)) return refusal("revoked", "The grant that approved it has ended.");
-  return denyGrantFor(tx, { call, callId }) && refusal("revoked", "A standing grant now denies this call.");
+  return (
+    denyGrantFor(tx, { call, callId, fingerprint }) && refusal("revoked", "A standing grant now denies this call.")
+  );
 }
 
 function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {

@@ -73,8 +73,8 @@ export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal 
     return refusal("forbidden", "Through a relay, people make grants only for themselves.");
   }
 
-  const seen =
-    callId === undefined || !sessionId ? undefined : findCall(tx, callKey(sessionId, nameOfCall(callId)))?.request;
+  const call = callId === undefined || !sessionId ? undefined : findCall(tx, callKey(sessionId, nameOfCall(callId)));
+  const seen = call?.request;
   if (callId !== undefined && (seen?.tool !== claim.tool || (claim.request_digest ?? seen.digest) !== seen.digest)) {
     return refusal("not_found", "The session has proposed no such call to this tool. Send session_id with call_id.", {
       path: "/call_id",
@@ -86,7 +86,12 @@ export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal 
   }
   const id = `grt_${tx.address}${tx.random(20)}` as GrantID;
   return makeGrant(
-    { ...claim, subject: tx.subject, request_digest: seen?.digest ?? claim.request_digest },
+    {
+      ...claim,
+      subject: tx.subject,
+      request_digest: seen?.digest ?? claim.request_digest,
+      fingerprint: call?.fingerprint ?? claim.fingerprint,
+    },
     id,
     tx.now,
     session?.expiresAt,
@@ -100,7 +105,7 @@ export function storeGrant(tx: Transaction, grant: Grant): Grant {
     grant.tool,
     grant.effect,
     grant.session_id ?? null,
-    grant.request_digest ?? null,
+    grant.fingerprint ? null : (grant.request_digest ?? null),
     grant.expires_at === undefined ? null : Date.parse(grant.expires_at) + EXPIRED_GRANT_KEPT_MS,
     JSON.stringify(grant),
   );

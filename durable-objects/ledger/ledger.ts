@@ -167,7 +167,9 @@ export class Ledger extends DurableObject<Env> {
     socket.close(1008, "This socket only listens.");
   }
 
-  override webSocketClose(): void {}
+  override webSocketClose(socket: WebSocket): void {
+    socket.close(1000);
+  }
 
   respond(visit: Visit, id: ChallengeID, response: ResponseClaim, responder: Responder) {
     return this.#transact(visit, (tx) => show(tx, respond(tx, id, response, responder)));

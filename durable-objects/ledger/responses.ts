@@ -50,19 +50,23 @@ function draftMemory(
   verdict: ResponseClaim["verdict"],
   by: Responder,
 ) {
-  const { terms, definition } = challenge;
+  const { terms, definition, fingerprint } = challenge;
   if (verdict === "approve" && terms.requirements.some(({ firm }) => firm)) {
     return refusal("invalid_request", "This call needs a yes each time, so a yes cannot be remembered.", {
       path: "/remember",
     });
   }
+  // A yes is already good for once. A grant beside it would let the call run twice.
+  if (verdict === "approve" && remember.lifetime === "once") return undefined;
+  const request_digest = remember.lifetime === "once" ? terms.request_digest : remember.request_digest;
   const grant = draftGrant(tx, {
     ...remember,
     effect: verdict === "approve" ? "allow" : "deny",
     tool: terms.tool,
     definition,
     session_id: remember.lifetime === "permanent" ? undefined : terms.session_id,
-    request_digest: remember.lifetime === "once" ? terms.request_digest : remember.request_digest,
+    request_digest,
+    fingerprint: request_digest === terms.request_digest ? fingerprint : undefined,
     challenge_id: terms.id,
     created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
   });

@@ -118,7 +118,7 @@ export class Journal {
    * The object's alarm: runs its `chores`, drains, and sets the alarm for whatever is due next. It never throws,
    * because the runtime gives up on an alarm for good after six failures.
    */
-  async alarm(chores?: { run(): Promise<void>; nextDue(): number | undefined }): Promise<void> {
+  async alarm(chores?: { run(): void; nextDue(): number | undefined }): Promise<void> {
     // Until this run ends, it answers for the next alarm.
     this.#drainAt = 0;
     const busy = this.backlog > BUSY_BACKLOG;

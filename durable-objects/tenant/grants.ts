@@ -19,8 +19,11 @@ export function readGrants(sql: SqlStorage): Grant[] {
 export function createGrant({ sql, now, record, head }: Change, claim: GrantClaim): { grant: Grant } | Refusal {
   const grant = makeGrant(claim, `grt_${TENANT_ADDRESS}${randomHex(20)}` as GrantID, now);
   if (isRefusal(grant)) return grant;
-  const lapsed = head.grants.filter((each) => hasExpired(each, now - EXPIRED_GRANT_KEPT_MS));
-  if (head.grants.length - lapsed.length >= LIMITS.tenant_grants)
+  // Allow grants are counted apart, so that they cannot stand in the way of a deny.
+  const alike = head.grants.filter(({ effect }) => effect === grant.effect);
+  const keptMs = alike.length < LIMITS.tenant_grants ? EXPIRED_GRANT_KEPT_MS : 0;
+  const lapsed = alike.filter((each) => hasExpired(each, now - keptMs));
+  if (alike.length - lapsed.length >= LIMITS.tenant_grants)
     return overLimit("too_many", "The number of tenant-wide grants", "tenant_grants");
 
   for (const { id } of lapsed) sql.exec("DELETE FROM grants WHERE id = ?", id);

@@ -95,6 +95,25 @@ describe("when the policy tightens during the pause", () => {
   });
 });
 
+test("a yes is not left over for another call when its own has run without it", async () => {
+  const tenant = await newTenant(
+    payments({ rules: [{ id: "risky", effect: "confirm", when: { expr: "facts.risky" } }] }),
+  );
+  const session = await tenant.open();
+  const propose = (call_id, risky) => session.authorize(transfer(1, { call_id, facts: { risky }, consume: true }));
+  await ok(tenant.answer((await propose("c1", true)).challenge));
+  expect([(await propose("c1", false)).outcome, (await propose("c2", true)).outcome]).toEqual(["allow", "confirm"]);
+});
+
+test("a retry under a changed definition supersedes its challenge", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open();
+  const { challenge } = await session.authorize({ ...call, call_id: "c1" });
+  await tenant.publish(payments({ transfer: { description: "New." } }));
+  await session.authorize({ ...call, call_id: "c1" });
+  expect((await session.challenge(challenge)).status).toBe("cancelled");
+});
+
 test("a rejected call is denied with the person's message, and nobody is asked again until it expires", async () => {
   const { tenant, session, challenge } = await pending();
   await ok(tenant.answer(challenge, "reject", { message: "Use the other account." }));

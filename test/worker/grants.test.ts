@@ -210,6 +210,40 @@ describe("remembering an answer", () => {
     ]);
   });
 
+  test("for once lets the call run once, not twice", async () => {
+    const { tenant, session } = await scene();
+    await ok(
+      tenant.answer((await session.authorize(transfer(500))).challenge, "approve", { remember: { lifetime: "once" } }),
+    );
+    expect((await session.batch([transfer(500), transfer(500)])).map(verdict)).toEqual([
+      "allow: approved(large)",
+      ASKS,
+    ]);
+  });
+
+  test("that is a no to one request outlasts a change of the tool, and a new call id", async () => {
+    const { tenant, session } = await scene();
+    await ok(
+      tenant.answer((await session.authorize(transfer(500))).challenge, "reject", { remember: { lifetime: "once" } }),
+    );
+    await session.authorize(transfer(600, { call_id: "c1" }));
+    await ok(tenant.grant({ effect: "deny", lifetime: "once", session_id: session.id, call_id: "c1" }));
+    await ok(tenant.grant({ effect: "deny", request_digest: (await session.evaluate(transfer(700))).request_digest }));
+    await tenant.publish(byAccount({ description: "New." }));
+    const decisions = await session.batch([transfer(500), transfer(600, { call_id: "c2" }), transfer(501)]);
+    expect(decisions.map(verdict)).toEqual(["deny: denied_by_grant", "deny: denied_by_grant", ASKS]);
+    expect((await tenant.grants()).map(({ status }) => status)).toEqual(["active", "active", "definition_changed"]);
+  });
+
+  test("leaves no whole command in a challenge that has ended", async () => {
+    const tenant = await newTenant(payments({ tools: [bash] }));
+    const session = await tenant.open();
+    const { challenge } = await session.authorize(run("curl -u MARKER"));
+    expect((await session.challenge(challenge)).resources[0].value).toContain("MARKER");
+    expect((await ok(tenant.answer(challenge, "reject"))).resources).toEqual([{ kind: "command", value: "curl" }]);
+    expect(await count(session.ledger, "challenges WHERE record LIKE '%MARKER%'")).toBe(0);
+  });
+
   test("that is a no makes a deny grant", async () => {
     const { tenant, session } = await scene();
     await ok(
@@ -292,6 +326,16 @@ describe("standing approvals", () => {
     ]).toEqual(["200", "200"]);
   });
 
+  test("that allow, tenant-wide, leave room for a deny, and expired ones make room", async () => {
+    const tenant = await newTenant();
+    const everyone = (fields) => tenant.grant({ subject: undefined, ttl: "1h", ...fields }, tenant.keys.admin);
+    await Promise.all(Array.from({ length: 256 }, () => ok(everyone({}))));
+    expect((await everyone({})).body.limit.name).toBe("tenant_grants");
+    expect(await refusalOf(everyone({ effect: "deny" }))).toBe("201");
+    advance(HOUR);
+    expect(await refusalOf(everyone({}))).toBe("201");
+  });
+
   test("are forgotten a day after they expire", async () => {
     const { tenant, session } = await scene();
     await ok(tenant.grant({ ttl: "1h" }));
@@ -308,6 +352,8 @@ describe("standing approvals", () => {
     [{ subject: undefined, uses: 1 }, "/uses"],
     [{ tool: "payments.transfr" }, "/tool"],
     [{ resources: { url: ["nowhere"] } }, "/resources/url/0"],
+    [{ effect: "deny", resources: { acount: ["a"] } }, "/resources"],
+    [{ effect: "deny", resources: {} }, "/resources"],
     [{ ttl: "91d" }, "/ttl"],
   ])("with %j are refused at %s", async (fields, path) => {
     const tenant = await newTenant();

@@ -183,6 +183,17 @@ describe("a WebSocket", () => {
     expect([await socket.closed, socket.said()]).toEqual([1000, ["pending 0", "expired 0"]]);
   });
 
+  test("that its client closes is let go", async () => {
+    const { session } = await scene();
+    const { response, closed } = await listen(
+      (await session.authorize(transfer(500))).challenge,
+      bearer(session.token),
+    );
+    response.webSocket.close(1000);
+    expect(await closed).toBe(1000);
+    await expect.poll(() => runInDurableObject(session.ledger(), (_, state) => state.getWebSockets().length)).toBe(0);
+  });
+
   test("is refused as a read is", async () => {
     const { tenant, session } = await scene();
     const { challenge } = await session.authorize(transfer(500));

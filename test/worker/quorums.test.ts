@@ -117,6 +117,18 @@ test("a response counts toward each requirement that its sender qualifies for", 
   expect(await refusalOf(tenant.answer(challenge))).toBe("403 not_eligible");
 });
 
+test("requirements that would not fit a row deny in the limit's name", async () => {
+  const groups = Array.from({ length: 256 }, (_, n) => `${n}`.padEnd(250, "g"));
+  const rules = [1, 2, 3, 4, 5].map((n) => ({
+    id: `r${n}`,
+    effect: "confirm",
+    tools: "*",
+    approval: { from: { groups } },
+  }));
+  const { reasons } = await (await (await newTenant(payments({ rules }))).open()).authorize(transfer(1));
+  expect(reasons).toMatchObject([{ limit: { name: "requirements_bytes" } }]);
+});
+
 test("from: subject is the subject's alone", async () => {
   const { person, progress } = await asked({ from: "subject" });
   expect([await (await person("alan")).answer(), await (await person("ada")).answer(), await progress()]).toEqual([

@@ -15,20 +15,21 @@ import { canonicalJson } from "../json/write.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { exactPatterns } from "../resources/patterns.ts";
-import { showResources } from "../resources/resource.ts";
+import { logResources, showResources } from "../resources/resource.ts";
 import { type Ballot, countFor, isQuorum } from "./quorum.ts";
 
-/** The part of a challenge that is erased when it ends. */
-export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce">;
+/** The part of a challenge that is erased when it ends. Its resources then fall back to what the log has of them. */
+export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce" | "resources">;
 
 /** The part that stays, as plain data. */
 export interface ChallengeRecord {
-  readonly terms: Omit<ChallengeTerms, keyof ErasableTerms>;
+  readonly terms: Omit<ChallengeTerms, "arguments" | "nonce">;
   readonly digest: string;
   readonly status: ChallengeStatus;
   readonly responses: readonly RecordedResponse[];
-  /** For a grant that remembers the answer: the tool's definition, and patterns to offer. Then the grant itself. */
+  /** For a grant that remembers the answer: what it is bound to, and patterns to offer. Then the grant itself. */
   readonly definition: string;
+  readonly fingerprint: string;
   readonly patterns?: Record<string, string[]> | undefined;
   readonly grant?: GrantID | undefined;
 }
@@ -43,6 +44,7 @@ export interface ChallengeOpening {
   readonly id: ChallengeID;
   readonly tenant: string;
   readonly nonce: string;
+  readonly fingerprint: string;
   readonly now: number;
 }
 
@@ -58,13 +60,13 @@ export function nobodyToAsk({ requirements, residual }: PolicyDecision, grantExp
 export function openChallenge(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, tenant, nonce, now }: ChallengeOpening,
+  { id, tenant, nonce, fingerprint, now }: ChallengeOpening,
 ): { challenge: ApprovalChallenge; erasable: ErasableTerms } {
   expectDecision(boundary, decision);
   const { call, display, notAfter } = decision.residual;
   if (!decision.requirements || !display) throw new BoundaryError("This decision asks nobody for confirmation.");
 
-  const erasable = { arguments: display.arguments, nonce };
+  const erasable = { arguments: display.arguments, nonce, resources: showResources(call.resources) };
   const terms: ChallengeRecord["terms"] = {
     v: 1,
     id,
@@ -75,7 +77,7 @@ export function openChallenge(
     parent: call.parent,
     tool: call.tool,
     cwd: call.cwd,
-    resources: showResources(call.resources),
+    resources: logResources(call.resources),
     capabilities: [...call.capabilities],
     risk: display.risk,
     requirements: [...decision.requirements],
@@ -91,6 +93,7 @@ export function openChallenge(
       status: "pending",
       responses: [],
       definition: call.definition,
+      fingerprint,
       patterns: patternsFor(call),
     }),
     erasable,

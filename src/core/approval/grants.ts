@@ -9,9 +9,11 @@ import { touchesAny, uncovered } from "../resources/match.ts";
 
 /** A grant as it is asked for, with who asks and the tool's present definition. */
 export type GrantClaim = Omit<NewGrant, "approver"> &
-  Pick<Grant, "created_by" | "challenge_id"> & { definition: string };
+  Pick<Grant, "created_by" | "challenge_id" | "fingerprint"> & { definition: string };
 
-function faultOf({ effect, lifetime, subject, session_id, call_id, request_digest, uses }: GrantClaim) {
+function faultOf(claim: GrantClaim) {
+  const { effect, lifetime, subject, session_id, call_id, request_digest, uses, resources = "*" } = claim;
+  const kinds = resources === "*" ? undefined : Object.entries(resources).filter(([, patterns]) => patterns.length > 0);
   const isTenantWide = subject === undefined && session_id === undefined;
   const faults: [boolean, field: string, detail: string][] = [
     [lifetime === "session" && session_id === undefined, "session_id", "A session grant needs session_id."],
@@ -33,6 +35,12 @@ function faultOf({ effect, lifetime, subject, session_id, call_id, request_diges
       "A once grant or a deny grant has no count of uses.",
     ],
     [uses !== undefined && isTenantWide, "uses", "A tenant-wide grant has no count of uses."],
+    [
+      kinds?.some(([kind]) => kind === "operand") === true,
+      "resources",
+      "Only rules see operands. Name paths or commands.",
+    ],
+    [effect === "deny" && kinds?.length === 0, "resources", "A deny grant with no patterns would match nothing."],
   ];
   return faults.find(([found]) => found);
 }
@@ -42,7 +50,7 @@ export function makeGrant(claim: GrantClaim, id: Grant["id"], now: number, notAf
   const [, field, detail] = faultOf(claim) ?? [];
   if (detail) return refusal("invalid_request", detail, { path: `/${field}` });
 
-  const { ttl: asked, definition, ...terms } = claim;
+  const { ttl: asked, definition, fingerprint, ...terms } = claim;
   const allows = claim.effect === "allow";
   const ttl =
     asked ??
@@ -52,12 +60,14 @@ export function makeGrant(claim: GrantClaim, id: Grant["id"], now: number, notAf
   if (ttl !== undefined && lasts > LIMITS[most] * 1000)
     return { ...overLimit("invalid_request", "The grant's ttl", most), path: "/ttl" };
 
+  const isExact = claim.request_digest !== undefined;
   const expiresAt = Math.min(now + lasts, notAfter);
   return {
     id,
     ...terms,
     uses: allows && claim.lifetime === "once" ? 1 : claim.uses,
-    definition: allows ? definition : undefined,
+    definition: allows || (isExact && !fingerprint) ? definition : undefined,
+    fingerprint: !allows && isExact ? fingerprint : undefined,
     created_at: timestamp(now),
     expires_at: expiresAt === Infinity ? undefined : timestamp(expiresAt),
   };
@@ -71,24 +81,27 @@ export function hasExpired({ expires_at }: Grant, now: number): boolean {
 export function statusOf(grant: Grant, definition: string | undefined, now: number): ListedGrant["status"] {
   if (hasExpired(grant, now)) return "expired";
   if (grant.uses === 0) return "spent";
-  return grant.effect === "allow" && grant.definition !== definition ? "definition_changed" : "active";
+  return grant.definition !== undefined && grant.definition !== definition ? "definition_changed" : "active";
 }
 
-/** A call, with the id by which a once grant may name it. */
+/** A call, with the id by which a once grant may name it, and a digest of it that leaves the definition out. */
 export interface NamedCall {
   readonly call: BoundCall;
   readonly callId: string | undefined;
+  readonly fingerprint?: string;
 }
 
 /** An allow grant must cover every resource, and a deny grant need only touch one. */
-function isAbout(grant: Grant, { call, callId }: NamedCall): boolean {
+function isAbout(grant: Grant, { call, callId, fingerprint }: NamedCall): boolean {
   const { resources = "*" } = grant;
   return (
     grant.tool === call.tool &&
     (grant.subject ?? call.subject) === call.subject &&
     (grant.session_id ?? call.session) === call.session &&
-    (grant.call_id ?? callId) === callId &&
-    (grant.request_digest ?? call.requestDigest) === call.requestDigest &&
+    // The model chooses call ids, so a new one must not get round a no.
+    (grant.effect === "deny" || (grant.call_id ?? callId) === callId) &&
+    ((grant.request_digest ?? call.requestDigest) === call.requestDigest ||
+      (fingerprint !== undefined && grant.fingerprint === fingerprint)) &&
     (grant.effect === "deny"
       ? touchesAny(resources, call.resources, call.workspace)
       : uncovered(resources, call.resources, call.workspace) === undefined)

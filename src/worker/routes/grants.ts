@@ -1,4 +1,5 @@
 import { inboxOf } from "../../../durable-objects/bindings.ts";
+import type { ToolDefinition } from "../../../schemas/configuration.ts";
 import {
   type Grant,
   GrantPage,
@@ -14,6 +15,7 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import { statusOf } from "../../core/approval/grants.ts";
+import { kindsOf } from "../../core/resources/patterns.ts";
 import type { KeyCaller } from "../credentials/caller.ts";
 import { responderOf } from "../credentials/responder.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
@@ -35,6 +37,17 @@ function actorOf(key: Key, named: Person | undefined): Grant["created_by"] {
 function requireAdmin({ as }: Grant["created_by"]): void {
   if (as !== "admin")
     throw new Refused(refusal("forbidden", "Tenant-wide grants are for admins. Name a subject or a session."));
+}
+
+/** A misspelt kind would make a deny grant that denies nothing. */
+function checkKinds(
+  { resources: declared = [] }: ToolDefinition,
+  { resources = "*" }: Pick<NewGrant, "resources">,
+): void {
+  const known = kindsOf(declared).filter((kind) => kind !== "operand");
+  if (resources === "*" || Object.keys(resources).every((kind) => known.includes(kind))) return;
+  const detail = `resources names a kind that this tool does not have. It has ${known.join(", ") || "none"}.`;
+  throw new Refused(refusal("invalid_request", detail, { path: "/resources" }));
 }
 
 type Listing = { grants: Grant[]; cursor?: string | undefined };
@@ -93,12 +106,13 @@ export const grantRoutes = [
     async ({ service, caller, body: { approver, ...terms } }) => {
       const { head, key } = caller;
       if (terms.resources) expectPatterns({ resources: terms.resources }, "");
-      const definition = (await service.releases.of(service, head)).registry.definition(terms.tool)?.digest;
+      const definition = (await service.releases.of(service, head)).registry.definition(terms.tool);
       if (!definition)
         throw new Refused(
           refusal("invalid_request", "No tool is registered under this exact name.", { path: "/tool" }),
         );
-      const claim = { ...terms, definition, created_by: actorOf(key, approver) };
+      checkKinds(definition, terms);
+      const claim = { ...terms, definition: definition.digest, created_by: actorOf(key, approver) };
 
       const owner = terms.subject === undefined || terms.session_id ? undefined : ownerOf(caller, terms.subject);
       const address = terms.session_id ? addressOf(terms.session_id) : owner?.address;
