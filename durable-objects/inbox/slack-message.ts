@@ -8,7 +8,7 @@ import { visible } from "../../src/core/visible.ts";
 /** Slack's own limit, for the text of a section and for the URL of a button. */
 const FIELD_LENGTH = 3000;
 
-const TOO_LONG = "This call is too long to show here. Open it to read all of it and answer.";
+const TOO_LONG = "This call is too long to show here.";
 const SIGNED = "This call needs a signed answer, which Slack cannot give.";
 
 /** The message that asks. It has buttons to answer only if it shows the whole call, and a click could count. */
@@ -32,7 +32,7 @@ export function slackQuestion(challenge: Challenge, url: string) {
     { type: "header", text: plain("Approval needed") },
     ...sections(summary.map(literal).join("\n")),
     ...(isWhole ? sections(details) : []),
-    ...(obstacle ? sections(obstacle) : []),
+    ...(obstacle ? sections(`${obstacle} Open it, or run: countersign approvals show ${id}`) : []),
     ...(buttons.length > 0 ? [{ type: "actions", elements: buttons }] : []),
   ]);
 }
