@@ -74,7 +74,7 @@ describe("the packed tarball", () => {
   it("exports the client", async () => {
     const script = 'console.log(Object.keys(await import("countersign")).join(" "))';
     expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe(
-      "ApprovalPending Countersign CountersignError Denied Refused Session paginate\n",
+      "ApprovalPending Countersign CountersignError Denied Refused Session paginate webSockets\n",
     );
   });
 
@@ -101,7 +101,7 @@ describe("the packed tarball", () => {
     const read = (...path: string[]) => readFileSync(join(installed, ...path), "utf8");
     const code = readdirSync(join(installed, "dist/cli")).map((name) => read("dist/cli", name));
     const imported = [...code.join("\n").matchAll(/(?:^import .* from |^\} from |await import\()"([^.][^"]*)"/gm)].map(
-      ([, name = ""]) => name,
+      ([, path = ""]) => /^(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? path,
     );
     expect(new Set(imported.filter((name) => !isBuiltin(name)))).toEqual(
       new Set(Object.keys(JSON.parse(read("package.json")).dependencies)),
