@@ -18,7 +18,8 @@ const project = (name: string, options = {}) => ({
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Many tests wait on a disk or a timer, so even two cores have room for four.
+    maxWorkers: 4,
     projects: [
       project("core", { isolate: false }),
       {
