@@ -15,12 +15,21 @@ export interface Env {
   readonly MASTER_SECRET?: string;
   /** Lets webhooks go to loopback. Only `countersign serve` and the tests bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
+  readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
+  readonly OTEL_EXPORTER_OTLP_HEADERS?: string;
+  readonly OTEL_SERVICE_NAME?: string;
 }
 
-/** Whose data an object holds, and where that must stay. */
+/** Whose data an object holds, where that must stay, and over how many shards its events are spread. None ever changes. */
 export interface Home {
   readonly tenant: string;
   readonly jurisdiction?: NewTenant["jurisdiction"];
+  readonly shards: number;
+}
+
+/** A home alone, out of anything that holds one. */
+export function homeOf({ tenant, jurisdiction, shards }: Home): Home {
+  return { tenant, jurisdiction, shards };
 }
 
 /** An object's methods, called over RPC. The runtime's own stub type cannot follow recursive JSON. */
@@ -32,7 +41,7 @@ export type Remote<T> = {
 
 /** A tenant's object is found before its jurisdiction is known, so it has none. It holds nothing about subjects. */
 export function tenantOf(env: Env, tenant: string): Remote<Tenant> {
-  return stub(env.TENANT, { tenant }, tenant);
+  return stub(env.TENANT, {}, tenant);
 }
 
 export function ledgerOf(env: Env, home: Home, address: string): Remote<Ledger> {
@@ -47,6 +56,6 @@ export function inboxOf(env: Env, home: Home): Remote<Inbox> {
   return stub(env.INBOX, home, home.tenant);
 }
 
-function stub<T>(namespace: DurableObjectNamespace, { jurisdiction }: Home, name: string): Remote<T> {
+function stub<T>(namespace: DurableObjectNamespace, { jurisdiction }: Partial<Home>, name: string): Remote<T> {
   return (jurisdiction ? namespace.jurisdiction(jurisdiction) : namespace).getByName(name) as unknown as Remote<T>;
 }

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import {
-  Cursor,
+  Count,
   Digest,
   described,
   Name,
@@ -47,8 +47,19 @@ export const EventType = v.picklist([
   "tenant.created",
   "tenant.frozen",
   "tenant.unfrozen",
+  "log.opened",
+  "log.sealed",
+  "chain.forked",
+  "chain.started",
 ]);
 export type EventType = v.InferOutput<typeof EventType>;
+
+export const LogID = v.pipe(
+  v.string(),
+  v.regex(/^(0|[1-9]\d?)\.(0|[1-9]\d{0,5})$/, "must be a log's id: its shard and its part, such as 0.0"),
+);
+
+export const TreeHash = v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]{43}=$/, "must be a SHA-256 hash in base64"));
 
 const EventOutcome = v.picklist([...Outcome.options, "succeeded", "failed"]);
 const id = v.optional(v.string());
@@ -86,11 +97,20 @@ export const EventBody = v.strictObject({
   grant_id: id,
   effect: id,
   lifetime: id,
-  target: optional(v.string(), "The id of the key, webhook or influence that the event is about."),
+  target: optional(v.string(), "The id of the key, webhook, influence, chain or log that the event is about."),
   roles: names,
   digest: optional(Digest, "The digest of the challenge or intent that the event is about."),
   registry_digest: v.optional(Digest),
   policy_digest: v.optional(Digest),
+  shards: optional(PositiveInteger, "In `log.opened`: how many shards the tenant has."),
+  follows: optional(
+    v.strictObject({ log: LogID, size: PositiveInteger, root: TreeHash }),
+    "In `log.opened`: the last checkpoint of the sealed log before this one.",
+  ),
+  tail: optional(
+    v.strictObject({ seq: Count, hash: v.nullable(Digest) }),
+    "In `chain.forked` and `chain.started`: where the chain that is their `target` stood.",
+  ),
 });
 export type EventBody = v.InferOutput<typeof EventBody>;
 
@@ -106,16 +126,21 @@ export const AuditEvent = v.strictObject({
 export type AuditEvent = v.InferOutput<typeof AuditEvent>;
 
 export const LoggedEvent = v.strictObject({
-  index: described(v.number(), "The event's place in the log, from 0. Not part of the hash."),
+  log: v.optional(LogID),
+  index: described(Count, "The event's place in its log, from 0. Not part of the hash."),
   hash: Digest,
   ...AuditEvent.entries,
 });
 export type LoggedEvent = v.InferOutput<typeof LoggedEvent>;
 
-export const EventPage = page(LoggedEvent);
+export const EventPage = v.strictObject({
+  ...page(LoggedEvent).entries,
+  resume: optional(v.string(), "A cursor for the events that arrive after these. Send it in ascending order."),
+});
 export type EventPage = v.InferOutput<typeof EventPage>;
 
 export const EventQuery = v.strictObject({
+  log: optional(LogID, "Every log, if absent."),
   subject: v.optional(Name),
   session: v.optional(Name),
   tool: v.optional(Name),
@@ -124,6 +149,7 @@ export const EventQuery = v.strictObject({
   since: optional(Timestamp, "Events at or after this time."),
   until: optional(Timestamp, "Events before this time."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
-  cursor: v.optional(Cursor),
+  order: optional(v.picklist(["asc", "desc"]), "`desc` gives the newest first. `asc`, if absent."),
+  cursor: v.optional(v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"))),
 });
 export type EventQuery = v.InferOutput<typeof EventQuery>;

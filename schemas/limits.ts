@@ -49,7 +49,11 @@ export const LIMITS = {
   grant_bytes: 8 * KiB,
   tool_versions: 1_000_000,
   lease_seconds: 5 * MINUTE,
+
+  // The audit log
+  audit_shards: 64,
   log_bytes: 9 * GiB,
+  checkpoint_signatures: 16,
 
   // Subjects and their sessions
   session_claims_bytes: 8 * KiB,

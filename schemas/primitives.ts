@@ -68,6 +68,7 @@ export const PositiveInteger = v.pipe(
   v.integer("must be a whole number"),
   v.minValue(1, "must be at least 1"),
 );
+export const Count = v.pipe(v.number(), v.integer("must be a whole number"), v.minValue(0, "must not be negative"));
 export const Timestamp = v.pipe(
   v.string(),
   v.check(isTimestamp, "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z"),

@@ -11,6 +11,7 @@ import {
   PublicKey,
   Timestamp,
   text,
+  wholeNumber,
 } from "./primitives.ts";
 import { Scope } from "./scope.ts";
 
@@ -21,6 +22,10 @@ export const NewTenant = v.strictObject({
     "How long a tenant-wide change may take to hold everywhere. 10s, if absent.",
   ),
   jurisdiction: optional(v.picklist(["eu", "fedramp"]), "Where Cloudflare keeps the tenant's ledgers and audit log."),
+  audit_shards: optional(
+    wholeNumber("audit_shards"),
+    "How many logs take the tenant's events side by side. 1, if absent.",
+  ),
   approval_url: optional(
     v.pipe(
       text("message_length"),

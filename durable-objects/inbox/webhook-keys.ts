@@ -1,6 +1,7 @@
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { encode as base64url, decode as fromBase64url } from "jose/base64url";
+import { toBase64 } from "../../src/core/base64.ts";
 import { deriveKey } from "../derived-keys.ts";
 
 /** What Slack issues. It cannot be derived, so it is stored sealed. */
@@ -11,7 +12,6 @@ export interface SlackSecrets {
 
 const IV_BYTES = 12;
 const utf8 = new TextEncoder();
-const base64 = (bytes: Uint8Array) => btoa(String.fromCharCode(...bytes));
 
 /** The keys of one tenant's webhooks. The inbox sends with them, and the Worker checks what comes back. */
 export class WebhookKeys {
@@ -25,13 +25,13 @@ export class WebhookKeys {
 
   /** A standard webhook's secret, as the standard writes one. */
   secretOf(webhook: string): string {
-    return `whsec_${base64(this.#keyOf(webhook))}`;
+    return `whsec_${toBase64(this.#keyOf(webhook))}`;
   }
 
   /** A message's `webhook-signature`. */
   sign(webhook: string, id: string, timestamp: string, body: Uint8Array): string {
     const mac = hmac.create(sha256, this.#keyOf(webhook)).update(utf8.encode(`${id}.${timestamp}.`));
-    return `v1,${base64(mac.update(body).digest())}`;
+    return `v1,${toBase64(mac.update(body).digest())}`;
   }
 
   async seal(secrets: SlackSecrets): Promise<string> {

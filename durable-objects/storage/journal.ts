@@ -2,7 +2,7 @@ import type { EventBody } from "../../schemas/audit.ts";
 import type { ChainLink } from "../../schemas/calls.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { type ChainTail, extendChain } from "../../src/core/audit/chain.ts";
-import { type Env, type Home, logOf } from "../bindings.ts";
+import { type Env, type Home, homeOf, logOf } from "../bindings.ts";
 import { reportFailure } from "../report.ts";
 import { packRows } from "./lines.ts";
 import { first } from "./sql.ts";
@@ -37,8 +37,8 @@ export class Journal {
   #drainAt: number | undefined;
   #failures = 0;
 
-  static create(sql: SqlStorage, chain: string, { tenant, jurisdiction }: Home): void {
-    sql.exec("INSERT INTO chain VALUES (?, ?, 0, NULL)", chain, JSON.stringify({ tenant, jurisdiction }));
+  static create(sql: SqlStorage, chain: string, home: Home): void {
+    sql.exec("INSERT INTO chain VALUES (?, ?, 0, NULL)", chain, JSON.stringify(homeOf(home)));
   }
 
   constructor(storage: DurableObjectStorage, env: Env) {

@@ -22,6 +22,7 @@ export interface TenantState {
   readonly revision: number;
   readonly leaseMs: number;
   readonly jurisdiction?: NewTenant["jurisdiction"];
+  readonly shards: number;
   readonly approvalUrl?: string | undefined;
   /** From its first webhook on, the inbox is told of the tenant's changes. */
   readonly hadWebhooks?: boolean;

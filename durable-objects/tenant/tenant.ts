@@ -50,7 +50,13 @@ export class Tenant extends DurableObject<Env> {
     this.#head = headOf(this.ctx.storage.sql, state);
   }
 
-  create({ id: tenant, lease = DEFAULTS.lease, jurisdiction, approval_url: approvalUrl }: NewTenant) {
+  create({
+    id: tenant,
+    lease = DEFAULTS.lease,
+    jurisdiction,
+    audit_shards: shards = 1,
+    approval_url: approvalUrl,
+  }: NewTenant) {
     if (this.#head) return refusal("tenant_exists", "A tenant with this id exists.");
     const state: TenantState = {
       v: 1,
@@ -58,6 +64,7 @@ export class Tenant extends DurableObject<Env> {
       revision: 0,
       leaseMs: milliseconds(lease),
       jurisdiction,
+      shards,
       approvalUrl,
       frozen: false,
       signing: { generation: 1, retired: [] },

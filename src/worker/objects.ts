@@ -1,5 +1,5 @@
 /** How a route calls the Durable Objects, and what it makes of their answers. */
-import { ledgerOf, type Remote, tenantOf } from "../../durable-objects/bindings.ts";
+import { homeOf, ledgerOf, type Remote, tenantOf } from "../../durable-objects/bindings.ts";
 import type { Owner, StaleHead, Visit } from "../../durable-objects/ledger/books.ts";
 import type { Ledger } from "../../durable-objects/ledger/ledger.ts";
 import type { Head } from "../../durable-objects/tenant/head.ts";
@@ -21,8 +21,8 @@ export type Accepted<Answer> = Exclude<Answer, Refusal | StaleHead>;
 /** Whoever goes to a ledger: under which head, and for which key or webhook. */
 export type Visitor = Lease & { readonly key?: { readonly id: string } | undefined };
 
-export function ownerOf({ head: { tenant, jurisdiction }, keyring }: Caller, subject: string): Owner {
-  return { tenant, jurisdiction, subject, address: keyring.addressOf(subject) };
+export function ownerOf({ head, keyring }: Caller, subject: string): Owner {
+  return { ...homeOf(head), subject, address: keyring.addressOf(subject) };
 }
 
 /** One round trip to the ledger at `address`, within the caller's tenant. It takes along the grants about `tools`. */

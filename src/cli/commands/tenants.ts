@@ -6,12 +6,13 @@ import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
 
 export const help = `Usage: countersign tenants [list]
-       countersign tenants new ID [--lease DURATION] [--jurisdiction NAME] [--approval-url URL]
+       countersign tenants new ID [--lease DURATION] [--jurisdiction NAME] [--audit-shards N] [--approval-url URL]
 
 Lists and makes tenants. A new tenant's admin key is shown once.
 
   --lease DURATION     How long a tenant-wide change may take to hold everywhere (default 10s)
   --jurisdiction NAME  Where Cloudflare keeps the tenant's data: eu or fedramp
+  --audit-shards N     How many logs take its events side by side (default 1). It cannot be changed
   --approval-url URL   Your own page for a challenge, with {id} for the challenge's id
   --json               Print JSON
 
@@ -21,6 +22,7 @@ const OPTIONS = {
   ...SERVICE_OPTIONS,
   lease: { type: "string" },
   jurisdiction: { type: "string" },
+  "audit-shards": { type: "string" },
   "approval-url": { type: "string" },
 } as const;
 
@@ -48,6 +50,7 @@ async function create(args: string[]): Promise<void> {
     id: ["ID", positionals[1]],
     lease: ["--lease", values.lease],
     jurisdiction: ["--jurisdiction", values.jurisdiction],
+    audit_shards: ["--audit-shards", values["audit-shards"], "json"],
     approval_url: ["--approval-url", values["approval-url"]],
   });
   const created = await withService("root", values.data, (root) => root.createTenant(request));

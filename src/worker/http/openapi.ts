@@ -69,7 +69,8 @@ function operationOf(route: Route) {
     responses: {
       [route.status ?? 200]: {
         description: "Success.",
-        content: route.response.type === "void" ? undefined : content("application/json", route.response),
+        content:
+          route.response.type === "void" ? undefined : content(route.produces ?? "application/json", route.response),
       },
       default: { description: "A problem.", content: content("application/problem+json", Problem) },
     },

@@ -38,6 +38,8 @@ interface Description<Allowed extends Audience, Body extends Format, Query exten
   readonly headers?: Readonly<Record<string, string>>;
   readonly status?: 201;
   readonly response: Result;
+  /** The media type of a success that is not JSON. */
+  readonly produces?: string;
 }
 
 export interface Route extends Description<Audience, Format, Format, Format> {

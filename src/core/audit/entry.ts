@@ -1,0 +1,23 @@
+/** An event as a log stores and exports it: its canonical form, with its index and its hash put in front. */
+import { type Hash, leafHash } from "./merkle.ts";
+
+const HASH_KEY = ',"hash":"';
+const HASH_LENGTH = 43;
+
+const utf8 = new TextEncoder();
+
+/** `line` is the event's canonical form. */
+export function writeEntry(index: number, hash: string, line: string): string {
+  return `{"index":${index}${HASH_KEY}${hash}",${line.slice(1)}`;
+}
+
+/** The hash that an entry from `writeEntry` states. */
+export function hashWithin(entry: string): string {
+  const start = entry.indexOf(HASH_KEY) + HASH_KEY.length;
+  return entry.slice(start, start + HASH_LENGTH);
+}
+
+/** A leaf's data is the text of its event's hash, so a receipt is enough to check a proof: the event need not be shown. */
+export function leafOf(eventHash: string): Hash {
+  return leafHash(utf8.encode(eventHash));
+}
