@@ -1,7 +1,7 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import type { Env } from "../../durable-objects/bindings.ts";
 import { reportFailure } from "../../durable-objects/report.ts";
-import { refusal } from "../../schemas/problems.ts";
+import { type Refusal, refusal } from "../../schemas/problems.ts";
 import { answerPreflight } from "./http/cors.ts";
 import { problemResponse, Refused } from "./http/problem.ts";
 import type { Route } from "./http/route.ts";
@@ -19,7 +19,9 @@ import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
 import { webhookRoutes } from "./routes/webhooks.ts";
-import { Isolate } from "./service.ts";
+import { Isolate, type Platform } from "./service.ts";
+import { Telemetry } from "./telemetry/telemetry.ts";
+import type { Trace } from "./telemetry/trace.ts";
 
 export const ROUTES: readonly Route[] = [
   ...sessionRoutes,
@@ -38,28 +40,54 @@ export const ROUTES: readonly Route[] = [
   ...metaRoutes(() => ROUTES),
 ];
 
+type RequestContext = Context<{ Bindings: Env }>;
+
 /** The API. Each route checks its own credential, so nothing rests on the order of middleware. */
 export function createApp(): Hono<{ Bindings: Env }> {
   const app = new Hono<{ Bindings: Env }>();
   const isolate = new Isolate();
+  const telemetry = new Telemetry();
+
+  /** Every request passes through here, and leaves as a response whatever is thrown. */
+  const handler =
+    (path: string | undefined, serve: (c: RequestContext, platform: Platform) => Promise<Response>) =>
+    async (c: RequestContext): Promise<Response> => {
+      const trace = telemetry.begin(c.env, c.req.raw, path);
+      const platform: Platform = { env: c.env, waitUntil: (work) => c.executionCtx.waitUntil(work), trace };
+      const response = await serve(c, platform).catch((error) => problemResponse(c, refusalFor(error, path, trace)));
+      if (trace) telemetry.end(platform, trace.finish(response.status));
+      return response;
+    };
 
   for (const [path, routes] of Map.groupBy(ROUTES, (route) => route.path)) {
     const methods = routes.map(({ method }) => method).join(", ");
     const forBrowsers = routes.some(({ allow }) => allow.includes("session"));
-    app.all(path.replace(/\{(\w+)\}/g, ":$1"), (c) => {
-      const route = routes.find(({ method }) => method === c.req.method.replace("HEAD", "GET"));
-      if (route) return route.serve(c, isolate.serviceFor(c.env, c.executionCtx));
-      if (forBrowsers && c.req.method === "OPTIONS") return answerPreflight(c);
-      c.header("Allow", methods);
-      return problemResponse(c, refusal("method_not_allowed", `This route takes ${methods}.`));
-    });
+    app.all(
+      path.replace(/\{(\w+)\}/g, ":$1"),
+      handler(path, async (c, platform) => {
+        const route = routes.find(({ method }) => method === c.req.method.replace("HEAD", "GET"));
+        if (route) return route.serve(c, isolate.serviceFor(platform));
+        if (forBrowsers && c.req.method === "OPTIONS") return answerPreflight(c);
+        c.header("Allow", methods);
+        throw new Refused(refusal("method_not_allowed", `This route takes ${methods}.`));
+      }),
+    );
   }
 
-  app.notFound((c) => problemResponse(c, refusal("not_found", "No route has this path. /openapi.json lists them.")));
-  app.onError((error, c) => {
-    if (error instanceof Refused) return problemResponse(c, error.refusal);
-    reportFailure("request.failed", error, { route: c.req.routePath });
-    return problemResponse(c, refusal("internal_error", "The service failed. The call is not authorized."));
-  });
+  app.notFound(
+    handler(undefined, async () => {
+      throw new Refused(refusal("not_found", "No route has this path. /openapi.json lists them."));
+    }),
+  );
   return app;
+}
+
+function refusalFor(error: unknown, route: string | undefined, trace: Trace | undefined): Refusal {
+  const foreseen = error instanceof Refused;
+  if (!foreseen) reportFailure("request.failed", error, { route, trace_id: trace?.id });
+  const answer = foreseen
+    ? error.refusal
+    : refusal("internal_error", "The service failed. The call is not authorized.");
+  trace?.note({ problem: answer.refused });
+  return answer;
 }

@@ -34,7 +34,9 @@ export async function prepareCalls(
   calls: readonly (Call | Refusal)[],
   idempotencyKey?: IdempotencyKey,
 ): Promise<PreparedCalls> {
+  service.trace?.enter("release");
   const release = await service.releases.of(service, caller.head);
+  service.trace?.enter("assess");
   const now = Date.now();
   const address = addressOf(session.id);
   const keys = caller.key && !session.keys.includes(caller.key.id) ? [...session.keys, caller.key.id] : session.keys;

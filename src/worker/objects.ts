@@ -27,7 +27,7 @@ export function ownerOf({ head, keyring }: Caller, subject: string): Owner {
 
 /** One round trip to the ledger at `address`, within the caller's tenant. It takes along the grants about `tools`. */
 export async function askLedger<Answer extends object>(
-  { env }: Service,
+  { env, trace }: Service,
   { head, endsAt, key }: Visitor,
   address: string,
   ask: (ledger: Remote<Ledger>, visit: Visit) => Promise<Answer>,
@@ -35,7 +35,9 @@ export async function askLedger<Answer extends object>(
 ): Promise<Accepted<Answer>> {
   const grants = head.grants.filter(({ tool }) => tools.includes(tool));
   const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants };
-  const answer = await reach("ledger", () => ask(ledgerOf(env, head, address), visit));
+  trace?.enter("ledger");
+  const answer = await reach("ledger", () => ask(ledgerOf(env, head, address), visit), trace);
+  trace?.leave();
   if ("staleBefore" in answer) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);
   return answer as Accepted<Answer>;
@@ -43,12 +45,12 @@ export async function askLedger<Answer extends object>(
 
 /** Changes a tenant. The change holds at once in this isolate, and everywhere from `effectiveAt`. */
 export async function changeTenant<T extends { head: Head }>(
-  { env, heads }: Service,
+  { env, heads, trace }: Service,
   tenant: string,
   change: (tenant: Remote<Tenant>) => Promise<T | Refusal>,
 ): Promise<T & { effectiveAt: string }> {
   const askedAt = Date.now();
-  const changed = await reach("tenant", () => change(tenantOf(env, tenant)));
+  const changed = await reach("tenant", () => change(tenantOf(env, tenant)), trace);
   if (isRefusal(changed)) throw new Refused(changed);
   heads.install(changed.head, askedAt);
   return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };

@@ -7,6 +7,7 @@ import { Releases } from "./cache/releases.ts";
 import { type Credential, readCredential } from "./credentials/bearer.ts";
 import { Keyring } from "./credentials/keyring.ts";
 import { Refused } from "./http/problem.ts";
+import type { Trace } from "./telemetry/trace.ts";
 
 const SECRET_LENGTH = 32;
 const KEYRINGS_KEPT = 1000;
@@ -17,6 +18,8 @@ export interface Platform {
   readonly env: Env;
   /** Keeps work going after the response, and alive for other requests that have come to wait for it. */
   readonly waitUntil: (work: Promise<unknown>) => void;
+  /** Absent unless requests are logged or spans are exported. */
+  readonly trace: Trace | undefined;
 }
 
 /** All that a route works with. */
@@ -39,13 +42,14 @@ export class Isolate {
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
 
-  serviceFor(env: Env, context: Pick<Platform, "waitUntil">): Service {
+  serviceFor({ env, waitUntil, trace }: Platform): Service {
     const { ROOT_KEY: rootKey = "", MASTER_SECRET: master = "" } = env;
     if (rootKey.length < SECRET_LENGTH || master.length < SECRET_LENGTH)
       throw notConfigured({ ROOT_KEY: rootKey, MASTER_SECRET: master });
     return {
       env,
-      waitUntil: (work) => context.waitUntil(work),
+      waitUntil,
+      trace,
       rootKey,
       boundary: this.#boundary,
       heads: this.#heads,

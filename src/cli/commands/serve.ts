@@ -5,6 +5,7 @@ import { type ConfigurationFile, findingLine, readConfiguration } from "../confi
 import { planRelease } from "../configuration/plan.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 import { type LocalServer, startLocalServer } from "../local/server.ts";
+import { telemetrySettings } from "../local/telemetry.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
@@ -17,7 +18,10 @@ start makes a tenant, and writes its keys to credentials.json in the data folder
   --data DIR     Where state and keys are kept (default ${stateFolder("countersign")})
   --config FILE  Run this configuration's tests and publish it, unless it is the active one
   --example      Serve the starter configuration, from a data folder of its own
-  --json         Print one line of JSON once ready`;
+  --json         Print one line of JSON once ready
+
+Log lines go to standard error, and COUNTERSIGN_LOG=info adds one for each request and decision.
+With OTEL_EXPORTER_OTLP_ENDPOINT set, spans go to that OTLP/HTTP collector.`;
 
 const OPTIONS = {
   port: { type: "string", default: "8787" },
@@ -33,6 +37,7 @@ export async function run(args: string[]): Promise<void> {
   const { port = "", example, json } = values;
   if (!/^\d+$/.test(port) || Number(port) > 65_535) throw new WrongUse("--port must be a number from 0 to 65535.");
   if (example && values.config !== undefined) throw new WrongUse("Give --config or --example, not both.");
+  const settings = telemetrySettings(process.env);
 
   // Read first, so that a faulty file is reported before anything is started or made.
   const path = example ? STARTER_FILE : values.config;
@@ -41,7 +46,7 @@ export async function run(args: string[]): Promise<void> {
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = new DataFolder(values.data ?? (example ? stateFolder("countersign-example") : undefined));
-  const server = await startLocalServer(folder, Number(port));
+  const server = await startLocalServer(folder, Number(port), settings);
   const asked = stopSignal();
   try {
     const release = file && (await publish(server, folder, file));

@@ -8,7 +8,6 @@ import type { WorkerOptions } from "miniflare";
 import { Failure, failedWith } from "../command.ts";
 import { WORKER_FILE } from "../package-files.ts";
 import { printError } from "../terminal.ts";
-import type { Secrets } from "./data-folder.ts";
 import type { Lock } from "./lock.ts";
 
 /** The Worker, running on workerd. */
@@ -19,17 +18,20 @@ export interface Runtime {
   stop(): Promise<void>;
 }
 
+/** The Worker's secrets and settings, by name. */
+export type Variables = Readonly<Record<string, string>>;
+
 const LOOPBACK = "127.0.0.1";
 const COMPATIBILITY_DATE = "2026-04-26";
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
-function serviceWorker(port: number, secrets: Secrets): WorkerOptions {
+function serviceWorker(port: number, variables: Variables): WorkerOptions {
   return {
     // Stored objects are filed under this name.
     name: "countersign",
     modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
     compatibilityDate: COMPATIBILITY_DATE,
-    bindings: { ...secrets, LOOPBACK_WEBHOOKS: true },
+    bindings: { ...variables, LOOPBACK_WEBHOOKS: true },
     durableObjects: {
       TENANT: { className: "Tenant", useSQLite: true },
       LEDGER: { className: "Ledger", useSQLite: true },
@@ -53,7 +55,12 @@ function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
 }
 
 /** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
-export async function startRuntime(port: number, statePath: string, secrets: Secrets, lock: Lock): Promise<Runtime> {
+export async function startRuntime(
+  port: number,
+  statePath: string,
+  variables: Variables,
+  lock: Lock,
+): Promise<Runtime> {
   // It takes half a second to load, which help and early errors need not wait for.
   const { Miniflare } = await import("miniflare");
 
@@ -69,7 +76,7 @@ export async function startRuntime(port: number, statePath: string, secrets: Sec
   let log = (line: string): unknown => startupLog.push(line);
 
   const miniflare = new Miniflare({
-    workers: [serviceWorker(port, secrets), claimWorker(lock)],
+    workers: [serviceWorker(port, variables), claimWorker(lock)],
     durableObjectsPersist: join(statePath, "objects"),
     kvPersist: join(statePath, "kv"),
     // Or Miniflare would download sample request metadata.

@@ -1,7 +1,7 @@
 import { Countersign, type NewKey } from "../../client/index.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
 import { lockFolder } from "./lock.ts";
-import { type Runtime, startRuntime } from "./runtime.ts";
+import { type Runtime, startRuntime, type Variables } from "./runtime.ts";
 
 /** The service on this machine, with its one tenant. */
 export interface LocalServer extends Runtime {
@@ -14,9 +14,14 @@ export interface LocalServer extends Runtime {
  * Runs the real Worker on loopback, with its state in `folder`. The first start makes the secrets, a tenant and its keys.
  *
  * @param port 0 for any free port.
+ * @param settings Variables for the Worker, beside its secrets.
  * @throws Failure if the folder or the port is in use.
  */
-export async function startLocalServer(folder: DataFolder, port: number): Promise<LocalServer> {
+export async function startLocalServer(
+  folder: DataFolder,
+  port: number,
+  settings: Variables = {},
+): Promise<LocalServer> {
   folder.create();
   const lock = await lockFolder(folder.path);
   let runtime: Runtime | undefined;
@@ -27,7 +32,7 @@ export async function startLocalServer(folder: DataFolder, port: number): Promis
 
   try {
     const { secrets, credentials: earlier } = folder.open();
-    runtime = await startRuntime(port, folder.statePath, secrets, lock);
+    runtime = await startRuntime(port, folder.statePath, { ...settings, ...secrets }, lock);
     const { url, ended } = runtime;
     const credentials = earlier ? { ...earlier, url } : await setUpTenant(url, secrets.ROOT_KEY);
     folder.writeCredentials(credentials);

@@ -35,9 +35,9 @@ export class Heads {
     return joined === undefined || usable(joined) ? joined : this.fetch(platform, tenant);
   }
 
-  async fetch({ env }: Platform, tenant: string): Promise<Lease | undefined> {
+  async fetch({ env, trace }: Platform, tenant: string): Promise<Lease | undefined> {
     const askedAt = Date.now();
-    const head = await reach("tenant", () => tenantOf(env, tenant).head());
+    const head = await reach("tenant", () => tenantOf(env, tenant).head(), trace);
     return head && this.install(head, askedAt);
   }
 

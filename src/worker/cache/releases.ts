@@ -58,14 +58,14 @@ async function loadSnapshot(
   kind: SnapshotKind,
   pointer: SnapshotPointer,
 ): Promise<string> {
-  const { env } = platform;
+  const { env, trace } = platform;
   const key = `v1/${tenant}/${kind}/${pointer.version}`;
-  const failed = (error: unknown) => reportFailure("kv.failed", error, { key });
+  const failed = (error: unknown) => reportFailure("kv.failed", error, { key, trace_id: trace?.id });
 
   const copy = await env.SNAPSHOTS.get(key).catch(failed);
   if (copy && (await digestOf(copy)) === pointer.digest) return copy;
 
-  const text = await reach("tenant", () => tenantOf(env, tenant).snapshot(kind, pointer.version));
+  const text = await reach("tenant", () => tenantOf(env, tenant).snapshot(kind, pointer.version), trace);
   if (text === undefined || (await digestOf(text)) !== pointer.digest) {
     throw new Refused(refusal("unavailable", `The tenant's ${kind} could not be loaded.`));
   }

@@ -11,7 +11,7 @@ export function answerPreflight(c: Context): Response {
   return c.body(null, 204, {
     "Access-Control-Allow-Origin": c.req.header("Origin") ?? "*",
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, traceparent, tracestate",
     "Access-Control-Max-Age": "86400",
     Vary: "Origin",
   });

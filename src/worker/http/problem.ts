@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { reportFailure } from "../../../durable-objects/report.ts";
 import { PROBLEMS, type Problem, type Refusal, refusal } from "../../../schemas/problems.ts";
+import type { Trace } from "../telemetry/trace.ts";
 
 /** Ends a request with a problem. A denied call is not one: that is a decision, and a 200. */
 export class Refused extends Error {
@@ -14,11 +15,15 @@ export class Refused extends Error {
 }
 
 /** Calls a part of the service. If it fails, so does the request: the work may or may not have been done. */
-export async function reach<T>(part: "tenant" | "ledger" | "inbox" | "audit log", call: () => Promise<T>): Promise<T> {
+export async function reach<T>(
+  part: "tenant" | "ledger" | "inbox" | "audit log",
+  call: () => Promise<T>,
+  trace?: Trace,
+): Promise<T> {
   try {
     return await call();
   } catch (error) {
-    reportFailure("object.failed", error, { part });
+    reportFailure("object.failed", error, { part, trace_id: trace?.id });
     throw new Refused(refusal("unavailable", `The ${part} did not answer. Try again.`, { retry_after: 1 }));
   }
 }

@@ -74,13 +74,18 @@ export function route<
   return {
     ...description,
     async serve(c, service) {
+      const { trace } = service;
+      trace?.enter("authenticate");
       const credential = identify(service, bearerOf(c.req.raw), allow);
+      trace?.note({ tenant: credential.tenant });
       checkOrigin(c, credential);
       if (description.fresh) await service.heads.fetch(service, credential.tenant);
       let caller = await admit(service, credential, allow);
+      trace?.enter("parse");
       const input = await readInput(c, service, description);
 
       for (let restarts = 0; ; restarts++) {
+        trace?.leave();
         try {
           // `admit` lets a session through only where `allow` names one.
           return respond(c, await handle({ ...input, caller: caller as KeyCaller }), description.status);
@@ -89,6 +94,7 @@ export function route<
           if (restarts === RESTARTS)
             throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
         }
+        trace?.enter("authenticate");
         await service.heads.fetch(service, credential.tenant);
         caller = await admit(service, credential, allow);
       }

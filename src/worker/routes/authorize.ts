@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import type { Ruling } from "../../../durable-objects/ledger/authorize.ts";
+import type { CallOrders, Ruling } from "../../../durable-objects/ledger/authorize.ts";
 import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
@@ -14,6 +14,7 @@ import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { askLedger } from "../objects.ts";
 import type { Service } from "../service.ts";
+import { noteReasons, type Trace } from "../telemetry/trace.ts";
 
 interface Request {
   readonly c: Context;
@@ -43,9 +44,25 @@ async function authorize(
     (ledger, visit) => ledger.authorize(visit, orders),
     orders.calls.map(({ about }) => about.tool),
   );
+  if (service.trace) noteRulings(service.trace, rulings, orders);
+  if (rulings.some(({ authorization }) => authorization)) service.trace?.enter("sign");
   return Promise.all(
     rulings.map((ruling, index) => decisionOf(request, ruling, assessments[index]?.request?.digest, keys)),
   );
+}
+
+function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOrders): void {
+  for (const [index, { outcome, reasons, release, decision, authorization, receipt }] of rulings.entries()) {
+    trace.decided({
+      tool: calls[index]?.about.tool,
+      outcome,
+      ...noteReasons(reasons),
+      release,
+      decision_id: decision,
+      authorization_id: authorization?.id ?? receipt?.authorization_id,
+      receipt_id: receipt?.id,
+    });
+  }
 }
 
 async function decisionOf(

@@ -26,13 +26,17 @@ async function present(request: {
 }): Promise<Presented> {
   const { c, service, caller, body } = request;
   const pass = passOf(caller);
+  service.trace?.enter("verify");
   const claims = await readAuthorization(caller, body.token);
+  service.trace?.note({ tool: claims.tool, authorization_id: claims.jti });
   if (pass && pass.id !== claims.sid)
     throw new Refused(refusal("forbidden", "This authorization is another session's."));
   const forbidden = checkExecutes(caller, claims.tool);
   if (forbidden) throw new Refused(forbidden);
 
+  service.trace?.enter("release");
   const { registry, policy } = await service.releases.of(service, caller.head);
+  service.trace?.enter("digest");
   const definition = registry.definition(claims.tool);
   return {
     token: { id: claims.jti, session: claims.sid, expiresAt: claims.exp * 1000 },
@@ -119,9 +123,12 @@ export const consumeRoutes = [
     },
     async ({ service, caller, body }) => {
       const executor = { scope: executedBy(caller), pass: passOf(caller) };
-      return askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
+      const report = await askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
         ledger.reportOutcome(visit, body, executor),
       );
+      // Only now is the id known to be the ledger's own.
+      service.trace?.note({ receipt_id: report.receipt });
+      return report;
     },
   ),
 ];

@@ -13,6 +13,7 @@ import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { askLedger } from "../objects.ts";
 import type { Service } from "../service.ts";
+import { noteReasons } from "../telemetry/trace.ts";
 
 const IMAGINED = Object.keys(Scenario.entries) as (keyof Scenario)[];
 
@@ -30,8 +31,9 @@ async function inSession(
 
   const session = sessionFor(service, caller, body.session_token);
   const { address, orders, release, assessments } = await prepareCalls(service, caller, session, [body]);
+  service.trace?.note({ tool: release.registry.definition(body.tool)?.name });
   const { request, input } = assessments[0] ?? {};
-  const trace = (labels: Scenario["influence"], total: (meter: Meter) => bigint) => {
+  const explainWith = (labels: Scenario["influence"], total: (meter: Meter) => bigint) => {
     const influence = validateInfluence(service.boundary, {
       session: session.id,
       labels: labels ?? [],
@@ -42,7 +44,7 @@ async function inSession(
 
   // A first pass finds the totals to ask for.
   const meters: Meter[] = [];
-  trace([], (meter) => BigInt(meters.push(meter)));
+  explainWith([], (meter) => BigInt(meters.push(meter)));
   const { ruling, labels, totals } = await askLedger(
     service,
     caller,
@@ -55,7 +57,7 @@ async function inSession(
     request_digest: request?.digest,
     reasons: [...ruling.reasons],
     resources: showResources(request?.resources ?? []),
-    rules: trace([...labels], ({ series }) => totals.get(series) ?? 0n),
+    rules: explainWith([...labels], ({ series }) => totals.get(series) ?? 0n),
   };
 }
 
@@ -65,7 +67,10 @@ async function inScenario(
   body: EvaluationRequest,
 ): Promise<Omit<Evaluation, "release">> {
   expectGround(body);
+  service.trace?.enter("release");
   const release = await service.releases.of(service, caller.head);
+  service.trace?.enter("assess");
+  service.trace?.note({ tool: release.registry.definition(body.tool)?.name });
   if (Object.keys(body.counters ?? {}).some((id) => !release.policy.counters.includes(id))) {
     throw new Refused(
       refusal("invalid_request", "counters names one that the policy does not have.", { path: "/counters" }),
@@ -98,6 +103,8 @@ export const evaluateRoute = route(
       caller,
       body,
     );
-    return { outcome, release: caller.head.release?.number ?? 0, ...rest };
+    const release = caller.head.release?.number ?? 0;
+    service.trace?.note({ outcome, ...noteReasons(rest.reasons), release });
+    return { outcome, release, ...rest };
   },
 );
