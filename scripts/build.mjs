@@ -1,4 +1,4 @@
-// Builds dist/: the Worker, the command line, the client with its type declarations, and JSON Schemas for editors.
+// Builds dist/: the Worker, the command line, the libraries with their type declarations, and JSON Schemas for editors.
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
@@ -26,6 +26,8 @@ const results = await Promise.all([
     external: Object.keys(dependencies),
   }),
   build({ ...common, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js", platform: "neutral" }),
+  // It imports nothing, so that a page can load it as it is.
+  build({ ...common, entryPoints: ["src/audit/index.ts"], outfile: "dist/audit.js", platform: "neutral" }),
 ]);
 
 // Chunks are named by their hashes. Old ones go last, so that a command that runs meanwhile still finds its own.

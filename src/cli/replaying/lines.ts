@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
+import { splitLines } from "../../audit/lines.ts";
 import { Failure } from "../command.ts";
 
 /** Where something is written. Lines count from 1. */
@@ -15,33 +15,17 @@ export class FaultyLine extends Failure {
   }
 }
 
-/** A CR that ends a chunk may be half of a CRLF, so it waits for the next chunk. */
-const LINE_BREAK = /\r\n|\n|\r(?!$)/;
+const UNREADABLE = {
+  length: `The line ${pastLimit("call_body_bytes")}. Each call needs a line of its own.`,
+  encoding: "This is not UTF-8 text. Save the file as UTF-8.",
+};
 
-/** The lines of UTF-8 text, with no byte order mark. Unlike `readline`, it holds no more than one bounded line. */
+/** The lines of a file of calls, each with its place. */
 export async function* readLines(file: string, bytes: AsyncIterable<Buffer>): AsyncGenerator<Place & { text: string }> {
-  const decoder = new TextDecoder();
-  let line = 1;
-  const bounded = (raw: string) => {
-    if (raw.length <= LIMITS.call_body_bytes) return raw;
-    throw new FaultyLine(
-      { file, line },
-      `The line ${pastLimit("call_body_bytes")}. Each call needs a line of its own.`,
-    );
-  };
-  const decoded = (raw: string) => {
-    const encoded = Buffer.from(bounded(raw), "latin1");
-    if (!isUtf8(encoded)) throw new FaultyLine({ file, line }, "This is not UTF-8 text. Save the file as UTF-8.");
-    return { file, line: line++, text: decoder.decode(encoded) };
-  };
-
-  // Latin-1 keeps one character for each byte, so lines are split and measured before they are decoded.
-  let unfinished = "";
-  for await (const chunk of bytes) {
-    const lines = (unfinished + chunk.toString("latin1")).split(LINE_BREAK);
-    unfinished = lines.pop() ?? "";
-    for (const raw of lines) yield decoded(raw);
-    bounded(unfinished);
-  }
-  yield decoded(unfinished);
+  const lines = splitLines(
+    bytes,
+    LIMITS.call_body_bytes,
+    (line, cause) => new FaultyLine({ file, line }, UNREADABLE[cause]),
+  );
+  for await (const line of lines) yield { file, ...line };
 }

@@ -1,0 +1,19 @@
+/** Verifies Countersign's audit log. It needs only Web standards, so it runs in Node, Workers and browsers. */
+export type { LoggedEvent } from "../../schemas/audit.ts";
+export type { Proof } from "../../schemas/logs.ts";
+export type { Signer } from "./approvals.ts";
+export type { Checked, Fault, FaultCode, Place } from "./faults.ts";
+export type { Bytes } from "./lines.ts";
+export type { Checkpoint, Keys } from "./notes.ts";
+export {
+  type CheckpointOptions,
+  type Inclusion,
+  type LoggedReceipt,
+  openCheckpoint,
+  type ProofOptions,
+  verifyConsistency,
+  verifyInclusion,
+  verifyReceipt,
+} from "./proofs.ts";
+export type { ExportReport, Fork, Progress, Unchecked, VerifiedLog } from "./report.ts";
+export { type ExportOptions, verifyExport } from "./verifier.ts";

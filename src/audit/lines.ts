@@ -1,0 +1,76 @@
+/** A file's bytes, as they arrive. */
+export type Bytes = ReadableStream<Uint8Array> | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** Lines count from 1. */
+export interface Line {
+  readonly line: number;
+  readonly text: string;
+}
+
+/** Words what is wrong with a line, in the terms of the file's reader. */
+export type Unreadable = (line: number, cause: "length" | "encoding") => Error;
+
+const LF = 0x0a;
+const CR = 0x0d;
+
+/**
+ * The lines of UTF-8 text, with any line endings and no byte order mark. It holds one line of at most `limit` bytes.
+ * Each is decoded by itself, so a part of one that is kept does not keep its whole chunk alive.
+ */
+export async function* splitLines(bytes: Bytes, limit: number, unreadable: Unreadable): AsyncGenerator<Line> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  const held = new Uint8Array(limit);
+  let length = 0;
+  let line = 1;
+  let endedInCr = false;
+
+  const hold = (piece: Uint8Array) => {
+    if (length + piece.length > limit) throw unreadable(line, "length");
+    held.set(piece, length);
+    length += piece.length;
+  };
+  const release = (): Line => {
+    try {
+      const text = decoder.decode(held.subarray(0, length));
+      length = 0;
+      return { line: line++, text };
+    } catch {
+      throw unreadable(line, "encoding");
+    }
+  };
+
+  for await (const chunk of chunksOf(bytes)) {
+    let start = 0;
+    for (let end = nextBreak(chunk, start); end < chunk.length; end = nextBreak(chunk, start)) {
+      hold(chunk.subarray(start, end));
+      const completesCrLf = endedInCr && length === 0 && chunk[end] === LF;
+      if (!completesCrLf) yield release();
+      endedInCr = chunk[end] === CR;
+      start = end + 1;
+    }
+    hold(chunk.subarray(start));
+  }
+  yield release();
+}
+
+/** The lines of a short text that are not blank, without the space or byte order mark around them. */
+export function filledLines(text: string): string[] {
+  return text.split(/[\r\n]+/).flatMap((line) => line.trim() || []);
+}
+
+function nextBreak(chunk: Uint8Array, start: number): number {
+  let at = start;
+  while (at < chunk.length && chunk[at] !== LF && chunk[at] !== CR) at++;
+  return at;
+}
+
+/** Not every browser can iterate over a stream. */
+async function* chunksOf(bytes: Bytes): AsyncGenerator<Uint8Array> {
+  if (!("getReader" in bytes)) return yield* bytes;
+  const reader = bytes.getReader();
+  try {
+    for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
+  } finally {
+    await reader.cancel();
+  }
+}

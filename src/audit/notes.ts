@@ -1,0 +1,120 @@
+/** Reads C2SP's verifier keys and signed checkpoints, which `core/audit/checkpoint.ts` writes. */
+import { equalBytes } from "@noble/curves/utils.js";
+import * as v from "valibot";
+import { LogID, TreeHash } from "../../schemas/audit.ts";
+import { TenantID } from "../../schemas/ids.ts";
+import { keyIdOf, keyNameOf, type NoteKey, originOf, verifierKeyOf } from "../core/audit/checkpoint.ts";
+import type { TreeHead } from "../core/audit/merkle.ts";
+import { fromBase64, toBase64 } from "../core/base64.ts";
+import { BOUNDS } from "./bounds.ts";
+import { isSignedBy } from "./ed25519.ts";
+import { Halt } from "./faults.ts";
+import { filledLines } from "./lines.ts";
+
+/** Verifier keys, as `countersign audit key` prints them. One text may hold several, each on a line. */
+export type Keys = string | readonly string[];
+
+/** A log's size and root hash at one moment. */
+export interface Checkpoint {
+  readonly tenant: string;
+  readonly log: string;
+  readonly size: number;
+  /** In base64. */
+  readonly root: string;
+}
+
+/** A checkpoint whose signatures have yet to be checked. */
+export interface Note {
+  readonly claim: Checkpoint;
+  /** What is signed. */
+  readonly text: string;
+  readonly signatures: readonly { name: string; keyId: Uint8Array; signature: Uint8Array }[];
+}
+
+const VERIFIER_KEY = /^([^\s+]+)\+[0-9a-f]{8}\+([A-Za-z0-9+/]{44})$/;
+const SIGNATURE_LINE = /^— ([^\s+]+) ([A-Za-z0-9+/]{7,}={0,2})$/;
+const SIZE = /^[1-9]\d{0,14}$/;
+const KEY_ID_BYTES = 4;
+
+export function readKeys(keys: Keys): NoteKey[] {
+  const lines = [keys].flat().flatMap(filledLines);
+  if (lines.length === 0) throw new Halt("invalid_key", "No verifier key was given.");
+  return lines.map((line) => {
+    const key = parseKey(line);
+    if (key) return key;
+    throw new Halt("invalid_key", "A verifier key is mistyped or cut short. One reads countersign/TENANT+ID+KEY.");
+  });
+}
+
+export function parseKey(text: string): NoteKey | undefined {
+  const [, name, encoded] = VERIFIER_KEY.exec(text) ?? [];
+  if (!name || !encoded) return undefined;
+  const key = { name, publicKey: fromBase64(encoded).subarray(1) };
+  // Writing it again checks its id and its algorithm.
+  return verifierKeyOf(key) === text ? key : undefined;
+}
+
+/** Blank lines and line endings do not count: the signed text is put together again from its three lines. */
+export function readNote(note: string): Note {
+  const [origin = "", size = "", root = "", ...signed] = filledLines(note);
+  const [, tenant, log] = origin.split("/");
+  if (!v.is(TenantID, tenant) || !v.is(LogID, log) || origin !== originOf(tenant, log)) {
+    throw malformed("does not start with an origin, such as countersign/acme/0.0");
+  }
+  if (!SIZE.test(size)) throw malformed("has no size on its second line");
+  if (!v.is(TreeHash, root) || !decode(root)) throw malformed("has no root hash on its third line");
+  if (signed.length === 0) throw malformed("has no signature");
+  if (signed.length > BOUNDS.note_signatures) throw malformed(`has more than ${BOUNDS.note_signatures} signatures`);
+
+  const signatures = signed.map((line) => {
+    const [, name, encoded = ""] = SIGNATURE_LINE.exec(line) ?? [];
+    const bytes = decode(encoded);
+    if (!name || !bytes) throw malformed("has a line that should be a signature: an em dash, a name, and base64");
+    return { name, keyId: bytes.subarray(0, KEY_ID_BYTES), signature: bytes.subarray(KEY_ID_BYTES) };
+  });
+  return { claim: { tenant, log, size: Number(size), root }, text: `${origin}\n${size}\n${root}\n`, signatures };
+}
+
+/** Those of `keys` that signed a note. As signed notes ask, others' signatures are ignored and a wrong one is fatal. */
+export async function signersOf({ claim, text, signatures }: Note, keys: readonly NoteKey[]): Promise<NoteKey[]> {
+  const message = new TextEncoder().encode(text);
+  const signers: NoteKey[] = [];
+  // A key vouches only for its own tenant's logs.
+  for (const key of keys.filter(({ name }) => name === keyNameOf(claim.tenant))) {
+    const id = keyIdOf(key);
+    for (const { signature } of signatures.filter(({ name, keyId }) => name === key.name && equalBytes(keyId, id))) {
+      if (!(await isSignedBy(key.publicKey, signature, message))) {
+        throw new Halt("bad_signature", `${describe(claim)} is not what its key signed.`, { log: claim.log });
+      }
+      signers.push(key);
+    }
+  }
+  return signers;
+}
+
+/** What a note states, provided that one of `keys` signed it. */
+export async function openNote(note: Note, keys: readonly NoteKey[]): Promise<Checkpoint> {
+  const { claim } = note;
+  if ((await signersOf(note, keys)).length > 0) return claim;
+  const message = `${describe(claim)} is signed by none of the given keys. It needs a key of ${keyNameOf(claim.tenant)}.`;
+  throw new Halt("unknown_signer", message, { log: claim.log });
+}
+
+export function headOf({ size, root }: Checkpoint): TreeHead {
+  return { size, root: fromBase64(root) };
+}
+
+function describe({ log, size }: Checkpoint): string {
+  return `The checkpoint of log ${log} at size ${size}`;
+}
+
+/** Accepts only the one way to spell the bytes, and no more of them than any signature has. */
+function decode(base64: string): Uint8Array | undefined {
+  if (base64.length % 4 !== 0 || base64.length > 8192) return undefined;
+  const bytes = fromBase64(base64);
+  return toBase64(bytes) === base64 ? bytes : undefined;
+}
+
+function malformed(words: string): Halt {
+  return new Halt("invalid_checkpoint", `A checkpoint ${words}.`);
+}

@@ -1,0 +1,127 @@
+/** Checks that need no export: a checkpoint, and the proofs of `GET /v1/audit/proof`. */
+import type { LoggedEvent } from "../../schemas/audit.ts";
+import type { Receipt } from "../../schemas/calls.ts";
+import { Proof } from "../../schemas/logs.ts";
+import { leafOf } from "../core/audit/entry.ts";
+import { provesConsistency, provesInclusion } from "../core/audit/merkle.ts";
+import { fromBase64 } from "../core/base64.ts";
+import { digestJson } from "../core/digest.ts";
+import { readFormat } from "../core/format.ts";
+import { inWords } from "./entries.ts";
+import { type Checked, checked, Halt } from "./faults.ts";
+import { readKept } from "./kept.ts";
+import { type Checkpoint, headOf, type Keys, openNote, readKeys } from "./notes.ts";
+
+export interface CheckpointOptions {
+  /** The keys that you trust. One of them must have signed each checkpoint. */
+  keys: Keys;
+}
+
+export interface ProofOptions extends CheckpointOptions {
+  /** A checkpoint that you hold, to take the place of the proof's own. Ask for the proof with its `size`. */
+  checkpoint?: string | undefined;
+}
+
+export interface Inclusion {
+  readonly checkpoint: Checkpoint;
+  readonly event: LoggedEvent;
+}
+
+/** The parts of a receipt that its event records. */
+export type LoggedReceipt = Pick<Receipt, "id" | "authorization_id" | "consumed_at" | "audit">;
+
+/** Checks a checkpoint's signature, and reads it. `note` may also be a webhook's message or an export's header. */
+export function openCheckpoint(
+  note: string,
+  { keys }: CheckpointOptions,
+): Promise<Checked<{ checkpoint: Checkpoint }>> {
+  return checked(async () => ({ checkpoint: await open(note, keys) }));
+}
+
+/** Checks that a log holds the proof's event, exactly as the proof shows it. */
+export function verifyInclusion(proof: Proof, options: ProofOptions): Promise<Checked<Inclusion>> {
+  return checked(() => include(proof, options));
+}
+
+/**
+ * Checks that a log holds the consumption for which a receipt was given.
+ *
+ * @example
+ * const { ok } = await verifyReceipt(receipt, await auditor.getProof(receipt.audit), { keys });
+ */
+export function verifyReceipt(
+  receipt: LoggedReceipt,
+  proof: Proof,
+  options: ProofOptions,
+): Promise<Checked<Inclusion>> {
+  return checked(async () => {
+    const { checkpoint, event } = await include(proof, options);
+    const isRecorded =
+      event.type === "authorization.consumed" &&
+      event.hash === receipt.audit.hash &&
+      event.chain === receipt.audit.chain &&
+      event.seq === receipt.audit.seq &&
+      event.receipt_id === receipt.id &&
+      event.authorization_id === receipt.authorization_id &&
+      event.time === receipt.consumed_at;
+    if (isRecorded) return { checkpoint, event };
+    const place = { log: checkpoint.log, index: event.index };
+    throw new Halt("wrong_event", "The proof is of another event than the receipt's.", place);
+  });
+}
+
+/** Checks that a log has only grown from the checkpoint `since` to the proof's. */
+export function verifyConsistency(
+  since: string,
+  proof: Proof,
+  options: ProofOptions,
+): Promise<Checked<{ checkpoint: Checkpoint; since: Checkpoint }>> {
+  return checked(async () => {
+    const earlier = await open(since, options.keys);
+    const { checkpoint, from, hashes } = await openProof(proof, options);
+    const { tenant, log } = checkpoint;
+    if (earlier.tenant !== tenant || earlier.log !== log) {
+      throw new Halt("wrong_origin", "The two checkpoints are of different logs.", { log });
+    }
+    if (from !== earlier.size) throw new Halt("invalid_proof", `The proof is not from size ${earlier.size}.`, { log });
+    if (provesConsistency(hashes, headOf(earlier), headOf(checkpoint))) return { checkpoint, since: earlier };
+    throw new Halt("inconsistent", "The proof does not lead from the earlier checkpoint to the later.", { log });
+  });
+}
+
+async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> {
+  const { checkpoint, event, hashes } = await openProof(proof, options);
+  if (!event) throw new Halt("invalid_proof", "The proof has no event.", { log: checkpoint.log });
+  const { log = checkpoint.log, index, hash, ...hashed } = event;
+  const place = { log: checkpoint.log, index };
+  if (log !== checkpoint.log) throw new Halt("wrong_origin", "The event names another log than the proof.", place);
+  if (!hasDigest(hashed, hash)) throw new Halt("wrong_hash", "The event does not match its hash.", place);
+  if (provesInclusion(hashes, leafOf(hash), index, headOf(checkpoint))) return { checkpoint, event };
+  throw new Halt("not_included", "The proof does not lead from the event to the checkpoint.", place);
+}
+
+/** A proof comes from the service that is being checked, so not even its shape is trusted. */
+async function openProof(proof: Proof, options: ProofOptions) {
+  const read = readFormat(Proof, proof);
+  if (!read.ok) throw new Halt("invalid_proof", inWords("proof", read.errors[0]));
+  const { log, event, from, hashes } = read.value;
+  const checkpoint = await open(options.checkpoint ?? read.value.checkpoint, options.keys);
+  if (checkpoint.log === log) return { checkpoint, event, from, hashes: hashes.map(fromBase64) };
+  throw new Halt("wrong_origin", "The proof is for another log than the checkpoint.", { log });
+}
+
+function open(text: string, keys: Keys): Promise<Checkpoint> {
+  const [note, ...others] = readKept(text);
+  if (!note || others.length > 0) throw new Halt("invalid_checkpoint", "There are several checkpoints. Give one.");
+  return openNote(note, readKeys(keys));
+}
+
+function hasDigest(value: object, digest: string): boolean {
+  try {
+    return digestJson(value) === digest;
+  } catch (error) {
+    // It has a value with no canonical form.
+    if (error instanceof TypeError) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,49 @@
+import type { Signer } from "./approvals.ts";
+import type { Fault, Place } from "./faults.ts";
+import type { Checkpoint } from "./notes.ts";
+
+/** A log whose entries are those that its checkpoint signs. */
+export interface VerifiedLog extends Checkpoint {
+  readonly sealed: boolean;
+  /** It has only grown since it had this size: that of the largest checkpoint given for it in `since`. */
+  readonly since?: number | undefined;
+}
+
+/** The log's record that an object was restored, and that its chain goes on from another event than its last. */
+export interface Fork extends Place {
+  readonly chain: string;
+  readonly time: string;
+}
+
+/** What was found. Unless it is `ok`, only `faults` can be relied on: the rest says how far the run came. */
+export interface ExportReport {
+  readonly ok: boolean;
+  /** In the order of the file, so the first names the first bad entry. */
+  readonly faults: readonly Fault[];
+  readonly logs: readonly VerifiedLog[];
+  readonly events: number;
+  readonly consumptions: number;
+  readonly signers: readonly Signer[];
+  /** A fork is no fault, but it is for a person to explain. The first 100 are listed. */
+  readonly forks: { readonly count: number; readonly items: readonly Fork[] };
+  /** For one log alone: what could not be checked without the others. */
+  readonly unchecked?: Unchecked | undefined;
+}
+
+export interface Unchecked {
+  /** Whether the log shows that the tenant has others. Approvers' keys may be registered in those. */
+  readonly other_logs: boolean;
+  /** Chains that began in a predecessor. Each is followed from its first event here. */
+  readonly chains: number;
+  /** Consumptions of what a predecessor may have issued, or already spent. */
+  readonly consumptions: number;
+}
+
+export interface Progress {
+  /** How many have been checked, in all logs. */
+  readonly events: number;
+  readonly log: string;
+  /** How many entries of this log have been checked, out of `size`. */
+  readonly done: number;
+  readonly size: number;
+}

@@ -1,0 +1,175 @@
+import type { NoteKey } from "../core/audit/checkpoint.ts";
+import { placeOf } from "../core/audit/logs.ts";
+import { Approvals } from "./approvals.ts";
+import { Authorizations } from "./authorizations.ts";
+import { BOUNDS } from "./bounds.ts";
+import { Chains } from "./chains.ts";
+import { isEntry, isHeader, readEntry, readHeader, readLines } from "./entries.ts";
+import { type Fault, Halt, type Place } from "./faults.ts";
+import { readKept } from "./kept.ts";
+import type { Bytes } from "./lines.ts";
+import { type Keys, type Note, openNote, parseKey, readKeys, signersOf } from "./notes.ts";
+import { Outline } from "./outline.ts";
+import type { ExportReport, Fork, Progress, VerifiedLog } from "./report.ts";
+import { Tree } from "./tree.ts";
+
+export interface ExportOptions {
+  /** The keys that you trust. One of them must have signed each log's checkpoint. */
+  keys: Keys;
+  /** Checkpoints kept from earlier: notes, webhooks' messages, or an export's headers. The logs must only have grown. */
+  since?: string | readonly string[] | undefined;
+  /** The export is of this log alone. Otherwise it must hold all of the tenant's. */
+  log?: string | undefined;
+  /** Called every few thousand events, and at the end of each log. */
+  onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+const EVENTS_PER_PROGRESS = 5000;
+
+/**
+ * Verifies an export in one pass, with no server. It rejects only if `bytes` does.
+ *
+ * @example
+ * const { ok, faults } = await verifyExport(await auditor.exportLog(), { keys, since: lastCheckpoint });
+ */
+export function verifyExport(bytes: Bytes, options: ExportOptions): Promise<ExportReport> {
+  return new Verifier(options).run(bytes);
+}
+
+class Verifier {
+  readonly #options: ExportOptions;
+  readonly #outline: Outline;
+  readonly #chains: Chains;
+  readonly #authorizations: Authorizations;
+  readonly #approvals = new Approvals();
+
+  readonly #faults: Fault[] = [];
+  readonly #logs: VerifiedLog[] = [];
+  readonly #forks = { count: 0, items: [] as Fork[] };
+  #events = 0;
+  /** The log at hand, and where in it the next fault would be. */
+  #tree: Tree | undefined;
+  #place: Place = {};
+
+  constructor(options: ExportOptions) {
+    const isMidway = options.log !== undefined && placeOf(options.log).part > 0;
+    this.#options = options;
+    this.#outline = new Outline(options.log);
+    this.#chains = new Chains(isMidway);
+    this.#authorizations = new Authorizations(isMidway);
+  }
+
+  async run(bytes: Bytes): Promise<ExportReport> {
+    try {
+      await this.#read(bytes);
+    } catch (error) {
+      if (!(error instanceof Halt)) throw error;
+      this.#record(error.fault);
+    }
+    return this.#report();
+  }
+
+  async #read(bytes: Bytes): Promise<void> {
+    const keys = readKeys(this.#options.keys);
+    const kept = [this.#options.since ?? []].flat().flatMap(readKept);
+
+    for await (const { line, text: spaced } of readLines(bytes)) {
+      const text = spaced.trim();
+      if (text === "") continue;
+      this.#place = { ...this.#place, line };
+      if (this.#tree?.isWhole === false) await this.#checkEntry(text, line, this.#tree);
+      else this.#tree = await this.#checkHeader(text, keys, kept);
+      if (this.#faults.length >= BOUNDS.faults) return;
+    }
+
+    if (this.#tree?.isWhole === false) throw truncated(this.#tree);
+    this.#place = {};
+    this.#outline.end();
+    const lost = kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
+    if (lost)
+      throw new Halt("inconsistent", "An earlier checkpoint is of a log that the export lacks.", { log: lost.log });
+  }
+
+  async #checkHeader(text: string, keys: readonly NoteKey[], kept: readonly Note[]): Promise<Tree> {
+    if (this.#tree && isEntry(text)) {
+      const { log, size } = this.#tree.checkpoint;
+      throw new Halt("extra_entry", `The checkpoint signs ${size} entries, and more follow.`, { log, index: size });
+    }
+    const header = readHeader(text);
+    this.#place = { ...this.#place, log: header.note.claim.log };
+    const checkpoint = await openNote(header.note, keys);
+    this.#outline.begin(checkpoint);
+
+    // A kept checkpoint may be older than the given keys. It can only add a demand, so a co-signer's word will do.
+    const listed = header.keys.flatMap((key) => parseKey(key) ?? []);
+    const known = [...keys, ...(await signersOf(header.note, listed))];
+    if (kept.some(({ claim }) => claim.tenant !== checkpoint.tenant)) {
+      throw new Halt("wrong_origin", "An earlier checkpoint is another tenant's than the export.");
+    }
+    const earlier = kept.filter(({ claim }) => claim.log === checkpoint.log).map((note) => openNote(note, known));
+    const tree = new Tree(checkpoint, await Promise.all(earlier));
+    this.#place = { log: checkpoint.log, index: 0 };
+    return tree;
+  }
+
+  async #checkEntry(text: string, line: number, tree: Tree): Promise<void> {
+    const { checkpoint, size: index } = tree;
+    if (isHeader(text)) throw truncated(tree);
+
+    // 1. The entry is what was hashed, and stands where it can: in its log, and in its chain.
+    const entry = readEntry(text, index);
+    const { event } = entry;
+    this.#outline.admit(event, index, checkpoint);
+    this.#chains.follow(entry, line);
+    if (event.type === "chain.forked") {
+      const fork = { chain: this.#chains.fork(event), time: event.time, ...this.#place };
+      if (++this.#forks.count <= BOUNDS.forks) this.#forks.items.push(fork);
+    }
+
+    // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
+    this.#record(this.#authorizations.check(entry));
+    this.#approvals.noteKey(event);
+    if (event.signature !== undefined) this.#record(await this.#approvals.check(event, checkpoint.tenant));
+
+    // 3. The checkpoints sign it.
+    tree.append(entry.hash);
+    if (tree.isWhole) {
+      this.#outline.finish(event, checkpoint);
+      this.#logs.push({ ...checkpoint, sealed: event.type === "log.sealed", since: tree.since });
+    }
+    this.#place = tree.isWhole ? {} : { log: checkpoint.log, index: tree.size };
+    if (++this.#events % EVENTS_PER_PROGRESS === 0 || tree.isWhole) {
+      this.#options.onProgress?.({ events: this.#events, log: checkpoint.log, done: tree.size, size: checkpoint.size });
+    }
+  }
+
+  #record(fault: Fault | undefined): void {
+    if (fault) this.#faults.push({ ...this.#place, ...fault });
+  }
+
+  #report(): ExportReport {
+    const { log } = this.#options;
+    const unchecked = {
+      other_logs: log !== "0.0" || this.#outline.shards !== 1 || this.#logs.some(({ sealed }) => sealed),
+      chains: this.#chains.inherited,
+      consumptions: this.#authorizations.inherited,
+    };
+    return {
+      ok: this.#faults.length === 0,
+      faults: this.#faults,
+      logs: this.#logs,
+      events: this.#events,
+      consumptions: this.#authorizations.consumed,
+      signers: this.#approvals.signers,
+      forks: this.#forks,
+      unchecked: log === undefined ? undefined : unchecked,
+    };
+  }
+}
+
+function truncated({ size, checkpoint }: Tree): Halt {
+  return new Halt(
+    "truncated",
+    `The log ends after ${size} of the ${checkpoint.size} entries that its checkpoint signs.`,
+  );
+}
