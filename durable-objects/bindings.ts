@@ -1,4 +1,5 @@
 import type { NewTenant } from "../schemas/tenants.ts";
+import { type LogPlace, logId } from "../src/core/audit/logs.ts";
 import type { AuditLog } from "./audit-log/audit-log.ts";
 import type { Inbox } from "./inbox/inbox.ts";
 import type { Ledger } from "./ledger/ledger.ts";
@@ -18,6 +19,11 @@ export interface Env {
   readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
   readonly OTEL_EXPORTER_OTLP_HEADERS?: string;
   readonly OTEL_SERVICE_NAME?: string;
+}
+
+export function masterSecretOf({ MASTER_SECRET: master }: Env): string {
+  if (!master) throw new Error("MASTER_SECRET is not set.");
+  return master;
 }
 
 /** Whose data an object holds, where that must stay, and over how many shards its events are spread. None ever changes. */
@@ -48,8 +54,8 @@ export function ledgerOf(env: Env, home: Home, address: string): Remote<Ledger> 
   return stub(env.LEDGER, home, `${home.tenant}/${address}`);
 }
 
-export function logOf(env: Env, home: Home): Remote<AuditLog> {
-  return stub(env.AUDIT_LOG, home, `${home.tenant}/0`);
+export function logOf(env: Env, home: Home, place: LogPlace): Remote<AuditLog> {
+  return stub(env.AUDIT_LOG, home, `${home.tenant}/${logId(place)}`);
 }
 
 export function inboxOf(env: Env, home: Home): Remote<Inbox> {

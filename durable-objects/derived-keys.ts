@@ -1,7 +1,7 @@
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 
-export type Purpose = "credential" | "address" | "commitment" | "authorization" | "webhook" | "sealing";
+export type Purpose = "credential" | "address" | "commitment" | "authorization" | "checkpoint" | "webhook" | "sealing";
 
 const utf8 = new TextEncoder();
 

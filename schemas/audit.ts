@@ -126,7 +126,7 @@ export const AuditEvent = v.strictObject({
 export type AuditEvent = v.InferOutput<typeof AuditEvent>;
 
 export const LoggedEvent = v.strictObject({
-  log: v.optional(LogID),
+  log: described(LogID, "Not part of the hash."),
   index: described(Count, "The event's place in its log, from 0. Not part of the hash."),
   hash: Digest,
   ...AuditEvent.entries,
@@ -150,6 +150,11 @@ export const EventQuery = v.strictObject({
   until: optional(Timestamp, "Events before this time."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
   order: optional(v.picklist(["asc", "desc"]), "`desc` gives the newest first. `asc`, if absent."),
-  cursor: v.optional(v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"))),
+  cursor: v.optional(
+    v.pipe(
+      v.string(),
+      v.regex(/^\d{1,6}\.\d{1,15}(_\d{1,6}\.\d{1,15}){0,63}$/, "must be the cursor of an earlier page"),
+    ),
+  ),
 });
 export type EventQuery = v.InferOutput<typeof EventQuery>;

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { LogID } from "./audit.ts";
 import { NewResponse } from "./challenges.ts";
 import { Person } from "./grants.ts";
 import { ChallengeID } from "./ids.ts";
@@ -8,6 +9,7 @@ import {
   described,
   list,
   Name,
+  nonEmptyList,
   optional,
   page,
   queryNumber,
@@ -18,14 +20,18 @@ import {
 
 export const WebhookID = v.pipe(v.string(), v.regex(/^whk_[0-9a-f]{20}$/, "must be an id that starts with whk_"));
 
-const url = described(text("message_length"), "Where challenges are sent: a public https URL.");
+export const WebhookEvent = v.picklist(["challenge.opened", "challenge.closed", "audit.checkpoint"]);
+export type WebhookEvent = v.InferOutput<typeof WebhookEvent>;
+
+const events = optional(nonEmptyList(WebhookEvent), "What it is sent. The two events of challenges, if absent.");
+const url = described(text("message_length"), "Where messages are sent: a public https URL.");
 const groups = optional(list(Name), "The groups that its callbacks may vouch for.");
 const approvers = described(v.record(Slug, Person), "By Slack user id, the person that each one answers as.");
 
 export const NewWebhook = v.variant(
   "kind",
   [
-    v.strictObject({ kind: v.literal("standard"), url, groups }),
+    v.strictObject({ kind: v.literal("standard"), url, groups, events }),
     v.strictObject({
       kind: v.literal("slack"),
       url,
@@ -42,6 +48,7 @@ export const Webhook = v.strictObject({
   kind: v.picklist(["standard", "slack"]),
   url: described(v.string(), "For Slack only its origin, since the rest is a secret."),
   groups,
+  events,
   approvers: v.optional(approvers),
   callback_url: described(v.string(), "Where answers go. It grants nothing without the secret."),
   status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has answered 410."),
@@ -61,8 +68,9 @@ export type DeletedWebhook = v.InferOutput<typeof DeletedWebhook>;
 /** One message to one webhook, and what became of it. It never holds what was sent or answered. */
 export const Delivery = v.strictObject({
   id: described(v.string(), "Its `webhook-id`."),
-  type: v.picklist(["challenge.opened", "challenge.closed"]),
-  challenge_id: ChallengeID,
+  type: WebhookEvent,
+  challenge_id: v.optional(ChallengeID),
+  log: optional(LogID, "The log whose checkpoint it carries."),
   status: v.picklist(["pending", "delivered", "superseded", "failed", "dropped"]),
   attempts: v.number(),
   last_attempt: v.optional(

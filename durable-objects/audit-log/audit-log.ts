@@ -1,64 +1,94 @@
 import { DurableObject } from "cloudflare:workers";
-import type { AuditEvent, EventPage, EventQuery } from "../../schemas/audit.ts";
-import type { ChainLink } from "../../schemas/calls.ts";
-import { LIMITS } from "../../schemas/limits.ts";
-import { type ChainTail, followChain } from "../../src/core/audit/chain.ts";
-import type { Env } from "../bindings.ts";
-import { first, migrate } from "../storage/sql.ts";
-import { findEvents, SEGMENT_TABLES, storeEvents } from "./segments.ts";
+import type { Log, ProofQuery } from "../../schemas/logs.ts";
+import { type Refusal, refusal } from "../../schemas/problems.ts";
+import { type Env, homeOf, inboxOf, logOf } from "../bindings.ts";
+import { reportFailure } from "../report.ts";
+import { isCreated } from "../storage/sql.ts";
+import { prove } from "./proofs.ts";
+import { findEvents, type Search } from "./search.ts";
+import { exportSegments } from "./segments.ts";
+import { type Batch, type LogName, Sequencer } from "./sequencer.ts";
 
-const MIGRATIONS = [
-  // 1
-  `CREATE TABLE chains (chain TEXT PRIMARY KEY, seq INTEGER NOT NULL, hash TEXT NOT NULL) WITHOUT ROWID;
-   ${SEGMENT_TABLES}`,
-];
+const NO_LOG = refusal("not_found", "No log has this id.", { path: "/log" });
 
-/** A tenant's events from all of its chains, in the order in which they arrived. It is off the path of a call. */
+/** A log that grows offers its checkpoint to the tenant's webhooks this often. */
+const CHECKPOINT_MS = 60_000;
+
+/** One part of one shard of a tenant's events, in the order in which they arrived. It is off the path of a call. */
 export class AuditLog extends DurableObject<Env> {
+  #log: Sequencer | undefined;
+  /** When the alarm is due, if this instance has set it. */
+  #alarmAt = Infinity;
+
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
-    migrate(ctx.storage, MIGRATIONS);
+    if (isCreated(ctx.storage.sql)) this.#log = new Sequencer(ctx.storage);
   }
 
-  /**
-   * Appends those of `lines` that continue `chain`, and answers with the chain's tail. Repeats are dropped, and so is
-   * all from the first line that does not follow. The sender deletes nothing unless the tail is an event of its own.
-   */
-  append(chain: string, lines: string): ChainTail {
-    const { sql } = this.ctx.storage;
-    if (sql.databaseSize > LIMITS.log_bytes) throw new LogFull();
+  append(name: LogName, batch: Batch) {
+    return this.#opened(name, (log) => {
+      const { size } = log;
+      const answer = log.append(batch);
+      // Whoever has just made a webhook is waiting to see it work.
+      if (log.size > size) this.#offerCheckpoint(batch.lines.includes('"type":"webhook.created"'));
+      return answer;
+    });
+  }
 
-    let tail: ChainTail = first<ChainLink>(sql, "SELECT * FROM chains WHERE chain = ?", chain) ?? {
-      chain,
-      seq: 0,
-      hash: null,
-    };
-    const accepted: { event: AuditEvent; line: string }[] = [];
-    for (const line of lines.split("\n")) {
-      const event: AuditEvent = JSON.parse(line);
-      if (event.seq <= tail.seq) continue;
-      const link = followChain(tail, event, line);
-      if (!link) break;
-      accepted.push({ event, line });
-      tail = link;
+  state(name: LogName) {
+    return this.#opened(name, (log) => log.state);
+  }
+
+  search(name: LogName, search: Search) {
+    return this.#opened(name, ({ state }) => ({
+      ...findEvents(this.ctx.storage.sql, state, search),
+      sealed: state.sealed,
+    }));
+  }
+
+  prove(name: LogName, query: ProofQuery) {
+    return this.#opened(name, (log) => prove(this.ctx.storage.sql, log.state, query));
+  }
+
+  export(start: number, end: number) {
+    return exportSegments(this.ctx.storage.sql, start, end);
+  }
+
+  /** For the next part to name in its first entry. Asking opens nothing. */
+  finalState(): Log | undefined {
+    const state = this.#log?.state;
+    return state?.sealed ? state : undefined;
+  }
+
+  /** It never throws, because the runtime gives up on an alarm for good after six failures. */
+  override async alarm(): Promise<void> {
+    this.#alarmAt = Infinity;
+    try {
+      if (this.#log) await inboxOf(this.env, this.#log.name.home).passOnCheckpoint(this.#log.state);
+    } catch (error) {
+      reportFailure("alarm.failed", error, { part: "checkpoint" });
+      this.#offerCheckpoint(false);
     }
-
-    if (accepted.length > 0) {
-      // The events and the tail commit together, so a crash can neither lose nor double any.
-      this.ctx.storage.transactionSync(() => {
-        storeEvents(sql, accepted);
-        sql.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?)", chain, tail.seq, tail.hash);
-      });
-    }
-    return tail;
   }
 
-  query(query: EventQuery): EventPage {
-    return findEvents(this.ctx.storage.sql, query);
+  /** It aims at the next whole minute, so an instance that has forgotten the alarm sets it again for the same time. */
+  #offerCheckpoint(atOnce: boolean): void {
+    const now = Date.now();
+    const due = atOnce ? now : now - (now % CHECKPOINT_MS) + CHECKPOINT_MS;
+    if (due >= this.#alarmAt) return;
+    this.#alarmAt = due;
+    void this.ctx.storage.setAlarm(due);
   }
-}
 
-/** The log has reached `log_bytes`. Ledgers keep their events, and refuse calls once their backlog is full. */
-class LogFull extends Error {
-  override readonly name = "LogFull";
+  /** A log opens on first use, if its turn has come: it is in one of the tenant's shards, and any part before it is sealed. */
+  async #opened<T>({ home, place }: LogName, work: (log: Sequencer) => T): Promise<T | Refusal> {
+    if (this.#log) return work(this.#log);
+    if (place.shard >= home.shards) return NO_LOG;
+    const before =
+      place.part > 0 ? await logOf(this.env, home, { ...place, part: place.part - 1 }).finalState() : undefined;
+    if (place.part > 0 && !before) return NO_LOG;
+    // Another request may have opened it during the wait.
+    this.#log ??= Sequencer.create(this.ctx.storage, { home: homeOf(home), place }, before);
+    return work(this.#log);
+  }
 }

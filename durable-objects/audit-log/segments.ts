@@ -1,91 +1,98 @@
 /**
- * The log's events, stored in segments: runs that arrived together. A row and an index entry for each event would cost
- * several times the call that caused it, so `postings` lists only the segments in which a value occurs.
+ * The log's entries, stored in segments: runs of one chain that arrived together. A row and an index entry for each event
+ * would cost several times the call that caused it, so `postings` lists only the segments in which a value occurs.
  */
-import type { AuditEvent, EventPage, EventQuery, LoggedEvent } from "../../schemas/audit.ts";
-import { DEFAULTS } from "../../schemas/limits.ts";
-import { digestText } from "../../src/core/digest.ts";
-import { packRows } from "../storage/lines.ts";
-import { scalar } from "../storage/sql.ts";
+import type { AuditEvent, EventQuery } from "../../schemas/audit.ts";
+import type { ChainedEvent } from "../../src/core/audit/chain.ts";
+import { writeEntry } from "../../src/core/audit/entry.ts";
+import { EVENTS_PER_ROW, filling, packRows } from "../storage/lines.ts";
+import { first } from "../storage/sql.ts";
 
-/** A segment is keyed by `end_index`, the index after its last event. */
+/** A segment is late if it has an event that is this much older than one which came before it. */
+export const LATE_MS = 15_000;
+
+/**
+ * A segment is keyed by `end_index`, the index after its last event. `high` is the latest time in it or in any before
+ * it, so it never falls, and a time can be found by bisection.
+ */
 export const SEGMENT_TABLES = `
   CREATE TABLE segments (
-    end_index INTEGER PRIMARY KEY, earliest INTEGER NOT NULL, latest INTEGER NOT NULL, lines TEXT NOT NULL
+    end_index INTEGER PRIMARY KEY, events INTEGER NOT NULL, chain TEXT NOT NULL, last_seq INTEGER NOT NULL,
+    earliest INTEGER NOT NULL, latest INTEGER NOT NULL, high INTEGER NOT NULL, late INTEGER NOT NULL, lines TEXT NOT NULL
   );
+  CREATE INDEX segments_by_chain ON segments (chain, last_seq);
+  CREATE INDEX late_segments ON segments (earliest) WHERE late;
   CREATE TABLE postings (term TEXT NOT NULL, end_index INTEGER NOT NULL, PRIMARY KEY (term, end_index)) WITHOUT ROWID;`;
 
 /** The fields that a query can ask for, the most selective first. */
-const FILTERS = ["session", "subject", "tool", "type", "outcome"] as const;
+export const FILTERS = ["session", "subject", "tool", "type", "outcome"] as const;
 
-/** One page looks at no more than this. It then ends early, with a cursor. */
-const SEGMENTS_PER_PAGE = 5000;
-const CHARACTERS_PER_PAGE = 8 * 1024 * 1024;
+/** A Worker may make only so many requests, so a piece of an export is large. */
+const EXPORT_BYTES = 4 * 1024 * 1024;
+const EXPORT_SEGMENTS = 5000;
 
-type Segment = { end_index: number; earliest: number; latest: number };
-
-function termsOf(fields: EventQuery | AuditEvent): string[] {
+export function termsOf(fields: EventQuery | AuditEvent): string[] {
   return FILTERS.flatMap((field) => (fields[field] === undefined ? [] : `${field}=${fields[field]}`));
 }
 
-export function storeEvents(sql: SqlStorage, accepted: readonly { event: AuditEvent; line: string }[]): void {
-  let end = scalar(sql, "SELECT coalesce(max(end_index), 0) FROM segments");
-  for (const { events, lines } of packRows(accepted)) {
-    end += events.length;
+export function lastSegment(sql: SqlStorage): { end: number; high: number } {
+  const query = "SELECT end_index AS end, high FROM segments ORDER BY end_index DESC LIMIT 1";
+  return first<{ end: number; high: number }>(sql, query) ?? { end: 0, high: 0 };
+}
+
+/** Appends events, each of which follows the one before it in one chain. */
+export function storeSegments(sql: SqlStorage, run: readonly ChainedEvent[]): void {
+  let { end, high } = lastSegment(sql);
+  const entries = run.map(({ event, link, line }, at) => ({ event, line: writeEntry(end + at, link.hash, line) }));
+  for (const { events, last, lines } of packRows(entries)) {
     const times = events.map(({ event }) => Date.parse(event.time));
+    const [earliest, latest] = [Math.min(...times), Math.max(...times)];
     const terms = new Set(events.flatMap(({ event }) => termsOf(event)));
-    sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?)", end, Math.min(...times), Math.max(...times), lines);
+    end += events.length;
+    high = Math.max(high, latest);
+    const late = earliest < high - LATE_MS ? 1 : 0;
+    const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, high, late, lines];
+    sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...row);
     sql.exec("INSERT INTO postings SELECT value, ? FROM json_each(?)", end, JSON.stringify([...terms]));
   }
 }
 
-export function findEvents(sql: SqlStorage, query: EventQuery): EventPage {
-  const { limit = DEFAULTS.page_items, cursor = "0" } = query;
-  const since = query.since === undefined ? -Infinity : Date.parse(query.since);
-  const until = query.until === undefined ? Infinity : Date.parse(query.until);
-  const wanted = (event: AuditEvent) =>
-    FILTERS.every((field) => query[field] === undefined || query[field] === event[field]) &&
-    since <= Date.parse(event.time) &&
-    Date.parse(event.time) < until;
-
-  const items: LoggedEvent[] = [];
-  let next = Number(cursor);
-  let segments = 0;
-  let characters = 0;
-  for (const { end_index: end, earliest, latest } of candidates(sql, termsOf(query)[0], next)) {
-    if (++segments > SEGMENTS_PER_PAGE || characters > CHARACTERS_PER_PAGE) return { items, cursor: String(next) };
-    if (latest >= since && earliest < until) {
-      const text = scalar<string>(sql, "SELECT lines FROM segments WHERE end_index = ?", end);
-      characters += text.length;
-      const lines = text.split("\n");
-      for (const [offset, line] of lines.entries()) {
-        const index = end - lines.length + offset;
-        const event: AuditEvent | undefined = index < next ? undefined : JSON.parse(line);
-        if (!event || !wanted(event)) continue;
-        if (items.length === limit) return { items, cursor: String(index) };
-        items.push({ index, hash: digestText(line), ...event });
-      }
-    }
-    next = end;
-  }
-  return { items };
+/** The entries from the index `start` up to, but not including, `end`. */
+export function entriesBetween(sql: SqlStorage, start: number, end: number): string[] {
+  const rows = sql.exec<{ start: number; lines: string }>(
+    `SELECT end_index - events AS start, lines FROM segments
+     WHERE end_index > ? AND end_index <= (SELECT min(end_index) FROM segments WHERE end_index >= ?) ORDER BY end_index`,
+    start,
+    end,
+  );
+  return rows.toArray().flatMap((row) => row.lines.split("\n").slice(Math.max(0, start - row.start), end - row.start));
 }
 
-/** The segments that hold `term` and any event from the index `from` on, in order. No cursor is left open. */
-function* candidates(sql: SqlStorage, term: string | undefined, from: number) {
-  const [source, terms] =
-    term === undefined
-      ? ["segments WHERE", []]
-      : ["postings CROSS JOIN segments USING (end_index) WHERE term = ? AND", [term]];
-  for (let after: number | undefined = from; after !== undefined; ) {
-    const some: Segment[] = sql
-      .exec<Segment>(
-        `SELECT end_index, earliest, latest FROM ${source} end_index > ? ORDER BY end_index LIMIT 100`,
-        ...terms,
-        after,
-      )
-      .toArray();
-    yield* some;
-    after = some.at(-1)?.end_index;
-  }
+/** The entries of a chain from `fromSeq` through `toSeq`. If the chain has forked, those of each branch. */
+export function entriesOfChain(sql: SqlStorage, chain: string, fromSeq: number, toSeq: number): string[] {
+  const rows = sql.exec<{ seq: number; lines: string }>(
+    `SELECT last_seq - events + 1 AS seq, lines FROM segments
+     WHERE chain = ?1 AND last_seq BETWEEN ?2 AND ?3 + ?4 AND last_seq - events < ?3`,
+    chain,
+    fromSeq,
+    toSeq,
+    EVENTS_PER_ROW,
+  );
+  return rows
+    .toArray()
+    .flatMap(({ seq, lines }) => lines.split("\n").slice(Math.max(0, fromSeq - seq), toSeq - seq + 1));
+}
+
+/** The next piece of an export. `start` and `end` are sizes that the log has had, so they lie between segments. */
+export function exportSegments(sql: SqlStorage, start: number, end: number): { text: string; next: number } {
+  const range = "FROM segments WHERE end_index > ? AND end_index <= ? ORDER BY end_index";
+  const sizes = sql.exec<{ end: number; bytes: number }>(
+    `SELECT end_index AS end, octet_length(lines) AS bytes ${range} LIMIT ${EXPORT_SEGMENTS}`,
+    start,
+    end,
+  );
+  const next = filling(sizes.toArray(), EXPORT_BYTES).at(-1)?.end;
+  if (next === undefined) throw new RangeError("The log is shorter than it was when the export began.");
+  const rows = sql.exec<{ lines: string }>(`SELECT lines ${range}`, start, next);
+  return { text: Array.from(rows, ({ lines }) => `${lines}\n`).join(""), next };
 }

@@ -1,4 +1,4 @@
-import type { Env } from "../bindings.ts";
+import { type Env, masterSecretOf } from "../bindings.ts";
 import { reportFailure } from "../report.ts";
 import { type Attempt, bodyOf, dueFor, messageId, nextDueFor, type Queued, settle } from "./deliveries.ts";
 import { isDestination } from "./destinations.ts";
@@ -51,11 +51,11 @@ export class Courier {
     });
   }
 
-  #hasRoom({ webhook, challenge }: Queued, share: number, isCrowded: boolean): boolean {
+  #hasRoom({ webhook, topic }: Queued, share: number, isCrowded: boolean): boolean {
     const all = [...this.#underWay];
     const own = all.filter((other) => other.webhook === webhook);
-    // One at a time about a challenge, so that its close cannot overtake its opening.
-    if (own.length >= share || own.some((other) => other.challenge === challenge)) return false;
+    // One at a time about a topic, so that a challenge's close cannot overtake its opening.
+    if (own.length >= share || own.some((other) => other.topic === topic)) return false;
     if (own.length === 0 && !isCrowded) return true;
     const stalled = all.filter((other) => this.#stalled.has(other.webhook));
     return !this.#stalled.has(webhook) || stalled.length < STALLED_CONNECTIONS;
@@ -81,9 +81,7 @@ export class Courier {
   }
 
   async #send(endpoint: Endpoint, delivery: Queued): Promise<Attempt> {
-    const { MASTER_SECRET: master } = this.#env;
-    if (!master) throw new Error("MASTER_SECRET is not set.");
-    const keys = new WebhookKeys(master, endpoint.tenant);
+    const keys = new WebhookKeys(masterSecretOf(this.#env), endpoint.tenant);
     const body = bodyOf(this.#storage.sql, delivery);
     const { url } = endpoint.kind === "slack" ? await keys.unseal(endpoint.sealed) : endpoint;
     // What was stored under other rules is held to today's.

@@ -1,39 +1,33 @@
 /** The queue of messages to webhooks. A row loses its body when it ends, and is then a line of the delivery log. */
-import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import type { Delivery, DeliveryPage } from "../../schemas/webhooks.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import type { Delivery, DeliveryPage, WebhookEvent } from "../../schemas/webhooks.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { disable, type Endpoint, pause } from "./endpoints.ts";
-import type { ChallengeNews } from "./listing.ts";
-import { slackQuestion } from "./slack-message.ts";
+import { disable, type Endpoint, pause, wants } from "./endpoints.ts";
 
 /** `ends_at` is when a pending row is given up, or when any other is deleted. Only a pending row has a `due_at`. */
 export const DELIVERIES_TABLE = `
   CREATE TABLE deliveries (
-    webhook TEXT NOT NULL, number INTEGER NOT NULL, type TEXT NOT NULL, challenge TEXT NOT NULL,
+    webhook TEXT NOT NULL, number INTEGER NOT NULL, type TEXT NOT NULL, topic TEXT NOT NULL,
     created_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL,
     last_attempt TEXT, due_at INTEGER, body TEXT, PRIMARY KEY (webhook, number)
   );
   CREATE INDEX deliveries_due ON deliveries (webhook, due_at) WHERE due_at IS NOT NULL;
-  CREATE INDEX deliveries_pending ON deliveries (challenge) WHERE due_at IS NOT NULL;
+  CREATE INDEX deliveries_pending ON deliveries (topic) WHERE due_at IS NOT NULL;
   CREATE INDEX deliveries_by_end ON deliveries (ends_at);`;
 
-/** A `challenge.opened` is tried until its challenge ends, and a `challenge.closed` for this long. */
-const CLOSED_TRIED_MS = 3_600_000;
 const FIRST_WAIT_MS = 1000;
 const STEADY_WAIT_MS = 30_000;
 const SWEEP_ROWS = 1000;
 
-const COLUMNS = "webhook, number, type, challenge, created_at, status, attempts, last_attempt, due_at";
+const COLUMNS = "webhook, number, type, topic, created_at, status, attempts, last_attempt, due_at";
 
 type Key = { webhook: string; number: number };
 
 export type Queued = Key & {
-  type: ChallengeNews;
-  challenge: ChallengeID;
+  type: WebhookEvent;
+  topic: string;
   created_at: number;
   status: Delivery["status"];
   attempts: number;
@@ -44,32 +38,29 @@ export type Queued = Key & {
 /** What came of one attempt. */
 export type Attempt = Omit<NonNullable<Delivery["last_attempt"]>, "time"> & { retryAfterMs?: number | undefined };
 
-/** The same on every attempt, and for no other message. */
-export function messageId({ webhook, type, challenge }: Queued): string {
-  return `msg_${webhook.slice(4)}_${challenge.slice(4)}_${type.replace("challenge.", "")}`;
+/** Something to tell the endpoints that want it. */
+export interface Message {
+  readonly type: WebhookEvent;
+  /** The challenge or log that it is about. */
+  readonly topic: string;
+  /** When it is given up. */
+  readonly endsAt: number;
+  readonly bodyFor: (endpoint: Endpoint) => string;
 }
 
-/** Queues the news for each endpoint. News of a close replaces any of the opening that has not gone out. */
-export function enqueue(
-  sql: SqlStorage,
-  endpoints: readonly Endpoint[],
-  type: ChallengeNews,
-  challenge: Challenge,
-  now: number,
-): void {
-  const opened = type === "challenge.opened";
-  if (!opened) endWhere(sql, "challenge = ?", challenge.id, "superseded", now);
-  const endsAt = opened ? Date.parse(challenge.expires_at) : now + CLOSED_TRIED_MS;
+/** The same on every attempt, and for no other message. */
+export function messageId({ webhook, number, type, topic }: Queued): string {
+  const name = type === "audit.checkpoint" ? number : topic.slice(4);
+  return `msg_${webhook.slice(4)}_${name}_${type.split(".")[1]}`;
+}
 
-  for (const { id: webhook, kind, link } of endpoints) {
-    // An incoming webhook cannot change its earlier message, so a close would only be noise in the channel.
-    if (kind === "slack" && !opened) continue;
-    const url = link.replaceAll("{id}", challenge.id);
-    const body = writeJson(
-      kind === "slack"
-        ? slackQuestion(challenge, url)
-        : { type, timestamp: timestamp(now), data: { ...challenge, url } },
-    );
+/** Queues a message for each endpoint that wants it. It replaces any about the same topic that has not gone out. */
+export function enqueue(sql: SqlStorage, endpoints: readonly Endpoint[], message: Message, now: number): void {
+  const { type, topic, endsAt } = message;
+  endWhere(sql, "topic = ?", topic, "superseded", now);
+
+  for (const endpoint of endpoints.filter((each) => wants(each, type))) {
+    const [webhook, body] = [endpoint.id, message.bodyFor(endpoint)];
     const { number, queued } = sql
       .exec<{ number: number; queued: number }>(
         `UPDATE endpoints SET last_number = last_number + 1, queued = queued + octet_length(?) WHERE id = ?
@@ -78,7 +69,7 @@ export function enqueue(
         webhook,
       )
       .one();
-    const values = [webhook, number, type, challenge.id, now, endsAt, now, body];
+    const values = [webhook, number, type, topic, now, endsAt, now, body];
     sql.exec("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 'pending', 0, NULL, ?, ?)", ...values);
     if (queued > LIMITS.webhook_queue_bytes) end(sql, { webhook, number }, "dropped", now);
     forget(sql, { webhook, number: number - LIMITS.webhook_deliveries });
@@ -180,7 +171,7 @@ export function listDeliveries(sql: SqlStorage, webhook: string, before: number,
   const items = rows.slice(0, limit).map((row) => ({
     id: messageId(row),
     type: row.type,
-    challenge_id: row.challenge,
+    ...(row.type === "audit.checkpoint" ? { log: row.topic } : { challenge_id: row.topic as ChallengeID }),
     status: row.status,
     attempts: row.attempts,
     last_attempt: row.last_attempt === null ? undefined : JSON.parse(row.last_attempt),

@@ -1,12 +1,13 @@
 /** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
+import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import { linkTemplate } from "../../src/core/approval/link.ts";
-import { first } from "../storage/sql.ts";
+import { first, scalar } from "../storage/sql.ts";
 import type { Roster, WebhookRecord } from "../tenant/webhooks.ts";
 
-/** `roster` has one row: the revision of the copy. `queued` is the length of an endpoint's pending bodies. */
+/** `roster` has one row: the revision of the copy, and the generation of the tenant's keys. `queued` is the length of an endpoint's pending bodies. */
 export const ENDPOINT_TABLES = `
-  CREATE TABLE roster (revision INTEGER NOT NULL);
-  INSERT INTO roster VALUES (0);
+  CREATE TABLE roster (revision INTEGER NOT NULL, generation INTEGER NOT NULL);
+  INSERT INTO roster VALUES (0, 1);
   CREATE TABLE endpoints (
     id TEXT PRIMARY KEY, record TEXT NOT NULL, disabled INTEGER NOT NULL DEFAULT 0,
     paused_until INTEGER NOT NULL DEFAULT 0, last_number INTEGER NOT NULL DEFAULT 0, queued INTEGER NOT NULL DEFAULT 0
@@ -20,8 +21,9 @@ export type Endpoint = WebhookRecord & {
 };
 
 /** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
-export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, webhooks }: Roster): void {
-  if (!first(sql, "UPDATE roster SET revision = ?1 WHERE revision < ?1 RETURNING 1", revision)) return;
+export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing, webhooks }: Roster): void {
+  const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";
+  if (!first(sql, update, revision, signing.generation)) return;
   const gone = sql.exec<{ id: string }>(
     "DELETE FROM endpoints WHERE id NOT IN (SELECT value FROM json_each(?)) RETURNING id",
     JSON.stringify(webhooks.map(({ id }) => id)),
@@ -39,6 +41,16 @@ export function activeEndpoints(sql: SqlStorage): Endpoint[] {
     "SELECT record, paused_until AS pausedUntil FROM endpoints WHERE NOT disabled",
   );
   return Array.from(rows, ({ record, pausedUntil }) => ({ ...JSON.parse(record), pausedUntil }));
+}
+
+export function wants(endpoint: Endpoint, type: WebhookEvent): boolean {
+  // An incoming webhook cannot change its earlier message, so a close would only be noise in the channel.
+  if (endpoint.kind === "slack") return type === "challenge.opened";
+  return endpoint.events?.includes(type) ?? type !== "audit.checkpoint";
+}
+
+export function signingGeneration(sql: SqlStorage): number {
+  return scalar(sql, "SELECT generation FROM roster");
 }
 
 export function disabledEndpoints(sql: SqlStorage): string[] {

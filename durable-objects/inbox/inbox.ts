@@ -1,15 +1,18 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
+import type { Log } from "../../schemas/logs.ts";
 import type { DeliveryPage } from "../../schemas/webhooks.ts";
-import type { Env } from "../bindings.ts";
+import { type Env, masterSecretOf } from "../bindings.ts";
+import { Notary } from "../notary.ts";
 import { reportFailure } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
 import type { Roster } from "../tenant/webhooks.ts";
 import { Courier } from "./courier.ts";
 import { DELIVERIES_TABLE, enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
-import { activeEndpoints, adopt, disabledEndpoints, ENDPOINT_TABLES } from "./endpoints.ts";
+import { activeEndpoints, adopt, disabledEndpoints, ENDPOINT_TABLES, signingGeneration, wants } from "./endpoints.ts";
 import { forgetHolders, HOLDERS_TABLE, holdersFrom, noteHolder } from "./holders.ts";
 import { file, LISTING_TABLES, listFor, nextListingSweep, type Reader, sweepListing } from "./listing.ts";
+import { challengeMessage, checkpointMessage } from "./messages.ts";
 
 const MIGRATIONS = [
   // 1
@@ -37,9 +40,23 @@ export class Inbox extends DurableObject<Env> {
       const endpoints = activeEndpoints(sql);
       for (const challenge of challenges) {
         const news = file(sql, challenge);
-        if (news) enqueue(sql, endpoints, news, challenge, Date.now());
+        if (news) enqueue(sql, endpoints, challengeMessage(news, challenge, Date.now()), Date.now());
       }
     });
+    this.#proceed();
+  }
+
+  /** Signs a log's state for the webhooks that keep checkpoints. The log tells it again unless this returns. */
+  passOnCheckpoint(log: Log): void {
+    const { sql } = this.ctx.storage;
+    const endpoints = activeEndpoints(sql);
+    const keeper = endpoints.find((endpoint) => wants(endpoint, "audit.checkpoint"));
+    if (!keeper) return;
+    const checkpoint = new Notary(masterSecretOf(this.env), keeper.tenant, signingGeneration(sql)).sign(log);
+    const now = Date.now();
+    this.ctx.storage.transactionSync(() =>
+      enqueue(sql, endpoints, checkpointMessage({ ...log, checkpoint }, now), now),
+    );
     this.#proceed();
   }
 

@@ -7,16 +7,17 @@ import { type Env, type Home, inboxOf } from "../bindings.ts";
 import { randomHex } from "../random.ts";
 import { reportFailure } from "../report.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
-import { JOURNAL_TABLES, Journal, type Recorder } from "../storage/journal.ts";
+import { Journal, type Recorder } from "../storage/journal.ts";
+import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { migrate } from "../storage/sql.ts";
 import { CALLS_TABLE } from "./calls.ts";
-import { CHALLENGES_TABLE, findChallenge, show } from "./challenges.ts";
+import { CHALLENGES_TABLE, cancelApproved, findChallenge, show } from "./challenges.ts";
 import { DELEGATIONS_TABLE } from "./delegations.ts";
 import { GRANTS_TABLE } from "./grants.ts";
 import { INFLUENCES_TABLE } from "./influences.ts";
 import { abridged, deleteNotices, NOTICES_TABLE, oldestNotices } from "./notices.ts";
 import { CallRates } from "./rates.ts";
-import { RESERVATIONS_TABLE } from "./reservations.ts";
+import { RESERVATIONS_TABLE, releaseAll } from "./reservations.ts";
 import { nextSweep, sweep } from "./retention.ts";
 import { admitted, findSession, SESSIONS_TABLE, type Session, type SessionPass } from "./sessions.ts";
 import { TALLIES_TABLE } from "./tallies.ts";
@@ -27,7 +28,7 @@ const MIGRATIONS = [
   // 1
   `CREATE TABLE ledger (subject TEXT NOT NULL, address TEXT NOT NULL, revision INTEGER NOT NULL);
    ${SESSIONS_TABLE} ${INFLUENCES_TABLE} ${DELEGATIONS_TABLE} ${CALLS_TABLE} ${TALLIES_TABLE} ${RESERVATIONS_TABLE}
-   ${CHALLENGES_TABLE} ${NOTICES_TABLE} ${GRANTS_TABLE} ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
+   ${CHALLENGES_TABLE} ${NOTICES_TABLE} ${GRANTS_TABLE} ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
 ];
 
 /** What comes with every request: the head under which the Worker acted, and the key that it acted for. */
@@ -74,7 +75,7 @@ export class Books {
   static create(state: DurableObjectState, env: Env, owner: Owner): Books {
     migrate(state.storage, MIGRATIONS);
     state.storage.sql.exec("INSERT INTO ledger VALUES (?, ?, 0)", owner.subject, owner.address);
-    Journal.create(state.storage.sql, `${owner.address}-${randomHex(8)}`, owner);
+    Journal.create(state.storage.sql, owner.address, owner);
     return new Books(state, env);
   }
 
@@ -158,6 +159,11 @@ export class Books {
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
       },
+      recover: () =>
+        this.own((tx) => {
+          releaseAll(tx);
+          cancelApproved(tx);
+        }),
       nextDue: () => (oldestNotices(sql) ? Date.now() + NOTICE_RETRY_MS : nextSweep(sql)),
     });
     this.#bytes = this.#storage.sql.databaseSize;
@@ -181,6 +187,7 @@ export class Books {
       subject,
       address,
       revision,
+      chain: this.#journal.chain,
       now,
       random: randomHex,
       record: (event) => record({ ...event, subject, key: visit?.key }),

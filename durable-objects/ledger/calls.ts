@@ -7,7 +7,7 @@ import {
   type ReceiptID,
   type SessionID,
 } from "../../schemas/ids.ts";
-import type { CallOutcome, Refusal } from "../../schemas/problems.ts";
+import { type CallOutcome, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
 import { shortDigest } from "../../src/core/digest.ts";
 import type { Charge } from "../../src/core/policy/counters.ts";
@@ -32,6 +32,8 @@ export interface CallRecord {
   /** The release that issued the authorization. */
   readonly release?: number;
   readonly authorization?: AuthorizationRecord;
+  /** The ledger's chain when the authorization was handed out. */
+  readonly chain?: string;
   /** Why the authorization can no longer be consumed, once a consumption has found that it cannot. */
   readonly voided?: Refusal | undefined;
   /** How many calls enclose it. */
@@ -60,9 +62,13 @@ export function keyWithin(id: AuthorizationID | ReceiptID): string {
   return localPart(id).slice(0, KEY_LENGTH);
 }
 
-export function findCall({ sql }: Transaction, key: string): CallRecord | undefined {
+export const RESTORED = refusal("revoked", "It was issued before its ledger or the audit log was restored.");
+
+/** An authorization from an earlier chain is void: it may have been spent in a history that the ledger has lost. */
+export function findCall({ sql, chain }: Transaction, key: string): CallRecord | undefined {
   const row = first<{ record: string }>(sql, "SELECT record FROM calls WHERE key = ?", key);
-  return row && { ...JSON.parse(row.record), key };
+  const call: CallRecord | undefined = row && { ...JSON.parse(row.record), key };
+  return call?.authorization && !call.consumed && call.chain !== chain ? { ...call, voided: RESTORED } : call;
 }
 
 export function storeCall({ sql }: Transaction, { key, ...record }: CallRecord): void {

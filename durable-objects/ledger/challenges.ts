@@ -60,7 +60,7 @@ export function endChallenge(
   tx: Transaction,
   challenge: ChallengeRecord,
   status: Extract<ChallengeStatus, "used" | "expired" | "cancelled">,
-  why?: "superseded" | "session_ended",
+  why?: "superseded" | "session_ended" | "restored",
 ): ApprovalChallenge {
   const ended = restoreChallenge(tx.boundary, { ...challenge, status });
   updateChallenge(tx, challenge, ended);
@@ -124,6 +124,13 @@ export function cancelChallengesOf(
   for (const challenge of select(tx, "open AND session = ?", session).filter(isOpen)) {
     if (only?.includes(challenge.terms.delegation_id) !== false)
       endChallenge(tx, challenge, "cancelled", "session_ended");
+  }
+}
+
+/** After a restore, an approval that looks unspent may have been spent. */
+export function cancelApproved(tx: Transaction): void {
+  for (const challenge of select(tx, "open AND record ->> 'status' = 'approved'").filter(isOpen)) {
+    endChallenge(tx, challenge, "cancelled", "restored");
   }
 }
 

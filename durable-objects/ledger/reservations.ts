@@ -3,7 +3,7 @@ import type { DelegationID, SessionID } from "../../schemas/ids.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
 import { EXPIRED } from "../../src/core/authorization/validate.ts";
 import type { Charge } from "../../src/core/policy/counters.ts";
-import { type CallRecord, findCall, type IssuedCall, storeCall } from "./calls.ts";
+import { type CallRecord, findCall, type IssuedCall, RESTORED, storeCall } from "./calls.ts";
 import { post, refund } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -30,7 +30,7 @@ export function reserve(
 
 /** Stores a call whose authorization is handed out, to be consumed later. */
 export function storeUnspent(tx: Transaction, call: IssuedCall): void {
-  storeCall(tx, call);
+  storeCall(tx, { ...call, chain: tx.chain });
   if (!call.held) return;
   const { expiresAt, call: bound } = call.authorization;
   tx.sql.exec(
@@ -71,9 +71,13 @@ export function releaseAllOf(tx: Transaction, owner: SessionID | DelegationID): 
   voidWhere(tx, ENDED, "? IN (session, delegation)", owner);
 }
 
-function voidWhere(tx: Transaction, why: Refusal, condition: string, binding: unknown): void {
+export function releaseAll(tx: Transaction): void {
+  voidWhere(tx, RESTORED, "TRUE");
+}
+
+function voidWhere(tx: Transaction, why: Refusal, condition: string, ...bindings: unknown[]): void {
   for (const { key } of tx.sql
-    .exec<{ key: string }>(`SELECT key FROM reservations WHERE ${condition}`, binding)
+    .exec<{ key: string }>(`SELECT key FROM reservations WHERE ${condition}`, ...bindings)
     .toArray()) {
     const call = findCall(tx, key);
     if (call) voidCall(tx, call, why);

@@ -17,6 +17,8 @@ export interface Transaction {
   readonly address: string;
   /** The newest revision of the tenant's head that the ledger has seen. */
   readonly revision: number;
+  /** The id of its hash chain. A ledger starts a new one when it learns that it was restored. */
+  readonly chain: string;
   readonly now: number;
   readonly random: (digits: number) => string;
   /** Adds the subject and the acting key to an event, and joins it to the chain. */

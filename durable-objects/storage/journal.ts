@@ -1,16 +1,11 @@
 import type { EventBody } from "../../schemas/audit.ts";
 import type { ChainLink } from "../../schemas/calls.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { type ChainTail, extendChain } from "../../src/core/audit/chain.ts";
-import { type Env, type Home, homeOf, logOf } from "../bindings.ts";
-import { reportFailure } from "../report.ts";
-import { packRows } from "./lines.ts";
-import { first } from "./sql.ts";
-
-/** `outbox` has a row for each transaction, not each event, since rows written are most of the bill. */
-export const JOURNAL_TABLES = `
-  CREATE TABLE chain (id TEXT NOT NULL, home TEXT NOT NULL, logged_seq INTEGER NOT NULL, logged_hash TEXT);
-  CREATE TABLE outbox (last_seq INTEGER PRIMARY KEY, last_hash TEXT NOT NULL, lines TEXT NOT NULL);`;
+import { type ChainedEvent, type ChainTail, emptyChain, extendChain } from "../../src/core/audit/chain.ts";
+import type { Env, Home } from "../bindings.ts";
+import { randomHex } from "../random.ts";
+import { reportEvent, reportFailure } from "../report.ts";
+import { acknowledge, createOutbox, deliver, enqueueEvents, readOutbox } from "./outbox.ts";
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
 const DRAIN_DELAY_MS = 2000;
@@ -19,49 +14,60 @@ const DRAIN_BACKLOG = 3000;
 /** An object that drained this many will have more soon. A drain costs several commits, so it then drains less often. */
 const BUSY_BACKLOG = 30;
 const BUSY_DRAIN_DELAY_MS = 5000;
-const BATCH_ROWS = 1000;
-const BATCH_CHARACTERS = 1024 * 1024;
 const LONGEST_RETRY_MS = 60_000;
 
 /** Joins an event to the chain, in the transaction at hand. */
 export type Recorder = (event: EventBody) => ChainLink;
 
-/** An object's hash chain, the events that the audit log has yet to acknowledge, and the alarm that sends them. */
+/** What an object does in its alarm, beside the drain. */
+export interface Chores {
+  run(): void;
+  nextDue(): number | undefined;
+  /** Withdraws what may have been spent in a history that the object no longer has. */
+  recover(): void;
+}
+
+/** A chain's id starts with whose it is: a ledger's address, or `tenant`. */
+function newChain(owner: string): string {
+  return `${owner}-${randomHex(8)}`;
+}
+
+/** An object's hash chain, and the alarm that sends its events to the audit log. */
 export class Journal {
   readonly home: Home;
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
   #tail: ChainTail;
-  #loggedSeq: number;
+  /** How many events the object has recorded, and how many of them the log has acknowledged. */
+  #recorded: number;
+  #logged: number;
+  #part: number;
   /** When the next drain is due, if this instance has asked for one. */
   #drainAt: number | undefined;
   #failures = 0;
 
-  static create(sql: SqlStorage, chain: string, home: Home): void {
-    sql.exec("INSERT INTO chain VALUES (?, ?, 0, NULL)", chain, JSON.stringify(homeOf(home)));
+  static create(sql: SqlStorage, owner: string, home: Home): void {
+    createOutbox(sql, newChain(owner), home);
   }
 
   constructor(storage: DurableObjectStorage, env: Env) {
-    const chain = storage.sql
-      .exec<{ id: string; home: string; seq: number; hash: string | null }>(
-        "SELECT id, home, logged_seq AS seq, logged_hash AS hash FROM chain",
-      )
-      .one();
-    const { seq, hash } =
-      first<{ seq: number; hash: string }>(
-        storage.sql,
-        "SELECT last_seq AS seq, last_hash AS hash FROM outbox ORDER BY last_seq DESC LIMIT 1",
-      ) ?? chain;
-    this.home = JSON.parse(chain.home);
+    const { home, logged, part, recorded } = readOutbox(storage.sql);
+    this.home = home;
     this.#storage = storage;
     this.#env = env;
-    this.#tail = { chain: chain.id, seq, hash };
-    this.#loggedSeq = chain.seq;
+    this.#tail = recorded;
+    this.#recorded = recorded.count;
+    this.#logged = logged.count;
+    this.#part = part;
+  }
+
+  get chain(): string {
+    return this.#tail.chain;
   }
 
   /** The number of events that the log has not acknowledged. */
   get backlog(): number {
-    return this.#tail.seq - this.#loggedSeq;
+    return this.#recorded - this.#logged;
   }
 
   /**
@@ -69,9 +75,13 @@ export class Journal {
    * every answer until the commit is durable, so whatever a caller learns has been recorded.
    */
   transact<T>(now: number, work: (record: Recorder) => T): T {
+    return this.#transactFrom(this.#tail, now, work);
+  }
+
+  #transactFrom<T>(start: ChainTail, now: number, work: (record: Recorder) => T): T {
     const time = timestamp(now);
-    const events: { link: ChainLink; line: string }[] = [];
-    const tail = () => events.at(-1)?.link ?? this.#tail;
+    const events: ChainedEvent[] = [];
+    const tail = () => events.at(-1)?.link ?? start;
 
     const result = this.#storage.transactionSync(() => {
       const value = work((body) => {
@@ -79,13 +89,12 @@ export class Journal {
         events.push(event);
         return event.link;
       });
-      for (const { last, lines } of packRows(events)) {
-        this.#storage.sql.exec("INSERT INTO outbox VALUES (?, ?, ?)", last.link.seq, last.link.hash, lines);
-      }
+      enqueueEvents(this.#storage.sql, this.#recorded, events);
       return value;
     });
 
     this.#tail = tail();
+    this.#recorded += events.length;
     if (events.length > 0) this.#requestDrain(now);
     return result;
   }
@@ -118,11 +127,11 @@ export class Journal {
    * The object's alarm: runs its `chores`, drains, and sets the alarm for whatever is due next. It never throws,
    * because the runtime gives up on an alarm for good after six failures.
    */
-  async alarm(chores?: { run(): void; nextDue(): number | undefined }): Promise<void> {
+  async alarm(chores: Chores): Promise<void> {
     // Until this run ends, it answers for the next alarm.
     this.#drainAt = 0;
     const busy = this.backlog > BUSY_BACKLOG;
-    const attempts = await Promise.allSettled([(async () => chores?.run())(), this.#drain()]);
+    const attempts = await Promise.allSettled([(async () => chores.run())(), this.#drain(chores)]);
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
     this.#failures = failures.length > 0 ? this.#failures + 1 : 0;
@@ -134,37 +143,30 @@ export class Journal {
       return this.#storage.setAlarm(this.#drainAt);
     }
     if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
-    const chore = chores?.nextDue();
+    const chore = chores.nextDue();
     if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
   }
 
-  /** Sends the oldest events. A crash before the answer is stored sends them again, and the log drops the repeats. */
-  async #drain(): Promise<void> {
-    const { sql } = this.#storage;
-    const sizes = sql.exec<{ size: number }>(
-      "SELECT length(lines) AS size FROM outbox ORDER BY last_seq LIMIT ?",
-      BATCH_ROWS,
-    );
-    let room = BATCH_CHARACTERS;
-    const rows = sizes.toArray().filter(({ size }) => {
-      room -= size;
-      return room + size > 0;
-    }).length;
-    const oldest = sql.exec<{ lines: string }>("SELECT lines FROM outbox ORDER BY last_seq LIMIT ?", rows);
-    const batch = Array.from(oldest, ({ lines }) => lines);
-    if (batch.length === 0) return;
+  async #drain(chores: Chores): Promise<void> {
+    const delivered = await deliver(this.#storage.sql, this.#env, this.home, this.#part);
+    if (!delivered) return;
 
-    const logged = await logOf(this.#env, this.home).append(this.#tail.chain, batch.join("\n"));
-    if (!first(sql, "SELECT 1 FROM outbox WHERE last_seq = ? AND last_hash = ?", logged.seq, logged.hash)) {
-      throw new ChainForked();
+    // The log knows a history of this chain that this object does not, so one of the two was restored. The batch is
+    // acknowledged last: if the recovery fails, the next drain finds the same again.
+    const { known } = delivered;
+    if (known.chain === this.chain && (known.forked || known.seq > this.#tail.seq)) {
+      chores.recover();
+      this.#startChain();
     }
-    sql.exec("DELETE FROM outbox WHERE last_seq <= ?", logged.seq);
-    sql.exec("UPDATE chain SET logged_seq = ?, logged_hash = ?", logged.seq, logged.hash);
-    this.#loggedSeq = logged.seq;
+    this.#storage.transactionSync(() => acknowledge(this.#storage.sql, delivered));
+    this.#logged = delivered.last.count;
+    this.#part = delivered.part;
   }
-}
 
-/** The log's copy of the chain ends in an event that this object does not have. One of the two was restored. */
-class ChainForked extends Error {
-  override readonly name = "ChainForked";
+  #startChain(): void {
+    const { chain: target, seq, hash } = this.#tail;
+    const start = emptyChain(newChain(target.slice(0, target.lastIndexOf("-"))));
+    this.#transactFrom(start, Date.now(), (record) => record({ type: "chain.started", target, tail: { seq, hash } }));
+    reportEvent("chain.started", { tenant: this.home.tenant, chain: this.chain });
+  }
 }

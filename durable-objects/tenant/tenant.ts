@@ -8,10 +8,10 @@ import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
 import { type Env, inboxOf } from "../bindings.ts";
-import { randomHex } from "../random.ts";
 import { reportFailure } from "../report.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
-import { JOURNAL_TABLES, Journal } from "../storage/journal.ts";
+import { Journal } from "../storage/journal.ts";
+import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
 import { createGrant, GRANTS_TABLE, readGrants, revokeGrant } from "./grants.ts";
@@ -23,7 +23,7 @@ import { createWebhook, deleteWebhook, readWebhooks, WEBHOOKS_TABLE, type Webhoo
 const MIGRATIONS = [
   // 1
   `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${WEBHOOKS_TABLE} ${RELEASE_TABLES}
-   ${BLOBS_TABLE} ${JOURNAL_TABLES}`,
+   ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
 ];
 
 /** An operation's result, with the head that it made. */
@@ -73,7 +73,7 @@ export class Tenant extends DurableObject<Env> {
     // Nothing here awaits, so it all commits together: a crash leaves no tenant, never one without its key.
     migrate(this.ctx.storage, MIGRATIONS);
     this.ctx.storage.sql.exec("INSERT INTO tenant VALUES (?)", JSON.stringify(state));
-    Journal.create(this.ctx.storage.sql, `tenant-${randomHex(8)}`, state);
+    Journal.create(this.ctx.storage.sql, "tenant", state);
     this.#open();
     return this.#change(undefined, (change) => {
       change.record({ type: "tenant.created" });
@@ -137,7 +137,12 @@ export class Tenant extends DurableObject<Env> {
   }
 
   override async alarm(): Promise<void> {
-    await this.#journal?.alarm({ run: () => this.#tellInbox(), nextDue: () => undefined });
+    await this.#journal?.alarm({
+      run: () => this.#tellInbox(),
+      nextDue: () => undefined,
+      // Ledgers refuse a head older than one they have seen, and the lost revisions are not known. None has passed the clock.
+      recover: () => this.#change(undefined, ({ now }) => ({ update: { revision: now } })),
+    });
   }
 
   /** Makes a change of webhooks hold in the inbox at once. If that fails, the alarm that the change set makes up for it. */
@@ -148,8 +153,8 @@ export class Tenant extends DurableObject<Env> {
 
   async #tellInbox(): Promise<void> {
     if (!this.#head?.hadWebhooks) return;
-    const { tenant, revision, approvalUrl, webhooks } = this.#head;
-    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, webhooks });
+    const { tenant, revision, approvalUrl, signing, webhooks } = this.#head;
+    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, signing, webhooks });
   }
 
   /** Runs an operation for the key `by`, and raises the revision. An `update` in its result changes the state. */
@@ -167,7 +172,7 @@ export class Tenant extends DurableObject<Env> {
       if (isRefusal(result)) return result;
       const { keys: _, grants: __, webhooks: ___, ...before } = head;
       const { update }: { update?: Partial<TenantState> } = result;
-      const state: TenantState = { ...before, ...update, revision: head.revision + 1 };
+      const state: TenantState = { ...before, ...update, revision: Math.max(head.revision + 1, update?.revision ?? 0) };
       sql.exec("UPDATE tenant SET state = ?", JSON.stringify(state));
       return { ...result, head: headOf(sql, state) };
     });

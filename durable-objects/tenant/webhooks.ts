@@ -3,6 +3,7 @@ import type { Person } from "../../schemas/grants.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import { randomHex } from "../random.ts";
 import type { Change } from "./change.ts";
 import type { Head, TenantState } from "./head.ts";
@@ -13,7 +14,7 @@ export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
 
 /** A webhook with no secret in the clear. `origin` is the service's own, as the request that made the webhook had it. */
 export type WebhookClaim = { readonly url: string; readonly origin: string } & (
-  | { readonly kind: "standard"; readonly groups?: string[] | undefined }
+  | { readonly kind: "standard"; readonly groups?: string[] | undefined; readonly events?: WebhookEvent[] | undefined }
   | { readonly kind: "slack"; readonly approvers: Record<string, Person>; readonly sealed: string }
 );
 
@@ -25,7 +26,7 @@ export type WebhookRecord = WebhookClaim & {
 };
 
 /** What the inbox needs of the head. */
-export type Roster = Pick<Head, "tenant" | "revision" | "approvalUrl" | "webhooks">;
+export type Roster = Pick<Head, "tenant" | "revision" | "approvalUrl" | "signing" | "webhooks">;
 
 export function readWebhooks(sql: SqlStorage): WebhookRecord[] {
   const rows = sql.exec<{ record: string }>("SELECT record FROM webhooks ORDER BY rowid");

@@ -43,6 +43,8 @@ interface Exchange extends RequestOptions {
   holdMs?: number;
   /** Recognises the route's answer. Without it, any JSON object is taken for one. */
   expect?: (answer: JsonObject) => boolean;
+  /** A success of this media type is not JSON, and its response is given unread. */
+  raw?: string;
 }
 
 /** The service repeats a lost receipt for 30 s. A retry starts early enough to arrive within that. */
@@ -83,7 +85,7 @@ export class Connection {
     for (let attempt = 0; ; attempt++) {
       try {
         const [response, text] = await this.#fetch(url, request, exchange);
-        return readAnswer(response, text, exchange) as Answer;
+        return (text === undefined ? response : readAnswer(response, text, exchange)) as Answer;
       } catch (error) {
         const pauseMs = 100 * 2 ** attempt;
         if (!isLost(error) || attempt >= retries || Date.now() + pauseMs > lastStart) throw error;
@@ -98,7 +100,7 @@ export class Connection {
   }
 
   /** The timeout covers the body too, since a response can stall after its headers. */
-  async #fetch(url: URL, request: RequestInit, { signal, holdMs = 0 }: Exchange): Promise<[Response, string]> {
+  async #fetch(url: URL, request: RequestInit, { signal, raw, holdMs = 0 }: Exchange): Promise<[Response, string?]> {
     signal?.throwIfAborted();
     const { fetch: send = fetch, timeout = 10_000 } = this.#options;
     const controller = new AbortController();
@@ -107,6 +109,7 @@ export class Connection {
     signal?.addEventListener("abort", abort);
     try {
       const response = await send(url.href, { ...request, signal: controller.signal });
+      if (response.ok && raw === response.headers.get("content-type")) return [response];
       return [response, await response.text()];
     } catch (cause) {
       signal?.throwIfAborted();

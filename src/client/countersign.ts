@@ -1,34 +1,14 @@
-import type { EventPage, EventQuery } from "../../schemas/audit.ts";
 import type { OutcomeReport, Receipt, Verification } from "../../schemas/calls.ts";
 import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
-import type {
-  Configuration,
-  PolicyDocument,
-  Publication,
-  RegistryDocument,
-  Release,
-} from "../../schemas/configuration.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
-import type {
-  CreatedKey,
-  CreatedTenant,
-  FreezeState,
-  Key,
-  NewKey,
-  NewTenant,
-  PublicJwk,
-  RevokedKey,
-  Rotation,
-  Tenant,
-} from "../../schemas/tenants.ts";
-import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 import { writeJson } from "../core/json/write.ts";
+import { Administration } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
 import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
-import type { Page } from "./pages.ts";
+import { listPage, type Page } from "./pages.ts";
 import type { Arguments } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
@@ -70,13 +50,15 @@ export interface InboxFilter {
  * const session = await countersign.openSession({ subject: { id: user.id }, intent });
  * await session.run("payments.transfer", args, { callId }, (approved) => bank.transfer(approved));
  */
-export class Countersign {
+export class Countersign extends Administration {
   readonly #options: ConnectionOptions;
   readonly #connection: Connection;
 
   constructor({ key, ...options }: CountersignOptions) {
+    const connection = new Connection(options, key);
+    super(connection);
     this.#options = options;
-    this.#connection = new Connection(options, key);
+    this.#connection = connection;
   }
 
   // Hosts
@@ -133,7 +115,7 @@ export class Countersign {
   /** The pending challenges that this key may answer, oldest first. Long arguments are left to `getChallenge`. */
   listChallenges({ approver, ...page }: InboxFilter = {}): Promise<Page<Challenge>> {
     const groups = approver?.groups?.join(",") || undefined;
-    return this.#list("/v1/challenges", { ...page, approver: approver?.id, groups });
+    return listPage(this.#connection, "/v1/challenges", { ...page, approver: approver?.id, groups });
   }
 
   /** A challenge as it is now: what to show the person who is asked. */
@@ -170,114 +152,7 @@ export class Countersign {
 
   /** Lists a subject's grants, a session's, or all of the tenant's. */
   listGrants(filter: GrantFilter = {}): Promise<Page<ListedGrant>> {
-    return this.#list("/v1/grants", filter);
-  }
-
-  // Admins
-
-  /**
-   * Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault.
-   *
-   * @param options.ifRelease Publish only if this release is the active one: 0 before the first.
-   */
-  publish(configuration: Sent<Configuration>, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
-    const headers = ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
-    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers });
-  }
-
-  /** Lists releases, newest first. */
-  listReleases(cursor?: string): Promise<Page<Release>> {
-    return this.#list("/v1/releases", { cursor });
-  }
-
-  /** Makes an earlier release the active one. */
-  activateRelease(release: number): Promise<Publication> {
-    return this.#connection.send("POST", `/v1/releases/${release}/activate`);
-  }
-
-  /** The tools of a registry version. Refused with `not_found` before the first release. */
-  getRegistry(version: number | "current" = "current"): Promise<RegistryDocument> {
-    return this.#connection.send("GET", `/v1/registry/${version}`);
-  }
-
-  /** The rules of a policy version. Refused with `not_found` before the first release. */
-  getPolicy(version: number | "current" = "current"): Promise<PolicyDocument> {
-    return this.#connection.send("GET", `/v1/policies/${version}`);
-  }
-
-  /** Makes an API key. The answer is the only time that its credential is shown. */
-  createKey(key: Sent<NewKey>): Promise<CreatedKey> {
-    return this.#connection.send("POST", "/v1/keys", { body: key });
-  }
-
-  /** Lists the live keys, without their credentials. */
-  listKeys(cursor?: string): Promise<Page<Key>> {
-    return this.#list("/v1/keys", { cursor });
-  }
-
-  /** Revokes a key, everywhere from `effective_at`. */
-  revokeKey(id: string): Promise<RevokedKey> {
-    return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
-  }
-
-  /** Has challenges sent to a URL or to Slack. The answer is the only time that its secret is shown. */
-  createWebhook(webhook: Sent<NewWebhook>): Promise<CreatedWebhook> {
-    return this.#connection.send("POST", "/v1/webhooks", { body: webhook });
-  }
-
-  /** Lists the webhooks, all in one page, without their secrets. */
-  listWebhooks(): Promise<Page<Webhook>> {
-    return this.#list("/v1/webhooks", {});
-  }
-
-  /** Deletes a webhook, with its queue and its log. */
-  deleteWebhook(id: string): Promise<DeletedWebhook> {
-    return this.#connection.send("DELETE", `/v1/webhooks/${encodeURIComponent(id)}`);
-  }
-
-  /** What became of a webhook's messages, newest first. */
-  listDeliveries(webhook: string, cursor?: string): Promise<Page<Delivery>> {
-    return this.#list(`/v1/webhooks/${encodeURIComponent(webhook)}/deliveries`, { cursor });
-  }
-
-  /** Stops every call of the tenant, or lets calls through again. */
-  setFrozen(frozen: boolean): Promise<FreezeState> {
-    return this.#connection.send("PUT", "/v1/freeze", { body: { frozen }, repeatable: true });
-  }
-
-  /** Starts to sign authorizations with a new key. */
-  rotateSigningKey(): Promise<Rotation> {
-    return this.#connection.send("POST", "/v1/signing-keys/rotate");
-  }
-
-  // Auditors
-
-  /** Lists audit events, oldest first. An event reaches the log a few seconds after it happens. */
-  listEvents(query: EventQuery = {}): Promise<EventPage> {
-    return this.#list("/v1/audit/events", query);
-  }
-
-  // The root key
-
-  /** Makes a tenant. The answer is the only time that its first admin key is shown. */
-  createTenant(tenant: NewTenant): Promise<CreatedTenant> {
-    return this.#connection.send("POST", "/v1/tenants", { body: tenant });
-  }
-
-  /** Lists the service's tenants. */
-  listTenants(cursor?: string): Promise<Page<Tenant>> {
-    return this.#list("/v1/tenants", { cursor });
-  }
-
-  // Any key
-
-  /** The public keys that verify a tenant's authorization tokens. */
-  getJwks(tenant: string): Promise<{ keys: PublicJwk[] }> {
-    return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
-  }
-
-  #list<Item>(path: string, query: Record<string, string | number | undefined>): Promise<Page<Item>> {
-    return this.#connection.send("GET", path, { query, expect: ({ items }) => Array.isArray(items) });
+    return listPage(this.#connection, "/v1/grants", filter);
   }
 }
 

@@ -22,6 +22,7 @@ export type { Delegation } from "../../schemas/delegations.ts";
 export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evaluation.ts";
 export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/grants.ts";
 export type { Json, JsonObject } from "../../schemas/json.ts";
+export type { AuditKey, CheckpointNews, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
 export type { Resource, Workspace } from "../../schemas/resources.ts";
@@ -36,6 +37,7 @@ export type {
 } from "../../schemas/sessions.ts";
 export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
 export type { CreatedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
+export type { ExportOptions } from "./administration.ts";
 export type { WaitOptions } from "./challenges.ts";
 export type { ConnectionOptions, Listener, RequestOptions } from "./connection.ts";
 export {

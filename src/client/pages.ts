@@ -1,7 +1,17 @@
+import type { Connection } from "./connection.ts";
+
 /** Part of a list. While `cursor` is present more may follow: pass it to the method that gave this page. */
 export interface Page<Item> {
   items: Item[];
   cursor?: string | undefined;
+}
+
+export function listPage<Item>(
+  connection: Connection,
+  path: string,
+  query: Record<string, string | number | undefined>,
+): Promise<Page<Item>> {
+  return connection.send("GET", path, { query, expect: ({ items }) => Array.isArray(items) });
 }
 
 /**

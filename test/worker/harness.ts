@@ -34,7 +34,8 @@ export function isolate(bindings = env) {
     const text = await response.text();
     await waitOnExecutionContext(context);
 
-    const answer = text ? parseStored(text) : undefined;
+    const isJson = response.headers.get("Content-Type")?.endsWith("json");
+    const answer = isJson && text ? parseStored(text) : text || undefined;
     if (text) v.assert(response.ok ? routeFor(method, path).response : Problem, answer);
     return { status: response.status, body: answer, text, headers: response.headers };
   };
@@ -112,15 +113,19 @@ export async function newTenant(configuration = payments(), settings = {}, send 
     /** Drains every chain, and reads the whole log. */
     async events(query = "") {
       for (const object of [tenant.object, ...ledgers.values()]) await drain(object);
-      const events = [];
-      for (let cursor = "0"; cursor; ) {
-        const page = await ok(
-          send("GET", `/v1/audit/events?limit=1000&cursor=${cursor}${query && `&${query}`}`, keys.auditor),
-        );
-        events.push(...page.items);
-        cursor = page.cursor;
-      }
-      return events;
+      return (await tenant.pages(`limit=1000&${query}`)).flatMap(({ items }) => items);
+    },
+
+    audit: (path) => send("GET", `/v1/audit/${path}`, keys.auditor),
+    log:
+      (log = "0.0") =>
+      () =>
+        env.AUDIT_LOG.getByName(`${id}/${log}`),
+
+    /** Every page of a query. */
+    async pages(query, cursor?) {
+      const page = await ok(tenant.audit(`events?${query}${cursor ? `&cursor=${cursor}` : ""}`));
+      return page.cursor ? [page, ...(await tenant.pages(query, page.cursor))] : [page];
     },
   };
   return tenant;

@@ -6,14 +6,17 @@ import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
 
 export const help = `Usage: countersign webhooks [list]
-       countersign webhooks new URL [--group GROUP]
+       countersign webhooks new URL [--group GROUP] [--event TYPE]
        countersign webhooks new URL --slack --approvers JSON
        countersign webhooks delete ID
        countersign webhooks deliveries ID
 
-Lists, makes and deletes the endpoints that are sent challenges, and shows what became of the latest messages to one.
+Lists, makes and deletes the endpoints that are sent challenges or checkpoints, and shows what became of the latest
+messages to one.
 
   --group GROUP     A group that its callbacks may vouch for. Repeat it for more
+  --event TYPE      What it is sent: challenge.opened, challenge.closed or audit.checkpoint. Repeat it for more.
+                    The first two, if absent
   --slack           URL is a Slack app's incoming webhook. Put the app's signing secret in SLACK_SIGNING_SECRET
   --approvers JSON  Whom each Slack user answers as: {"U012AB3CD": {"id": "ada", "groups": ["finance"]}}
   --json            Print JSON
@@ -23,6 +26,7 @@ ${serviceHelp("admin")}`;
 const OPTIONS = {
   ...SERVICE_OPTIONS,
   group: { type: "string", multiple: true },
+  event: { type: "string", multiple: true },
   slack: { type: "boolean" },
   approvers: { type: "string" },
 } as const;
@@ -47,12 +51,13 @@ async function list(args: string[]): Promise<void> {
 
 async function create(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, OPTIONS, 2);
-  if (values.slack ? values.group : values.approvers)
-    throw new WrongUse("--approvers goes with --slack, and --group does not.");
+  if (values.slack ? (values.group ?? values.event) : values.approvers)
+    throw new WrongUse("--approvers goes with --slack, and --group and --event do not.");
   const request = readOptions(NewWebhook, {
     kind: ["--slack", values.slack ? "slack" : "standard"],
     url: ["URL", positionals[1]],
     groups: ["--group", values.group],
+    events: ["--event", values.event],
     // Not an option, since other users of a machine can read a command's arguments.
     signing_secret: ["SLACK_SIGNING_SECRET", values.slack && process.env.SLACK_SIGNING_SECRET],
     approvers: ["--approvers", values.approvers, "json"],
@@ -79,15 +84,15 @@ async function deliveries(args: string[]): Promise<void> {
   const page = await withService("admin", data, (admin) => admin.listDeliveries(id));
 
   if (json) return printJson(page);
-  const rows = page.items.map(({ created_at, type, challenge_id, status, attempts, last_attempt: last }) => [
+  const rows = page.items.map(({ created_at, type, challenge_id, log, status, attempts, last_attempt: last }) => [
     created_at,
     type,
     status,
     `${attempts}`,
     `${last?.status ?? last?.error ?? ""}`,
-    challenge_id,
+    challenge_id ?? `log ${log}`,
   ]);
-  print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "CHALLENGE"], ...rows]));
+  print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "ABOUT"], ...rows]));
 }
 
 function readTarget(args: string[]) {

@@ -10,15 +10,31 @@ export interface ChainTail {
   readonly hash: string | null;
 }
 
-/** Joins an event to a chain. `line` is its canonical form, which is what is hashed, stored and exported. */
-export function extendChain(tail: ChainTail, body: EventBody, time: string): { link: ChainLink; line: string } {
-  const event: AuditEvent = { ...body, v: 1, chain: tail.chain, seq: tail.seq + 1, prev: tail.hash, time };
-  const line = canonicalJson(event);
-  return { link: { chain: tail.chain, seq: event.seq, hash: digestText(line) }, line };
+/** An event with its canonical form, which is what is hashed, stored and exported. */
+export interface ChainedEvent {
+  readonly event: AuditEvent;
+  readonly line: string;
+  readonly link: ChainLink;
 }
 
-/** The chain's tail after `line`, if that is its next event. */
-export function followChain(tail: ChainTail, event: AuditEvent, line: string): ChainLink | undefined {
-  const follows = event.v === 1 && event.chain === tail.chain && event.seq === tail.seq + 1 && event.prev === tail.hash;
-  return follows ? { chain: tail.chain, seq: event.seq, hash: digestText(line) } : undefined;
+export function emptyChain(chain: string): ChainTail {
+  return { chain, seq: 0, hash: null };
+}
+
+export function extendChain(tail: ChainTail, body: EventBody, time: string): ChainedEvent {
+  const event: AuditEvent = { ...body, v: 1, chain: tail.chain, seq: tail.seq + 1, prev: tail.hash, time };
+  return chained(event, canonicalJson(event));
+}
+
+/** Reads a line that `extendChain` wrote. */
+export function readEvent(line: string): ChainedEvent {
+  return chained(JSON.parse(line), line);
+}
+
+export function follows(event: AuditEvent, tail: ChainTail): boolean {
+  return event.chain === tail.chain && event.seq === tail.seq + 1 && event.prev === tail.hash;
+}
+
+function chained(event: AuditEvent, line: string): ChainedEvent {
+  return { event, line, link: { chain: event.chain, seq: event.seq, hash: digestText(line) } };
 }

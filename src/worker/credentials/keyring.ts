@@ -5,6 +5,7 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
 import { deriveKey, type Purpose } from "../../../durable-objects/derived-keys.ts";
 import { WebhookKeys } from "../../../durable-objects/inbox/webhook-keys.ts";
+import { Notary } from "../../../durable-objects/notary.ts";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
@@ -25,6 +26,7 @@ export class Keyring {
   readonly #master: string;
   readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
   readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
+  #notary: Notary | undefined;
 
   constructor(master: string, tenant: string) {
     this.#master = master;
@@ -49,6 +51,11 @@ export class Keyring {
   /** Stands for a request in the log. It is keyed, so that a reader cannot guess the arguments and check the guess. */
   commitment(requestDigest: string): string {
     return base64url(this.#mac("commitment", requestDigest));
+  }
+
+  notary(generation: number): Notary {
+    if (this.#notary?.generation !== generation) this.#notary = new Notary(this.#master, this.tenant, generation);
+    return this.#notary;
   }
 
   async signingKey(generation: number): Promise<SigningKey> {

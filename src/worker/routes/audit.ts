@@ -1,7 +1,44 @@
-import { logOf } from "../../../durable-objects/bindings.ts";
+import * as v from "valibot";
+import { NO_EVENT, type UnsignedProof } from "../../../durable-objects/audit-log/proofs.ts";
+import type { Notary } from "../../../durable-objects/notary.ts";
 import { EventPage, EventQuery } from "../../../schemas/audit.ts";
-import { reach } from "../http/problem.ts";
+import { AuditKey, CheckpointQuery, ExportQuery, LogPage, Proof, ProofQuery } from "../../../schemas/logs.ts";
+import { JSON_LINES, NOTE } from "../../../schemas/media-types.ts";
+import { described } from "../../../schemas/primitives.ts";
+import { isRefusal } from "../../../schemas/problems.ts";
+import { placeOf, shardOf } from "../../core/audit/logs.ts";
+import { queryEvents } from "../audit/events.ts";
+import { exportLogs } from "../audit/export.ts";
+import { Logs } from "../audit/logs.ts";
+import type { Caller } from "../credentials/caller.ts";
+import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
+
+const headersFor = (type: string) => ({
+  "Content-Type": type,
+  "Cache-Control": "no-store",
+  "X-Content-Type-Options": "nosniff",
+});
+
+function notaryOf({ keyring, head }: Caller): Notary {
+  return keyring.notary(head.signing.generation);
+}
+
+/** A receipt does not say which log has its event, so each in its chain's shard is asked, the newest first. */
+async function findProof(logs: Logs, query: ProofQuery): Promise<UnsignedProof> {
+  const { log, chain } = query;
+  const candidates =
+    log === undefined && chain !== undefined
+      ? await logs.allIn(shardOf(chain, logs.home.shards))
+      : [await logs.one(log)];
+  let refused = NO_EVENT;
+  for (const { id } of candidates.reverse()) {
+    const { answer } = await logs.ask(placeOf(id), async (each, name) => ({ answer: await each.prove(name, query) }));
+    if (!isRefusal(answer)) return answer;
+    refused = answer;
+  }
+  throw new Refused(refused);
+}
 
 export const auditRoutes = [
   route(
@@ -9,11 +46,94 @@ export const auditRoutes = [
       method: "GET",
       path: "/v1/audit/events",
       operation: "listEvents",
-      summary: "Query the audit log, in the order in which events reached it",
+      summary: "Query all of the logs. Within a shard, events come in the order in which they reached it",
       allow: ["auditor"],
       query: EventQuery,
       response: EventPage,
     },
-    ({ service, caller, query }) => reach("audit log", () => logOf(service.env, caller.head).query(query)),
+    ({ service, caller, query }) => queryEvents(new Logs(service.env, caller.head), query),
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/logs",
+      operation: "listLogs",
+      summary: "List the logs, by shard and part",
+      allow: ["auditor"],
+      response: LogPage,
+    },
+    async ({ service, caller }) => ({ items: await new Logs(service.env, caller.head).all() }),
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/key",
+      operation: "getAuditKey",
+      summary: "The key that verifies the tenant's checkpoints",
+      allow: ["auditor"],
+      fresh: true,
+      response: AuditKey,
+    },
+    async ({ caller }) => {
+      const { generation, verifierKeys } = notaryOf(caller);
+      const [key = "", ...earlier] = verifierKeys;
+      return { key, generation, earlier };
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/checkpoint",
+      operation: "getCheckpoint",
+      summary: "A log's size and root, signed",
+      allow: ["auditor"],
+      fresh: true,
+      query: CheckpointQuery,
+      produces: NOTE,
+      response: described(v.string(), "A C2SP checkpoint, as a signed note."),
+    },
+    async ({ c, service, caller, query }) => {
+      const log = await new Logs(service.env, caller.head).one(query.log);
+      return c.body(notaryOf(caller).sign(log), 200, headersFor(NOTE));
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/proof",
+      operation: "getProof",
+      summary: "Prove that a log holds an event, or that it has only grown",
+      allow: ["auditor"],
+      fresh: true,
+      query: ProofQuery,
+      response: Proof,
+    },
+    async ({ service, caller, query }) => {
+      const { against, ...proof } = await findProof(new Logs(service.env, caller.head), query);
+      return { log: against.id, checkpoint: notaryOf(caller).sign(against), ...proof };
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/export",
+      operation: "exportLog",
+      summary: "The logs as one file, streamed",
+      allow: ["auditor"],
+      fresh: true,
+      query: ExportQuery,
+      produces: JSON_LINES,
+      response: described(v.string(), "For each log a header with its checkpoint, and then its entries, a line each."),
+    },
+    async ({ c, service, caller, query }) => {
+      const logs = new Logs(service.env, caller.head);
+      const states = query.log === undefined ? await logs.all() : [await logs.one(query.log)];
+      return c.body(exportLogs(logs, states, notaryOf(caller)), 200, headersFor(JSON_LINES));
+    },
   ),
 ];

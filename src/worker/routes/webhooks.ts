@@ -33,8 +33,9 @@ async function claimOf(keyring: Keyring, webhook: NewWebhook, origin: string): P
 
 function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"]): Webhook {
   const { id, kind, url, created_at } = webhook;
-  const vouches = webhook.kind === "slack" ? { approvers: webhook.approvers } : { groups: webhook.groups };
-  return { id, kind, url, ...vouches, callback_url: callbackUrl(keyring, webhook), status, created_at };
+  const terms =
+    webhook.kind === "slack" ? { approvers: webhook.approvers } : { groups: webhook.groups, events: webhook.events };
+  return { id, kind, url, ...terms, callback_url: callbackUrl(keyring, webhook), status, created_at };
 }
 
 export const webhookRoutes = [
@@ -43,7 +44,7 @@ export const webhookRoutes = [
       method: "POST",
       path: "/v1/webhooks",
       operation: "createWebhook",
-      summary: "Send challenges to a URL or to Slack, and take answers from there",
+      summary: "Send challenges or checkpoints to a URL, or challenges to Slack, and take answers from there",
       allow: ["admin"],
       body: NewWebhook,
       bodyLimit: "webhook_bytes",

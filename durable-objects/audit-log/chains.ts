@@ -1,0 +1,42 @@
+/** Where each chain stands in this log, and which of a batch's events it already holds. */
+import { type ChainedEvent, type ChainTail, follows } from "../../src/core/audit/chain.ts";
+import { hashWithin } from "../../src/core/audit/entry.ts";
+import { first } from "../storage/sql.ts";
+import { entriesOfChain } from "./segments.ts";
+
+export const CHAINS_TABLE = `
+  CREATE TABLE chains (chain TEXT PRIMARY KEY, seq INTEGER NOT NULL, hash TEXT NOT NULL, forked INTEGER NOT NULL) WITHOUT ROWID;`;
+
+/** The event of a chain that arrived last. A chain that has forked stays marked, so that a lost answer hides nothing. */
+export interface KnownChain extends ChainTail {
+  readonly forked: boolean;
+}
+
+export function findChain(sql: SqlStorage, chain: string): KnownChain | undefined {
+  const row = first<{ seq: number; hash: string; forked: number }>(sql, "SELECT * FROM chains WHERE chain = ?", chain);
+  return row && { ...row, chain, forked: row.forked === 1 };
+}
+
+export function storeChain(sql: SqlStorage, { chain, seq, hash, forked }: KnownChain): void {
+  sql.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?, ?)", chain, seq, hash, forked ? 1 : 0);
+}
+
+/** A batch less its repeats. They are told by their hashes: after a restore, an old number can name a new event. */
+export function withoutRepeats(sql: SqlStorage, known: KnownChain, batch: ChainedEvent[]): ChainedEvent[] {
+  const [oldest, newest] = [batch[0], batch.at(-1)];
+  if (!oldest || !newest || (follows(oldest.event, known) && !known.forked)) return batch;
+  const held = new Set(entriesOfChain(sql, known.chain, oldest.event.seq, newest.event.seq).map(hashWithin));
+  return batch.filter(({ link }) => !held.has(link.hash));
+}
+
+/** Splits events wherever one does not follow the one before it. */
+export function runsOf(events: readonly ChainedEvent[]): [ChainedEvent, ...ChainedEvent[]][] {
+  const runs: [ChainedEvent, ...ChainedEvent[]][] = [];
+  for (const each of events) {
+    const run = runs.at(-1);
+    const before = run?.at(-1);
+    if (run && before && follows(each.event, before.link)) run.push(each);
+    else runs.push([each]);
+  }
+  return runs;
+}

@@ -1,0 +1,134 @@
+import type { EventBody } from "../../schemas/audit.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import type { Log } from "../../schemas/logs.ts";
+import { timestamp } from "../../schemas/primitives.ts";
+import { type ChainedEvent, emptyChain, extendChain, follows, readEvent } from "../../src/core/audit/chain.ts";
+import { originOf } from "../../src/core/audit/checkpoint.ts";
+import { chainOfLog, type LogPlace, logId } from "../../src/core/audit/logs.ts";
+import { Frontier } from "../../src/core/audit/merkle.ts";
+import { toBase64 } from "../../src/core/base64.ts";
+import type { Home } from "../bindings.ts";
+import { reportEvent } from "../report.ts";
+import { migrate } from "../storage/sql.ts";
+import { CHAINS_TABLE, findChain, type KnownChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
+import { lastSegment, SEGMENT_TABLES, storeSegments } from "./segments.ts";
+import { growTree, NODES_TABLE, subtreesOf } from "./tree.ts";
+
+const MIGRATIONS = [
+  // 1
+  `CREATE TABLE log (name TEXT NOT NULL, sealed INTEGER NOT NULL); ${CHAINS_TABLE} ${SEGMENT_TABLES} ${NODES_TABLE}`,
+];
+
+/** Which log is meant. It comes with every request, since the first one opens the log. */
+export interface LogName {
+  readonly home: Home;
+  readonly place: LogPlace;
+}
+
+/** Events of one chain, a line each. `before` is where the chain stands in the sealed log that turned them away. */
+export interface Batch {
+  readonly chain: string;
+  readonly lines: string;
+  readonly before?: KnownChain | undefined;
+}
+
+/** `left` is how many of the batch's last events the log does not hold, because it is sealed. */
+export interface Acknowledgement {
+  readonly known: KnownChain;
+  readonly left: number;
+}
+
+/** Gives events their places in one log: in its segments and its tree, together or not at all. */
+export class Sequencer {
+  readonly name: LogName;
+  readonly #storage: DurableObjectStorage;
+  readonly #id: string;
+  #frontier: Frontier;
+  #sealed: boolean;
+
+  /** Nothing here awaits, so it all commits together: a crash leaves no log, never one without its first entry. */
+  static create(storage: DurableObjectStorage, name: LogName, before: Log | undefined): Sequencer {
+    migrate(storage, MIGRATIONS);
+    storage.sql.exec("INSERT INTO log VALUES (?, 0)", JSON.stringify(name));
+    const log = new Sequencer(storage);
+    const follows = before && { log: before.id, size: before.size, root: before.root };
+    log.#grow((tree) => log.#record(tree, { type: "log.opened", shards: name.home.shards, follows }));
+    return log;
+  }
+
+  constructor(storage: DurableObjectStorage) {
+    migrate(storage, MIGRATIONS);
+    const { name, sealed } = storage.sql.exec<{ name: string; sealed: number }>("SELECT * FROM log").one();
+    this.name = JSON.parse(name);
+    this.#storage = storage;
+    this.#id = logId(this.name.place);
+    this.#frontier = Frontier.of(subtreesOf(storage.sql), lastSegment(storage.sql).end);
+    this.#sealed = sealed === 1;
+  }
+
+  get size(): number {
+    return this.#frontier.size;
+  }
+
+  get state(): Log {
+    const { size, root } = this.#frontier.head;
+    const origin = originOf(this.name.home.tenant, this.#id);
+    return { id: this.#id, origin, size, root: toBase64(root), sealed: this.#sealed };
+  }
+
+  /** Appends the events that it does not hold. One that does not follow its chain is kept too, after a note of the fork. */
+  append({ chain, lines, before }: Batch): Acknowledgement {
+    const { sql } = this.#storage;
+    let known = findChain(sql, chain) ?? before ?? { ...emptyChain(chain), forked: false };
+    const fresh = withoutRepeats(sql, known, lines.split("\n").map(readEvent));
+    if (this.#sealed || fresh.length === 0) return { known, left: fresh.length };
+
+    const wasForked = known.forked;
+    this.#grow((tree) => {
+      for (const run of runsOf(fresh)) {
+        const [{ event }] = run;
+        const forks = !follows(event, known);
+        const tail = { seq: known.seq, hash: known.hash };
+        if (forks) this.#record(tree, { type: "chain.forked", subject: event.subject, target: chain, tail });
+        known = this.#store(tree, run, known.forked || forks);
+      }
+    });
+    if (known.forked && !wasForked)
+      reportEvent("chain.forked", { tenant: this.name.home.tenant, log: this.#id, chain });
+    if (sql.databaseSize > LIMITS.log_bytes) this.#seal();
+    return { known, left: 0 };
+  }
+
+  #seal(): void {
+    const { home, place } = this.name;
+    this.#grow((tree) => {
+      this.#record(tree, { type: "log.sealed", target: logId({ ...place, part: place.part + 1 }) });
+      this.#storage.sql.exec("UPDATE log SET sealed = 1");
+    });
+    this.#sealed = true;
+    reportEvent("log.sealed", { tenant: home.tenant, log: this.#id });
+  }
+
+  /** The tree in memory moves only once the transaction has, and no answer leaves before that is durable. */
+  #grow(work: (tree: Frontier) => void): void {
+    const tree = this.#frontier.copy();
+    this.#storage.transactionSync(() => work(tree));
+    this.#frontier = tree;
+  }
+
+  /** Records an event of the log's own. */
+  #record(tree: Frontier, body: EventBody): void {
+    const chain = chainOfLog(this.#id);
+    const tail = findChain(this.#storage.sql, chain) ?? emptyChain(chain);
+    this.#store(tree, [extendChain(tail, body, timestamp(Date.now()))], false);
+  }
+
+  #store(tree: Frontier, run: readonly [ChainedEvent, ...ChainedEvent[]], forked: boolean): KnownChain {
+    const { sql } = this.#storage;
+    const known = { ...(run.at(-1) ?? run[0]).link, forked };
+    storeSegments(sql, run);
+    for (const { link } of run) growTree(sql, tree, link.hash);
+    storeChain(sql, known);
+    return known;
+  }
+}

@@ -1,0 +1,91 @@
+/** The events that the audit log has yet to acknowledge, and how they get there. */
+
+import { isRefusal } from "../../schemas/problems.ts";
+import type { ChainedEvent, ChainTail } from "../../src/core/audit/chain.ts";
+import { shardOf } from "../../src/core/audit/logs.ts";
+import type { KnownChain } from "../audit-log/chains.ts";
+import { type Env, type Home, homeOf, logOf } from "../bindings.ts";
+import { filling, packRows } from "./lines.ts";
+import { first } from "./sql.ts";
+
+/**
+ * `outbox` has a row for each transaction, not each event, since rows written are most of the bill. Each names its last
+ * event, and `chain` names the last that the log acknowledged, with the part of the shard that did.
+ */
+export const OUTBOX_TABLES = `
+  CREATE TABLE chain (
+    count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT, part INTEGER NOT NULL, home TEXT NOT NULL
+  );
+  CREATE TABLE outbox (
+    count INTEGER PRIMARY KEY, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL, lines TEXT NOT NULL
+  );`;
+
+const BATCH_ROWS = 1000;
+const BATCH_BYTES = 1024 * 1024;
+
+/** An event's place in its chain. `count` is its place among all that the object has recorded, in any chain. */
+export type Mark = { count: number; chain: string; seq: number; hash: string | null };
+
+/** A batch that the log now holds: its last event, the part that has it, and what that knows of its chain. */
+export interface Delivered {
+  readonly last: Mark;
+  readonly part: number;
+  readonly known: KnownChain;
+}
+
+export function createOutbox(sql: SqlStorage, chain: string, home: Home): void {
+  sql.exec("INSERT INTO chain VALUES (0, ?, 0, NULL, 0, ?)", chain, JSON.stringify(homeOf(home)));
+}
+
+export function readOutbox(sql: SqlStorage): { home: Home; logged: Mark; part: number; recorded: Mark } {
+  const { home, part, ...logged } = sql.exec<Mark & { home: string; part: number }>("SELECT * FROM chain").one();
+  const newest = first<Mark>(sql, "SELECT count, chain, seq, hash FROM outbox ORDER BY count DESC LIMIT 1");
+  return { home: JSON.parse(home), logged, part, recorded: newest ?? logged };
+}
+
+/** Stores events that follow the first `count`. */
+export function enqueueEvents(sql: SqlStorage, count: number, events: readonly ChainedEvent[]): void {
+  let through = count;
+  for (const row of packRows(events)) {
+    const { chain, seq, hash }: ChainTail = row.last.link;
+    through += row.events.length;
+    sql.exec("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", through, chain, seq, hash, row.lines);
+  }
+}
+
+/**
+ * Sends the oldest events of one chain to its shard, from `part` on to the first that is not sealed. Until `acknowledge`
+ * has committed, a crash sends them again the same way, and each log on that way drops what it holds.
+ */
+export async function deliver(sql: SqlStorage, env: Env, home: Home, part: number): Promise<Delivered | undefined> {
+  const oldest = sql
+    .exec<Mark & { bytes: number }>(
+      "SELECT count, chain, seq, hash, octet_length(lines) AS bytes FROM outbox ORDER BY count LIMIT ?",
+      BATCH_ROWS,
+    )
+    .toArray();
+  const last = filling(oldest, BATCH_BYTES).findLast(({ chain }) => chain === oldest[0]?.chain);
+  if (!last) return undefined;
+  const rows = sql.exec<{ lines: string }>("SELECT lines FROM outbox WHERE count <= ? ORDER BY count", last.count);
+  let lines = Array.from(rows, (row) => row.lines).join("\n");
+  let before: KnownChain | undefined;
+
+  for (let place = { shard: shardOf(last.chain, home.shards), part }; ; place = { ...place, part: place.part + 1 }) {
+    const answer = await logOf(env, home, place).append({ home, place }, { chain: last.chain, lines, before });
+    if (isRefusal(answer)) throw new LogMissing();
+    if (answer.left === 0) return { last, part: place.part, known: answer.known };
+    lines = lines.split("\n").slice(-answer.left).join("\n");
+    before = answer.known;
+  }
+}
+
+/** Deletes what the log holds, and nothing else. */
+export function acknowledge(sql: SqlStorage, { last: { count, chain, seq, hash }, part }: Delivered): void {
+  sql.exec("DELETE FROM outbox WHERE count <= ?", count);
+  sql.exec("UPDATE chain SET count = ?, chain = ?, seq = ?, hash = ?, part = ?", count, chain, seq, hash, part);
+}
+
+/** A log that once took this object's events is gone, and the one before it is not sealed. Both were restored. */
+class LogMissing extends Error {
+  override readonly name = "LogMissing";
+}

@@ -1,0 +1,177 @@
+import type { EventPage, EventQuery } from "../../schemas/audit.ts";
+import type {
+  Configuration,
+  PolicyDocument,
+  Publication,
+  RegistryDocument,
+  Release,
+} from "../../schemas/configuration.ts";
+import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
+import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
+import type {
+  CreatedKey,
+  CreatedTenant,
+  FreezeState,
+  Key,
+  NewKey,
+  NewTenant,
+  PublicJwk,
+  RevokedKey,
+  Rotation,
+  Tenant,
+} from "../../schemas/tenants.ts";
+import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
+import type { Connection, RequestOptions, Sent } from "./connection.ts";
+import { listPage, type Page } from "./pages.ts";
+
+export interface ExportOptions extends RequestOptions {
+  /** A log's id. Every log, if absent. */
+  log?: string | undefined;
+}
+
+/** The half of `Countersign` that sets tenants up and looks over them. No call of an agent passes through it. */
+export class Administration {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  // Admins
+
+  /**
+   * Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault.
+   *
+   * @param options.ifRelease Publish only if this release is the active one: 0 before the first.
+   */
+  publish(configuration: Sent<Configuration>, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
+    const headers = ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
+    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers });
+  }
+
+  /** Lists releases, newest first. */
+  listReleases(cursor?: string): Promise<Page<Release>> {
+    return listPage(this.#connection, "/v1/releases", { cursor });
+  }
+
+  /** Makes an earlier release the active one. */
+  activateRelease(release: number): Promise<Publication> {
+    return this.#connection.send("POST", `/v1/releases/${release}/activate`);
+  }
+
+  /** The tools of a registry version. Refused with `not_found` before the first release. */
+  getRegistry(version: number | "current" = "current"): Promise<RegistryDocument> {
+    return this.#connection.send("GET", `/v1/registry/${version}`);
+  }
+
+  /** The rules of a policy version. Refused with `not_found` before the first release. */
+  getPolicy(version: number | "current" = "current"): Promise<PolicyDocument> {
+    return this.#connection.send("GET", `/v1/policies/${version}`);
+  }
+
+  /** Makes an API key. The answer is the only time that its credential is shown. */
+  createKey(key: Sent<NewKey>): Promise<CreatedKey> {
+    return this.#connection.send("POST", "/v1/keys", { body: key });
+  }
+
+  /** Lists the live keys, without their credentials. */
+  listKeys(cursor?: string): Promise<Page<Key>> {
+    return listPage(this.#connection, "/v1/keys", { cursor });
+  }
+
+  /** Revokes a key, everywhere from `effective_at`. */
+  revokeKey(id: string): Promise<RevokedKey> {
+    return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** Has challenges sent to a URL or to Slack. The answer is the only time that its secret is shown. */
+  createWebhook(webhook: Sent<NewWebhook>): Promise<CreatedWebhook> {
+    return this.#connection.send("POST", "/v1/webhooks", { body: webhook });
+  }
+
+  /** Lists the webhooks, all in one page, without their secrets. */
+  listWebhooks(): Promise<Page<Webhook>> {
+    return listPage(this.#connection, "/v1/webhooks", {});
+  }
+
+  /** Deletes a webhook, with its queue and its log. */
+  deleteWebhook(id: string): Promise<DeletedWebhook> {
+    return this.#connection.send("DELETE", `/v1/webhooks/${encodeURIComponent(id)}`);
+  }
+
+  /** What became of a webhook's messages, newest first. */
+  listDeliveries(webhook: string, cursor?: string): Promise<Page<Delivery>> {
+    return listPage(this.#connection, `/v1/webhooks/${encodeURIComponent(webhook)}/deliveries`, { cursor });
+  }
+
+  /** Stops every call of the tenant, or lets calls through again. */
+  setFrozen(frozen: boolean): Promise<FreezeState> {
+    return this.#connection.send("PUT", "/v1/freeze", { body: { frozen }, repeatable: true });
+  }
+
+  /** Starts to sign authorizations with a new key. */
+  rotateSigningKey(): Promise<Rotation> {
+    return this.#connection.send("POST", "/v1/signing-keys/rotate");
+  }
+
+  // Auditors
+
+  /** Lists audit events, oldest first unless told otherwise. One reaches the log a few seconds after it happens. */
+  listEvents(query: EventQuery = {}): Promise<EventPage> {
+    return listPage(this.#connection, "/v1/audit/events", query);
+  }
+
+  /** Lists the tenant's logs, all in one page. */
+  listLogs(): Promise<Page<Log>> {
+    return listPage(this.#connection, "/v1/audit/logs", {});
+  }
+
+  /** The key that verifies the tenant's checkpoints. Keep it apart from the service. */
+  getAuditKey(): Promise<AuditKey> {
+    return this.#connection.send("GET", "/v1/audit/key", { expect: ({ key }) => typeof key === "string" });
+  }
+
+  /** A log's latest checkpoint, as a signed note. With no id, that of the first shard's open log. */
+  async getCheckpoint(log?: string): Promise<string> {
+    return (await this.#download("/v1/audit/checkpoint", NOTE, { log })).text();
+  }
+
+  /**
+   * A proof that a log holds an event, or that it has only grown. `countersign/audit` checks it.
+   *
+   * @example
+   * const proof = await countersign.getProof(receipt.audit);
+   */
+  getProof(query: ProofQuery): Promise<Proof> {
+    return this.#connection.send("GET", "/v1/audit/proof", { query, expect: ({ hashes }) => Array.isArray(hashes) });
+  }
+
+  /** The bytes of an export: every log, or one. The timeout covers only its start. */
+  async exportLog({ log, signal }: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    const { body } = await this.#download("/v1/audit/export", JSON_LINES, { log, signal });
+    return (body as ReadableStream<Uint8Array>).pipeThrough(new TransformStream(), { signal });
+  }
+
+  // The root key
+
+  /** Makes a tenant. The answer is the only time that its first admin key is shown. */
+  createTenant(tenant: NewTenant): Promise<CreatedTenant> {
+    return this.#connection.send("POST", "/v1/tenants", { body: tenant });
+  }
+
+  /** Lists the service's tenants. */
+  listTenants(cursor?: string): Promise<Page<Tenant>> {
+    return listPage(this.#connection, "/v1/tenants", { cursor });
+  }
+
+  // Any key
+
+  /** The public keys that verify a tenant's authorization tokens. */
+  getJwks(tenant: string): Promise<{ keys: PublicJwk[] }> {
+    return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
+  }
+
+  #download(path: string, raw: string, { log, signal }: ExportOptions): Promise<Response> {
+    return this.#connection.send("GET", path, { query: { log }, raw, signal, expect: () => false });
+  }
+}
