@@ -36,6 +36,11 @@ const TABLE = {
   "GET /v1/registry/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/audit/events": ["auditor"],
+  "GET /v1/audit/logs": ["auditor"],
+  "GET /v1/audit/key": ["auditor"],
+  "GET /v1/audit/checkpoint": ["auditor"],
+  "GET /v1/audit/proof": ["auditor", () => ({ query: "?index=0" })],
+  "GET /v1/audit/export": ["auditor"],
 
   "POST /v1/webhooks": ["admin", () => ({ body: WEBHOOK })],
   "GET /v1/webhooks": ["admin"],

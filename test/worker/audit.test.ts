@@ -1,23 +1,11 @@
 import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { describe, expect, test, vi } from "vitest";
 import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
-import { digestJson } from "../../src/core/digest.ts";
 import { balance, payments, transfer } from "../fixtures.ts";
-import { advance, count, drain, env, evict, HOUR, MINUTE, newTenant, ok, query, restoreAfterEach } from "./harness.ts";
+import { advance, count, drain, evict, HOUR, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
+import { expectWholeChains, quietly, sealing, types } from "./logs.ts";
 
 restoreAfterEach();
-
-const types = (events) => events.map(({ type }) => type);
-
-function expectWholeChains(events) {
-  const tails = new Map();
-  for (const { index, hash, ...event } of events) {
-    const tail = tails.get(event.chain) ?? { seq: 0, hash: null };
-    expect([event.seq, event.prev, hash]).toEqual([tail.seq + 1, tail.hash, digestJson(event)]);
-    tails.set(event.chain, { seq: event.seq, hash });
-  }
-  expect(events.map(({ index }) => index)).toEqual([...events.keys()]);
-}
 
 test("every transition is in the log, in whole chains, and a receipt names its event", async () => {
   const tenant = await newTenant();
@@ -49,6 +37,7 @@ test("every transition is in the log, in whole chains, and a receipt names its e
     "session.closed",
   ]);
   expect(types(events.filter(({ subject }) => !subject))).toEqual([
+    "log.opened",
     "tenant.created",
     ...Array(4).fill("key.created"),
     "release.published",
@@ -103,67 +92,21 @@ test("no event or error holds arguments, facts, messages, credentials or a reque
     expect(said).not.toContain(secret);
 });
 
-describe("a query", () => {
-  test("refuses a time that is not RFC 3339", async () => {
-    const { send, keys } = await newTenant();
-    for (const time of ["2026-01-01", "2026-01-01T00:00:00%2B01", "2026-13-01T00:00:00Z", "2026-02-30T00:00:00Z"]) {
-      expect((await send("GET", `/v1/audit/events?since=${time}`, keys.auditor)).body).toMatchObject({
-        status: 400,
-        path: "/since",
-      });
-    }
-  });
-
-  test("filters by each field and by time, and pages without gaps", async () => {
-    const tenant = await newTenant();
-    const [ada, bob] = [await tenant.open(), await tenant.open({ subject: { id: "bob' OR 1=1 --" } })];
-    await ada.batch([transfer(1), balance(), transfer(50_000)]);
-    await drain(ada.ledger);
-    advance(MINUTE);
-    const since = new Date().toISOString();
-    await bob.batch([transfer(50_000), balance()]);
-    await ada.authorize(transfer(50_000));
-
-    const all = await tenant.events();
-    const filters = [
-      [`subject=${encodeURIComponent(bob.subject.id)}`, (event) => event.subject === bob.subject.id],
-      [`session=${ada.id}&outcome=deny`, (event) => event.session === ada.id && event.outcome === "deny"],
-      [
-        "tool=payments.balance&type=call.allow",
-        (event) => event.tool === "payments.balance" && event.type === "call.allow",
-      ],
-      [`since=${since}`, (event) => event.time >= since],
-      [`until=${since}&type=call.deny`, (event) => event.time < since && event.type === "call.deny"],
-    ];
-    for (const [filter, wanted] of filters) {
-      const paged = [];
-      for (let cursor = "0"; cursor; ) {
-        const page = await ok(
-          tenant.send("GET", `/v1/audit/events?${filter}&limit=1&cursor=${cursor}`, tenant.keys.auditor),
-        );
-        paged.push(...page.items);
-        cursor = page.cursor;
-      }
-      expect(paged.length).toBeGreaterThan(0);
-      expect(paged).toEqual(all.filter(wanted));
-    }
-  });
-});
-
 describe("the drain", () => {
   const append = AuditLog.prototype.append;
 
   test.each([
     ["lost", () => undefined],
     ["stored but reported as failed", (log, args) => append.apply(log, args)],
+    ["stored in a log that then seals", (log, args) => sealing(() => append.apply(log, args))],
   ])("loses and doubles nothing when a batch is %s", async (_, before) => {
     const tenant = await newTenant();
     const session = await tenant.open();
     await drain(tenant.object);
-    vi.spyOn(console, "error").mockImplementation(() => {});
-    const failing = vi.spyOn(AuditLog.prototype, "append").mockImplementation(function (...args) {
-      before(this, args);
-      return { chain: args[0], seq: 0, hash: null };
+    quietly();
+    const failing = vi.spyOn(AuditLog.prototype, "append").mockImplementation(async function (...args) {
+      await before(this, args);
+      return { refused: "not_found" };
     });
 
     await session.authorize(balance());
@@ -176,22 +119,6 @@ describe("the drain", () => {
     const events = await tenant.events();
     expectWholeChains(events);
     expect(events.filter(({ type }) => type === "call.allow")).toHaveLength(2);
-  });
-
-  test("deletes nothing that the log has in another form", async () => {
-    const tenant = await newTenant();
-    const session = await tenant.open();
-    const errors = vi.spyOn(console, "error").mockImplementation(() => {});
-    const [{ id: chain }] = await query(session.ledger, "SELECT id FROM chain");
-    await env.AUDIT_LOG.getByName(`${tenant.id}/0`).append(
-      chain,
-      JSON.stringify({ v: 1, chain, seq: 1, prev: null, time: "2026-01-01T00:00:00Z" }),
-    );
-
-    await runDurableObjectAlarm(session.ledger());
-    expect(await count(session.ledger, "outbox")).toBe(1);
-    expect(errors.mock.calls.join()).toContain("ChainForked");
-    await query(session.ledger, "DELETE FROM outbox");
   });
 });
 

@@ -31,7 +31,7 @@ export function isolate(bindings = env) {
       body: raw || body === undefined ? body : writeJson(body),
     });
     const response = await app.fetch(request, bindings, context);
-    const text = await response.text();
+    const text = new TextDecoder().decode(await response.arrayBuffer());
     await waitOnExecutionContext(context);
 
     const isJson = response.headers.get("Content-Type")?.endsWith("json");

@@ -117,7 +117,7 @@ test("a ledger whose backlog is full refuses new calls, but never a revocation",
   const tenant = await newTenant();
   const session = await tenant.open();
   const decision = await session.authorize(balance());
-  await query(session.ledger, "UPDATE chain SET logged_seq = ?", -LIMITS.audit_backlog);
+  await query(session.ledger, "UPDATE chain SET count = ?", -LIMITS.audit_backlog);
   await evict(session.ledger);
 
   expect((await session.post(balance())).body).toMatchObject({ status: 503, limit: { name: "audit_backlog" } });
