@@ -16,6 +16,7 @@ export interface Env {
   readonly MASTER_SECRET?: string;
   /** Lets webhooks go to loopback. Only `countersign serve` and the tests bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
+  readonly COUNTERSIGN_LOG?: string;
   readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
   readonly OTEL_EXPORTER_OTLP_HEADERS?: string;
   readonly OTEL_SERVICE_NAME?: string;

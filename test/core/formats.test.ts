@@ -5,6 +5,9 @@ import { expect, test } from "vitest";
 import { openChallenge, restoreChallenge } from "../../src/core/approval/challenge.ts";
 import { statementBytes } from "../../src/core/approval/statement.ts";
 import { extendChain } from "../../src/core/audit/chain.ts";
+import { originOf } from "../../src/core/audit/checkpoint.ts";
+import { leafOf } from "../../src/core/audit/entry.ts";
+import { toBase64 } from "../../src/core/base64.ts";
 import { issueAuthorization } from "../../src/core/authorization/issue.ts";
 import { signAuthorization } from "../../src/worker/credentials/authorization-token.ts";
 import { mintKey } from "../../src/worker/credentials/bearer.ts";
@@ -49,6 +52,21 @@ test("the approval statement", () => {
   expect(signature.toString("base64url")).toBe(vector("approver signature"));
   const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: vector("approver public") } });
   expect(verify(null, bytes, key, signature)).toBe(true);
+});
+
+test("the checkpoint", () => {
+  const note = /```note\n(.*?)```/s.exec(manual)[1];
+  const root = createHash("sha256").update(`\0${vector("event digest")}`).digest("base64");
+  expect(toBase64(leafOf(vector("event digest")))).toBe(root);
+  expect(keyring.notary(1).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
+  expect(keyring.notary(1).verifierKeys).toEqual([vector("verifier key")]);
+
+  const [text, signatureLine] = note.split(/(?<=\n)\n/);
+  const signed = Buffer.from(signatureLine.split(" ")[2], "base64");
+  const x = Buffer.from(ed25519.getPublicKey(derived("checkpoint")));
+  const id = createHash("sha256").update("countersign/acme\n\x01").update(x).digest().subarray(0, 4);
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: x.toString("base64url") } });
+  expect([signed.subarray(0, 4), verify(null, Buffer.from(text), key, signed.subarray(4))]).toEqual([id, true]);
 });
 
 test("the keyed hashes", () => {

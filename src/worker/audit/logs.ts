@@ -1,19 +1,20 @@
 import type { AuditLog } from "../../../durable-objects/audit-log/audit-log.ts";
 import type { LogName } from "../../../durable-objects/audit-log/sequencer.ts";
-import { type Env, type Home, homeOf, logOf, type Remote } from "../../../durable-objects/bindings.ts";
+import { type Home, homeOf, logOf, type Remote } from "../../../durable-objects/bindings.ts";
 import type { Log } from "../../../schemas/logs.ts";
 import { isRefusal, type Refusal } from "../../../schemas/problems.ts";
 import { type LogPlace, placeOf } from "../../core/audit/logs.ts";
 import { Refused, reach } from "../http/problem.ts";
+import type { Service } from "../service.ts";
 
 /** A tenant's logs. No directory lists them: each shard is walked from its first part to the one that is not sealed. */
 export class Logs {
   readonly home: Home;
-  readonly #env: Env;
+  readonly #service: Service;
 
-  constructor(env: Env, home: Home) {
+  constructor(service: Service, home: Home) {
     this.home = homeOf(home);
-    this.#env = env;
+    this.#service = service;
   }
 
   get shards(): number[] {
@@ -22,8 +23,8 @@ export class Logs {
 
   /** One round trip to a log. */
   async ask<Answer>(place: LogPlace, ask: (log: Remote<AuditLog>, name: LogName) => Promise<Answer>) {
-    const { home } = this;
-    const answer = await reach("audit log", () => ask(logOf(this.#env, home, place), { home, place }));
+    const [{ env, trace }, home] = [this.#service, this.home];
+    const answer = await reach("audit log", () => ask(logOf(env, home, place), { home, place }), trace);
     if (isRefusal(answer)) throw new Refused(answer);
     return answer as Exclude<Answer, Refusal>;
   }

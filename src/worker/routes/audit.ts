@@ -51,7 +51,7 @@ export const auditRoutes = [
       query: EventQuery,
       response: EventPage,
     },
-    ({ service, caller, query }) => queryEvents(new Logs(service.env, caller.head), query),
+    ({ service, caller, query }) => queryEvents(new Logs(service, caller.head), query),
   ),
 
   route(
@@ -63,7 +63,7 @@ export const auditRoutes = [
       allow: ["auditor"],
       response: LogPage,
     },
-    async ({ service, caller }) => ({ items: await new Logs(service.env, caller.head).all() }),
+    async ({ service, caller }) => ({ items: await new Logs(service, caller.head).all() }),
   ),
 
   route(
@@ -96,7 +96,7 @@ export const auditRoutes = [
       response: described(v.string(), "A C2SP checkpoint, as a signed note."),
     },
     async ({ c, service, caller, query }) => {
-      const log = await new Logs(service.env, caller.head).one(query.log);
+      const log = await new Logs(service, caller.head).one(query.log);
       return c.body(notaryOf(caller).sign(log), 200, headersFor(NOTE));
     },
   ),
@@ -113,7 +113,7 @@ export const auditRoutes = [
       response: Proof,
     },
     async ({ service, caller, query }) => {
-      const { against, ...proof } = await findProof(new Logs(service.env, caller.head), query);
+      const { against, ...proof } = await findProof(new Logs(service, caller.head), query);
       return { log: against.id, checkpoint: notaryOf(caller).sign(against), ...proof };
     },
   ),
@@ -131,7 +131,7 @@ export const auditRoutes = [
       response: described(v.string(), "For each log a header with its checkpoint, and then its entries, a line each."),
     },
     async ({ c, service, caller, query }) => {
-      const logs = new Logs(service.env, caller.head);
+      const logs = new Logs(service, caller.head);
       const states = query.log === undefined ? await logs.all() : [await logs.one(query.log)];
       return c.body(exportLogs(logs, states, notaryOf(caller)), 200, headersFor(JSON_LINES));
     },
