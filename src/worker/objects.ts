@@ -36,7 +36,7 @@ export async function askLedger<Answer extends object>(
   const grants = head.grants.filter(({ tool }) => tools.includes(tool));
   const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants };
   trace?.enter("ledger");
-  const answer = await reach("ledger", () => ask(ledgerOf(env, head, address), visit), trace);
+  const answer = await reach(trace, "ledger", () => ask(ledgerOf(env, head, address), visit));
   trace?.leave();
   if ("staleBefore" in answer) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);
@@ -50,7 +50,7 @@ export async function changeTenant<T extends { head: Head }>(
   change: (tenant: Remote<Tenant>) => Promise<T | Refusal>,
 ): Promise<T & { effectiveAt: string }> {
   const askedAt = Date.now();
-  const changed = await reach("tenant", () => change(tenantOf(env, tenant)), trace);
+  const changed = await reach(trace, "tenant", () => change(tenantOf(env, tenant)));
   if (isRefusal(changed)) throw new Refused(changed);
   heads.install(changed.head, askedAt);
   return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };

@@ -26,6 +26,6 @@ export async function submitResponse(
 }
 
 /** This comes before the grant, so that there is never a grant which the list of all cannot find. */
-export function noteGrantHolder({ env }: Service, { head }: Visitor, address: string): Promise<void> {
-  return reach("inbox", () => inboxOf(env, head).noteHolder(address));
+export function noteGrantHolder({ env, trace }: Service, { head }: Visitor, address: string): Promise<void> {
+  return reach(trace, "inbox", () => inboxOf(env, head).noteHolder(address));
 }

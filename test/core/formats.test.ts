@@ -7,8 +7,8 @@ import { statementBytes } from "../../src/core/approval/statement.ts";
 import { extendChain } from "../../src/core/audit/chain.ts";
 import { originOf } from "../../src/core/audit/checkpoint.ts";
 import { leafOf } from "../../src/core/audit/entry.ts";
-import { toBase64 } from "../../src/core/base64.ts";
 import { issueAuthorization } from "../../src/core/authorization/issue.ts";
+import { toBase64 } from "../../src/core/base64.ts";
 import { signAuthorization } from "../../src/worker/credentials/authorization-token.ts";
 import { mintKey } from "../../src/worker/credentials/bearer.ts";
 import { Keyring } from "../../src/worker/credentials/keyring.ts";
@@ -56,7 +56,9 @@ test("the approval statement", () => {
 
 test("the checkpoint", () => {
   const note = /```note\n(.*?)```/s.exec(manual)[1];
-  const root = createHash("sha256").update(`\0${vector("event digest")}`).digest("base64");
+  const root = createHash("sha256")
+    .update(`\0${vector("event digest")}`)
+    .digest("base64");
   expect(toBase64(leafOf(vector("event digest")))).toBe(root);
   expect(keyring.notary(1).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
   expect(keyring.notary(1).verifierKeys).toEqual([vector("verifier key")]);

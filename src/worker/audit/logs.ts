@@ -24,7 +24,7 @@ export class Logs {
   /** One round trip to a log. */
   async ask<Answer>(place: LogPlace, ask: (log: Remote<AuditLog>, name: LogName) => Promise<Answer>) {
     const [{ env, trace }, home] = [this.#service, this.home];
-    const answer = await reach("audit log", () => ask(logOf(env, home, place), { home, place }), trace);
+    const answer = await reach(trace, "audit log", () => ask(logOf(env, home, place), { home, place }));
     if (isRefusal(answer)) throw new Refused(answer);
     return answer as Exclude<Answer, Refusal>;
   }

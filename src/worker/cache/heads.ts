@@ -37,7 +37,7 @@ export class Heads {
 
   async fetch({ env, trace }: Platform, tenant: string): Promise<Lease | undefined> {
     const askedAt = Date.now();
-    const head = await reach("tenant", () => tenantOf(env, tenant).head(), trace);
+    const head = await reach(trace, "tenant", () => tenantOf(env, tenant).head());
     return head && this.install(head, askedAt);
   }
 

@@ -65,7 +65,7 @@ async function loadSnapshot(
   const copy = await env.SNAPSHOTS.get(key).catch(failed);
   if (copy && (await digestOf(copy)) === pointer.digest) return copy;
 
-  const text = await reach("tenant", () => tenantOf(env, tenant).snapshot(kind, pointer.version), trace);
+  const text = await reach(trace, "tenant", () => tenantOf(env, tenant).snapshot(kind, pointer.version));
   if (text === undefined || (await digestOf(text)) !== pointer.digest) {
     throw new Refused(refusal("unavailable", `The tenant's ${kind} could not be loaded.`));
   }

@@ -16,9 +16,9 @@ export class Refused extends Error {
 
 /** Calls a part of the service. If it fails, so does the request: the work may or may not have been done. */
 export async function reach<T>(
+  trace: Trace | undefined,
   part: "tenant" | "ledger" | "inbox" | "audit log",
   call: () => Promise<T>,
-  trace?: Trace,
 ): Promise<T> {
   try {
     return await call();

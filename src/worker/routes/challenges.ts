@@ -45,7 +45,7 @@ export const challengeRoutes = [
     },
     ({ service, caller, query }) => {
       const reader = readerOf(caller.key, query);
-      return reach("inbox", () =>
+      return reach(service.trace, "inbox", () =>
         inboxOf(service.env, caller.head).list(reader, Number(query.cursor ?? 0), query.limit ?? DEFAULTS.page_items),
       );
     },

@@ -68,7 +68,7 @@ async function listOne(
 
 async function listAll(service: Service, caller: KeyCaller, query: GrantQuery): Promise<Listing> {
   const inbox = () => inboxOf(service.env, caller.head);
-  const addresses = await reach("inbox", () =>
+  const addresses = await reach(service.trace, "inbox", () =>
     inbox().holders(query.cursor?.split(".")[0] ?? "", LEDGERS_PER_PAGE + 1),
   );
   const following = addresses[LEDGERS_PER_PAGE];
@@ -79,7 +79,7 @@ async function listAll(service: Service, caller: KeyCaller, query: GrantQuery): 
   const empty = addresses.filter(
     (address, n) => pages[n]?.grants.length === 0 && !query.cursor?.startsWith(`${address}.`),
   );
-  if (empty.length > 0) await reach("inbox", () => inbox().forgetHolders(empty));
+  if (empty.length > 0) await reach(service.trace, "inbox", () => inbox().forgetHolders(empty));
   const unfinished = pages.findIndex(({ cursor }) => cursor);
   const whole = unfinished < 0 ? pages : pages.slice(0, unfinished + 1);
   const tenantWide = query.cursor === undefined ? caller.head.grants : [];

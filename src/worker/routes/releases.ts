@@ -64,7 +64,9 @@ function snapshotRoute(kind: SnapshotKind, path: string, operation: string, resp
     async ({ c, service, caller: { head } }) => {
       const asked = pathParameter(c, "version", Version);
       const version = asked === "current" ? head.release?.[kind].version : asked;
-      const text = version && (await reach("tenant", () => tenantOf(service.env, head.tenant).snapshot(kind, version)));
+      const text =
+        version &&
+        (await reach(service.trace, "tenant", () => tenantOf(service.env, head.tenant).snapshot(kind, version)));
       if (!text)
         throw new Refused(refusal("not_found", `No such ${kind} has been published, or it is no longer kept.`));
       if (asked === "current") tagRelease(c, head);
@@ -117,7 +119,7 @@ export const releaseRoutes = [
     },
     async ({ c, service, caller: { head } }) => {
       tagRelease(c, head);
-      return { items: await reach("tenant", () => tenantOf(service.env, head.tenant).releases()) };
+      return { items: await reach(service.trace, "tenant", () => tenantOf(service.env, head.tenant).releases()) };
     },
   ),
 

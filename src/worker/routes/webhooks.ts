@@ -71,7 +71,7 @@ export const webhookRoutes = [
       response: page(Webhook),
     },
     async ({ service, caller: { head, keyring } }) => {
-      const disabled = await reach("inbox", () => inboxOf(service.env, head).disabledWebhooks());
+      const disabled = await reach(service.trace, "inbox", () => inboxOf(service.env, head).disabledWebhooks());
       return {
         items: head.webhooks.map((each) => show(keyring, each, disabled.includes(each.id) ? "disabled" : "active")),
       };
@@ -108,7 +108,7 @@ export const webhookRoutes = [
     ({ c, service, caller: { head }, query: { cursor = Number.MAX_SAFE_INTEGER, limit = DEFAULTS.page_items } }) => {
       const id = pathParameter(c, "id", WebhookID);
       if (!head.webhooks.some((webhook) => webhook.id === id)) throw new Refused(NO_WEBHOOK);
-      return reach("inbox", () => inboxOf(service.env, head).deliveries(id, Number(cursor), limit));
+      return reach(service.trace, "inbox", () => inboxOf(service.env, head).deliveries(id, Number(cursor), limit));
     },
   ),
 ];

@@ -22,7 +22,7 @@ export class Telemetry {
   }
 }
 
-function logsRequests(env: Env & { readonly COUNTERSIGN_LOG?: string }): boolean {
+function logsRequests(env: Env): boolean {
   return env.COUNTERSIGN_LOG === "info";
 }
 
