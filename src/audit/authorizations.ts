@@ -1,7 +1,7 @@
+import type { AuditEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { BOUNDS } from "./bounds.ts";
 import { ownerOf } from "./chains.ts";
-import type { Entry } from "./entries.ts";
 import type { Fault } from "./faults.ts";
 
 const LIFETIME_MS = LIMITS.authorization_seconds * 1000;
@@ -22,9 +22,9 @@ interface Open {
 export class Authorizations {
   /** Each expires by its own ledger's clock, since a ledger's events can reach the log late. */
   readonly #open = new Map<string, Open>();
-  /** The hash of the event that consumed each id. When the newer map is full, the older is dropped. */
-  #spent = new Map<string, string>();
-  #spentEarlier = new Map<string, string>();
+  /** When the newer of these is full, the older is dropped. */
+  #spent = new Set<string>();
+  #spentEarlier = new Set<string>();
   /** Until when each ledger can be consuming what it issued in an earlier part. */
   readonly #inheritsUntil: Map<string, number> | undefined;
   consumed = 0;
@@ -36,7 +36,7 @@ export class Authorizations {
     this.#inheritsUntil = isMidway ? new Map() : undefined;
   }
 
-  check({ event, hash }: Entry): Fault | undefined {
+  check(event: AuditEvent): Fault | undefined {
     const { type, authorization_id: id } = event;
     const ledger = ownerOf(event.chain);
     const now = Date.parse(event.time);
@@ -48,7 +48,7 @@ export class Authorizations {
     if (type === "authorization.issued" && id !== undefined) this.#issue(ledger, id, now);
     if (type !== "authorization.consumed") return undefined;
     if (id === undefined) return { code: "not_issued", message: "The consumption names no authorization." };
-    return this.#consume(ledger, id, now, hash);
+    return this.#consume(ledger, id, now);
   }
 
   #issue(ledger: string, id: string, now: number): void {
@@ -57,16 +57,15 @@ export class Authorizations {
     this.#open.set(ledger, open);
   }
 
-  #consume(ledger: string, id: string, now: number, hash: string): Fault | undefined {
+  #consume(ledger: string, id: string, now: number): Fault | undefined {
     const issuedAt = this.#close(ledger, id);
-    const spentBy = this.#spent.get(id) ?? this.#spentEarlier.get(id);
-    // The other branch of a fork can begin with events that the log already has.
-    if (spentBy === hash) return undefined;
     this.consumed++;
-    if (spentBy) return { code: "consumed_twice", message: "The authorization was already consumed." };
+    if (this.#spent.has(id) || this.#spentEarlier.has(id)) {
+      return { code: "consumed_twice", message: "The authorization was already consumed." };
+    }
 
-    if (this.#spent.size === BOUNDS.consumptions) [this.#spentEarlier, this.#spent] = [this.#spent, new Map()];
-    this.#spent.set(id, hash);
+    if (this.#spent.size === BOUNDS.consumptions) [this.#spentEarlier, this.#spent] = [this.#spent, new Set()];
+    this.#spent.add(id);
     if (issuedAt !== undefined && now <= issuedAt + LIFETIME_MS) return undefined;
     if (now <= (this.#inheritsUntil?.get(ledger) ?? -Infinity)) {
       this.inherited++;

@@ -92,7 +92,7 @@ export function verifyConsistency(
 async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> {
   const { checkpoint, event, hashes } = await openProof(proof, options);
   if (!event) throw new Halt("invalid_proof", "The proof has no event.", { log: checkpoint.log });
-  const { log = checkpoint.log, index, hash, ...hashed } = event;
+  const { log, index, hash, ...hashed } = event;
   const place = { log: checkpoint.log, index };
   if (log !== checkpoint.log) throw new Halt("wrong_origin", "The event names another log than the proof.", place);
   if (!hasDigest(hashed, hash)) throw new Halt("wrong_hash", "The event does not match its hash.", place);

@@ -127,7 +127,7 @@ class Verifier {
     }
 
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
-    this.#record(this.#authorizations.check(entry));
+    this.#record(this.#authorizations.check(event));
     this.#approvals.noteKey(event);
     if (event.signature !== undefined) this.#record(await this.#approvals.check(event, checkpoint.tenant));
 

@@ -29,13 +29,9 @@ describe("authorizations", () => {
   it("are still spent once they are no longer remembered", () => {
     const authorizations = new Authorizations(false);
     const time = "2026-01-01T00:00:00.000Z";
-    const check = (body, hash) => authorizations.check({ event: { chain: ADA, time, ...body }, hash })?.code;
-    for (let n = 0; n <= 2 * BOUNDS.consumptions; n++)
-      for (const step of [issued, consumed]) check(step(`${n}`), "first");
-    expect([check(consumed("0"), "second"), check(consumed(`${BOUNDS.consumptions}`), "second")]).toEqual([
-      "not_issued",
-      "consumed_twice",
-    ]);
+    const check = (body) => authorizations.check({ chain: ADA, time, ...body })?.code;
+    for (let n = 0; n <= 2 * BOUNDS.consumptions; n++) for (const step of [issued, consumed]) check(step(`${n}`));
+    expect([check(consumed("0")), check(consumed(`${BOUNDS.consumptions}`))]).toEqual(["not_issued", "consumed_twice"]);
   });
 
   it("are collected as faults up to a bound", async () => {
@@ -83,7 +79,6 @@ describe("a restored ledger", () => {
     ["with its own record", ({ log }) => log.add(ADA, { type: "chain.forked", target: ADA }), "misplaced_entry at 3"],
     ["that spends again", ({ log, link }) => log.fork(link).wait(1).add(ADA, consumed("x")), "consumed_twice at 4"],
     ["that spends again in its new chain", ({ log }) => log.add(ADA_RESTORED, consumed("x")), "consumed_twice at 3"],
-    ["whose branch repeats the very same event", ({ log, link }) => log.fork(link).add(ADA, consumed("x")), "ok"],
   ])("%s", async (_, go, expected) => {
     expect(await faultsOf(go(restored()))).toBe(expected);
   });
