@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command>
   ],
   ["approvals", { summary: "Answer the calls that wait for you", load: () => import("./commands/approvals.ts") }],
   ["grants", { summary: "List, make and revoke standing answers", load: () => import("./commands/grants.ts") }],
+  ["audit", { summary: "Read, export and verify the audit log", load: () => import("./commands/audit.ts") }],
   ["webhooks", { summary: "Send challenges to a URL or to Slack", load: () => import("./commands/webhooks.ts") }],
   ["keys", { summary: "List, make and revoke API keys", load: () => import("./commands/keys.ts") }],
   ["tenants", { summary: "List and make tenants", load: () => import("./commands/tenants.ts") }],

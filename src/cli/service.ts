@@ -1,5 +1,5 @@
 import { Countersign, CountersignError, type Page, paginate, Refused } from "../client/index.ts";
-import { Failure, WrongUse } from "./command.ts";
+import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 
 type KeyName = "root" | keyof Credentials["keys"];
@@ -41,6 +41,11 @@ export async function listAll<Item>(list: (cursor?: string) => Promise<Page<Item
   const items: Item[] = [];
   for await (const item of paginate(list)) items.push(item);
   return items;
+}
+
+/** Whether a request failed in a way that may pass, so that a command that watches should wait. */
+export function isOutage(error: unknown): boolean {
+  return failedWith(error, "unreachable", "timeout", "unavailable", "unexpected_response", "rate_limited");
 }
 
 /** Both or neither: a key from one place must never be sent to an address from another. */

@@ -15,6 +15,11 @@ export function printJson(value: unknown): void {
   print(writeJson(value));
 }
 
+/** Shows how far a long job has come, in place of what it last showed, if a person is watching. `""` clears it. */
+export function showProgress(text: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r${visible(text)}\x1b[K`);
+}
+
 function toText(lines: readonly string[]): string {
   return lines.map((line) => `${visible(line)}\n`).join("");
 }
@@ -32,6 +37,11 @@ export function table(rows: readonly (readonly string[])[]): string[] {
       .join("  ")
       .trimEnd(),
   );
+}
+
+/** Quotes all but plain names, so that a user's text cannot pass for the words around it. */
+export function word(text: string): string {
+  return /^[\w.@:/-]+$/.test(text) ? text : writeJson(text);
 }
 
 /** Writes text as one word of a POSIX shell, for commands that are printed to be pasted. */

@@ -33,7 +33,16 @@ async function installInEmptyFolder(name: string, source: string): Promise<strin
 const countersign = (project: string, ...args: string[]) => run(project, "npx", "--no", "--", "countersign", ...args);
 
 const CONSUMER = `
-import { ApprovalPending, Countersign, type Decision, Denied, type JsonObject, Session } from "countersign";
+import { ApprovalPending, Countersign, type Decision, Denied, type JsonObject, type Receipt, Session } from "countersign";
+import { type FaultCode, verifyExport, verifyReceipt } from "countersign/audit";
+
+export async function audit(auditor: Countersign, receipt: Receipt, keys: string): Promise<FaultCode | number> {
+  const [fault] = (await verifyExport(await auditor.exportLog(), { keys })).faults;
+  const result = await verifyReceipt(receipt, await auditor.getProof(receipt.audit), { keys });
+  // @ts-expect-error Only a check that passed has an event.
+  result.event;
+  return fault?.code ?? (result.ok ? result.event.index : result.fault.code);
+}
 
 export async function transfer(url: string, key: string): Promise<number | string> {
   const intent = { tools: ["payments.*"], capabilities: "*", resources: "*" } as const;
@@ -75,6 +84,13 @@ describe("the packed tarball", () => {
     const script = 'console.log(Object.keys(await import("countersign")).join(" "))';
     expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe(
       "ApprovalPending Countersign CountersignError Denied Refused Session paginate webSockets\n",
+    );
+  });
+
+  it("exports the verifier", async () => {
+    const script = 'console.log(Object.keys(await import("countersign/audit")).join(" "))';
+    expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe(
+      "openCheckpoint verifyConsistency verifyExport verifyInclusion verifyReceipt\n",
     );
   });
 

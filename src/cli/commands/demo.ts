@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { verifyExport } from "../../audit/index.ts";
 import { type Decision, type HostSession, type LoggedEvent, Refused } from "../../client/index.ts";
 import { writeJson } from "../../core/json/write.ts";
 import { Failure, readArgs } from "../command.ts";
@@ -93,8 +94,11 @@ async function tell(story: Story, server: LocalServer): Promise<LoggedEvent[]> {
     return [`   ${seq}`, type, call_id, detail.join(", "), `${hash.slice(0, 8)}…`];
   });
   story.show(...table([["   SEQ", "EVENT", "CALL", "WHY", "HASH"], ...rows]));
-  const linked = events.every(({ prev }, index) => prev === (events[index - 1]?.hash ?? null));
-  story.record("auditor", `follows ${events.length} events by their hashes`, "linked", linked ? "linked" : "broken");
+  const auditor = server.as("auditor");
+  const { key } = await auditor.getAuditKey();
+  const report = await verifyExport(await auditor.exportLog(), { keys: key });
+  const { code = "linked", message = "each to its chain, and all to a signed checkpoint" } = report.faults[0] ?? {};
+  story.record("auditor", `exports all ${report.events} events, and verifies them offline`, "linked", code, message);
 
   story.show("", "Next: `countersign init` writes this configuration, and `countersign serve` runs it.");
   return events;

@@ -1,0 +1,56 @@
+/** A verification's findings, for a person. */
+import { BOUNDS } from "../../audit/bounds.ts";
+import type { ExportReport, Fault, Progress, Signer, Unchecked, VerifiedLog } from "../../audit/index.ts";
+import { word } from "../terminal.ts";
+
+export function progressLine({ log, done, size }: Progress): string {
+  return `Log ${log}: ${done.toLocaleString("en")} of ${counted(size, "event")} (${Math.floor((100 * done) / size)}%)`;
+}
+
+export function reportLines(file: string, report: ExportReport): string[] {
+  const { ok, faults, logs, events, consumptions, signers, forks, unchecked } = report;
+  const forkLines = forks.items.map(
+    ({ chain, time, log, index }) => `Fork: the chain ${word(chain)} forked at ${time} (log ${log}, entry ${index}).`,
+  );
+  if (!ok) {
+    const found =
+      faults.length < BOUNDS.faults ? counted(faults.length, "fault") : `stopped at ${faults.length} faults`;
+    return [...faults.map((fault) => faultLine(file, fault)), ...forkLines, `Not verified: ${found}.`];
+  }
+  const withForks = forks.count > 0 ? `, with ${counted(forks.count, "recorded fork")}: an object was restored` : "";
+  return [
+    ...logs.map(logLine),
+    `${counted(consumptions, "authorization")} consumed, none twice.`,
+    ...signers.map(signerLine),
+    ...(unchecked ? uncheckedLines(unchecked) : []),
+    ...forkLines,
+    `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
+  ];
+}
+
+function faultLine(file: string, { code, message, log, index, line }: Fault): string {
+  const within = log === undefined ? "" : `log ${log}${index === undefined ? "" : `, entry ${index}`}: `;
+  return `${file}${line === undefined ? "" : `:${line}`}: ${within}${code}: ${message}`;
+}
+
+function logLine({ log, size, root, sealed, since }: VerifiedLog): string {
+  const growth = since === undefined ? "" : ` It has only grown since it had ${since.toLocaleString("en")}.`;
+  return `Log ${log}${sealed ? " (sealed)" : ""}: ${counted(size, "event")}, signed root ${root}.${growth}`;
+}
+
+function signerLine({ approver, public_key, signatures, registered }: Signer): string {
+  const standing = registered ? "registered for them" : "which NO event in this export registers for them";
+  return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${standing}.`;
+}
+
+function uncheckedLines({ other_logs, chains, consumptions }: Unchecked): string[] {
+  return [
+    other_logs && "the tenant's other logs, and the keys that they register",
+    chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
+    consumptions > 0 && `${counted(consumptions, "consumption")} of what an earlier part may have issued or spent`,
+  ].flatMap((what) => (what ? `Not checked: ${what}.` : []));
+}
+
+function counted(number: number, noun: string): string {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
