@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 
 /** One keep-alive connection, with one request at a time. Every answer here has a Content-Length. */
-async function open(url) {
+export async function open(url) {
   const { hostname, port, host } = new URL(url);
   const socket = connect(Number(port), hostname).setNoDelay().setEncoding("latin1");
   await once(socket, "connect");

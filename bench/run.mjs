@@ -2,20 +2,24 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { measureAudit } from "./audit.mjs";
 import { measureCalls } from "./calls.mjs";
 import { measureInbox } from "./inbox.mjs";
-import { startCountersign, startFloor } from "./servers.mjs";
+import { startCountersign, startFloor, startWithIntake } from "./servers.mjs";
 
 const { values } = parseArgs({
   options: {
+    events: { type: "string", default: "1000000" },
     json: { type: "boolean" },
     only: { type: "string" },
     rounds: { type: "string", default: "5" },
     seconds: { type: "string", default: "5" },
   },
 });
-if (![undefined, "calls", "inbox"].includes(values.only)) throw new Error("--only takes calls or inbox.");
-const settings = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
+if (![undefined, "calls", "inbox", "audit"].includes(values.only))
+  throw new Error("--only takes calls, inbox or audit.");
+const wanted = (part) => values.only === undefined || values.only === part;
+const settings = { rounds: Number(values.rounds), seconds: Number(values.seconds), events: Number(values.events) };
 
 function spread(numbers) {
   const sorted = numbers.toSorted((a, b) => a - b);
@@ -27,7 +31,7 @@ function printTable(rows) {
     `\n${rows
       .map((cells) =>
         cells
-          .map((cell, n) => String(cell).padEnd(n === 0 ? 38 : 24))
+          .map((cell, n) => String(cell).padEnd(n === 0 ? 38 : 26))
           .join("")
           .trimEnd(),
       )
@@ -40,13 +44,15 @@ const servers = [];
 try {
   servers.push(await startFloor(join(folder, "floor")));
   servers.push(await startCountersign(join(folder, "countersign")));
-  const [floor, countersign] = servers;
-  const calls = values.only === "inbox" ? undefined : await measureCalls(floor, countersign, settings, spread);
-  const inbox = values.only === "calls" ? undefined : await measureInbox(countersign, spread);
+  servers.push(await startWithIntake(join(folder, "audit")));
+  const [floor, countersign, withIntake] = servers;
+  const calls = wanted("calls") ? await measureCalls(floor, countersign, settings, spread) : undefined;
+  const inbox = wanted("inbox") ? await measureInbox(countersign, spread) : undefined;
+  const audit = wanted("audit") ? await measureAudit(floor, withIntake, settings, spread) : undefined;
 
   const machine = `${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}`;
   if (values.json) {
-    console.log(JSON.stringify({ machine, ...settings, calls, inbox }));
+    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit }));
   } else {
     const show = ({ median, least, most }, digits) =>
       `${median.toFixed(digits)} (${least.toFixed(digits)} to ${most.toFixed(digits)})`;
@@ -62,6 +68,18 @@ try {
         ...[list_ms, answer_ms, announce_ms].map((ms) => show(ms, 1)),
       ]);
       printTable([["Open challenges", "List ten, ms", "Answer one, ms", "Proposed to listed, ms"], ...rows]);
+    }
+    if (audit) {
+      const intake = audit.intake.map((row) => [row.name, show(row.per_second, 0), show(row.of_floor, 1)]);
+      printTable([["", "Events a second", "Of the floor"], ...intake]);
+      const rows = audit.verifying.map(({ events, seconds, verifier_cpu_seconds, verifier_peak_mb }) => [
+        events,
+        ...[seconds, verifier_cpu_seconds, verifier_peak_mb].map((figure) => figure.toFixed(1)),
+      ]);
+      printTable([
+        ["Events exported and verified, once", "Seconds", "Verifier's CPU, s", "Its peak memory, MB"],
+        ...rows,
+      ]);
     }
   }
 } finally {
