@@ -64,7 +64,7 @@ export function readHeader(text: string): Header {
  * Reads the entry that belongs at `index`. Its text must be the very one that was hashed, and that the one canonical
  * form of an event, so that no reader can take it to say anything else.
  */
-export function readEntry(text: string, index: number): Entry {
+export function readEntry(text: string, index: number, digest = digestText): Entry {
   const [front, statedIndex, statedHash] = FRONT.exec(text) ?? [];
   if (!front) throw new Halt("invalid_entry", "The line does not start with an index and a hash, as exported.");
   if (Number(statedIndex) !== index) {
@@ -72,7 +72,7 @@ export function readEntry(text: string, index: number): Entry {
     throw new Halt("wrong_index", message);
   }
   const line = `{${text.slice(front.length)}`;
-  const hash = digestText(line);
+  const hash = digest(line);
   if (hash !== statedHash) {
     throw new Halt("wrong_hash", "The entry does not match its hash. It was changed or cut short.");
   }

@@ -41,7 +41,7 @@ export async function* splitLines(bytes: Bytes, limit: number, unreadable: Unrea
 
   for await (const chunk of chunksOf(bytes)) {
     let start = 0;
-    for (let end = nextBreak(chunk, start); end < chunk.length; end = nextBreak(chunk, start)) {
+    for (const end of [...placesOf(LF, chunk), ...placesOf(CR, chunk)].sort((a, b) => a - b)) {
       hold(chunk.subarray(start, end));
       const completesCrLf = endedInCr && length === 0 && chunk[end] === LF;
       if (!completesCrLf) yield release();
@@ -58,10 +58,8 @@ export function filledLines(text: string): string[] {
   return text.split(/[\r\n]+/).flatMap((line) => line.trim() || []);
 }
 
-function nextBreak(chunk: Uint8Array, start: number): number {
-  let at = start;
-  while (at < chunk.length && chunk[at] !== LF && chunk[at] !== CR) at++;
-  return at;
+function* placesOf(byte: number, chunk: Uint8Array): Generator<number> {
+  for (let at = chunk.indexOf(byte); at >= 0; at = chunk.indexOf(byte, at + 1)) yield at;
 }
 
 /** Not every browser can iterate over a stream. */

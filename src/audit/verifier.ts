@@ -1,5 +1,6 @@
 import type { NoteKey } from "../core/audit/checkpoint.ts";
 import { placeOf } from "../core/audit/logs.ts";
+import { digestText } from "../core/digest.ts";
 import { Approvals } from "./approvals.ts";
 import { Authorizations } from "./authorizations.ts";
 import { BOUNDS } from "./bounds.ts";
@@ -36,8 +37,10 @@ export function verifyExport(bytes: Bytes, options: ExportOptions): Promise<Expo
   return new Verifier(options).run(bytes);
 }
 
-class Verifier {
+/** One pass over one export. */
+export class Verifier {
   readonly #options: ExportOptions;
+  readonly #digest: typeof digestText;
   readonly #outline: Outline;
   readonly #chains: Chains;
   readonly #authorizations: Authorizations;
@@ -51,9 +54,11 @@ class Verifier {
   #tree: Tree | undefined;
   #place: Place = {};
 
-  constructor(options: ExportOptions) {
+  /** @param digest Stands in for `digestText` where the platform has a faster SHA-256 that is synchronous. */
+  constructor(options: ExportOptions, digest = digestText) {
     const isMidway = options.log !== undefined && placeOf(options.log).part > 0;
     this.#options = options;
+    this.#digest = digest;
     this.#outline = new Outline(options.log);
     this.#chains = new Chains(isMidway);
     this.#authorizations = new Authorizations(isMidway);
@@ -76,7 +81,7 @@ class Verifier {
     for await (const { line, text: spaced } of readLines(bytes)) {
       const text = spaced.trim();
       if (text === "") continue;
-      this.#place = { ...this.#place, line };
+      this.#place = { log: this.#place.log, index: this.#place.index, line };
       if (this.#tree?.isWhole === false) await this.#checkEntry(text, line, this.#tree);
       else this.#tree = await this.#checkHeader(text, keys, kept);
       if (this.#faults.length >= BOUNDS.faults) return;
@@ -117,7 +122,7 @@ class Verifier {
     if (isHeader(text)) throw truncated(tree);
 
     // 1. The entry is what was hashed, and stands where it can: in its log, and in its chain.
-    const entry = readEntry(text, index);
+    const entry = readEntry(text, index, this.#digest);
     const { event } = entry;
     this.#outline.admit(event, index, checkpoint);
     this.#chains.follow(entry, line);

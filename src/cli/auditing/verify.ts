@@ -1,10 +1,12 @@
+import { createHash } from "node:crypto";
 import { createReadStream, existsSync, statSync } from "node:fs";
 import { ExportQuery } from "../../../schemas/logs.ts";
 import { isEntry, readLines } from "../../audit/entries.ts";
 import { Halt } from "../../audit/faults.ts";
-import { type Bytes, verifyExport } from "../../audit/index.ts";
+import type { Bytes, Progress } from "../../audit/index.ts";
 import { readKept } from "../../audit/kept.ts";
 import { readKeys } from "../../audit/notes.ts";
+import { Verifier } from "../../audit/verifier.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { print, printJson, showProgress } from "../terminal.ts";
@@ -26,17 +28,20 @@ export async function verify(args: string[]): Promise<void> {
   const keys = await Promise.all(values.key.map(readKey));
   const since = await Promise.all((values.since ?? []).map(readSince));
 
-  const report = await verifyExport(path === "-" ? process.stdin : open(path), {
-    keys,
-    since,
-    log,
-    onProgress: (progress) => showProgress(progressLine(progress)),
-  }).finally(() => showProgress(""));
+  const onProgress = (progress: Progress) => showProgress(progressLine(progress));
+  const report = await new Verifier({ keys, since, log, onProgress }, nativeDigest)
+    .run(path === "-" ? process.stdin : open(path))
+    .finally(() => showProgress(""));
 
   if (values.json) printJson(report);
   else print(...reportLines(path === "-" ? "stdin" : path, report));
   // The report is the whole answer, so this is no `Failure`, which would print a second one.
   if (!report.ok) process.exitCode = 1;
+}
+
+/** Node hashes an event several times as fast as JavaScript can, which saves a fifth of a run. */
+function nativeDigest(text: string): string {
+  return createHash("sha256").update(text).digest("base64url");
 }
 
 async function readKey(given: string): Promise<string> {
