@@ -9,6 +9,7 @@ import { evaluate, INVALID, MISSING, outcome, WRONG_TYPE } from "./evaluate.ts";
 describe("compiling", () => {
   it.each([
     ["args.a >", "at character 9"],
+    ["😀", "\ufffd, at character 1"],
     ["arg.a", 'Did you mean "args"?'],
     ['tool.startswith("a")', 'Did you mean ".startsWith"?'],
     ["[1].exist(x, x > 1)", 'Did you mean ".exists"?'],

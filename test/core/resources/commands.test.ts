@@ -37,6 +37,16 @@ describe("a shell line", () => {
     expect(allowed("git status && rm -r x")).toBe(false);
   });
 
+  it.each(["$'\\ud800'", "$'\\xff'", "$'\\c😀'"])("cannot read %s, whose bytes are not text", (word) => {
+    expect(redirections(`ls >${word}`)).toEqual(["write opaque"]);
+    expect(resourcesOf("command", `ls ${word}`)[0]?.value).toBe(`ls ${word}`);
+    expect(resourcesOf("command", `function ${word} { ls; }`)[0]?.words).toEqual(["function", word]);
+  });
+
+  it("takes a tilde for a name in any kind of quotes", () => {
+    expect(resourcesOf("command", "ls '~' $'~' ~")[0]?.words).toEqual(["ls", "~", "~", "\0"]);
+  });
+
   it("is matched by whole words", () => {
     expect(allowed("git statusx")).toBe(false);
     expect(allowed("'git status'")).toBe(false);

@@ -55,7 +55,9 @@ export function parse(source: string): Parsed {
     if (error instanceof Fault) return { ok: false, code: "syntax", message: `A number ${error.words}.` };
     if (error instanceof RangeError) return { ok: false, code: "syntax", message: TOO_DEEP };
     if (!(error instanceof ParseError)) throw error;
-    return { ok: false, code: "syntax", message: `${error.summary}, at character ${(error.range?.start ?? 0) + 1}.` };
+    // The library quotes one code unit, which may be half of a character.
+    const summary = error.summary.toWellFormed();
+    return { ok: false, code: "syntax", message: `${summary}, at character ${(error.range?.start ?? 0) + 1}.` };
   }
 }
 

@@ -213,11 +213,11 @@ export class ShellLine {
 
 /** Syntax that does what a command does, and so needs permission like one. */
 function impliedCommand(node: SyntaxNode): ShellWord[] | undefined {
-  if (node.type === "Function") return [literal("function"), literal(node.name.value)];
+  if (node.type === "Function") return [literal("function"), literal(node.name.text)];
   if (node.type === "TestCommand") return [{ shown: "[[", glob: "[[" }, UNKNOWN];
   if (node.type !== "For" && node.type !== "Select") return undefined;
   // A loop over PATH or IFS is an assignment like any other. Lower-case names are the line's own.
-  const name = node.name.value;
+  const name = node.name.text;
   return /^(?!path$)[a-z_][a-z\d_]*$/.test(name) ? undefined : [{ shown: `${name}=…`, glob: `${name}=${WILD}` }];
 }
 

@@ -18,6 +18,9 @@ export const UNKNOWN: ShellWord = { shown: "…", glob: MANY };
 const MOST_ALTERNATIVES = 64;
 const MOST_SHOWN = 200;
 
+/** What the parser makes of escapes whose bytes are not UTF-8, as in `$'\xff'` and `$'\ud800'`. */
+const NOT_TEXT = /[\ufffd\p{Surrogate}]/u;
+
 export function literal(text: string): ShellWord {
   return { shown: quote(text), glob: text, file: text };
 }
@@ -55,7 +58,7 @@ export function expand(word: CommandArgument): ShellWord[] {
   return texts.map((text) => {
     // Braces drop an empty alternative unless it has quotes, and which it was is no longer known.
     if (text === "" && alternatives > 1) return { shown, glob: MANY, file: "" };
-    if (text.startsWith("~") && !/^['"\\]/.test(word.text)) return { shown, glob: splits ? MANY : WILD };
+    if (text.startsWith("~") && !/^(['"\\]|\$')/.test(word.text)) return { shown, glob: splits ? MANY : WILD };
     if (isLiteral(text)) return literal(text);
     return { shown, glob: splits ? MANY : text.replace(/\0+/g, WILD), ...(!free && { file: text }) };
   });
@@ -65,8 +68,9 @@ function readPart(part: WordPart): Piece | Piece[] {
   switch (part.type) {
     case "Literal":
     case "SingleQuoted":
-    case "AnsiCQuoted":
       return { texts: [part.value] };
+    case "AnsiCQuoted":
+      return NOT_TEXT.test(part.value) ? { texts: [WILD], free: true } : { texts: [part.value] };
     case "DoubleQuoted":
       return part.parts.map(readQuoted);
     case "Glob":
