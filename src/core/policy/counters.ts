@@ -1,9 +1,9 @@
 import { localPart } from "../../../schemas/ids.ts";
-import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration } from "../../../schemas/policy.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import { shortDigest } from "../digest.ts";
-import { compileFormula, failure, type Situation } from "./formula.ts";
+import { compileFormula, excess, failure, type Situation } from "./formula.ts";
 import type { Failed } from "./truth.ts";
 
 /** One running total: a counter, for one session or the whole subject, under one key. */
@@ -80,7 +80,7 @@ export function compileCharge(counter: CounterDeclaration): (situation: Situatio
     if ((typeof value !== "number" && typeof value !== "bigint") || value < 0) {
       return failure("Its amount must be a number, and not a negative one.");
     }
-    if (value > LIMITS.counter_amount) return failure(`Its amount ${pastLimit("counter_amount")}.`);
+    if (value > LIMITS.counter_amount) return excess("Its amount", "counter_amount");
     return { meter, amount: String(toMillionths(Number(value))), keptBy };
   };
 }

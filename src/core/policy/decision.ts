@@ -134,8 +134,10 @@ function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual):
 
 /** A rule in doubt does not show its own message, which would claim something that nobody established. */
 function objection({ rule: { id, message }, value }: Settled): DecisionReason {
-  if (isFailed(value))
-    return { code: value.code, rule: id, message: `The rule ${id} could not be evaluated. ${value.message}` };
+  if (isFailed(value)) {
+    const cause = `The rule ${id} could not be evaluated. ${value.message}`;
+    return { code: value.code, rule: id, limit: value.limit, message: cause };
+  }
   return {
     code: "denied_by_rule",
     rule: id,

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
-import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
+import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { EvaluationInput } from "../authority/input.ts";
 import { writeJson } from "../json/write.ts";
 import { type Bindings, compileExpression } from "./cel/expression.ts";
@@ -11,8 +11,13 @@ export interface Situation {
   readonly bindings: Bindings;
 }
 
-export function failure(message: string): Failed {
-  return { is: "error", code: "evaluation_error", message };
+export function failure(message: string, passed?: Limit): Failed {
+  return { is: "error", code: "evaluation_error", message, limit: passed };
+}
+
+/** The failure of `what` for passing a limit. */
+export function excess(what: string, name: LimitName): Failed {
+  return failure(`${what} ${pastLimit(name)}.`, limit(name));
 }
 
 /** Compiles a published expression. Its failure says whether the host's facts would have helped. */
@@ -27,7 +32,7 @@ export function compileFormula(source: string): (situation: Situation) => { read
     if (input.facts === undefined && expression.variables.has("facts")) {
       return { is: "error", code: "facts_required", message: "It needs facts, which only the host can send." };
     }
-    return failure(result.error.message);
+    return failure(result.error.message, result.error.limit);
   };
 }
 
@@ -44,6 +49,6 @@ export function compileShown(
       values[label] = read.value;
     }
     const fits = new TextEncoder().encode(writeJson(values)).length <= LIMITS.shown_bytes;
-    return fits ? { values } : failure(`What it shows ${pastLimit("shown_bytes")}.`);
+    return fits ? { values } : excess("What it shows", "shown_bytes");
   };
 }

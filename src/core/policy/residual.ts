@@ -87,7 +87,10 @@ export function reducePolicy(
   const charges: Charge[] = [];
   for (const counter of about.counters) {
     const charge = counter.charge(situation);
-    if ("is" in charge) return deny(charge.code, `The counter ${counter.id} could not be evaluated. ${charge.message}`);
+    if ("is" in charge) {
+      const { code, message, limit } = charge;
+      return deny(code, `The counter ${counter.id} could not be evaluated. ${message}`, { limit });
+    }
     charges.push(charge);
   }
 

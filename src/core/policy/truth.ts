@@ -1,3 +1,4 @@
+import type { Limit } from "../../../schemas/limits.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import type { Meter } from "./counters.ts";
 
@@ -6,6 +7,7 @@ export interface Failed {
   readonly is: "error";
   readonly code: "evaluation_error" | "facts_required";
   readonly message: string;
+  readonly limit?: Limit | undefined;
 }
 
 /** `"opaque"` is the value of a leaf about a resource that could not be read. It and an error are Kleene's unknown. */

@@ -117,8 +117,8 @@ function reportSchema(compiled: CompiledSchema, place: Place, { name }: ToolDecl
   if (compiled.ok) {
     for (const { path, message } of compiled.warnings) place.below(path).warn("skipped_pattern", `${name}: ${message}`);
   } else {
-    for (const { path, message } of compiled.errors)
-      place.below(path).error("unsupported_schema", `${name}: ${message}`);
+    for (const { path, message, limit } of compiled.errors)
+      place.below(path).error("unsupported_schema", `${name}: ${message}`, limit);
   }
 }
 

@@ -1,5 +1,5 @@
 import { toPointer } from "../../../schemas/json.ts";
-import { type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
+import { type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { matchesName } from "../authority/names.ts";
@@ -26,8 +26,8 @@ export class Place {
     return new Place(this.path + pointer, this.errors, this.warnings);
   }
 
-  error(code: string, message: string): void {
-    this.errors.push({ code, path: this.path, message });
+  error(code: string, message: string, passed?: Limit): void {
+    this.errors.push({ code, path: this.path, message, ...(passed && { limit: passed }) });
   }
 
   warn(code: string, message: string): void {
@@ -41,7 +41,7 @@ export class Place {
   }
 
   overLimit(what: string, name: LimitName): void {
-    this.errors.push({ code: "limit", path: this.path, message: `${what} ${pastLimit(name)}.`, limit: limit(name) });
+    this.error("limit", `${what} ${pastLimit(name)}.`, limit(name));
   }
 
   /** Reports each name or pattern in the list here that fits none of the known names of a `kind`. */

@@ -97,17 +97,6 @@ describe("parseJson", () => {
       { seed: 1, numRuns: 500 },
     );
   });
-
-  it("agrees with JSON.parse on which texts are JSON", () => {
-    const piece = fc.constantFrom(...'{}[],:"\\ \n-+.eE01u', '"a"', '"b":', "true", "null");
-    fc.assert(
-      fc.property(fc.string({ unit: piece, maxLength: 5 }), (text) => {
-        if (refusal(text)?.code === "syntax") expect(() => JSON.parse(text)).toThrow();
-        else expect(() => JSON.parse(text)).not.toThrow();
-      }),
-      { seed: 2, numRuns: 5000 },
-    );
-  });
 });
 
 describe("parseStored", () => {

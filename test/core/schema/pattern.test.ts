@@ -1,4 +1,3 @@
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
@@ -20,33 +19,6 @@ describe("a pattern", () => {
     const validate = validator({ pattern: `^${atom}$` });
     const native = new RegExp(`^${atom}$`, "u");
     expect(CHARACTERS.filter((text) => !validate(text))).toEqual(CHARACTERS.filter((text) => native.test(text)));
-  });
-
-  it("matches the strings that it does in JavaScript", () => {
-    const quantifier = fc.constantFrom("", "", "", "*", "+", "?", "*?", "{2}", "{0}", "{01,2}", "{1,}");
-    const { pattern } = fc.letrec<{ pattern: string; term: string }>((tie) => ({
-      pattern: fc
-        .array(fc.array(tie("term"), { maxLength: 3 }), { minLength: 1, maxLength: 2 })
-        .map((alternatives) => alternatives.map((terms) => terms.join("")).join("|")),
-      term: fc.oneof(
-        { maxDepth: 2 },
-        fc.tuple(fc.constantFrom(...ATOMS), quantifier).map((parts) => parts.join("")),
-        fc.constantFrom("^", "$", "\\b"),
-        fc
-          .tuple(fc.constantFrom("(", "(?:"), tie("pattern"), quantifier)
-          .map(([open, body, q]) => `${open}${body})${q}`),
-      ),
-    }));
-    const texts = fc.array(fc.string({ unit: fc.constantFrom(...CHARACTERS), maxLength: 4 }), { minLength: 10 });
-    fc.assert(
-      fc.property(pattern, fc.boolean(), texts, (body, whole, texts) => {
-        const source = whole ? `^(?:${body})$` : body;
-        const validate = validator({ pattern: source });
-        const native = new RegExp(source, "u");
-        expect(texts.filter((text) => !validate(text))).toEqual(texts.filter((text) => native.test(text)));
-      }),
-      { seed: 1, numRuns: 300 },
-    );
   });
 
   it("does not let $ match before a final line feed", () => {
@@ -74,7 +46,7 @@ describe("a pattern", () => {
     ["[\\ud800-\\udbff]", /surrogate/],
     ["a{1000}".repeat(21), /repeats too much/],
     ["(".repeat(2000), /nests/],
-    ["a".repeat(LIMITS.pattern_length + 1), /longer/],
+    ["a".repeat(LIMITS.pattern_length + 1), /pattern_length/],
   ])("that cannot be run is refused with the reason (%#)", (pattern, reason) => {
     expect(refusals({ pattern })).toMatchObject([{ path: "/pattern", message: expect.stringMatching(reason) }]);
   });

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../../../schemas/json.ts";
+import type { Limit } from "../../../../schemas/limits.ts";
 import { Fault, type FaultCode } from "./fault.ts";
 import { Meter, type Prepared } from "./meter.ts";
 import { compile } from "./program.ts";
@@ -22,6 +23,7 @@ export type ExpressionResult = { ok: true; value: Json } | { ok: false; error: E
 export interface ExpressionError {
   code: FaultCode;
   message: string;
+  limit?: Limit | undefined;
 }
 
 /** A compiled CEL expression, to be evaluated any number of times. */
@@ -53,8 +55,9 @@ export function compileExpression(
       return { ok: true, value: toJson(program({ bindings, locals: [], meter }), meter) };
     } catch (error) {
       // Anything else comes from the engine, such as a full stack, and its message is not known to be free of data.
-      const { code, words, node } = error instanceof Fault ? error : new Fault("invalid_value", "cannot be evaluated");
-      return { ok: false, error: { code, message: `${node ? quote(node) : "The expression"} ${words}.` } };
+      const { code, words, node, limit } =
+        error instanceof Fault ? error : new Fault("invalid_value", "cannot be evaluated");
+      return { ok: false, error: { code, message: `${node ? quote(node) : "The expression"} ${words}.`, limit } };
     }
   }
 

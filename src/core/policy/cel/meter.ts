@@ -1,5 +1,5 @@
-import { LIMITS, pastLimit } from "../../../../schemas/limits.ts";
-import { Fault } from "./fault.ts";
+import { LIMITS } from "../../../../schemas/limits.ts";
+import { overLimit } from "./fault.ts";
 
 const CHARACTERS_PER_STEP = 32;
 const KEPT_PER_EXPRESSION = 64;
@@ -26,7 +26,7 @@ export class Meter {
 
   spend(steps: number): void {
     this.#left -= steps;
-    if (this.#left < 0) throw new Fault("too_costly", pastLimit("cel_steps"));
+    if (this.#left < 0) overLimit("too_costly", "cel_steps");
   }
 
   /** Pays for reading or writing so many characters. */

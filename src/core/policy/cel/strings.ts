@@ -1,6 +1,6 @@
 import { RE2JS } from "re2js";
-import { LIMITS, pastLimit } from "../../../../schemas/limits.ts";
-import { Fault, invalid } from "./fault.ts";
+import { LIMITS } from "../../../../schemas/limits.ts";
+import { invalid, overLimit } from "./fault.ts";
 import type { Meter, Recipe } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
 
@@ -17,12 +17,10 @@ const LONGEST_QUICK_PART = 250;
 const PATTERN: Recipe<RE2JS> = {
   name: "pattern:",
   build(pattern) {
-    if (pattern.length > LIMITS.pattern_length) invalid(`has a pattern that ${pastLimit("pattern_length")}`);
+    if (pattern.length > LIMITS.pattern_length) overLimit("invalid_value", "pattern_length", "has a pattern");
     // Compiling writes each repetition out, and cannot be stopped once it has begun.
     const repeats = [...pattern.matchAll(REPETITION)].reduce((all, [, count]) => all * (Number(count) || 1), 1);
-    if (pattern.length * Math.min(repeats, MOST_REPEATS) > LIMITS.cel_steps) {
-      throw new Fault("too_costly", pastLimit("cel_steps"));
-    }
+    if (pattern.length * Math.min(repeats, MOST_REPEATS) > LIMITS.cel_steps) overLimit("too_costly", "cel_steps");
     try {
       return RE2JS.compile(pattern);
     } catch {

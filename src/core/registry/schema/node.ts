@@ -1,4 +1,5 @@
 import type { Json } from "../../../../schemas/json.ts";
+import type { Limit } from "../../../../schemas/limits.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Check } from "./run.ts";
 
@@ -11,6 +12,7 @@ export interface SchemaIssue {
   path: string;
   keyword: string;
   message: string;
+  limit?: Limit | undefined;
 }
 
 /** One subschema, with its keywords read and found well formed. `$ref` makes the nodes a graph, which may have cycles. */

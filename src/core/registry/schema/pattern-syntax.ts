@@ -1,9 +1,13 @@
+import type { Limit } from "../../../../schemas/limits.ts";
 import { character, EVERYTHING, NOT_LINE_TERMINATOR, propertySet, range, shorthandSet } from "./pattern-sets.ts";
 
 /** A pattern that is malformed, or that cannot be run in linear time with the meaning that ECMA-262 gives it. */
 export class UnsupportedPattern extends Error {
-  constructor(reason: string) {
+  readonly limit: Limit | undefined;
+
+  constructor(reason: string, limit?: Limit) {
     super(`The pattern ${reason}.`);
+    this.limit = limit;
   }
 }
 

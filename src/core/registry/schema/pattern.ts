@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSSyntaxException } from "re2js";
-import { LIMITS } from "../../../../schemas/limits.ts";
+import { LIMITS, limit, pastLimit } from "../../../../schemas/limits.ts";
 import { translate, UnsupportedPattern } from "./pattern-syntax.ts";
 
 /** An ECMA-262 regular expression, in Unicode mode, that runs in linear time. */
@@ -22,10 +22,15 @@ const START_COST = 16;
  */
 export function compilePattern(source: string, maxSize: number): Pattern {
   if (source.length > LIMITS.pattern_length) {
-    throw new UnsupportedPattern(`is longer than ${LIMITS.pattern_length} characters`);
+    throw new UnsupportedPattern(pastLimit("pattern_length"), limit("pattern_length"));
   }
   const { text, size, shortest, longest, anchored } = translate(source);
-  if (size > maxSize) throw new UnsupportedPattern("repeats too much for the room left in this schema");
+  if (size > maxSize) {
+    throw new UnsupportedPattern(
+      `repeats too much: with it the schema ${pastLimit("schema_nodes")}`,
+      limit("schema_nodes"),
+    );
+  }
   const engine = compileEngine(text);
   // In an anchored pattern an element can only be reached at as many offsets as the length of a match can vary.
   const offsets = anchored ? longest - shortest + 1 : Number.POSITIVE_INFINITY;

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../../schemas/json.ts";
-import { LIMITS } from "../../../../schemas/limits.ts";
+import { LIMITS, limit, pastLimit } from "../../../../schemas/limits.ts";
 import { type SchemaIssue, type SchemaNode, TYPE_NAMES, type TypeName } from "./node.ts";
 import { isNumeric } from "./numbers.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
@@ -52,8 +52,8 @@ class Reader implements SchemaDocument {
       }
     }
     if (this.size > LIMITS.schema_nodes) {
-      const message = `The schema has more than ${LIMITS.schema_nodes} subschemas and pattern elements.`;
-      this.errors.push({ path: "", keyword: "schema_nodes", message });
+      const message = `The number of subschemas and pattern elements ${pastLimit("schema_nodes")}.`;
+      this.errors.push({ path: "", keyword: "schema_nodes", message, limit: limit("schema_nodes") });
     }
   }
 
@@ -199,7 +199,7 @@ class Reader implements SchemaDocument {
       return pattern;
     } catch (error) {
       if (!(error instanceof UnsupportedPattern)) throw error;
-      report({ path, keyword, message: error.message });
+      report({ path, keyword, message: error.message, limit: error.limit });
       return undefined;
     }
   }
