@@ -2,7 +2,7 @@ import { createExecutionContext, waitOnExecutionContext } from "cloudflare:test"
 import { describe, expect, test, vi } from "vitest";
 import { createApp } from "../../src/worker/app.ts";
 import { env, isolate, MINUTE, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
-import { hooked, signed } from "./webhooks.ts";
+import { hooked, signed, signedBySlack } from "./webhooks.ts";
 
 restoreAfterEach();
 
@@ -71,14 +71,8 @@ describe("Slack", () => {
     ) {
       const button = hook.received[0].blocks.at(-1).elements.find(({ action_id }) => action_id === action);
       const payload = JSON.stringify({ type: "block_actions", user: { id: user }, response_url, actions: [button] });
-      const [body, time] = [`${new URLSearchParams({ payload })}`, `${Math.floor((Date.now() - age) / 1000)}`];
-      const utf8 = new TextEncoder();
-      const key = await crypto.subtle.importKey("raw", utf8.encode(secret), { name: "HMAC", hash: "SHA-256" }, false, [
-        "sign",
-      ]);
-      const mac = new Uint8Array(await crypto.subtle.sign("HMAC", key, utf8.encode(`v0:${time}:${body}`)));
       return refusalOf(
-        hook.call(body, { "X-Slack-Request-Timestamp": time, "X-Slack-Signature": `v0=${mac.toHex()}` }, send),
+        hook.call(...signedBySlack(secret, `${new URLSearchParams({ payload })}`, Date.now() - age), send),
       );
     }
     const status = async () => (await hook.session.challenge(challenge)).status;

@@ -1,4 +1,6 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
+import { hmac } from "@noble/hashes/hmac.js";
+import { sha256 } from "@noble/hashes/sha2.js";
 import { Webhook } from "standardwebhooks";
 import { expect, vi } from "vitest";
 import { payments, transfer } from "../fixtures.ts";
@@ -57,4 +59,11 @@ export function signed(secret, { id, digest }, more = {}, time = new Date()) {
     body,
     { "webhook-id": "msg_1", "webhook-timestamp": `${Math.floor(time / 1000)}`, "webhook-signature": signature },
   ];
+}
+
+/** A form's body, with the headers that Slack would sign it with. */
+export function signedBySlack(secret, body, time = Date.now()) {
+  const [utf8, seconds] = [new TextEncoder(), `${Math.floor(time / 1000)}`];
+  const mac = hmac(sha256, utf8.encode(secret), utf8.encode(`v0:${seconds}:${body}`));
+  return [body, { "X-Slack-Request-Timestamp": seconds, "X-Slack-Signature": `v0=${mac.toHex()}` }];
 }
