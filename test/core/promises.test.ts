@@ -13,10 +13,11 @@ import { court, NOW } from "./court.ts";
 const STRICTNESS = { allow: 0, confirm: 1, deny: 2 };
 const check = (numRuns, ...args) => fc.assert(fc.property(...args), { seed: 3, numRuns });
 
-/** `arrange` may reorder the draft, which publication would have sorted. */
-function rehearse(configuration, arrange = (draft) => draft) {
+const rehearse = (configuration) => rehearseDraft(checkConfiguration(configuration).draft);
+
+function rehearseDraft(draft) {
   const boundary = new HostCapabilityBoundary();
-  const rehearsal = new Rehearsal(boundary, openDraft(boundary, arrange(checkConfiguration(configuration).draft)));
+  const rehearsal = new Rehearsal(boundary, openDraft(boundary, draft));
   const open = (claims) => rehearsal.open({ ...claims, influence: claims.influence_complete ? [] : ["unknown"] }, NOW);
   return { open, decide: (session, call, now = NOW) => rehearsal.decide(session, call, now) };
 }
@@ -97,8 +98,10 @@ test("the order of rules, and of operands, changes no decision", () => {
     },
   });
   check(300, random.configuration, random.sessionClaims, random.call, (configuration, claims, call) => {
-    const [forth, again, back] = [undefined, undefined, backwards].map((arrange) => {
-      const { open, decide } = rehearse(configuration, arrange);
+    // The draft is reordered, since publication would sort the configuration.
+    const { draft } = checkConfiguration(configuration);
+    const [forth, again, back] = [draft, draft, backwards(draft)].map((arranged) => {
+      const { open, decide } = rehearseDraft(arranged);
       return decide(open(claims), call);
     });
     const said = ({ outcome, reasons }) => [outcome, reasons.map(({ rule }) => rule).sort()];

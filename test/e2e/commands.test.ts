@@ -69,20 +69,21 @@ it("init writes the starter, and never overwrites", async () => {
 describe("apply", () => {
   let tenants = 0;
 
-  /** A tenant of the test's own, with the starter as release 1. */
-  async function tenant() {
+  /** A tenant of the test's own, with the starter as release 1 unless it is to be empty. */
+  async function tenant({ empty = false } = {}) {
     const { admin_key: key } = await server.as("root").createTenant({ id: `apply-${++tenants}` });
     const [admin, cwd] = [server.as("admin", { key }), temporaryFolder()];
     const apply = (text: string, ...args: string[]) => {
       writeFileSync(join(cwd, "c.yaml"), text);
       return runCli(["apply", "c.yaml", ...args], { cwd, env: { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: key } });
     };
-    expect((await apply(STARTER)).stdout).toMatch(/^\+ tool payments\.balance$.*^Published release 1\.$/ms);
+    if (!empty) await admin.publish(readConfiguration(STARTER_FILE).configuration);
     return { admin, apply };
   }
 
-  it("publishes nothing for another layout of the same configuration", async () => {
-    const { apply } = await tenant();
+  it("publishes a configuration, and nothing for another layout of the same", async () => {
+    const { apply } = await tenant({ empty: true });
+    expect((await apply(STARTER)).stdout).toMatch(/^\+ tool payments\.balance$.*^Published release 1\.$/ms);
     const { tools, ...rest } = readConfiguration(STARTER_FILE).configuration;
     const { stdout } = await apply(JSON.stringify({ ...rest, tools: tools.toReversed() }));
     expect(stdout).toBe("Nothing changed: release 1 already matches c.yaml.\n");

@@ -87,13 +87,22 @@ describe("a new server", () => {
 });
 
 describe("after a crash", () => {
-  it("a first start is begun again, but a folder that only lost a file is left alone", async () => {
+  it("no folder is shared with a workerd left behind, or begun again unless its first start was cut short", async () => {
     const data = temporaryFolder();
-    await (await start({ data })).kill();
+    const serve = async () => {
+      const { code, stderr } = await runCli(["serve", "--data", data, "--port", "0"]);
+      return [code, stderr];
+    };
+    const crashed = await start({ data });
+    const workerd = childOf(crashed, "workerd");
+    process.kill(childOf(crashed, "sh"), "SIGKILL");
+    crashed.process.kill("SIGKILL");
+    const beside = await serve().finally(() => process.kill(workerd, "SIGKILL"));
+    expect(beside).toEqual([1, expect.stringContaining("is in use")]);
+
     rmSync(join(data, "credentials.json"));
     const secrets = readFileSync(join(data, "secrets.json"), "utf8");
-    const { code, stderr } = await runCli(["serve", "--data", data, "--port", "0"]);
-    expect([code, stderr]).toEqual([1, expect.stringContaining("credentials.json is missing")]);
+    expect(await serve()).toEqual([1, expect.stringContaining("credentials.json is missing")]);
     expect(readFileSync(join(data, "secrets.json"), "utf8")).toBe(secrets);
 
     // With this, it is what a crash leaves just after the tenant was made.
@@ -120,16 +129,6 @@ describe("after a crash", () => {
     writeFileSync(config, readFileSync(STARTER_FILE, "utf8").replace("> 100 ", "> 200 "));
     await server.restart();
     expect([server.credentials, server.release]).toEqual([credentials, 2]);
-  });
-
-  it("the folder is never shared with a workerd that was left behind", async () => {
-    const server = await start({});
-    const workerd = childOf(server, "workerd");
-    onTestFinished(() => void process.kill(workerd, "SIGKILL"));
-    process.kill(childOf(server, "sh"), "SIGKILL");
-    server.process.kill("SIGKILL");
-    const { code, stderr } = await runCli(["serve", "--data", server.data, "--port", "0"]);
-    expect([code, stderr]).toEqual([1, expect.stringContaining("is in use")]);
   });
 });
 
