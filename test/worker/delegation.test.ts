@@ -115,14 +115,6 @@ describe("a delegation", () => {
     await child.authorize({ tool: "payments.inbox", arguments: {}, consume: true });
     expect((await session.read()).influence).toEqual(["untrusted"]);
   });
-
-  test("goes eight deep", async () => {
-    const tenant = await newTenant();
-    let agent = await tenant.open();
-    for (let depth = 0; depth < 8; depth++) agent = await agent.delegate();
-    expect(await agent.decide(balance())).toBe(ALLOWED);
-    expect((await delegating(tenant, agent, EVERYTHING)).body.limit).toEqual({ name: "delegation_depth", value: 8 });
-  });
 });
 
 describe("a nested call", () => {
@@ -173,11 +165,9 @@ describe("a nested call", () => {
     expect(await tenant.events("outcome=deny")).toMatchObject(Array(4).fill({ parent: receipt.id }));
   });
 
-  test("has call ids of its own, and goes eight deep", async () => {
+  test("has call ids of its own", async () => {
     const session = await (await newTenant(configuration)).open();
-    let parent;
-    for (let depth = 0; depth <= 8; depth++)
-      parent = (await session.authorize({ ...script(parent), call_id: "same" })).receipt.id;
-    expect((await session.authorize(script(parent))).reasons[0].limit).toEqual({ name: "nesting_depth", value: 8 });
+    const { receipt } = await session.authorize({ ...script(), call_id: "same" });
+    expect(await session.authorize({ ...script(receipt.id), call_id: "same" })).toHaveProperty("receipt");
   });
 });

@@ -1,5 +1,6 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { LIMITS } from "../../schemas/limits.ts";
 import { difference } from "../../src/cli/configuration/difference.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
 import { balance, payments, tool, transfer } from "../fixtures.ts";
@@ -329,7 +330,8 @@ describe("standing approvals", () => {
   test("that allow, tenant-wide, leave room for a deny, and expired ones make room", async () => {
     const tenant = await newTenant();
     const everyone = (fields) => tenant.grant({ subject: undefined, ttl: "1h", ...fields }, tenant.keys.admin);
-    await Promise.all(Array.from({ length: 256 }, () => ok(everyone({}))));
+    vi.spyOn(LIMITS, "tenant_grants", "get").mockReturnValue(1);
+    await ok(everyone({}));
     expect((await everyone({})).body.limit.name).toBe("tenant_grants");
     expect(await refusalOf(everyone({ effect: "deny" }))).toBe("201");
     advance(HOUR);

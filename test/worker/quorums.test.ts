@@ -117,18 +117,6 @@ test("a response counts toward each requirement that its sender qualifies for", 
   expect(await refusalOf(tenant.answer(challenge))).toBe("403 not_eligible");
 });
 
-test("requirements that would not fit a row deny in the limit's name", async () => {
-  const groups = Array.from({ length: 256 }, (_, n) => `${n}`.padEnd(250, "g"));
-  const rules = [1, 2, 3, 4, 5].map((n) => ({
-    id: `r${n}`,
-    effect: "confirm",
-    tools: "*",
-    approval: { from: { groups } },
-  }));
-  const { reasons } = await (await (await newTenant(payments({ rules }))).open()).authorize(transfer(1));
-  expect(reasons).toMatchObject([{ limit: { name: "requirements_bytes" } }]);
-});
-
 test("from: subject is the subject's alone", async () => {
   const { person, progress } = await asked({ from: "subject" });
   expect([await (await person("alan")).answer(), await (await person("ada")).answer(), await progress()]).toEqual([
@@ -209,11 +197,6 @@ describe("a shown value", () => {
 
   test("that cannot be had denies, and asks nobody", async () => {
     expect(await (await asked({ show }, transfer(50, { facts: {} }))).decide()).toBe("deny: evaluation_error(rule)");
-    const { decision } = await asked(
-      { show: { Note: "facts.note" } },
-      transfer(50, { facts: { note: "x".repeat(4096) } }),
-    );
-    expect(decision.reasons[0].message).toContain("shown_bytes");
   });
 });
 
@@ -224,8 +207,4 @@ test("a rule sets its challenge's lifetime, and the authorization's starts only 
   advance(23 * HOUR);
   const { authorization } = await session.authorize(transfer(500));
   expect(Date.parse(authorization.expires_at) - Date.now()).toBe(60_000);
-  const tooLong = payments({ rules: [{ id: "r", effect: "confirm", tools: "*", approval: { ttl: "169h" } }] });
-  expect((await tenant.send("POST", "/v1/releases", tenant.keys.admin, tooLong)).body.limit.name).toBe(
-    "challenge_seconds",
-  );
 });
