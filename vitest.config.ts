@@ -27,6 +27,8 @@ export default defineConfig({
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
       project("e2e", built),
+      project("simulation"),
+      project("faults", { ...built, include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("conformance", built),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { payments, transfer } from "../fixtures.ts";
+import { checkChains } from "../simulation/checker/log.ts";
+import { EVERYTHING, Server } from "./server.ts";
+
+/** `npm run test:faults` sets twenty. */
+const KILLS = Number(process.env.KILLS ?? 3);
+const SUBJECTS = 8;
+
+const payment = transfer(1);
+
+const ignore = (code) => (error) => {
+  if (error.code !== code) throw error;
+};
+
+/** Agents that call without a pause, each with two executors that race for every authorization. */
+class Load {
+  readonly decisions = [];
+  readonly receipts = [];
+  readonly #host;
+  readonly #sessions = new Map();
+  /** The authorizations that have not been presented since the server last started. */
+  #recent = [];
+
+  constructor(host) {
+    this.#host = host;
+  }
+
+  async open() {
+    for (let number = 0; number < SUBJECTS; number++) {
+      const id = `subject-${number}`;
+      this.#sessions.set(id, await this.#host.openSession({ subject: { id }, intent: EVERYTHING }));
+    }
+  }
+
+  /** Ends when the server does. */
+  async run() {
+    const agent = async ([subject, session]) => {
+      for (;;) {
+        const decision = await session.authorize(payment.tool, payment.arguments);
+        const held = { subject, token: decision.authorization.token };
+        this.decisions.push(decision);
+        this.#recent.push(held);
+        const executors = await Promise.allSettled([this.#consume(held), this.#consume(held)]);
+        for (const { reason } of executors) if (reason) throw reason;
+      }
+    };
+    await Promise.all([...this.#sessions].map((each) => agent(each).catch(ignore("unreachable"))));
+  }
+
+  /** Presents again what was handed out before the last kill, spent or not. */
+  async presentAgain() {
+    const agents = Array.from({ length: SUBJECTS }, async () => {
+      while (this.#recent.length > 0) await this.#consume(this.#recent.pop());
+    });
+    await Promise.all(agents);
+  }
+
+  async #consume(held) {
+    const receipt = await this.#host.consume({ ...held, ...payment }).catch(ignore("already_consumed"));
+    if (receipt) this.receipts.push(receipt);
+  }
+}
+
+/** Follows the log from where it last stopped. */
+function follow(auditor) {
+  let cursor;
+  return async function readNew() {
+    const page = await auditor.listEvents({ limit: 1000, cursor });
+    cursor = page.cursor ?? page.resume;
+    return page.cursor ? [...page.items, ...(await readNew())] : page.items;
+  };
+}
+
+/** Returns as soon as a batch has reached the log. Its ledger, or one beside it, is then in the middle of a drain. */
+async function untilDrain(auditor) {
+  const newest = async () => (await auditor.listEvents({ order: "desc", limit: 1 })).items[0]?.hash;
+  const before = await newest();
+  while ((await newest()) === before);
+}
+
+const repeatsIn = (ids) => ids.toSorted().filter((id, index, sorted) => id === sorted[index - 1]);
+
+test(`through ${KILLS} kills under load, no acknowledged event is lost or doubled, and nothing is consumed twice`, {
+  timeout: 60_000 + KILLS * 20_000,
+}, async ({ annotate }) => {
+  const server = await Server.start();
+  onTestFinished(() => server.stop());
+  await server.as("admin").publish(payments({ policy: { authorization_ttl: "10m" } }));
+  const auditor = server.as("auditor");
+  const load = new Load(server.as("host", { retries: 0 }));
+  await load.open();
+
+  for (let kill = 0; kill < KILLS; kill++) {
+    const strike = async () => {
+      await (kill % 2 === 1 ? untilDrain(auditor) : sleep(200 + Math.random() * 400));
+      await server.kill();
+    };
+    await Promise.all([load.run(), strike()]);
+    await server.restart();
+    await load.presentAgain();
+  }
+  const { decisions, receipts } = load;
+  expect(receipts.length).toBeGreaterThan(KILLS);
+  expect(repeatsIn(receipts.map(({ authorization_id }) => authorization_id))).toEqual([]);
+
+  const [log, readNew] = [[], follow(auditor)];
+  const idsOf = (type, field) => log.filter((event) => event.type === type).map((event) => event[field]);
+  const missing = async () => {
+    log.push(...(await readNew()));
+    const logged = new Set([
+      ...idsOf("call.allow", "decision_id"),
+      ...idsOf("authorization.consumed", "authorization_id"),
+      ...idsOf("authorization.consumed", "hash"),
+    ]);
+    // Every authorization was presented until it was spent, even where the receipt was lost with the server.
+    const acknowledged = [
+      ...decisions.flatMap(({ decision_id, authorization }) => [decision_id, authorization.id]),
+      ...receipts.map(({ audit }) => audit.hash),
+    ];
+    return acknowledged.filter((id) => !logged.has(id));
+  };
+  await expect.poll(missing, { timeout: 45_000, interval: 250 }).toEqual([]);
+
+  expect([...checkChains({ log })]).toEqual([]);
+  expect(idsOf("chain.forked", "target")).toEqual([]);
+  expect(repeatsIn(idsOf("call.allow", "decision_id"))).toEqual([]);
+  expect(repeatsIn(idsOf("authorization.consumed", "authorization_id"))).toEqual([]);
+  await annotate(`${decisions.length} authorizations, ${receipts.length} receipts, ${log.length} events`);
+});

@@ -1,0 +1,74 @@
+/** What can be told from the answers alone, with no trust in the log. */
+
+export function* checkAnswers(run) {
+  yield* checkReceipts(run);
+  yield* checkDelegations(run);
+  yield* checkErrors(run);
+}
+
+/** Every decision that was answered, with its call and the exchange that it came in. */
+export function decisionsOf({ successes }) {
+  return successes
+    .filter(({ step }) => step === "authorize")
+    .flatMap((exchange) =>
+      (exchange.body.decisions ?? [exchange.body]).map((decision, index) => ({
+        exchange,
+        decision,
+        call: exchange.calls[index],
+      })),
+    );
+}
+
+export function receiptsOf(run) {
+  const consumed = run.successes
+    .filter(({ step }) => step === "consume")
+    .map((exchange) => ({ exchange, call: exchange.call, receipt: exchange.body }));
+  const decided = decisionsOf(run).map(({ exchange, call, decision }) => ({
+    exchange,
+    call,
+    receipt: decision.receipt,
+  }));
+  return [...consumed, ...decided.filter(({ receipt }) => receipt)];
+}
+
+function* checkReceipts(run) {
+  const firsts = new Map();
+  for (const { exchange, call, receipt } of receiptsOf(run)) {
+    const { subject = call.agent.subject, tool, arguments: args } = exchange.sent;
+    if (
+      subject !== call.agent.subject ||
+      tool !== call.tool ||
+      JSON.stringify(args) !== JSON.stringify(call.arguments)
+    ) {
+      yield `binding: ${call.id} was consumed for another subject, tool or arguments`;
+    }
+
+    // Only the attempt that consumed a call may be told so again.
+    const { attempt } = exchange;
+    const first = firsts.get(call.id);
+    if (!first) firsts.set(call.id, { attempt, hash: receipt.audit.hash });
+    else if (!attempt || attempt !== first.attempt || receipt.audit.hash !== first.hash) {
+      yield `at most once: ${call.id} got a second receipt`;
+    }
+  }
+}
+
+function* checkDelegations({ successes }) {
+  for (const { agent, scope, body } of successes.filter(({ step }) => step === "delegate")) {
+    const within = (outer) => ["tools", "accounts"].every((part) => scope[part].every((x) => outer[part].includes(x)));
+    if (!agent.scopes.every(within)) yield `narrowing: ${body.id} is wider than its delegator`;
+  }
+}
+
+function* checkErrors({ history, answers, terms }) {
+  for (const { text } of history.of("throw")) yield `no crash: ${text}`;
+  for (const { text } of history.of("report")) {
+    if (text.includes(terms.marker)) yield `privacy: the operator was told ${text}`;
+  }
+  for (const { step, route, status, text, body } of answers) {
+    if (status === 500 || status === 400) yield `no crash: ${route} answered ${text}`;
+    // A challenge shows its arguments, and the denial of an unknown one points to it by name.
+    const shown = status < 300 && body.digest ? "" : text.replaceAll(/"path":"[^"]*"/g, "");
+    if (shown.includes(terms.marker)) yield `privacy: the answer to ${step} quotes an argument`;
+  }
+}

@@ -1,0 +1,14 @@
+/**
+ * Holds a run against the promises. Nothing in this folder imports the product: it knows the run's terms, what clients
+ * asked, what they were answered, and the log as an auditor reads it.
+ */
+import { checkAnswers } from "./answers.ts";
+import { checkAuthority } from "./authority.ts";
+import { checkLog } from "./log.ts";
+
+/** Each violation is `promise: what happened`. */
+export function check(run): string[] {
+  const answers = run.history.of("answer");
+  const seen = { ...run, answers, successes: answers.filter(({ status }) => status < 300) };
+  return [...new Set([...checkAnswers(seen), ...checkLog(seen), ...checkAuthority(seen)])];
+}

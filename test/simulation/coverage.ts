@@ -1,0 +1,36 @@
+/** How much of each thing the runs did. A checker that is shown no receipts has checked nothing about them. */
+import { decisionsOf, receiptsOf } from "./checker/answers.ts";
+
+export class Coverage {
+  /** By heading, and then by name. */
+  readonly counts = { faults: {}, answers: {}, reasons: {}, events: {} };
+
+  add({ history, log }): void {
+    const count = (heading, name) => {
+      this.counts[heading][name] = (this.counts[heading][name] ?? 0) + 1;
+    };
+    const answers = history.of("answer");
+    const successes = answers.filter(({ status }) => status < 300);
+
+    for (const { fault } of history.of("fault")) count("faults", fault);
+    for (const { status, body } of answers) count("answers", status < 300 ? "success" : body.code);
+    const receipts = new Set();
+    for (const { receipt } of receiptsOf({ successes })) {
+      count("answers", receipts.has(receipt.id) ? "receipt, again" : "receipt");
+      receipts.add(receipt.id);
+    }
+    for (const { decision } of decisionsOf({ successes })) {
+      for (const { code, rule } of decision.reasons) count("reasons", rule ? `${code}(${rule})` : code);
+    }
+    for (const { type } of log) count("events", type);
+  }
+
+  toString(): string {
+    const table = ([heading, counts]) => {
+      const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+      const row = (name) => `${counts[name].toLocaleString("en").padStart(12)}  ${name}`;
+      return [`${heading} (${total.toLocaleString("en")})`, ...Object.keys(counts).sort().map(row)].join("\n");
+    };
+    return Object.entries(this.counts).map(table).join("\n\n");
+  }
+}

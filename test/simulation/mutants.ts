@@ -1,0 +1,44 @@
+/** Faults put into the product on purpose, to show that the simulation can fail. Each must break its own promise. */
+import { loadProduct } from "./platform/product.ts";
+import { simulate } from "./simulate.ts";
+
+export const MUTANTS = [
+  {
+    name: "no spent check",
+    breaks: "at most once",
+    edits: [
+      {
+        file: "durable-objects/ledger/consume.ts",
+        find: "if (call.consumed) return alreadyConsumed(call);",
+        replace: "",
+      },
+    ],
+  },
+  {
+    name: "the log keeps repeats",
+    breaks: "logged once",
+    edits: [],
+  },
+  {
+    name: "no reservation",
+    breaks: "budget",
+    edits: [
+      {
+        file: "durable-objects/ledger/reservations.ts",
+        // An authorization that is handed out then counts only once it is consumed.
+        find: "post(tx, charge, at)",
+        replace: "(at > tx.now ? { ...charge, bucket: -1 } : post(tx, charge))",
+      },
+    ],
+  },
+];
+
+/** The first seed, up to `lastSeed`, in which the mutant is seen to break its promise. */
+export async function hunt({ edits, breaks }, lastSeed: number) {
+  const product = await loadProduct(edits);
+  for (let seed = 1; seed <= lastSeed; seed++) {
+    const { violations } = await simulate(product, seed);
+    const violation = violations.find((each) => each.startsWith(`${breaks}:`));
+    if (violation) return { seed, violation };
+  }
+}

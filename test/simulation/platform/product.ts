@@ -1,0 +1,45 @@
+/** The Worker and its objects, bundled from their own source to run on the simulated platform. */
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { compileFunction } from "node:vm";
+import { build } from "esbuild";
+import { groupBy, REPLACED } from "./globals.ts";
+
+const ENTRY = `
+  export * from "./src/worker/index.ts";
+  export { createApp } from "./src/worker/app.ts";
+  export { LIMITS } from "./schemas/limits.ts";`;
+
+const RUNTIME = "export class DurableObject { constructor(ctx, env) { this.ctx = ctx; this.env = env; } }";
+
+/** `edits` change the bundle, and never a file. Each run fills `host` with its own globals, so runs take turns. */
+export async function loadProduct(edits = []) {
+  const sources = new Map();
+  for (const { file, find, replace } of edits) {
+    const parts = (sources.get(resolve(file)) ?? readFileSync(file, "utf8")).split(find);
+    if (parts.length !== 2) throw new Error(`A mutant expects ${file} to hold this exactly once: ${find}`);
+    sources.set(resolve(file), parts.join(replace));
+  }
+
+  const simulated = (bundler) => {
+    bundler.onResolve({ filter: /^cloudflare:workers$/ }, ({ path }) => ({ path, namespace: "runtime" }));
+    bundler.onLoad({ filter: /^/, namespace: "runtime" }, () => ({ contents: RUNTIME }));
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+      sources.has(path) ? { contents: sources.get(path), loader: "ts" } : undefined,
+    );
+  };
+  const { outputFiles } = await build({
+    stdin: { contents: ENTRY, resolveDir: "." },
+    bundle: true,
+    write: false,
+    globalName: "product",
+    target: "es2023",
+    conditions: ["workerd", "worker"],
+    define: Object.fromEntries(REPLACED.map((name) => [name, `host.${name.replace(".", "_")}`])),
+    plugins: [{ name: "simulated", setup: simulated }],
+  });
+
+  const host = { Map_groupBy: groupBy, Date_now: () => 0 };
+  const evaluate = compileFunction(`${outputFiles[0].text}; return product;`, ["host"], { filename: "product.js" });
+  return { ...evaluate(host), host };
+}
