@@ -21,13 +21,12 @@ export default defineConfig({
     // Many tests wait on a disk or a timer, so even two cores have room for four.
     maxWorkers: 4,
     projects: [
-      project("core", { isolate: false }),
+      project("core", { isolate: false, include: ["test/{core,simulation}/**/*.test.ts"] }),
       {
         ...project("worker", { isolate: false }),
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
       project("e2e", built),
-      project("simulation"),
       project("faults", { ...built, include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("conformance", built),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),

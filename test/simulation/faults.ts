@@ -53,3 +53,22 @@ export function startFaults(world): () => void {
     network.onSend = undefined;
   };
 }
+
+/** Puts a ledger or a log back to an earlier moment, as an operator can. It answers with when it did. */
+export async function restoreOne({ clock, random, objects, history }): Promise<number | undefined> {
+  await clock.sleep(random.between(2000, 6000));
+  const object = random.pick([...objects.values()].filter(({ name }) => /^(Ledger|AuditLog) /.test(name)));
+  if (!object) return undefined;
+  const [backup, wasSealed] = [object.backup(), isSealed(history, object)];
+  await clock.sleep(random.between(500, 8000));
+  // Undoing a seal cuts a log off from the parts after it, and nothing is promised then.
+  if (isSealed(history, object) !== wasSealed) return undefined;
+  object.restore(backup);
+  history.fault(`${object.name.split(" ")[0]} restored`, object.name);
+  return clock.now;
+}
+
+function isSealed(history, { name }): boolean {
+  const reports = history.of("report").map(({ text }) => JSON.parse(text));
+  return reports.some(({ event, tenant, log }) => event === "log.sealed" && name === `AuditLog ${tenant}/${log}`);
+}

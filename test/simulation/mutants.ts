@@ -15,9 +15,9 @@ export const MUTANTS = [
     ],
   },
   {
-    name: "the log keeps repeats",
+    name: "no dropping of repeats",
     breaks: "logged once",
-    edits: [],
+    edits: [{ file: "durable-objects/audit-log/chains.ts", find: "!held.has(link.hash)", replace: "true" }],
   },
   {
     name: "no reservation",

@@ -24,6 +24,9 @@ export function drawTerms(random) {
     challengeMs: random.pick([10_000, 120_000]),
     grantUses: random.between(1, 2),
     shards: random.between(1, 3),
+    /** A log seals itself after every batch, after a few, or never. */
+    logBytes: random.pick([1, 60_000, 2 ** 30, 2 ** 30]),
+    restores: random.chance(0.1),
   };
 }
 

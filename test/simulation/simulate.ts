@@ -1,5 +1,5 @@
 import { check } from "./checker/check.ts";
-import { startFaults } from "./faults.ts";
+import { restoreOne, startFaults } from "./faults.ts";
 import { World } from "./platform/world.ts";
 import { drawTerms, setUp } from "./scenario.ts";
 import { Workload } from "./workload.ts";
@@ -13,19 +13,20 @@ export async function simulate(product, seed: number) {
   const { clock, random, history } = world;
   const terms = drawTerms(random);
   const run = { seed, terms, history };
+  product.LIMITS.log_bytes = terms.logBytes;
 
   const story = async () => {
     const keys = await setUp(world, terms);
     const workload = new Workload(world, terms, keys);
     const stopFaults = startFaults(world);
-    await workload.run();
+    const [restoredAt] = await Promise.all([terms.restores && restoreOne(world), workload.run()]);
     stopFaults();
 
     await clock.sleep(SETTLE_MS);
     const settled = { at: clock.now, log: await readLog(world, keys) };
     await stirChains(world, terms, keys);
     await clock.sleep(SETTLE_MS);
-    Object.assign(run, { calls: workload.calls, settled, log: await readLog(world, keys) });
+    Object.assign(run, { calls: workload.calls, restoredAt, settled, log: await readLog(world, keys) });
   };
   try {
     await clock.run(story());

@@ -36,8 +36,8 @@ test("a seed gives the same history and the same log, whatever ran before it", a
   expect(other.lines).not.toEqual(first.lines);
 });
 
-test.for(MUTANTS)("with $name, it sees $breaks broken", async (mutant) => {
-  expect(await hunt(mutant, 200)).toBeDefined();
+test.for(MUTANTS)("a product with $name is seen to break $breaks", async (mutant) => {
+  expect(await hunt(mutant, 400)).toBeDefined();
 });
 
 test("a mutant that no longer fits the source is an error", async () => {

@@ -6,9 +6,9 @@ const STEPS_PER_CLIENT = 6;
 
 /** How often a client takes each step. Most steps lead on to others. */
 const STEPS = {
-  propose: 40,
+  propose: 35,
   proposeAgain: 10,
-  proposeBatch: 3,
+  proposeBatch: 8,
   consumeAgain: 10,
   respondAgain: 4,
   openSession: 4,

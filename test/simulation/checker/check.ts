@@ -5,10 +5,12 @@
 import { checkAnswers } from "./answers.ts";
 import { checkAuthority } from "./authority.ts";
 import { checkLog } from "./log.ts";
+import { checkRestore } from "./restores.ts";
 
 /** Each violation is `promise: what happened`. */
 export function check(run): string[] {
   const answers = run.history.of("answer");
   const seen = { ...run, answers, successes: answers.filter(({ status }) => status < 300) };
-  return [...new Set([...checkAnswers(seen), ...checkLog(seen), ...checkAuthority(seen)])];
+  const checks = run.restoredAt ? [checkRestore] : [checkAnswers, checkLog, checkAuthority];
+  return [...new Set(checks.flatMap((each) => [...each(seen)]))];
 }

@@ -37,14 +37,14 @@ export function* checkChains({ log }) {
       if (event.seq === before.seq) yield `logged once: ${name} is there twice`;
       else if (event.seq !== before.seq + 1 || event.prev !== before.hash) yield `whole chains: ${name} follows a gap`;
       if (event.hash !== hashOf(event)) yield `whole chains: ${name} has the wrong hash`;
+      if (event.type.startsWith("chain.")) yield `whole chains: ${name} is ${event.type}, and nothing was restored`;
     }
   }
 }
 
-function* checkArrival({ log, settled }) {
+export function* checkArrival({ log, settled }) {
   const arrived = new Set(settled.log.map(({ hash }) => hash));
-  for (const { type, hash, time, chain, seq } of log) {
-    if (type === "chain.forked") yield "whole chains: a chain forked, and nothing was restored";
+  for (const { hash, time, chain, seq } of log) {
     // An event of the last few seconds may still have been on its way.
     if (!arrived.delete(hash) && Date.parse(time) < settled.at - 10_000) {
       yield `arrival: event ${seq} of ${chain} was stuck after the faults had stopped`;

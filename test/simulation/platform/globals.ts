@@ -56,7 +56,7 @@ export function globalsOf({ clock, random, history }) {
           bytes.map(() => random.between(0, 255)),
         ),
     },
-    console: { log: report, warn: report, error: report },
+    console: { log: report, info: report, warn: report, error: report },
     fetch: () => Promise.reject(new Error("No request leaves the simulation.")),
     Response,
   };

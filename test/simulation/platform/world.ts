@@ -93,7 +93,7 @@ export class World {
       body: bytes,
       arrayBuffer: async () => bytes.buffer,
     };
-    const exchange = { ...step, route, sent: body, repeats: 0 };
+    const exchange = { ...step, route, sent: body, askedAt: this.clock.now, repeats: 0 };
     const env = this.bindings({ onRepeat: () => exchange.repeats++ });
     const response = await this.random.pick(this.#isolates).fetch(request, env, { waitUntil() {} });
     return this.history.answer(exchange, response.status, response.body);
