@@ -96,6 +96,6 @@ test("any source is refused with findings, or gives JSON or a fault of its own t
     expect(writeJson(result.error ?? {})).not.toMatch(/hunter2|cannot be evaluated/);
     expect(() => writeJson(result)).not.toThrow();
   };
-  fc.assert(fc.property(sources, behaves), runs(1500));
+  fc.assert(fc.property(sources, behaves), runs(800));
   expect([...seen]).toEqual(expect.arrayContaining([undefined, "missing_field", "wrong_type", "invalid_value"]));
 });

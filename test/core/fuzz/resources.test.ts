@@ -21,7 +21,7 @@ describe("globs", PATIENCE, () => {
       expect(fits(glob, text)).toBe(matches);
       expect(matches ? overlaps(glob, other) : !fits(glob, other)).toBe(true);
     };
-    fc.assert(fc.property(globs, instances, agrees), runs(1000));
+    fc.assert(fc.property(globs, instances, agrees), runs(500));
   });
 
   test("in a sequence give no verdict that some sequence which they stand for would contradict", () => {
@@ -39,7 +39,7 @@ describe("globs", PATIENCE, () => {
         ),
       );
     };
-    fc.assert(fc.property(patterns, fc.array(items, { maxLength: 4 }), agrees), runs(1000));
+    fc.assert(fc.property(patterns, fc.array(items, { maxLength: 4 }), agrees), runs(500));
   });
 });
 

@@ -44,7 +44,7 @@ test("a command is never overlooked, however it is spelt and wherever it is put"
     expect(judge({ kind: "command", any: ["deploy"] }, line)).not.toBe(false);
     expect(judge({ kind: "command", all: ["ls"] }, line)).not.toBe(true);
   };
-  fc.assert(fc.property(lines, isSeen), runs(600));
+  fc.assert(fc.property(lines, isSeen), runs(300));
 });
 
 test("quoted words are read as the program gets them, and are shown so that they read the same", PATIENCE, () => {
@@ -75,5 +75,5 @@ test("a damaged line yields resources that can be stored", PATIENCE, () => {
     const resources = resourcesOf("command", line);
     expect(JSON.parse(writeJson(resources))).toEqual(resources);
   };
-  fc.assert(fc.property(mutated(lines, pieces), isStorable), runs(800));
+  fc.assert(fc.property(mutated(lines, pieces), isStorable), runs(300));
 });

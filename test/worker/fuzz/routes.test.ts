@@ -89,7 +89,7 @@ describe.each([...collections])("no generated request fails the service: %s", PA
     const isAnswered = async ({ url, ...init }) => {
       const context = createExecutionContext();
       const response = await app.fetch(new Request(url, { method: route.method, ...init }), env, context);
-      const text = await response.text();
+      const text = new TextDecoder().decode(await response.arrayBuffer());
       await waitOnExecutionContext(context);
       // An object that throws is answered for with a 503.
       expect(response.status, text).toBeLessThan(500);
