@@ -42,8 +42,6 @@ export function isHeader(text: string): boolean {
 }
 
 export function readHeader(text: string): Header {
-  // Without a byte order mark, UTF-16 can pass for UTF-8 with a NUL beside each letter.
-  if (text.includes("\0")) throw new Halt("invalid_line", NOT_UTF8);
   const parsed = parseJson(text);
   if (!parsed.ok || !isHeader(text)) {
     throw new Halt(

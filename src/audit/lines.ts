@@ -1,3 +1,5 @@
+import { concatBytes } from "@noble/hashes/utils.js";
+
 /** A file's bytes, as they arrive. */
 export type Bytes = ReadableStream<Uint8Array> | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -13,30 +15,30 @@ export type Unreadable = (line: number, cause: "length" | "encoding") => Error;
 const LF = 0x0a;
 const CR = 0x0d;
 
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
 /**
  * The lines of UTF-8 text, with any line endings and no byte order mark. It holds one line of at most `limit` bytes.
  * Each is decoded by itself, so a part of one that is kept does not keep its whole chunk alive.
  */
 export async function* splitLines(bytes: Bytes, limit: number, unreadable: Unreadable): AsyncGenerator<Line> {
-  const decoder = new TextDecoder("utf-8", { fatal: true });
-  const held = new Uint8Array(limit);
+  let held = new Uint8Array();
   let length = 0;
   let line = 1;
   let endedInCr = false;
 
   const hold = (piece: Uint8Array) => {
-    if (length + piece.length > limit) throw unreadable(line, "length");
+    const needed = length + piece.length;
+    if (needed > limit) throw unreadable(line, "length");
+    if (needed > held.length) held = concatBytes(held, new Uint8Array(needed));
     held.set(piece, length);
-    length += piece.length;
+    length = needed;
   };
   const release = (): Line => {
-    try {
-      const text = decoder.decode(held.subarray(0, length));
-      length = 0;
-      return { line: line++, text };
-    } catch {
-      throw unreadable(line, "encoding");
-    }
+    const text = decode(held.subarray(0, length));
+    if (text === undefined) throw unreadable(line, "encoding");
+    length = 0;
+    return { line: line++, text };
   };
 
   for await (const chunk of chunksOf(bytes)) {
@@ -56,6 +58,16 @@ export async function* splitLines(bytes: Bytes, limit: number, unreadable: Unrea
 /** The lines of a short text that are not blank, without the space or byte order mark around them. */
 export function filledLines(text: string): string[] {
   return text.split(/[\r\n]+/).flatMap((line) => line.trim() || []);
+}
+
+function decode(bytes: Uint8Array): string | undefined {
+  try {
+    const text = utf8.decode(bytes);
+    // Without a byte order mark, UTF-16 would pass for UTF-8 with a NUL beside each letter.
+    return text.includes("\0") ? undefined : text;
+  } catch {
+    return undefined;
+  }
 }
 
 function* placesOf(byte: number, chunk: Uint8Array): Generator<number> {

@@ -60,7 +60,9 @@ function hasFlag(args: string[], flag: string): boolean {
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
+  if (error.code === "EPIPE") return;
+  printError(`countersign: The output could not be written. ${error.message}`);
+  process.exit(1);
 });
 
 const [name, ...args] = process.argv.slice(2);
