@@ -23,7 +23,8 @@ export default defineConfig({
     projects: [
       project("core", { isolate: false, include: ["test/{core,simulation}/**/*.test.ts"] }),
       {
-        ...project("worker", { isolate: false }),
+        ...project("worker", { isolate: false, setupFiles: "test/worker/setup.ts" }),
+        envPrefix: "FUZZ_",
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
       project("e2e", built),

@@ -2,9 +2,11 @@
 import { decodeProtectedHeader } from "jose/decode/protected_header";
 import { CompactSign } from "jose/jws/compact/sign";
 import { compactVerify } from "jose/jws/compact/verify";
+import * as v from "valibot";
 import { liveGenerations } from "../../../durable-objects/tenant/head.ts";
 import type { AuthorizationID, SessionID } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
+import { Signature } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { AuthorizationRecord } from "../../core/authorization/issue.ts";
@@ -67,6 +69,8 @@ export async function readAuthorization({ head, keyring }: Caller, token: string
   let generation: number;
   let claims: AuthorizationClaims;
   try {
+    // JOSE would also take the other spellings of the same signature.
+    v.assert(Signature, token.split(".")[2]);
     const { kid = "", typ } = decodeProtectedHeader(token);
     generation = Number(kid);
     if (typ !== TYPE || !(generation <= head.signing.generation + LIMITS.signing_keys)) throw new TypeError();

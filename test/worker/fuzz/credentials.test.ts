@@ -48,10 +48,7 @@ test.each([
 test("no near miss of an authorization's token is consumed", PATIENCE, async () => {
   const [mine, theirs] = [await session.authorize(balance()), await other.authorize(balance())];
   const consume = (token) => session.consume(mine, balance(), { token });
-  const { token } = mine.authorization;
-  // Base64 has several spellings of one signature, and each is the same token.
-  const isRespelt = (text) => new RegExp(`^${token.slice(0, -1)}[\\w-]=*$`).test(text.replace(/\s/g, ""));
-  const texts = forgeries(token, theirs.authorization.token).filter((text) => !isRespelt(text));
+  const texts = forgeries(mine.authorization.token, theirs.authorization.token);
   await expectRefused(texts, consume, "422 invalid_token");
   await ok(consume((await session.authorize(balance())).authorization.token));
 });
