@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { Classification, Phase } from "./actions.ts";
 import {
   Count,
   Digest,
@@ -22,6 +23,10 @@ export const EventType = v.picklist([
   "authorization.verified",
   "authorization.consumed",
   "authorization.refused",
+  "grant.allow",
+  "grant.deny",
+  "tool.nested_scope",
+  "tool.capabilities_override",
   "challenge.opened",
   "challenge.responded",
   "challenge.approved",
@@ -89,6 +94,9 @@ export const EventBody = v.strictObject({
   capabilities: names,
   resources: optional(v.array(Resource), "For a command only its program, and for a URL no query."),
   labels: v.optional(v.array(InfluenceLabel)),
+  action: optional(v.string(), "The side effect that a tool host decided. Its policy is in `rules`."),
+  phase: v.optional(Phase),
+  classification: v.optional(Classification),
   mode: id,
   approver: id,
   verdict: id,
@@ -97,7 +105,10 @@ export const EventBody = v.strictObject({
   grant_id: id,
   effect: id,
   lifetime: id,
-  target: optional(v.string(), "The id of the key, webhook, influence, chain or log that the event is about."),
+  target: optional(
+    v.string(),
+    "The id of the key, webhook, influence, nested tool, chain or log that the event is about.",
+  ),
   roles: names,
   digest: optional(Digest, "The digest of the challenge or intent that the event is about."),
   registry_digest: v.optional(Digest),

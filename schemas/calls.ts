@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { ActionRecord, Classification } from "./actions.ts";
 import { AuthorizationID, ChallengeID, DecisionID, ReceiptID } from "./ids.ts";
 import {
   AnyJson,
@@ -15,7 +16,8 @@ import {
   text,
 } from "./primitives.ts";
 import { CallOutcome, PassedLimit } from "./problems.ts";
-import { Resource } from "./resources.ts";
+import { Resource, Workspace } from "./resources.ts";
+import { Scope } from "./scope.ts";
 import { Capability, Outcome } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
@@ -135,6 +137,14 @@ export type DecisionReason = v.InferOutput<typeof DecisionReason>;
 export const ChainLink = v.strictObject({ chain: v.string(), seq: PositiveInteger, hash: Digest });
 export type ChainLink = v.InferOutput<typeof ChainLink>;
 
+/** The bounds on what a call touches, for an executor that holds each of its side effects to them. */
+export const ReceiptScope = v.strictObject({
+  subject: Name,
+  workspace: v.optional(Workspace),
+  resources: described(v.array(Scope.entries.resources), "Each of these must cover a resource."),
+});
+export type ReceiptScope = v.InferOutput<typeof ReceiptScope>;
+
 export const Receipt = v.strictObject({
   id: ReceiptID,
   authorization_id: AuthorizationID,
@@ -142,6 +152,7 @@ export const Receipt = v.strictObject({
   capabilities: described(v.array(Capability), "What the call may do."),
   resources: described(v.array(Resource), "What the call touches."),
   cwd: optional(v.string(), "The directory in which it must run, for a tool that has paths or commands."),
+  scope: optional(ReceiptScope, "For a call that was consumed as it was authorized."),
   audit: ChainLink,
 });
 export type Receipt = v.InferOutput<typeof Receipt>;
@@ -184,5 +195,12 @@ export const Verification = v.strictObject({
 });
 export type Verification = v.InferOutput<typeof Verification>;
 
-export const OutcomeReport = v.strictObject({ receipt: ReceiptID, status: v.picklist(["succeeded", "failed"]) });
+export const RecordedOutcome = v.strictObject({ receipt: ReceiptID, status: v.picklist(["succeeded", "failed"]) });
+export type RecordedOutcome = v.InferOutput<typeof RecordedOutcome>;
+
+export const OutcomeReport = v.strictObject({
+  ...RecordedOutcome.entries,
+  actions: optional(list(ActionRecord, "actions"), "What a tool host decided within the call, in order."),
+  classification: v.optional(Classification),
+});
 export type OutcomeReport = v.InferOutput<typeof OutcomeReport>;

@@ -87,6 +87,15 @@ export const LIMITS = {
   slack_length: 10_000,
   slack_body_bytes: 512 * KiB,
 
+  // The tool host
+  actions: 4096,
+  action_characters: 512 * KiB,
+  file_bytes: 16 * MiB,
+  file_links: 40,
+  response_bytes: 16 * MiB,
+  fetch_seconds: 30,
+  redirects: 10,
+
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,

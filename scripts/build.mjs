@@ -5,8 +5,15 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { dependencies, optionalDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning", metafile: true };
+
+/** Leaves the client's errors in the client, so that `instanceof` holds whichever entry threw. */
+const clientErrors = {
+  name: "client-errors",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /client\/errors\.ts$/ }, () => ({ path: "../client.js", external: true })),
+};
 
 const results = await Promise.all([
   build({
@@ -28,11 +35,24 @@ const results = await Promise.all([
   build({ ...common, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js", platform: "neutral" }),
   // It imports nothing, so that a page can load it as it is.
   build({ ...common, entryPoints: ["src/audit/index.ts"], outfile: "dist/audit.js", platform: "neutral" }),
+  // Split, so that both entries share the one record of grants.
+  build({
+    ...common,
+    entryPoints: { index: "src/host/index.ts", node: "src/host/node/index.ts" },
+    outdir: "dist/host",
+    platform: "neutral",
+    mainFields: ["module", "main"],
+    splitting: true,
+    external: ["node:*", ...Object.keys({ ...dependencies, ...optionalDependencies })],
+    plugins: [clientErrors],
+  }),
 ]);
 
 // Chunks are named by their hashes. Old ones go last, so that a command that runs meanwhile still finds its own.
 const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile.outputs)));
-for (const name of readdirSync("dist/cli")) if (!built.has(`dist/cli/${name}`)) rmSync(`dist/cli/${name}`);
+for (const folder of ["dist/cli", "dist/host"]) {
+  for (const name of readdirSync(folder)) if (!built.has(`${folder}/${name}`)) rmSync(`${folder}/${name}`);
+}
 
 // Node 20 cannot import TypeScript, so the formats are bundled first.
 const formats = `

@@ -1,4 +1,4 @@
-import type { OutcomeReport, Receipt, Verification } from "../../schemas/calls.ts";
+import type { Receipt, Verification } from "../../schemas/calls.ts";
 import type { AuthorizationID, ReceiptID, SessionID } from "../../schemas/ids.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
@@ -17,7 +17,7 @@ import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
 import { denyGrantFor, stillStands } from "./grants.ts";
 import { addLabels } from "./influences.ts";
-import { settleOutcome, takeUpReservation, voidCall } from "./reservations.ts";
+import { takeUpReservation, voidCall } from "./reservations.ts";
 import { admitted, findSession, REPLACED_TOKEN, reaches, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -125,7 +125,7 @@ function checkGrants(
   );
 }
 
-function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {
+export function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {
   if (pass && !reaches(pass, call.session, call.delegation))
     return refusal("forbidden", "This call is not this token's own.");
   const outside = holdToScope(call, scope, "what this credential may execute");
@@ -190,29 +190,4 @@ export function spend(
   });
   addLabels(tx, session, labels);
   return consumptionReceipt(tx.boundary, binding, id, audit);
-}
-
-/** Records how a consumed call ended, even after its session has. The first report stands. */
-export function reportOutcome(tx: Transaction, report: OutcomeReport, executor: Executor): OutcomeReport | Refusal {
-  const { pass } = executor;
-  const call = findCall(tx, keyWithin(report.receipt));
-  const authorization = call?.consumed && call.authorization;
-  if (!authorization || (pass && pass.id !== authorization.call.session)) {
-    return refusal("not_found", "No receipt has this id. It is forgotten within a day of its session's end.");
-  }
-  const forbidden = checkExecutor(executor, authorization.call);
-  if (forbidden) return forbidden;
-  // A token that was replaced may still report what was consumed in its own time.
-  if (pass && pass.generation < authorization.call.intentGeneration) return REPLACED_TOKEN;
-  if (call.outcome) return { ...report, status: call.outcome };
-
-  settleOutcome(tx, call, report.status === "succeeded", pass !== undefined);
-  storeCall(tx, { ...call, held: undefined, onSuccess: undefined, outcome: report.status });
-  tx.record({
-    type: "call.outcome",
-    ...aboutAuthorization({ ...call, authorization }),
-    receipt_id: report.receipt,
-    outcome: report.status,
-  });
-  return report;
 }

@@ -1,7 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
+import type { NewLabels } from "../../schemas/actions.ts";
 import type { OutcomeReport } from "../../schemas/calls.ts";
 import type { Grant } from "../../schemas/grants.ts";
-import type { ChallengeID, DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
+import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "../../schemas/ids.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewInfluence } from "../../schemas/sessions.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
@@ -13,10 +14,11 @@ import { isCreated } from "../storage/sql.ts";
 import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
 import { Books, type Owner, type Visit } from "./books.ts";
 import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
-import { consume, type Executor, type Presented, reportOutcome, verify } from "./consume.ts";
+import { consume, type Executor, type Presented, verify } from "./consume.ts";
 import { delegate, revokeDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence, influenceOn } from "./influences.ts";
+import { reportLabels, reportOutcome } from "./outcomes.ts";
 import { releaseExpired } from "./reservations.ts";
 import { respond } from "./responses.ts";
 import {
@@ -140,7 +142,14 @@ export class Ledger extends DurableObject<Env> {
   }
 
   reportOutcome(visit: Visit, report: OutcomeReport, executor: Executor) {
-    return this.#inTurn((books) => books.transact(visit, (tx) => reportOutcome(tx, report, executor)));
+    return this.#inTurn((books) =>
+      // A call that was let in has room for its outcome, but not for thousands of actions.
+      books.transact(visit, (tx) => (report.actions && books.checkRoom()) ?? reportOutcome(tx, report, executor)),
+    );
+  }
+
+  reportLabels(visit: Visit, receipt: ReceiptID, labels: NewLabels, executor: Executor) {
+    return this.#transact(visit, (tx) => reportLabels(tx, receipt, labels, executor));
   }
 
   // Challenges

@@ -24,7 +24,7 @@ import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } fr
 import type { Connection, RequestOptions, Sent } from "./connection.ts";
 import { listPage, type Page } from "./pages.ts";
 
-export interface ExportOptions extends RequestOptions {
+export interface ExportOptions extends Pick<RequestOptions, "signal"> {
   /** A log's id. Every log, if absent. */
   log?: string | undefined;
 }

@@ -27,6 +27,8 @@ export type Listener = (url: string, credential: string, until: number, signal?:
 export interface RequestOptions {
   /** Abandons the request, which then throws the signal's reason. */
   signal?: AbortSignal | undefined;
+  /** The W3C trace context that the service's spans continue. */
+  traceparent?: string | undefined;
 }
 
 /** A format as a method takes it. Nothing in it is changed, so a value written `as const` will do. */
@@ -66,7 +68,7 @@ export class Connection {
   }
 
   async send<Answer>(method: string, path: string, exchange: Exchange = {}): Promise<Answer> {
-    const { query = {}, body, repeatable = method === "GET", signal } = exchange;
+    const { query = {}, body, repeatable = method === "GET", signal, traceparent } = exchange;
     const url = new URL(this.#base + path);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const request: RequestInit = {
@@ -74,6 +76,7 @@ export class Connection {
       headers: {
         authorization: `Bearer ${this.#credential}`,
         ...(body && { "content-type": "application/json" }),
+        ...(traceparent && { traceparent }),
         ...exchange.headers,
       },
       body: body && writeJson(body),

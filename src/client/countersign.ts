@@ -1,4 +1,4 @@
-import type { OutcomeReport, Receipt, Verification } from "../../schemas/calls.ts";
+import type { Receipt, RecordedOutcome, Verification } from "../../schemas/calls.ts";
 import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
@@ -9,7 +9,7 @@ import { challengePath } from "./challenges.ts";
 import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import { listPage, type Page } from "./pages.ts";
-import type { Arguments } from "./session.ts";
+import type { Arguments, Report } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
   /** An API key, or the root key. Its roles decide which methods succeed. */
@@ -85,28 +85,28 @@ export class Countersign extends Administration {
   // Executors
 
   /** Spends an authorization. Run the tool only if this returns, and with exactly the arguments presented. */
-  async consume(call: PresentedCall, { signal }: RequestOptions = {}): Promise<Receipt> {
+  async consume(call: PresentedCall, options?: RequestOptions): Promise<Receipt> {
     return this.#connection.send("POST", "/v1/consume", {
+      ...options,
       body: toPresentation(call),
       headers: newAttempt(),
       repeatable: true,
       expect: isReceipt,
-      signal,
     });
   }
 
   /** Checks an authorization as `consume` does, and spends nothing. It does not permit the call. */
-  async verify(call: PresentedCall, { signal }: RequestOptions = {}): Promise<Verification> {
+  async verify(call: PresentedCall, options?: RequestOptions): Promise<Verification> {
     return this.#connection.send("POST", "/v1/verify", {
+      ...options,
       body: toPresentation(call),
       repeatable: true,
       expect: isVerification,
-      signal,
     });
   }
 
   /** Says how a consumed call ended. The first report stands, and is the one returned. */
-  reportOutcome(report: { receipt: string; status: OutcomeReport["status"] }): Promise<OutcomeReport> {
+  reportOutcome(report: Report): Promise<RecordedOutcome> {
     return this.#connection.send("POST", "/v1/outcomes", { body: report, repeatable: true });
   }
 

@@ -1,9 +1,20 @@
 import type { Decision, DecisionReason, ReasonCode } from "../../schemas/calls.ts";
 import type { Problem, ProblemCode } from "../../schemas/problems.ts";
 
+/** What only a tool host can see. */
+export type HostErrorCode =
+  | "action_denied"
+  | "invalid_grant"
+  | "no_backend"
+  | "call_ended"
+  | "withheld"
+  | "limit_exceeded"
+  | "execution_failed"
+  | "missing_dependency";
+
 /** The service's own codes, and those for what only a client can see. */
 export type ErrorCode =
-  ProblemCode | ReasonCode | "approval_pending" | "unreachable" | "timeout" | "unexpected_response";
+  ProblemCode | ReasonCode | HostErrorCode | "approval_pending" | "unreachable" | "timeout" | "unexpected_response";
 
 /** How a decision names the challenge that it opened. The link grants nothing, so the model may see it. */
 export type ChallengeLink = NonNullable<Decision["challenge"]>;

@@ -1,3 +1,4 @@
+export type { ActionRecord, Classification } from "../../schemas/actions.ts";
 export type { EventPage, EventQuery, EventType, LoggedEvent } from "../../schemas/audit.ts";
 export type {
   Decision,
@@ -6,6 +7,7 @@ export type {
   ProvenanceClaim,
   ReasonCode,
   Receipt,
+  RecordedOutcome,
   Verification,
 } from "../../schemas/calls.ts";
 export type { Challenge, ChallengeStatus, NewResponse, Offer, Requirement } from "../../schemas/challenges.ts";
@@ -57,6 +59,7 @@ export {
   type AuthorizeOptions,
   type CallOptions,
   type ProposedCall,
+  type Report,
   type RunOptions,
   Session,
   type SessionOptions,

@@ -1,8 +1,18 @@
-import type { Call, Decision, Decisions, ProvenanceClaim, Receipt } from "../../schemas/calls.ts";
+import type { NewLabels } from "../../schemas/actions.ts";
+import type {
+  Call,
+  Decision,
+  Decisions,
+  OutcomeReport,
+  ProvenanceClaim,
+  Receipt,
+  RecordedOutcome,
+} from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Scope } from "../../schemas/scope.ts";
+import type { OutputLabel } from "../../schemas/vocabulary.ts";
 import { parseStored } from "../core/json/parse.ts";
 import { writeJson } from "../core/json/write.ts";
 import { isChallenge, isDecision } from "./answers.ts";
@@ -56,6 +66,9 @@ export interface ProposedCall extends AuthorizeOptions {
   tool: string;
   arguments: Arguments;
 }
+
+/** How a consumed call ended, and what it did on the way. */
+export type Report = Sent<Omit<OutcomeReport, "receipt"> & { receipt: string }>;
 
 export interface RunOptions extends CallOptions, WaitOptions {
   /** Host only. A function is called before each decision, so that facts are fresh after an approval. */
@@ -111,7 +124,7 @@ export class Session {
     const text = typeof args === "string" ? args : writeJson(args);
     const receipt = await this.obtainReceipt(tool, text, options);
 
-    let status = "failed";
+    let status: OutcomeReport["status"] = "failed";
     try {
       options.signal?.throwIfAborted();
       const result = await execute(parseStored(text) as Approved<Args>, receipt);
@@ -119,10 +132,18 @@ export class Session {
       return result;
     } finally {
       // The effect has happened or failed by now. If the report is lost, the service keeps the outcome as unknown.
-      await this.connection
-        .send("POST", "/v1/outcomes", { body: { receipt: receipt.id, status }, repeatable: true })
-        .catch(() => {});
+      await this.reportOutcome({ receipt: receipt.id, status }, options).catch(() => {});
     }
+  }
+
+  /** Says how a consumed call ended. The first report stands, and is the one returned. */
+  reportOutcome(body: Report, { traceparent }: Pick<RequestOptions, "traceparent"> = {}): Promise<RecordedOutcome> {
+    return this.connection.send("POST", "/v1/outcomes", { body, repeatable: true, traceparent });
+  }
+
+  /** Says that a consumed call has met private or untrusted data. The session carries the labels from then on. */
+  reportLabels({ id }: Pick<Receipt, "id">, labels: readonly OutputLabel[]): Promise<NewLabels> {
+    return this.connection.send("POST", `/v1/receipts/${id}/labels`, { body: { labels }, repeatable: true });
   }
 
   /** Asks for a decision and returns it, whatever its outcome. */
@@ -133,12 +154,14 @@ export class Session {
       repeatable: true,
       expect: (answer) => isDecision(answer, options.consume),
       signal: options.signal,
+      traceparent: options.traceparent,
     });
   }
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
-  async authorizeBatch(calls: readonly ProposedCall[], { signal }: RequestOptions = {}): Promise<Decision[]> {
+  async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
+      ...options,
       body: { ...this.#onBehalf(), calls: calls.map(toWire) },
       headers: calls.some(({ consume }) => consume) ? newAttempt() : undefined,
       repeatable: true,
@@ -146,7 +169,6 @@ export class Session {
         Array.isArray(decisions) &&
         decisions.length === calls.length &&
         calls.every(({ consume }, index) => isDecision(decisions[index], consume)),
-      signal,
     });
     return decisions;
   }
@@ -188,8 +210,13 @@ export class Session {
     });
   }
 
-  /** Repeats one call until it is consumed or cannot be. An approval only earns a fresh decision. */
-  protected async obtainReceipt(tool: string, text: string, options: RunOptions): Promise<Receipt> {
+  /**
+   * The first half of `run`, for a caller that runs the tool and reports its outcome itself. It repeats the call until
+   * that is consumed or cannot be: an approval only earns a fresh decision.
+   *
+   * @param text The arguments as JSON. The tool must run once, with exactly these.
+   */
+  async obtainReceipt(tool: string, text: string, options: RunOptions = {}): Promise<Receipt> {
     const { callId = randomId(), onChallenge, signal } = options;
     const deadline = deadlineOf(options);
     for (;;) {

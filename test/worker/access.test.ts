@@ -65,6 +65,10 @@ const TABLE = {
   ],
   "POST /v1/verify": ["executor", presenting],
   "POST /v1/consume": ["executor session", presenting],
+  "POST /v1/receipts/{id}/labels": [
+    "executor session",
+    async (given) => ({ own: true, id: (await reporting(given)).body.receipt, body: { labels: ["private"] } }),
+  ],
   "POST /v1/outcomes": ["executor session", reporting],
 
   "POST /v1/grants": ["admin approver relay", granting],

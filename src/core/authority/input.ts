@@ -1,3 +1,4 @@
+import type { ReceiptScope } from "../../../schemas/calls.ts";
 import type { ReceiptID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { Scope } from "../../../schemas/scope.ts";
@@ -75,6 +76,16 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
     checkFacts(request, facts) ??
     inputs.seal(boundary, { request, authority, context, intent, provenance, facts, parent, now, need })
   );
+}
+
+/** The bounds on resources that the call was held to, with the policy's `ceiling`. */
+export function scopeOf({ authority, context, intent }: EvaluationInput, ceiling: Scope | undefined): ReceiptScope {
+  const scopes = [...authority.ceilings, intent.scope, ...context.delegations.map(({ scope }) => scope), ceiling];
+  return {
+    subject: context.subject.id,
+    workspace: context.workspace,
+    resources: scopes.flatMap((scope) => (scope && scope.resources !== "*" ? [scope.resources] : [])),
+  };
 }
 
 function holdToEach(need: Need, scopes: readonly Scope[], owner: string): Denial | undefined {

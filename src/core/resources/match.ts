@@ -11,8 +11,14 @@ export function uncovered(
   resources: readonly DerivedResource[],
   workspace: Workspace | undefined,
 ): DerivedResource | undefined {
+  const covers = compileScope(scope, workspace);
+  return withoutOperands(resources).find((resource) => !covers(resource));
+}
+
+/** Compiles a scope, for a holder that asks it about many resources. */
+export function compileScope(scope: ResourceScope, workspace: Workspace | undefined) {
   const judge = scopeTest(scope, "strict", workspace);
-  return withoutOperands(resources).find((resource) => judge(resource) !== true);
+  return (resource: DerivedResource): boolean => judge(resource) === true;
 }
 
 /** Whether a deny grant's patterns may match some resource. `"*"` matches even a call that has none. */

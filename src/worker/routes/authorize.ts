@@ -4,8 +4,10 @@ import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } f
 import { timestamp } from "../../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { linkTemplate } from "../../core/approval/link.ts";
+import type { Assessment } from "../../core/assess.ts";
+import { scopeOf } from "../../core/authority/input.ts";
 import { readFormat } from "../../core/format.ts";
-import { prepareCalls } from "../calls.ts";
+import { type PreparedCalls, prepareCalls } from "../calls.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
 import { type Caller, sessionFor } from "../credentials/caller.ts";
 import { checkExecutes } from "../credentials/executor.ts";
@@ -30,13 +32,8 @@ async function authorize(
 ): Promise<Decision[]> {
   const { c, service, caller } = request;
   const session = sessionFor(service, caller, token);
-  const { address, orders, assessments, keys } = await prepareCalls(
-    service,
-    caller,
-    session,
-    calls,
-    idempotencyKeyOf(c),
-  );
+  const prepared = await prepareCalls(service, caller, session, calls, idempotencyKeyOf(c));
+  const { address, orders, assessments } = prepared;
   const rulings = await askLedger(
     service,
     caller,
@@ -46,9 +43,7 @@ async function authorize(
   );
   if (service.trace) noteRulings(service.trace, rulings, orders);
   if (rulings.some(({ authorization }) => authorization)) service.trace?.enter("sign");
-  return Promise.all(
-    rulings.map((ruling, index) => decisionOf(request, ruling, assessments[index]?.request?.digest, keys)),
-  );
+  return Promise.all(rulings.map((ruling, index) => decisionOf(request, prepared, ruling, assessments[index])));
 }
 
 function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOrders): void {
@@ -67,14 +62,14 @@ function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOr
 
 async function decisionOf(
   { c, caller }: Request,
+  { keys, release: { policy } }: PreparedCalls,
   { outcome, decision, release, reasons, authorization, receipt, challenge }: Ruling,
-  digest: string | undefined,
-  keys: readonly string[],
+  { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {
     outcome,
     decision_id: decision,
-    request_digest: digest,
+    request_digest: request?.digest,
     release,
     reasons: [...reasons],
     authorization: authorization && {
@@ -82,7 +77,7 @@ async function decisionOf(
       token: await signAuthorization(caller, authorization, keys),
       expires_at: timestamp(authorization.expiresAt),
     },
-    receipt,
+    receipt: receipt && { ...receipt, scope: input && scopeOf(input, policy.ceiling) },
     challenge: challenge && {
       id: challenge.id,
       url: linkTemplate(caller.head.approvalUrl, new URL(c.req.url).origin).replaceAll("{id}", challenge.id),

@@ -1,7 +1,8 @@
 import type { Context } from "hono";
-import type { Presented } from "../../../durable-objects/ledger/consume.ts";
-import { OutcomeReport, Presentation, Receipt, Verification } from "../../../schemas/calls.ts";
-import { addressOf } from "../../../schemas/ids.ts";
+import type { Executor, Presented } from "../../../durable-objects/ledger/consume.ts";
+import { NewLabels } from "../../../schemas/actions.ts";
+import { OutcomeReport, Presentation, Receipt, RecordedOutcome, Verification } from "../../../schemas/calls.ts";
+import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { isDenial } from "../../core/denial.ts";
 import { argumentDigests, readArguments } from "../../core/registry/proposal.ts";
@@ -10,7 +11,7 @@ import { canonicalDirectory } from "../../core/resources/derive.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
 import { areLive, type Caller, passOf } from "../credentials/caller.ts";
 import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts";
-import { idempotencyKeyOf } from "../http/input.ts";
+import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { askLedger } from "../objects.ts";
@@ -51,7 +52,7 @@ async function present(request: {
       policy: policy.digest,
     },
     revoked: checkHonoured(caller, claims),
-    executor: { scope: executedBy(caller), pass },
+    executor: executorOf(caller),
     attempt: attemptOf(caller, idempotencyKeyOf(c)),
   };
 }
@@ -62,6 +63,10 @@ function digestOf(body: Presentation, { definition, cwd, workspace }: Authorizat
   if (isDenial(read)) return undefined;
   const directory = cwd === undefined ? undefined : canonicalDirectory({ workspace, cwd: body.cwd });
   return requestDigest(argumentDigests(read.value), body.tool, definition, directory);
+}
+
+function executorOf(caller: Caller): Executor {
+  return { scope: executedBy(caller), pass: passOf(caller) };
 }
 
 function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal | undefined {
@@ -119,16 +124,34 @@ export const consumeRoutes = [
       summary: "Report how a consumed call ended. The answer is the report that stands, which is the first",
       allow: ["executor", "session"],
       body: OutcomeReport,
-      response: OutcomeReport,
+      bodyLimit: "call_body_bytes",
+      response: RecordedOutcome,
     },
     async ({ service, caller, body }) => {
-      const executor = { scope: executedBy(caller), pass: passOf(caller) };
       const report = await askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
-        ledger.reportOutcome(visit, body, executor),
+        ledger.reportOutcome(visit, body, executorOf(caller)),
       );
       // Only now is the id known to be the ledger's own.
       service.trace?.note({ receipt_id: report.receipt });
       return report;
+    },
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/receipts/{id}/labels",
+      operation: "reportLabels",
+      summary: "Say that a consumed call has met private or untrusted data. Its session carries the labels at once",
+      allow: ["executor", "session"],
+      body: NewLabels,
+      response: NewLabels,
+    },
+    ({ c, service, caller, body }) => {
+      const receipt = pathParameter(c, "id", ReceiptID);
+      return askLedger(service, caller, addressOf(receipt), (ledger, visit) =>
+        ledger.reportLabels(visit, receipt, body, executorOf(caller)),
+      );
     },
   ),
 ];

@@ -1,0 +1,68 @@
+/** What a call may do, and the two inbound policies that hold each of its actions to that. */
+import type { ReceiptScope } from "../../schemas/calls.ts";
+import type { Workspace } from "../../schemas/resources.ts";
+import { isDenial } from "../core/denial.ts";
+import { deriveResources } from "../core/resources/derive.ts";
+import { compileScope } from "../core/resources/match.ts";
+import { type DerivedResource, withoutOperands } from "../core/resources/resource.ts";
+import type { Action } from "./action.ts";
+import { abstain, deny, type Policy } from "./policy.ts";
+
+/** The capabilities that a call gets, or those that it asked for and why it gets none. */
+export interface Narrowed {
+  readonly capabilities: readonly string[];
+  readonly refused?: string;
+}
+
+/** The parent's ∩ the definition's ∩ the override. An override beyond the parent's is refused, and not trimmed. */
+export function narrow(
+  declared: readonly string[],
+  parent: readonly string[] | undefined,
+  override: readonly string[] | undefined,
+): Narrowed {
+  const beyond = override?.find((capability) => parent?.includes(capability) === false);
+  if (override && beyond !== undefined) {
+    return { capabilities: override, refused: `The enclosing call does not have the capability ${beyond}.` };
+  }
+  const capabilities = declared.filter((each) => [parent, override].every((bound) => bound?.includes(each) ?? true));
+  if (capabilities.length > 0) return { capabilities };
+  return {
+    capabilities: declared,
+    refused: `This call would have none of its tool's capabilities: ${declared.join(", ")}.`,
+  };
+}
+
+const IN_ENVELOPE = abstain("The call has its capabilities.", "capabilities within the envelope");
+
+export const capabilityEnvelope: Policy = {
+  name: "capability-envelope",
+  phase: "inbound",
+  evaluate({ capabilities: needed }, { capabilities: held }) {
+    const missing = needed.find((capability) => !held.includes(capability));
+    if (missing === undefined) return IN_ENVELOPE;
+    return deny(`This call does not have the capability ${missing}.`, IN_ENVELOPE.predicate);
+  },
+};
+
+const IN_SCOPE = abstain("The session's scope covers it.", "resource within each scope");
+
+/** The intent, the delegations and the ceilings, with the matchers that the service uses on a call's own resources. */
+export function sessionScope({ resources: scopes, workspace }: ReceiptScope): Policy {
+  const tests = scopes.map((scope) => compileScope(scope, workspace));
+  return {
+    name: "session-scope",
+    phase: "inbound",
+    evaluate({ resource }) {
+      if (tests.length === 0) return IN_SCOPE;
+      const outside = readResource(resource, workspace).find((each) => !tests.every((covers) => covers(each)));
+      if (!outside) return IN_SCOPE;
+      return deny(`The ${outside.kind} that it touches is outside the session's scope.`, IN_SCOPE.predicate);
+    },
+  };
+}
+
+/** An action's resource as the service would read it from an argument. What cannot be read is opaque. */
+export function readResource({ kind, value }: Action["resource"], workspace: Workspace | undefined): DerivedResource[] {
+  const derived = deriveResources([{ kind, from: "/value" }], { value }, { workspace, cwd: undefined });
+  return isDenial(derived) ? [{ kind }] : withoutOperands(derived.resources);
+}

@@ -1,0 +1,89 @@
+/** Policies about files. A path here is absolute or starts at the root, and is compared with the one that links lead to. */
+import type { Access, Workspace } from "../../../schemas/resources.ts";
+import { compileResourceTest } from "../../core/resources/match.ts";
+import { patternFault } from "../../core/resources/patterns.ts";
+import { abstain, allow, deny, type Policy, type PolicyGrant } from "../policy.ts";
+import type { FileRead, FileWrite } from "./facade.ts";
+import { canonicalPath, namesBelow } from "./paths.ts";
+
+type FilePolicy = Policy<FileRead | FileWrite>;
+
+export interface FilePolicyOptions {
+  /** Only reads, or only writes. Both, if absent. */
+  access?: Access | undefined;
+}
+
+/** Allows every file in the workspace. */
+export function workspaceFiles(options?: FilePolicyOptions): FilePolicy {
+  return allowing("workspace-files", "path within the root", options, (path, workspace) => {
+    return namesBelow(workspace.root, path, workspace) !== undefined;
+  });
+}
+
+/** Allows every file in a directory and below it. `/work` does not cover `/work2`. */
+export function filesUnder(directory: string, options?: FilePolicyOptions): FilePolicy {
+  return allowing("files-under", `path within ${directory}`, options, (path, workspace) => {
+    return namesBelow(canonicalPath(directory, workspace), path, workspace) !== undefined;
+  });
+}
+
+/** Allows one file. */
+export function exactFile(file: string, options?: FilePolicyOptions): FilePolicy {
+  return allowing("exact-file", `path is ${file}`, options, (path, workspace) => {
+    return namesBelow(canonicalPath(file, workspace), path, workspace)?.length === 0;
+  });
+}
+
+/** Denies the files that match any of a rule's path patterns, whatever else allows them. */
+export function denyFiles(patterns: readonly string[], options?: FilePolicyOptions): FilePolicy {
+  const predicate = `path matches ${patterns.join(" or ")}`;
+  return marking("deny-files", patterns, options, deny("This file is not for tools.", predicate));
+}
+
+/** Counts what is read from the files that match any of these patterns as `sensitive`. It allows nothing. */
+export function sensitiveFiles(patterns: readonly string[]): FilePolicy {
+  const answer = abstain("The file is sensitive.", `path matches ${patterns.join(" or ")}`);
+  return marking("sensitive-files", patterns, { access: "read" }, { ...answer, classification: "sensitive" });
+}
+
+function actionsFor({ access }: FilePolicyOptions = {}): FilePolicy["actions"] {
+  if (access === undefined) return ["fs.read", "fs.write"];
+  if (access !== "read" && access !== "write") throw new TypeError("The access must be read or write.");
+  return [`fs.${access}`];
+}
+
+function allowing(
+  name: string,
+  predicate: string,
+  options: FilePolicyOptions | undefined,
+  covers: (path: string, workspace: Workspace) => boolean,
+): FilePolicy {
+  const [yes, no] = [allow("The policy covers this file.", predicate), abstain("It is another file.", predicate)];
+  return {
+    name,
+    actions: actionsFor(options),
+    evaluate: ({ resource }, { workspace }) => (covers(resource.value, workspace) ? yes : no),
+  };
+}
+
+function marking(
+  name: string,
+  patterns: readonly string[],
+  options: FilePolicyOptions | undefined,
+  answer: PolicyGrant,
+): FilePolicy {
+  for (const pattern of patterns) {
+    const fault = patternFault("path", pattern);
+    if (fault) throw new TypeError(`The pattern ${JSON.stringify(pattern)} ${fault}.`);
+  }
+  const matches = compileResourceTest({ kind: "path", any: [...patterns] });
+  const otherwise = abstain("It is another file.", answer.predicate);
+  return {
+    name,
+    phase: "inbound",
+    actions: actionsFor(options),
+    // A disk may ignore letter case where its paths' style does not say so, as on macOS.
+    evaluate: ({ resource }, { workspace }) =>
+      matches([resource], { ...workspace, case_sensitive: false }) === false ? otherwise : answer,
+  };
+}

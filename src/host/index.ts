@@ -1,0 +1,47 @@
+export type { Classification, Phase } from "../../schemas/actions.ts";
+export { type Action, type Granted, spend } from "./action.ts";
+export { type Domain, defineDomain, type Mediator, type MountedDomain } from "./domain.ts";
+export { ActionDenied, ExecutionFailed, LimitExceeded } from "./errors.ts";
+export {
+  type FileBackend,
+  type FileOptions,
+  type FileRead,
+  type Files,
+  type FileWrite,
+  Linked,
+} from "./files/facade.ts";
+export { type MemoryEntry, type MemoryFs, memoryFs } from "./files/memory.ts";
+export {
+  denyFiles,
+  exactFile,
+  type FilePolicyOptions,
+  filesUnder,
+  sensitiveFiles,
+  workspaceFiles,
+} from "./files/policies.ts";
+export { type InvokeOptions, ToolHost, type ToolHostOptions } from "./host.ts";
+export { type HostEvent, type HostLog, type LogOptions, type LogRecord, lineLog } from "./log.ts";
+export { type FetchOptions, type Network, type NetworkBackend, type NetworkFetch, webFetch } from "./network/facade.ts";
+export { domainUrls, exactUrl, type UrlPolicyOptions, urlsMatching } from "./network/policies.ts";
+export { abstain, allow, deny, type Policy, type PolicyContext, type PolicyGrant } from "./policy.ts";
+export {
+  memorySessions,
+  ownSessions,
+  type SessionLoad,
+  type SessionSave,
+  type SessionStore,
+  type Sessions,
+  type StoredSession,
+} from "./sessions/facade.ts";
+export {
+  defineTool,
+  type InputSchema,
+  type NestedOptions,
+  type Tool,
+  type ToolContext,
+  type ToolOutcome,
+  type ToolSpec,
+} from "./tool.ts";
+export { double } from "./tools/double.ts";
+export { fetchUrl } from "./tools/fetch-url.ts";
+export { readFile, writeFile } from "./tools/files.ts";

@@ -1,0 +1,154 @@
+import type { Span, Tracer } from "@opentelemetry/api";
+import type { Classification } from "../../schemas/actions.ts";
+import type { Receipt, ReceiptScope } from "../../schemas/calls.ts";
+import type { Workspace } from "../../schemas/resources.ts";
+import { CountersignError } from "../client/errors.ts";
+import { type Action, type Granted, settled, withGrant } from "./action.ts";
+import { highest } from "./classification.ts";
+import type { Domain, Mediator, MountedDomain } from "./domain.ts";
+import { capabilityEnvelope, sessionScope } from "./envelope.ts";
+import { ActionDenied } from "./errors.ts";
+import { files } from "./files/facade.ts";
+import { network } from "./network/facade.ts";
+import { decide } from "./pipeline.ts";
+import type { Policy, PolicyContext } from "./policy.ts";
+import { sessions } from "./sessions/facade.ts";
+import { inSpan } from "./spans.ts";
+import type { ToolContext } from "./tool.ts";
+import type { Trail } from "./trail.ts";
+
+/** What all of a host's calls share. */
+export interface Runtime {
+  readonly workspace: Workspace;
+  readonly policies: readonly Policy[];
+  readonly domains: readonly MountedDomain[];
+  readonly tracer: Tracer;
+}
+
+/** A call that the service has let through. */
+export interface Admitted {
+  readonly tool: string;
+  readonly receipt: Receipt;
+  readonly scope: ReceiptScope;
+  readonly capabilities: readonly string[];
+  readonly trail: Trail;
+  readonly span: Span;
+  readonly signal: AbortSignal | undefined;
+}
+
+/** One running call: the one way from its tool to a grant. */
+export class Invocation {
+  readonly call: Admitted;
+  readonly #runtime: Runtime;
+  readonly #policies: readonly Policy[];
+  readonly #ending = new AbortController();
+  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #abandon = () => this.#ending.abort(this.call.signal?.reason);
+  #known: PolicyContext;
+
+  constructor(runtime: Runtime, call: Admitted) {
+    const { tool, scope, capabilities, signal } = call;
+    this.call = call;
+    this.#runtime = runtime;
+    this.#policies = [capabilityEnvelope, sessionScope(scope), ...runtime.policies];
+    const { workspace } = runtime;
+    this.#known = settled({ tool, subject: scope.subject, workspace, capabilities, classification: "public" });
+    if (signal?.aborted) this.#abandon();
+    signal?.addEventListener("abort", this.#abandon);
+  }
+
+  get classification(): Classification {
+    return this.#known.classification;
+  }
+
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  classify(level: Classification): void {
+    const classification = highest(this.classification, level);
+    if (classification !== this.classification) this.#known = Object.freeze({ ...this.#known, classification });
+  }
+
+  /** What the tool is handed. Everything in it is a closure, so no backend, session or policy can be reached from it. */
+  contextWith(invoke: ToolContext["invoke"]): ToolContext {
+    const { tool, subject, workspace, capabilities } = this.#known;
+    const { signal } = this;
+    const classify = (level: Classification) => this.classify(level);
+    const perform: Mediator["perform"] = (action, execute) =>
+      this.within(() => this.#perform(settled(action), execute));
+
+    const use = <Facade>(domain: Domain<Facade>): Facade => {
+      const mounted = this.#runtime.domains.find((each) => each.domain === domain);
+      if (!mounted) throw new CountersignError("no_backend", `This host has no backend for ${domain.name}.`);
+      return mounted.open({
+        subject,
+        workspace,
+        signal,
+        perform,
+        classify,
+        classification: () => this.classification,
+      }) as Facade;
+    };
+    return Object.freeze({
+      ...{ tool, subject, root: workspace.root, capabilities, signal, use, invoke, classify },
+      get fs() {
+        return use(files);
+      },
+      get network() {
+        return use(network);
+      },
+      get sessions() {
+        return use(sessions);
+      },
+    });
+  }
+
+  /** Runs work that the call's outcome must wait for, even if its tool does not. */
+  async within<T>(work: () => Promise<T>): Promise<T> {
+    this.signal.throwIfAborted();
+    const running = work();
+    this.#underWay.add(running);
+    try {
+      return await running;
+    } finally {
+      this.#underWay.delete(running);
+    }
+  }
+
+  /** Once this has resolved, nothing more happens in the call's name, and its trail is whole. */
+  async end(): Promise<void> {
+    this.call.signal?.removeEventListener("abort", this.#abandon);
+    this.#ending.abort(new CountersignError("call_ended", "The call that this belongs to has ended."));
+    await Promise.allSettled(this.#underWay);
+  }
+
+  #perform<A extends Action, Result>(action: A, execute: (grant: Granted<A>) => Result | PromiseLike<Result>) {
+    const { trail, span: parent } = this.call;
+    const entry = trail.open(action);
+
+    const work = async (span?: Span): Promise<Result> => {
+      const report = await decide(this.#policies, action, this.#known, trail.listenerFor(entry));
+      span?.setAttributes({ "countersign.phase": report.phase, "countersign.policy": report.policy });
+      if (!report.allowed) {
+        trail.denied(entry, report);
+        throw new ActionDenied(action.name, report);
+      }
+      // It rises before the effect, since an error can tell as much as a result.
+      this.classify(report.classification);
+      const ended = trail.allowed(entry, report);
+      try {
+        this.signal.throwIfAborted();
+        const result = await withGrant(action, execute);
+        ended("succeeded");
+        return result;
+      } catch (error) {
+        ended("failed", error);
+        throw error;
+      }
+    };
+    if (!parent.isRecording()) return work();
+    const attributes = { "countersign.action": action.name, "countersign.resource_kind": action.resource.kind };
+    return inSpan(this.#runtime.tracer, { name: action.name, attributes, parent }, work);
+  }
+}

@@ -1,0 +1,155 @@
+import { LIMITS } from "../../../schemas/limits.ts";
+import { CountersignError } from "../../client/errors.ts";
+import { readUrl } from "../../core/resources/kinds/url.ts";
+import { type Action, type Granted, spend } from "../action.ts";
+import { defineDomain } from "../domain.ts";
+import { ExecutionFailed, LimitExceeded } from "../errors.ts";
+
+/** One HTTP request. Its resource is the URL in its canonical form. */
+export interface NetworkFetch extends Action<"network.fetch"> {
+  /** In upper case. */
+  readonly method: string;
+  /** By their names in lower case. */
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string | Uint8Array | undefined;
+}
+
+/** Sends one request. It must not follow a redirect. */
+export interface NetworkBackend {
+  fetch(grant: Granted<NetworkFetch>, signal: AbortSignal): Promise<Response>;
+}
+
+export interface FetchOptions {
+  method?: string | undefined;
+  headers?: Readonly<Record<string, string>> | undefined;
+  body?: string | Uint8Array | undefined;
+}
+
+/** A tool's way to HTTP. */
+export interface Network {
+  /** Follows redirects, each as an action of its own. The body has been read, and `url` is the last one asked. */
+  fetch(url: string | URL, options?: FetchOptions): Promise<Response>;
+}
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const WITHOUT_BODY = [204, 205, 304];
+
+/** The platform's `fetch`, or another with its shape. It sends no cookies. */
+export function webFetch(
+  send: (url: string, init: RequestInit) => Promise<Response> = (url, init) => fetch(url, init),
+): NetworkBackend {
+  return {
+    async fetch(grant, signal) {
+      const { resource, method, headers, body } = spend(grant, "network.fetch");
+      const init = { method, headers, body, signal, redirect: "manual", credentials: "omit" };
+      return send(resource.value, init as RequestInit);
+    },
+  };
+}
+
+export const network = defineDomain("network", (backend: NetworkBackend, { perform, signal: ended }): Network => {
+  async function exchange(first: NetworkFetch, signal: AbortSignal): Promise<Response> {
+    for (let request = first, redirects = 0; ; redirects++) {
+      const url = request.resource.value;
+      const answer = await perform(request, (grant) =>
+        backend
+          .fetch(grant, signal)
+          .then((response) => read(response, url))
+          .catch((error) => explain(error, signal)),
+      );
+      if (answer instanceof Response) return answer;
+      if (redirects === LIMITS.redirects) throw new LimitExceeded("The number of redirects", "redirects");
+      request = redirected(request, answer);
+    }
+  }
+
+  return {
+    async fetch(url, { method = "GET", headers, body } = {}) {
+      const value = canonicalUrl(String(url));
+      if (!value)
+        throw new CountersignError("invalid_arguments", "The URL must be a plain http or https one, with no user.");
+      const stop = new AbortController();
+      const abandon = () => stop.abort(ended.reason);
+      const timer = setTimeout(
+        () => stop.abort(new LimitExceeded("The fetch", "fetch_seconds")),
+        LIMITS.fetch_seconds * 1000,
+      );
+      ended.addEventListener("abort", abandon);
+      try {
+        const fields = { method: method.toUpperCase(), headers: Object.fromEntries(new Headers(headers)), body };
+        const resource = { kind: "url", value };
+        return await exchange(
+          { name: "network.fetch", capabilities: ["network.fetch"], resource, ...fields },
+          stop.signal,
+        );
+      } finally {
+        clearTimeout(timer);
+        ended.removeEventListener("abort", abandon);
+      }
+    },
+  };
+});
+
+/** The service's form of an HTTP URL, less the fragment, which is never sent. */
+export function canonicalUrl(text: string): string | undefined {
+  const url = readUrl(text);
+  return url && /^https?:/.test(url) ? url.replace(/#.*/s, "") : undefined;
+}
+
+interface Redirect {
+  readonly status: number;
+  readonly location: string;
+}
+
+async function read(response: Response, url: string): Promise<Response | Redirect> {
+  const { status, statusText, headers, body } = response;
+  if (status === 0)
+    throw new ExecutionFailed("bad_redirect", "The server redirects, and a browser does not say where to.");
+  const location = REDIRECTS.includes(status) ? headers.get("location") : null;
+  if (location !== null) {
+    await body?.cancel();
+    return { status, location };
+  }
+
+  const chunks: Uint8Array[] = [];
+  const reader = body?.getReader();
+  for (let bytes = 0, chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
+    bytes += chunk.value.length;
+    chunks.push(chunk.value);
+    if (bytes <= LIMITS.response_bytes) continue;
+    await reader?.cancel();
+    throw new LimitExceeded("The response", "response_bytes");
+  }
+  const content = WITHOUT_BODY.includes(status) ? null : new Blob(chunks);
+  return Object.defineProperty(new Response(content, { status, statusText, headers }), "url", { value: url });
+}
+
+/** The next request, by the Fetch standard's rules. Another origin gets none of the headers, any of which may be a secret. */
+function redirected(request: NetworkFetch, { status, location }: Redirect): NetworkFetch {
+  const from = new URL(request.resource.value);
+  const value = canonicalUrl(resolve(location, from));
+  if (!value)
+    throw new ExecutionFailed("bad_redirect", "The server redirects to what is not a plain http or https URL.");
+  const becomesGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
+  const isSameOrigin = new URL(value).origin === from.origin;
+  const kept = Object.entries(request.headers).filter(([name]) =>
+    name.startsWith("content-") ? !becomesGet : isSameOrigin,
+  );
+  const sent = becomesGet ? { method: "GET", body: undefined } : {};
+  return { ...request, ...sent, resource: { kind: "url", value }, headers: Object.fromEntries(kept) };
+}
+
+function resolve(location: string, base: URL): string {
+  try {
+    return new URL(location, base).href;
+  } catch {
+    return "";
+  }
+}
+
+function explain(cause: unknown, signal: AbortSignal): never {
+  signal.throwIfAborted();
+  throw cause instanceof CountersignError
+    ? cause
+    : new ExecutionFailed("unreachable", "The request failed.", { cause });
+}

@@ -1,0 +1,1 @@
+export { nodeFs } from "./fs.ts";

@@ -1,0 +1,37 @@
+import { toStandardJsonSchema } from "@valibot/to-json-schema";
+import * as v from "valibot";
+import { described } from "../../../schemas/primitives.ts";
+import { Linked } from "../files/facade.ts";
+import { defineTool, type ToolContext } from "../tool.ts";
+
+const path = described(v.string(), "Absolute, or from the workspace's root.");
+const DIRECTLY = { followLinks: false };
+
+export const readFile = defineTool({
+  name: "read_file",
+  description: "Read a UTF-8 text file.",
+  input: toStandardJsonSchema(v.strictObject({ path })),
+  capabilities: ["fs.read"],
+  effect: "read",
+  resources: [{ kind: "path", from: "/path", access: "read" }],
+  run: (input, context) => context.fs.readText(input.path, DIRECTLY).catch(orAtTarget<string>(input, context)),
+});
+
+export const writeFile = defineTool({
+  name: "write_file",
+  description: "Create or replace a UTF-8 text file, and any directories above it.",
+  input: toStandardJsonSchema(v.strictObject({ path, content: v.string() })),
+  capabilities: ["fs.write"],
+  effect: "write",
+  resources: [{ kind: "path", from: "/path", access: "write" }],
+  run: (input, context) =>
+    context.fs.writeText(input.path, input.content, DIRECTLY).catch(orAtTarget<void>(input, context)),
+});
+
+/** The service judged the path as it was written. If a link leads elsewhere, it must judge that path too, as a nested call. */
+function orAtTarget<Output>(input: { path: string }, { tool, invoke }: ToolContext) {
+  return async (error: unknown): Promise<Output> => {
+    if (!(error instanceof Linked)) throw error;
+    return (await invoke<object, Output>(tool, { ...input, path: error.target })).output;
+  };
+}
