@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { cloudflareTest } from "@cloudflare/vitest-pool-workers";
 import { defineConfig } from "vitest/config";
 
@@ -12,6 +13,18 @@ const miniflare = {
 };
 const built = { globalSetup: "test/e2e/build.ts" };
 
+/** The pool loads each module by itself, and these have hundreds. */
+const prebundled = {
+  enabled: true,
+  include: ["api", "core", "otlp-transformer", "resources", "sdk-trace"].map((name) => `@opentelemetry/${name}`),
+};
+
+/** The tool host's tests run both in Node and in workerd, each with its own way to the service. */
+const withHost = (name: string) => ({
+  include: [`test/{${name},host}/**/*.test.ts`],
+  alias: { "#service": fileURLToPath(new URL(`test/${name}/service.ts`, import.meta.url)) },
+});
+
 const project = (name: string, options = {}) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
 });
@@ -23,11 +36,16 @@ export default defineConfig({
     projects: [
       project("core", { isolate: false, include: ["test/{core,simulation}/**/*.test.ts"] }),
       {
-        ...project("worker", { isolate: false, setupFiles: "test/worker/setup.ts" }),
+        ...project("worker", {
+          ...withHost("worker"),
+          isolate: false,
+          setupFiles: "test/worker/setup.ts",
+          deps: { optimizer: { ssr: prebundled } },
+        }),
         envPrefix: "FUZZ_",
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
-      project("e2e", built),
+      project("e2e", { ...withHost("e2e"), globalSetup: [built.globalSetup, "test/e2e/shared-server.ts"] }),
       project("faults", { ...built, include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("conformance", built),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),

@@ -61,25 +61,28 @@ function below(directory: readonly string[], path: readonly string[], workspace:
 export async function locate(canonical: string, workspace: Workspace, readLink: LinkReader): Promise<Place> {
   const style = styleOf(workspace);
   const [root, asked] = [segmentsOf(workspace.root, style), segmentsOf(canonical, style)];
-  const realRoot = (await follow(root.slice(0, 1), root.slice(1), workspace, readLink)) ?? root;
+  const { reached: realRoot = root } = await follow(root.slice(0, 1), root.slice(1), workspace, readLink);
   const names = below(root, asked, workspace);
-  const real = await follow(names ? realRoot : asked.slice(0, 1), names ?? asked.slice(1), workspace, readLink);
-  if (!real) return { path: canonical, realPath: undefined, isInWorkspace: names !== undefined };
+  const { reached, links } = await follow(
+    names ? realRoot : asked.slice(0, 1),
+    names ?? asked.slice(1),
+    workspace,
+    readLink,
+  );
 
-  const inside = below(realRoot, real, workspace);
-  const realPath = joinPath(real, style);
-  return {
-    path: inside ? joinPath([...root, ...inside], style) : realPath,
-    realPath,
-    isInWorkspace: inside !== undefined,
-  };
+  // A circle that has a link outside is judged there, or the answer would tell that this link exists.
+  const end = reached ?? links.find((link) => !below(realRoot, link, workspace)) ?? links[0] ?? asked;
+  const inside = below(realRoot, end, workspace);
+  const path = joinPath(inside ? [...root, ...inside] : end, style);
+  return { path, realPath: reached && joinPath(reached, style), isInWorkspace: inside !== undefined };
 }
 
+/** Where the names lead from `start`, unless that is nowhere, and the links on the way. */
 async function follow(start: readonly string[], names: readonly string[], workspace: Workspace, readLink: LinkReader) {
   const style = styleOf(workspace);
   const ahead = names.toReversed();
+  const links: string[][] = [];
   let reached = [...start];
-  let links = 0;
   for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
     if (name === "..") {
       if (reached.length > 1) reached.pop();
@@ -90,9 +93,9 @@ async function follow(start: readonly string[], names: readonly string[], worksp
     if (target === undefined) continue;
 
     const parts = splitPath(target, style);
-    if (!parts || ++links > LIMITS.file_links) return undefined;
+    if (links.push(reached) > LIMITS.file_links || !parts) return { links };
     reached = parts.volume === undefined ? reached.slice(0, parts.rooted ? 1 : -1) : [parts.volume];
     ahead.push(...parts.names.toReversed());
   }
-  return reached;
+  return { reached, links };
 }

@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { locate, namesBelow, workspaceAt } from "../../src/host/files/paths.ts";
+import { memoryFs } from "../../src/host/index.ts";
+import { describeFileContract } from "./file-contract.ts";
+
+describeFileContract("files in memory", (tree) => {
+  const fs = memoryFs(tree);
+  const textOf = (entry) => (entry instanceof Uint8Array ? new TextDecoder().decode(entry) : entry);
+  return {
+    base: "",
+    fs,
+    peek: (path) => textOf(fs.entries.get(path)),
+    relink: (path, link) => void fs.entries.set(path, { link }),
+  };
+});
+
+test("Windows paths are one path whatever their case and separators, and links can change the drive", async () => {
+  const workspace = workspaceAt("c:/Work");
+  const links = { "C:\\Work\\in": "sub\\a", "C:\\Work\\out": "\\\\?\\D:\\other", "C:\\Work\\top": "\\Windows" };
+  const place = async (path) => (await locate(path, workspace, (step) => links[step])).path;
+  expect(await Promise.all(["C:\\WORK\\in", "C:\\Work\\out\\x", "C:\\Work\\top"].map(place))).toEqual([
+    "C:\\Work\\sub\\a",
+    "D:\\other\\x",
+    "C:\\Windows",
+  ]);
+  expect([namesBelow("C:\\Work", "C:\\work\\a", workspace), namesBelow("C:\\Work", "C:\\Work2", workspace)]).toEqual([
+    ["a"],
+    undefined,
+  ]);
+});
+
+test.each(["", "work", "~/work"])("the root %j is refused", (root) => {
+  expect(() => workspaceAt(root)).toThrow("must be an absolute path");
+});
