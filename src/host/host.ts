@@ -1,6 +1,7 @@
 import type { Span, Tracer } from "@opentelemetry/api";
 import type { Receipt } from "../../schemas/calls.ts";
 import type { ToolDeclaration } from "../../schemas/configuration.ts";
+import { LIMITS } from "../../schemas/limits.ts";
 import { ApprovalPending, CountersignError } from "../client/errors.ts";
 import type { Arguments, RunOptions, Session } from "../client/session.ts";
 import { parseStored } from "../core/json/parse.ts";
@@ -9,6 +10,7 @@ import { didYouMean } from "../core/nearest.ts";
 import { exceeds } from "./classification.ts";
 import type { MountedDomain } from "./domain.ts";
 import { narrow } from "./envelope.ts";
+import { LimitExceeded } from "./errors.ts";
 import { type FileBackend, files } from "./files/facade.ts";
 import { workspaceAt } from "./files/paths.ts";
 import { Invocation, type Runtime } from "./invocation.ts";
@@ -128,6 +130,8 @@ export class ToolHost {
     const { name, capabilities: declared } = tool.definition;
 
     // 1. Narrow the envelope.
+    if (parent?.call.depth === LIMITS.nesting_depth)
+      throw new LimitExceeded("The depth of nested calls", "nesting_depth");
     const narrowed = narrow(declared, parent?.call.capabilities, options.capabilities);
     parent?.call.trail.nestedScope(name, narrowed);
     if (narrowed.refused) throw new CountersignError("capability_escalation", narrowed.refused);
@@ -143,8 +147,17 @@ export class ToolHost {
 
     // 3. Run the tool. With no scope, the session ended while the receipt was on its way, and nothing is in scope.
     const { scope = { subject: "", resources: [{}] } } = receipt;
-    const { signal } = options;
-    const invocation = new Invocation(this.#runtime, { tool: name, receipt, scope, capabilities, trail, span, signal });
+    const [depth, signal] = [parent ? parent.call.depth + 1 : 0, options.signal];
+    const invocation = new Invocation(this.#runtime, {
+      tool: name,
+      receipt,
+      scope,
+      capabilities,
+      depth,
+      trail,
+      span,
+      signal,
+    });
     // Its arguments may hold whatever the enclosing call has seen.
     if (parent) invocation.classify(parent.classification);
     const run = async () => {

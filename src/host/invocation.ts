@@ -31,6 +31,8 @@ export interface Admitted {
   readonly receipt: Receipt;
   readonly scope: ReceiptScope;
   readonly capabilities: readonly string[];
+  /** How many calls enclose it. */
+  readonly depth: number;
   readonly trail: Trail;
   readonly span: Span;
   readonly signal: AbortSignal | undefined;
