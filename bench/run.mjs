@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { measureAudit } from "./audit.mjs";
 import { measureCalls } from "./calls.mjs";
+import { measureHost } from "./host.mjs";
 import { measureInbox } from "./inbox.mjs";
 import { startCountersign, startFloor, startWithIntake } from "./servers.mjs";
 
@@ -16,8 +17,8 @@ const { values } = parseArgs({
     seconds: { type: "string", default: "5" },
   },
 });
-if (![undefined, "calls", "inbox", "audit"].includes(values.only))
-  throw new Error("--only takes calls, inbox or audit.");
+if (![undefined, "calls", "inbox", "audit", "host"].includes(values.only))
+  throw new Error("--only takes calls, inbox, audit or host.");
 const wanted = (part) => values.only === undefined || values.only === part;
 const settings = { rounds: Number(values.rounds), seconds: Number(values.seconds), events: Number(values.events) };
 
@@ -49,10 +50,11 @@ try {
   const calls = wanted("calls") ? await measureCalls(floor, countersign, settings, spread) : undefined;
   const inbox = wanted("inbox") ? await measureInbox(countersign, spread) : undefined;
   const audit = wanted("audit") ? await measureAudit(floor, withIntake, settings, spread) : undefined;
+  const host = wanted("host") ? await measureHost(countersign, settings, spread) : undefined;
 
   const machine = `${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}`;
   if (values.json) {
-    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit }));
+    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit, host }));
   } else {
     const show = ({ median, least, most }, digits) =>
       `${median.toFixed(digits)} (${least.toFixed(digits)} to ${most.toFixed(digits)})`;
@@ -68,6 +70,13 @@ try {
         ...[list_ms, answer_ms, announce_ms].map((ms) => show(ms, 1)),
       ]);
       printTable([["Open challenges", "List ten, ms", "Answer one, ms", "Proposed to listed, ms"], ...rows]);
+    }
+    if (host) {
+      const rows = host.map(({ name, bare_us, granted_us, added_us }) => [
+        name,
+        ...[bare_us, granted_us, added_us].map((us) => show(us, 1)),
+      ]);
+      printTable([["A read of 1 KiB in memory", "Bare, µs", "Granted, µs", "Added, µs"], ...rows]);
     }
     if (audit) {
       const intake = audit.intake.map((row) => [row.name, show(row.per_second, 0), show(row.of_floor, 1)]);

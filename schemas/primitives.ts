@@ -89,10 +89,8 @@ export const Pointer = v.pipe(
   text("message_length"),
   v.regex(/^(\/([^/~]|~[01])*)+$/, "must be a JSON Pointer, such as /amount"),
 );
-export const Slug = v.pipe(
-  v.string(),
-  v.regex(/^[A-Za-z0-9._-]{1,128}$/, "must be 1 to 128 letters, digits, dots, dashes or underscores"),
-);
+const SLUG = /^[A-Za-z0-9._-]{1,128}$/;
+export const Slug = v.pipe(v.string(), v.regex(SLUG, "must be 1 to 128 letters, digits, dots, dashes or underscores"));
 
 // Users' own JSON passes through untouched: Valibot's `record` would copy it, and drop keys such as `constructor`.
 export const AnyJson = v.custom<Json>((input) => input !== undefined);
@@ -116,6 +114,10 @@ export function duration(limit: LimitName) {
 /** The length of a duration that `Duration` accepted. */
 export function milliseconds(value: string): number {
   return Number.parseInt(value, 10) * UNIT_MS[value.at(-1) as keyof typeof UNIT_MS];
+}
+
+export function isSlug(value: unknown): boolean {
+  return typeof value === "string" && SLUG.test(value);
 }
 
 export function timestamp(epochMs: number): string {

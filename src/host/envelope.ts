@@ -1,8 +1,7 @@
 /** What a call may do, and the two inbound policies that hold each of its actions to that. */
 import type { ReceiptScope } from "../../schemas/calls.ts";
-import type { Workspace } from "../../schemas/resources.ts";
-import { isDenial } from "../core/denial.ts";
-import { deriveResources } from "../core/resources/derive.ts";
+import { readResource } from "../core/resources/derive.ts";
+import { rootOf, type Style, styleOf } from "../core/resources/kinds/path.ts";
 import { compileScope } from "../core/resources/match.ts";
 import { type DerivedResource, withoutOperands } from "../core/resources/resource.ts";
 import type { Action } from "./action.ts";
@@ -49,12 +48,13 @@ const IN_SCOPE = abstain("The session's scope covers it.", "resource within each
 /** The intent, the delegations and the ceilings, with the matchers that the service uses on a call's own resources. */
 export function sessionScope({ resources: scopes, workspace }: ReceiptScope): Policy {
   const tests = scopes.map((scope) => compileScope(scope, workspace));
+  const [root, style] = [rootOf(workspace), styleOf(workspace)];
   return {
     name: "session-scope",
     phase: "inbound",
     evaluate({ resource }) {
       if (tests.length === 0) return IN_SCOPE;
-      const outside = readResource(resource, workspace).find((each) => !tests.every((covers) => covers(each)));
+      const outside = derive(resource, root, style).find((each) => !tests.every((covers) => covers(each)));
       if (!outside) return IN_SCOPE;
       return deny(`The ${outside.kind} that it touches is outside the session's scope.`, IN_SCOPE.predicate);
     },
@@ -62,7 +62,7 @@ export function sessionScope({ resources: scopes, workspace }: ReceiptScope): Po
 }
 
 /** An action's resource as the service would read it from an argument. What cannot be read is opaque. */
-export function readResource({ kind, value }: Action["resource"], workspace: Workspace | undefined): DerivedResource[] {
-  const derived = deriveResources([{ kind, from: "/value" }], { value }, { workspace, cwd: undefined });
-  return isDenial(derived) ? [{ kind }] : withoutOperands(derived.resources);
+export function derive({ kind, value }: Action["resource"], root?: string, style: Style = "posix"): DerivedResource[] {
+  const read = [...readResource({ kind }, value, root, style)];
+  return kind === "command" ? withoutOperands(read) : read;
 }

@@ -80,17 +80,14 @@ export class Invocation {
     const perform: Mediator["perform"] = (action, execute) =>
       this.within(() => this.#perform(settled(action), execute));
 
+    const mediator = { subject, workspace, signal, perform, classify, classification: () => this.classification };
+    const facades = new Map<MountedDomain, unknown>();
+
     const use = <Facade>(domain: Domain<Facade>): Facade => {
       const mounted = this.#runtime.domains.find((each) => each.domain === domain);
       if (!mounted) throw new CountersignError("no_backend", `This host has no backend for ${domain.name}.`);
-      return mounted.open({
-        subject,
-        workspace,
-        signal,
-        perform,
-        classify,
-        classification: () => this.classification,
-      }) as Facade;
+      if (!facades.has(mounted)) facades.set(mounted, mounted.open(mediator));
+      return facades.get(mounted) as Facade;
     };
     return Object.freeze({
       ...{ tool, subject, root: workspace.root, capabilities, signal, use, invoke, classify },

@@ -1,6 +1,5 @@
-import * as v from "valibot";
 import type { Classification, Phase } from "../../schemas/actions.ts";
-import { Slug } from "../../schemas/primitives.ts";
+import { isSlug } from "../../schemas/primitives.ts";
 import type { Action } from "./action.ts";
 import { highest } from "./classification.ts";
 import { deny, type Policy, type PolicyContext, type PolicyGrant } from "./policy.ts";
@@ -28,7 +27,7 @@ export function phaseOf({ phase = "typed" }: Policy): Phase {
 /** Puts policies in the order of their phases, and keeps the order within each. */
 export function inOrder(policies: readonly Policy[]): Policy[] {
   for (const { name, phase = "typed", actions } of policies) {
-    if (!v.is(Slug, name)) throw new TypeError("A policy's name must be letters, digits, dots, dashes or underscores.");
+    if (!isSlug(name)) throw new TypeError("A policy's name must be letters, digits, dots, dashes or underscores.");
     if (!PHASES.includes(phase)) throw new TypeError(`The phase of ${name} must be inbound, typed or outbound.`);
     if (phase === "typed" && !actions) throw new TypeError(`The typed policy ${name} must name its actions.`);
   }
@@ -47,7 +46,9 @@ export async function decide(
     if (policy.actions && !policy.actions.includes(action.name)) continue;
     let [answer, failure]: [PolicyGrant, unknown?] = [FAILED];
     try {
-      const given = await policy.evaluate(action, context);
+      const pending = policy.evaluate(action, context);
+      // Most policies answer at once, and an await would cost more than their answer.
+      const given = "then" in pending ? await pending : pending;
       if (DECISIONS.includes(given.decision)) answer = given;
     } catch (error) {
       failure = error;

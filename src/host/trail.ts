@@ -1,11 +1,10 @@
-import * as v from "valibot";
 import type { ActionRecord } from "../../schemas/actions.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { Slug } from "../../schemas/primitives.ts";
+import { isSlug } from "../../schemas/primitives.ts";
 import { logResources } from "../core/resources/resource.ts";
 import type { Action } from "./action.ts";
-import { type Narrowed, readResource } from "./envelope.ts";
+import { derive, type Narrowed } from "./envelope.ts";
 import { LimitExceeded } from "./errors.ts";
 import { type HostEvent, type HostLog, type LogFields, writeLog } from "./log.ts";
 import { type Listener, type PolicyReport, phaseOf } from "./pipeline.ts";
@@ -54,13 +53,12 @@ export class Trail {
   open(action: Action): Entry {
     const { name, capabilities } = action;
     const { kind, value } = action.resource;
-    if (!isName(name) || !isName(kind) || typeof value !== "string" || capabilities.length === 0) {
+    if (!isSlug(name) || !isSlug(kind) || typeof value !== "string" || capabilities.length === 0) {
       throw new TypeError("An action needs a name, at least one capability, and a resource with a kind and a value.");
     }
     if (value.length > LIMITS.resource_length) throw new LimitExceeded(`The ${kind}`, "resource_length");
     // Secrets travel in queries and in commands' arguments.
-    const [logged] =
-      kind === "url" || kind === "command" ? logResources(readResource(action.resource, undefined)) : [{ value }];
+    const [logged] = kind === "url" || kind === "command" ? logResources(derive(action.resource)) : [{ value }];
     const resource = { kind, value: logged?.value || undefined };
     this.#take(capabilities, name.length + kind.length + JSON.stringify(resource.value ?? "").length);
     return { id: String(this.#places), action, resource };
@@ -106,7 +104,7 @@ export class Trail {
   }
 
   #take(capabilities: readonly string[], characters: number): void {
-    if (capabilities.length > LIMITS.list_items || !capabilities.every(isName)) {
+    if (capabilities.length > LIMITS.list_items || !capabilities.every(isSlug)) {
       throw new TypeError("Capabilities must be a list of names, such as fs.read.");
     }
     const total = this.#characters + characters + String(capabilities).length;
@@ -115,10 +113,6 @@ export class Trail {
     this.#places++;
     this.#characters = total;
   }
-}
-
-function isName(text: string): boolean {
-  return v.is(Slug, text);
 }
 
 function recordOf({ action, resource }: Entry, { phase, policy }: PolicyReport) {

@@ -34,7 +34,7 @@ it("is built from nothing of the server, and from no library", async () => {
     metafile: true,
   });
   const foreign = Object.keys(metafile.inputs).filter((file) => !/^src\/(client|core\/json)\//.test(file));
-  expect(foreign.sort()).toEqual(["schemas/json.ts"]);
+  expect(foreign.sort()).toEqual(["schemas/json.ts", "schemas/media-types.ts"]);
 });
 
 it("runs an approved call from inside a Worker", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { locate, namesBelow, workspaceAt } from "../../src/host/files/paths.ts";
+import { below, Locator, workspaceAt } from "../../src/host/files/paths.ts";
 import { memoryFs } from "../../src/host/index.ts";
 import { describeFileContract } from "./file-contract.ts";
 
@@ -17,14 +17,14 @@ describeFileContract("files in memory", (tree) => {
 test("Windows paths are one path whatever their case and separators, and links can change the drive", async () => {
   const workspace = workspaceAt("c:/Work");
   const links = { "C:\\Work\\in": "sub\\a", "C:\\Work\\out": "\\\\?\\D:\\other", "C:\\Work\\top": "\\Windows" };
-  const place = async (path) => (await locate(path, workspace, (step) => links[step])).path;
+  const place = async (path) => (await new Locator(workspace, (step) => links[step]).locate(path)).path;
   expect(await Promise.all(["C:\\WORK\\in", "C:\\Work\\out\\x", "C:\\Work\\top"].map(place))).toEqual([
     "C:\\Work\\sub\\a",
     "D:\\other\\x",
     "C:\\Windows",
   ]);
-  expect([namesBelow("C:\\Work", "C:\\work\\a", workspace), namesBelow("C:\\Work", "C:\\Work2", workspace)]).toEqual([
-    ["a"],
+  expect([below("C:\\Work", "C:\\work\\a", workspace), below("C:\\Work", "C:\\Work2", workspace)]).toEqual([
+    "a",
     undefined,
   ]);
 });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Failure, failedWith } from "../command.ts";
+import { Failure } from "../command.ts";
+import { isOutage } from "../service.ts";
 import { print, printError } from "../terminal.ts";
 import type { Inbox } from "./inbox.ts";
 import { promptFor, Quit, type Terminal } from "./prompt.ts";
@@ -47,8 +48,4 @@ async function present(inbox: Inbox, id: string, terminal: Terminal | undefined)
     if (!(error instanceof Failure) || isOutage(error)) throw error;
     printError(`countersign: ${shortId(id)}: ${error.message}`);
   }
-}
-
-function isOutage(error: unknown): boolean {
-  return failedWith(error, "unreachable", "timeout", "unavailable", "unexpected_response", "rate_limited");
 }

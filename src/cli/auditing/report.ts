@@ -1,7 +1,7 @@
 /** A verification's findings, for a person. */
 import { BOUNDS } from "../../audit/bounds.ts";
 import type { ExportReport, Fault, Progress, Signer, Unchecked, VerifiedLog } from "../../audit/index.ts";
-import { word } from "../terminal.ts";
+import { counted, word } from "../terminal.ts";
 
 export function progressLine({ log, done, size }: Progress): string {
   return `Log ${log}: ${done.toLocaleString("en")} of ${counted(size, "event")} (${Math.floor((100 * done) / size)}%)`;
@@ -49,8 +49,4 @@ function uncheckedLines({ other_logs, chains, consumptions }: Unchecked): string
     chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
     consumptions > 0 && `${counted(consumptions, "consumption")} of what an earlier part may have issued or spent`,
   ].flatMap((what) => (what ? `Not checked: ${what}.` : []));
-}
-
-function counted(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }

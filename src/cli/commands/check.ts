@@ -2,7 +2,7 @@ import { parse } from "node:path";
 import { runTestFiles, TEST_FILE } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { findingLine, readConfiguration } from "../configuration/file.ts";
-import { print, printError, printJson } from "../terminal.ts";
+import { counted, print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign check [FILE] [--strict] [--json]
 
@@ -21,7 +21,7 @@ export async function run(args: string[]): Promise<void> {
   printError(...warnings.map((warning) => findingLine(warning, "warning")));
   const tested = runTestFiles(path, file);
   if (values.strict && warnings.length > 0) {
-    const message = `${path} has ${count(warnings.length, "warning")}, and --strict allows none.`;
+    const message = `${path} has ${counted(warnings.length, "warning")}, and --strict allows none.`;
     throw new Failure("warnings", message, { details: { errors: [], warnings } });
   }
 
@@ -31,11 +31,7 @@ export async function run(args: string[]): Promise<void> {
   if (values.json) return printJson({ file: path, tools, rules, examples, test_files: tested, warnings });
 
   const counts = Object.entries({ tool: tools, rule: rules, example: examples, warning: warnings.length });
-  print(`${path} is valid: ${counts.map(([noun, number]) => count(number, noun)).join(", ")}.`);
-  print(...tested.map(({ file, tests }) => `${file}: ${count(tests, "test")} passed.`));
+  print(`${path} is valid: ${counts.map(([noun, number]) => counted(number, noun)).join(", ")}.`);
+  print(...tested.map(({ file, tests }) => `${file}: ${counted(tests, "test")} passed.`));
   if (tested.length === 0) print(`It has no test file, such as ${parse(path).name}.test.yaml.`);
-}
-
-function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }

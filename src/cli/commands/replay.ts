@@ -6,8 +6,8 @@ import { readArgs, WrongUse } from "../command.ts";
 import { findingLine, readConfiguration } from "../configuration/file.ts";
 import { readRecording } from "../replaying/recording.ts";
 import { Replay } from "../replaying/replay.ts";
-import { counted, decisionLine, type Replayed, summaryLines } from "../replaying/report.ts";
-import { print, printError, printJson } from "../terminal.ts";
+import { decisionLine, type Replayed, summaryLines } from "../replaying/report.ts";
+import { counted, print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign replay CALLS.jsonl --config NEW [--against OLD] [options]
 

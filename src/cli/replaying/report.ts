@@ -1,7 +1,7 @@
 /** A replay's results, as lines for a person. */
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { table } from "../terminal.ts";
+import { counted, table } from "../terminal.ts";
 import type { Summary, Verdict } from "./replay.ts";
 
 /** The decision on one line of the recording. */
@@ -44,8 +44,4 @@ export function summaryLines({ calls, sessions, outcomes, rules, silent_rules }:
     "",
     `${counted(calls, "call")} in ${counted(sessions, "session")}: ${allow} allow, ${confirm} confirm, ${deny} deny.`,
   ];
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -56,7 +56,7 @@ export function deriveResources(
         if (exceeds("command_length", length)) return past("command_length");
       } else if (length > LIMITS.resource_length) return past("resource_length");
 
-      for (const resource of read(declaration, text, cwd, styleOf(ground.workspace))) {
+      for (const resource of readResource(declaration, text, cwd, styleOf(ground.workspace))) {
         const { kind, value = "" } = resource;
         if (kind !== "command" && value.length > LIMITS.resource_length) return past("resource_length");
         const key = JSON.stringify(resource);
@@ -75,8 +75,9 @@ function past(name: LimitName): Denial {
   return deny("invalid_arguments", `What the call touches ${pastLimit(name)}.`, { limit: limit(name) });
 }
 
-function* read(
-  declaration: ResourceDeclaration,
+/** What one text stands for, read as the declared kind. `cwd` is canonical. */
+export function* readResource(
+  declaration: Omit<ResourceDeclaration, "from">,
   written: string | undefined,
   cwd: string | undefined,
   style: Style,

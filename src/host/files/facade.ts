@@ -2,7 +2,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import type { Action, Granted } from "../action.ts";
 import { defineDomain } from "../domain.ts";
 import { ExecutionFailed, LimitExceeded } from "../errors.ts";
-import { canonicalPath, type LinkReader, locate } from "./paths.ts";
+import { canonicalPath, type LinkReader, Locator } from "./paths.ts";
 
 /** Its resource is the file's canonical path, with links resolved. */
 interface FileAction<Name extends string> extends Action<Name> {
@@ -72,10 +72,12 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 export const files = defineDomain("fs", (backend: FileBackend, { workspace, perform }): Files => {
+  const locator = new Locator(workspace, (step) => backend.readLink(step));
+
   /** The fields of an action on a path, and a check that waits for the grant, so that it reveals nothing without one. */
   async function about(text: string, { followLinks = true }: FileOptions = {}) {
     const asked = canonicalPath(text, workspace);
-    const { path, realPath, isInWorkspace } = await locate(asked, workspace, (step) => backend.readLink(step));
+    const { path, realPath, isInWorkspace } = await locator.locate(asked);
     const expectOpenable = () => {
       if (realPath === undefined) throw new LimitExceeded("The number of links in this path", "file_links");
       if (!followLinks && path !== asked) throw new Linked(path);

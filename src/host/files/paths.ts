@@ -44,58 +44,83 @@ export function canonicalPath(text: string, workspace: Workspace): string {
   );
 }
 
-/** The names that lead from a directory down to a path, if it is that directory or lies within it. */
-export function namesBelow(directory: string, path: string, workspace: Workspace): string[] | undefined {
-  const style = styleOf(workspace);
-  return below(segmentsOf(directory, style), segmentsOf(path, style), workspace);
+/** What follows a directory in a path, if that is the directory or lies within it. Both are canonical. */
+export function below(directory: string, path: string, workspace: Workspace): string | undefined {
+  const separator = separatorOf(workspace);
+  const start = path.slice(0, directory.length);
+  const isSame =
+    start === directory || (separator === "\\" && foldCase(start, "strict") === foldCase(directory, "strict"));
+  if (!isSame) return undefined;
+  const rest = path.slice(directory.length);
+  if (rest === "" || directory.endsWith(separator)) return rest;
+  return rest.startsWith(separator) ? rest.slice(1) : undefined;
 }
 
-function below(directory: readonly string[], path: readonly string[], workspace: Workspace): string[] | undefined {
-  const fold = (name = "") => (styleOf(workspace) === "windows" ? foldCase(name, "strict") : name);
-  return directory.every((name, at) => at < path.length && fold(name) === fold(path[at]))
-    ? path.slice(directory.length)
-    : undefined;
-}
+/** Follows links for one call. It asks only whether each step is a link, so a missing file leads somewhere too. */
+export class Locator {
+  readonly #workspace: Workspace;
+  readonly #readLink: LinkReader;
+  #realRoot: string | undefined;
 
-/** Follows the links in a canonical path. It asks only whether each step is a link, so a missing file leads somewhere too. */
-export async function locate(canonical: string, workspace: Workspace, readLink: LinkReader): Promise<Place> {
-  const style = styleOf(workspace);
-  const [root, asked] = [segmentsOf(workspace.root, style), segmentsOf(canonical, style)];
-  const { reached: realRoot = root } = await follow(root.slice(0, 1), root.slice(1), workspace, readLink);
-  const names = below(root, asked, workspace);
-  const { reached, links } = await follow(
-    names ? realRoot : asked.slice(0, 1),
-    names ?? asked.slice(1),
-    workspace,
-    readLink,
-  );
-
-  // A circle that has a link outside is judged there, or the answer would tell that this link exists.
-  const end = reached ?? links.find((link) => !below(realRoot, link, workspace)) ?? links[0] ?? asked;
-  const inside = below(realRoot, end, workspace);
-  const path = joinPath(inside ? [...root, ...inside] : end, style);
-  return { path, realPath: reached && joinPath(reached, style), isInWorkspace: inside !== undefined };
-}
-
-/** Where the names lead from `start`, unless that is nowhere, and the links on the way. */
-async function follow(start: readonly string[], names: readonly string[], workspace: Workspace, readLink: LinkReader) {
-  const style = styleOf(workspace);
-  const ahead = names.toReversed();
-  const links: string[][] = [];
-  let reached = [...start];
-  for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
-    if (name === "..") {
-      if (reached.length > 1) reached.pop();
-      continue;
-    }
-    reached.push(name);
-    const target = await readLink(joinPath(reached, style));
-    if (target === undefined) continue;
-
-    const parts = splitPath(target, style);
-    if (links.push(reached) > LIMITS.file_links || !parts) return { links };
-    reached = parts.volume === undefined ? reached.slice(0, parts.rooted ? 1 : -1) : [parts.volume];
-    ahead.push(...parts.names.toReversed());
+  constructor(workspace: Workspace, readLink: LinkReader) {
+    this.#workspace = workspace;
+    this.#readLink = readLink;
   }
-  return { reached, links };
+
+  async locate(canonical: string): Promise<Place> {
+    const workspace = this.#workspace;
+    const { root } = workspace;
+    this.#realRoot ??= (await this.#follow(root, root)).reached ?? root;
+    const realRoot = this.#realRoot;
+    const { reached, links } = await this.#follow(realRoot, below(root, canonical, workspace) ?? canonical);
+
+    // A circle that has a link outside is judged there, or the answer would tell that this link exists.
+    const end =
+      reached ?? links.find((link) => below(realRoot, link, workspace) === undefined) ?? links[0] ?? canonical;
+    const inside = below(realRoot, end, workspace);
+    const path = inside === undefined ? end : this.#join(root, inside);
+    return { path, realPath: reached, isInWorkspace: inside !== undefined };
+  }
+
+  /** Where a path leads from a directory, unless that is nowhere, and the links on the way. */
+  async #follow(directory: string, path: string): Promise<{ reached?: string; links: string[] }> {
+    const style = styleOf(this.#workspace);
+    const links: string[] = [];
+    const ahead: string[] = [];
+    let reached = directory;
+
+    for (let target: string | undefined = path; target !== undefined; ) {
+      const parts = splitPath(target, style);
+      if (!parts || links.length > LIMITS.file_links) return { links };
+      if (parts.rooted)
+        reached = joinPath(parts.volume === undefined ? segmentsOf(reached, style).slice(0, 1) : [parts.volume], style);
+      ahead.push(...parts.names.toReversed());
+
+      for (target = undefined; target === undefined && ahead.length > 0; ) {
+        const name = ahead.pop() as string;
+        const step = name === ".." ? this.#parentOf(reached) : this.#join(reached, name);
+        const answer = this.#readLink(step);
+        // A backend in memory answers at once, and an await would cost more than its answer.
+        target = typeof answer === "object" ? await answer : answer;
+        if (target === undefined) reached = step;
+        else links.push(step);
+      }
+    }
+    return { reached, links };
+  }
+
+  #join(directory: string, rest: string): string {
+    const separator = separatorOf(this.#workspace);
+    return rest === "" || directory.endsWith(separator) ? directory + rest : directory + separator + rest;
+  }
+
+  #parentOf(path: string): string {
+    const style = styleOf(this.#workspace);
+    const segments = segmentsOf(path, style);
+    return joinPath(segments.slice(0, Math.max(1, segments.length - 1)), style);
+  }
+}
+
+function separatorOf(workspace: Workspace): string {
+  return styleOf(workspace) === "posix" ? "/" : "\\";
 }

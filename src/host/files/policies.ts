@@ -4,7 +4,7 @@ import { compileResourceTest } from "../../core/resources/match.ts";
 import { patternFault } from "../../core/resources/patterns.ts";
 import { abstain, allow, deny, type Policy, type PolicyGrant } from "../policy.ts";
 import type { FileRead, FileWrite } from "./facade.ts";
-import { canonicalPath, namesBelow } from "./paths.ts";
+import { below, canonicalPath } from "./paths.ts";
 
 type FilePolicy = Policy<FileRead | FileWrite>;
 
@@ -16,21 +16,21 @@ export interface FilePolicyOptions {
 /** Allows every file in the workspace. */
 export function workspaceFiles(options?: FilePolicyOptions): FilePolicy {
   return allowing("workspace-files", "path within the root", options, (path, workspace) => {
-    return namesBelow(workspace.root, path, workspace) !== undefined;
+    return below(workspace.root, path, workspace) !== undefined;
   });
 }
 
 /** Allows every file in a directory and below it. `/work` does not cover `/work2`. */
 export function filesUnder(directory: string, options?: FilePolicyOptions): FilePolicy {
   return allowing("files-under", `path within ${directory}`, options, (path, workspace) => {
-    return namesBelow(canonicalPath(directory, workspace), path, workspace) !== undefined;
+    return below(canonicalPath(directory, workspace), path, workspace) !== undefined;
   });
 }
 
 /** Allows one file. */
 export function exactFile(file: string, options?: FilePolicyOptions): FilePolicy {
   return allowing("exact-file", `path is ${file}`, options, (path, workspace) => {
-    return namesBelow(canonicalPath(file, workspace), path, workspace)?.length === 0;
+    return below(canonicalPath(file, workspace), path, workspace) === "";
   });
 }
 

@@ -1,7 +1,6 @@
 /** State that outlives a call, such as a REPL's. It belongs to one subject in one workspace. */
-import * as v from "valibot";
 import type { Classification } from "../../../schemas/actions.ts";
-import { Slug } from "../../../schemas/primitives.ts";
+import { isSlug } from "../../../schemas/primitives.ts";
 import { CountersignError } from "../../client/errors.ts";
 import { digestJson } from "../../core/digest.ts";
 import { type Action, type Granted, spend } from "../action.ts";
@@ -51,7 +50,7 @@ export const sessions = defineDomain("sessions", (store: SessionStore, mediator)
   const { subject, workspace, perform, classify } = mediator;
 
   function about(name: string) {
-    if (!v.is(Slug, name)) {
+    if (!isSlug(name)) {
       throw new CountersignError(
         "invalid_arguments",
         "A session's name must be letters, digits, dots, dashes or underscores.",

@@ -3,12 +3,13 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { openCheckpoint, verifyExport, verifyInclusion } from "../../../src/audit/index.ts";
 import { splitLines } from "../../../src/audit/lines.ts";
+import { runs } from "../../fuzzing.ts";
 import { ADA, fileOf, KEY, Log, story } from "./logs.ts";
 
 const keys = KEY.vkey;
 const file = fileOf(story());
 const note = story().note();
-const RUNS = { numRuns: Number(process.env.FUZZ_RUNS ?? 100) };
+const RUNS = runs(100);
 
 const TOKENS = [
   "\n",

@@ -15,7 +15,7 @@ export function ignoresCase(workspace: Workspace | undefined): boolean {
 /** A path taken apart, with `..` still among its names. */
 export interface PathParts {
   /** `C:` or `\\server\share`, and the empty string for the one volume of POSIX. Absent unless the path is absolute. */
-  readonly volume?: string;
+  readonly volume?: string | undefined;
   /** It starts with a separator, or with a volume. */
   readonly rooted: boolean;
   readonly names: readonly string[];
@@ -28,10 +28,9 @@ const SHORT_NAME = /^[^.]{0,6}~\d{1,6}(\.[^.]{1,3})?$/;
 
 /** Undefined for what Windows reads by state or rules of its own: `C:file`, devices, and shares that alias a drive. */
 export function splitPath(text: string, style: Style): PathParts | undefined {
-  const named = (names: string[]) => names.filter((name) => name !== "" && name !== ".");
   if (style === "posix") {
     const rooted = text.startsWith("/");
-    return { ...(rooted && { volume: "" }), rooted, names: named(text.split("/")) };
+    return { volume: rooted ? "" : undefined, rooted, names: named(text.split("/")) };
   }
 
   const path = text
@@ -45,6 +44,10 @@ export function splitPath(text: string, style: Style): PathParts | undefined {
   }
   if (/[. ](\\|$)|\$$/.test(volume)) return undefined;
   return { volume, rooted: true, names: named(path.slice(volume.length).split("\\")) };
+}
+
+function named(names: readonly string[]): string[] {
+  return names.filter((name) => name !== "" && name !== ".");
 }
 
 /** The volume of a canonical path, and then its names. */
