@@ -1,10 +1,13 @@
+import { readdirSync } from "node:fs";
+import { watch } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { payments, transfer } from "../fixtures.ts";
 import { checkChains } from "../simulation/checker/log.ts";
 import { EVERYTHING, Server } from "./server.ts";
 
-/** `npm run test:faults` sets twenty. */
+/** The project `faults` sets twenty. */
 const KILLS = Number(process.env.KILLS ?? 3);
 const SUBJECTS = 8;
 
@@ -73,11 +76,17 @@ function follow(auditor) {
   };
 }
 
-/** Returns as soon as a batch has reached the log. Its ledger, or one beside it, is then in the middle of a drain. */
-async function untilDrain(auditor) {
-  const newest = async () => (await auditor.listEvents({ order: "desc", limit: 1 })).items[0]?.hash;
-  const before = await newest();
-  while ((await newest()) === before);
+/**
+ * Returns just after the log starts to write to its disk. A ledger then waits to hear that its batch is stored,
+ * and an answer over HTTP would come too late for that moment.
+ */
+async function untilDrain({ data }) {
+  const folder = readdirSync(data, { recursive: true }).find((path) => path.endsWith("AuditLog"));
+  for await (const { eventType, filename } of watch(join(data, folder))) {
+    if (eventType === "change" && /^[0-9a-f]+\.sqlite-wal$/.test(filename)) break;
+  }
+  // Sometimes before the commit, and sometimes after it.
+  await sleep(Math.random() * 30);
 }
 
 const repeatsIn = (ids) => ids.toSorted().filter((id, index, sorted) => id === sorted[index - 1]);
@@ -88,13 +97,14 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
   const server = await Server.start();
   onTestFinished(() => server.stop());
   await server.as("admin").publish(payments({ policy: { authorization_ttl: "10m" } }));
-  const auditor = server.as("auditor");
+  const readNew = follow(server.as("auditor"));
+  const log = await readNew();
   const load = new Load(server.as("host", { retries: 0 }));
   await load.open();
 
   for (let kill = 0; kill < KILLS; kill++) {
     const strike = async () => {
-      await (kill % 2 === 1 ? untilDrain(auditor) : sleep(200 + Math.random() * 400));
+      await (kill % 2 === 1 ? untilDrain(server) : sleep(200 + Math.random() * 400));
       await server.kill();
     };
     await Promise.all([load.run(), strike()]);
@@ -105,7 +115,6 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
   expect(receipts.length).toBeGreaterThan(KILLS);
   expect(repeatsIn(receipts.map(({ authorization_id }) => authorization_id))).toEqual([]);
 
-  const [log, readNew] = [[], follow(auditor)];
   const idsOf = (type, field) => log.filter((event) => event.type === type).map((event) => event[field]);
   const missing = async () => {
     log.push(...(await readNew()));

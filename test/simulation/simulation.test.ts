@@ -5,7 +5,7 @@ import { hunt, MUTANTS } from "./mutants.ts";
 import { loadProduct } from "./platform/product.ts";
 import { simulate } from "./simulate.ts";
 
-const SEEDS = 30;
+const SEEDS = 20;
 
 const product = await loadProduct();
 

@@ -67,8 +67,8 @@ function* checkErrors({ history, answers, terms }) {
   }
   for (const { step, route, status, text, body } of answers) {
     if (status === 500 || status === 400) yield `no crash: ${route} answered ${text}`;
-    // A challenge shows its arguments, and the denial of an unknown one points to it by name.
-    const shown = status < 300 && body.digest ? "" : text.replaceAll(/"path":"[^"]*"/g, "");
-    if (shown.includes(terms.marker)) yield `privacy: the answer to ${step} quotes an argument`;
+    // Only a challenge may show arguments. The log is among these answers, since an auditor has read it.
+    const isChallenge = body.id?.startsWith("chl_");
+    if (!isChallenge && text.includes(terms.marker)) yield `privacy: the answer to ${step} quotes an argument`;
   }
 }
