@@ -96,6 +96,17 @@ export const LIMITS = {
   fetch_seconds: 30,
   redirects: 10,
 
+  // Python
+  python_code_length: 64 * KiB,
+  python_output_length: 64 * KiB,
+  python_result_bytes: 256 * KiB,
+  python_value_bytes: 4 * MiB,
+  python_snippets: 256,
+  python_history_bytes: 8 * MiB,
+  python_seconds: HOUR,
+  python_start_seconds: 30,
+  python_overhead_bytes: 256 * MiB,
+
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,
@@ -114,6 +125,8 @@ export const DEFAULTS = {
   permanent_grant_ttl: "24h",
   calls_per_minute: 6000,
   page_items: 100,
+  python_seconds: 10,
+  python_memory: 64 * MiB,
 } as const;
 
 export type LimitName = keyof typeof LIMITS;

@@ -46,6 +46,14 @@ const results = await Promise.all([
     external: ["node:*", ...Object.keys({ ...dependencies, ...optionalDependencies })],
     plugins: [clientErrors],
   }),
+  // The process in which Python runs, and its second thread.
+  build({
+    ...common,
+    entryPoints: ["src/host/monty/child/main.ts", "src/host/monty/child/watchdog.ts"],
+    outdir: "dist/python",
+    platform: "node",
+    external: Object.keys(optionalDependencies),
+  }),
 ]);
 
 // Chunks are named by their hashes. Old ones go last, so that a command that runs meanwhile still finds its own.

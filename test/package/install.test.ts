@@ -6,7 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { Server } from "../e2e/server.ts";
 
 const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_TIMEOUT_MS = 300_000;
@@ -63,6 +64,29 @@ export async function transfer(url: string, key: string): Promise<number | strin
   }
 }`;
 
+const PYTHON = `
+import { readFileSync } from "node:fs";
+import { Countersign, CountersignError } from "countersign";
+import { memoryFs, readFile, ToolHost, workspaceFiles } from "countersign/host";
+import { monty } from "countersign/host/node";
+
+const { url, keys } = JSON.parse(readFileSync(process.argv[2] + "/credentials.json", "utf8"));
+const tools = [readFile, monty()];
+await new Countersign({ url, key: keys.admin }).publish({
+  tools: tools.map((tool) => tool.definition),
+  policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] },
+});
+const intent = { tools: "*", capabilities: "*", resources: "*" };
+const session = await new Countersign({ url, key: keys.host }).openSession({ subject: { id: "ada" }, intent });
+const backends = { fs: memoryFs({ "/work/a": "hello" }) };
+const host = new ToolHost({ session, root: "/work", tools, backends, policies: [workspaceFiles()] });
+
+console.log((await host.invoke("read_file", { path: "a" })).output);
+await host.invoke("monty", { code: "Path('a').read_text().upper()" }).then(
+  ({ output }) => console.log(output.value),
+  (error) => console.log(error instanceof CountersignError && error.code, error.message),
+);`;
+
 describe("the packed tarball", () => {
   let project: string;
   beforeAll(async () => {
@@ -110,6 +134,20 @@ describe("the packed tarball", () => {
       resolution,
     ];
     expect(await run(project, join(REPOSITORY, "node_modules/.bin/tsc"), ...options, "consumer.ts")).toBe("");
+  });
+
+  it("runs Python, and without Monty says what to install while all else works", async () => {
+    writeFileSync(join(project, "python.mjs"), PYTHON);
+    const server = await Server.start();
+    onTestFinished(() => server.stop());
+    const lines = async () => (await run(project, process.execPath, "python.mjs", server.data)).trimEnd().split("\n");
+    expect(await lines()).toEqual(["hello", "HELLO"]);
+
+    rmSync(join(project, "node_modules/@pydantic"), { recursive: true });
+    expect(await lines()).toEqual([
+      "hello",
+      expect.stringMatching(/^missing_dependency.*npm install @pydantic\/monty/),
+    ]);
   });
 
   it("depends on exactly what it imports", () => {

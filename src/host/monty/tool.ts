@@ -1,0 +1,146 @@
+import { toStandardJsonSchema } from "@valibot/to-json-schema";
+import * as v from "valibot";
+import type { Json } from "../../../schemas/json.ts";
+import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
+import { described, optional, Slug } from "../../../schemas/primitives.ts";
+import { CountersignError } from "../../client/errors.ts";
+import { ExecutionFailed } from "../errors.ts";
+import { defineTool, type Tool, type ToolContext } from "../tool.ts";
+import { answer, functionsFor, type PythonFunction } from "./functions.ts";
+import { excessOf, type History, Recording, readHistory, replay, START_AGAIN, writeHistory } from "./history.ts";
+import { Interpreter } from "./interpreter.ts";
+import type { Ended, Report } from "./messages.ts";
+
+export interface MontyOptions {
+  /** What Python may call. Each must also be registered with the host. */
+  tools?: readonly Tool[] | undefined;
+  /** `monty`, if absent. */
+  name?: string | undefined;
+  /** How long a call's code may compute. Waiting for a tool, a file or a person does not count. 10, if absent. */
+  seconds?: number | undefined;
+  /** The bytes of Python's heap. 64 MiB, if absent. */
+  memory?: number | undefined;
+}
+
+export interface PythonInput {
+  code: string;
+  session?: string | undefined;
+  reset?: boolean | undefined;
+}
+
+export interface PythonResult {
+  /** The last expression's, or `null`. */
+  readonly value: Json;
+  readonly printed: string;
+  /** A traceback, or the limit that stopped the code. What it did before that has happened. */
+  readonly error?: string;
+  /** Why the session does not hold this call's variables, though its code ran. */
+  readonly not_saved?: string;
+}
+
+interface Settings {
+  readonly functions: ReadonlyMap<string, PythonFunction>;
+  readonly seconds: number;
+  readonly memory: number;
+}
+
+const Input = v.strictObject({
+  code: described(v.pipe(v.string(), v.maxLength(LIMITS.python_code_length)), "Python source."),
+  session: optional(Slug, "A name under which variables and functions are kept for later calls."),
+  reset: optional(v.boolean(), "Empty the session first."),
+});
+
+const DESCRIPTION = `Run Python, and get the value of its last expression and what it printed.
+It is a subset: no class, match, del, yield, str.format or % formatting (use f-strings), and no clock or randomness. \
+It can import json, re, math, datetime, typing and pathlib.
+For files, use Path(...).read_text() and write_text(), and not open(). Relative paths start in the workspace. \
+Join paths with Path(a, b): the operator / takes only a string literal.
+What is denied raises PermissionError. Code that raises keeps its side effects, and in a session its variables so far.`;
+
+/**
+ * Makes a tool that runs Python. Each file access in it is an action, and each call of one of `tools` a nested call.
+ *
+ * @example
+ * const python = monty({ tools: [fetchUrl] });
+ * const host = new ToolHost({ session, root, tools: [python, fetchUrl], backends, policies });
+ * const { output } = await host.invoke(python, { code: "n = len(Path('notes.txt').read_text())", session: "main" });
+ */
+export function monty(options: MontyOptions = {}): Tool<PythonInput, PythonResult> {
+  const { tools = [], name = "monty", seconds = DEFAULTS.python_seconds, memory = DEFAULTS.python_memory } = options;
+  if (!(seconds > 0 && seconds <= LIMITS.python_seconds)) {
+    throw new TypeError(`seconds must be above 0, and at most ${LIMITS.python_seconds}.`);
+  }
+  if (!Number.isSafeInteger(memory) || memory <= 0) throw new TypeError("memory must be a whole number of bytes.");
+  const functions = functionsFor(tools);
+  const summaries = Array.from(functions.values(), ({ summary }) => `\n- ${summary}`).join("");
+  const delegated = tools.flatMap(({ definition }) => definition.capabilities);
+
+  return defineTool({
+    name,
+    description:
+      DESCRIPTION + (summaries && `\nThese functions take and return JSON values, without await:${summaries}`),
+    input: toStandardJsonSchema(Input),
+    capabilities: [...new Set(["fs.read", "fs.write", "data.read", "data.write", ...delegated])],
+    effect: "write",
+    resources: [{ kind: "repl", from: "/session", access: "write", optional: true }],
+    async run(input, context): Promise<PythonResult> {
+      const interpreter = await Interpreter.start(context.signal);
+      const running = run(interpreter, input, { functions, seconds, memory }, context);
+      const { json = "null", error, unsaved } = await running.finally(() => interpreter.end());
+      const printed = await interpreter.end();
+      return { value: JSON.parse(json), printed, ...(error && { error }), ...(unsaved && { not_saved: unsaved }) };
+    },
+  });
+}
+
+async function run(
+  interpreter: Interpreter,
+  { code, session, reset }: PythonInput,
+  { functions, seconds, memory }: Settings,
+  context: ToolContext,
+): Promise<Partial<Ended> & { unsaved?: string | undefined }> {
+  const job = { functions: [...functions.keys()], memory };
+
+  // 1. Code that does not parse touches nothing.
+  interpreter.allow(seconds);
+  const parsed = await interpreter.send({ parse: code });
+  if (parsed.type === "ended") return parsed;
+
+  // 2. Restore the session. It replayed within `seconds` when it was saved, and the machine may be busier now.
+  const stored = session === undefined ? undefined : await context.sessions.load(session);
+  const earlier = stored && !reset ? readHistory(stored.state) : [];
+  interpreter.allow(2 * seconds);
+  const start = await replay(interpreter, earlier, { ...job, code });
+  if (!start)
+    throw new ExecutionFailed("diverged", `The session could not be restored, so nothing ran. ${START_AGAIN}`);
+
+  // 3. Run the code. Only here does a call have an effect.
+  const recording = new Recording();
+  interpreter.allow(seconds);
+  let report: Report = await interpreter.send(start);
+  while (report.type === "call") {
+    const given = await answer(report, functions, context);
+    if (session !== undefined) recording.add(report, given);
+    report = await interpreter.send(given);
+  }
+  if (report.type !== "ended") throw new ExecutionFailed("out_of_turn", "Python's process spoke out of turn.");
+  if (session === undefined) return report;
+
+  // 4. Save only what is seen to replay. The effects have happened, so a failure here must not look like the code's.
+  const history: History = [...earlier, { code, raised: report.how === "raised", calls: recording.calls }];
+  const unsaved = (why: string) => ({ ...report, unsaved: `This call's effects stand, but not its variables. ${why}` });
+  if (report.how === "stopped") return unsaved("The code was stopped.");
+  const excess = excessOf(history);
+  if (excess) return unsaved(`The session ${excess}. ${START_AGAIN}`);
+  interpreter.allow(seconds);
+  if (!(await replay(interpreter, history, { ...job, code: "" }))) {
+    return unsaved("With this code, the session would not replay alike within the limits on time and memory.");
+  }
+  try {
+    await context.sessions.save(session, writeHistory(history), stored?.version ?? 0);
+    return report;
+  } catch (error) {
+    context.signal.throwIfAborted();
+    return unsaved(error instanceof CountersignError ? error.message : "The session's store failed.");
+  }
+}
