@@ -154,6 +154,7 @@ describe("the packed tarball", () => {
     const installed = join(project, "node_modules/countersign");
     const read = (...path: string[]) => readFileSync(join(installed, ...path), "utf8");
     const code = readdirSync(join(installed, "dist/cli")).map((name) => read("dist/cli", name));
+    code.push(read("dist/types/src/host/tool.d.ts"));
     const imported = [...code.join("\n").matchAll(/(?:^import .* from |^\} from |await import\()"([^.][^"]*)"/gm)].map(
       ([, path = ""]) => /^(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? path,
     );
