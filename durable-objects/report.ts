@@ -9,7 +9,7 @@ export const EVENTS = {
   "delivery.failed": "error",
   "export.failed": "error",
   "chain.forked": "warn",
-  "chain.started": "info",
+  "chain.started": "warn",
   "log.sealed": "info",
   "request.served": "info",
   "call.decided": "info",

@@ -39,7 +39,10 @@ export const ProofQuery = v.pipe(
     seq: v.optional(QueryCount),
     hash: v.optional(Digest),
     from: optional(QueryCount, "Prove that the log has only grown since it had this size."),
-    size: optional(QueryCount, "Prove it for the checkpoint of this size. The latest, if absent."),
+    size: optional(
+      v.pipe(QueryCount, v.minValue(1, "must be at least 1")),
+      "Prove it for the checkpoint of this size. The latest, if absent.",
+    ),
   }),
   v.check(
     ({ index, chain, from }) => [index, chain, from].filter((each) => each !== undefined).length === 1,

@@ -29,8 +29,7 @@ export class AuditLog extends DurableObject<Env> {
     return this.#opened(name, (log) => {
       const { size } = log;
       const answer = log.append(batch);
-      // Whoever has just made a webhook is waiting to see it work.
-      if (log.size > size) this.#offerCheckpoint(batch.lines.includes('"type":"webhook.created"'));
+      if (log.size > size) this.#offerCheckpoint();
       return answer;
     });
   }
@@ -64,17 +63,17 @@ export class AuditLog extends DurableObject<Env> {
   override async alarm(): Promise<void> {
     this.#alarmAt = Infinity;
     try {
-      if (this.#log) await inboxOf(this.env, this.#log.name.home).passOnCheckpoint(this.#log.state);
+      if (this.#log) await inboxOf(this.env, this.#log.name.home).passOnCheckpoints([this.#log.state]);
     } catch (error) {
       reportFailure("alarm.failed", error, { part: "checkpoint" });
-      this.#offerCheckpoint(false);
+      this.#offerCheckpoint();
     }
   }
 
   /** It aims at the next whole minute, so an instance that has forgotten the alarm sets it again for the same time. */
-  #offerCheckpoint(atOnce: boolean): void {
+  #offerCheckpoint(): void {
     const now = Date.now();
-    const due = atOnce ? now : now - (now % CHECKPOINT_MS) + CHECKPOINT_MS;
+    const due = now - (now % CHECKPOINT_MS) + CHECKPOINT_MS;
     if (due >= this.#alarmAt) return;
     this.#alarmAt = due;
     void this.ctx.storage.setAlarm(due);

@@ -1,7 +1,7 @@
 /** Finds events at a cost that follows the page: it leaps over segments by their postings, and bisects for times. */
 import type { EventQuery, LoggedEvent } from "../../schemas/audit.ts";
-import { first, scalar } from "../storage/sql.ts";
-import { entriesBetween, FILTERS, LATE_MS, termsOf } from "./segments.ts";
+import { first } from "../storage/sql.ts";
+import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
 
 export interface Search extends Omit<EventQuery, "cursor" | "log"> {
   readonly limit: number;
@@ -22,7 +22,10 @@ export interface Found {
 /** One search looks at no more segments than this. */
 const STEPS = 2000;
 
-type Segment = { start: number; end: number; earliest: number; latest: number; high: number };
+type Segment = { start: number; end: number; earliest: number; latest: number; clock: number };
+
+/** The entries from `start` up to `end`, of which only segments with all of `terms` can match. */
+type Stretch = { start: number; end: number; terms: readonly string[] };
 
 /** How to find the nearest row at or beyond an `end_index`. */
 const TOWARD = {
@@ -41,38 +44,48 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
     since <= Date.parse(event.time) &&
     Date.parse(event.time) < until;
 
-  const low = Math.max(ascending ? search.from : 0, startOfTime(sql, since, log.size));
-  const high = Math.min(ascending ? log.size : search.from, endOfTime(sql, until, log.size));
+  // An event lies near its time's place on the log's clock, or else in a stray segment.
+  const terms = termsOf(search);
+  const [opens, closes] = [since - SLACK_MS, until + SLACK_MS].map((time) => placeOf(sql, time, log.size)) as [
+    number,
+    number,
+  ];
+  const [floor, ceiling] = ascending ? [search.from, log.size] : [0, search.from];
+  const stretches = [
+    { start: 0, end: opens, terms: [...terms, STRAY] },
+    { start: opens, end: closes, terms },
+    { start: Math.max(opens, closes), end: log.size, terms: [...terms, STRAY] },
+  ].map((each) => ({ ...each, start: Math.max(each.start, floor), end: Math.min(each.end, ceiling) }));
+
   const items: LoggedEvent[] = [];
   let [steps, room] = [STEPS, search.room];
+  for (const stretch of ascending ? stretches : stretches.reverse()) {
+    for (const { start, end, earliest, latest, hasTerms } of walk(sql, stretch, order)) {
+      if (steps-- === 0 || room <= 0) return { items, next: ascending ? start : end, done: false };
+      if (!hasTerms || latest < since || earliest >= until) continue;
 
-  for (const { segment, hasTerms } of walk(sql, termsOf(search), order, ascending ? low : high - 1)) {
-    const [start, end] = [Math.max(low, segment.start), Math.min(high, segment.end)];
-    if (start >= end) break;
-    if (steps-- === 0 || room <= 0) return { items, next: ascending ? start : end, done: false };
-    if (!hasTerms || segment.latest < since || segment.earliest >= until) continue;
-
-    const entries = entriesBetween(sql, start, end);
-    for (const entry of ascending ? entries : entries.reverse()) {
-      room -= entry.length;
-      const event: LoggedEvent = { log: log.id, ...JSON.parse(entry) };
-      if (!wanted(event)) continue;
-      if (items.length === limit) return { items, next: ascending ? event.index : event.index + 1, done: false };
-      items.push(event);
+      const entries = entriesBetween(sql, start, end);
+      for (const entry of ascending ? entries : entries.reverse()) {
+        room -= entry.length;
+        const event: LoggedEvent = { log: log.id, ...JSON.parse(entry) };
+        if (!wanted(event)) continue;
+        if (items.length === limit) return { items, next: ascending ? event.index : event.index + 1, done: false };
+        items.push(event);
+      }
     }
   }
   return { items, next: ascending ? log.size : 0, done: true };
 }
 
-/** The segments from the one that holds `index`. From one that lacks a term, it leaps to the next that has that term. */
-function* walk(sql: SqlStorage, terms: readonly string[], order: Order, index: number) {
-  let segment = segmentAt(sql, "asc", index + 1);
-  while (segment) {
-    const { end } = segment;
-    const needed = nextWithTerms(sql, terms, order, end);
+/** A stretch's segments, cut to fit it. From one that lacks a term, it leaps to the next that has that term. */
+function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Order) {
+  let segment = start < end ? segmentAt(sql, "asc", order === "asc" ? start + 1 : end) : undefined;
+  while (segment && segment.start < end && segment.end > start) {
+    const needed = nextWithTerms(sql, terms, order, segment.end);
     if (needed === undefined) return;
-    yield { segment, hasTerms: needed === end };
-    segment = segmentAt(sql, order, needed === end ? end + (order === "asc" ? 1 : -1) : needed);
+    const hasTerms = needed === segment.end;
+    yield { ...segment, start: Math.max(start, segment.start), end: Math.min(end, segment.end), hasTerms };
+    segment = segmentAt(sql, order, hasTerms ? needed + (order === "asc" ? 1 : -1) : needed);
   }
 }
 
@@ -87,24 +100,17 @@ function nextWithTerms(sql: SqlStorage, terms: readonly string[], order: Order, 
 }
 
 function segmentAt(sql: SqlStorage, order: Order, end: number): Segment | undefined {
-  const columns = "end_index - events AS start, end_index AS end, earliest, latest, high";
+  const columns = "end_index - events AS start, end_index AS end, earliest, latest, clock";
   return first<Segment>(sql, `SELECT ${columns} FROM segments WHERE ${TOWARD[order]}`, end);
 }
 
-/** Every event before this index is earlier than `time`. */
-function startOfTime(sql: SqlStorage, time: number, size: number): number {
-  let [low, high] = [0, time === -Infinity ? 0 : size];
+/** The index of the first event that arrived at or after `time`. */
+function placeOf(sql: SqlStorage, time: number, size: number): number {
+  let [low, high] = [time === Infinity ? size : 0, time === -Infinity ? 0 : size];
   while (low < high) {
     const middle = segmentAt(sql, "asc", Math.floor((low + high) / 2) + 1) as Segment;
-    if (middle.high < time) low = middle.end;
+    if (middle.clock < time) low = middle.end;
     else high = middle.start;
   }
   return low;
-}
-
-/** No event from this index on is earlier than `time`. */
-function endOfTime(sql: SqlStorage, time: number, size: number): number {
-  if (time === Infinity) return size;
-  const query = "SELECT coalesce(max(end_index), 0) FROM segments INDEXED BY late_segments WHERE late AND earliest < ?";
-  return Math.max(startOfTime(sql, time + LATE_MS, size), scalar(sql, query, time));
 }

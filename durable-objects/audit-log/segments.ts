@@ -8,20 +8,20 @@ import { writeEntry } from "../../src/core/audit/entry.ts";
 import { EVENTS_PER_ROW, filling, packRows } from "../storage/lines.ts";
 import { first } from "../storage/sql.ts";
 
-/** A segment is late if it has an event that is this much older than one which came before it. */
-export const LATE_MS = 15_000;
+/** How far a segment's times may lie from the log's `clock`. One that lies further is posted under `STRAY`. */
+export const SLACK_MS = 15_000;
+export const STRAY = "stray";
 
 /**
- * A segment is keyed by `end_index`, the index after its last event. `high` is the latest time in it or in any before
- * it, so it never falls, and a time can be found by bisection.
+ * A segment is keyed by `end_index`, the index after its last event. `clock` is the log's own time at its arrival, kept
+ * from ever falling, so that a time can be found by bisection.
  */
 export const SEGMENT_TABLES = `
   CREATE TABLE segments (
     end_index INTEGER PRIMARY KEY, events INTEGER NOT NULL, chain TEXT NOT NULL, last_seq INTEGER NOT NULL,
-    earliest INTEGER NOT NULL, latest INTEGER NOT NULL, high INTEGER NOT NULL, late INTEGER NOT NULL, lines TEXT NOT NULL
+    earliest INTEGER NOT NULL, latest INTEGER NOT NULL, clock INTEGER NOT NULL, lines TEXT NOT NULL
   );
   CREATE INDEX segments_by_chain ON segments (chain, last_seq);
-  CREATE INDEX late_segments ON segments (earliest) WHERE late;
   CREATE TABLE postings (term TEXT NOT NULL, end_index INTEGER NOT NULL, PRIMARY KEY (term, end_index)) WITHOUT ROWID;`;
 
 /** The fields that a query can ask for, the most selective first. */
@@ -35,24 +35,25 @@ export function termsOf(fields: EventQuery | AuditEvent): string[] {
   return FILTERS.flatMap((field) => (fields[field] === undefined ? [] : `${field}=${fields[field]}`));
 }
 
-export function lastSegment(sql: SqlStorage): { end: number; high: number } {
-  const query = "SELECT end_index AS end, high FROM segments ORDER BY end_index DESC LIMIT 1";
-  return first<{ end: number; high: number }>(sql, query) ?? { end: 0, high: 0 };
+export function lastSegment(sql: SqlStorage): { end: number; clock: number } {
+  const query = "SELECT end_index AS end, clock FROM segments ORDER BY end_index DESC LIMIT 1";
+  return first<{ end: number; clock: number }>(sql, query) ?? { end: 0, clock: 0 };
 }
 
 /** Appends events, each of which follows the one before it in one chain. */
 export function storeSegments(sql: SqlStorage, run: readonly ChainedEvent[]): void {
-  let { end, high } = lastSegment(sql);
+  const before = lastSegment(sql);
+  const clock = Math.max(before.clock, Date.now());
+  let { end } = before;
   const entries = run.map(({ event, link, line }, at) => ({ event, line: writeEntry(end + at, link.hash, line) }));
   for (const { events, last, lines } of packRows(entries)) {
     const times = events.map(({ event }) => Date.parse(event.time));
     const [earliest, latest] = [Math.min(...times), Math.max(...times)];
     const terms = new Set(events.flatMap(({ event }) => termsOf(event)));
     end += events.length;
-    high = Math.max(high, latest);
-    const late = earliest < high - LATE_MS ? 1 : 0;
-    const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, high, late, lines];
-    sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...row);
+    if (earliest < clock - SLACK_MS || latest > clock + SLACK_MS) terms.add(STRAY);
+    const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, clock, lines];
+    sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
     sql.exec("INSERT INTO postings SELECT value, ? FROM json_each(?)", end, JSON.stringify([...terms]));
   }
 }

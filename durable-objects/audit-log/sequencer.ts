@@ -51,8 +51,8 @@ export class Sequencer {
     migrate(storage, MIGRATIONS);
     storage.sql.exec("INSERT INTO log VALUES (?, 0)", JSON.stringify(name));
     const log = new Sequencer(storage);
-    const follows = before && { log: before.id, size: before.size, root: before.root };
-    log.#grow((tree) => log.#record(tree, { type: "log.opened", shards: name.home.shards, follows }));
+    const last = before && { log: before.id, size: before.size, root: before.root };
+    log.#grow((tree) => log.#record(tree, { type: "log.opened", shards: name.home.shards, follows: last }));
     return log;
   }
 

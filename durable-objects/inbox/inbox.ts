@@ -46,17 +46,18 @@ export class Inbox extends DurableObject<Env> {
     this.#proceed();
   }
 
-  /** Signs a log's state for the webhooks that keep checkpoints. The log tells it again unless this returns. */
-  passOnCheckpoint(log: Log): void {
+  /** Signs logs' states for the webhooks that keep checkpoints. A log tells its own again unless this returns. */
+  passOnCheckpoints(logs: readonly Log[]): void {
     const { sql } = this.ctx.storage;
     const endpoints = activeEndpoints(sql);
     const keeper = endpoints.find((endpoint) => wants(endpoint, "audit.checkpoint"));
     if (!keeper) return;
-    const checkpoint = new Notary(masterSecretOf(this.env), keeper.tenant, signingGeneration(sql)).sign(log);
+    const notary = new Notary(masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
     const now = Date.now();
-    this.ctx.storage.transactionSync(() =>
-      enqueue(sql, endpoints, checkpointMessage({ ...log, checkpoint }, now), now),
-    );
+    const messages = logs.map((log) => checkpointMessage({ ...log, checkpoint: notary.sign(log) }, now));
+    this.ctx.storage.transactionSync(() => {
+      for (const message of messages) enqueue(sql, endpoints, message, now);
+    });
     this.#proceed();
   }
 

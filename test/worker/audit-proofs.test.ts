@@ -86,7 +86,15 @@ test("a proof of what the log lacks is refused, and opens no log", async () => {
   for (const query of [...missing, `chain=a&seq=1&hash=${hash}`, "index=0&log=0.1", "index=0&log=1.0"]) {
     expect(await refusalOf(tenant.audit(`proof?${query}`)), query).toBe("404 not_found");
   }
-  for (const query of ["", "index=1&from=1", "chain=a", `index=1&hash=${hash}`, "index=-1", "index=0&log=00.0"]) {
+  for (const query of [
+    "",
+    "index=1&from=1",
+    "chain=a",
+    `index=1&hash=${hash}`,
+    "index=-1",
+    "from=0&size=0",
+    "index=0&log=00.0",
+  ]) {
     expect(await refusalOf(tenant.audit(`proof?${query}`)), query).toBe("400 invalid_request");
   }
   expect((await ok(tenant.audit("logs"))).items.map(({ id }) => id)).toEqual(["0.0"]);
@@ -145,6 +153,9 @@ describe("shards and parts", () => {
       expect(await ok(tenant.audit(`export?log=${id}`))).toBe(`${section.join("\n")}\n`);
     }
     expect(lines).toEqual([]);
+    for (const { log, chain, seq, hash } of events.filter(({ type }) => type.startsWith("log."))) {
+      expect((await ok(tenant.audit(`proof?${new URLSearchParams({ chain, seq, hash })}`))).log).toBe(log);
+    }
   });
 });
 
@@ -152,8 +163,7 @@ describe("a webhook", () => {
   test("that asks for checkpoints gets one at once and one as the log grows, and no challenges", async () => {
     const { tenant, webhook, received, ask, log } = await hooked({ events: ["audit.checkpoint"] });
     const { key } = await ok(tenant.audit("key"));
-    await drain(tenant.object);
-    await eventually(() => received).toHaveLength(1);
+    await eventually(() => received).not.toEqual([]);
     await ask();
     await rotate(tenant);
     const { length: size } = await tenant.events();
@@ -169,10 +179,17 @@ describe("a webhook", () => {
     expect((await log())[0]).toMatchObject({ type: "audit.checkpoint", log: "0.0" });
   });
 
+  test("gets every log's at once, idle and sealed ones too", async () => {
+    quietly();
+    const { tenant, admin, url, received } = await hooked({ settings: { audit_shards: 2 } });
+    await sealing(() => drain(tenant.object));
+    await ok(admin("POST", "", { kind: "standard", url, events: ["audit.checkpoint"] }));
+    await eventually(() => new Set(received.map(({ data }) => data.id))).toEqual(new Set(["0.0", "0.1", "1.0"]));
+  });
+
   test("that was down gets only the newest", async () => {
     const replies = [reply(503, { "Retry-After": "300" })];
     const { tenant, received, logged, later } = await hooked({ events: ["audit.checkpoint"], replies });
-    await drain(tenant.object);
     await logged("pending 1");
     await tenant.freeze(true);
     const { length: size } = await tenant.events();

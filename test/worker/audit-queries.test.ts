@@ -79,10 +79,9 @@ test("shards are merged by time, and `resume` leads to exactly what comes later"
 });
 
 test("the rows that a page reads follow the page, and not the log", async () => {
-  const start = Date.now() + MINUTE;
-  const time = (second) => new Date(start + second * 1000).toISOString();
-
   async function costsOf(segments) {
+    const start = Date.now() + MINUTE;
+    const time = (second) => new Date(start + second * 1000).toISOString();
     const tenant = await newTenant();
     const name = { home: { tenant: tenant.id, shards: 1 }, place: { shard: 0, part: 0 } };
     return runInDurableObject(tenant.log()(), async (log, { storage: { sql } }) => {
@@ -90,7 +89,10 @@ test("the rows that a page reads follow the page, and not the log", async () => 
       for (let at = 0; at < segments; at++) {
         const isRare = at % (segments / 4) === 9;
         const body = { type: isRare ? "call.deny" : "call.allow", subject: at < segments / 2 ? "early" : "late" };
-        const { line, link } = extendChain(tail, body, time(at));
+        // One event is dated a year ahead, and one arrives long after its time.
+        const dated = at === 5 ? 365 * 86_400 : at === segments - 1 ? segments / 2 + 1 : at;
+        const { line, link } = extendChain(tail, body, time(dated));
+        advance(Date.parse(time(at + 2)) - Date.now());
         await log.append(name, { chain: "a", lines: line });
         tail = link;
       }
@@ -114,7 +116,7 @@ test("the rows that a page reads follow the page, and not the log", async () => 
   }
 
   const [small, large] = [await costsOf(100), await costsOf(1000)];
-  expect(large.map(([items]) => items)).toEqual([3, 3, 2, 0, 3, 2, 3]);
+  expect(large.map(([items]) => items)).toEqual([3, 3, 2, 0, 3, 3, 3]);
   // Ten times the segments add about three steps to each bisection.
   for (const [at, [, rows]] of large.entries()) expect(rows).toBeLessThanOrEqual(small[at][1] + 20);
 });

@@ -46,7 +46,7 @@ describe("a ledger that was restored", () => {
       { type: "chain.forked", subject: "ada", target: lost.audit.chain },
       { type: "chain.started", target: lost.audit.chain, chain: after.audit.chain, seq: 1 },
     ]);
-    expect(reported().filter((name) => name !== "log.sealed")).toEqual(["chain.started", "chain.forked"]);
+    expect(reported().filter((name) => name !== "log.sealed")).toEqual(["chain.forked", "chain.started"]);
   });
 
   test("learns it from a batch of repeats, before it has written anything new", async () => {

@@ -17,6 +17,7 @@ export function placeOf(id: string): LogPlace {
 
 /** A ledger's chains start with its address, which picks their shard. The tenant's own go to the first. */
 export function shardOf(chain: string, shards: number): number {
+  if (/^log-\d/.test(chain)) return placeOf(chain.slice("log-".length)).shard;
   return /^[0-9a-f]{6}/.test(chain) ? Number.parseInt(chain.slice(0, 6), 16) % shards : 0;
 }
 

@@ -1,5 +1,6 @@
-import { inboxOf } from "../../../durable-objects/bindings.ts";
+import { type Home, inboxOf } from "../../../durable-objects/bindings.ts";
 import { isDestination } from "../../../durable-objects/inbox/destinations.ts";
+import { reportFailure } from "../../../durable-objects/report.ts";
 import { NO_WEBHOOK, type WebhookClaim, type WebhookRecord } from "../../../durable-objects/tenant/webhooks.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { page } from "../../../schemas/primitives.ts";
@@ -12,11 +13,13 @@ import {
   Webhook,
   WebhookID,
 } from "../../../schemas/webhooks.ts";
+import { Logs } from "../audit/logs.ts";
 import type { Keyring } from "../credentials/keyring.ts";
 import { malformed, pathParameter } from "../http/input.ts";
 import { Refused, reach } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
+import type { Service } from "../service.ts";
 import { callbackUrl } from "../webhooks/address.ts";
 
 const NOT_PUBLIC = {
@@ -38,6 +41,11 @@ function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"
   return { id, kind, url, ...terms, callback_url: callbackUrl(keyring, webhook), status, created_at };
 }
 
+/** A log offers its own checkpoint only as it grows, which a sealed or idle one does not. */
+async function offerCheckpoints(service: Service, home: Home): Promise<void> {
+  await inboxOf(service.env, home).passOnCheckpoints(await new Logs(service, home).all());
+}
+
 export const webhookRoutes = [
   route(
     {
@@ -55,6 +63,12 @@ export const webhookRoutes = [
       if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
       const claim = await claimOf(keyring, body, new URL(c.req.url).origin);
       const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));
+      // The secret is shown only now, so a failure to send the first checkpoints must not lose it.
+      if (body.kind === "standard" && body.events?.includes("audit.checkpoint")) {
+        await offerCheckpoints(service, head).catch((error) =>
+          reportFailure("object.failed", error, { part: "checkpoint" }),
+        );
+      }
       const secret = webhook.kind === "standard" ? keyring.webhooks.secretOf(webhook.id) : undefined;
       return { ...show(keyring, webhook, "active"), secret };
     },
