@@ -4,8 +4,9 @@ import type { AuditEvent } from "../../schemas/audit.ts";
 import { PublicKey, Signature } from "../../schemas/primitives.ts";
 import { statementBytes } from "../core/approval/statement.ts";
 import { ownerOf } from "./chains.ts";
+import type { Challenges } from "./challenges.ts";
 import { isSignedBy } from "./ed25519.ts";
-import type { Fault } from "./faults.ts";
+import type { Fault, Place } from "./faults.ts";
 
 /** Someone who signed answers to challenges, with one key. */
 export interface Signer {
@@ -38,32 +39,67 @@ const SignedAnswer = v.union([
 export class Approvals {
   readonly #signers = new Map<string, Omit<Signer, "registered">>();
   readonly #registered = new Set<string>();
+  /** How many API keys have each public key. */
+  readonly #holders = new Map<string, number>();
+  /** Where each public key first repeated an answer to a challenge that was still open. */
+  readonly #repeats = new Map<string, Place>();
+  readonly #challenges: Challenges;
+
+  constructor(challenges: Challenges) {
+    this.#challenges = challenges;
+  }
 
   /** Meaningful once all events are in: a key's creation is in another chain, and can reach the log after its use. */
   get signers(): Signer[] {
     return Array.from(this.#signers, ([pair, signer]) => ({ ...signer, registered: this.#registered.has(pair) }));
   }
 
+  /**
+   * Meaningful once all of the tenant's events are in. A public key that two API keys have can rightly give one answer
+   * twice, since each may meet another of the challenge's requirements.
+   */
+  get repeats(): Fault[] {
+    const unexplained = [...this.#repeats].filter(([publicKey]) => (this.#holders.get(publicKey) ?? 0) < 2);
+    return unexplained.map(([, place]) => ({
+      ...place,
+      ...bad("The key had already given this answer to this challenge."),
+    }));
+  }
+
   noteKey({ type, chain, approver, public_key }: AuditEvent): void {
     if (type === "key.created" && ownerOf(chain) === "tenant" && approver && public_key) {
       this.#registered.add(pairOf(approver, public_key));
+      this.#holders.set(public_key, (this.#holders.get(public_key) ?? 0) + 1);
     }
   }
 
   /** Checks an event that has a signature. */
-  async check(event: AuditEvent, tenant: string): Promise<Fault | undefined> {
+  async check(event: AuditEvent, tenant: string, place: Place): Promise<Fault | undefined> {
     if (!v.is(SignedAnswer, event)) {
-      return { code: "bad_approval", message: "The event has a signature, but not the answer that it would be for." };
+      return bad("The event has a signature, but not the answer that it would be for.");
     }
     const { approver, public_key, signature, challenge_id: challenge, digest, verdict } = event;
     const statement = statementBytes({ tenant, challenge, digest, verdict });
     if (!(await isSignedBy(fromBase64url(public_key), fromBase64url(signature), statement))) {
-      return { code: "bad_approval", message: "The approver's key did not sign this answer to this challenge." };
+      return bad("The approver's key did not sign this answer to this challenge.");
+    }
+
+    const fit = this.#challenges.answer(challenge, event);
+    if (fit === "not_open") return bad("The challenge was not open: its ledger never opened it, or it had ended.");
+    if (fit === "other_digest")
+      return bad("The answer is signed over another digest than its challenge was opened with.");
+    if (fit === "repeated") {
+      if (!this.#repeats.has(public_key)) this.#repeats.set(public_key, place);
+      return undefined;
     }
     const pair = pairOf(approver, public_key);
     this.#signers.set(pair, { approver, public_key, signatures: (this.#signers.get(pair)?.signatures ?? 0) + 1 });
     return undefined;
   }
+}
+
+function bad(message: string): Fault {
+  return { code: "bad_approval", message };
 }
 
 function pairOf(approver: string, publicKey: string): string {

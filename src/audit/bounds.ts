@@ -8,6 +8,8 @@ export const BOUNDS = {
   forks: 100,
   /** The latest consumptions that are remembered by id: at least this many, and at most twice as many. */
   consumptions: 50_000,
+  /** Likewise the latest authorizations and challenges that lapsed, and the latest signed challenges that ended. */
+  ended: 10_000,
   /** Signed notes ask a reader to accept at least 16. */
   note_signatures: 100,
 } as const;

@@ -41,14 +41,13 @@ export class Chains {
   }
 
   /** Excuses one break in a chain, if the log's record of the fork says truly where the chain stood. */
-  fork({ target, tail: stated }: AuditEvent): string {
+  fork({ target, tail: stated }: AuditEvent): void {
     if (target === undefined || !stated) throw new Halt("invalid_entry", "The fork names no chain, or no tail.");
     const tail = this.#tails.get(target) ?? (this.#isMidway ? stated : EMPTY);
     if (tail.seq !== stated.seq || tail.hash !== stated.hash) {
       throw new Halt("broken_chain", "The fork is recorded at another event than its chain's last.");
     }
     this.#forked.add(target);
-    return target;
   }
 }
 

@@ -24,7 +24,8 @@ export interface Header {
 /** What `writeEntry` puts in front of an event's members. */
 const FRONT = /^\{"index":(0|[1-9]\d{0,14}),"hash":"([\w-]{43})",/;
 
-const NOT_UTF8 = "This is not UTF-8 text. If it is UTF-16, as Windows PowerShell's > writes, save it as UTF-8.";
+const NOT_UTF8 =
+  "This is not UTF-8 text. It may be compressed, damaged or another kind of file, or UTF-16, as Windows PowerShell's > writes.";
 
 export function readLines(bytes: Bytes): AsyncGenerator<Line> {
   return splitLines(bytes, BOUNDS.line_bytes, (line, cause) => {
@@ -74,10 +75,10 @@ export function readEntry(text: string, index: number, digest = digestText): Ent
   if (hash !== statedHash) {
     throw new Halt("wrong_hash", "The entry does not match its hash. It was changed or cut short.");
   }
-  return { event: readEvent(line), hash };
+  return { event: readCanonical(line), hash };
 }
 
-function readEvent(line: string): AuditEvent {
+function readCanonical(line: string): AuditEvent {
   try {
     const event = readFormat(AuditEvent, JSON.parse(line));
     if (!event.ok) throw new Halt("invalid_entry", inWords("event", event.errors[0]));

@@ -1,9 +1,10 @@
 /** Checkpoints that were kept from earlier, in any of the forms in which the service hands them out. */
 import * as v from "valibot";
 import { parseJson } from "../core/json/parse.ts";
+import { BOUNDS } from "./bounds.ts";
 import { isEntry } from "./entries.ts";
 import { Halt } from "./faults.ts";
-import { filledLines } from "./lines.ts";
+import { filledLines, type Line } from "./lines.ts";
 import { type Note, readNote } from "./notes.ts";
 
 const Holder = v.object({ checkpoint: v.string() });
@@ -26,18 +27,61 @@ const Holders = v.union([
 
 /** Reads one JSON document, or any run of notes and JSON lines. A text with no checkpoint is a fault, never a pass. */
 export function readKept(text: string): Note[] {
-  const lines = filledLines(text).filter((line) => !isEntry(line));
-  const unwrapped = linesWithin(lines.join("\n")) ?? lines.flatMap((line) => linesWithin(line) ?? line);
-  if (unwrapped.length === 0) throw new Halt("invalid_checkpoint", "What should hold an earlier checkpoint is empty.");
-
-  // A note ends with its last signature.
-  const isSignature = (at: number) => unwrapped[at]?.startsWith("—");
-  const starts = [...unwrapped.keys()].filter((at) => at === 0 || (isSignature(at - 1) && !isSignature(at)));
-  return starts.map((start, nth) => readNote(unwrapped.slice(start, starts[nth + 1]).join("\n")));
+  const reader = new KeptReader();
+  for (const [at, line] of text.split(/\r\n?|\n/).entries()) reader.take({ line: at + 1, text: line });
+  return reader.end();
 }
 
-function linesWithin(json: string): string[] | undefined {
-  const parsed = parseJson(json);
-  const holders = parsed.ok ? v.safeParse(Holders, parsed.value) : undefined;
-  return holders?.success ? holders.output.flatMap(({ checkpoint }) => filledLines(checkpoint)) : undefined;
+/** Does that a line at a time, and holds only the notes, so the text may be an earlier export of any length. */
+export class KeptReader {
+  readonly #notes: Note[] = [];
+  /** The lines of the note at hand. */
+  #note: string[] = [];
+  /** A first line that only begins a JSON document, and all that came after it. */
+  #document: { readonly line: number; text: string } | undefined;
+
+  take({ line, text: spaced }: Line): void {
+    const text = spaced.trim();
+    if (text === "" || isEntry(text)) return;
+    if (this.#document) {
+      this.#document.text += `\n${text}`;
+      if (this.#document.text.length > BOUNDS.line_bytes) throw notOneMessage(this.#document.line);
+    } else if (!text.startsWith("{")) {
+      this.#extendNote(text);
+    } else if (!this.#unwrap({ line, text })) {
+      if (this.#note.length > 0) throw notOneMessage(line);
+      this.#document = { line, text };
+    }
+  }
+
+  end(): Note[] {
+    if (this.#document && !this.#unwrap(this.#document)) throw notOneMessage(this.#document.line);
+    if (this.#note.length === 0)
+      throw new Halt("invalid_checkpoint", "What should hold an earlier checkpoint is empty.");
+    return [...this.#notes, readNote(this.#note.join("\n"))];
+  }
+
+  /** Takes the notes within a JSON document, and answers whether the text is one. */
+  #unwrap({ line, text }: Line): boolean {
+    const parsed = parseJson(text);
+    if (!parsed.ok) return false;
+    const holders = v.safeParse(Holders, parsed.value);
+    if (!holders.success) throw new Halt("invalid_checkpoint", `The JSON on line ${line} holds no checkpoint.`);
+    for (const each of holders.output.flatMap(({ checkpoint }) => filledLines(checkpoint))) this.#extendNote(each);
+    return true;
+  }
+
+  /** A note ends with its last signature. */
+  #extendNote(text: string): void {
+    if (this.#note.at(-1)?.startsWith("—") && !text.startsWith("—")) {
+      this.#notes.push(readNote(this.#note.join("\n")));
+      this.#note = [];
+    }
+    this.#note.push(text);
+  }
+}
+
+function notOneMessage(line: number): Halt {
+  const advice = "Keep one message a line: each as it was sent, and then a line break.";
+  return new Halt("invalid_checkpoint", `Line ${line} is not one whole JSON message. ${advice}`);
 }

@@ -1,17 +1,18 @@
 /** Reads C2SP's verifier keys and signed checkpoints, which `core/audit/checkpoint.ts` writes. */
-import { equalBytes } from "@noble/curves/utils.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
 import * as v from "valibot";
 import { LogID, TreeHash } from "../../schemas/audit.ts";
 import { TenantID } from "../../schemas/ids.ts";
 import { keyIdOf, keyNameOf, type NoteKey, originOf, verifierKeyOf } from "../core/audit/checkpoint.ts";
 import type { TreeHead } from "../core/audit/merkle.ts";
 import { fromBase64, toBase64 } from "../core/base64.ts";
+import { parseJson } from "../core/json/parse.ts";
 import { BOUNDS } from "./bounds.ts";
 import { isSignedBy } from "./ed25519.ts";
 import { Halt } from "./faults.ts";
 import { filledLines } from "./lines.ts";
 
-/** Verifier keys, as `countersign audit key` prints them. One text may hold several, each on a line. */
+/** Verifier keys, as `countersign audit key` prints them, with or without `--json`. One text may hold several, each on a line. */
 export type Keys = string | readonly string[];
 
 /** A log's size and root hash at one moment. */
@@ -28,8 +29,19 @@ export interface Note {
   readonly claim: Checkpoint;
   /** What is signed. */
   readonly text: string;
-  readonly signatures: readonly { name: string; keyId: Uint8Array; signature: Uint8Array }[];
+  readonly signatures: readonly NoteSignature[];
 }
+
+/** It is all text, which takes a fraction of the memory of byte arrays: thousands of notes may be held. */
+interface NoteSignature {
+  readonly name: string;
+  /** In hex, as a verifier key shows it. */
+  readonly keyId: string;
+  /** The key's id and then the signature, in base64. */
+  readonly encoded: string;
+}
+
+const PrintedKey = v.object({ key: v.string() });
 
 const VERIFIER_KEY = /^([^\s+]+)\+[0-9a-f]{8}\+([A-Za-z0-9+/]{44})$/;
 const SIGNATURE_LINE = /^— ([^\s+]+) ([A-Za-z0-9+/]{7,}={0,2})$/;
@@ -37,13 +49,20 @@ const SIZE = /^[1-9]\d{0,14}$/;
 const KEY_ID_BYTES = 4;
 
 export function readKeys(keys: Keys): NoteKey[] {
-  const lines = [keys].flat().flatMap(filledLines);
+  const lines = [keys]
+    .flat()
+    .flatMap((text) => keyWithin(text) ?? filledLines(text).map((line) => keyWithin(line) ?? line));
   if (lines.length === 0) throw new Halt("invalid_key", "No verifier key was given.");
   return lines.map((line) => {
     const key = parseKey(line);
     if (key) return key;
     throw new Halt("invalid_key", "A verifier key is mistyped or cut short. One reads countersign/TENANT+ID+KEY.");
   });
+}
+
+function keyWithin(json: string): string | undefined {
+  const parsed = parseJson(json.trim());
+  return parsed.ok && v.is(PrintedKey, parsed.value) ? parsed.value.key : undefined;
 }
 
 export function parseKey(text: string): NoteKey | undefined {
@@ -70,7 +89,7 @@ export function readNote(note: string): Note {
     const [, name, encoded = ""] = SIGNATURE_LINE.exec(line) ?? [];
     const bytes = decode(encoded);
     if (!name || !bytes) throw malformed("has a line that should be a signature: an em dash, a name, and base64");
-    return { name, keyId: bytes.subarray(0, KEY_ID_BYTES), signature: bytes.subarray(KEY_ID_BYTES) };
+    return { name, keyId: bytesToHex(bytes.subarray(0, KEY_ID_BYTES)), encoded };
   });
   return { claim: { tenant, log, size: Number(size), root }, text: `${origin}\n${size}\n${root}\n`, signatures };
 }
@@ -81,9 +100,9 @@ export async function signersOf({ claim, text, signatures }: Note, keys: readonl
   const signers: NoteKey[] = [];
   // A key vouches only for its own tenant's logs.
   for (const key of keys.filter(({ name }) => name === keyNameOf(claim.tenant))) {
-    const id = keyIdOf(key);
-    for (const { signature } of signatures.filter(({ name, keyId }) => name === key.name && equalBytes(keyId, id))) {
-      if (!(await isSignedBy(key.publicKey, signature, message))) {
+    const id = bytesToHex(keyIdOf(key));
+    for (const { encoded } of signatures.filter(({ name, keyId }) => name === key.name && keyId === id)) {
+      if (!(await isSignedBy(key.publicKey, fromBase64(encoded).subarray(KEY_ID_BYTES), message))) {
         throw new Halt("bad_signature", `${describe(claim)} is not what its key signed.`, { log: claim.log });
       }
       signers.push(key);
@@ -94,10 +113,21 @@ export async function signersOf({ claim, text, signatures }: Note, keys: readonl
 
 /** What a note states, provided that one of `keys` signed it. */
 export async function openNote(note: Note, keys: readonly NoteKey[]): Promise<Checkpoint> {
-  const { claim } = note;
-  if ((await signersOf(note, keys)).length > 0) return claim;
-  const message = `${describe(claim)} is signed by none of the given keys. It needs a key of ${keyNameOf(claim.tenant)}.`;
-  throw new Halt("unknown_signer", message, { log: claim.log });
+  if ((await signersOf(note, keys)).length > 0) return note.claim;
+  throw unknownSigner(note);
+}
+
+/** As `openNote`, for many notes: they are opened in turn, and each by the first key that signed it. */
+export async function openNotes(notes: readonly Note[], keys: readonly NoteKey[]): Promise<Checkpoint[]> {
+  const named = keys.map((key) => ({ key, id: bytesToHex(keyIdOf(key)) }));
+  const checkpoints: Checkpoint[] = [];
+  for (const note of notes) {
+    const signer = named.find(({ key, id }) =>
+      note.signatures.some(({ name, keyId }) => name === key.name && keyId === id),
+    );
+    checkpoints.push(await openNote(note, signer ? [signer.key] : []));
+  }
+  return checkpoints;
 }
 
 export function headOf({ size, root }: Checkpoint): TreeHead {
@@ -113,6 +143,14 @@ function decode(base64: string): Uint8Array | undefined {
   if (base64.length % 4 !== 0 || base64.length > 8192) return undefined;
   const bytes = fromBase64(base64);
   return toBase64(bytes) === base64 ? bytes : undefined;
+}
+
+function unknownSigner({ claim, signatures }: Note): Halt {
+  const ids = signatures.map(({ keyId }) => keyId).join(", ");
+  const message =
+    `${describe(claim)} is signed by none of the given keys. It needs a key of ${keyNameOf(claim.tenant)}, and its ` +
+    `signers' ids are ${ids}. If the key was rotated, give the one from the checkpoint's time.`;
+  return new Halt("unknown_signer", message, { log: claim.log });
 }
 
 function malformed(words: string): Halt {

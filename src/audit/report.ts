@@ -9,7 +9,7 @@ export interface VerifiedLog extends Checkpoint {
   readonly since?: number | undefined;
 }
 
-/** The log's record that an object was restored, and that its chain goes on from another event than its last. */
+/** The first event to show that an object was restored, so that its history does not go on from this chain's last event. */
 export interface Fork extends Place {
   readonly chain: string;
   readonly time: string;
@@ -26,17 +26,21 @@ export interface ExportReport {
   readonly signers: readonly Signer[];
   /** A fork is no fault, but it is for a person to explain. The first 100 are listed. */
   readonly forks: { readonly count: number; readonly items: readonly Fork[] };
-  /** For one log alone: what could not be checked without the others. */
-  readonly unchecked?: Unchecked | undefined;
+  readonly unchecked: Unchecked;
 }
 
+/** What could not be checked with what was given. None of it is a fault. */
 export interface Unchecked {
-  /** Whether the log shows that the tenant has others. Approvers' keys may be registered in those. */
+  /** Whether one log was verified alone, and shows that the tenant has others. Those may register approvers' keys. */
   readonly other_logs: boolean;
   /** Chains that began in a predecessor. Each is followed from its first event here. */
   readonly chains: number;
-  /** Consumptions of what a predecessor may have issued, or already spent. */
+  /** Consumptions of what may have been issued, or already spent, in a predecessor or in events that a restored log lost. */
   readonly consumptions: number;
+  /** Challenges with a signed answer whose opening is in a predecessor, or was before a restore. */
+  readonly challenges: number;
+  /** If `since` was given: the logs of which it has no checkpoint. */
+  readonly since: readonly string[];
 }
 
 export interface Progress {

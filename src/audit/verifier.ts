@@ -1,3 +1,4 @@
+import type { AuditEvent } from "../../schemas/audit.ts";
 import type { NoteKey } from "../core/audit/checkpoint.ts";
 import { placeOf } from "../core/audit/logs.ts";
 import { digestText } from "../core/digest.ts";
@@ -5,11 +6,13 @@ import { Approvals } from "./approvals.ts";
 import { Authorizations } from "./authorizations.ts";
 import { BOUNDS } from "./bounds.ts";
 import { Chains } from "./chains.ts";
+import { Challenges } from "./challenges.ts";
 import { isEntry, isHeader, readEntry, readHeader, readLines } from "./entries.ts";
 import { type Fault, Halt, type Place } from "./faults.ts";
+import { Histories } from "./histories.ts";
 import { readKept } from "./kept.ts";
 import type { Bytes } from "./lines.ts";
-import { type Keys, type Note, openNote, parseKey, readKeys, signersOf } from "./notes.ts";
+import { type Keys, type Note, openNote, openNotes, parseKey, readKeys, signersOf } from "./notes.ts";
 import { Outline } from "./outline.ts";
 import type { ExportReport, Fork, Progress, VerifiedLog } from "./report.ts";
 import { Tree } from "./tree.ts";
@@ -43,13 +46,17 @@ export class Verifier {
   readonly #digest: typeof digestText;
   readonly #outline: Outline;
   readonly #chains: Chains;
-  readonly #authorizations: Authorizations;
-  readonly #approvals = new Approvals();
+  readonly #histories = new Histories();
+  readonly #authorizations = new Authorizations();
+  readonly #challenges = new Challenges();
+  readonly #approvals = new Approvals(this.#challenges);
 
   readonly #faults: Fault[] = [];
   readonly #logs: VerifiedLog[] = [];
   readonly #forks = { count: 0, items: [] as Fork[] };
   #events = 0;
+  /** The earlier checkpoints that bear on this export. */
+  #kept: readonly Note[] = [];
   /** The log at hand, and where in it the next fault would be. */
   #tree: Tree | undefined;
   #place: Place = {};
@@ -61,12 +68,12 @@ export class Verifier {
     this.#digest = digest;
     this.#outline = new Outline(options.log);
     this.#chains = new Chains(isMidway);
-    this.#authorizations = new Authorizations(isMidway);
   }
 
-  async run(bytes: Bytes): Promise<ExportReport> {
+  /** @param since Earlier checkpoints that have been read already. */
+  async run(bytes: Bytes, since: readonly Note[] = []): Promise<ExportReport> {
     try {
-      await this.#read(bytes);
+      await this.#read(bytes, since);
     } catch (error) {
       if (!(error instanceof Halt)) throw error;
       this.#record(error.fault);
@@ -74,28 +81,29 @@ export class Verifier {
     return this.#report();
   }
 
-  async #read(bytes: Bytes): Promise<void> {
+  async #read(bytes: Bytes, since: readonly Note[]): Promise<void> {
     const keys = readKeys(this.#options.keys);
-    const kept = [this.#options.since ?? []].flat().flatMap(readKept);
+    this.#kept = about(this.#options.log, [...since, ...[this.#options.since ?? []].flat().flatMap(readKept)]);
 
     for await (const { line, text: spaced } of readLines(bytes)) {
       const text = spaced.trim();
       if (text === "") continue;
       this.#place = { log: this.#place.log, index: this.#place.index, line };
       if (this.#tree?.isWhole === false) await this.#checkEntry(text, line, this.#tree);
-      else this.#tree = await this.#checkHeader(text, keys, kept);
+      else this.#tree = await this.#checkHeader(text, keys);
       if (this.#faults.length >= BOUNDS.faults) return;
     }
 
     if (this.#tree?.isWhole === false) throw truncated(this.#tree);
     this.#place = {};
     this.#outline.end();
-    const lost = kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
+    if (!this.#lacksOtherLogs) for (const repeat of this.#approvals.repeats) this.#record(repeat);
+    const lost = this.#kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
     if (lost)
       throw new Halt("inconsistent", "An earlier checkpoint is of a log that the export lacks.", { log: lost.log });
   }
 
-  async #checkHeader(text: string, keys: readonly NoteKey[], kept: readonly Note[]): Promise<Tree> {
+  async #checkHeader(text: string, keys: readonly NoteKey[]): Promise<Tree> {
     if (this.#tree && isEntry(text)) {
       const { log, size } = this.#tree.checkpoint;
       throw new Halt("extra_entry", `The checkpoint signs ${size} entries, and more follow.`, { log, index: size });
@@ -108,11 +116,11 @@ export class Verifier {
     // A kept checkpoint may be older than the given keys. It can only add a demand, so a co-signer's word will do.
     const listed = header.keys.flatMap((key) => parseKey(key) ?? []);
     const known = [...keys, ...(await signersOf(header.note, listed))];
-    if (kept.some(({ claim }) => claim.tenant !== checkpoint.tenant)) {
+    if (this.#kept.some(({ claim }) => claim.tenant !== checkpoint.tenant)) {
       throw new Halt("wrong_origin", "An earlier checkpoint is another tenant's than the export.");
     }
-    const earlier = kept.filter(({ claim }) => claim.log === checkpoint.log).map((note) => openNote(note, known));
-    const tree = new Tree(checkpoint, await Promise.all(earlier));
+    const earlier = this.#kept.filter(({ claim }) => claim.log === checkpoint.log);
+    const tree = new Tree(checkpoint, await openNotes(earlier, known));
     this.#place = { log: checkpoint.log, index: 0 };
     return tree;
   }
@@ -126,15 +134,14 @@ export class Verifier {
     const { event } = entry;
     this.#outline.admit(event, index, checkpoint);
     this.#chains.follow(entry, line);
-    if (event.type === "chain.forked") {
-      const fork = { chain: this.#chains.fork(event), time: event.time, ...this.#place };
-      if (++this.#forks.count <= BOUNDS.forks) this.#forks.items.push(fork);
-    }
+    if (event.type === "chain.forked") this.#chains.fork(event);
+    this.#followHistory(event);
 
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
     this.#record(this.#authorizations.check(event));
     this.#approvals.noteKey(event);
-    if (event.signature !== undefined) this.#record(await this.#approvals.check(event, checkpoint.tenant));
+    if (event.signature !== undefined) this.#record(await this.#approvals.check(event, checkpoint.tenant, this.#place));
+    this.#challenges.follow(event);
 
     // 3. The checkpoints sign it.
     tree.append(entry.hash);
@@ -148,28 +155,58 @@ export class Verifier {
     }
   }
 
+  /** Reports a restore, and tells the other checks what they cannot have seen. */
+  #followHistory(event: AuditEvent): void {
+    const found = this.#histories.follow(event);
+    if (found?.followsGap) {
+      this.#authorizations.noteGap(event);
+      this.#challenges.noteGap(event);
+    }
+    if (found?.forked === undefined) return;
+    const fork = { chain: found.forked, time: event.time, ...this.#place };
+    this.#challenges.noteRestore(fork.chain, fork.time);
+    if (++this.#forks.count <= BOUNDS.forks) this.#forks.items.push(fork);
+  }
+
+  get #lacksOtherLogs(): boolean {
+    const { log } = this.#options;
+    if (log === undefined) return false;
+    return log !== "0.0" || this.#outline.shards !== 1 || this.#logs.some(({ sealed }) => sealed);
+  }
+
   #record(fault: Fault | undefined): void {
     if (fault) this.#faults.push({ ...this.#place, ...fault });
   }
 
   #report(): ExportReport {
-    const { log } = this.#options;
-    const unchecked = {
-      other_logs: log !== "0.0" || this.#outline.shards !== 1 || this.#logs.some(({ sealed }) => sealed),
-      chains: this.#chains.inherited,
-      consumptions: this.#authorizations.inherited,
-    };
+    const uncovered = this.#kept.length === 0 ? [] : this.#logs.filter(({ since }) => since === undefined);
     return {
       ok: this.#faults.length === 0,
-      faults: this.#faults,
+      faults: this.#faults
+        .toSorted((a, b) => (a.line ?? Number.MAX_VALUE) - (b.line ?? Number.MAX_VALUE))
+        .slice(0, BOUNDS.faults),
       logs: this.#logs,
       events: this.#events,
       consumptions: this.#authorizations.consumed,
       signers: this.#approvals.signers,
       forks: this.#forks,
-      unchecked: log === undefined ? undefined : unchecked,
+      unchecked: {
+        other_logs: this.#lacksOtherLogs,
+        chains: this.#chains.inherited,
+        consumptions: this.#authorizations.unchecked,
+        challenges: this.#challenges.unchecked,
+        since: uncovered.map(({ log }) => log),
+      },
     };
   }
+}
+
+/** One log alone is held to its own checkpoints. To have only others' is a fault, or it would pass for a check. */
+function about(log: string | undefined, kept: readonly Note[]): readonly Note[] {
+  if (log === undefined || kept.length === 0) return kept;
+  const own = kept.filter(({ claim }) => claim.log === log);
+  if (own.length > 0) return own;
+  throw new Halt("wrong_origin", "None of the earlier checkpoints is of this log.", { log });
 }
 
 function truncated({ size, checkpoint }: Tree): Halt {

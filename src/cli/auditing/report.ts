@@ -17,12 +17,12 @@ export function reportLines(file: string, report: ExportReport): string[] {
       faults.length < BOUNDS.faults ? counted(faults.length, "fault") : `stopped at ${faults.length} faults`;
     return [...faults.map((fault) => faultLine(file, fault)), ...forkLines, `Not verified: ${found}.`];
   }
-  const withForks = forks.count > 0 ? `, with ${counted(forks.count, "recorded fork")}: an object was restored` : "";
+  const withForks = forks.count > 0 ? `, with ${counted(forks.count, "fork")}: an object was restored` : "";
   return [
     ...logs.map(logLine),
     `${counted(consumptions, "authorization")} consumed, none twice.`,
     ...signers.map(signerLine),
-    ...(unchecked ? uncheckedLines(unchecked) : []),
+    ...uncheckedLines(unchecked),
     ...forkLines,
     `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
   ];
@@ -34,8 +34,12 @@ function faultLine(file: string, { code, message, log, index, line }: Fault): st
 }
 
 function logLine({ log, size, root, sealed, since }: VerifiedLog): string {
-  const growth = since === undefined ? "" : ` It has only grown since it had ${since.toLocaleString("en")}.`;
-  return `Log ${log}${sealed ? " (sealed)" : ""}: ${counted(size, "event")}, signed root ${root}.${growth}`;
+  const growth =
+    since === size
+      ? "It is unchanged since the earlier checkpoint."
+      : `It has only grown since it had ${since?.toLocaleString("en")}.`;
+  const facts = `Log ${log}${sealed ? " (sealed)" : ""}: ${counted(size, "event")}, signed root ${root}.`;
+  return since === undefined ? facts : `${facts} ${growth}`;
 }
 
 function signerLine({ approver, public_key, signatures, registered }: Signer): string {
@@ -43,10 +47,14 @@ function signerLine({ approver, public_key, signatures, registered }: Signer): s
   return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${standing}.`;
 }
 
-function uncheckedLines({ other_logs, chains, consumptions }: Unchecked): string[] {
+function uncheckedLines({ other_logs, chains, consumptions, challenges, since }: Unchecked): string[] {
   return [
     other_logs && "the tenant's other logs, and the keys that they register",
     chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
-    consumptions > 0 && `${counted(consumptions, "consumption")} of what an earlier part may have issued or spent`,
+    consumptions > 0 &&
+      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost`,
+    challenges > 0 &&
+      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore`,
+    since.length > 0 && `no earlier checkpoint of ${since.join(", ")}`,
   ].flatMap((what) => (what ? `Not checked: ${what}.` : []));
 }

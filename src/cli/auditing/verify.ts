@@ -4,8 +4,8 @@ import { ExportQuery } from "../../../schemas/logs.ts";
 import { isEntry, readLines } from "../../audit/entries.ts";
 import { Halt } from "../../audit/faults.ts";
 import type { Bytes, Progress } from "../../audit/index.ts";
-import { readKept } from "../../audit/kept.ts";
-import { readKeys } from "../../audit/notes.ts";
+import { KeptReader, readKept } from "../../audit/kept.ts";
+import { type Note, readKeys } from "../../audit/notes.ts";
 import { Verifier } from "../../audit/verifier.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
@@ -29,8 +29,8 @@ export async function verify(args: string[]): Promise<void> {
   const since = await Promise.all((values.since ?? []).map(readSince));
 
   const onProgress = (progress: Progress) => showProgress(progressLine(progress));
-  const report = await new Verifier({ keys, since, log, onProgress }, nativeDigest)
-    .run(path === "-" ? process.stdin : open(path))
+  const report = await new Verifier({ keys, log, onProgress }, nativeDigest)
+    .run(path === "-" ? process.stdin : open(path), since.flat())
     .finally(() => showProgress(""));
 
   if (values.json) printJson(report);
@@ -55,12 +55,13 @@ async function readKey(given: string): Promise<string> {
   }
 }
 
-async function readSince(given: string): Promise<string> {
+async function readSince(given: string): Promise<Note[]> {
   const isLiteral = /^\{|\n/.test(given);
   try {
-    const text = isLiteral ? given : await readWithoutEntries(given);
-    readKept(text);
-    return text;
+    if (isLiteral) return readKept(given);
+    const reader = new KeptReader();
+    for await (const line of readLines(open(given))) reader.take(line);
+    return reader.end();
   } catch (error) {
     throw error instanceof Halt
       ? new Failure(error.fault.code, `${isLiteral ? "--since" : given}: ${error.message}`)
@@ -68,7 +69,7 @@ async function readSince(given: string): Promise<string> {
   }
 }
 
-/** The file may be an earlier export of any length, of which only the headers matter. */
+/** An export that is named by mistake may be of any length. */
 async function readWithoutEntries(path: string): Promise<string> {
   const lines: string[] = [];
   for await (const { text } of readLines(open(path))) if (!isEntry(text)) lines.push(text);

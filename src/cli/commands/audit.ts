@@ -23,8 +23,8 @@ root hash of each of its parts. verify checks an export with no server, and exit
   --log ID            One log alone, such as 0.0
   FILE                An export, or - for standard input
   --key VKEY          A verifier key that you trust, or a file of them. Repeat it for more
-  --since CHECKPOINT  A file of checkpoints, a webhook's message or an earlier export: the log must only have grown
-                      since. Repeat it for more
+  --since CHECKPOINT  A file of checkpoints, webhook messages (one a line) or an earlier export: the log must only
+                      have grown since. Repeat it for more
   --json              Print JSON
 
 ${serviceHelp("auditor")}`;

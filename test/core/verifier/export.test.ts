@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { BOUNDS } from "../../../src/audit/bounds.ts";
 import { verifyExport } from "../../../src/audit/index.ts";
+import { reportLines } from "../../../src/cli/auditing/report.ts";
 import { ADA, BOB, faultsOf, fileOf, KEY, keyPair, Log, story, verify } from "./logs.ts";
 
 const CALL = { type: "call.deny" };
@@ -22,6 +23,11 @@ describe("an untouched export", () => {
     const stream = new Blob([fileOf(story())]).stream();
     expect((await verifyExport(stream, { keys: [KEY.vkey], onProgress: (each) => seen.push(each) })).ok).toBe(true);
     expect(seen).toEqual([{ events: 9, log: "0.0", done: 9, size: 9 }]);
+  });
+
+  it.each([0, 2])("verifies with the key as JSON, indented by %i", async (indent) => {
+    const keys = JSON.stringify({ key: KEY.vkey, generation: 1, earlier: [] }, null, indent);
+    expect(await faultsOf(story(), { keys })).toBe("ok");
   });
 
   it("can hold an event with all the resources that a call may have", async () => {
@@ -60,7 +66,7 @@ describe("tampering without the key", () => {
   });
 
   it.each([
-    ["an edit", (log) => log.lines.with(2, log.lines[2].replace("confirm", "allow")), "broken_chain at 3"],
+    ["an edit", (log) => log.lines.with(2, log.lines[2].replace("opened", "used")), "broken_chain at 3"],
     [
       "an edit of a chain's last",
       (log) => log.lines.with(8, log.lines[8].replace("succeeded", "failed")),
@@ -77,6 +83,14 @@ describe("tampering without the key", () => {
 
   it("trusts no key that the export brings", async () => {
     expect(await faultsOf(Object.assign(story(), { signers: [keyPair(2)] }))).toBe("unknown_signer");
+  });
+
+  it("names the ids of the keys that did sign", async () => {
+    const signers = [keyPair(2), keyPair(3)];
+    const { faults } = await verify(Object.assign(story(), { signers }));
+    expect(faults[0].message).toContain(
+      `${signers.map(({ vkey }) => vkey.split("+")[1]).join(", ")}. If the key was rotated`,
+    );
   });
 
   it("does not let one tenant's key vouch for another's log", async () => {
@@ -130,6 +144,25 @@ describe("since", () => {
     expect(await faultsOf(story(), { since })).toBe(expected);
   });
 
+  const message = (indent = 0) => JSON.stringify({ data: { checkpoint: note } }, null, indent);
+
+  it.each([
+    ["with no line break", message() + message(), 1],
+    ["with one line break missing", `${message()}\n\n${message()}${message()}`, 3],
+    ["pretty-printed", `${message(2)}\n${message(2)}`, 1],
+    ["pretty-printed after a note", note + message(2), 6],
+  ])("asks for one message a line, of messages %s", async (_, since, line) => {
+    const { faults } = await verify(story(), { since });
+    expect(faults[0].message).toMatch(new RegExp(`^Line ${line} .* one message a line`));
+  });
+
+  it.each([
+    [6, "It has only grown since it had 6."],
+    [9, "It is unchanged since the earlier checkpoint."],
+  ])("words a checkpoint of size %i", async (size, words) => {
+    expect(reportLines("log", await verify(story(), { since: story().note(size) }))[0]).toContain(words);
+  });
+
   it("holds across a rotation, with the old key or the new", async () => {
     const rotated = Object.assign(story(), { signers: [keyPair(2), KEY] });
     for (const { vkey } of rotated.signers) expect(await faultsOf(rotated, { keys: vkey, since: note })).toBe("ok");
@@ -165,6 +198,20 @@ describe("several logs", () => {
     ["a second opening", story().own({ type: "log.opened", shards: 1 }), "misplaced_entry at 9"],
   ])("with %s", async (_, logs, expected) => {
     expect(await faultsOf(logs)).toBe(expected);
+  });
+
+  it("holds one alone to its own checkpoints, and wants one of those", async () => {
+    const [first, second] = [shard("0.0", ADA), shard("1.0", BOB)];
+    const since = first.note() + second.note(1);
+    expect(await verify(second, { log: "1.0", since })).toMatchObject({ ok: true, logs: [{ since: 1 }] });
+    expect(await faultsOf(second, { log: "1.0", since: first.note() })).toBe("wrong_origin");
+  });
+
+  it("says which have no earlier checkpoint, if any has one", async () => {
+    const logs = ["0.0", "1.0", "2.0"].map((id) => new Log(id, { shards: 3 }));
+    const lines = reportLines("log", await verify(logs, { since: logs[0].note() }));
+    expect(lines).toContain("Not checked: no earlier checkpoint of 1.0, 2.0.");
+    expect(reportLines("log", await verify(logs)).join()).not.toContain("Not checked");
   });
 
   it("follows a chain from part to part", async () => {

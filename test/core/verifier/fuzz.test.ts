@@ -142,7 +142,7 @@ it.each([
   expect(await verify(save)).toEqual({ ...(await verify(String)), ok: true });
 });
 
-it.each(["\ufeff", ""])("names UTF-16 as the cause", async (mark) => {
+it.each(["\ufeff", ""])("names UTF-16 as one cause", async (mark) => {
   const { faults } = await verifyExport([Buffer.from(mark + file, "utf16le")], { keys });
-  expect(faults).toEqual([{ code: "invalid_line", line: 1, message: expect.stringContaining("UTF-16") }]);
+  expect(faults).toEqual([{ code: "invalid_line", line: 1, message: expect.stringMatching(/compressed.*UTF-16/) }]);
 });

@@ -28,13 +28,22 @@ export const GRACE = keyPair(9);
 export const issued = (id) => ({ type: "authorization.issued", authorization_id: id });
 export const consumed = (id) => ({ type: "authorization.consumed", authorization_id: id, receipt_id: `rcp_${id}` });
 
+const CHALLENGE = `chl_${"a".repeat(24)}1`;
+
+/** A challenge of Ada's ledger. */
+export const opened = (digest = digestText("a challenge")) => ({
+  type: "challenge.opened",
+  challenge_id: CHALLENGE,
+  digest,
+});
+
 export function approved(signer = GRACE, statement = {}) {
-  const digest = digestText("a challenge");
-  const bytes = statementBytes({ tenant: "acme", challenge: "chl_1", digest, verdict: "approve", ...statement });
+  const { digest } = opened();
+  const bytes = statementBytes({ tenant: "acme", challenge: CHALLENGE, digest, verdict: "approve", ...statement });
   const signed = { signature: signer.sign(bytes).toString("base64url"), public_key: signer.public_key };
   return {
     type: "challenge.approved",
-    challenge_id: "chl_1",
+    challenge_id: CHALLENGE,
     approver: "grace",
     verdict: "approve",
     digest,
@@ -50,9 +59,9 @@ export class Log {
   signers = [KEY];
   tenant = "acme";
 
-  constructor(id = "0.0", opened = {}) {
+  constructor(id = "0.0", opening = {}) {
     this.id = id;
-    this.own({ type: "log.opened", shards: 1, ...opened });
+    this.own({ type: "log.opened", shards: 1, ...opening });
   }
 
   add(chain, ...bodies) {
@@ -79,6 +88,18 @@ export class Log {
     this.own({ type: "chain.forked", target: link.chain, tail: { seq: stated.seq, hash: stated.hash } });
     this.tails.set(link.chain, link);
     return this;
+  }
+
+  /** Adds events that the log then loses in a restore, and records the gap. */
+  lose(chain, ...bodies) {
+    const held = this.tails.get(chain) ?? { seq: 0, hash: null };
+    this.add(chain, ...bodies).lines.splice(-bodies.length);
+    return this.fork(this.tails.get(chain), held);
+  }
+
+  /** Leaves a chain for a new one, as an object does that learns of its restore. */
+  restart(chain, { chain: target, seq, hash }) {
+    return this.add(chain, { type: "chain.started", target, tail: { seq, hash } });
   }
 
   /** Seals the first part, and returns its successor. */
@@ -137,7 +158,7 @@ export class Log {
 export function story() {
   return new Log()
     .add(TENANT, { type: "key.created", approver: "grace", public_key: GRACE.public_key })
-    .add(ADA, { type: "call.confirm", subject: "adá 🙂\u2028" }, approved(), issued("a1"), consumed("a1"))
+    .add(ADA, { ...opened(), subject: "adá 🙂\u2028" }, approved(), issued("a1"), consumed("a1"))
     .add(BOB, issued("b1"), consumed("b1"), { type: "call.outcome", outcome: "succeeded" });
 }
 

@@ -1,0 +1,63 @@
+import { BOUNDS } from "./bounds.ts";
+import { Recent } from "./recent.ts";
+
+interface Held<Item> {
+  readonly items: Map<string, Item>;
+  sweepAt: number;
+}
+
+/** What ledgers have opened and not ended, for about as long as it can last. */
+export class Outstanding<Item extends { readonly openedAt: number }> {
+  readonly #lifetimeMs: number;
+  /** Each lapses by its own ledger's clock, since a ledger's events can reach the log late. */
+  readonly #held = new Map<string, Held<Item>>();
+  /** A clock that ran ahead can step back, and then what had lapsed is good again. */
+  readonly #lapsed = new Recent<Item>(BOUNDS.ended);
+  readonly #unseenUntil = new Map<string, number>();
+
+  constructor(lifetimeMs: number) {
+    this.#lifetimeMs = lifetimeMs;
+  }
+
+  add(ledger: string, id: string, item: Item): void {
+    const now = item.openedAt;
+    const held = this.#held.get(ledger) ?? { items: new Map(), sweepAt: now + this.#lifetimeMs };
+    this.#held.set(ledger, held);
+    held.items.set(id, item);
+    if (now >= held.sweepAt) this.#sweep(ledger, held, now);
+  }
+
+  get(ledger: string, id: string): Item | undefined {
+    return this.#held.get(ledger)?.items.get(id) ?? this.#lapsed.get(keyOf(ledger, id));
+  }
+
+  take(ledger: string, id: string): Item | undefined {
+    const item = this.get(ledger, id);
+    const items = this.#held.get(ledger)?.items;
+    if (!items?.delete(id)) this.#lapsed.delete(keyOf(ledger, id));
+    else if (items.size === 0) this.#held.delete(ledger);
+    return item;
+  }
+
+  /** Notes that up to `now` the ledger may have opened what is not held here. */
+  allowUnseen(ledger: string, now: number): void {
+    this.#unseenUntil.set(ledger, now + this.#lifetimeMs);
+  }
+
+  mayHaveUnseen(ledger: string, now: number): boolean {
+    return now <= (this.#unseenUntil.get(ledger) ?? -Infinity);
+  }
+
+  #sweep(ledger: string, held: Held<Item>, now: number): void {
+    held.sweepAt = now + this.#lifetimeMs;
+    for (const [id, item] of held.items) {
+      if (now <= item.openedAt + this.#lifetimeMs) continue;
+      held.items.delete(id);
+      this.#lapsed.set(keyOf(ledger, id), item);
+    }
+  }
+}
+
+function keyOf(ledger: string, id: string): string {
+  return `${ledger}-${id}`;
+}
