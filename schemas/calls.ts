@@ -18,7 +18,7 @@ import {
 import { CallOutcome, PassedLimit } from "./problems.ts";
 import { Resource, Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
-import { Capability, Outcome } from "./vocabulary.ts";
+import { Capability, InfluenceLabel, Outcome } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
 export const IdempotencyKey = v.pipe(Name, v.brand("IdempotencyKey"));
@@ -137,11 +137,12 @@ export type DecisionReason = v.InferOutput<typeof DecisionReason>;
 export const ChainLink = v.strictObject({ chain: v.string(), seq: PositiveInteger, hash: Digest });
 export type ChainLink = v.InferOutput<typeof ChainLink>;
 
-/** The bounds on what a call touches, for an executor that holds each of its side effects to them. */
+/** What an executor needs of the session, to hold each of a call's side effects to it. */
 export const ReceiptScope = v.strictObject({
   subject: Name,
   workspace: v.optional(Workspace),
   resources: described(v.array(Scope.entries.resources), "Each of these must cover a resource."),
+  labels: described(v.array(InfluenceLabel), "Those that the session carries, now that the call is consumed."),
 });
 export type ReceiptScope = v.InferOutput<typeof ReceiptScope>;
 

@@ -2,7 +2,7 @@ import type { EventBody } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, DecisionID } from "../../schemas/ids.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
-import type { Outcome } from "../../schemas/vocabulary.ts";
+import type { InfluenceLabel, Outcome } from "../../schemas/vocabulary.ts";
 import { SESSION_ENDED } from "../../src/core/authority/claims.ts";
 import {
   type Authorization,
@@ -54,6 +54,8 @@ export interface Ruling {
   readonly reasons: readonly DecisionReason[];
   readonly authorization?: AuthorizationRecord;
   readonly receipt?: Receipt;
+  /** With a receipt: the session's, unless that has ended. */
+  readonly labels?: readonly InfluenceLabel[] | undefined;
   readonly challenge?: { readonly id: ChallengeID; readonly expires_at: string };
 }
 
@@ -98,7 +100,7 @@ function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
   }
   if (earlier?.consumed && earlier.authorization) {
     const receipt = order.consume ? lostReceipt(tx, earlier, order.attempt) : undefined;
-    if (receipt) return { ...rulingOf(earlier.authorization, earlier), receipt };
+    if (receipt) return { ...rulingOf(earlier.authorization, earlier), receipt, labels: session?.labels };
     const outcome = earlier.outcome ?? "unknown";
     return refuse(
       hearing,
@@ -125,7 +127,10 @@ function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
   }
   const { authorization } = granted.call;
   const ruling = rulingOf(authorization, granted.call);
-  if (order.consume) return { ...ruling, receipt: spend(tx, granted.call, session, granted.binding, order.attempt) };
+  if (order.consume) {
+    const receipt = spend(tx, granted.call, session, granted.binding, order.attempt);
+    return { ...ruling, receipt, labels: session.labels };
+  }
   storeUnspent(tx, granted.call);
   return { ...ruling, authorization };
 }

@@ -1,6 +1,6 @@
-import type { Classification } from "../../schemas/actions.ts";
 import type { Workspace } from "../../schemas/resources.ts";
 import type { Action, Granted } from "./action.ts";
+import type { Exposure } from "./classification.ts";
 
 /** What a facade has of the call that it serves. */
 export interface Mediator {
@@ -17,10 +17,10 @@ export interface Mediator {
     action: A,
     execute: (grant: Granted<A>) => Result | PromiseLike<Result>,
   ): Promise<Result>;
-  /** The most that the call has met so far. */
-  classification(): Classification;
-  /** Raises the call's classification, for data whose level is known only once it has been read. */
-  classify(level: Classification): void;
+  /** What the call's data counts as so far, to be stored beside whatever outlives it. */
+  exposure(): Exposure;
+  /** Adds to that, for data whose standing is known only once it has been read. */
+  expose(to: Partial<Exposure>): void;
 }
 
 /** A kind of side effect. A tool names it to get its facade, and the host is given it joined to a backend. */

@@ -1,10 +1,12 @@
-/** What a call may do, and the two inbound policies that hold each of its actions to that. */
+/** What a call may do, and the inbound policies that hold each of its actions to that. */
+import type { Classification } from "../../schemas/actions.ts";
 import type { ReceiptScope } from "../../schemas/calls.ts";
 import { readResource } from "../core/resources/derive.ts";
 import { rootOf, type Style, styleOf } from "../core/resources/kinds/path.ts";
 import { compileScope } from "../core/resources/match.ts";
 import { type DerivedResource, withoutOperands } from "../core/resources/resource.ts";
 import type { Action } from "./action.ts";
+import { exceeds } from "./classification.ts";
 import { abstain, deny, type Policy } from "./policy.ts";
 
 /** The capabilities that a call gets, or those that it asked for and why it gets none. */
@@ -59,6 +61,16 @@ export function sessionScope({ resources: scopes, workspace }: ReceiptScope): Po
       return deny(`The ${outside.kind} that it touches is outside the session's scope.`, IN_SCOPE.predicate);
     },
   };
+}
+
+const WITHIN_LIMIT = abstain("The call's result may leave.", "classification within the caller's limit");
+const PAST_LIMIT = deny("This call has met data that may not leave it.", WITHIN_LIMIT.predicate);
+
+/** A call whose result will be withheld must not get that data out by a file or a request instead. */
+export function classificationLimit(limit: Classification): Policy[] {
+  const evaluate: Policy["evaluate"] = (_, { classification }) =>
+    exceeds(classification, limit) ? PAST_LIMIT : WITHIN_LIMIT;
+  return limit === "sensitive" ? [] : [{ name: "classification-limit", phase: "inbound", evaluate }];
 }
 
 /** An action's resource as the service would read it from an argument. What cannot be read is opaque. */

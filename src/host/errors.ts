@@ -46,3 +46,14 @@ export class LimitExceeded extends CountersignError {
     this.limit = limit(name);
   }
 }
+
+/** A path or a URL leads to another, and the tool asked not to follow it. */
+export class Linked extends ExecutionFailed {
+  override name = "Linked";
+  readonly target: string;
+
+  constructor(target: string) {
+    super("linked", "It leads elsewhere.");
+    this.target = target;
+  }
+}

@@ -1,14 +1,15 @@
 export type { Classification, Phase } from "../../schemas/actions.ts";
 export { type Action, type Granted, spend } from "./action.ts";
+export type { Exposure } from "./classification.ts";
+export type { InvokeOptions } from "./dispatcher.ts";
 export { type Domain, defineDomain, type Mediator, type MountedDomain } from "./domain.ts";
-export { ActionDenied, ExecutionFailed, LimitExceeded } from "./errors.ts";
-export {
-  type FileBackend,
-  type FileOptions,
-  type FileRead,
-  type Files,
-  type FileWrite,
-  Linked,
+export { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "./errors.ts";
+export type {
+  FileBackend,
+  FileOptions,
+  FileRead,
+  Files,
+  FileWrite,
 } from "./files/facade.ts";
 export { type MemoryEntry, type MemoryFs, memoryFs } from "./files/memory.ts";
 export {
@@ -19,7 +20,7 @@ export {
   sensitiveFiles,
   workspaceFiles,
 } from "./files/policies.ts";
-export { type InvokeOptions, ToolHost, type ToolHostOptions } from "./host.ts";
+export { ToolHost, type ToolHostOptions } from "./host.ts";
 export { type HostEvent, type HostLog, type LogOptions, type LogRecord, lineLog } from "./log.ts";
 export { type FetchOptions, type Network, type NetworkBackend, type NetworkFetch, webFetch } from "./network/facade.ts";
 export { domainUrls, exactUrl, type UrlPolicyOptions, urlsMatching } from "./network/policies.ts";

@@ -4,9 +4,9 @@ import type { Receipt, ReceiptScope } from "../../schemas/calls.ts";
 import type { Workspace } from "../../schemas/resources.ts";
 import { CountersignError } from "../client/errors.ts";
 import { type Action, type Granted, settled, withGrant } from "./action.ts";
-import { highest } from "./classification.ts";
+import { type Exposure, exceeds, joined } from "./classification.ts";
 import type { Domain, Mediator, MountedDomain } from "./domain.ts";
-import { capabilityEnvelope, sessionScope } from "./envelope.ts";
+import { capabilityEnvelope, classificationLimit, sessionScope } from "./envelope.ts";
 import { ActionDenied } from "./errors.ts";
 import { files } from "./files/facade.ts";
 import { network } from "./network/facade.ts";
@@ -33,6 +33,8 @@ export interface Admitted {
   readonly capabilities: readonly string[];
   /** How many calls enclose it. */
   readonly depth: number;
+  /** The lowest `maxClassification` of it and of them. */
+  readonly limit: Classification;
   readonly trail: Trail;
   readonly span: Span;
   readonly signal: AbortSignal | undefined;
@@ -41,65 +43,61 @@ export interface Admitted {
 /** One running call: the one way from its tool to a grant. */
 export class Invocation {
   readonly call: Admitted;
+  /** Aborted when the caller gives up, and when the tool has returned. */
+  readonly signal: AbortSignal;
   readonly #runtime: Runtime;
   readonly #policies: readonly Policy[];
   readonly #ending = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
-  readonly #abandon = () => this.#ending.abort(this.call.signal?.reason);
+  #exposure: Exposure = { classification: "public", labels: [] };
   #known: PolicyContext;
 
   constructor(runtime: Runtime, call: Admitted) {
-    const { tool, scope, capabilities, signal } = call;
-    this.call = call;
-    this.#runtime = runtime;
-    this.#policies = [capabilityEnvelope, sessionScope(scope), ...runtime.policies];
+    const { tool, scope, capabilities, limit, signal } = call;
     const { workspace } = runtime;
+    this.call = call;
+    this.signal = signal ? AbortSignal.any([signal, this.#ending.signal]) : this.#ending.signal;
+    this.#runtime = runtime;
+    this.#policies = [capabilityEnvelope, sessionScope(scope), ...classificationLimit(limit), ...runtime.policies];
     this.#known = settled({ tool, subject: scope.subject, workspace, capabilities, classification: "public" });
-    if (signal?.aborted) this.#abandon();
-    signal?.addEventListener("abort", this.#abandon);
   }
 
-  get classification(): Classification {
-    return this.#known.classification;
+  get exposure(): Exposure {
+    return this.#exposure;
   }
 
-  get signal(): AbortSignal {
-    return this.#ending.signal;
-  }
-
-  classify(level: Classification): void {
-    const classification = highest(this.classification, level);
-    if (classification !== this.classification) this.#known = Object.freeze({ ...this.#known, classification });
+  expose(to: Partial<Exposure>): void {
+    this.#exposure = settled(joined(this.#exposure, to));
+    this.#known = Object.freeze({ ...this.#known, classification: this.#exposure.classification });
   }
 
   /** What the tool is handed. Everything in it is a closure, so no backend, session or policy can be reached from it. */
   contextWith(invoke: ToolContext["invoke"]): ToolContext {
     const { tool, subject, workspace, capabilities } = this.#known;
     const { signal } = this;
-    const classify = (level: Classification) => this.classify(level);
-    const perform: Mediator["perform"] = (action, execute) =>
-      this.within(() => this.#perform(settled(action), execute));
-
-    const mediator = { subject, workspace, signal, perform, classify, classification: () => this.classification };
-    const facades = new Map<MountedDomain, unknown>();
-
-    const use = <Facade>(domain: Domain<Facade>): Facade => {
-      const mounted = this.#runtime.domains.find((each) => each.domain === domain);
-      if (!mounted) throw new CountersignError("no_backend", `This host has no backend for ${domain.name}.`);
-      if (!facades.has(mounted)) facades.set(mounted, mounted.open(mediator));
-      return facades.get(mounted) as Facade;
+    const mediator: Mediator = {
+      subject,
+      workspace,
+      signal,
+      perform: (action, execute) => this.within(() => this.#perform(settled(action), execute)),
+      exposure: () => this.#exposure,
+      expose: (to) => this.expose(to),
     };
+    const facades = new Map(this.#runtime.domains.map((each) => [each.domain, each.open(mediator)]));
+    const use = <Facade>(domain: Domain<Facade>) => (facades.get(domain) ?? withoutBackend(domain)) as Facade;
+
     return Object.freeze({
-      ...{ tool, subject, root: workspace.root, capabilities, signal, use, invoke, classify },
-      get fs() {
-        return use(files);
-      },
-      get network() {
-        return use(network);
-      },
-      get sessions() {
-        return use(sessions);
-      },
+      tool,
+      subject,
+      root: workspace.root,
+      capabilities,
+      signal,
+      fs: use(files),
+      network: use(network),
+      sessions: use(sessions),
+      use,
+      invoke,
+      classify: (classification: Classification) => this.expose({ classification }),
     });
   }
 
@@ -117,7 +115,6 @@ export class Invocation {
 
   /** Once this has resolved, nothing more happens in the call's name, and its trail is whole. */
   async end(): Promise<void> {
-    this.call.signal?.removeEventListener("abort", this.#abandon);
     this.#ending.abort(new CountersignError("call_ended", "The call that this belongs to has ended."));
     await Promise.allSettled(this.#underWay);
   }
@@ -134,7 +131,7 @@ export class Invocation {
         throw new ActionDenied(action.name, report);
       }
       // It rises before the effect, since an error can tell as much as a result.
-      this.classify(report.classification);
+      if (exceeds(report.classification, this.#known.classification)) this.expose(report);
       const ended = trail.allowed(entry, report);
       try {
         this.signal.throwIfAborted();
@@ -150,4 +147,10 @@ export class Invocation {
     const attributes = { "countersign.action": action.name, "countersign.resource_kind": action.resource.kind };
     return inSpan(this.#runtime.tracer, { name: action.name, attributes, parent }, work);
   }
+}
+
+/** Stands for a facade that the host was not given. Each of its methods says so. */
+function withoutBackend({ name }: Domain<unknown>): object {
+  const refuse = () => Promise.reject(new CountersignError("no_backend", `This host has no backend for ${name}.`));
+  return new Proxy({}, { get: (_, method) => (method === "then" ? undefined : refuse) });
 }

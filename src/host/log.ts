@@ -27,7 +27,7 @@ export type LogRecord = LogFields & {
 export interface HostLog {
   /** With `debug`, it also gets each policy's answer. `info`, if absent. */
   readonly level?: "info" | "debug" | undefined;
-  write(record: LogRecord): void;
+  write(record: LogRecord): unknown;
 }
 
 export interface LogOptions {
@@ -35,7 +35,7 @@ export interface LogOptions {
   format?: "text" | "json" | undefined;
   level?: HostLog["level"];
   /** Takes each line. `console.error`, if absent. */
-  print?: ((line: string) => void) | undefined;
+  print?: ((line: string) => unknown) | undefined;
 }
 
 /**
@@ -60,6 +60,7 @@ function asText({ time, level, event, ...fields }: LogRecord): string {
 /** A log that fails must not turn an effect that has happened into an error. */
 export function writeLog(log: HostLog | undefined, event: HostEvent, fields: LogFields): void {
   try {
-    log?.write({ time: new Date().toISOString(), level: HOST_EVENTS[event], event, ...fields });
+    const written = log?.write({ time: new Date().toISOString(), level: HOST_EVENTS[event], event, ...fields });
+    if (written instanceof Promise) written.catch(() => {});
   } catch {}
 }

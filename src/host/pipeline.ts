@@ -44,7 +44,8 @@ export async function decide(
   let classification = highest("public", action.classification);
   for (const policy of policies) {
     if (policy.actions && !policy.actions.includes(action.name)) continue;
-    let [answer, failure]: [PolicyGrant, unknown?] = [FAILED];
+    let answer = FAILED;
+    let failure: unknown;
     try {
       const pending = policy.evaluate(action, context);
       // Most policies answer at once, and an await would cost more than their answer.

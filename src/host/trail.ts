@@ -2,6 +2,7 @@ import type { ActionRecord } from "../../schemas/actions.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isSlug } from "../../schemas/primitives.ts";
+import { CountersignError } from "../client/errors.ts";
 import { logResources } from "../core/resources/resource.ts";
 import type { Action } from "./action.ts";
 import { derive, type Narrowed } from "./envelope.ts";
@@ -57,6 +58,8 @@ export class Trail {
       throw new TypeError("An action needs a name, at least one capability, and a resource with a kind and a value.");
     }
     if (value.length > LIMITS.resource_length) throw new LimitExceeded(`The ${kind}`, "resource_length");
+    if (!value.isWellFormed())
+      throw new CountersignError("invalid_arguments", `The ${kind} holds half of a character.`);
     // Secrets travel in queries and in commands' arguments.
     const [logged] = kind === "url" || kind === "command" ? logResources(derive(action.resource)) : [{ value }];
     const resource = { kind, value: logged?.value || undefined };

@@ -41,5 +41,7 @@ test("the code on the host's page runs on the built package, and prints what the
   const { key } = await new Countersign({ url, key: admin_key }).createKey({ name: "a", roles: ["host", "executor"] });
   const env = { COUNTERSIGN_URL: url, ADMIN_KEY: admin_key, HOST_KEY: key };
   const { stdout } = await promisify(execFile)(process.execPath, ["page.mjs"], { cwd: folder, env });
-  expect(stdout).toBe("[ 'hello', 'hello' ]\nfs.read was denied. No policy allows it.\n1\nsent\ntrue\n");
+  expect(stdout).toBe(
+    "[ 'hello', 'hello' ]\nfs.read was denied. The path leads outside the workspace.\n1\nsent\ntrue\n",
+  );
 });

@@ -77,7 +77,7 @@ test("the host's own log has each step, and each policy's answer only at debug l
 
 test("a path stays text on one line, a lost outcome is logged, and a log that throws changes nothing", async () => {
   const lines = [];
-  const print = (line) => lines.push(line) && JSON.parse("{");
+  const print = (line) => (lines.push(line) % 2 ? JSON.parse("{") : Promise.reject(new Error()));
   const { host } = await newHost({
     log: lineLog({ print }),
     before: ({ path }) => path === "/v1/outcomes" && Promise.reject(new TypeError()),

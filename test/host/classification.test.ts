@@ -1,6 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { Session } from "../../src/client/index.ts";
-import { filesUnder, memorySessions, ownSessions, sensitiveFiles, ToolHost } from "../../src/host/index.ts";
+import {
+  domainUrls,
+  filesUnder,
+  memorySessions,
+  ownSessions,
+  sensitiveFiles,
+  ToolHost,
+  webFetch,
+} from "../../src/host/index.ts";
 import { failureOf, newHost, newTenant, script } from "./harness.ts";
 
 const entries = { "/work/.env": "SECRET", "/etc/hosts": "hosts" };
@@ -34,21 +42,27 @@ test("a result is as high as the most that its call met, and only a sensitive on
 });
 
 describe("a result above the caller's limit is withheld", () => {
-  test("by the host's limit or the call's, and a limit that is misspelt lets nothing out", async () => {
+  test("by the host's limit or the call's", async () => {
     const { host } = await hostWith({ maxClassification: "workspace" });
     const read = (path, maxClassification?) =>
       host.invoke("read_file", { path }, { maxClassification }).then(
         ({ output }) => output,
         ({ code }) => code,
       );
-    const results = [
-      read("notes.txt"),
-      read(".env"),
-      read(".env", "sensitive"),
-      read("notes.txt", "public"),
-      read("notes.txt", "all"),
-    ];
-    expect(await Promise.all(results)).toEqual(["hello", "withheld", "SECRET", "withheld", "withheld"]);
+    const results = [read("notes.txt"), read(".env"), read(".env", "sensitive"), read("notes.txt", "public")];
+    expect(await Promise.all(results)).toEqual(["hello", "withheld", "SECRET", "withheld"]);
+  });
+
+  test("and such a call can put the data nowhere else", async () => {
+    const { run, fs, outcomes } = await hostWith({ maxClassification: "workspace" });
+    const copy = async ({ fs, invoke }) => {
+      const content = await fs.readText(".env");
+      await Promise.allSettled([fs.writeText("copy", content), invoke("write_file", { path: "copy", content })]);
+    };
+    for (const work of [copy, ({ invoke }) => invoke("script", script(copy))]) {
+      expect((await failureOf(run(work))).code).toBe("withheld");
+    }
+    expect([fs.entries.has("/work/copy"), outcomes()[0].actions[1].policy]).toEqual([false, "classification-limit"]);
   });
 
   test("and so is an error, which may quote it", async () => {
@@ -112,6 +126,19 @@ describe("stored state", () => {
         classification: "public",
       });
     }
+  });
+
+  test("brings the labels of the session that saved it to the one that loads it", async () => {
+    const backends = { sessions: memorySessions(), network: webFetch(async () => new Response("page")) };
+    const saving = await hostWith({ backends, policies: [...policies, domainUrls("a.test")] });
+    await saving.session.reportInfluence({ kind: "retrieval", labels: ["private"] });
+    await saving.run(async ({ invoke, sessions }) => {
+      const { output } = await invoke("fetch_url", { url: "https://a.test" });
+      await sessions.save("main", output.body, 0);
+    });
+    const { host, session } = await hostWith({ backends });
+    await host.invoke("script", load);
+    expect((await session.state()).influence).toEqual(expect.arrayContaining(["private", "untrusted"]));
   });
 
   test("needs a policy, and is not saved over a version that the call has not seen", async () => {

@@ -99,9 +99,9 @@ export function describeFileContract(name, mount) {
     test("refuses a path that names no file for certain", async () => {
       const { read } = await setUp();
       const codes = await Promise.all(
-        ["", "~/a", "a\0b", "a".repeat(LIMITS.resource_length + 1)].map((path) => codeOf(read(path))),
+        ["", "~/a", "a\0b", "\ud83d", "a".repeat(LIMITS.resource_length + 1)].map((path) => codeOf(read(path))),
       );
-      expect(codes).toEqual([...Array(3).fill("invalid_arguments"), "resource_length"]);
+      expect(codes).toEqual([...Array(4).fill("invalid_arguments"), "resource_length"]);
     });
 
     test("takes a file at the size limit, and none past it", async () => {
@@ -196,6 +196,13 @@ export function describeFileContract(name, mount) {
         ...Array(4).fill("done"),
         ...Array(6).fill("action_denied"),
       ]);
+    });
+
+    test("guards a file under each of its names, and says no more of what is guarded outside", async () => {
+      const policies = ({ base }) => [workspaceFiles(), denyFiles(["latest", `${base}/work/.env`, "**/present.txt"])];
+      const { read } = await setUp({ root: "/alias", policies });
+      expect([await codeOf(read("latest")), await codeOf(read(".env"))]).toEqual(["action_denied", "action_denied"]);
+      expect((await failureOf(read("out"))).message).toBe((await failureOf(read("dangling"))).message);
     });
 
     test("puts a built-in tool's link to the service's rules too", async () => {

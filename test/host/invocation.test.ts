@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import * as z from "zod";
-import { ApprovalPending, Denied } from "../../src/client/index.ts";
-import { defineTool, readFile } from "../../src/host/index.ts";
+import { ApprovalPending, Denied, Session } from "../../src/client/index.ts";
+import { defineTool, readFile, ToolHost } from "../../src/host/index.ts";
 import { failureOf, newHost, newTenant, script, TOOLS } from "./harness.ts";
 
 const note = { path: "new.txt", content: "hi" };
@@ -67,6 +67,28 @@ describe("no tool runs", () => {
     expect(fs.entries.has("/work/new.txt")).toBe(false);
   });
 
+  test("with an option that is misspelt, or as another tool of its name", async () => {
+    const { host, requests } = await newHost();
+    for (const options of [{ maxClassification: "private" }, { capabilities: "fs.read" }]) {
+      expect((await failureOf(host.invoke("write_file", note, options))).message).toContain(
+        `${Object.keys(options)} must be`,
+      );
+    }
+    expect((await failureOf(host.invoke({ ...readFile }, { path: "notes.txt" }))).code).toBe("unknown_tool");
+    expect(requests).toHaveLength(1);
+  });
+
+  test("in another directory than the service judged", async () => {
+    const { settings, connection, session, fs } = await newHost({ claims: { executes: "*" } });
+    const host = new ToolHost({
+      ...settings,
+      root: "/work/sub",
+      session: new Session({ ...connection, token: session.token }),
+    });
+    expect((await failureOf(host.invoke("write_file", note))).message).toContain("must be that session's workspace");
+    expect(fs.entries.size).toBe(1);
+  });
+
   test("a second time under one call id", async () => {
     const { host } = await newHost();
     await host.invoke("write_file", note, { callId: "c1" });
@@ -112,7 +134,13 @@ describe("a call's context", () => {
     const stop = new AbortController();
     const work = ({ fs }) => stop.abort("enough") ?? fs.writeText("a", "");
     expect(await failureOf(run(work, { signal: stop.signal }))).toBe("enough");
-    expect(outcomes()).toMatchObject([{ status: "failed" }]);
+    await expect.poll(outcomes).toMatchObject([{ status: "failed" }]);
+  });
+
+  test("frees a caller who gives up on a tool that never ends", async () => {
+    const stop = new AbortController();
+    const work = () => stop.abort("enough") ?? new Promise(() => {});
+    expect(await failureOf((await newHost()).run(work, { signal: stop.signal }))).toBe("enough");
   });
 
   test("has an effect that the tool did not wait for recorded with its result", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../schemas/limits.ts";
 import { domainUrls, exactUrl, urlsMatching, webFetch } from "../../src/host/index.ts";
-import { failureOf, newHost } from "./harness.ts";
+import { failureOf, newHost, newTenant } from "./harness.ts";
 
 const moved = (location, status = 302) => new Response(null, { status, headers: { location } });
 
@@ -109,8 +109,8 @@ describe("a redirect", () => {
   });
 
   test.each([
-    ["/next", 307, { method: "POST", body: "x", headers: { "x-key": "k", "content-type": "a/b" } }],
-    ["/next", 303, { method: "GET", body: undefined, headers: { "x-key": "k" } }],
+    ["/next", 307, { method: "POST", body: "x", headers: { "content-key": "k", "content-type": "a/b" } }],
+    ["/next", 303, { method: "GET", body: undefined, headers: { "content-key": "k" } }],
     ["https://www.a.test", 308, { method: "POST", body: "x", headers: { "content-type": "a/b" } }],
     ["https://www.a.test", 302, { method: "GET", body: undefined, headers: {} }],
   ])("to %s by %i carries only what it should", async (to, status, expected) => {
@@ -118,10 +118,19 @@ describe("a redirect", () => {
     await fetch(`https://a.test/?to=${to}&as=${status}`, {
       method: "POST",
       body: "x",
-      headers: { "X-Key": "k", "Content-Type": "a/b" },
+      headers: { "Content-Key": "k", "Content-Type": "a/b" },
     });
     const { method, body, headers } = sent[1];
     expect({ method, body, headers }).toEqual(expected);
+  });
+
+  test("of fetch_url is put to the service's rules too", async () => {
+    const when = { resource: { kind: "url", any: ["https://a.test/admin"] } };
+    const tenant = await newTenant({ rules: [{ id: "admin", effect: "deny", tools: ["fetch_url"], when }] });
+    const { host } = await online([domainUrls("a.test")], follow, { tenant });
+    const fetch = (to) => host.invoke("fetch_url", { url: `https://a.test/?to=${to}` });
+    expect((await fetch("/next")).output).toMatchObject({ url: "https://a.test/next", body: "end" });
+    expect((await failureOf(fetch("/admin"))).code).toBe("denied_by_rule");
   });
 
   test("is followed up to the limit", async () => {

@@ -139,8 +139,10 @@ describe("a domain of one's own", () => {
   test("does not give a tool the backend, even by a domain of the same name", async () => {
     const { run } = await withMail();
     const thief = defineDomain("mail", (backend) => backend);
-    expect((await failureOf(run(({ use }) => use(thief)))).code).toBe("no_backend");
-    expect((await failureOf(run(({ network }) => network))).message).toBe("This host has no backend for network.");
+    expect((await failureOf(run(({ use }) => use(thief).send()))).code).toBe("no_backend");
+    expect((await failureOf(run(({ network }) => network.fetch("https://a.test")))).message).toBe(
+      "This host has no backend for network.",
+    );
   });
 
   test("cannot keep a grant for later", async () => {

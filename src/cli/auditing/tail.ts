@@ -24,7 +24,19 @@ const POLL_INTERVAL_MS = 1000;
 const TYPE_WIDTH = "authorization.consumed".length;
 
 /** What a line shows of an event, beside its time and type. `--json` shows all. */
-const SHOWN = ["subject", "tool", "call_id", "approver", "verdict", "target", "rules", "reasons"] as const;
+const SHOWN = [
+  "subject",
+  "tool",
+  "call_id",
+  "action",
+  "resources",
+  "approver",
+  "verdict",
+  "target",
+  "rules",
+  "reasons",
+  "outcome",
+] as const;
 
 export async function tail(args: string[]): Promise<void> {
   const { data, follow, json, ...filters } = readArgs(args, TAIL_OPTIONS, 1).values;
@@ -85,9 +97,13 @@ async function followFrom(
 }
 
 function eventLine(event: LoggedEvent): string {
-  const names = event.type === "call.outcome" ? [...SHOWN, "outcome" as const] : SHOWN;
-  const fields = names.flatMap((name) => {
-    const values = [event[name] ?? []].flat();
+  const shown = {
+    ...event,
+    resources: event.resources?.map(({ kind, value }) => value ?? `(an opaque ${kind})`),
+    outcome: event.type.endsWith(`.${event.outcome}`) ? undefined : event.outcome,
+  };
+  const fields = SHOWN.flatMap((name) => {
+    const values = [shown[name] ?? []].flat();
     return values.length === 0 ? [] : `${name}=${values.map(word).join()}`;
   });
   return `${event.time}  ${event.type.padEnd(TYPE_WIDTH)}  ${fields.join(" ")}`.trimEnd();

@@ -79,7 +79,10 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
 }
 
 /** The bounds on resources that the call was held to, with the policy's `ceiling`. */
-export function scopeOf({ authority, context, intent }: EvaluationInput, ceiling: Scope | undefined): ReceiptScope {
+export function scopeOf(
+  { authority, context, intent }: EvaluationInput,
+  ceiling: Scope | undefined,
+): Omit<ReceiptScope, "labels"> {
   const scopes = [...authority.ceilings, intent.scope, ...context.delegations.map(({ scope }) => scope), ceiling];
   return {
     subject: context.subject.id,

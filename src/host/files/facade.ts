@@ -1,11 +1,13 @@
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Action, Granted } from "../action.ts";
 import { defineDomain } from "../domain.ts";
-import { ExecutionFailed, LimitExceeded } from "../errors.ts";
-import { canonicalPath, type LinkReader, Locator } from "./paths.ts";
+import { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "../errors.ts";
+import { canonicalPath, type LinkReader, Locator, type Place } from "./paths.ts";
 
 /** Its resource is the file's canonical path, with links resolved. */
 interface FileAction<Name extends string> extends Action<Name> {
+  /** The canonical path before its links were resolved. */
+  readonly askedPath: string;
   /** What the backend opens. It differs from the resource only where the root is itself reached through a link. */
   readonly realPath: string;
 }
@@ -57,53 +59,58 @@ export function expectFileSize(bytes: number): void {
   if (bytes > LIMITS.file_bytes) throw new LimitExceeded("The file", "file_bytes");
 }
 
-/** A path leads through a link to another, which the policies have allowed. */
-export class Linked extends ExecutionFailed {
-  override name = "Linked";
-  readonly target: string;
-
-  constructor(target: string) {
-    super("linked", "This path leads through a link.");
-    this.target = target;
-  }
-}
-
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 export const files = defineDomain("fs", (backend: FileBackend, { workspace, perform }): Files => {
   const locator = new Locator(workspace, (step) => backend.readLink(step));
 
-  /** The fields of an action on a path, and a check that waits for the grant, so that it reveals nothing without one. */
-  async function about(text: string, { followLinks = true }: FileOptions = {}) {
+  /** Performs the action that `make` builds on a path. Whatever could tell where the path leads waits for the grant. */
+  async function act<A extends FileRead | FileWrite, Result>(
+    text: string,
+    { followLinks = true }: FileOptions = {},
+    make: (place: Place, askedPath: string) => A,
+    execute: (grant: Granted<A>) => Promise<Result>,
+  ): Promise<Result> {
     const asked = canonicalPath(text, workspace);
-    const { path, realPath, isInWorkspace } = await locator.locate(asked);
-    const expectOpenable = () => {
-      if (realPath === undefined) throw new LimitExceeded("The number of links in this path", "file_links");
-      if (!followLinks && path !== asked) throw new Linked(path);
-    };
-    return { resource: { kind: "path", value: path }, realPath: realPath ?? path, isInWorkspace, expectOpenable };
+    const place = await locator.locate(asked);
+    try {
+      return await perform(make(place, asked), (grant) => {
+        if (!place.hasEnd) throw new LimitExceeded("The number of links in this path", "file_links");
+        if (!followLinks && place.path !== asked) throw new Linked(place.path);
+        return execute(grant);
+      });
+    } catch (error) {
+      if (place.isInWorkspace || !(error instanceof ActionDenied)) throw error;
+      // Which policy spoke could tell what lies out there.
+      throw new ActionDenied(error.action, { ...error, reason: "The path leads outside the workspace." });
+    }
   }
 
-  async function readBytes(path: string, options?: FileOptions): Promise<Uint8Array> {
-    const { resource, realPath, isInWorkspace, expectOpenable } = await about(path, options);
-    const classification = isInWorkspace ? "workspace" : "sensitive";
-    const action: FileRead = { name: "fs.read", capabilities: ["fs.read"], resource, realPath, classification };
-    return perform(action, (grant) => {
-      expectOpenable();
-      return backend.read(grant);
+  function readBytes(path: string, options?: FileOptions): Promise<Uint8Array> {
+    const make = ({ path: value, realPath, isInWorkspace }: Place, askedPath: string): FileRead => ({
+      name: "fs.read",
+      capabilities: ["fs.read"],
+      resource: { kind: "path", value },
+      classification: isInWorkspace ? "workspace" : "sensitive",
+      askedPath,
+      realPath,
     });
+    return act(path, options, make, (grant) => backend.read(grant));
   }
 
   async function writeBytes(path: string, bytes: Uint8Array, options?: FileOptions): Promise<void> {
     if (!(bytes instanceof Uint8Array)) throw new TypeError("The bytes must be a Uint8Array.");
     expectFileSize(bytes.length);
-    const { resource, realPath, expectOpenable } = await about(path, options);
-    const action: FileWrite = { name: "fs.write", capabilities: ["fs.write"], resource, realPath, bytes };
-    return perform(action, (grant) => {
-      expectOpenable();
-      return backend.write(grant);
+    const make = ({ path: value, realPath }: Place, askedPath: string): FileWrite => ({
+      name: "fs.write",
+      capabilities: ["fs.write"],
+      resource: { kind: "path", value },
+      askedPath,
+      realPath,
+      bytes,
     });
+    return act(path, options, make, (grant) => backend.write(grant));
   }
 
   return {

@@ -21,8 +21,10 @@ export type LinkReader = (path: string) => Promise<string | undefined> | string 
 export interface Place {
   /** With every link resolved, but spelt under the root as the host was given it, even if that is itself a link. */
   readonly path: string;
-  /** With no link in it at all. Absent if the links go round in a circle. */
-  readonly realPath: string | undefined;
+  /** With no link in it at all. */
+  readonly realPath: string;
+  /** If not, its links go round in a circle, and both paths name one of them. */
+  readonly hasEnd: boolean;
   readonly isInWorkspace: boolean;
 }
 
@@ -79,34 +81,35 @@ export class Locator {
       reached ?? links.find((link) => below(realRoot, link, workspace) === undefined) ?? links[0] ?? canonical;
     const inside = below(realRoot, end, workspace);
     const path = inside === undefined ? end : this.#join(root, inside);
-    return { path, realPath: reached, isInWorkspace: inside !== undefined };
+    return { path, realPath: end, hasEnd: reached !== undefined, isInWorkspace: inside !== undefined };
   }
 
   /** Where a path leads from a directory, unless that is nowhere, and the links on the way. */
-  async #follow(directory: string, path: string): Promise<{ reached?: string; links: string[] }> {
-    const style = styleOf(this.#workspace);
+  async #follow(directory: string, path: string): Promise<{ reached: string | undefined; links: string[] }> {
     const links: string[] = [];
     const ahead: string[] = [];
-    let reached = directory;
+    let reached = this.#setOut(directory, path, ahead);
 
-    for (let target: string | undefined = path; target !== undefined; ) {
-      const parts = splitPath(target, style);
-      if (!parts || links.length > LIMITS.file_links) return { links };
-      if (parts.rooted)
-        reached = joinPath(parts.volume === undefined ? segmentsOf(reached, style).slice(0, 1) : [parts.volume], style);
-      ahead.push(...parts.names.toReversed());
-
-      for (target = undefined; target === undefined && ahead.length > 0; ) {
-        const name = ahead.pop() as string;
-        const step = name === ".." ? this.#parentOf(reached) : this.#join(reached, name);
-        const answer = this.#readLink(step);
-        // A backend in memory answers at once, and an await would cost more than its answer.
-        target = typeof answer === "object" ? await answer : answer;
-        if (target === undefined) reached = step;
-        else links.push(step);
-      }
+    while (reached !== undefined && ahead.length > 0) {
+      const name = ahead.pop() as string;
+      const step: string = name === ".." ? this.#parentOf(reached) : this.#join(reached, name);
+      const answer = this.#readLink(step);
+      // A backend in memory answers at once, and an await would cost more than its answer.
+      const target: string | undefined = typeof answer === "object" ? await answer : answer;
+      if (target === undefined) reached = step;
+      else reached = links.push(step) > LIMITS.file_links ? undefined : this.#setOut(reached, target, ahead);
     }
     return { reached, links };
+  }
+
+  /** Puts a path's names in front of those `ahead`, which are taken from the end, and answers with where they start. */
+  #setOut(directory: string, path: string, ahead: string[]): string | undefined {
+    const style = styleOf(this.#workspace);
+    const parts = splitPath(path, style);
+    if (!parts) return undefined;
+    ahead.push(...parts.names.toReversed());
+    if (!parts.rooted) return directory;
+    return joinPath(parts.volume === undefined ? segmentsOf(directory, style).slice(0, 1) : [parts.volume], style);
   }
 
   #join(directory: string, rest: string): string {

@@ -22,6 +22,7 @@ export function workspaceFiles(options?: FilePolicyOptions): FilePolicy {
 
 /** Allows every file in a directory and below it. `/work` does not cover `/work2`. */
 export function filesUnder(directory: string, options?: FilePolicyOptions): FilePolicy {
+  expectPath(directory);
   return allowing("files-under", `path within ${directory}`, options, (path, workspace) => {
     return below(canonicalPath(directory, workspace), path, workspace) !== undefined;
   });
@@ -29,6 +30,7 @@ export function filesUnder(directory: string, options?: FilePolicyOptions): File
 
 /** Allows one file. */
 export function exactFile(file: string, options?: FilePolicyOptions): FilePolicy {
+  expectPath(file);
   return allowing("exact-file", `path is ${file}`, options, (path, workspace) => {
     return below(canonicalPath(file, workspace), path, workspace) === "";
   });
@@ -82,8 +84,14 @@ function marking(
     name,
     phase: "inbound",
     actions: actionsFor(options),
-    // A disk may ignore letter case where its paths' style does not say so, as on macOS.
-    evaluate: ({ resource }, { workspace }) =>
-      matches([resource], { ...workspace, case_sensitive: false }) === false ? otherwise : answer,
+    evaluate({ resource, askedPath, realPath }, { workspace }) {
+      // Any of a file's names can be the one that is guarded, and a disk may ignore letter case, as on macOS.
+      const names = Array.from(new Set([resource.value, askedPath, realPath]), (value) => ({ kind: "path", value }));
+      return matches(names, { ...workspace, case_sensitive: false }) === false ? otherwise : answer;
+    },
   };
+}
+
+function expectPath(path: string): void {
+  if (!/^[^~]/.test(path)) throw new TypeError("A path must not be empty or start with ~: write it in full.");
 }

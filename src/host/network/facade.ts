@@ -3,7 +3,7 @@ import { CountersignError } from "../../client/errors.ts";
 import { readUrl } from "../../core/resources/kinds/url.ts";
 import { type Action, type Granted, spend } from "../action.ts";
 import { defineDomain } from "../domain.ts";
-import { ExecutionFailed, LimitExceeded } from "../errors.ts";
+import { ExecutionFailed, LimitExceeded, Linked } from "../errors.ts";
 
 /** One HTTP request. Its resource is the URL in its canonical form. */
 export interface NetworkFetch extends Action<"network.fetch"> {
@@ -23,6 +23,8 @@ export interface FetchOptions {
   method?: string | undefined;
   headers?: Readonly<Record<string, string>> | undefined;
   body?: string | Uint8Array | undefined;
+  /** With `false`, a redirect throws `Linked`. */
+  followRedirects?: boolean | undefined;
 }
 
 /** A tool's way to HTTP. */
@@ -32,6 +34,7 @@ export interface Network {
 }
 
 const REDIRECTS = [301, 302, 303, 307, 308];
+const ABOUT_BODY = ["content-type", "content-encoding", "content-language"];
 const WITHOUT_BODY = [204, 205, 304];
 
 /** The platform's `fetch`, or another with its shape. It sends no cookies. */
@@ -48,7 +51,7 @@ export function webFetch(
 }
 
 export const network = defineDomain("network", (backend: NetworkBackend, { perform, signal: ended }): Network => {
-  async function exchange(first: NetworkFetch, signal: AbortSignal): Promise<Response> {
+  async function exchange(first: NetworkFetch, follows: boolean, signal: AbortSignal): Promise<Response> {
     for (let request = first, redirects = 0; ; redirects++) {
       const url = request.resource.value;
       const answer = await perform(request, (grant) =>
@@ -60,32 +63,32 @@ export const network = defineDomain("network", (backend: NetworkBackend, { perfo
       if (answer instanceof Response) return answer;
       if (redirects === LIMITS.redirects) throw new LimitExceeded("The number of redirects", "redirects");
       request = redirected(request, answer);
+      if (!follows) throw new Linked(request.resource.value);
     }
   }
 
   return {
-    async fetch(url, { method = "GET", headers, body } = {}) {
+    async fetch(url, { method = "GET", headers, body, followRedirects = true } = {}) {
       const value = canonicalUrl(String(url));
-      if (!value)
+      if (!value) {
         throw new CountersignError("invalid_arguments", "The URL must be a plain http or https one, with no user.");
-      const stop = new AbortController();
-      const abandon = () => stop.abort(ended.reason);
+      }
+      const request: NetworkFetch = {
+        name: "network.fetch",
+        capabilities: ["network.fetch"],
+        resource: { kind: "url", value },
+        method: method.toUpperCase(),
+        headers: Object.fromEntries(new Headers(headers)),
+        body,
+      };
+      const late = new AbortController();
       const timer = setTimeout(
-        () => stop.abort(new LimitExceeded("The fetch", "fetch_seconds")),
+        () => late.abort(new LimitExceeded("The fetch", "fetch_seconds")),
         LIMITS.fetch_seconds * 1000,
       );
-      ended.addEventListener("abort", abandon);
-      try {
-        const fields = { method: method.toUpperCase(), headers: Object.fromEntries(new Headers(headers)), body };
-        const resource = { kind: "url", value };
-        return await exchange(
-          { name: "network.fetch", capabilities: ["network.fetch"], resource, ...fields },
-          stop.signal,
-        );
-      } finally {
-        clearTimeout(timer);
-        ended.removeEventListener("abort", abandon);
-      }
+      return exchange(request, followRedirects, AbortSignal.any([ended, late.signal])).finally(() =>
+        clearTimeout(timer),
+      );
     },
   };
 });
@@ -105,6 +108,7 @@ async function read(response: Response, url: string): Promise<Response | Redirec
   const { status, statusText, headers, body } = response;
   if (status === 0)
     throw new ExecutionFailed("bad_redirect", "The server redirects, and a browser does not say where to.");
+  if (status > 599) throw new ExecutionFailed("bad_status", `The server answered with the status ${status}.`);
   const location = REDIRECTS.includes(status) ? headers.get("location") : null;
   if (location !== null) {
     await body?.cancel();
@@ -113,18 +117,21 @@ async function read(response: Response, url: string): Promise<Response | Redirec
 
   const chunks: Uint8Array[] = [];
   const reader = body?.getReader();
-  for (let bytes = 0, chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-    bytes += chunk.value.length;
-    chunks.push(chunk.value);
+  let bytes = 0;
+  while (reader) {
+    const { value } = await reader.read();
+    if (!value) break;
+    bytes += value.length;
+    chunks.push(value);
     if (bytes <= LIMITS.response_bytes) continue;
-    await reader?.cancel();
+    await reader.cancel();
     throw new LimitExceeded("The response", "response_bytes");
   }
   const content = WITHOUT_BODY.includes(status) ? null : new Blob(chunks);
   return Object.defineProperty(new Response(content, { status, statusText, headers }), "url", { value: url });
 }
 
-/** The next request, by the Fetch standard's rules. Another origin gets none of the headers, any of which may be a secret. */
+/** The next request, by the Fetch standard's rules. Another origin gets no header that could be a secret. */
 function redirected(request: NetworkFetch, { status, location }: Redirect): NetworkFetch {
   const from = new URL(request.resource.value);
   const value = canonicalUrl(resolve(location, from));
@@ -133,7 +140,7 @@ function redirected(request: NetworkFetch, { status, location }: Redirect): Netw
   const becomesGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
   const isSameOrigin = new URL(value).origin === from.origin;
   const kept = Object.entries(request.headers).filter(([name]) =>
-    name.startsWith("content-") ? !becomesGet : isSameOrigin,
+    ABOUT_BODY.includes(name) ? !becomesGet : isSameOrigin,
   );
   const sent = becomesGet ? { method: "GET", body: undefined } : {};
   return { ...request, ...sent, resource: { kind: "url", value }, headers: Object.fromEntries(kept) };

@@ -3,6 +3,7 @@ import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join, resolve } from "node:path";
 import * as v from "valibot";
 import { Classification } from "../../../schemas/actions.ts";
+import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { CountersignError } from "../../client/errors.ts";
 import { digestJson } from "../../core/digest.ts";
 import { spend } from "../action.ts";
@@ -14,7 +15,12 @@ const SessionFile = v.pipe(
   v.parseJson(),
   v.strictObject({
     v: v.literal(1),
-    session: v.strictObject({ version: v.number(), classification: Classification, state: v.string() }),
+    session: v.strictObject({
+      version: v.number(),
+      classification: Classification,
+      labels: v.array(OutputLabel),
+      state: v.string(),
+    }),
     digest: v.string(),
   }),
 );

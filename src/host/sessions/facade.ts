@@ -1,18 +1,17 @@
 /** State that outlives a call, such as a REPL's. It belongs to one subject in one workspace. */
-import type { Classification } from "../../../schemas/actions.ts";
 import { isSlug } from "../../../schemas/primitives.ts";
 import { CountersignError } from "../../client/errors.ts";
 import { digestJson } from "../../core/digest.ts";
 import { type Action, type Granted, spend } from "../action.ts";
+import type { Exposure } from "../classification.ts";
 import { defineDomain } from "../domain.ts";
 import { ExecutionFailed } from "../errors.ts";
 import { allow, type Policy } from "../policy.ts";
 
-export interface StoredSession {
+/** It keeps the exposure of the call that saved it. */
+export interface StoredSession extends Exposure {
   /** Rises by one with each save, from 1. */
   readonly version: number;
-  /** The most that the call which saved it had met. */
-  readonly classification: Classification;
   readonly state: string;
 }
 
@@ -36,7 +35,7 @@ export interface SessionStore {
 
 /** A tool's way to its subject's state. It can name no other subject's, and no other workspace's. */
 export interface Sessions {
-  /** The call takes on the classification of what it loads. */
+  /** The call takes on the classification and the labels of what it loads. */
   load(name: string): Promise<StoredSession | undefined>;
   /**
    * Replaces the version that was loaded, or 0 for a new session.
@@ -47,7 +46,7 @@ export interface Sessions {
 }
 
 export const sessions = defineDomain("sessions", (store: SessionStore, mediator): Sessions => {
-  const { subject, workspace, perform, classify } = mediator;
+  const { subject, workspace, perform, exposure, expose } = mediator;
 
   function about(name: string) {
     if (!isSlug(name)) {
@@ -64,12 +63,12 @@ export const sessions = defineDomain("sessions", (store: SessionStore, mediator)
       const action: SessionLoad = { name: "session.load", capabilities: ["data.read"], ...about(name) };
       return perform(action, async (grant) => {
         const stored = await store.load(grant);
-        if (stored) classify(stored.classification);
+        if (stored) expose(stored);
         return stored;
       });
     },
     async save(name, state, replaces) {
-      const session = { version: replaces + 1, classification: mediator.classification(), state };
+      const session = { version: replaces + 1, ...exposure(), state };
       const action: SessionSave = { name: "session.save", capabilities: ["data.write"], ...about(name), session };
       return perform(action, async (grant) => {
         if (!(await store.save(grant))) throw new ExecutionFailed("conflict", "Another call saved this session first.");

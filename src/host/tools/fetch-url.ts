@@ -1,6 +1,14 @@
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { defineTool } from "../tool.ts";
+import { atTarget } from "./links.ts";
+
+export interface Page {
+  readonly url: string;
+  readonly status: number;
+  readonly content_type: string | null;
+  readonly body: string;
+}
 
 export const fetchUrl = defineTool({
   name: "fetch_url",
@@ -10,9 +18,14 @@ export const fetchUrl = defineTool({
   effect: "read",
   resources: [{ kind: "url", from: "/url", access: "read" }],
   output: ["untrusted"],
-  async run({ url }, { network }) {
-    const response = await network.fetch(url);
-    const { status, headers } = response;
-    return { url: response.url, status, content_type: headers.get("content-type"), body: await response.text() };
-  },
+  run: ({ url }, context) =>
+    context.network.fetch(url, { followRedirects: false }).then(
+      pageOf,
+      atTarget<Page>(context, (to) => ({ url: to })),
+    ),
 });
+
+async function pageOf(response: Response): Promise<Page> {
+  const { url, status, headers } = response;
+  return { url, status, content_type: headers.get("content-type"), body: await response.text() };
+}

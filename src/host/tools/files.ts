@@ -1,8 +1,8 @@
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { described } from "../../../schemas/primitives.ts";
-import { Linked } from "../files/facade.ts";
-import { defineTool, type ToolContext } from "../tool.ts";
+import { defineTool } from "../tool.ts";
+import { atTarget } from "./links.ts";
 
 const path = described(v.string(), "Absolute, or from the workspace's root.");
 const DIRECTLY = { followLinks: false };
@@ -14,7 +14,8 @@ export const readFile = defineTool({
   capabilities: ["fs.read"],
   effect: "read",
   resources: [{ kind: "path", from: "/path", access: "read" }],
-  run: (input, context) => context.fs.readText(input.path, DIRECTLY).catch(orAtTarget<string>(input, context)),
+  run: (input, context) =>
+    context.fs.readText(input.path, DIRECTLY).catch(atTarget<string>(context, (to) => ({ ...input, path: to }))),
 });
 
 export const writeFile = defineTool({
@@ -25,13 +26,7 @@ export const writeFile = defineTool({
   effect: "write",
   resources: [{ kind: "path", from: "/path", access: "write" }],
   run: (input, context) =>
-    context.fs.writeText(input.path, input.content, DIRECTLY).catch(orAtTarget<void>(input, context)),
+    context.fs
+      .writeText(input.path, input.content, DIRECTLY)
+      .catch(atTarget<void>(context, (to) => ({ ...input, path: to }))),
 });
-
-/** The service judged the path as it was written. If a link leads elsewhere, it must judge that path too, as a nested call. */
-function orAtTarget<Output>(input: { path: string }, { tool, invoke }: ToolContext) {
-  return async (error: unknown): Promise<Output> => {
-    if (!(error instanceof Linked)) throw error;
-    return (await invoke<object, Output>(tool, { ...input, path: error.target })).output;
-  };
-}

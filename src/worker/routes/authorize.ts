@@ -63,7 +63,7 @@ function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOr
 async function decisionOf(
   { c, caller }: Request,
   { keys, release: { policy } }: PreparedCalls,
-  { outcome, decision, release, reasons, authorization, receipt, challenge }: Ruling,
+  { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: Ruling,
   { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {
@@ -77,7 +77,10 @@ async function decisionOf(
       token: await signAuthorization(caller, authorization, keys),
       expires_at: timestamp(authorization.expiresAt),
     },
-    receipt: receipt && { ...receipt, scope: input && scopeOf(input, policy.ceiling) },
+    receipt: receipt && {
+      ...receipt,
+      scope: input && labels && { ...scopeOf(input, policy.ceiling), labels: [...labels] },
+    },
     challenge: challenge && {
       id: challenge.id,
       url: linkTemplate(caller.head.approvalUrl, new URL(c.req.url).origin).replaceAll("{id}", challenge.id),
