@@ -20,6 +20,8 @@ const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command>
     "replay",
     { summary: "Decide recorded calls, and show which would change", load: () => import("./commands/replay.ts") },
   ],
+  ["mcp", { summary: "Guard a stdio MCP server, as a proxy", load: () => import("./commands/mcp.ts") }],
+  ["hook", { summary: "Guard Claude Code's tools, as its hook", load: () => import("./commands/hook.ts") }],
   ["approvals", { summary: "Answer the calls that wait for you", load: () => import("./commands/approvals.ts") }],
   ["grants", { summary: "List, make and revoke standing answers", load: () => import("./commands/grants.ts") }],
   ["audit", { summary: "Read, export and verify the audit log", load: () => import("./commands/audit.ts") }],
