@@ -47,6 +47,7 @@ export default defineConfig({
       },
       project("e2e", { ...withHost("e2e"), globalSetup: [built.globalSetup, "test/e2e/shared-server.ts"] }),
       project("faults", { ...built, include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
+      project("browser", built),
       project("conformance", built),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

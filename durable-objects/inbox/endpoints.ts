@@ -30,7 +30,7 @@ export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing,
   );
   for (const { id } of gone.toArray()) sql.exec("DELETE FROM deliveries WHERE webhook = ?", id);
   for (const webhook of webhooks) {
-    const link = linkTemplate(approvalUrl, webhook.origin);
+    const link = linkTemplate(approvalUrl, webhook.baseUrl);
     const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
     sql.exec("INSERT OR IGNORE INTO endpoints (id, record) VALUES (?, ?)", webhook.id, record);
   }

@@ -3,6 +3,7 @@ import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, DecisionID } from "../../schemas/ids.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { InfluenceLabel, Outcome } from "../../schemas/vocabulary.ts";
+import { DENIED_BY_GRANT } from "../../src/core/approval/grants.ts";
 import { SESSION_ENDED } from "../../src/core/authority/claims.ts";
 import {
   type Authorization,
@@ -74,7 +75,6 @@ interface Granted {
   readonly binding: AuthorizationConsumptionBinding;
 }
 
-const DENIED_BY_GRANT = { code: "denied_by_grant", message: "A standing grant denies this call." } as const;
 const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
 
 /**

@@ -12,8 +12,8 @@ export const WEBHOOKS_TABLE = "CREATE TABLE webhooks (id TEXT NOT NULL UNIQUE, r
 
 export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
 
-/** A webhook with no secret in the clear. `origin` is the service's own, as the request that made the webhook had it. */
-export type WebhookClaim = { readonly url: string; readonly origin: string } & (
+/** A webhook with no secret in the clear. `baseUrl` is the service's own, as the request that made the webhook had it. */
+export type WebhookClaim = { readonly url: string; readonly baseUrl: string } & (
   | { readonly kind: "standard"; readonly groups?: string[] | undefined; readonly events?: WebhookEvent[] | undefined }
   | { readonly kind: "slack"; readonly approvers: Record<string, Person>; readonly sealed: string }
 );

@@ -16,6 +16,7 @@ import { isDenial } from "./denial.ts";
 import { bucketOf, type Charge, type Meter, toMillionths } from "./policy/counters.ts";
 import { decide } from "./policy/decision.ts";
 import { explain } from "./policy/explain.ts";
+import type { BoundCall } from "./policy/residual.ts";
 import type { ActiveRelease } from "./release/release.ts";
 import { showResources } from "./resources/resource.ts";
 
@@ -35,6 +36,8 @@ export interface Rehearsed {
   readonly shadow: readonly string[];
   readonly requestDigest: string | undefined;
   readonly resources: Resource[];
+  /** Unless it is denied: what a grant would be held to. */
+  readonly call?: BoundCall;
   /** Each rule's value. Ask before `run`, which changes the state. */
   explain(): RuleTrace[];
   /** Lets an allowed or approved call happen: it moves the counters, and labels the session. A denied one does nothing. */
@@ -113,7 +116,7 @@ export class Rehearsal {
       session.labels = accumulate(session.labels, decision.labels);
       for (const charge of result.charges) if (isKept(charge, ended)) this.#add(session, charge, now);
     };
-    return { ...common, outcome, reasons, shadow, run };
+    return { ...common, outcome, reasons, shadow, call: result.call, run };
   }
 
   #buckets({ claim }: RehearsedSession, { series }: Meter) {

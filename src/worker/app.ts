@@ -7,6 +7,7 @@ import { problemResponse, Refused } from "./http/problem.ts";
 import type { Route } from "./http/route.ts";
 import { auditRoutes } from "./routes/audit.ts";
 import { authorizeRoutes } from "./routes/authorize.ts";
+import { authzenRoutes } from "./routes/authzen.ts";
 import { callbackRoutes } from "./routes/callbacks.ts";
 import { challengeRoutes } from "./routes/challenges.ts";
 import { consumeRoutes } from "./routes/consume.ts";
@@ -27,6 +28,7 @@ export const ROUTES: readonly Route[] = [
   ...sessionRoutes,
   ...authorizeRoutes,
   evaluateRoute,
+  ...authzenRoutes,
   ...consumeRoutes,
   ...delegationRoutes,
   ...challengeRoutes,
@@ -43,7 +45,9 @@ export const ROUTES: readonly Route[] = [
 type RequestContext = Context<{ Bindings: Env }>;
 
 /** The API. Each route checks its own credential, so nothing rests on the order of middleware. */
-export function createApp(): Hono<{ Bindings: Env }> {
+export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
+  if (!/^(\/[\w.~-]+)*$/.test(basePath))
+    throw new TypeError("basePath must be like /countersign, with no slash at its end.");
   const app = new Hono<{ Bindings: Env }>();
   const isolate = new Isolate();
   const telemetry = new Telemetry();
@@ -53,7 +57,12 @@ export function createApp(): Hono<{ Bindings: Env }> {
     (path: string | undefined, serve: (c: RequestContext, platform: Platform) => Promise<Response>) =>
     async (c: RequestContext): Promise<Response> => {
       const trace = telemetry.begin(c.env, c.req.raw, path);
-      const platform: Platform = { env: c.env, waitUntil: (work) => c.executionCtx.waitUntil(work), trace };
+      const platform: Platform = {
+        env: c.env,
+        waitUntil: (work) => c.executionCtx.waitUntil(work),
+        baseUrl: () => new URL(c.req.url).origin + basePath,
+        trace,
+      };
       const response = await serve(c, platform).catch((error) => problemResponse(c, refusalFor(error, path, trace)));
       if (trace) telemetry.end(platform, trace.finish(response.status));
       return response;
@@ -63,7 +72,7 @@ export function createApp(): Hono<{ Bindings: Env }> {
     const methods = routes.map(({ method }) => method).join(", ");
     const forBrowsers = routes.some(({ allow }) => allow.includes("session"));
     app.all(
-      path.replace(/\{(\w+)\}/g, ":$1"),
+      basePath + path.replace(/\{(\w+)\}/g, ":$1"),
       handler(path, async (c, platform) => {
         const route = routes.find(({ method }) => method === c.req.method.replace("HEAD", "GET"));
         if (route) return route.serve(c, isolate.serviceFor(platform));

@@ -26,6 +26,8 @@ export interface PreparedCalls {
   readonly keys: readonly string[];
 }
 
+export const FROZEN = deny("frozen", "An administrator has stopped all calls.");
+
 /** Takes calls through steps 1 to 6, as far as they need no state. A call that is already a refusal is denied for it. */
 export async function prepareCalls(
   service: Service,
@@ -91,7 +93,7 @@ function standingOf(
   keys: readonly string[],
   now: number,
 ): Standing | Denial {
-  if (caller.head.frozen) return deny("frozen", "An administrator has stopped all calls.");
+  if (caller.head.frozen) return FROZEN;
   if (!areLive(caller, keys)) return deny("session_ended", "The key that opened this session has been revoked.");
   const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
   return validateStanding(boundary, session, ceilings, now);

@@ -5,4 +5,5 @@ export { Inbox } from "../../durable-objects/inbox/inbox.ts";
 export { Ledger } from "../../durable-objects/ledger/ledger.ts";
 export { Tenant } from "../../durable-objects/tenant/tenant.ts";
 
+export { createApp };
 export default createApp();

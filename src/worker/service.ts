@@ -18,6 +18,8 @@ export interface Platform {
   readonly env: Env;
   /** Keeps work going after the response, and alive for other requests that have come to wait for it. */
   readonly waitUntil: (work: Promise<unknown>) => void;
+  /** Where the API is, as this request reached it, with no slash at the end. */
+  readonly baseUrl: () => string;
   /** Absent unless requests are logged or spans are exported. */
   readonly trace: Trace | undefined;
 }
@@ -42,13 +44,14 @@ export class Isolate {
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
 
-  serviceFor({ env, waitUntil, trace }: Platform): Service {
+  serviceFor({ env, waitUntil, baseUrl, trace }: Platform): Service {
     const { ROOT_KEY: rootKey = "", MASTER_SECRET: master = "" } = env;
     if (rootKey.length < SECRET_LENGTH || master.length < SECRET_LENGTH)
       throw notConfigured({ ROOT_KEY: rootKey, MASTER_SECRET: master });
     return {
       env,
       waitUntil,
+      baseUrl,
       trace,
       rootKey,
       boundary: this.#boundary,

@@ -20,6 +20,9 @@ const TABLE = {
   "GET /v1/tenants": ["root"],
   "GET /v1/tenants/{id}/jwks.json": ["anyone", ({ tenant }) => ({ id: tenant.id })],
   "GET /healthz": ["anyone"],
+  "GET /.well-known/authzen-configuration": ["anyone"],
+  "POST /access/v1/evaluation": ["host admin", accessing],
+  "POST /access/v1/evaluations": ["host admin", accessing],
   "GET /openapi.json": ["anyone"],
 
   "POST /v1/keys": ["admin", () => ({ body: { name: "k", roles: ["auditor"] } })],
@@ -104,6 +107,10 @@ async function reporting({ session }) {
     own: true,
     body: { receipt: (await session.authorize(balance({ consume: true }))).receipt.id, status: "failed" },
   };
+}
+
+function accessing() {
+  return { body: { subject: { type: "a", id: "a" }, action: { name: "a" }, resource: { type: "a", id: "a" } } };
 }
 
 async function aboutChallenge({ session }) {

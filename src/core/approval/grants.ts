@@ -108,6 +108,8 @@ function isAbout(grant: Grant, { call, callId, fingerprint }: NamedCall): boolea
   );
 }
 
+export const DENIED_BY_GRANT = { code: "denied_by_grant", message: "A standing grant denies this call." } as const;
+
 export function findDenyGrant(grants: readonly Grant[], named: NamedCall, now: number): Grant | undefined {
   return grants.find((grant) => grant.effect === "deny" && !hasExpired(grant, now) && isAbout(grant, named));
 }

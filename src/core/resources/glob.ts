@@ -57,7 +57,15 @@ function ends(glob: string): [head: string, tail: string] {
 
 /** Whether `pattern` matches every sequence that `value` stands for. */
 export function covers(pattern: readonly string[], value: readonly string[]): boolean {
-  return aligns(pattern, value, fits, () => false);
+  // Most patterns are a fixed beginning and then anything, which needs no table.
+  const open = pattern.indexOf(MANY);
+  const fixed = open < 0 ? pattern.length : open;
+  for (let at = 0; at < fixed; at++) {
+    const item = value[at];
+    if (item === undefined || item === MANY || !fits(pattern[at] as string, item)) return false;
+  }
+  if (open < 0) return value.length === fixed;
+  return open === pattern.length - 1 || aligns(pattern.slice(fixed), value.slice(fixed), fits, () => false);
 }
 
 /** True if `pattern` matches all that `value` stands for, false if it matches none of it, and otherwise opaque. */

@@ -61,7 +61,7 @@ function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOr
 }
 
 async function decisionOf(
-  { c, caller }: Request,
+  { service, caller }: Request,
   { keys, release: { policy } }: PreparedCalls,
   { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: Ruling,
   { request, input }: Partial<Assessment> = {},
@@ -83,7 +83,7 @@ async function decisionOf(
     },
     challenge: challenge && {
       id: challenge.id,
-      url: linkTemplate(caller.head.approvalUrl, new URL(c.req.url).origin).replaceAll("{id}", challenge.id),
+      url: linkTemplate(caller.head.approvalUrl, service.baseUrl()).replaceAll("{id}", challenge.id),
       expires_at: challenge.expires_at,
     },
   };

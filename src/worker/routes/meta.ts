@@ -24,6 +24,6 @@ export const metaRoutes = (all: () => readonly Route[]) => [
       allow: ["anyone"],
       response: v.looseObject({ openapi: v.string() }),
     },
-    async () => openApiDocument(all()),
+    async ({ service }) => ({ ...openApiDocument(all()), servers: [{ url: service.baseUrl() }] }),
   ),
 ];

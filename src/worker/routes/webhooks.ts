@@ -27,11 +27,11 @@ const NOT_PUBLIC = {
   message: "must be an https URL with a public domain name, and no user or password.",
 };
 
-async function claimOf(keyring: Keyring, webhook: NewWebhook, origin: string): Promise<WebhookClaim> {
-  if (webhook.kind === "standard") return { ...webhook, origin };
+async function claimOf(keyring: Keyring, webhook: NewWebhook, baseUrl: string): Promise<WebhookClaim> {
+  if (webhook.kind === "standard") return { ...webhook, baseUrl };
   const { kind, url, signing_secret: signingSecret, approvers } = webhook;
   const sealed = await keyring.webhooks.seal({ url, signingSecret });
-  return { kind, url: new URL(url).origin, origin, approvers, sealed };
+  return { kind, url: new URL(url).origin, baseUrl, approvers, sealed };
 }
 
 function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"]): Webhook {
@@ -59,9 +59,9 @@ export const webhookRoutes = [
       status: 201,
       response: CreatedWebhook,
     },
-    async ({ c, service, caller: { head, key, keyring }, body }) => {
+    async ({ service, caller: { head, key, keyring }, body }) => {
       if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
-      const claim = await claimOf(keyring, body, new URL(c.req.url).origin);
+      const claim = await claimOf(keyring, body, service.baseUrl());
       const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));
       // The secret is shown only now, so a failure to send the first checkpoints must not lose it.
       if (body.kind === "standard" && body.events?.includes("audit.checkpoint")) {

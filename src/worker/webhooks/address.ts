@@ -24,8 +24,8 @@ function write({ kind, keyring, id, revision }: CallbackAddress<Kind>): string {
   return `${text}.${keyring.credentialMac(`callback/${kind}/${text}`)}`;
 }
 
-export function callbackUrl(keyring: Keyring, { origin, kind, id, revision }: WebhookRecord): string {
-  return `${origin}/v1/callbacks/${kind}/${write({ kind, keyring, id, revision })}`;
+export function callbackUrl(keyring: Keyring, { baseUrl, kind, id, revision }: WebhookRecord): string {
+  return `${baseUrl}/v1/callbacks/${kind}/${write({ kind, keyring, id, revision })}`;
 }
 
 export function readAddress<K extends Kind>(service: Service, kind: K, text = ""): CallbackAddress<K> {

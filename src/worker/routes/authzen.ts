@@ -1,0 +1,178 @@
+/** OpenID AuthZEN's evaluations, as dry runs over the tenant's policy. */
+import * as v from "valibot";
+import {
+  AccessDecision,
+  AccessDecisions,
+  AccessRequest,
+  AccessRequests,
+  DecisionPoint,
+} from "../../../schemas/authzen.ts";
+import type { Call, DecisionReason } from "../../../schemas/calls.ts";
+import { list, Name } from "../../../schemas/primitives.ts";
+import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
+import type { Subject } from "../../../schemas/sessions.ts";
+import type { Outcome } from "../../../schemas/vocabulary.ts";
+import { DENIED_BY_GRANT, findDenyGrant } from "../../core/approval/grants.ts";
+import { Rehearsal } from "../../core/rehearsal.ts";
+import { FROZEN, prepareCalls } from "../calls.ts";
+import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
+import { expectFormat } from "../http/input.ts";
+import { Refused } from "../http/problem.ts";
+import { type Route, route, serviceRoute } from "../http/route.ts";
+import { askLedger } from "../objects.ts";
+import type { Service } from "../service.ts";
+
+const EVALUATION = "/access/v1/evaluation";
+const EVALUATIONS = "/access/v1/evaluations";
+const REQUEST_ID = "X-Request-ID";
+
+/** The members of AuthZEN's free-form parts that have a meaning here. */
+const Meant = v.object({
+  subject: v.object({ properties: v.optional(v.object({ groups: v.optional(list(Name)) })) }),
+  context: v.optional(v.object({ session_token: v.optional(v.string()) })),
+});
+
+interface Verdict {
+  readonly outcome: Outcome;
+  readonly reasons: readonly DecisionReason[];
+}
+
+/** A tool is named as MCP's profile of AuthZEN names it. Any other action is a tool whose argument is its resource. */
+function callOf({ action, resource, context }: AccessRequest): Call {
+  const { session_token: _, ...facts } = context ?? {};
+  const attested = Object.keys(facts).length > 0 ? { facts } : {};
+  if (action.name === "tools/call" && resource.type === "tool") {
+    return { tool: resource.id, arguments: action.properties?.arguments ?? {}, ...attested };
+  }
+  const { type, id, properties } = resource;
+  const args = {
+    resource: { type, id, ...(properties && { properties }) },
+    ...(action.properties && { action: action.properties }),
+  };
+  return { tool: action.name, arguments: args, ...attested };
+}
+
+async function evaluate(service: Service, caller: KeyCaller, request: AccessRequest): Promise<AccessDecision> {
+  const { type, id, properties } = request.subject;
+  const meant = expectFormat(Meant, request, "The request");
+  const subject = { id, groups: meant.subject.properties?.groups, attributes: { ...properties, type } };
+  const token = meant.context?.session_token;
+  const { outcome, reasons } = await (token === undefined
+    ? withoutSession(service, caller, subject, callOf(request))
+    : inSession(service, caller, token, id, callOf(request)));
+  return {
+    decision: outcome === "allow",
+    context: { outcome, release: caller.head.release?.number ?? 0, reasons: [...reasons] },
+  };
+}
+
+/** It touches no object, so all that the head knows counts, and nothing that a ledger does. */
+async function withoutSession(
+  service: Service,
+  { head, key }: KeyCaller,
+  subject: Subject,
+  call: Call,
+): Promise<Verdict> {
+  if (head.frozen) return { outcome: "deny", reasons: [FROZEN.denied] };
+  const rehearsal = new Rehearsal(service.boundary, await service.releases.of(service, head));
+  const now = Date.now();
+  const session = rehearsal.open({ subject, intent: key.ceiling, influence: ["unknown"] }, now);
+  const decided = rehearsal.decide(session, call, now);
+  const isForbidden = decided.call && findDenyGrant(head.grants, { call: decided.call, callId: undefined }, now);
+  return isForbidden ? { outcome: "deny", reasons: [DENIED_BY_GRANT] } : decided;
+}
+
+async function inSession(
+  service: Service,
+  caller: KeyCaller,
+  token: string,
+  subject: string,
+  call: Call,
+): Promise<Verdict> {
+  const session = sessionFor(service, caller, token);
+  if (session.claims.subject.id !== subject) {
+    throw new Refused(refusal("invalid_request", "The session is another subject's.", { path: "/subject/id" }));
+  }
+  const { address, orders } = await prepareCalls(service, caller, session, [call]);
+  return (await askLedger(service, caller, address, (ledger, visit) => ledger.evaluate(visit, orders, []), [call.tool]))
+    .ruling;
+}
+
+/** An item's own fault is its own `false`. */
+async function evaluateItem(service: Service, caller: KeyCaller, item: object): Promise<AccessDecision> {
+  try {
+    return await evaluate(service, caller, expectFormat(AccessRequest, item, "The evaluation"));
+  } catch (error) {
+    if (!(error instanceof Refused)) throw error;
+    const [status] = PROBLEMS[error.refusal.refused];
+    return { decision: false, context: { error: { status, message: error.message } } };
+  }
+}
+
+/** The standard asks for the caller's id on every answer, a refusal too. */
+function echoingRequestId(served: Route): Route {
+  return {
+    ...served,
+    headers: { [REQUEST_ID]: "Sent back on the answer." },
+    serve(c, service) {
+      c.header(REQUEST_ID, c.req.header(REQUEST_ID));
+      return served.serve(c, service);
+    },
+  };
+}
+
+export const authzenRoutes = [
+  route(
+    {
+      method: "POST",
+      path: EVALUATION,
+      operation: "evaluateAccess",
+      summary: "An AuthZEN evaluation: a dry run that changes nothing",
+      allow: ["host", "admin"],
+      body: AccessRequest,
+      bodyLimit: "call_body_bytes",
+      response: AccessDecision,
+    },
+    ({ service, caller, body }) => evaluate(service, caller, body),
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: EVALUATIONS,
+      operation: "evaluateAccesses",
+      summary: "Several AuthZEN evaluations, in order",
+      allow: ["host", "admin"],
+      body: AccessRequests,
+      bodyLimit: "evaluations_bytes",
+      response: AccessDecisions,
+    },
+    async ({ service, caller, body: { evaluations: items = [], options, ...defaults } }) => {
+      if (items.length === 0) return evaluate(service, caller, expectFormat(AccessRequest, defaults, "The body"));
+      const endsOn = { execute_all: undefined, deny_on_first_deny: false, permit_on_first_permit: true };
+      const evaluations: AccessDecision[] = [];
+      for (const item of items) {
+        const answer = await evaluateItem(service, caller, { ...defaults, ...item });
+        evaluations.push(answer);
+        if (answer.decision === endsOn[options?.evaluations_semantic ?? "execute_all"]) break;
+      }
+      return { evaluations };
+    },
+  ),
+
+  serviceRoute(
+    {
+      method: "GET",
+      path: "/.well-known/authzen-configuration",
+      operation: "getAuthzenConfiguration",
+      summary: "Where the AuthZEN endpoints are. A key says whose policy they apply",
+      allow: ["anyone"],
+      response: DecisionPoint,
+    },
+    async ({ service }) => ({
+      policy_decision_point: service.baseUrl(),
+      access_evaluation_endpoint: service.baseUrl() + EVALUATION,
+      access_evaluations_endpoint: service.baseUrl() + EVALUATIONS,
+    }),
+  ),
+].map(echoingRequestId);
