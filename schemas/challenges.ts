@@ -18,7 +18,7 @@ import {
   Timestamp,
 } from "./primitives.ts";
 import { Resource } from "./resources.ts";
-import { Capability, Risk, ToolID } from "./vocabulary.ts";
+import { Capability, InfluenceLabel, Risk, ToolID } from "./vocabulary.ts";
 
 export const ChallengeStatus = v.picklist(["pending", "approved", "used", "rejected", "expired", "cancelled"]);
 export type ChallengeStatus = v.InferOutput<typeof ChallengeStatus>;
@@ -91,6 +91,16 @@ export const Challenge = v.strictObject({
   requirements: v.array(v.strictObject({ ...Requirement.entries, have: v.number() })),
   responses: v.array(RecordedResponse),
   offers: described(v.array(Offer), "Narrowest first. Empty if a requirement is firm, or once it is answered."),
+  influence: optional(
+    v.strictObject({
+      labels: v.array(InfluenceLabel),
+      sources: described(
+        v.array(v.string()),
+        "Up to ten: the kinds that the host reported, and tools that added a label.",
+      ),
+    }),
+    "What has reached the model in its session by now, while the challenge is pending. The digest does not cover it.",
+  ),
   grant_id: optional(GrantID, "The grant that remembers its answer."),
 });
 export type Challenge = v.InferOutput<typeof Challenge>;

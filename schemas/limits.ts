@@ -110,6 +110,8 @@ export const LIMITS = {
 
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
+  sign_in_seconds: 4 * HOUR,
+  sign_in_link_seconds: 10 * MINUTE,
   session_seconds: 30 * DAY,
   challenge_seconds: 7 * DAY,
   grant_seconds: 90 * DAY,

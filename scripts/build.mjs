@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { buildConsoleAssets } from "./console-assets.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -14,6 +15,9 @@ const clientErrors = {
   setup: ({ onResolve }) =>
     onResolve({ filter: /client\/errors\.ts$/ }, () => ({ path: "../client.js", external: true })),
 };
+
+// The Worker imports these.
+await buildConsoleAssets();
 
 const results = await Promise.all([
   build({

@@ -4,6 +4,7 @@ import { type Refusal, refusal } from "../../schemas/problems.ts";
 import { type Env, homeOf, inboxOf, logOf } from "../bindings.ts";
 import { reportFailure } from "../report.ts";
 import { isCreated } from "../storage/sql.ts";
+import { readDecisions } from "./counts.ts";
 import { prove } from "./proofs.ts";
 import { findEvents, type Search } from "./search.ts";
 import { exportSegments } from "./segments.ts";
@@ -47,6 +48,10 @@ export class AuditLog extends DurableObject<Env> {
 
   prove(name: LogName, query: ProofQuery) {
     return this.#opened(name, (log) => prove(this.ctx.storage.sql, log.state, query));
+  }
+
+  countDecisions(since: number, stepMs: number, steps: number) {
+    return readDecisions(this.ctx.storage.sql, since, stepMs, steps);
   }
 
   export(start: number, end: number) {

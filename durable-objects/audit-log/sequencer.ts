@@ -11,12 +11,14 @@ import type { Home } from "../bindings.ts";
 import { reportEvent } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
 import { CHAINS_TABLE, findChain, type KnownChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
+import { COUNTS_TABLE, countDecisions } from "./counts.ts";
 import { lastSegment, SEGMENT_TABLES, storeSegments } from "./segments.ts";
 import { growTree, NODES_TABLE, subtreesOf } from "./tree.ts";
 
 const MIGRATIONS = [
   // 1
-  `CREATE TABLE log (name TEXT NOT NULL, sealed INTEGER NOT NULL); ${CHAINS_TABLE} ${SEGMENT_TABLES} ${NODES_TABLE}`,
+  `CREATE TABLE log (name TEXT NOT NULL, sealed INTEGER NOT NULL); ${CHAINS_TABLE} ${SEGMENT_TABLES} ${NODES_TABLE}
+   ${COUNTS_TABLE}`,
 ];
 
 /** Which log is meant. It comes with every request, since the first one opens the log. */
@@ -127,6 +129,7 @@ export class Sequencer {
     const { sql } = this.#storage;
     const known = { ...(run.at(-1) ?? run[0]).link, forked };
     storeSegments(sql, run);
+    countDecisions(sql, run);
     for (const { link } of run) growTree(sql, tree, link.hash);
     storeChain(sql, known);
     return known;

@@ -14,6 +14,7 @@ import { parseStored } from "../../src/core/json/parse.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
+import { describeInfluence } from "./influences.ts";
 import { addNotice } from "./notices.ts";
 import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
@@ -102,10 +103,12 @@ export function findChallenge(tx: Transaction, id: ChallengeID, reader?: Challen
   return challenge;
 }
 
-export function show({ sql }: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
+export function show(tx: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
   if (isRefusal(challenge)) return challenge;
-  const erasable = readBlob(sql, challenge.terms.id);
-  return showChallenge(challenge, erasable === undefined ? undefined : (parseStored(erasable) as ErasableTerms));
+  const erasable = readBlob(tx.sql, challenge.terms.id);
+  const shown = showChallenge(challenge, erasable === undefined ? undefined : (parseStored(erasable) as ErasableTerms));
+  const session = challenge.status === "pending" ? findSession(tx, challenge.terms.session_id) : undefined;
+  return session ? { ...shown, influence: describeInfluence(tx, session) } : shown;
 }
 
 export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: ChallengeReader): ChallengeRecord | Refusal {

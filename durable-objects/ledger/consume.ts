@@ -16,7 +16,7 @@ import {
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutAuthorization, type CallRecord, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
 import { denyGrantFor, stillStands } from "./grants.ts";
-import { addLabels } from "./influences.ts";
+import { addOutput } from "./influences.ts";
 import { takeUpReservation, voidCall } from "./reservations.ts";
 import { admitted, findSession, REPLACED_TOKEN, reaches, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
@@ -188,6 +188,6 @@ export function spend(
     held: refundable?.length ? refundable : undefined,
     consumed: { at: tx.now, audit, attempt },
   });
-  addLabels(tx, session, labels);
+  addOutput(tx, session, call.authorization.call.tool, labels);
   return consumptionReceipt(tx.boundary, binding, id, audit);
 }

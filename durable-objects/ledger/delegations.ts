@@ -1,5 +1,6 @@
 import { type DelegationID, localPart, type SessionID } from "../../schemas/ids.ts";
-import { LIMITS } from "../../schemas/limits.ts";
+import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
+import type { SessionOverview } from "../../schemas/oversight.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { cancelChallengesOf } from "./challenges.ts";
@@ -81,6 +82,19 @@ export function revokeDelegation(
   }
   cancelChallengesOf(tx, session, ids);
   return { id };
+}
+
+export function listDelegations(tx: Transaction, session: SessionID): SessionOverview["delegations"] {
+  const rows = tx.sql.exec<{ id: DelegationID; path: string; revoked: number; expires_at: number }>(
+    `SELECT * FROM delegations WHERE ${OF_SESSION} ORDER BY path LIMIT ?2`,
+    prefixOf(tx, session),
+    DEFAULTS.page_items,
+  );
+  return Array.from(rows, ({ id, path, revoked, expires_at }) => ({
+    id,
+    parent: (path.split("/").at(-2) || undefined) as DelegationID | undefined,
+    status: revoked ? "revoked" : tx.now < expires_at ? "live" : "expired",
+  }));
 }
 
 export function deleteDelegationsOf(tx: Transaction, session: SessionID): void {

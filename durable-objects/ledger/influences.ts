@@ -1,3 +1,4 @@
+import type { Challenge } from "../../schemas/challenges.ts";
 import type { SessionID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
@@ -14,6 +15,8 @@ export const INFLUENCES_TABLE = `
     session TEXT NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (session, id)
   ) WITHOUT ROWID;`;
 
+const SOURCES_SHOWN = 10;
+
 export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session: Session): Influence {
   return validateInfluence(boundary, {
     session: session.id,
@@ -23,11 +26,31 @@ export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session
 }
 
 /** Adds labels to a session, and says whether any was new. */
-export function addLabels(tx: Transaction, session: Session, added: readonly InfluenceLabel[]): boolean {
+function addLabels(tx: Transaction, session: Session, added: readonly InfluenceLabel[]): boolean {
   if (added.every((label) => session.labels.includes(label))) return false;
   session.labels = accumulate(session.labels, added);
   tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", JSON.stringify(session.labels), session.id);
   return true;
+}
+
+/** Adds the labels of a tool's output. The tool that first brings one becomes a node, for an approver to see. */
+export function addOutput(tx: Transaction, session: Session, tool: string, labels: readonly InfluenceLabel[]): boolean {
+  const isNew = addLabels(tx, session, labels);
+  if (isNew) storeNode(tx, session.id, `inf_${tx.random(20)}`, { kind: tool, labels: [...labels] });
+  return isNew;
+}
+
+export function describeInfluence(tx: Transaction, session: Session): Challenge["influence"] {
+  const kinds = tx.sql.exec<{ kind: string }>(
+    "SELECT DISTINCT record ->> 'kind' AS kind FROM influences WHERE session = ? AND record ->> 'labels' != '[]' LIMIT ?",
+    session.id,
+    SOURCES_SHOWN,
+  );
+  return { labels: [...influenceOn(tx, session).labels], sources: Array.from(kinds, ({ kind }) => kind).sort() };
+}
+
+function storeNode({ sql }: Transaction, session: SessionID, id: string, influence: NewInfluence): void {
+  sql.exec("INSERT INTO influences VALUES (?, ?, ?)", session, id, JSON.stringify(influence));
 }
 
 export function addInfluence(
@@ -43,7 +66,7 @@ export function addInfluence(
   const labelled = addLabels(tx, session, influence.labels);
   const refused = checkNode(tx, sessionId, influence);
   const node = { id: `inf_${tx.random(20)}`, ...influence };
-  if (!refused) tx.sql.exec("INSERT INTO influences VALUES (?, ?, ?)", sessionId, node.id, JSON.stringify(influence));
+  if (!refused) storeNode(tx, sessionId, node.id, influence);
   if (!refused || labelled) {
     tx.record({
       type: "session.influenced",

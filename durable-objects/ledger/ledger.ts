@@ -3,7 +3,7 @@ import type { NewLabels } from "../../schemas/actions.ts";
 import type { OutcomeReport } from "../../schemas/calls.ts";
 import type { Grant } from "../../schemas/grants.ts";
 import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "../../schemas/ids.ts";
-import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewInfluence } from "../../schemas/sessions.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
@@ -15,7 +15,7 @@ import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
 import { Books, type Owner, type Visit } from "./books.ts";
 import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { consume, type Executor, type Presented, verify } from "./consume.ts";
-import { delegate, revokeDelegation } from "./delegations.ts";
+import { delegate, listDelegations, revokeDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence, influenceOn } from "./influences.ts";
 import { reportLabels, reportOutcome } from "./outcomes.ts";
@@ -69,6 +69,16 @@ export class Ledger extends DurableObject<Env> {
 
   readSession(visit: Visit, id: SessionID) {
     return this.#transact(visit, (tx) => readSession(tx, id));
+  }
+
+  /** A session with its delegations, and the total of each of `meters` that there is. */
+  survey(visit: Visit, id: SessionID, meters: readonly (Meter | undefined)[]) {
+    return this.#transact(visit, (tx) => {
+      const session = readSession(tx, id);
+      if (isRefusal(session)) return session;
+      const totals = meters.map((meter) => meter && totalOf(tx, meter));
+      return { session, influence: [...influenceOn(tx, session).labels], delegations: listDelegations(tx, id), totals };
+    });
   }
 
   renewIntent(visit: Visit, id: SessionID, renewal: Renewal) {

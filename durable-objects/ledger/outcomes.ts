@@ -7,7 +7,7 @@ import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import { logResources } from "../../src/core/resources/resource.ts";
 import { aboutAuthorization, findCall, type IssuedCall, keyWithin, storeCall } from "./calls.ts";
 import { checkExecutor, type Executor } from "./consume.ts";
-import { addLabels } from "./influences.ts";
+import { addOutput } from "./influences.ts";
 import { settleOutcome } from "./reservations.ts";
 import { findSession, REPLACED_TOKEN } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
@@ -39,7 +39,7 @@ export function reportLabels(
   if (isRefusal(call)) return call;
   const { session: id, tool } = call.authorization.call;
   const session = findSession(tx, id);
-  if (session && addLabels(tx, session, labels)) {
+  if (session && addOutput(tx, session, tool, labels)) {
     tx.record({ type: "session.influenced", session: id, tool, receipt_id: receipt, labels });
   }
   return { labels };

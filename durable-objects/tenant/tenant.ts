@@ -18,12 +18,13 @@ import { createGrant, GRANTS_TABLE, readGrants, revokeGrant } from "./grants.ts"
 import type { Head, TenantState } from "./head.ts";
 import { createKey, KEYS_TABLE, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
 import { activate, listReleases, publish, RELEASE_TABLES, readSnapshot, type SnapshotKind } from "./releases.ts";
+import { SIGN_INS_TABLE, spendSignIn } from "./sign-ins.ts";
 import { createWebhook, deleteWebhook, readWebhooks, WEBHOOKS_TABLE, type WebhookClaim } from "./webhooks.ts";
 
 const MIGRATIONS = [
   // 1
   `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${WEBHOOKS_TABLE} ${RELEASE_TABLES}
-   ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
+   ${SIGN_INS_TABLE} ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
 ];
 
 /** An operation's result, with the head that it made. */
@@ -91,6 +92,10 @@ export class Tenant extends DurableObject<Env> {
 
   releases(): Release[] {
     return this.#head ? listReleases(this.ctx.storage.sql, this.#head) : [];
+  }
+
+  spendSignIn(nonce: string, expiresAt: number): boolean {
+    return this.#head !== undefined && spendSignIn(this.ctx.storage.sql, nonce, expiresAt, Date.now());
   }
 
   createKey(by: string, key: NewKey) {

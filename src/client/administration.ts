@@ -6,8 +6,10 @@ import type {
   RegistryDocument,
   Release,
 } from "../../schemas/configuration.ts";
+import type { Evaluation, EvaluationRequest } from "../../schemas/evaluation.ts";
 import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
+import type { SessionOverview, SignInLink, Span, Summary } from "../../schemas/oversight.ts";
 import type {
   CreatedKey,
   CreatedTenant,
@@ -29,6 +31,15 @@ export interface ExportOptions extends Pick<RequestOptions, "signal"> {
   log?: string | undefined;
 }
 
+export interface ReleaseCondition {
+  /** Only if this release is the active one: 0 before the first. */
+  ifRelease?: number | undefined;
+}
+
+function ifMatch({ ifRelease }: ReleaseCondition): Record<string, string> | undefined {
+  return ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
+}
+
 /** The half of `Countersign` that sets tenants up and looks over them. No call of an agent passes through it. */
 export class Administration {
   readonly #connection: Connection;
@@ -41,12 +52,9 @@ export class Administration {
 
   /**
    * Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault.
-   *
-   * @param options.ifRelease Publish only if this release is the active one: 0 before the first.
    */
-  publish(configuration: Sent<Configuration>, { ifRelease }: { ifRelease?: number } = {}): Promise<Publication> {
-    const headers = ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
-    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers });
+  publish(configuration: Sent<Configuration>, condition: ReleaseCondition = {}): Promise<Publication> {
+    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers: ifMatch(condition) });
   }
 
   /** Lists releases, newest first. */
@@ -55,8 +63,8 @@ export class Administration {
   }
 
   /** Makes an earlier release the active one. */
-  activateRelease(release: number): Promise<Publication> {
-    return this.#connection.send("POST", `/v1/releases/${release}/activate`);
+  activateRelease(release: number, condition: ReleaseCondition = {}): Promise<Publication> {
+    return this.#connection.send("POST", `/v1/releases/${release}/activate`, { headers: ifMatch(condition) });
   }
 
   /** The tools of a registry version. Refused with `not_found` before the first release. */
@@ -114,7 +122,34 @@ export class Administration {
     return this.#connection.send("POST", "/v1/signing-keys/rotate");
   }
 
+  /** Tries a call in an imagined session, and gives each rule's and leaf's value. A host's key may too. */
+  evaluate(call: Sent<EvaluationRequest>): Promise<Evaluation> {
+    return this.#connection.send("POST", "/v1/evaluate", { body: call, repeatable: true });
+  }
+
+  /** Closes a session over its host's head. */
+  stopSession(id: string): Promise<SessionOverview> {
+    return this.#connection.send("POST", `/v1/sessions/${encodeURIComponent(id)}/close`, { repeatable: true });
+  }
+
+  // Admins and auditors
+
+  /** A session's state, delegations and budgets, without its token. */
+  getSessionOverview(id: string): Promise<SessionOverview> {
+    return this.#connection.send("GET", `/v1/sessions/${encodeURIComponent(id)}/overview`);
+  }
+
+  /** A link that signs one browser in to the console as this key. An approver's key may too. */
+  createSignInLink(): Promise<SignInLink> {
+    return this.#connection.send("POST", "/v1/sign-in-links", { repeatable: true });
+  }
+
   // Auditors
+
+  /** How many calls got each outcome over time, and the rules that decided most. */
+  getSummary(span?: Span): Promise<Summary> {
+    return this.#connection.send("GET", "/v1/audit/summary", { query: { span } });
+  }
 
   /** Lists audit events, oldest first unless told otherwise. One reaches the log a few seconds after it happens. */
   listEvents(query: EventQuery = {}): Promise<EventPage> {

@@ -25,6 +25,7 @@ export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evalua
 export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/grants.ts";
 export type { Json, JsonObject } from "../../schemas/json.ts";
 export type { AuditKey, CheckpointNews, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
+export type { SessionOverview, SignInLink, Summary } from "../../schemas/oversight.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
 export type { Resource, Workspace } from "../../schemas/resources.ts";

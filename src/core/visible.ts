@@ -1,5 +1,5 @@
 /** Control characters, line separators, and the invisible ones that reorder or hide text. */
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+export const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 /** Spells out unseen characters as JSON does, so that JSON text stays JSON and keeps its value. */
 export function visible(text: string): string {

@@ -16,6 +16,7 @@ import { evaluateRoute } from "./routes/evaluate.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { metaRoutes } from "./routes/meta.ts";
+import { oversightRoutes } from "./routes/oversight.ts";
 import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
@@ -39,6 +40,7 @@ export const ROUTES: readonly Route[] = [
   ...keyRoutes,
   ...tenantRoutes,
   ...auditRoutes,
+  ...oversightRoutes,
   ...metaRoutes(() => ROUTES),
 ];
 
@@ -82,6 +84,16 @@ export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
       }),
     );
   }
+
+  // Loaded on first use, so that an isolate which only decides calls never runs its code.
+  app.all(
+    `${basePath}/console/*`,
+    handler("/console/*", async (c, platform) => {
+      const { serveConsole } = await import("./console/console.tsx");
+      const send = async (url: string, init: RequestInit) => app.fetch(new Request(url, init), c.env, c.executionCtx);
+      return serveConsole(c, isolate.serviceFor(platform), send);
+    }),
+  );
 
   app.notFound(
     handler(undefined, async () => {

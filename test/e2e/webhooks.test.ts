@@ -84,7 +84,7 @@ test("a challenge goes out, and its callback lets the agent run once, however of
 
   await eventually(() => received.map(({ type }) => type)).toEqual(["challenge.opened", "challenge.closed"]);
   const [{ data }] = received;
-  expect(data).toMatchObject({ arguments: { amount: 500 }, url: `${server.url}/v1/challenges/${data.id}` });
+  expect(data).toMatchObject({ arguments: { amount: 500 }, url: `${server.url}/console/challenges/${data.id}` });
 });
 
 test("a receiver that fails or redirects at first gets the same message again, at the same URL", async () => {

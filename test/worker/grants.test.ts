@@ -1,8 +1,8 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { describe, expect, test, vi } from "vitest";
 import { LIMITS } from "../../schemas/limits.ts";
-import { difference } from "../../src/cli/configuration/difference.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
+import { difference } from "../../src/core/release/difference.ts";
 import { balance, payments, tool, transfer } from "../fixtures.ts";
 import { advance, count, drain, evict, HOUR, newTenant, ok, refusalOf, restoreAfterEach, verdict } from "./harness.ts";
 

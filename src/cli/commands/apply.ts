@@ -1,6 +1,6 @@
 import { runTestFiles } from "../checking/test-files.ts";
 import { readArgs, WrongUse } from "../command.ts";
-import { changeLines } from "../configuration/difference.ts";
+import { changeLines } from "../configuration/changes.ts";
 import { findingLine, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";

@@ -3,7 +3,7 @@ import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
-import { changeLines } from "../configuration/difference.ts";
+import { changeLines } from "../configuration/changes.ts";
 import { readConfiguration } from "../configuration/file.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftTools } from "../importing/draft.ts";

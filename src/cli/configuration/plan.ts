@@ -1,7 +1,7 @@
 import { type Countersign, type Publication, paginate, Refused, type Release } from "../../client/index.ts";
 import type { ReleaseDraft } from "../../core/release/configuration.ts";
+import { type Change, difference, draftOf, NO_RELEASE } from "../../core/release/difference.ts";
 import { Failure } from "../command.ts";
-import { type Change, difference } from "./difference.ts";
 import type { ConfigurationFile } from "./file.ts";
 
 /** What publishing a file would do. */
@@ -13,13 +13,11 @@ export interface Plan {
   readonly publish?: () => Promise<Publication>;
 }
 
-const NOTHING: ReleaseDraft = { capabilities: [], tools: [], policy: { rules: [] } };
-
 /** Compares a file with the active release. `admin` must hold an admin key. */
 export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile): Promise<Plan> {
   const release = await activeRelease(admin);
   const active = release?.release ?? 0;
-  const changes = difference(release ? await contentsOf(admin, release) : NOTHING, draft);
+  const changes = difference(release ? await contentsOf(admin, release) : NO_RELEASE, draft);
   if (release && changes.length === 0) return { active, changes };
 
   const publish = () =>
@@ -37,9 +35,6 @@ async function activeRelease(admin: Countersign): Promise<Release | undefined> {
 
 /** By version and not as `current`, so that both halves belong to the release that `If-Match` will name. */
 async function contentsOf(admin: Countersign, release: Release): Promise<ReleaseDraft> {
-  const [{ capabilities, tools }, { v: _v, version: _version, ...policy }] = await Promise.all([
-    admin.getRegistry(release.registry_version),
-    admin.getPolicy(release.policy_version),
-  ]);
-  return { capabilities, tools: tools.map(({ version: _, ...tool }) => tool), policy };
+  const halves = [admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const;
+  return draftOf(...(await Promise.all(halves)));
 }

@@ -46,10 +46,15 @@ export function bucketOf({ windowMs }: Meter, now: number): { start: number; kee
   return { start, keepUntil: start + length + windowMs };
 }
 
+/** A counter's meter in a session, before any key. */
+export function plainMeter({ id, per, window }: CounterDeclaration, session: string): Meter {
+  const series = `${per === "session" ? seriesOf(session) : "-/"}${id}/`;
+  return { counter: id, series, windowMs: window === undefined ? undefined : milliseconds(window) };
+}
+
 /** Compiles the way from a call to a counter's meter. A rule may ask under another `key` than the counter's own. */
 export function compileMeter(counter: CounterDeclaration, key = counter.key): (situation: Situation) => Meter | Failed {
   const keyOf = key === undefined ? undefined : compileFormula(key);
-  const windowMs = counter.window === undefined ? undefined : milliseconds(counter.window);
 
   return (situation) => {
     const read = keyOf?.(situation);
@@ -57,13 +62,9 @@ export function compileMeter(counter: CounterDeclaration, key = counter.key): (s
     if (read && !["string", "number", "bigint"].includes(typeof read.value)) {
       return failure("A counter's key must be a string or a number.");
     }
-    const owner = counter.per === "session" ? seriesOf(situation.input.context.session) : "-/";
+    const meter = plainMeter(counter, situation.input.context.session);
     // 7 and "7" are one key, so that a tool which takes either cannot be counted twice over.
-    return {
-      counter: counter.id,
-      series: `${owner}${counter.id}/${read ? shortDigest(String(read.value)) : ""}`,
-      windowMs,
-    };
+    return read ? { ...meter, series: meter.series + shortDigest(String(read.value)) } : meter;
   };
 }
 

@@ -39,6 +39,7 @@ export type PolicySnapshot = Sealed<
     authorizationTtlMs: number;
     constants: JsonObject;
     counters: readonly string[];
+    document: PolicyDocument;
     /** Compiled when the tool is first called, so a call's cost does not grow with the rules about other tools. */
     about: (tool: ToolDefinition) => ToolPolicy;
   }
@@ -84,6 +85,7 @@ export function policySnapshot(
     modes: document.modes ?? DEFAULT_MODES,
     authorizationTtlMs: milliseconds(document.authorization_ttl ?? DEFAULTS.authorization_ttl),
     counters: counters.map(({ id }) => id),
+    document,
     constants: document.constants ?? {},
     about,
   });

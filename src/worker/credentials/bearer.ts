@@ -58,7 +58,7 @@ function mintToken(keyring: Keyring, fields: Omit<SessionCredential, "kind" | "t
   return withMac(keyring, "cs1s", base64url(writeJson(payload)));
 }
 
-function withMac(keyring: Keyring, kind: string, payload: string): string {
+export function withMac(keyring: Keyring, kind: string, payload: string): string {
   const text = `${kind}.${keyring.tenant}.${payload}`;
   return `${text}.${keyring.credentialMac(text)}`;
 }

@@ -1,6 +1,7 @@
+import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
 import { isJsonObject, toPointer } from "../../../schemas/json.ts";
-import { canonicalJson, writeJson } from "../../core/json/write.ts";
-import type { ReleaseDraft } from "../../core/release/configuration.ts";
+import { canonicalJson } from "../json/write.ts";
+import type { ReleaseDraft } from "./configuration.ts";
 
 /** How one tool, rule, capability or setting of the policy differs between two releases. */
 export interface Change {
@@ -15,6 +16,14 @@ interface FieldChange {
   readonly path: string;
   readonly before?: unknown;
   readonly after?: unknown;
+}
+
+export const NO_RELEASE: ReleaseDraft = { capabilities: [], tools: [], policy: { rules: [] } };
+
+/** A published release as it was drafted, without the numbers that the service gave it. */
+export function draftOf({ capabilities, tools }: RegistryDocument, document: PolicyDocument): ReleaseDraft {
+  const { v: _v, version: _version, ...policy } = document;
+  return { capabilities, tools: tools.map(({ version: _, ...tool }) => tool), policy };
 }
 
 /** Everything that publishing `after` over `before` changes. Order and layout in the file are no change. */
@@ -50,19 +59,4 @@ function compare(before: unknown, after: unknown, keys: string[]): FieldChange[]
   }
   const same = canonicalJson({ value: before }) === canonicalJson({ value: after });
   return same ? [] : [{ path: toPointer(keys), before, after }];
-}
-
-const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
-
-/** A change as lines for a reviewer. Nothing is cut short: a description is what the model will read and obey. */
-export function changeLines({ kind, name, change, fields }: Change): string[] {
-  const lines = fields.flatMap(({ path, before, after }) => {
-    const label = path && `${path.slice(1)}: `;
-    if (change === "added") return [`    ${label}${writeJson(after)}`];
-    return [
-      ...(before === undefined ? [] : [`    - ${label}${writeJson(before)}`]),
-      ...(after === undefined ? [] : [`    + ${label}${writeJson(after)}`]),
-    ];
-  });
-  return [`${SIGNS[change]} ${kind} ${name}`, ...lines];
 }

@@ -1,0 +1,58 @@
+/** What an operator looks at, and how they get into the console. */
+import * as v from "valibot";
+import { DelegationID, SessionID } from "./ids.ts";
+import { Count, described, Name, optional, Slug, Timestamp } from "./primitives.ts";
+import { Intent, SessionState } from "./sessions.ts";
+import { Outcome, PermissionMode } from "./vocabulary.ts";
+
+export const SignInLink = v.strictObject({
+  url: described(v.string(), "Signs one browser in to the console as this key, once."),
+  expires_at: Timestamp,
+});
+export type SignInLink = v.InferOutput<typeof SignInLink>;
+
+export const Span = v.picklist(["2h", "24h", "7d"]);
+export type Span = v.InferOutput<typeof Span>;
+
+export const SummaryQuery = v.strictObject({ span: optional(Span, "24h, if absent.") });
+
+export const Summary = v.strictObject({
+  steps: described(
+    v.array(v.strictObject({ start: Timestamp, ...v.entriesFromList(Outcome.options, Count) })),
+    "The decisions in each equal step of the span, the oldest first. The last is still under way.",
+  ),
+  rules: described(v.array(v.strictObject({ id: v.string(), count: Count })), "The ten that decided most."),
+});
+export type Summary = v.InferOutput<typeof Summary>;
+
+/** A session without its token or its subject's attributes. */
+export const SessionOverview = v.strictObject({
+  id: SessionID,
+  subject: Name,
+  mode: PermissionMode,
+  intent: Intent,
+  ...v.pick(SessionState, ["status", "created_at", "expires_at", "influence"]).entries,
+  delegations: described(
+    v.array(
+      v.strictObject({
+        id: DelegationID,
+        parent: v.optional(DelegationID),
+        status: v.picklist(["live", "revoked", "expired"]),
+      }),
+    ),
+    "Up to 100, each after its parent. One that has ended is soon forgotten.",
+  ),
+  budgets: described(
+    v.array(
+      v.strictObject({
+        counter: Slug,
+        per: v.picklist(["session", "subject"]),
+        window: v.optional(v.string()),
+        total: optional(v.number(), "Absent for a counter with a key, which has a total for each."),
+        cap: optional(v.number(), "The lowest `above` of a deny rule that tests nothing else."),
+      }),
+    ),
+    "The active policy's counters.",
+  ),
+});
+export type SessionOverview = v.InferOutput<typeof SessionOverview>;

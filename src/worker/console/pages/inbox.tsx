@@ -1,0 +1,160 @@
+import type { Challenge } from "../../../../schemas/challenges.ts";
+import { Refused } from "../../../client/index.ts";
+import { Arguments, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import { Empty, Facts, More, Notice } from "../parts/layout.tsx";
+import { Code, count, Resources, Text } from "../parts/text.tsx";
+import { field, get, post, type View, type Visit } from "../visit.ts";
+
+const PAGE_ITEMS = 50;
+
+export const inboxPages = [
+  get("/inbox", ["approver"], (visit) => inbox(visit)),
+
+  post("/inbox", ["approver"], async (visit) => {
+    const verdict = field(visit, "verdict") === "approve" ? "approve" : "reject";
+    const chosen = visit.fields
+      .getAll("challenge")
+      .slice(0, 2 * PAGE_ITEMS)
+      .map((value) => value.split("."));
+    const faults = await Promise.all(
+      chosen.map(async ([id = "", digest = ""]) => {
+        try {
+          await visit.api.respond(id, { verdict, digest });
+          return [];
+        } catch (error) {
+          if (!(error instanceof Refused)) throw error;
+          return [error.message];
+        }
+      }),
+    );
+    const answered = chosen.filter((_, at) => faults[at]?.length === 0).map(([id = ""]) => id);
+    return inbox(visit, { verdict, answered, faults: faults.flat() });
+  }),
+
+  get("/signing", ["approver"], async (visit) => signing(visit)),
+];
+
+interface Sent {
+  readonly verdict: "approve" | "reject";
+  readonly answered: readonly string[];
+  readonly faults: readonly string[];
+}
+
+async function inbox(visit: Visit, sent?: Sent): Promise<View> {
+  const { api, href } = visit;
+  const from = field(visit, "cursor");
+  const { items, cursor } = await api.listChallenges({ limit: PAGE_ITEMS, cursor: from });
+  // The inbox hears of an answer a moment after its ledger does.
+  const waiting = items.filter(({ id }) => !sent?.answered.includes(id));
+
+  const body = (
+    <form class="stack inbox" method="post" action={href("/inbox")} data-poll={href("/inbox", { cursor: from })}>
+      <div class="spread">
+        <h1>Inbox</h1>
+        <span class="muted" id="waiting" role="status" data-live>
+          {waiting.length > 0 && `${waiting.length}${cursor ? "+" : ""} waiting`}
+        </span>
+      </div>
+      {sent && sent.answered.length > 0 && (
+        <Notice tone={sent.verdict === "approve" ? "allow" : "plain"}>
+          {sent.verdict === "approve" ? "Approved" : "Rejected"} {count(sent.answered.length, "call")}.
+        </Notice>
+      )}
+      {sent?.faults.map((fault) => (
+        <Notice tone="deny">One answer was not taken. {fault}</Notice>
+      ))}
+      <ul class="stack" id="challenges">
+        {waiting.map((challenge) => (
+          <Item visit={visit} challenge={challenge} />
+        ))}
+      </ul>
+      <div class="card nothing">
+        <Empty title="Nothing is waiting for you">A call that needs your answer appears here by itself.</Empty>
+      </div>
+      <div id="more" data-live hidden={!cursor}>
+        <More href={cursor && href("/inbox", { cursor })} />
+      </div>
+      <p class="muted keys">
+        <kbd>j</kbd> <kbd>k</kbd> move, <kbd>Enter</kbd> opens, <kbd>x</kbd> selects, <kbd>a</kbd> approves and{" "}
+        <kbd>r</kbd> rejects the selected.
+      </p>
+      <div class="verdicts">
+        <button type="submit" name="verdict" value="reject" class="danger" data-key="r">
+          Reject <span data-selected>selected</span>
+        </button>
+        <button type="submit" name="verdict" value="approve" class="primary" data-key="a">
+          Approve <span data-selected>selected</span>
+        </button>
+      </div>
+    </form>
+  );
+  return { title: "Inbox", body, isNarrow: true };
+}
+
+/** A call can be answered from the list only if the list shows all of it, and it needs no signature. */
+function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
+  const { id, digest, tool, subject, resources, cwd, influence } = challenge;
+  const mustOpen = !challenge.arguments
+    ? "Its arguments are too long for the list."
+    : needsSignature(challenge) && "It needs your signature.";
+  return (
+    <li class="card stack" id={id}>
+      <div class="heading">
+        {!mustOpen && (
+          <input type="checkbox" name="challenge" value={`${id}.${digest}`} aria-labelledby={`about-${id}`} />
+        )}
+        <h2 id={`about-${id}`}>
+          <a href={visit.href(`/challenges/${id}`)}>
+            <code>{tool}</code>
+          </a>{" "}
+          <span>
+            for <Text>{subject}</Text>
+          </span>
+        </h2>
+        <div class="aside">
+          <Risk of={challenge} />
+          <TimeLeft of={challenge} />
+        </div>
+      </div>
+      {challenge.arguments && <Arguments of={challenge} />}
+      {resources.some(({ kind, opaque }) => opaque || kind === "path") && <Resources of={resources} />}
+      {cwd && (
+        <p class="muted">
+          In <Code>{cwd}</Code>
+        </p>
+      )}
+      <Requirements of={challenge} />
+      {influence?.labels.includes("untrusted") && <Influence of={challenge} />}
+      {mustOpen && <p class="muted">{mustOpen} Open it to answer.</p>}
+    </li>
+  );
+}
+
+function signing({ key }: Visit): View {
+  const body = (
+    <section class="card stack" data-signing={key.public_key ?? ""}>
+      <h1>Signing</h1>
+      <p>Some rules ask for your signature. This browser can make a key for that, which never leaves it.</p>
+      <Facts
+        of={{
+          "Registered for you": key.public_key ? <Code>{key.public_key}</Code> : "None",
+          "In this browser": <code id="local-key">None</code>,
+        }}
+      />
+      <p class="notice allow" id="is-ready" role="status" hidden>
+        They match. You can sign in this browser.
+      </p>
+      <p class="notice confirm" id="to-register" role="status" hidden>
+        Send this browser's public key to an admin. They make you an approver key with it, and you sign in here with
+        that.
+      </p>
+      <p class="notice deny" id="cannot-sign" role="alert" hidden>
+        This browser cannot make or keep an Ed25519 key. Sign with countersign approvals approve --sign.
+      </p>
+      <button type="button" class="primary" id="make-key" hidden>
+        Make a key in this browser
+      </button>
+    </section>
+  );
+  return { title: "Signing", body, tab: "/inbox", isNarrow: true };
+}

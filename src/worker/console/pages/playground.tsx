@@ -1,0 +1,174 @@
+import { type Evaluation, EvaluationRequest, type RuleTrace } from "../../../../schemas/evaluation.ts";
+import { refusal } from "../../../../schemas/problems.ts";
+import { InfluenceLabel, PermissionMode } from "../../../../schemas/vocabulary.ts";
+import { Refused as RefusedByApi } from "../../../client/index.ts";
+import { parseJson } from "../../../core/json/parse.ts";
+import { expectFormat } from "../../http/input.ts";
+import { Refused } from "../../http/problem.ts";
+import { Condition } from "../parts/condition.tsx";
+import { Choices, Input } from "../parts/forms.tsx";
+import { Badge, Empty, Notice, Rows, toneOf } from "../parts/layout.tsx";
+import { Resources, Text } from "../parts/text.tsx";
+import { field, get, names, post, unlessMissing, type View, type Visit } from "../visit.ts";
+import { Unpublished } from "./policy.tsx";
+
+const VERDICTS = { allow: "Allowed", confirm: "A person would be asked", deny: "Denied" };
+
+export const playgroundPages = [
+  get("/playground", ["admin"], (visit) => playground(visit)),
+
+  post("/playground", ["admin"], async (visit) => {
+    try {
+      return await playground(visit, await visit.api.evaluate(callFrom(visit)));
+    } catch (error) {
+      if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
+      return { ...(await playground(visit, error.message)), status: 400 };
+    }
+  }),
+];
+
+function callFrom(visit: Visit): EvaluationRequest {
+  const json = (name: string) => {
+    const text = field(visit, name);
+    const parsed = text === undefined ? undefined : parseJson(text);
+    if (parsed?.ok === false)
+      throw new Refused(refusal("invalid_json", `The ${name} are not JSON. ${parsed.error.message}`));
+    return parsed?.value;
+  };
+  const root = field(visit, "workspace");
+  const call = {
+    tool: field(visit, "tool"),
+    arguments_json: field(visit, "arguments") ?? "{}",
+    facts: json("facts"),
+    counters: json("counters"),
+    subject: {
+      id: field(visit, "subject") ?? "someone",
+      groups: names(visit, "groups"),
+      attributes: json("attributes"),
+    },
+    mode: field(visit, "mode"),
+    workspace: root && { root },
+    influence: visit.fields.getAll("influence"),
+  };
+  return expectFormat(EvaluationRequest, call, "The form");
+}
+
+async function playground(visit: Visit, result?: Evaluation | string): Promise<View> {
+  const { tools = [] } = (await unlessMissing(visit.api.getRegistry())) ?? {};
+  const parts = (
+    <div class="columns even">
+      <Form visit={visit} tools={tools.map(({ name }) => name)} />
+      <div class="stack" id="result">
+        {typeof result === "object" && <Explanation of={result} />}
+        {typeof result === "string" && (
+          <Notice tone="deny">
+            <Text>{result}</Text>
+          </Notice>
+        )}
+        {result === undefined && (
+          <div class="card">
+            <Empty title="Try a call">
+              It is decided by the active release, rule by rule. Nothing runs, and nothing is logged.
+            </Empty>
+          </div>
+        )}
+      </div>
+    </div>
+  );
+  const body = (
+    <div class="stack">
+      <h1>Playground</h1>
+      {tools.length > 0 ? (
+        parts
+      ) : (
+        <div class="card">
+          <Unpublished />
+        </div>
+      )}
+    </div>
+  );
+  return { title: "Playground", body };
+}
+
+function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
+  const choice = (name: string, label: string, values: readonly string[], otherwise?: string) => (
+    <label>
+      {label}
+      <select name={name}>
+        {values.map((value) => (
+          <option selected={value === (field(visit, name) ?? otherwise)}>{value}</option>
+        ))}
+      </select>
+    </label>
+  );
+  const hasMore = ["workspace", "facts", "counters", "attributes"].some((name) => field(visit, name));
+  return (
+    <form class="card stack" method="post" action={`${visit.href("/playground")}#result`}>
+      {choice("tool", "Tool", tools)}
+      <label>
+        Arguments, as JSON
+        <textarea class="mono" name="arguments" rows={5} placeholder="{}" autocapitalize="none" spellcheck={false}>
+          {field(visit, "arguments")}
+        </textarea>
+      </label>
+      <div class="fields">
+        <Input visit={visit} name="subject" label="Subject" placeholder={"someone"} />
+        <Input visit={visit} name="groups" label="Groups" placeholder={"finance, staff"} />
+        {choice("mode", "Mode", PermissionMode.options, "prompt")}
+      </div>
+      <Choices visit={visit} name="influence" label="Influence" of={InfluenceLabel.options} />
+      <details open={hasMore}>
+        <summary>Workspace, facts, counters and attributes</summary>
+        <div class="stack">
+          <Input visit={visit} name="workspace" label="Workspace" placeholder={"/home/ada/project"} />
+          <Input visit={visit} name="facts" label="Facts" placeholder={'{"status": "pending"}'} />
+          <Input visit={visit} name="counters" label="Counters' totals" placeholder={'{"daily-spend": 900}'} />
+          <Input visit={visit} name="attributes" label="The subject's attributes" placeholder={'{"desk": 4}'} />
+        </div>
+      </details>
+      <button type="submit" class="primary">
+        Explain
+      </button>
+    </form>
+  );
+}
+
+function Explanation({ of: { outcome, release, reasons, resources, rules } }: { of: Evaluation }) {
+  return (
+    <>
+      <div class={`notice ${toneOf(outcome)}`} role="status">
+        <strong>
+          {VERDICTS[outcome]}, under release {release}.
+        </strong>
+        {reasons.map(({ message }) => (
+          <p>
+            <Text>{message}</Text>
+          </p>
+        ))}
+      </div>
+      {resources.length > 0 && (
+        <section class="card stack">
+          <h2>What it touches</h2>
+          <Resources of={resources} />
+        </section>
+      )}
+      <Rows rows={rules.map((rule) => <Traced of={rule} />)} empty={<Empty title="No rule was asked" />} />
+    </>
+  );
+}
+
+function Traced({ of: { id, effect, shadow, value, when } }: { of: RuleTrace }) {
+  const said =
+    value === true ? "fires" : value === false ? "does not fire" : value === "opaque" ? "cannot tell" : "is in error";
+  return (
+    <li class="stack tight">
+      <p class="line">
+        <Badge of={value === false ? "" : effect}>{effect}</Badge>
+        <strong>{id}</strong>
+        {shadow && <Badge of="shadow" />}
+        <span class="muted">{said}</span>
+      </p>
+      {when && <Condition of={when} />}
+    </li>
+  );
+}

@@ -1,0 +1,150 @@
+/** How users' and models' text is shown: as text, with nothing in it unseen, and with nothing cut. */
+import type { Child } from "hono/jsx";
+import { isJsonObject } from "../../../../schemas/json.ts";
+import type { Resource } from "../../../../schemas/resources.ts";
+import { writeJson } from "../../../core/json/write.ts";
+import { UNSEEN, visible } from "../../../core/visible.ts";
+
+/** What is shown of a long text before its fold. */
+const SHOWN = /^(?:.{0,400}\n){0,5}.{0,400}/u;
+const SHOWN_CHARACTERS = 500;
+const SHOWN_ITEMS = 8;
+/** Past these, a value is shown as JSON text, which costs a page far less than an element for each part. */
+const LAID_OUT_DEPTH = 4;
+const LAID_OUT_CHARACTERS = 20_000;
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** With `keepsLines`, line breaks and tabs are left as they are. Its direction cannot reorder the text around it. */
+export function Text({ children: text, keepsLines }: { children: string; keepsLines?: boolean }) {
+  const isKept = (character: string) => keepsLines && (character === "\n" || character === "\t");
+  if (text.length > LAID_OUT_CHARACTERS) {
+    return <bdi>{text.replace(UNSEEN, (character) => (isKept(character) ? character : visible(character)))}</bdi>;
+  }
+  const parts: Child[] = [];
+  let from = 0;
+  for (const { 0: character, index } of text.matchAll(UNSEEN)) {
+    if (isKept(character)) continue;
+    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+    parts.push(text.slice(from, index), <mark title="A character that is not visible">U+{code}</mark>);
+    from = index + character.length;
+  }
+  return <bdi>{[...parts, text.slice(from)]}</bdi>;
+}
+
+/** A text of any length. What is folded away says how long it is. */
+export function Passage({ children: text }: { children: string }) {
+  const start = [...(SHOWN.exec(text.slice(0, 2 * SHOWN_CHARACTERS))?.[0] ?? "")].slice(0, SHOWN_CHARACTERS).join("");
+  const rest = text.slice(start.length);
+  return (
+    <div class="passage">
+      <Text keepsLines>{start}</Text>
+      {rest && (
+        <details>
+          <summary>Show the other {count(rest.length, "character")}</summary>
+          <Text keepsLines>{rest}</Text>
+        </details>
+      )}
+    </div>
+  );
+}
+
+/** Any JSON value. The members of the outermost object are never folded, so none can be hidden behind the others. */
+export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number }) {
+  if (value === "") return <span class="muted">an empty text</span>;
+  if (typeof value === "string") {
+    // The number 500 and the text "500" are different arguments.
+    const needsQuotes = /^\s|\s$|^(true|false|null|-?[\d.e+]+|\[\]|\{\})$/.test(value);
+    return <Passage>{needsQuotes ? `"${value}"` : value}</Passage>;
+  }
+  const json = writeJson(value);
+  const members = Array.isArray(value) || isJsonObject(value) ? Object.entries(value) : [];
+  if (members.length === 0) return <span class="literal">{json}</span>;
+  const isTooMuch = depth === 0 ? members.length > 1000 : depth >= LAID_OUT_DEPTH || json.length > LAID_OUT_CHARACTERS;
+  if (isTooMuch) return <Passage>{json}</Passage>;
+
+  const list = (some: typeof members) => (
+    <dl class={Array.isArray(value) ? "value items" : "value"}>
+      {some.map(([name, member]) => (
+        <div>
+          <dt>
+            <Text>{Array.isArray(value) ? `${Number(name) + 1}.` : name}</Text>
+          </dt>
+          <dd>
+            <Value of={member} depth={depth + 1} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+  const folded = depth === 0 ? [] : members.splice(SHOWN_ITEMS);
+  return (
+    <>
+      {list(members)}
+      {folded.length > 0 && (
+        <details>
+          <summary>Show the other {count(folded.length, Array.isArray(value) ? "item" : "field")}</summary>
+          {list(folded)}
+        </details>
+      )}
+    </>
+  );
+}
+
+export function Code({ children }: { children: string }) {
+  return (
+    <code>
+      <Text>{children}</Text>
+    </code>
+  );
+}
+
+/** Names or patterns, side by side. */
+export function Codes({ of }: { of: "*" | readonly string[] }) {
+  return (
+    <span class="codes">
+      {(of === "*" ? [of] : of).map((each) => (
+        <Code>{each}</Code>
+      ))}
+    </span>
+  );
+}
+
+export function Patterns({ of }: { of: "*" | Readonly<Record<string, "*" | readonly string[]>> }) {
+  if (of === "*") return <>any</>;
+  const each = Object.entries(of).flatMap(([kind, patterns]) =>
+    [patterns].flat().map((pattern) => `${kind} ${pattern}`),
+  );
+  return each.length > 0 ? <Codes of={each} /> : <>none</>;
+}
+
+export function Resources({ of }: { of: readonly Resource[] }) {
+  return (
+    <dl class="value">
+      {of.map(({ kind, value, access }) => (
+        <div>
+          <dt>{access ? `${kind}, ${access}` : kind}</dt>
+          <dd>
+            {value === undefined ? (
+              <strong class="warning">cannot be told for certain</strong>
+            ) : (
+              <Passage>{value}</Passage>
+            )}
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** In UTC, until the page's script puts it into the reader's own time. */
+export function Time({ of }: { of: string }) {
+  return <time datetime={of}>{`${of.slice(0, 10)} ${of.slice(11, 19)} UTC`}</time>;
+}
+
+/** The end of an id, which is the part that differs. */
+export function shortId(id: string): string {
+  return `${id.slice(0, 4)}…${id.slice(-8)}`;
+}

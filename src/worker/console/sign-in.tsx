@@ -1,0 +1,114 @@
+import type { Context } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import { tenantOf } from "../../../durable-objects/bindings.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { Countersign } from "../../client/index.ts";
+import { type KeyCredential, mintKey } from "../credentials/bearer.ts";
+import { admit } from "../credentials/caller.ts";
+import { CONSOLE_ROLES, mintSignIn, readSignIn } from "../credentials/sign-in.ts";
+import { Refused, reach } from "../http/problem.ts";
+import type { Service } from "../service.ts";
+import { Notice } from "./parts/layout.tsx";
+import { field, type View, type Visit, type Visitor } from "./visit.ts";
+
+/** Hands a request to the API, within this isolate. */
+export type Send = (url: string, init: RequestInit) => Promise<Response>;
+
+/** A request, before it is known whose. */
+export interface Door extends Pick<Visit, "c" | "href" | "fields"> {
+  readonly service: Service;
+  readonly send: Send;
+}
+
+const COOKIE = "countersign";
+
+/** Over https the name's prefix binds it to this very host. Lax lets a link from a chat open a page, and sends no form. */
+function cookieOptions(c: Context) {
+  const isSecure = c.req.url.startsWith("https:");
+  return { httpOnly: true, sameSite: "Lax", prefix: isSecure ? "host" : undefined } as const;
+}
+
+/** The cookie names a key, which is held to the tenant's head on each request, so it ends when that key is revoked. */
+export async function visitorAt(door: Door): Promise<Visitor | undefined> {
+  const cookie = readSignIn(door.service, "cookie", getCookie(door.c, COOKIE, cookieOptions(door.c).prefix));
+  return cookie && visitorWith(door, cookie.key);
+}
+
+async function visitorWith({ service, send }: Door, credential: KeyCredential): Promise<Visitor | undefined> {
+  try {
+    const { key, head, keyring } = await admit(service, credential, CONSOLE_ROLES);
+    const bearer = mintKey(keyring, credential.id, credential.revision);
+    const api = new Countersign({ url: service.baseUrl(), key: bearer, fetch: send, retries: 0 });
+    return key && { key, tenant: head.tenant, isFrozen: head.frozen, api };
+  } catch (error) {
+    if (error instanceof Refused && error.refusal.refused !== "unavailable") return undefined;
+    throw error;
+  }
+}
+
+export async function signIn(door: Door): Promise<View | Response> {
+  const { c, service, href } = door;
+  const link = field(door, "link");
+  // A link that a person opened themselves is used at once. One that a page or a preview led to waits for a press.
+  const isOpened =
+    link && c.req.method === "GET" && c.req.header("Sec-Fetch-Site") === "none" && !c.req.header("Sec-Purpose");
+  if (c.req.method !== "POST" && !isOpened) return signInView(door, link);
+
+  const credential = link ? await spend(service, link) : service.credential(field(door, "key") ?? "");
+  if (credential?.kind !== "key" || !(await visitorWith(door, credential))) {
+    const fault = link
+      ? "This link has been used, or has expired. Make another with countersign console, or use a key."
+      : "That is not a live key with the role approver, auditor or admin.";
+    return { ...signInView(door, undefined, fault), status: 403 };
+  }
+  setCookie(c, COOKIE, mintSignIn(service, "cookie", credential).text, {
+    ...cookieOptions(c),
+    maxAge: LIMITS.sign_in_seconds,
+  });
+  return c.redirect(href(nextOf(door) ?? ""), 303);
+}
+
+export function signOut({ c, href }: Door): Response {
+  deleteCookie(c, COOKIE, cookieOptions(c));
+  return c.redirect(href("/sign-in"), 303);
+}
+
+async function spend(service: Service, text: string): Promise<KeyCredential | undefined> {
+  const link = readSignIn(service, "link", text);
+  if (!link) return undefined;
+  const tenant = tenantOf(service.env, link.key.tenant);
+  return (await reach(service.trace, "tenant", () => tenant.spendSignIn(link.nonce, link.expiresAt)))
+    ? link.key
+    : undefined;
+}
+
+/** Only ever a path within the console. */
+function nextOf(door: Door): string | undefined {
+  return /^(\/\w[\w.-]*)+$/.exec(field(door, "next") ?? "")?.[0];
+}
+
+function signInView(door: Door, link: string | undefined, fault?: string): View {
+  const body = (
+    <form class="card stack" method="post" action={door.href("/sign-in")}>
+      <h1>Sign in</h1>
+      {fault && <Notice tone="deny">{fault}</Notice>}
+      <input type="hidden" name="next" value={nextOf(door)} />
+      {link ? (
+        <>
+          <p>This link signs you in once. Go on only if you made it, or know who did.</p>
+          <input type="hidden" name="link" value={link} />
+        </>
+      ) : (
+        <label>
+          Your key
+          <input type="password" name="key" autocomplete="current-password" placeholder="cs1k.…" required autofocus />
+          <small>An approver's, an auditor's or an admin's. It is exchanged for a cookie that lasts four hours.</small>
+        </label>
+      )}
+      <button type="submit" class="primary">
+        Sign in
+      </button>
+    </form>
+  );
+  return { title: "Sign in", body, isNarrow: true };
+}

@@ -1,0 +1,114 @@
+/** What the console needs beyond the rest of the API. */
+import type { Context } from "hono";
+import { addressOf, SessionID } from "../../../schemas/ids.ts";
+import { SessionOverview, SignInLink, Summary, SummaryQuery } from "../../../schemas/oversight.ts";
+import { timestamp } from "../../../schemas/primitives.ts";
+import { MILLION, plainMeter } from "../../core/policy/counters.ts";
+import { Logs } from "../audit/logs.ts";
+import { summarize } from "../audit/summary.ts";
+import { areLive, type KeyCaller } from "../credentials/caller.ts";
+import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
+import { pathParameter } from "../http/input.ts";
+import { route } from "../http/route.ts";
+import { askLedger } from "../objects.ts";
+import type { Service } from "../service.ts";
+
+async function overviewOf({
+  c,
+  service,
+  caller,
+}: {
+  c: Context;
+  service: Service;
+  caller: KeyCaller;
+}): Promise<SessionOverview> {
+  const id = pathParameter(c, "id", SessionID);
+  const { counters, rules } = (await service.releases.of(service, caller.head)).policy.document;
+  const meters = (counters ?? []).map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
+  const { session, influence, delegations, totals } = await askLedger(service, caller, addressOf(id), (ledger, visit) =>
+    ledger.survey(visit, id, meters),
+  );
+
+  const { claims, keys, createdAt } = session.record;
+  const budgets = (counters ?? []).map(({ id: counter, per, window }, at) => {
+    const total = totals[at];
+    const caps = rules.flatMap(({ effect, shadow, when }) =>
+      effect === "deny" && !shadow && when?.counter?.id === counter ? (when.counter.above ?? []) : [],
+    );
+    const cap = caps.length > 0 ? Math.min(...caps) : undefined;
+    return { counter, per, window, total: total === undefined ? undefined : Number(total) / Number(MILLION), cap };
+  });
+  return {
+    id,
+    subject: claims.subject.id,
+    mode: claims.mode ?? "prompt",
+    intent: claims.intent,
+    status: session.status === "open" && !areLive(caller, keys) ? "closed" : session.status,
+    created_at: timestamp(createdAt),
+    expires_at: timestamp(session.expiresAt),
+    influence,
+    delegations,
+    budgets,
+  };
+}
+
+export const oversightRoutes = [
+  route(
+    {
+      method: "POST",
+      path: "/v1/sign-in-links",
+      operation: "createSignInLink",
+      summary: "A link that signs one browser in to the console as this key",
+      allow: CONSOLE_ROLES,
+      status: 201,
+      response: SignInLink,
+    },
+    async ({ service, caller }) => {
+      const { text, expiresAt } = mintSignIn(service, "link", caller.credential);
+      return { url: `${service.baseUrl()}/console/sign-in?link=${text}`, expires_at: timestamp(expiresAt) };
+    },
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/audit/summary",
+      operation: "getSummary",
+      summary: "How many calls got each outcome over time, and the rules that decided most",
+      allow: ["auditor"],
+      query: SummaryQuery,
+      response: Summary,
+    },
+    ({ service, caller, query: { span = "24h" } }) => summarize(new Logs(service, caller.head), span, Date.now()),
+  ),
+
+  route(
+    {
+      method: "GET",
+      path: "/v1/sessions/{id}/overview",
+      operation: "getSessionOverview",
+      summary: "A session's state, delegations and budgets, without its token",
+      allow: ["admin", "auditor"],
+      response: SessionOverview,
+    },
+    overviewOf,
+  ),
+
+  route(
+    {
+      method: "POST",
+      path: "/v1/sessions/{id}/close",
+      operation: "stopSession",
+      summary: "Close a session over its host's head",
+      allow: ["admin"],
+      response: SessionOverview,
+    },
+    async (request) => {
+      const id = pathParameter(request.c, "id", SessionID);
+      await askLedger(request.service, request.caller, addressOf(id), (ledger, visit) =>
+        ledger.closeSession(visit, id),
+      );
+      return overviewOf(request);
+    },
+  ),
+];
