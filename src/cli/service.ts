@@ -1,4 +1,11 @@
-import { Countersign, CountersignError, type Page, paginate, Refused } from "../client/index.ts";
+import {
+  Countersign,
+  CountersignError,
+  type CountersignOptions,
+  type Page,
+  paginate,
+  Refused,
+} from "../client/index.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 
@@ -25,12 +32,14 @@ interface Target {
 export async function withService<Result>(
   keyName: KeyName,
   data: string | undefined,
-  work: (countersign: Countersign, url: string) => Promise<Result>,
+  work: (countersign: Countersign, url: string, key: string) => Promise<Result>,
+  connection?: Pick<CountersignOptions, "fetch" | "retries" | "timeout">,
 ): Promise<Result> {
   const target = fromEnvironment() ?? fromFolder(keyName, new DataFolder(data));
+  const { url, key } = target;
   try {
     // A person at a terminal would rather hear at once that the service is down.
-    return await work(new Countersign({ url: target.url, key: target.key, retries: 0, timeout: 60_000 }), target.url);
+    return await work(new Countersign({ url, key, retries: 0, timeout: 60_000, ...connection }), url, key);
   } catch (error) {
     throw error instanceof CountersignError ? explain(error, keyName, target) : error;
   }

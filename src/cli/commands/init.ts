@@ -3,19 +3,28 @@ import { dirname, resolve } from "node:path";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
 import { schemaComment } from "../configuration/editor.ts";
 import { isJsonFile } from "../configuration/text.ts";
-import { STARTER_FILE } from "../package-files.ts";
+import { CLAUDE_CODE_FILE, STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 
-export const help = `Usage: countersign init [FILE] [--json]
+export const help = `Usage: countersign init [FILE] [--template NAME] [--json]
 
-Writes a starter configuration to FILE, or to countersign.yaml. It never overwrites a file.`;
+Writes a starter configuration to FILE, or to countersign.yaml. It never overwrites a file.
+
+  --template claude-code   Start from Claude Code's built-in tools, for \`countersign hook\``;
+
+const TEMPLATES = new Map([
+  ["starter", STARTER_FILE],
+  ["claude-code", CLAUDE_CODE_FILE],
+]);
 
 export async function run(args: string[]): Promise<void> {
-  const { values, positionals } = readArgs(args, {}, 1);
+  const { values, positionals } = readArgs(args, { template: { type: "string" } }, 1);
   const [file = "countersign.yaml"] = positionals;
   if (isJsonFile(file)) throw new WrongUse("The starter is YAML. Give it a name that ends in .yaml.");
+  const template = TEMPLATES.get(values.template ?? "starter");
+  if (!template) throw new WrongUse(`--template must be ${[...TEMPLATES.keys()].join(" or ")}.`);
 
-  const starter = `${schemaComment(file)}\n${readFileSync(STARTER_FILE, "utf8")}`;
+  const starter = `${schemaComment(file)}\n${readFileSync(template, "utf8")}`;
   try {
     writeFileSync(file, starter, { flag: "wx" });
   } catch (error) {

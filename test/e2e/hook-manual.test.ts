@@ -1,0 +1,82 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { expect, it } from "vitest";
+import { parse } from "yaml";
+import { runTestFiles } from "../../src/cli/checking/test-files.ts";
+import { readConfiguration } from "../../src/cli/configuration/file.ts";
+import { CLAUDE_CODE_FILE, CLI_FILE } from "../../src/cli/package-files.ts";
+import { newProject } from "./hook.ts";
+import { runCli } from "./server.ts";
+
+const PAGE = readFileSync(new URL("../../docs/claude-code.md", import.meta.url), "utf8");
+
+it("guards a project by the commands and the settings on the page", async () => {
+  const { root, env, admin, event } = await newProject(null);
+  const [init, serve, print] = Array.from(PAGE.matchAll(/^npx countersign (.*)$/gm), ([, line]) => line.split(" "));
+  expect(await runCli(init, { cwd: root })).toMatchObject({ code: 0 });
+  // The shared server stands in for a new one.
+  expect(serve).toEqual(["serve", "--config", "countersign.yaml"]);
+  await admin.publish(parse(readFileSync(join(root, "countersign.yaml"), "utf8"), { merge: true }));
+
+  const settings = JSON.parse((await runCli(print)).stdout);
+  const shown = PAGE.match(/^```json\n(.*?)^```/ms)[1];
+  expect(settings).toEqual(JSON.parse(shown.replaceAll("/app/node_modules/countersign/dist/cli/main.js", CLI_FILE)));
+
+  const fire = (input, variables = {}) =>
+    spawnSync(settings.hooks[input.hook_event_name][0].hooks[0].command, {
+      shell: true,
+      input: JSON.stringify(input),
+      env: { PATH: process.env.PATH, ...env, ...variables },
+      encoding: "utf8",
+    });
+  const read = event("Read", { file_path: "a.ts" });
+  const after = { ...read, hook_event_name: "PostToolUse" };
+
+  // Node's `fetch` takes about as long to load as Node does.
+  const probe = join(root, "probe.cjs");
+  writeFileSync(probe, 'process.on("exit", () => console.error(process.moduleLoadList.join()));');
+  const { stdout, stderr: loaded } = fire(read, { NODE_OPTIONS: `--require "${probe}"` });
+  expect(stdout).toBe("{}\n");
+  expect(loaded).toContain("_http_client");
+  expect(loaded).not.toContain("undici");
+
+  expect(fire(after)).toMatchObject({ status: 0, stdout: "{}\n" });
+  expect([read, after].map((input) => fire(input, { PATH: root }).status)).toEqual([2, 0]);
+});
+
+it("puts its options in the settings, with a timeout that outlasts the wait", async () => {
+  const { stdout } = await runCli(["hook", "claude-code", "--settings", "--wait", "300", "--subject", "Ada L"]);
+  expect(JSON.parse(stdout).hooks.PreToolUse[0].hooks[0]).toMatchObject({
+    command: expect.stringContaining("--wait=300 '--subject=Ada L' || exit 2"),
+    timeout: 315,
+  });
+});
+
+it("has a policy that passes its own tests, with no warning", () => {
+  const file = readConfiguration(CLAUDE_CODE_FILE);
+  expect(file.warnings).toEqual([]);
+  expect(runTestFiles(CLAUDE_CODE_FILE, file)).toHaveLength(1);
+});
+
+it("starts without any library, schema or shell parser", async () => {
+  const { metafile } = await build({
+    entryPoints: ["src/cli/main.ts"],
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    packages: "external",
+    write: false,
+    metafile: true,
+  });
+  const loaded = new Set(["src/cli/main.ts", "src/cli/commands/hook.ts"]);
+  for (const file of loaded) {
+    for (const { path, kind, external } of metafile.inputs[file]?.imports ?? []) {
+      // An import of types alone is listed as an external file.
+      if (kind === "import-statement" && !(external && path.startsWith("."))) loaded.add(path);
+    }
+  }
+  expect([...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types)\.ts)/.test(file))).toEqual([]);
+  expect([...loaded].reduce((sum, file) => sum + (metafile.inputs[file]?.bytes ?? 0), 0)).toBeLessThan(150_000);
+});

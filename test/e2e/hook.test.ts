@@ -1,0 +1,161 @@
+import { once } from "node:events";
+import { mkdirSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { newProject, PASSED, template } from "./hook.ts";
+import { temporaryFolder } from "./server.ts";
+
+describe("before a call", () => {
+  it("passes, denies or asks, and never says allow", async () => {
+    const { event, send, verdict } = await newProject();
+    const read = event("Read", { file_path: "a.ts", novel: true });
+    const answers = await Promise.all([
+      send(read, ["--json"]),
+      verdict(event("Read", { file_path: ".env" })),
+      verdict(event("mcp__mail__send", {})),
+      verdict(event("mcp__mail__send", {}), ["--deny-unregistered"]),
+    ]);
+    expect(answers).toEqual([
+      PASSED,
+      expect.stringMatching(/^deny: .*Ask the user for what you need\. \(secret-files\)/),
+      expect.stringMatching(/^ask: /),
+      expect.stringMatching(/^deny: .*unknown_tool/),
+    ]);
+    expect(await verdict(read)).toMatch(/^deny: .*already_consumed/);
+  });
+
+  it("gives the link, and lets one retry with the exact arguments use the approval", async () => {
+    const { event, verdict, asked, approve } = await newProject();
+    const call = () => JSON.stringify(event("Bash", { command: "npm test", n: 0 })).replace(":0", ":9007199254740993");
+    const first = await verdict(call());
+    const challenge = await asked();
+    expect(first).toMatch(new RegExp(`^deny: .*http://\\S+${challenge.id}`));
+    expect(challenge.arguments).toEqual({ command: "npm test", n: 9007199254740993n });
+
+    await approve(challenge);
+    expect(await verdict(call())).toBe("pass");
+    expect(await verdict(call())).toMatch(/^deny: .*needs a person/);
+  });
+
+  it("waits for a person, and blocks if a signal ends the wait", async () => {
+    const { event, send, asked, approve } = await newProject();
+    const stopped = send(event("Bash", { command: "npm test" }));
+    const challenge = await asked();
+    stopped.child.kill("SIGTERM");
+    expect(await stopped).toMatchObject({ code: 2, stdout: "" });
+
+    const waiting = send(event("Bash", { command: "npm test" }));
+    await approve(challenge);
+    expect(await waiting).toEqual(PASSED);
+  });
+
+  it("blocks on every failure", async () => {
+    const { event, send } = await newProject();
+    const impostor = createServer((request, response) =>
+      request.url?.startsWith("/down") ? response.destroy() : response.end('{"outcome":"allow"}'),
+    );
+    await once(impostor.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void impostor.close());
+    const elsewhere = `http://127.0.0.1:${impostor.address().port}`;
+
+    const read = event("Read", { file_path: "a.ts" });
+    const failures = {
+      "Unknown option": send(read, ["--mod", "allow", "--json"]),
+      "is not JSON": send("{"),
+      "repeats a key": send(JSON.stringify(read).replace('"file_path"', '"file_path":".env","file_path"')),
+      "has no tool_input": send({ ...read, tool_input: undefined }),
+      "larger than 64 MiB": send(Buffer.alloc(65 * 2 ** 20, " ")),
+      "refused the key": send(read, [], { COUNTERSIGN_KEY: "wrong" }),
+      "is not running": send(read, [], { COUNTERSIGN_URL: `${elsewhere}/down` }),
+      "is not Countersign": send(read, [], { COUNTERSIGN_URL: elsewhere }),
+      ENOTDIR: send(read, [], { XDG_STATE_HOME: process.execPath }),
+    };
+    for (const [cause, failure] of Object.entries(failures)) {
+      expect(await failure).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(cause) });
+    }
+  });
+});
+
+it("reports each call's outcome, and fails quietly after a call", async () => {
+  const configuration = template();
+  configuration.policy.counters = [{ id: "reads", tools: ["Read"], counts: "successes", per: "session" }];
+  const when = { counter: { id: "reads", below: 1 } };
+  configuration.policy.rules.push({ id: "read-first", effect: "deny", tools: ["Edit"], when });
+  const { event, send, verdict, state } = await newProject(configuration);
+  const [failing, succeeding] = ["a", "b"].map((file_path) => event("Read", { file_path }));
+  await Promise.all([send(failing), send(succeeding)]);
+
+  expect(await send({ ...failing, hook_event_name: "PostToolUseFailure", error: "No such file" })).toEqual(PASSED);
+  expect(await verdict(event("Edit", { file_path: "b" }))).toContain("read-first");
+  const after = { ...succeeding, hook_event_name: "PostToolUse", tool_response: "cut short \ud83d" };
+  expect(await send(after, ["--wrong"])).toMatchObject({ code: 0, stdout: "" });
+  expect(await send(after)).toEqual(PASSED);
+  expect(readdirSync(state, { recursive: true }).filter((name) => name.split("/").length > 3)).toHaveLength(1);
+  expect(await verdict(event("Edit", { file_path: "b" }))).toBe("pass");
+});
+
+describe("a conversation's session", () => {
+  it("keeps its workspace as the directory drifts, and is not replaced once changed or closed", async () => {
+    const { event, verdict, asked, host, root } = await newProject();
+    await verdict(event("Bash", { command: "npm test" }));
+    const write = (fields?) => event("Write", { file_path: "a.ts" }, fields);
+    const drifted = write({ cwd: temporaryFolder() });
+    expect(await verdict(drifted, [], { CLAUDE_PROJECT_DIR: "" })).toContain("writes-outside");
+    expect(await verdict(write(), ["--mode", "allow"])).toMatch(/^blocked: .*has changed/);
+
+    const session = await host.session((await asked()).session_id);
+    expect(await session.state()).toMatchObject({ external_id: "claude-code:s1", workspace: { root } });
+    await session.close();
+    expect(await verdict(event("Unregistered", {}))).toMatch(/^blocked: .*was closed/);
+    expect(await verdict(write({ session_id: "s2" }), ["--mode", "read-only"])).toContain("read_only_runtime");
+  });
+
+  it("is noted privately, and old notes are discarded", async () => {
+    const { event, send, state } = await newProject();
+    const shelf = join(state, "countersign-hook/v1");
+    mkdirSync(join(shelf, "old"), { recursive: true });
+    utimesSync(join(shelf, "old"), 0, 0);
+    await send(event("TodoWrite", { todos: [] }));
+    const modes = readdirSync(shelf, { recursive: true }).map((name) => statSync(join(shelf, name)).mode & 0o777);
+    expect(modes).toEqual([0o700, 0o600, 0o600]);
+  });
+});
+
+describe("a symbolic link", () => {
+  it("slips past no rule, by its own name or by its target's", async () => {
+    const { event, verdict, root } = await newProject();
+    const links = { notes: ".env", ".env.local": "a.ts", out: temporaryFolder(), alias: "a.ts", HEAD: "a.ts" };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, join(root, name));
+
+    const cases = [
+      [event("Read", { file_path: "alias" }), "pass"],
+      [event("Bash", { command: "cat alias" }), "pass"],
+      [event("Read", { file_path: "notes" }), "secret-files"],
+      [event("Read", { file_path: ".env.local" }), "secret-files"],
+      [event("Write", { file_path: "out/new.ts" }), "writes-outside"],
+      [event("Write", { file_path: "out/../new.ts" }), "real path"],
+      [event("Write", { file_path: "HEAD" }), "real path"],
+      [event("Grep", { pattern: "x" }, { cwd: join(root, "out") }), "needs a person"],
+      [event("Bash", { command: 'cat no"tes"' }), "secret-operands"],
+      [event("Bash", { command: "echo x > out/../new.ts" }), "writes-outside"],
+    ];
+    expect(await Promise.all(cases.map(([call]) => verdict(call)))).toEqual(
+      cases.map(([, expected]) => expect.stringContaining(expected)),
+    );
+  });
+
+  it("is shown to the approver as its target, and must not change during the wait", async () => {
+    const { event, send, asked, approve, root } = await newProject();
+    const [link, target] = [join(root, "link"), join(temporaryFolder(), "a.txt")];
+    symlinkSync(target, link);
+    const waiting = send(event("Read", { file_path: link }));
+    const challenge = await asked();
+    expect(challenge.arguments).toEqual({ file_path: target });
+
+    rmSync(link);
+    symlinkSync(".env", link);
+    await approve(challenge);
+    expect((await waiting).stdout).toContain('"deny"');
+  });
+});
