@@ -11,6 +11,7 @@ import { editedText } from "../importing/edit.ts";
 import { merge } from "../importing/merge.ts";
 import { draftRules } from "../importing/rules.ts";
 import { readSavedList, type ToolList } from "../importing/saved-list.ts";
+import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign import FILE [options]
@@ -40,14 +41,12 @@ interface Options {
 }
 
 export async function run(args: string[]): Promise<void> {
-  const dashes = args.includes("--") ? args.indexOf("--") : args.length;
-  const { values, positionals } = readArgs(args.slice(0, dashes), OPTIONS, Number.POSITIVE_INFINITY);
-  if (!/^[\w.-]{0,64}$/.test(values.prefix)) {
-    throw new WrongUse("--prefix takes up to 64 letters, digits, dots, dashes or underscores.");
-  }
+  const { own, server } = splitAtDashes(args);
+  const { values, positionals } = readArgs(own, OPTIONS, Number.POSITIVE_INFINITY);
+  expectPrefix(values.prefix);
   if (values["dry-run"] && values.into === undefined) throw new WrongUse("--dry-run goes with --into.");
 
-  const { entries, notes } = await readList(positionals, args.slice(dashes + 1), Number(values.timeout));
+  const { entries, notes } = await readList(positionals, server, Number(values.timeout));
   if (entries.length > LIMITS.tools) {
     throw new Failure("limit", `The list has ${entries.length} tools, and a configuration holds ${LIMITS.tools}.`);
   }

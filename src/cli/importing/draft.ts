@@ -8,7 +8,7 @@ import { checkConfiguration } from "../../core/release/configuration.ts";
 import { guessEffect } from "./effect.ts";
 import { guessCapabilities, guessOutput } from "./reach.ts";
 import { guessResources } from "./resources.ts";
-import { ListedTool, textArguments } from "./tool.ts";
+import { ListedTool, statedBy, textArguments } from "./tool.ts";
 
 /** A part of a configuration, with what each guess in it rests on, by JSON Pointer. */
 export interface Draft<Value> {
@@ -47,8 +47,7 @@ function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | stri
   if (missing) return `It has no ${missing}.`;
   const read = readFormat(ListedTool, entry);
   if (!read.ok) return `${read.errors[0].path.slice(1) || "It"} ${read.errors[0].message}`;
-  const { title, description, inputSchema, annotations } = read.value;
-  const unfit = jsonFault({ tools: [{ title: title ?? annotations.title, description, inputSchema }] });
+  const unfit = jsonFault({ tools: [statedBy(read.value)] });
   if (unfit) return unfit;
 
   const draft = draftTool(read.value, name);
@@ -73,8 +72,7 @@ function jsonFault(configuration: unknown): string | undefined {
 }
 
 function draftTool(tool: ListedTool, name: string): Draft<ToolDeclaration> {
-  const { description, inputSchema } = tool;
-  const title = tool.title ?? tool.annotations.title;
+  const { title, description, inputSchema } = statedBy(tool);
   const args = textArguments(inputSchema);
   const resourceGuesses = guessResources(tool, args);
   const resources = resourceGuesses.map(({ value }) => value);

@@ -5,12 +5,9 @@ import { isJsonObject } from "../../../schemas/json.ts";
 import { Failure, failedWith, WrongUse } from "../command.ts";
 import { MANIFEST_FILE } from "../package-files.ts";
 import type { ToolList } from "./saved-list.ts";
+import { MAX_PAGES, serverEnvironment } from "./server.ts";
 
-const MAX_PAGES = 200;
 const MAX_STDERR_BYTES = 4096;
-
-/** Whoever holds one of these can act as the host, or as the service. */
-const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|MASTER_SECRET)$/i;
 
 /** Starts a stdio MCP server, lists its tools and ends it. It calls no tool. */
 export async function readLiveList(command: string, args: string[], timeoutSeconds: number): Promise<ToolList> {
@@ -58,11 +55,6 @@ async function requestPages(client: Client, deadline: RequestOptions): Promise<v
     if (!cursor) return;
   }
   throw new Error(`the list has more than ${MAX_PAGES} pages.`);
-}
-
-function serverEnvironment(): Record<string, string> {
-  const variables = Object.entries(process.env).filter(([name]) => !OWN_SECRETS.test(name));
-  return Object.fromEntries(variables.map(([name, value = ""]) => [name, value]));
 }
 
 /** The SDK's transport reads every number as a double. */

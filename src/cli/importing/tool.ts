@@ -18,6 +18,11 @@ export const ListedTool = v.object({
 });
 export type ListedTool = v.InferOutput<typeof ListedTool>;
 
+/** The part of a definition that is the server's to say. `import` copies it, and the proxy holds the server to it. */
+export function statedBy({ title, annotations, description, inputSchema }: ListedTool) {
+  return { title: title ?? annotations.title ?? undefined, description: description ?? undefined, inputSchema };
+}
+
 /** A value that a person should review, and what it rests on. */
 export interface Guess<Value> {
   readonly value: Value;
