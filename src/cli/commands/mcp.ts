@@ -1,5 +1,102 @@
-export const help = "";
+import { realpathSync, statSync } from "node:fs";
+import { userInfo } from "node:os";
+import type { Workspace } from "../../../schemas/resources.ts";
+import { NewSession } from "../../../schemas/sessions.ts";
+import { workspaceAt } from "../../host/files/paths.ts";
+import { Failure, readArgs, WrongUse } from "../command.ts";
+import { expectPrefix, splitAtDashes } from "../importing/server.ts";
+import { readOptions } from "../options.ts";
+import { Catalog } from "../proxying/catalog.ts";
+import { Gate } from "../proxying/gate.ts";
+import { LastingSession } from "../proxying/lasting-session.ts";
+import { PROXY_LIMITS } from "../proxying/limits.ts";
+import { Peer } from "../proxying/peer.ts";
+import { Relay } from "../proxying/relay.ts";
+import { ServerProcess } from "../proxying/server-process.ts";
+import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 
-export async function run(): Promise<void> {
-  throw new Error("Not built.");
+export const help = `Usage: countersign mcp [options] -- SERVER...
+
+Starts a stdio MCP server and stands in for it. A tool is listed only as it was published, and runs only if authorized.
+
+  --prefix P       What \`import --prefix\` put before each tool's name
+  --subject ID     Whom the agent acts for (default: your user name)
+  --mode MODE      read-only, workspace-write, prompt (default), allow or danger-full-access
+  --workspace DIR  Where relative paths and patterns start (default: the current directory)
+  --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45)
+  --ttl DURATION   How long a session lasts before it is replaced (default 8h)
+
+  countersign mcp --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem .
+
+${serviceHelp("host")}`;
+
+const OPTIONS = {
+  ...SERVICE_OPTIONS,
+  prefix: { type: "string", default: "" },
+  subject: { type: "string" },
+  mode: { type: "string" },
+  workspace: { type: "string", default: "." },
+  wait: { type: "string", default: "45" },
+  ttl: { type: "string" },
+} as const;
+
+export async function run(args: string[]): Promise<void> {
+  const { own, server: commandLine } = splitAtDashes(args);
+  const [command, ...commandArgs] = commandLine;
+  if (command === undefined) throw new WrongUse("Put the server's command after --.");
+  const { values } = readArgs(own, OPTIONS);
+  expectPrefix(values.prefix);
+  const waitMs = Math.ceil(Number(values.wait) * 1000);
+  if (!(waitMs >= 0 && waitMs <= PROXY_LIMITS.wait_ms)) {
+    throw new WrongUse(`--wait takes a number of seconds, up to ${PROXY_LIMITS.wait_ms / 1000}.`);
+  }
+  const workspace = readWorkspace(values.workspace);
+  const claims = readOptions(NewSession, {
+    subject: ["--subject", { id: values.subject ?? userInfo().username }],
+    intent: ["--prefix", { tools: [`${values.prefix}*`], capabilities: "*", resources: "*" }],
+    mode: ["--mode", values.mode],
+    workspace: ["--workspace", workspace],
+    ttl: ["--ttl", values.ttl],
+  });
+
+  await withService("host", values.data, async (countersign) => {
+    const stopped = stopSignal();
+    const child = await ServerProcess.start(command, commandArgs);
+    const client = new Peer(process.stdout);
+    const server = new Peer(child.stdin);
+    const session = new LastingSession(countersign, claims);
+    const catalog = new Catalog(countersign, server, values.prefix);
+    const gate = new Gate({ countersign, session, catalog, client, server, workspace, waitMs });
+    const relay = new Relay({ client, server, catalog, gate });
+    try {
+      const serverLeft = relay.fromServer(child.stdout);
+      const clientLeft = Promise.race([relay.fromClient(process.stdin), stopped]);
+      const crash = await Promise.race([clientLeft, child.exited, serverLeft.then(() => child.end())]);
+      if (crash) throw new Failure("server_failed", `${command} ${crash}.`);
+    } finally {
+      gate.close();
+      await child.end();
+      await relay.close();
+      await session.close();
+      exitWhenDone();
+    }
+  });
+}
+
+function readWorkspace(directory: string): Workspace {
+  if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new WrongUse("--workspace must name a directory.");
+  }
+  return { ...workspaceAt(realpathSync(directory)), ...(process.platform === "darwin" && { case_sensitive: false }) };
+}
+
+function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
+  });
+}
+
+/** The client may still hold the input open, and a request that was given up on may still be under way. */
+function exitWhenDone(): void {
+  setImmediate(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())));
 }

@@ -1,0 +1,119 @@
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
+  PROTOCOL_VERSION_META_KEY,
+} from "@modelcontextprotocol/server";
+import * as v from "valibot";
+import type { Json, JsonObject } from "../../../schemas/json.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { randomId } from "../../client/connection.ts";
+import type { Countersign, ToolDefinition } from "../../client/index.ts";
+import { canonicalJson, writeJson } from "../../core/json/write.ts";
+import { failedWith } from "../command.ts";
+import { MAX_PAGES } from "../importing/server.ts";
+import { ListedTool, listOf, statedBy } from "../importing/tool.ts";
+import { printError, word } from "../terminal.ts";
+import { fieldsOf, isCurrent, type Request } from "./messages.ts";
+import type { Peer } from "./peer.ts";
+
+const ENVELOPE = [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY];
+
+type Registry = ReadonlyMap<string, ToolDefinition>;
+
+/**
+ * Holds a server's tools to their published definitions. Both sides are read anew each time: a server need not
+ * announce a change, and in the current revision it announces one only to a client that has subscribed.
+ */
+export class Catalog {
+  readonly #countersign: Countersign;
+  readonly #server: Peer;
+  readonly #prefix: string;
+
+  constructor(countersign: Countersign, server: Peer, prefix: string) {
+    this.#countersign = countersign;
+    this.#server = server;
+    this.#prefix = prefix;
+  }
+
+  /** A page of `tools/list`, less the tools that may not be called. */
+  async screen(page: JsonObject): Promise<JsonObject> {
+    const registry = await this.#registry();
+    const entries = listOf(page.tools);
+    const tools = entries.filter((entry) => typeof this.#match(fieldsOf(entry).name, entries, registry) !== "string");
+    // A release changes the page too, so the server's word on how long it keeps does not hold.
+    return { ...page, tools, ...("ttlMs" in page && { ttlMs: 0 }) };
+  }
+
+  /** The definition of the tool that a call names, or why the tool is hidden. */
+  async find(call: Request, signal: AbortSignal): Promise<ToolDefinition | string> {
+    const [registry, entries] = await Promise.all([this.#registry(), this.#list(call, signal)]);
+    return this.#match(call.params?.name, entries, registry);
+  }
+
+  #match(name: Json | undefined, entries: readonly Json[], registry: Registry): ToolDefinition | string {
+    const found = compare(
+      entries.filter((entry) => fieldsOf(entry).name === name),
+      typeof name === "string" ? registry.get(this.#prefix + name) : undefined,
+    );
+    if (typeof found === "string") printError(`Hiding ${this.#label(name)}: ${found}.`);
+    return found;
+  }
+
+  #label(name: Json | undefined): string {
+    if (typeof name !== "string") return "a tool with no name";
+    return word((this.#prefix + name).slice(0, LIMITS.name_length).toWellFormed());
+  }
+
+  async #registry(): Promise<Registry> {
+    try {
+      const { tools } = await this.#countersign.getRegistry();
+      return new Map(tools.map((tool) => [tool.name, tool]));
+    } catch (error) {
+      if (failedWith(error, "not_found")) return new Map();
+      throw error;
+    }
+  }
+
+  /** Asks as the call's client would, since a server may list other tools to other clients. */
+  async #list(call: Request, signal: AbortSignal): Promise<Json[]> {
+    const envelope = Object.entries(fieldsOf(call.params?._meta)).filter(([key]) => ENVELOPE.includes(key));
+    let params: JsonObject = isCurrent(call) ? { _meta: Object.fromEntries(envelope) } : {};
+    let entries: Json[] = [];
+    for (let page = 0; page < MAX_PAGES && entries.length <= LIMITS.tools; page++) {
+      const answer = await this.#server.request({ id: randomId(), method: "tools/list", params }, signal);
+      if ("error" in answer) throw new Error("The server did not list its tools.");
+      const { tools, nextCursor } = answer.result;
+      entries = entries.concat(listOf(tools));
+      if (!nextCursor) return entries;
+      params = { ...params, cursor: nextCursor };
+    }
+    throw new Error(`The server's list goes on past ${MAX_PAGES} pages or ${LIMITS.tools} tools.`);
+  }
+}
+
+function compare(entries: readonly Json[], registered: ToolDefinition | undefined): ToolDefinition | string {
+  if (!registered) return "it is not registered";
+  if (registered.lifecycle === "retired") return "it is retired";
+  if (entries.length === 0) return "the server does not list it";
+  for (const entry of entries) {
+    const listed = v.safeParse(ListedTool, entry);
+    if (!listed.success) return "its definition is malformed";
+    const stated = statedBy(listed.output);
+    const changed = (["title", "description", "inputSchema"] as const).find(
+      (field) => !isSame(stated[field], registered[field]),
+    );
+    if (changed) return `its ${changed} differs from the registered one`;
+  }
+  return registered;
+}
+
+/** Integers are compared as doubles, which is how `import` gets them from a live server. */
+function isSame(stated: Json | undefined, registered: Json | undefined): boolean {
+  const rounded = (value: Json = null) => canonicalJson(JSON.parse(writeJson(value)));
+  try {
+    return rounded(stated) === rounded(registered);
+  } catch {
+    // What cannot be written cannot have been published.
+    return false;
+  }
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from "../../../schemas/json.ts";
+import { OutputLabel } from "../../../schemas/vocabulary.ts";
+import type {
+  AuthorizeOptions,
+  Countersign,
+  Decision,
+  HostSession,
+  NewSession,
+  RequestOptions,
+} from "../../client/index.ts";
+import { failedWith } from "../command.ts";
+import { printError } from "../terminal.ts";
+import { PROXY_LIMITS, within } from "./limits.ts";
+import { reasonOf } from "./messages.ts";
+
+interface Opened {
+  readonly session: HostSession;
+  readonly expiresAt: number;
+}
+
+/**
+ * The proxy's session, opened by its first call. The model remembers what it read for longer than a session lasts, so
+ * one that expires hands its influence to the next. One that somebody closed has no successor.
+ */
+export class LastingSession {
+  readonly #countersign: Countersign;
+  readonly #claims: NewSession;
+  #opened: Opened | undefined;
+  #opening: Promise<Opened> | undefined;
+  #wasClosed = false;
+
+  constructor(countersign: Countersign, claims: NewSession) {
+    this.#countersign = countersign;
+    this.#claims = claims;
+  }
+
+  /** A decision, and the session that it was made in. */
+  async authorize(
+    tool: string,
+    args: JsonObject,
+    options: AuthorizeOptions & RequestOptions,
+  ): Promise<{ decision: Decision; session: HostSession }> {
+    const ask = async ({ session }: Opened) => ({ session, decision: await session.authorize(tool, args, options) });
+    const opened = this.#opened ?? (await this.#advance());
+    const first = await ask(opened);
+    if (!first.decision.reasons.some(({ code }) => code === "session_ended")) return first;
+    const next = this.#opened === opened || !this.#opened ? await this.#advance() : this.#opened;
+    return next === opened ? first : ask(next);
+  }
+
+  async close(): Promise<void> {
+    await within(PROXY_LIMITS.report_ms, async () => {
+      const opened = (await this.#opening) ?? this.#opened;
+      await opened?.session.close();
+    }).catch((error: unknown) => printError(`The session was not closed, and will expire. ${reasonOf(error)}`));
+  }
+
+  /** Calls that arrive together share one new session. A failure leaves things as they were, for the next call. */
+  #advance(): Promise<Opened> {
+    this.#opening ??= this.#successor(this.#opened)
+      .then((opened) => {
+        this.#opened = opened;
+        return opened;
+      })
+      .finally(() => {
+        this.#opening = undefined;
+      });
+    return this.#opening;
+  }
+
+  async #successor(ended: Opened | undefined): Promise<Opened> {
+    if (!ended) return this.#open([]);
+    const state = await ended.session.state().catch((error: unknown) => {
+      if (!failedWith(error, "not_found")) throw error;
+    });
+    this.#wasClosed ||= state ? state.status === "closed" : Date.now() < ended.expiresAt;
+    // An open session refuses a token whose intent was replaced or whose key was revoked, and that stands too.
+    if (this.#wasClosed || state?.status === "open") return ended;
+
+    // The service forgets a session soon after its end, and then the worst is assumed.
+    const labels = OutputLabel.options.filter((label) => state?.influence.includes(label) ?? true);
+    printError(`Session ${ended.session.id} has expired. Influence carried over: ${labels.join(", ") || "none"}.`);
+    return this.#open(labels);
+  }
+
+  async #open(labels: readonly OutputLabel[]): Promise<Opened> {
+    const session = await this.#countersign.openSession(this.#claims);
+    if (labels.length > 0) await session.reportInfluence({ kind: "earlier_session", labels });
+    const { expires_at } = await session.state();
+    printError(`Opened session ${session.id}.`);
+    return { session, expiresAt: Date.parse(expires_at) };
+  }
+}

@@ -1,0 +1,74 @@
+/** A tenant on the shared server, and the official client on a proxy to it. */
+import { fileURLToPath } from "node:url";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { expect, onTestFinished, vi } from "vitest";
+import { Countersign } from "../../src/client/index.ts";
+import { rootKey, url } from "./service.ts";
+
+export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 });
+
+export async function newTenant() {
+  const as = (key) => new Countersign({ url, key });
+  const { admin_key } = await as(rootKey).createTenant({ id: `t-${crypto.randomUUID()}` });
+  const admin = as(admin_key);
+  const keyFor = async (roles) => (await admin.createKey({ name: "test", roles, principal: "grace" })).key;
+  const [hostKey, otherKey] = await Promise.all([keyFor(["host", "executor"]), keyFor(["approver", "auditor"])]);
+  const overseer = as(otherKey);
+  return {
+    admin,
+    host: as(hostKey),
+    env: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: hostKey },
+    adminEnv: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: admin_key },
+    /** Answers the challenge whose link is in a text. */
+    async answer(text, verdict = "approve", message?) {
+      const [id] = /chl?_[\w-]+/.exec(text);
+      await overseer.respond(id, { verdict, message, digest: (await overseer.getChallenge(id)).digest });
+    },
+    outcomes: async () =>
+      (await overseer.listEvents({ type: "call.outcome" })).items.map(({ tool, outcome }) => `${tool} ${outcome}`),
+  };
+}
+
+/** Allows the tools under the prefix `t.`, and has `pay` confirmed. */
+export function configurationOf(tools) {
+  const extras = {
+    look: { resources: [{ kind: "path", from: "/path", optional: true }] },
+    browse: { output: ["untrusted"] },
+  };
+  const rules = [{ id: "all", effect: "allow", tools: "*" }];
+  if (tools.some(({ name }) => name === "pay")) rules.push({ id: "ask", effect: "confirm", tools: ["t.pay"] });
+  const declared = { effect: "write", capabilities: ["data.write"] };
+  return {
+    tools: tools.map((tool) => ({ ...tool, ...declared, ...extras[tool.name], name: `t.${tool.name}` })),
+    policy: { rules },
+  };
+}
+
+export async function connect(server, { revision = "legacy", capabilities = {} } = {}) {
+  const transport = new StdioClientTransport({ ...server, stderr: "pipe" });
+  let stderr = "";
+  transport.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+  const client = new Client(
+    { name: "test", version: "1.0.0" },
+    { capabilities, versionNegotiation: { mode: revision === "current" ? "auto" : "legacy" } },
+  );
+  onTestFinished(() => client.close());
+  await client.connect(transport);
+  return {
+    client,
+    stderr: () => stderr,
+    sessions: () => Array.from(stderr.matchAll(/Opened session (\S+)\./g), ([, id]) => id),
+    names: async () => (await client.listTools()).tools.map(({ name }) => name),
+    async call(name, args = {}, options?) {
+      const { content, isError = false } = await client.callTool({ name, arguments: args }, options);
+      return { isError, text: content[0].text };
+    },
+  };
+}
+
+export const refusal = (text) => ({ isError: true, text: expect.stringContaining(text) });

@@ -1,0 +1,107 @@
+/** What no SDK would send, and how the proxy ends. */
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { createInterface } from "node:readline";
+import { expect, onTestFinished, test } from "vitest";
+import { configurationOf, eventually, newTenant } from "./mcp-harness.ts";
+import { RAW_SERVER, RAW_TOOLS } from "./mcp-server.ts";
+import { killGroup, runCli, spawnCli } from "./server.ts";
+import { url } from "./service.ts";
+
+function startProxy(env) {
+  const proxy = spawnCli(["mcp", "--prefix", "t.", "--", ...RAW_SERVER], { env });
+  onTestFinished(() => killGroup(proxy));
+  let stderr = "";
+  proxy.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+  const answers = createInterface(proxy.stdout)[Symbol.asyncIterator]();
+  const exchange = async (line) => {
+    proxy.stdin.write(`${line}\n`);
+    return JSON.parse((await answers.next()).value);
+  };
+  const request = (method, params?) => exchange(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
+  return { proxy, exchange, request, stderr: () => stderr };
+}
+
+const call = (args, id = '"id":1,') =>
+  `{"jsonrpc":"2.0",${id}"method":"tools/call","params":{"name":"echo","arguments":${args}}}`;
+
+/** An orphan stays a zombie where nothing reaps it, as in some containers. */
+function isRunning(pid) {
+  try {
+    process.kill(pid, 0);
+    return !existsSync("/proc") || !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+  } catch {
+    return false;
+  }
+}
+
+test("only an authorized call reaches the server, exactly, and nothing is left on exit", async () => {
+  const { admin, env, host, outcomes } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const { proxy, exchange, request, stderr } = startProxy(env);
+
+  expect((await request("tools/list")).result.tools).toEqual(RAW_TOOLS);
+  expect(await exchange(call('{"id":1,"id":2}'))).toMatchObject({ id: 1, result: { isError: true } });
+  expect(await exchange(call('{"id":"one"}'))).toMatchObject({ id: 1, result: { isError: true } });
+  expect(await exchange(`${call("{}", "")}\n[${call("{}")}]`)).toMatchObject({ id: null, error: { code: -32600 } });
+  await exchange('{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}');
+  const exact = '{"id":9007199254740993}';
+  const { result } = await exchange(call(`${exact},"Arguments":{"id":2}`));
+  expect(result).toMatchObject({ lines: [expect.stringContaining(`"arguments":${exact}}`)], secrets: [] });
+
+  const ask = async (id, requestState?) =>
+    (await request("tools/call", { name: "ask", arguments: { id }, requestState })).result;
+  const { requestState } = await ask(1);
+  const startsAfresh = { resultType: "input_required" };
+  expect(await ask(1, "mine")).toMatchObject(startsAfresh);
+  expect(await ask(2, requestState)).toMatchObject(startsAfresh);
+  expect((await ask(1, requestState)).lines.at(-1)).toContain('"requestState":"mine"');
+  expect(await ask(1, requestState)).toMatchObject(startsAfresh);
+
+  expect(await request("tools/call", { name: "absent", task: {} })).toHaveProperty("error");
+  expect(await request("tools/call", { name: "echo", task: {} })).toHaveProperty("result.task.taskId", "t1");
+  await request("tasks/result", { taskId: "t1" });
+
+  proxy.stdin.end();
+  expect(await once(proxy, "close")).toEqual([0, null]);
+  expect(isRunning(result.pid)).toBe(false);
+  await expect(host.session(/Opened session (\S+)\./.exec(stderr())[1])).rejects.toThrow("closed");
+  expect(stderr()).toContain("| Starting \\u001b[2J");
+  expect(stderr()).not.toContain("\x1b");
+  await eventually(async () =>
+    expect(await outcomes()).toEqual(["t.echo succeeded", "t.ask succeeded", "t.echo failed"]),
+  );
+});
+
+test("an outage is a tool error, and the server does not outlive a proxy that is killed", async () => {
+  const broken = createServer(({ socket }) => socket.destroy()).listen(0, "127.0.0.1");
+  onTestFinished(() => void broken.close());
+  await once(broken, "listening");
+  const COUNTERSIGN_URL = `http://127.0.0.1:${broken.address().port}`;
+  const { proxy, exchange, request } = startProxy({ COUNTERSIGN_URL, COUNTERSIGN_KEY: "key" });
+
+  const content = [{ text: expect.stringContaining("cannot be reached") }];
+  expect(await exchange(call("{}"))).toMatchObject({ result: { isError: true, content } });
+  expect(await request("tools/list")).toHaveProperty("error");
+  const { lines, pid } = (await request("ping")).result;
+  expect(lines).toEqual([]);
+
+  proxy.kill("SIGKILL");
+  await eventually(() => expect(isRunning(pid)).toBe(false));
+});
+
+test.concurrent.each([
+  [["node"], "after --"],
+  [["--mode", "lax", "--", "node"], "--mode"],
+  [["--", "./no-such-program"], "There is no program"],
+])("mcp %j is wrong use", async (args, cause) => {
+  const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: "key" };
+  expect(await runCli(["mcp", ...args], { env })).toEqual({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining(cause),
+  });
+});
