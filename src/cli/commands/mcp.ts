@@ -2,6 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { userInfo } from "node:os";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { NewSession } from "../../../schemas/sessions.ts";
+import type { Countersign } from "../../client/index.ts";
 import { workspaceAt } from "../../host/files/paths.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
@@ -40,6 +41,9 @@ const OPTIONS = {
   ttl: { type: "string" },
 } as const;
 
+/** A receipt whose answer is lost can be asked for again within one decision's time, or its approval would be wasted. */
+const CONNECTION = { retries: 2, timeout: PROXY_LIMITS.decision_ms / 2 };
+
 export async function run(args: string[]): Promise<void> {
   const { own, server: commandLine } = splitAtDashes(args);
   const [command, ...commandArgs] = commandLine;
@@ -59,7 +63,7 @@ export async function run(args: string[]): Promise<void> {
     ttl: ["--ttl", values.ttl],
   });
 
-  await withService("host", values.data, async (countersign) => {
+  const guard = async (countersign: Countersign) => {
     const stopped = stopSignal();
     const child = await ServerProcess.start(command, commandArgs);
     const client = new Peer(process.stdout);
@@ -80,7 +84,8 @@ export async function run(args: string[]): Promise<void> {
       await session.close();
       exitWhenDone();
     }
-  });
+  };
+  await withService("host", values.data, guard, CONNECTION);
 }
 
 function readWorkspace(directory: string): Workspace {
