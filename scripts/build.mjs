@@ -1,18 +1,21 @@
 // Builds dist/: the Worker, the command line, the libraries with their type declarations, and JSON Schemas for editors.
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-const { dependencies, optionalDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning", metafile: true };
 
 /** Leaves the client's errors in the client, so that `instanceof` holds whichever entry threw. */
 const clientErrors = {
   name: "client-errors",
   setup: ({ onResolve }) =>
-    onResolve({ filter: /client\/errors\.ts$/ }, () => ({ path: "../client.js", external: true })),
+    onResolve({ filter: /\/errors\.ts$/ }, ({ resolveDir, path }) =>
+      resolve(resolveDir, path) === resolve("src/client/errors.ts") ? { path: "../client.js", external: true } : null,
+    ),
 };
 
 const results = await Promise.all([
@@ -44,6 +47,16 @@ const results = await Promise.all([
     mainFields: ["module", "main"],
     splitting: true,
     external: ["node:*", ...Object.keys({ ...dependencies, ...optionalDependencies })],
+    plugins: [clientErrors],
+  }),
+  // Each imports its own framework and no other.
+  build({
+    ...common,
+    entryPoints: ["ai", "openai-agents", "langchain"].map((name) => `src/client/adapters/${name}.ts`),
+    outdir: "dist/adapters",
+    platform: "neutral",
+    mainFields: ["module", "main"],
+    external: Object.keys(peerDependencies),
     plugins: [clientErrors],
   }),
   // The process in which Python runs, and its second thread.

@@ -1,6 +1,6 @@
 /** The package as a user gets it. These tests reach the npm registry, and the git install sees only what is committed. */
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -116,6 +116,32 @@ describe("the packed tarball", () => {
     expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe(
       "openCheckpoint verifyConsistency verifyExport verifyInclusion verifyReceipt\n",
     );
+  });
+
+  it.each([
+    ["ai", "ai"],
+    ["openai-agents", "@openai/agents"],
+    ["langchain", "@langchain/core"],
+  ])("installs no framework, and countersign/%s asks for %s", async (adapter, framework) => {
+    const script = `await import("countersign/${adapter}")`;
+    await expect(run(project, process.execPath, "--input-type=module", "-e", script)).rejects.toThrow(
+      `Cannot find package '${framework}'`,
+    );
+  });
+
+  it("has adapters that keep the types of tools, and share the client's errors", async () => {
+    const beside = join(scratch, "adapters");
+    cpSync(join(project, "node_modules/countersign"), join(beside, "node_modules/countersign"), { recursive: true });
+    for (const name of ["ai", "@openai", "@langchain", "langchain", "zod", "valibot", "@standard-schema"]) {
+      symlinkSync(join(REPOSITORY, "node_modules", name), join(beside, "node_modules", name));
+    }
+    cpSync(new URL("adapters.mts", import.meta.url), join(beside, "adapters.mts"));
+    const options = ["--strict", "--noEmit", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"];
+    expect(await run(beside, join(REPOSITORY, "node_modules/.bin/tsc"), ...options, "adapters.mts")).toBe("");
+    for (const name of ["ai", "openai-agents", "langchain"]) {
+      const code = readFileSync(join(beside, `node_modules/countersign/dist/adapters/${name}.js`), "utf8");
+      expect(code).toContain('import { CountersignError } from "../client.js"');
+    }
   });
 
   it.each([

@@ -1,0 +1,157 @@
+/**
+ * A framework's call meets the gate twice. `ask` comes first, and only chooses whether the run pauses: a framework may
+ * skip it, repeat it or overrule it. `consume` is inside the tool, and alone lets it run.
+ */
+import type { OutcomeReport } from "../../../schemas/calls.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { digestJson } from "../../core/digest.ts";
+import { writeJson } from "../../core/json/write.ts";
+import { type ChallengeLink, CountersignError } from "../errors.ts";
+import type { HostSession } from "../host-session.ts";
+import type { CallOptions, Session } from "../session.ts";
+
+/** A call, as the application is told of it. */
+export interface ToolCall {
+  /** The tool's published name. */
+  tool: string;
+  /** The framework's id for the call. */
+  toolCallId: string;
+}
+
+/** A call that waits for a person. */
+export interface PendingCall extends ToolCall {
+  challenge: ChallengeLink;
+}
+
+export type Attestation = Pick<CallOptions, "facts" | "provenance" | "cwd" | "capabilities" | "parent">;
+export type Attest<Input> = (input: Input, call: ToolCall) => Attestation | PromiseLike<Attestation>;
+
+export interface GateOptions {
+  /** Called when a call is found to need a person: the place to show them the link. */
+  onChallenge?: ((call: PendingCall) => unknown) | undefined;
+  /** Called with what the model is told in place of a result: a denial, a pending approval or a failed request. */
+  onError?: ((error: CountersignError, call: ToolCall) => unknown) | undefined;
+  /** Keeps apart the runs of one session whose model may repeat call ids. A resumed run must be given the same. */
+  runId?: string | undefined;
+}
+
+/** A call, as a framework makes it. */
+export interface Attempt<Input> {
+  id: string | undefined;
+  /** How many earlier calls of the conversation had this id. Some models number each turn's calls from 0. */
+  reuses?: number;
+  /** After the framework's parsing, defaults and transforms. */
+  input: Input;
+  signal?: AbortSignal | undefined;
+}
+
+/** Leave to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
+export interface Permit<Input> {
+  run<Result>(execute: (input: Input) => Result | PromiseLike<Result>): Promise<Result>;
+  stream<Part, Result>(execute: (input: Input) => AsyncIterable<Part, Result>): AsyncGenerator<Part, Result>;
+}
+
+/** Stands before one tool, for one session. It keeps nothing between calls, so any process can take one up. */
+export class Gate {
+  readonly #session: Session | HostSession;
+  readonly #tool: string;
+  readonly #attest: Attest<unknown> | undefined;
+  readonly #options: GateOptions;
+
+  constructor(session: Session, tool: string, attest: Attest<unknown> | undefined, options: GateOptions) {
+    if (typeof session?.obtainReceipt !== "function") throw new TypeError("The tools need an open session.");
+    this.#session = session;
+    this.#tool = tool;
+    this.#attest = attest;
+    this.#options = options;
+  }
+
+  /** Opens the call's challenge, if it needs one. A denial or a failure is left for `consume` to meet and report. */
+  async ask(attempt: Attempt<unknown>): Promise<PendingCall | undefined> {
+    const session = this.#session;
+    const { call, text, options } = await this.#propose(attempt);
+    const decide = async () => {
+      // An authorization would hold budget and spend an approval, and could lapse while the framework waits.
+      const dryRun = "evaluate" in session ? await session.evaluate(this.#tool, text, options) : undefined;
+      return !dryRun || dryRun.outcome === "confirm" ? session.authorize(this.#tool, text, options) : undefined;
+    };
+    const decision = await decide().catch(asValue);
+    if (decision instanceof CountersignError || !decision?.challenge) return undefined;
+    const pending = { ...call, challenge: decision.challenge };
+    await this.#options.onChallenge?.(pending);
+    return pending;
+  }
+
+  /** Decides the call afresh and spends it. An error is returned, and is what the model should be told. */
+  async consume<Input>(attempt: Attempt<Input>): Promise<Permit<Input> | CountersignError> {
+    const { call, text, input, options } = await this.#propose(attempt);
+    const onChallenge = (challenge: ChallengeLink) => this.#options.onChallenge?.({ ...call, challenge });
+    const receipt = await this.#session
+      .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
+      .catch(asValue);
+    if (receipt instanceof CountersignError) {
+      await this.#options.onError?.(receipt, call);
+      return receipt;
+    }
+
+    let status: OutcomeReport["status"] = "failed";
+    // If the report is lost, the service keeps the outcome as unknown.
+    const report = () => this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue);
+    return {
+      async run(execute) {
+        try {
+          attempt.signal?.throwIfAborted();
+          const result = await execute(input);
+          status = "succeeded";
+          return result;
+        } finally {
+          await report();
+        }
+      },
+      async *stream(execute) {
+        try {
+          attempt.signal?.throwIfAborted();
+          const result = yield* execute(input);
+          status = "succeeded";
+          return result;
+        } finally {
+          await report();
+        }
+      },
+    };
+  }
+
+  /** Cancels a challenge. One that has ended, or that cannot be reached and so will expire, is left as it is. */
+  async withdraw({ challenge }: PendingCall): Promise<void> {
+    await this.#session.cancelChallenge(challenge.id).catch(asValue);
+  }
+
+  async #propose<Input>({ id, reuses = 0, input: given, signal }: Attempt<Input>) {
+    if (!id) throw new TypeError(`The call of ${this.#tool} has no id, so a replay could not be told from a new call.`);
+    // Both are taken before the first await, so that the tool runs on exactly what was decided.
+    const text = writeJson(withoutDates(given));
+    const input = structuredClone(given);
+
+    // The arguments are no part of the name: a replay whose defaults come out differently must not be a new call.
+    const { runId } = this.#options;
+    const name = `${runId === undefined ? "" : `${runId}/`}${id}${reuses > 0 ? `#${reuses + 1}` : ""}`;
+    const callId = name.length > LIMITS.name_length ? digestJson(name) : name;
+
+    const call = { tool: this.#tool, toolCallId: id };
+    const { facts, provenance, cwd, capabilities, parent } = (await this.#attest?.(structuredClone(input), call)) ?? {};
+    return { call, text, input, options: { facts, provenance, cwd, capabilities, parent, callId, signal } };
+  }
+}
+
+function asValue(error: unknown): CountersignError {
+  if (error instanceof CountersignError) return error;
+  throw error;
+}
+
+/** A date is exactly its timestamp. No other class is known to be all in its JSON, so the rest are left to be refused. */
+function withoutDates(value: unknown): unknown {
+  if (value instanceof Date) return value.toISOString();
+  if (Array.isArray(value)) return value.map(withoutDates);
+  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutDates(member)]));
+}

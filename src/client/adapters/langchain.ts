@@ -1,0 +1,121 @@
+/** `countersign/langchain`: the adapter for LangChain and LangGraph. */
+import type { CallbackManagerForToolRun } from "@langchain/core/callbacks/manager";
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import {
+  DynamicStructuredTool,
+  DynamicTool,
+  StructuredTool,
+  type StructuredToolInterface,
+  Tool,
+  type ToolRunnableConfig,
+} from "@langchain/core/tools";
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import type { InferInteropZodOutput } from "@langchain/core/utils/types";
+import { interrupt, task } from "@langchain/langgraph";
+import { CountersignError } from "../errors.ts";
+import type { Attempt, Gate, PendingCall } from "./gate.ts";
+import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
+
+export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
+export type { Guarded, GuardOptions, Terms } from "./guarded.ts";
+
+/** What to resume an interrupt with. `true` only has the service asked again, and anything else withdraws the call. */
+export interface Resume {
+  approved: boolean;
+  /** For the model, if the call is withdrawn. */
+  reason?: string | undefined;
+}
+
+type Config = ToolRunnableConfig & { state?: { messages?: BaseMessage[] } };
+type InputOf<Schema> = [InferInteropZodOutput<Schema>] extends [never] ? unknown : InferInteropZodOutput<Schema>;
+
+/** The method in which a tool acts. Middleware comes before the parser, and only this sees the values that will run. */
+interface Acting {
+  _call(input: unknown, manager: CallbackManagerForToolRun | undefined, config: Config): unknown;
+}
+
+/** These lead nowhere but to `_call`. */
+const CALLS = new Set<unknown>([StructuredTool, DynamicStructuredTool, Tool, DynamicTool].map((t) => t.prototype.call));
+
+/**
+ * Puts tools behind Countersign. A call that needs a person interrupts the graph with a `PendingCall`, and one that may
+ * not run is answered by a `ToolMessage` with the status `error`.
+ *
+ * @throws TypeError if a tool has no terms, or does not run in this process as a `StructuredTool` does.
+ *
+ * @example
+ * const guarded = guard({ transfer }, { transfer: { capabilities: ["payment.send"], effect: "write" } });
+ * const agent = createAgent({ model, checkpointer, tools: guarded.tools(session, { onChallenge }) });
+ */
+export function guard<Tools extends Record<string, StructuredToolInterface>>(
+  tools: Tools,
+  terms: { readonly [Key in keyof NoInfer<Tools>]: Terms },
+): Guarded<Tools[keyof Tools][], { [Key in keyof Tools]: InputOf<Tools[Key]["schema"]> }> {
+  const guarded = guardEach(tools, terms, adapt);
+  return { ...guarded, tools: (...args) => Object.values(guarded.tools(...args)) as Tools[keyof Tools][] };
+}
+
+function adapt(tool: StructuredToolInterface, key: string): Adapted<StructuredToolInterface> {
+  if (!(tool instanceof StructuredTool)) throw unguardable(key, "it is not a StructuredTool");
+  if (tool.metadata?.headlessTool) throw unguardable(key, "it is headless, so a client runs it");
+  if (tool.invoke !== StructuredTool.prototype.invoke || !CALLS.has(tool.call)) {
+    throw unguardable(key, "it overrides invoke or call, and so could act before the gate");
+  }
+  return {
+    name: tool.name,
+    description: tool.description,
+    inputSchema: () => toJsonSchema(tool.schema),
+    behind: (gate) => Object.assign(Object.create(tool), acting(tool, gate)),
+  };
+}
+
+function acting(tool: StructuredTool, gate: Gate): Acting {
+  // A `Tool` is called with `{input}`, and acts on the bare string.
+  const bare = tool instanceof Tool;
+  return {
+    async _call(given, manager, config) {
+      const attempt = attemptOf(bare ? { input: given } : given, config);
+      const withdrawn = config.configurable?.thread_id === undefined ? undefined : await pause(gate, attempt);
+      const permit = withdrawn ?? (await gate.consume(attempt));
+      if (permit instanceof CountersignError) return failure(tool, attempt.id ?? "", permit);
+      return permit.stream(async function* (input) {
+        const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
+        return isAsyncGenerator(result) ? yield* result : result;
+      });
+    },
+  };
+}
+
+/** Interrupts for as long as the call needs a person, and returns an error if the application withdraws it. */
+async function pause(gate: Gate, attempt: Attempt<unknown>): Promise<CountersignError | undefined> {
+  // A resumed tool starts from the top. A task's result is kept, so each interrupt is met again and its answer read.
+  const ask = task("countersign", async () => ({ pending: await gate.ask(attempt) }));
+  for (;;) {
+    const { pending } = await ask();
+    if (!pending) return undefined;
+    const answer = interrupt<PendingCall, Resume | undefined>(pending);
+    if (answer?.approved !== true) {
+      await gate.withdraw(pending);
+      return new CountersignError("challenge_cancelled", answer?.reason ?? "The request for approval was withdrawn.");
+    }
+  }
+}
+
+function attemptOf(input: unknown, { toolCall, state, signal }: Config): Attempt<unknown> {
+  const id = toolCall?.id;
+  const turns = state?.messages?.filter(
+    (message) => AIMessage.isInstance(message) && message.tool_calls?.some((call) => call.id === id),
+  );
+  // The last of them is this call's own.
+  return { id, reuses: Math.max(0, (turns?.length ?? 0) - 1), input, signal };
+}
+
+/** Returned and not thrown, because under any middleware a tool's error ends the run. */
+function failure({ name, responseFormat }: StructuredTool, id: string, error: CountersignError): unknown {
+  const message = new ToolMessage({ name, tool_call_id: id, status: "error", content: String(error) });
+  return responseFormat === "content_and_artifact" ? [message, undefined] : message;
+}
+
+function isAsyncGenerator(value: unknown): value is AsyncGenerator<unknown, unknown> {
+  return typeof value === "object" && value !== null && Symbol.asyncIterator in value && "next" in value;
+}

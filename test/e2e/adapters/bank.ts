@@ -1,0 +1,70 @@
+/** One tool, and a tenant for it. Transfers over 100 need a yes, and those over 10,000 are denied. */
+import { Countersign } from "countersign";
+import { expect, onTestFinished } from "vitest";
+import { EVERYTHING } from "../../fixtures.ts";
+import { rootKey, url } from "../service.ts";
+import { schema } from "./frameworks.mjs";
+
+const RULES = [
+  { id: "all", effect: "allow", tools: "*" },
+  { id: "large", effect: "confirm", tools: "*", when: { expr: "args.amount > 100" } },
+  { id: "cap", effect: "deny", tools: "*", when: { expr: "args.amount > 10000" }, message: "Send at most 10,000." },
+];
+
+export const TERMS = { capabilities: ["data.write"], effect: "write" };
+export const amounts = ({ ran }) => ran.map(({ amount }) => amount);
+export const saying = (text) => expect.stringContaining(text);
+export const transfer = (amount, id = `call_${amount}`, more = {}) => ({ id, args: { to: "acct_1", amount, ...more } });
+
+/**
+ * A tenant that has published the tool as the framework's adapter defines it, and a session there. `ran` is what the tool
+ * was given, `receipts` and `outcomes` are what crossed the wire, and `link` can be cut or given another key.
+ */
+export async function newBank(
+  framework,
+  { rules = [], policy = {}, terms = {}, execute = () => "sent", ...spec } = {},
+) {
+  const as = (key, options = {}) => new Countersign({ url, key, ...options });
+  const admin = as((await as(rootKey).createTenant({ id: `t-${crypto.randomUUID()}` })).admin_key);
+  const keyFor = async (roles) => (await admin.createKey({ name: "test", roles, principal: "grace" })).key;
+  const [key, approver] = await Promise.all([keyFor(["host", "executor"]), keyFor(["approver"]).then(as)]);
+
+  const [ran, outcomes, receipts, challenges, errors] = [[], [], [], [], []];
+  const link = { down: false, key };
+  const watching = async (address, init) => {
+    if (link.down) throw new TypeError("fetch failed");
+    const headers = new Headers(init.headers);
+    headers.set("authorization", `Bearer ${link.key}`);
+    const response = await fetch(address, { ...init, headers });
+    const { receipt } = await response.clone().json();
+    if (address.endsWith("/authorize") && receipt) receipts.push(receipt);
+    if (address.endsWith("/outcomes")) outcomes.push(JSON.parse(init.body).status);
+    return response;
+  };
+  const recording = (input) => {
+    ran.push(input);
+    return execute(input);
+  };
+
+  const tool = framework.tool({ schema, execute: recording, ...spec });
+  const guarded = framework.guard({ tool }, { tool: { ...TERMS, ...terms } });
+  await admin.publish({ tools: await guarded.definitions(), policy: { rules: [...RULES, ...rules], ...policy } });
+  const host = as(key, { fetch: watching, retries: 0 });
+  const session = await host.openSession({ subject: { id: "ada" }, intent: EVERYTHING });
+  const tools = ({ session: acting = session, ...options } = {}) =>
+    guarded.tools(acting, {
+      onChallenge: (call) => challenges.push(call),
+      onError: ({ code }) => errors.push(code),
+      ...options,
+    });
+  const answer = async ({ challenge: { id } }, verdict = "approve", message = undefined) =>
+    approver.respond(id, { verdict, message, digest: (await approver.getChallenge(id)).digest });
+
+  // Every run gets tools of its own, as each request to an application would.
+  const start = (calls, options) => framework.start(tools(options), [calls]);
+  const resume = ({ state }, reply = { approved: true }) => framework.resume(tools(), state, reply);
+
+  onTestFinished(() => expect(ran.length, "runs, against receipts").toBeLessThanOrEqual(receipts.length));
+  const record = { ran, outcomes, receipts, challenges, errors };
+  return { ...record, start, resume, url, key, link, admin, approver, session, guarded, tools, answer };
+}
