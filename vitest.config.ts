@@ -11,7 +11,6 @@ const miniflare = {
   // No request that the Worker makes in these tests leaves the runtime.
   outboundService: () => new Response(null, { status: 204 }),
 };
-const built = { globalSetup: "test/e2e/build.ts" };
 
 /** The pool loads each module by itself, and these have hundreds. */
 const prebundled = {
@@ -33,6 +32,7 @@ export default defineConfig({
   test: {
     // Many tests wait on a disk or a timer, so even two cores have room for four.
     maxWorkers: 4,
+    globalSetup: "test/build.ts",
     projects: [
       project("core", { isolate: false, include: ["test/{core,simulation}/**/*.test.ts"] }),
       {
@@ -45,10 +45,10 @@ export default defineConfig({
         envPrefix: "FUZZ_",
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
-      project("e2e", { ...withHost("e2e"), globalSetup: [built.globalSetup, "test/e2e/shared-server.ts"] }),
-      project("faults", { ...built, include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
-      project("browser", built),
-      project("conformance", built),
+      project("e2e", { ...withHost("e2e"), globalSetup: "test/e2e/shared-server.ts" }),
+      project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
+      project("browser"),
+      project("conformance"),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },

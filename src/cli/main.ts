@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command>
   ],
   ["mcp", { summary: "Guard a stdio MCP server, as a proxy", load: () => import("./commands/mcp.ts") }],
   ["hook", { summary: "Guard Claude Code's tools, as its hook", load: () => import("./commands/hook.ts") }],
+  ["console", { summary: "Print a link that signs in to the console", load: () => import("./commands/console.ts") }],
   ["approvals", { summary: "Answer the calls that wait for you", load: () => import("./commands/approvals.ts") }],
   ["grants", { summary: "List, make and revoke standing answers", load: () => import("./commands/grants.ts") }],
   ["audit", { summary: "Read, export and verify the audit log", load: () => import("./commands/audit.ts") }],

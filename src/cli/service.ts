@@ -57,6 +57,10 @@ export function isOutage(error: unknown): boolean {
   return failedWith(error, "unreachable", "timeout", "unavailable", "unexpected_response", "rate_limited");
 }
 
+export function isRemote(): boolean {
+  return fromEnvironment() !== undefined;
+}
+
 /** Both or neither: a key from one place must never be sent to an address from another. */
 function fromEnvironment(): Target | undefined {
   const url = process.env.COUNTERSIGN_URL?.trim();

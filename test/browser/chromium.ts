@@ -1,21 +1,11 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
-
-function executable() {
-  const names = ["chromium", "chromium-browser", "google-chrome"];
-  const places = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
-  const found = process.env.CHROMIUM ?? places.find((place) => existsSync(place));
-  if (!found) throw new Error("These tests need Chromium. Install it, or give its path in CHROMIUM.");
-  return found;
-}
+import { launchChromium } from "../../scripts/console/chromium.mjs";
 
 /** Call at the top of a file. The answer opens a page in a profile of its own, which lasts for one test. */
 export function useChromium() {
   let browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: executable(), args: ["--disable-quic", "--disable-gpu"] });
+    browser = await launchChromium();
   });
   afterAll(() => browser?.close());
 

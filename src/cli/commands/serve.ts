@@ -3,6 +3,7 @@ import { runTestFiles } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
+import { signInLink } from "../local/console-key.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 import { type LocalServer, startLocalServer } from "../local/server.ts";
 import { telemetrySettings } from "../local/telemetry.ts";
@@ -93,10 +94,15 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
       return error.code === "not_found" ? "none" : undefined;
     });
   const unchanged = policy === "none" ? "none yet, so every call is denied" : "as last published";
+  const link = await signInLink(server.as("admin"), server.url, folder).catch((error: unknown) => {
+    if (!(error instanceof Refused)) throw error;
+  });
   const facts = table([
     ["  Configuration", published ?? unchanged],
     ["  To publish one", `countersign apply FILE${folder.option}`],
     ["  Keys", folder.credentialsFile],
+    ["  Console", link?.url ?? `${server.url}/console`],
+    ["", `That link works once. For another: countersign console${folder.option}`],
   ]);
   const modes = typeof policy === "object" ? policy.modes : undefined;
   const request = example ? await exampleCall(server) : sessionRequest(server, folder, modes);

@@ -41,6 +41,7 @@ export function stateFolder(name: string): string {
  * ```
  * secrets.json       the root key and the master secret
  * credentials.json   the address and the keys, for people and other commands
+ * console.json       the key as which the console's links sign in
  * state/             Durable Objects and KV
  * first-start        present until the first start has finished
  * *.lock*            sockets of the running server
@@ -105,6 +106,14 @@ export class DataFolder {
 
   readCredentials(): Credentials | undefined {
     return readRecord<Credentials>(this.credentialsFile, ["url", "root_key", "tenant", "keys"]);
+  }
+
+  readConsoleKey(): string | undefined {
+    return readRecord<{ key: string }>(join(this.path, "console.json"), ["key"])?.key;
+  }
+
+  writeConsoleKey(key: string): void {
+    writePrivate(join(this.path, "console.json"), { key });
   }
 
   /** Commits the first start. A crash just after the write leaves a marker, which the next start ignores and removes. */

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-/** Vitest's global setup: these tests run what is shipped, so it is built first. */
+/** Vitest's global setup: many tests run what is shipped, and the Worker imports the console's built assets. */
 export default function build(): void {
-  const script = fileURLToPath(new URL("../../scripts/build.mjs", import.meta.url));
+  const script = fileURLToPath(new URL("../scripts/build.mjs", import.meta.url));
   execFileSync(process.execPath, [script], { stdio: "inherit" });
 }

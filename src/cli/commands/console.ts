@@ -1,0 +1,23 @@
+import { readArgs } from "../command.ts";
+import { signInLink } from "../local/console-key.ts";
+import { DataFolder } from "../local/data-folder.ts";
+import { isRemote, SERVICE_OPTIONS, withService } from "../service.ts";
+import { print, printError, printJson } from "../terminal.ts";
+
+export const help = `Usage: countersign console [--data DIR] [--json]
+
+Prints a link that signs one browser in to the console. It works once, for ten minutes.
+
+With COUNTERSIGN_URL and COUNTERSIGN_KEY, it signs in as that key. Without those, it is for the local
+service that \`countersign serve\` runs, with every role that the console has pages for.`;
+
+export async function run(args: string[]): Promise<void> {
+  const { values } = readArgs(args, SERVICE_OPTIONS);
+  const link = await withService("admin", values.data, (client, url) =>
+    isRemote() ? client.createSignInLink() : signInLink(client, url, new DataFolder(values.data)),
+  );
+
+  if (values.json) return printJson(link);
+  printError("Open this in a browser. It works once, for ten minutes.");
+  print(link.url);
+}
