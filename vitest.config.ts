@@ -43,6 +43,7 @@ export default defineConfig({
           deps: { optimizer: { ssr: prebundled } },
         }),
         envPrefix: "FUZZ_",
+        oxc: { jsx: { importSource: "hono/jsx" } },
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
       project("e2e", { ...withHost("e2e"), globalSetup: "test/e2e/shared-server.ts" }),

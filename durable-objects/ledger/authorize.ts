@@ -260,7 +260,7 @@ function rule(
     ...by,
     capabilities: isDenial(order.result) ? undefined : [...order.result.call.capabilities],
     reasons: [...new Set(reasons.map(({ code }) => code))],
-    rules: reasons.flatMap(({ rule }) => rule ?? []),
+    rules: [...new Set(reasons.flatMap(({ rule }) => rule ?? []))],
     shadow: shadow.length > 0 ? [...shadow] : undefined,
     ...order.about,
   });

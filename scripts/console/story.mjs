@@ -99,7 +99,7 @@ export const emptyPages = Object.fromEntries(EMPTY_PAGES.map((name) => [name, `/
 export async function tell({ url, note, admin, person, publish, open }) {
   await publish(250);
   await publish(100);
-  const webhook = await admin.createWebhook({ kind: "standard", url: `${url}/hooks/approvals?${note}` });
+  const webhook = await admin.createWebhook({ kind: "standard", url: `${url}/hooks/approvals${note}` });
   const [ada, bo] = [await open(), await open("bo")];
   const helper = ada.actingAs(await ada.delegate({ ...EVERYTHING, tools: ["invoices.get", "web.fetch"] }));
   await helper.delegate({ ...EVERYTHING, tools: ["invoices.get"] });

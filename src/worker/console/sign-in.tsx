@@ -89,7 +89,7 @@ function nextOf(door: Door): string | undefined {
 
 function signInView(door: Door, link: string | undefined, fault?: string): View {
   const body = (
-    <form class="card stack" method="post" action={door.href("/sign-in")}>
+    <form class="card stack door" method="post" action={door.href("/sign-in")}>
       <h1>Sign in</h1>
       {fault && <Notice tone="deny">{fault}</Notice>}
       <input type="hidden" name="next" value={nextOf(door)} />

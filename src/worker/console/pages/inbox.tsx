@@ -138,7 +138,7 @@ function signing({ key }: Visit): View {
       <Facts
         of={{
           "Registered for you": key.public_key ? <Code>{key.public_key}</Code> : "None",
-          "In this browser": <code id="local-key">None</code>,
+          "In this browser": <span id="local-key">None</span>,
         }}
       />
       <p class="notice allow" id="is-ready" role="status" hidden>

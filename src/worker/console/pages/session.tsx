@@ -56,7 +56,7 @@ export const sessionPages = [
 function State({ of: session }: { of: SessionOverview }) {
   const { id, status, mode, intent, influence, delegations, budgets } = session;
   return (
-    <div class="columns">
+    <div class="columns even">
       <section class="card">
         <Facts
           of={{

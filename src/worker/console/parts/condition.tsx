@@ -1,6 +1,6 @@
 import type { ConditionTrace } from "../../../../schemas/evaluation.ts";
+import { isJsonObject } from "../../../../schemas/json.ts";
 import type { ConditionValue, PolicyCondition } from "../../../../schemas/policy.ts";
-import { writeJson } from "../../../core/json/write.ts";
 import { Badge } from "./layout.tsx";
 import { Code, Text } from "./text.tsx";
 
@@ -16,8 +16,7 @@ export function outline(condition: PolicyCondition): Node {
 }
 
 export function Condition({ of: { predicate, test, value, error, total, operands } }: { of: Node }) {
-  const leaf =
-    predicate === "expr" ? String(test).replace(/\s*\n\s*/g, " ") : `${predicate}: ${writeJson(test ?? null)}`;
+  const leaf = predicate === "expr" ? String(test).replace(/\s*\n\s*/g, " ") : `${predicate}: ${inWords(test)}`;
   return (
     <div class="condition">
       <p>
@@ -45,4 +44,13 @@ export function Condition({ of: { predicate, test, value, error, total, operands
 
 function Truth({ of: value }: { of: ConditionValue }) {
   return value === true ? <span class="badge true">true</span> : <Badge of={String(value)} />;
+}
+
+/** A leaf's test, as a policy's YAML would have it on one line. */
+function inWords(test: unknown): string {
+  if (Array.isArray(test)) return `[${test.map(inWords).join(", ")}]`;
+  if (!isJsonObject(test)) return String(test);
+  const { id, kind, ...rest } = test;
+  const members = Object.entries(rest).map(([name, value]) => `${name} ${inWords(value)}`);
+  return [id ?? kind ?? [], members].flat().join(", ");
 }

@@ -18,7 +18,7 @@ export function EventRow({
   const { log, index, type, time, subject, tool, action, approver, outcome, resources = [] } = event;
   const why = [
     type === "call.outcome" && outcome,
-    approver && `by ${approver}`,
+    approver && `${type === "key.created" ? "for" : "by"} ${approver}`,
     ...(event.labels ?? []),
     ...(event.rules?.length ? event.rules : (event.reasons ?? [])),
   ];

@@ -8,6 +8,7 @@ import { UNSEEN, visible } from "../../../core/visible.ts";
 /** What is shown of a long text before its fold. */
 const SHOWN = /^(?:.{0,400}\n){0,5}.{0,400}/u;
 const SHOWN_CHARACTERS = 500;
+const LOOKS_OTHERWISE = /^(true|false|null|-?\d[\d.e+-]*|\[\]|\{\}|\s+|".*")$/s;
 const SHOWN_ITEMS = 8;
 /** Past these, a value is shown as JSON text, which costs a page far less than an element for each part. */
 const LAID_OUT_DEPTH = 4;
@@ -56,7 +57,7 @@ export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number })
   if (value === "") return <span class="muted">an empty text</span>;
   if (typeof value === "string") {
     // The number 500 and the text "500" are different arguments.
-    const needsQuotes = /^\s|\s$|^(true|false|null|-?[\d.e+]+|\[\]|\{\})$/.test(value);
+    const needsQuotes = LOOKS_OTHERWISE.test(value) || (!value.includes("\n") && value !== value.trim());
     return <Passage>{needsQuotes ? `"${value}"` : value}</Passage>;
   }
   const json = writeJson(value);
@@ -79,14 +80,22 @@ export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number })
       ))}
     </dl>
   );
-  const folded = depth === 0 ? [] : members.splice(SHOWN_ITEMS);
+  return depth === 0 ? (
+    list(members)
+  ) : (
+    <Folded items={members} noun={Array.isArray(value) ? "item" : "field"} list={list} />
+  );
+}
+
+function Folded<Item>({ items, noun, list }: { items: readonly Item[]; noun: string; list: (some: Item[]) => Child }) {
+  const rest = items.slice(SHOWN_ITEMS);
   return (
     <>
-      {list(members)}
-      {folded.length > 0 && (
+      {list(items.slice(0, SHOWN_ITEMS))}
+      {rest.length > 0 && (
         <details>
-          <summary>Show the other {count(folded.length, Array.isArray(value) ? "item" : "field")}</summary>
-          {list(folded)}
+          <summary>Show the other {count(rest.length, noun)}</summary>
+          {list(rest)}
         </details>
       )}
     </>
@@ -121,9 +130,9 @@ export function Patterns({ of }: { of: "*" | Readonly<Record<string, "*" | reado
 }
 
 export function Resources({ of }: { of: readonly Resource[] }) {
-  return (
+  const list = (some: Resource[]) => (
     <dl class="value">
-      {of.map(({ kind, value, access }) => (
+      {some.map(({ kind, value, access }) => (
         <div>
           <dt>{access ? `${kind}, ${access}` : kind}</dt>
           <dd>
@@ -137,6 +146,9 @@ export function Resources({ of }: { of: readonly Resource[] }) {
       ))}
     </dl>
   );
+  // What cannot be told is never folded away.
+  const items = of.toSorted((a, b) => Number(b.opaque ?? false) - Number(a.opaque ?? false));
+  return <Folded items={items} noun="resource" list={list} />;
 }
 
 /** In UTC, until the page's script puts it into the reader's own time. */

@@ -1,0 +1,41 @@
+import { afterAll, beforeAll } from "vitest";
+import { newTenant, signIn } from "../../scripts/console/story.mjs";
+import { Server } from "../e2e/server.ts";
+import { useChromium } from "./chromium.ts";
+
+export const PHONE = { viewport: { width: 390, height: 844 } };
+
+/** Call at the top of a file, for a server and a browser. Each of its profiles says yes to a page's questions. */
+export function useConsole() {
+  const newPage = useChromium();
+  let server;
+  beforeAll(async () => {
+    server = await Server.start();
+  });
+  afterAll(() => server.stop());
+
+  async function profile(key?, options = {}) {
+    const page = await newPage(options);
+    page.on("dialog", (dialog) => dialog.accept());
+    if (key) await signIn(page, server.url, key);
+    return Object.assign(page, {
+      visit: (path) => page.goto(`${server.url}/console${path}`),
+      press: (name) => page.getByRole("button", { name, exact: true }).click(),
+      sees: (text) => page.getByText(text).first().waitFor(),
+    });
+  }
+  const tenant = (note?) =>
+    newTenant(server.url, server.credentials.root_key, `t-${crypto.randomUUID().slice(0, 8)}`, note);
+  return { profile, tenant, server: () => server };
+}
+
+/** An agent that makes a call and waits. `link` is its challenge's, and `ended` what came of the call. */
+export function agent(session, amount, to = "acct_1") {
+  let asked;
+  const link = new Promise((resolve) => {
+    asked = resolve;
+  });
+  const onChallenge = ({ url }) => asked(url);
+  const ended = session.run("payments.transfer", { to, amount }, { onChallenge }, () => "ran").catch((error) => error);
+  return { link, ended };
+}

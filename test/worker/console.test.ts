@@ -1,0 +1,243 @@
+import { createExecutionContext, runInDurableObject } from "cloudflare:test";
+import { describe, expect, test, vi } from "vitest";
+import { emptyChain, extendChain } from "../../src/core/audit/chain.ts";
+import { createApp } from "../../src/worker/app.ts";
+import { PAGES } from "../../src/worker/console/console.tsx";
+import { balance, payments, transfer } from "../fixtures.ts";
+import { advance, env, HOUR, MINUTE, newTenant, ok, refusalOf, restoreAfterEach } from "./harness.ts";
+import { quietly, sealing } from "./logs.ts";
+
+restoreAfterEach();
+
+const ORIGIN = "https://countersign.test";
+
+/** A browser with no script, and one cookie. */
+function browser(basePath = "") {
+  const app = createApp({ basePath });
+  const self = {
+    cookie: "",
+    async send(method, path, fields?, headers = {}) {
+      const init = {
+        method,
+        body: fields && new URLSearchParams(fields),
+        headers: { cookie: self.cookie, ...headers },
+      };
+      const response = await app.fetch(
+        new Request(`${ORIGIN}${basePath}/console${path}`, init),
+        env,
+        createExecutionContext(),
+      );
+      self.cookie = response.headers.get("set-cookie")?.split(";")[0] ?? self.cookie;
+      return {
+        status: response.status,
+        headers: response.headers,
+        to: response.headers.get("location"),
+        text: await response.text(),
+      };
+    },
+    get: (path, headers?) => self.send("GET", path, undefined, headers),
+    post: (path, fields = {}, headers = { origin: ORIGIN }) => self.send("POST", path, fields, headers),
+  };
+  return self;
+}
+
+async function signedIn(key, basePath?) {
+  const page = browser(basePath);
+  expect((await page.post("/sign-in", { key })).status).toBe(303);
+  return page;
+}
+
+describe("signing in", () => {
+  test("exchanges a key for a cookie that is no credential, and that ends in four hours or with the key", async () => {
+    const tenant = await newTenant();
+    const { key, id } = await tenant.newKey({ roles: ["auditor"] });
+    const page = browser();
+    const { headers } = await page.post("/sign-in", { key });
+    expect(headers.get("set-cookie")).toMatch(
+      /^__Host-countersign=[^;]+; Max-Age=14400; Path=\/; HttpOnly; Secure; SameSite=Lax$/,
+    );
+    expect(page.cookie).not.toContain(key.split(".").at(-1));
+    expect(await refusalOf(tenant.send("GET", "/v1/audit/logs", page.cookie.split("=")[1]))).toBe(
+      "401 unauthenticated",
+    );
+
+    const lasting = await signedIn(tenant.keys.auditor);
+    await ok(tenant.send("DELETE", `/v1/keys/${id}`, tenant.keys.admin));
+    advance(MINUTE);
+    expect([(await page.get("/policy")).to, (await lasting.get("/policy")).status]).toEqual([
+      "/console/sign-in?next=%2Fpolicy",
+      200,
+    ]);
+    advance(4 * HOUR);
+    expect((await lasting.get("/policy")).status).toBe(303);
+  });
+
+  test("is refused to what is not a person's key, and leads only into the console", async () => {
+    const tenant = await newTenant();
+    const others = [
+      tenant.keys.host,
+      (await tenant.newKey({ roles: ["relay"] })).key,
+      (await tenant.open()).token,
+      env.ROOT_KEY,
+      "",
+    ];
+    for (const key of others) expect((await browser().post("/sign-in", { key })).status).toBe(403);
+    for (const next of ["//evil.test", "https://evil.test", "/../v1/keys", "/a\r\nb"]) {
+      expect((await browser().post("/sign-in", { key: tenant.keys.admin, next })).to).toBe("/console");
+    }
+  });
+
+  test("by a link works once and for ten minutes, and a page or a preview that leads to it spends nothing", async () => {
+    const { send, keys } = await newTenant();
+    const newLink = async () =>
+      new URL((await ok(send("POST", "/v1/sign-in-links", keys.auditor))).url).searchParams.get("link");
+    const [link, late] = [await newLink(), await newLink()];
+    for (const headers of [
+      {},
+      { "sec-fetch-site": "cross-site" },
+      { "sec-fetch-site": "none", "sec-purpose": "prefetch" },
+    ]) {
+      expect((await browser().get(`/sign-in?link=${link}`, headers)).headers.get("set-cookie")).toBeNull();
+    }
+    expect((await Object.assign(browser(), { cookie: `__Host-countersign=${link}` }).get("/policy")).status).toBe(303);
+    const racing = await Promise.all(Array.from({ length: 5 }, () => browser().post("/sign-in", { link })));
+    expect(racing.map(({ status }) => status).sort()).toEqual([303, 403, 403, 403, 403]);
+    advance(10 * MINUTE);
+    expect((await browser().post("/sign-in", { link: late })).status).toBe(403);
+  });
+});
+
+test("every form is refused from another origin, or from none, and changes nothing", async () => {
+  const tenant = await newTenant();
+  const page = await signedIn((await tenant.newKey({ roles: ["admin", "approver"], principal: "a" })).key);
+  const before = await tenant.events();
+  const paths = [
+    "/sign-in",
+    "/sign-out",
+    ...PAGES.filter(({ method }) => method === "POST").map(({ path }) => path.replace(":id", "1")),
+  ];
+  for (const path of paths) {
+    for (const headers of [
+      {},
+      { origin: "null" },
+      { origin: "https://a.countersign.test" },
+      { origin: "http://countersign.test" },
+    ]) {
+      expect((await page.post(path, {}, headers)).text, path).toContain("not sent from the console");
+    }
+  }
+  expect(await tenant.events()).toEqual(before);
+});
+
+test("every answer forbids inline script and framing, and no page is cached", async () => {
+  const page = await signedIn((await newTenant()).keys.admin);
+  for (const path of ["", "/sign-in", "/keys", "/inbox", "/nowhere", "/assets/page.js"]) {
+    const { headers } = await page.get(path);
+    expect(headers.get("content-security-policy"), path).toMatch(
+      /^default-src 'none'; script-src 'self'; .*frame-ancestors 'none'$/,
+    );
+    expect(headers.get("cache-control") === "no-store").toBe(!path.endsWith(".js"));
+  }
+});
+
+test("an answer needs the digest that was shown, and a scope that was offered", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open();
+  const { id, digest } = await session.challenge((await session.authorize(transfer(500))).challenge);
+  const page = await signedIn(tenant.keys.approver, "/mounted");
+  expect((await page.post(`/challenges/${id}`, { verdict: "approve", digest: "stale" })).status).toBe(409);
+  expect((await page.post("/inbox", { verdict: "approve", challenge: `${id}.stale` })).text).toContain("was not taken");
+  const answer = { verdict: "approve", digest, scope: "resources", lifetime: "session" };
+  expect((await page.post(`/challenges/${id}`, answer)).to).toBe(`/mounted/console/challenges/${id}`);
+  expect(await tenant.grants()).toEqual([]);
+});
+
+test("the largest arguments make a page of about their own size, with each of their top members in view", async () => {
+  const tenant = await newTenant(payments({ transfer: { open: true } }));
+  const session = await tenant.open();
+  const args = { note: "a\u200B".repeat(200_000), items: Array(100_000).fill([1]), to: "acct_last", amount: 500 };
+  const { challenge } = await session.authorize({ tool: "payments.transfer", arguments: args });
+  const { text } = await (await signedIn(tenant.keys.approver)).get(`/challenges/${challenge.id}`);
+  expect(text.length).toBeLessThan(2_000_000);
+  expect(text.replace(/<details>.*?<\/details>/gs, "")).toContain("acct_last");
+});
+
+test("the summary counts each decision and rule once, over shards, seals and spans", async () => {
+  quietly();
+  const tenant = await newTenant(undefined, { audit_shards: 3 });
+  const calls = async () => {
+    for (const id of "abc")
+      await (await tenant.open({ subject: { id } })).batch([balance(), balance(), transfer(500), transfer(50_000)]);
+  };
+  await calls();
+  await sealing(() => tenant.events());
+  advance(3 * HOUR);
+  await calls();
+  await tenant.events();
+
+  for (const [span, length, times] of [
+    ["2h", 24, 1],
+    ["24h", 48, 2],
+    ["7d", 42, 2],
+  ]) {
+    const { steps, rules } = await ok(tenant.audit(`summary?span=${span}`));
+    const totals = ["allow", "confirm", "deny"].map((outcome) => steps.reduce((sum, step) => sum + step[outcome], 0));
+    expect([steps.length, totals, rules.map(({ count }) => count)]).toEqual([
+      length,
+      ...Array(2).fill([6, 3, 3].map((n) => n * times)),
+    ]);
+  }
+});
+
+test("with 100,000 events in the log, each page reads about as much of it as with 1,000", async () => {
+  const tenant = await newTenant();
+  const [page, session] = [await signedIn(tenant.keys.auditor), await tenant.open()];
+  await session.authorize(transfer(50_000));
+  await tenant.events();
+  const name = { home: { tenant: tenant.id, shards: 1 }, place: { shard: 0, part: 0 } };
+  const paths = [
+    "/activity",
+    "/activity?span=7d",
+    "/activity?type=call.deny",
+    "/activity?subject=nobody",
+    `/sessions/${session.id}`,
+    "/events/0.0-500",
+  ];
+  let tail = emptyChain("filler");
+
+  async function costsAfter(batches) {
+    const spy = await runInDurableObject(tenant.log()(), async (log, { storage: { sql } }) => {
+      for (let batch = 0; batch < batches; batch++) {
+        const time = new Date().toISOString();
+        const lines = Array.from({ length: 100 }, () => {
+          const { line, link } = extendChain(
+            tail,
+            { type: "call.allow", outcome: "allow", subject: "bo", rules: ["all"] },
+            time,
+          );
+          tail = link;
+          return line;
+        });
+        await log.append(name, { chain: "filler", lines: lines.join("\n") });
+      }
+      return vi.spyOn(sql, "exec");
+    });
+    const costs = [];
+    for (const path of paths) {
+      spy.mockClear();
+      expect((await page.get(path)).status).toBe(200);
+      costs.push(
+        await runInDurableObject(tenant.log()(), () =>
+          spy.mock.results.reduce((rows, { value }) => rows + value.rowsRead, 0),
+        ),
+      );
+    }
+    spy.mockRestore();
+    return costs;
+  }
+
+  const [small, large] = [await costsAfter(10), await costsAfter(990)];
+  expect(Math.min(...small)).toBeGreaterThan(0);
+  // A proof has a hash more for each doubling.
+  for (const [at, rows] of large.entries()) expect(rows, paths[at]).toBeLessThanOrEqual(small[at] + 25);
+}, 120_000);
