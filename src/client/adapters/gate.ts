@@ -48,7 +48,11 @@ export interface Attempt<Input> {
 /** Leave to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
 export interface Permit<Input> {
   run<Result>(execute: (input: Input) => Result | PromiseLike<Result>): Promise<Result>;
-  stream<Part, Result>(execute: (input: Input) => AsyncIterable<Part, Result>): AsyncGenerator<Part, Result>;
+  /** @param isFailure For a framework whose tools may fail by what they return. */
+  stream<Part, Result>(
+    execute: (input: Input) => AsyncIterable<Part, Result>,
+    isFailure?: (result: Result) => boolean,
+  ): AsyncGenerator<Part, Result>;
 }
 
 /** Stands before one tool, for one session. It keeps nothing between calls, so any process can take one up. */
@@ -69,7 +73,9 @@ export class Gate {
   /** Opens the call's challenge, if it needs one. A denial or a failure is left for `consume` to meet and report. */
   async ask(attempt: Attempt<unknown>): Promise<PendingCall | undefined> {
     const session = this.#session;
-    const { call, text, options } = await this.#propose(attempt);
+    const proposal = await this.#propose(attempt);
+    if (proposal instanceof CountersignError) return undefined;
+    const { call, text, options } = proposal;
     const decide = async () => {
       // An authorization would hold budget and spend an approval, and could lapse while the framework waits.
       const dryRun = "evaluate" in session ? await session.evaluate(this.#tool, text, options) : undefined;
@@ -84,36 +90,46 @@ export class Gate {
 
   /** Decides the call afresh and spends it. An error is returned, and is what the model should be told. */
   async consume<Input>(attempt: Attempt<Input>): Promise<Permit<Input> | CountersignError> {
-    const { call, text, input, options } = await this.#propose(attempt);
+    const proposal = await this.#propose(attempt);
+    if (proposal instanceof CountersignError) return this.#refuse(attempt, proposal);
+    const { call, text, input, options } = proposal;
     const onChallenge = (challenge: ChallengeLink) => this.#options.onChallenge?.({ ...call, challenge });
     const receipt = await this.#session
       .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
       .catch(asValue);
-    if (receipt instanceof CountersignError) {
-      await this.#options.onError?.(receipt, call);
-      return receipt;
-    }
+    if (receipt instanceof CountersignError) return this.#refuse(attempt, receipt);
 
-    let status: OutcomeReport["status"] = "failed";
-    // If the report is lost, the service keeps the outcome as unknown.
-    const report = () => this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue);
+    // `failed` gives budget back, and a tool that was abandoned may still act. Unreported, its outcome stays unknown.
+    let status: OutcomeReport["status"] | undefined = "failed";
+    const report = () => status && this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue);
+    const { signal } = attempt;
+    const begin = () => {
+      signal?.throwIfAborted();
+      status = undefined;
+    };
     return {
       async run(execute) {
         try {
-          attempt.signal?.throwIfAborted();
+          begin();
           const result = await execute(input);
           status = "succeeded";
           return result;
+        } catch (error) {
+          if (!signal?.aborted) status = "failed";
+          throw error;
         } finally {
           await report();
         }
       },
-      async *stream(execute) {
+      async *stream(execute, isFailure) {
         try {
-          attempt.signal?.throwIfAborted();
+          begin();
           const result = yield* execute(input);
-          status = "succeeded";
+          status = isFailure?.(result) ? "failed" : "succeeded";
           return result;
+        } catch (error) {
+          if (!signal?.aborted) status = "failed";
+          throw error;
         } finally {
           await report();
         }
@@ -126,10 +142,16 @@ export class Gate {
     await this.#session.cancelChallenge(challenge.id).catch(asValue);
   }
 
+  async #refuse({ id = "" }: Attempt<unknown>, error: CountersignError): Promise<CountersignError> {
+    await this.#options.onError?.(error, { tool: this.#tool, toolCallId: id });
+    return error;
+  }
+
   async #propose<Input>({ id, reuses = 0, input: given, signal }: Attempt<Input>) {
     if (!id) throw new TypeError(`The call of ${this.#tool} has no id, so a replay could not be told from a new call.`);
     // Both are taken before the first await, so that the tool runs on exactly what was decided.
-    const text = writeJson(withoutDates(given));
+    const text = textOf(given);
+    if (text instanceof CountersignError) return text;
     const input = structuredClone(given);
 
     // The arguments are no part of the name: a replay whose defaults come out differently must not be a new call.
@@ -146,6 +168,16 @@ export class Gate {
 function asValue(error: unknown): CountersignError {
   if (error instanceof CountersignError) return error;
   throw error;
+}
+
+/** A model can write what strict JSON cannot hold, such as half of a surrogate pair, and that must not end the run. */
+function textOf(input: unknown): string | CountersignError {
+  try {
+    return writeJson(withoutDates(input));
+  } catch (cause) {
+    const message = cause instanceof TypeError ? cause.message : "The arguments cannot be written as JSON.";
+    return new CountersignError("invalid_arguments", message, { cause });
+  }
 }
 
 /** A date is exactly its timestamp. No other class is known to be all in its JSON, so the rest are left to be refused. */

@@ -11,7 +11,8 @@ import {
 } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import type { InferInteropZodOutput } from "@langchain/core/utils/types";
-import { interrupt, task } from "@langchain/langgraph";
+import { Command, type CommandParams, interrupt, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph";
+import { digestJson } from "../../core/digest.ts";
 import { CountersignError } from "../errors.ts";
 import type { Attempt, Gate, PendingCall } from "./gate.ts";
 import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
@@ -75,15 +76,69 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
   return {
     async _call(given, manager, config) {
       const attempt = attemptOf(bare ? { input: given } : given, config);
-      const withdrawn = config.configurable?.thread_id === undefined ? undefined : await pause(gate, attempt);
-      const permit = withdrawn ?? (await gate.consume(attempt));
-      if (permit instanceof CountersignError) return failure(tool, attempt.id ?? "", permit);
-      return permit.stream(async function* (input) {
-        const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
-        return isAsyncGenerator(result) ? yield* result : result;
-      });
+      // Only a graph with a checkpointer can be interrupted. A thread's id says neither.
+      const canPause = Boolean(
+        config.configurable?.__pregel_checkpointer && config.configurable.thread_id !== undefined,
+      );
+      const act = async () => {
+        const withdrawn = canPause ? await pause(gate, attempt) : undefined;
+        const permit = withdrawn ?? (await gate.consume(attempt));
+        if (permit instanceof CountersignError) return failure(tool, attempt.id ?? "", permit);
+        return permit.stream(
+          async function* (input) {
+            const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
+            return isAsyncGenerator(result) ? yield* result : result;
+          },
+          (result) => isError(hasArtifact(tool) && Array.isArray(result) ? result[0] : result),
+        );
+      };
+      return canPause && sharesNode(config) ? keeping(attempt, act, manager) : act();
     },
   };
+}
+
+/** `createAgent` sends each call to a node of its own, whereas a `ToolNode` on an edge runs all of a turn's calls. */
+function sharesNode({ metadata }: Config): boolean {
+  const path = metadata?.langgraph_path;
+  return !Array.isArray(path) || path[0] !== "__pregel_push";
+}
+
+/**
+ * A node starts again when any of its calls resumes, and one that had run would then be denied as a replay. As a task, it
+ * has its result kept and its own interrupts. The name keeps a result from going to another call.
+ */
+async function keeping(
+  { id = "" }: Attempt<unknown>,
+  act: () => Promise<unknown>,
+  manager: CallbackManagerForToolRun | undefined,
+): Promise<unknown> {
+  let thrown: unknown;
+  const kept = await task(`countersign_${digestJson(id).replace(/\W/g, "")}`, async () => {
+    try {
+      const result = await resultOf(await act(), manager);
+      if (!isCommand(result)) return { result };
+      // A checkpoint gives messages back as they were, but not a command.
+      const { graph, update, goto, resume } = result;
+      return { command: { graph, update, goto, resume } as CommandParams };
+    } catch (error) {
+      if (isGraphBubbleUp(error)) throw error;
+      // A task's error would end the graph, where a tool's is the node's to handle.
+      thrown = error;
+      return { failure: error instanceof Error ? error.message : String(error) };
+    }
+  })();
+  if (kept.failure !== undefined) throw thrown ?? new Error(kept.failure);
+  return kept.command ? new Command(kept.command) : kept.result;
+}
+
+/** Runs a generator to its end as `StructuredTool` does, since a checkpoint cannot hold one. */
+async function resultOf(answer: unknown, manager: CallbackManagerForToolRun | undefined): Promise<unknown> {
+  if (!isAsyncGenerator(answer)) return answer;
+  for (;;) {
+    const { done, value } = await answer.next();
+    if (done) return value;
+    await manager?.handleToolEvent(value).catch((error: unknown) => manager.handleToolError(error));
+  }
 }
 
 /** Interrupts for as long as the call needs a person, and returns an error if the application withdraws it. */
@@ -111,9 +166,21 @@ function attemptOf(input: unknown, { toolCall, state, signal }: Config): Attempt
 }
 
 /** Returned and not thrown, because under any middleware a tool's error ends the run. */
-function failure({ name, responseFormat }: StructuredTool, id: string, error: CountersignError): unknown {
-  const message = new ToolMessage({ name, tool_call_id: id, status: "error", content: String(error) });
-  return responseFormat === "content_and_artifact" ? [message, undefined] : message;
+function failure(tool: StructuredTool, id: string, error: CountersignError): unknown {
+  const message = new ToolMessage({ name: tool.name, tool_call_id: id, status: "error", content: String(error) });
+  return hasArtifact(tool) ? [message, undefined] : message;
+}
+
+function hasArtifact({ responseFormat }: StructuredTool): boolean {
+  return responseFormat === "content_and_artifact";
+}
+
+/** Whether a tool's result is a message with the status `error`, or a command that answers with one. */
+function isError(result: unknown): boolean {
+  if (!isCommand(result)) return ToolMessage.isInstance(result) && result.status === "error";
+  const update = Array.isArray(result.update) ? Object.fromEntries(result.update) : result.update;
+  const last = [(update as { messages?: unknown } | undefined)?.messages].flat().at(-1);
+  return isError(last);
 }
 
 function isAsyncGenerator(value: unknown): value is AsyncGenerator<unknown, unknown> {

@@ -121,6 +121,13 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect([amounts(bank), bank.errors]).toEqual([[40], ["denied_by_rule"]]);
   });
 
+  it("tells the model of arguments that are not strict JSON, and goes on", async () => {
+    const bank = await newBank(framework);
+    const { told } = await bank.start([transfer(30, "c", { to: "\ud800" }), transfer(40)]);
+    expect(told).toEqual({ c: saying("lone surrogate"), call_40: "sent" });
+    expect([bank.errors, amounts(bank)]).toEqual([["invalid_arguments"], [40]]);
+  });
+
   it("runs nothing if attesting throws", async () => {
     const bank = await newBank(framework);
     const attest = { tool: () => Promise.reject(new Error("No database.")) };

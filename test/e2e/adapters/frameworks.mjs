@@ -8,12 +8,20 @@ const DESCRIPTION = "Send money to an account.";
 
 export const schema = z.object({ to: z.string(), amount: z.number().positive(), currency: z.string().default("EUR") });
 
-async function vercelAi() {
-  const [{ generateText, isStepCount, tool }, { MockLanguageModelV4 }, { guard }] = await Promise.all([
+/** @param entry Which of the SDK's ways to run a model: each has its own code for tools and approvals. */
+async function vercelAi(entry = "generateText") {
+  const [sdk, { convertArrayToReadableStream, MockLanguageModelV4 }, { guard }] = await Promise.all([
     import("ai"),
     import("ai/test"),
     import("countersign/ai"),
   ]);
+  const { generateText, isStepCount, streamText, ToolLoopAgent, tool } = sdk;
+  const ended = async (stream) => ({ content: await stream.content, responseMessages: await stream.responseMessages });
+  const run = {
+    generateText,
+    streamText: (options) => ended(streamText(options)),
+    ToolLoopAgent: ({ messages, ...settings }) => new ToolLoopAgent(settings).generate({ messages }),
+  }[entry];
   const generate = async (tools, messages, turns, options) => {
     const left = [...turns];
     const doGenerate = async () => {
@@ -30,8 +38,13 @@ async function vercelAi() {
         warnings: [],
       };
     };
-    const model = new MockLanguageModelV4({ doGenerate });
-    const result = await generateText({ model, tools, messages, stopWhen: isStepCount(9), ...options });
+    const doStream = async () => {
+      const { content, finishReason, usage } = await doGenerate();
+      const calls = content.filter(({ type }) => type === "tool-call");
+      return { stream: convertArrayToReadableStream([...calls, { type: "finish", finishReason, usage }]) };
+    };
+    const model = new MockLanguageModelV4({ doGenerate, doStream });
+    const result = await run({ model, tools, messages, stopWhen: isStepCount(9), ...options });
     const all = [...messages, ...result.responseMessages];
     const results = all.flatMap(({ content }) => content).filter(({ type }) => type === "tool-result");
     const requests = result.content.filter(({ type }) => type === "tool-approval-request");
@@ -45,10 +58,10 @@ async function vercelAi() {
     guard,
     tool: ({ schema, ...rest }) => tool({ description: DESCRIPTION, inputSchema: schema, ...rest }),
     start: (tools, turns, options) => generate(tools, [{ role: "user", content: "Pay." }], turns, options),
-    resume(tools, state, answer) {
+    resume(tools, state, answer, turns = []) {
       const { messages, approvals } = JSON.parse(state);
       const content = approvals.map((approvalId) => ({ type: "tool-approval-response", approvalId, ...answer }));
-      return generate(tools, [...messages, { role: "tool", content }], []);
+      return generate(tools, [...messages, { role: "tool", content }], turns);
     },
   };
 }

@@ -1,4 +1,7 @@
 /** What only one or two of the frameworks can do, or can get wrong. */
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
+import { Command, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { amounts, newBank, saying, TERMS, transfer } from "./bank.ts";
@@ -53,12 +56,40 @@ describe.each(Object.entries({ ai, langchain }))("%s", (_, framework) => {
     expect(dated.ran[0].at).toEqual(new Date(at));
 
     const other = await newBank(framework, { schema: schema.extend({ at: z.string().transform((s) => new Set(s)) }) });
-    const end = await other.start([transfer(40, "c", { at })]).then(({ told }) => told.c, String);
-    expect([end, other.ran]).toEqual([saying("Cannot write an instance of a class"), []]);
+    const { told } = await other.start([transfer(40, "c", { at })]);
+    expect([told.c, other.ran]).toEqual([saying("Cannot write an instance of a class"), []]);
   });
 });
 
 describe("only ai", () => {
+  it.each(["streamText", "ToolLoopAgent"])("under %s denies, pauses, resumes and refuses a replay", async (entry) => {
+    const framework = await FRAMEWORKS.ai(entry);
+    const bank = await newBank(framework);
+    const run = await framework.start(bank.tools(), [[transfer(40, "0")], [transfer(500, "0"), transfer(20_000)]]);
+    expect([run.paused, amounts(bank)]).toEqual([["0"], [40]]);
+    await bank.answer(bank.challenges[0]);
+    await framework.resume(bank.tools(), run.state, { approved: true }, [[transfer(50, "0")]]);
+    await bank.resume(run);
+    expect(amounts(bank)).toEqual([40, 500, 50]);
+    expect(bank.errors).toEqual(["denied_by_rule", "already_consumed"]);
+  });
+
+  it("reports nothing of a tool that is aborted as it runs, or whose stream is left", async () => {
+    const controller = new AbortController();
+    const bank = await newBank(ai, { execute: () => Promise.reject(controller.abort()) });
+    const options = { toolCallId: "a", messages: [], abortSignal: controller.signal };
+    await expect(bank.tools().tool.execute(transfer(40).args, options)).rejects.toBeUndefined();
+
+    async function* execute() {
+      yield "sending";
+    }
+    const { tool } = ai.guard({ tool: ai.tool({ schema, execute }) }, { tool: TERMS }).tools(bank.session);
+    const stream = tool.execute(transfer(40).args, { toolCallId: "b", messages: [] });
+    await stream.next();
+    await stream.return();
+    expect([bank.receipts.length, bank.outcomes]).toEqual([2, []]);
+  });
+
   it.each([undefined, false, "deny", "approved"])("is not opened by a toolApproval that returns %s", async (status) => {
     const bank = await newBank(ai);
     await ai.start(bank.tools(), [[transfer(500), transfer(20_000)]], { toolApproval: () => status });
@@ -92,6 +123,66 @@ describe("only openai-agents", () => {
 });
 
 describe("only langchain", () => {
+  const call = (amount) => ({ type: "tool_call", name: "tool", ...transfer(amount) });
+  const message = (status) => new ToolMessage({ tool_call_id: "call_40", status, content: "" });
+
+  it.each([
+    ["a message", message, "content"],
+    ["a message with an artifact", (status) => [message(status), {}], "content_and_artifact"],
+    ["a command", (status) => new Command({ update: { messages: [message(status)] } }), "content"],
+  ])("takes the outcome from the status of %s", async (_, resultOf, responseFormat) => {
+    const execute = ({ amount }) => resultOf(amount === 40 ? "error" : "success");
+    const bank = await newBank(langchain, { execute, responseFormat });
+    for (const amount of [40, 50]) await bank.tools()[0].invoke(call(amount));
+    expect(bank.outcomes).toEqual(["failed", "succeeded"]);
+  });
+
+  it("does not report as failed a tool that goes on after an abort", async () => {
+    const controller = new AbortController();
+    const bank = await newBank(langchain, { execute: () => controller.abort() });
+    await expect(bank.tools()[0].invoke(call(40), { signal: controller.signal })).rejects.toThrow(/abort/i);
+    expect([amounts(bank), bank.outcomes]).toEqual([[40], []]);
+  });
+
+  it("in one ToolNode, gives each call its own interrupt and keeps its result across the others'", async () => {
+    const execute = ({ amount }) => {
+      if (amount === 50) throw new Error("Bank closed.");
+      const sent = new ToolMessage({ tool_call_id: `call_${amount}`, content: `sent ${amount}` });
+      return amount === 40 ? new Command({ update: { messages: [sent] } }) : sent.content;
+    };
+    const bank = await newBank(langchain, { execute });
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode("tools", new ToolNode(bank.tools()))
+      .addEdge("__start__", "tools")
+      .compile({ checkpointer: new MemorySaver() });
+    const invoke = (input) => graph.invoke(input, { configurable: { thread_id: "t" } });
+    const turn = new AIMessage({ content: "", tool_calls: [40, 50, 500, 600, 700].map(call) });
+    let state = await invoke({ messages: [turn] });
+    const asked = [];
+    while (state.__interrupt__ && asked.length < 4) {
+      const [{ id, value }] = state.__interrupt__;
+      asked.push(value.toolCallId);
+      await bank.answer(value);
+      state = await invoke(new Command({ resume: { [id]: { approved: value.toolCallId !== "call_600" } } }));
+    }
+    expect(asked.sort()).toEqual(["call_500", "call_600", "call_700"]);
+    expect(state.messages.slice(1).map(({ content }) => content)).toEqual([
+      "sent 40",
+      saying("Bank closed."),
+      "sent 500",
+      saying("withdrawn"),
+      "sent 700",
+    ]);
+    expect([amounts(bank).sort(), bank.errors]).toEqual([[40, 50, 500, 700], []]);
+  });
+
+  it("with a thread and no checkpointer, runs what is allowed and answers with the link", async () => {
+    const bank = await newBank(langchain);
+    const { told } = await langchain.start(bank.tools(), [[transfer(500)]], { checkpointer: undefined });
+    expect(told.call_500).toContain(bank.challenges[0].challenge.url);
+    expect((await bank.tools()[0].invoke(call(40), { configurable: { thread_id: "t" } })).content).toBe("sent");
+  });
+
   it.each([{ approved: false }, { decisions: [{ type: "reject" }] }])(
     "withdraws the challenge on %j",
     async (reply) => {
