@@ -14,12 +14,13 @@ export const AccessRequest = v.object({
 });
 export type AccessRequest = v.InferOutput<typeof AccessRequest>;
 
-const parts = { subject: properties, action: properties, resource: properties, context: properties };
-
 /** The parts at the top are defaults. Each item is checked once they are applied, so that a faulty one fails alone. */
 export const AccessRequests = v.object({
-  ...parts,
-  evaluations: v.optional(list(v.object(parts))),
+  subject: properties,
+  action: properties,
+  resource: properties,
+  context: properties,
+  evaluations: v.optional(list(AnyJsonObject)),
   options: v.optional(
     v.object({
       evaluations_semantic: v.optional(v.picklist(["execute_all", "deny_on_first_deny", "permit_on_first_permit"])),

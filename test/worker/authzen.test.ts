@@ -56,6 +56,16 @@ test("each part of a request reaches the rules as the mapping says", async () =>
   expect(await verdict(request)).toBe("true allow allowed_by_rule");
 });
 
+test("an action with empty properties adds no argument", async () => {
+  const inputSchema = { type: "object", properties: { resource: { type: "object", additionalProperties: true } } };
+  const tools = [{ name: "remove", inputSchema, capabilities: ["data.write"], effect: "write" }];
+  const { verdict } = await pointFor({ tools, policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] } });
+  const asking = (properties) =>
+    verdict({ subject: ada, action: { name: "remove", properties }, resource: { type: "doc", id: "7" } });
+  expect(await asking({})).toBe("true allow allowed_by_rule");
+  expect(await asking({ soft: true })).toBe("false deny invalid_arguments");
+});
+
 test("a key's ceiling, a tenant-wide deny grant and a freeze each deny", async () => {
   const { tenant, verdict } = await pointFor();
   const { key } = await tenant.newKey({ roles: ["host"], ceiling: { ...EVERYTHING, tools: ["payments.balance"] } });
@@ -114,6 +124,10 @@ describe("a batch", () => {
       { decision: false, context: { error: { status: 400 } } },
       { decision: true },
     ]);
+    for (const subject of ["bo", null, []]) {
+      expect((await ok(batch([{ subject }, {}]))).evaluations.map(({ decision }) => decision)).toEqual([false, true]);
+    }
+    expect(await refusalOf(batch([[{ subject: ada }]]))).toBe("400 invalid_request");
     expect(await ok(batch([]))).toMatchObject({ decision: true });
     expect((await ok(batch(Array(LIMITS.list_items).fill({})))).evaluations).toHaveLength(LIMITS.list_items);
     expect((await batch(Array(LIMITS.list_items + 1).fill({}))).body.limit.name).toBe("list_items");

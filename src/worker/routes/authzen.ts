@@ -40,16 +40,20 @@ interface Verdict {
 /** A tool is named as MCP's profile of AuthZEN names it. Any other action is a tool whose argument is its resource. */
 function callOf({ action, resource, context }: AccessRequest): Call {
   const { session_token: _, ...facts } = context ?? {};
-  const attested = Object.keys(facts).length > 0 ? { facts } : {};
+  const attested = hasMembers(facts) ? { facts } : {};
   if (action.name === "tools/call" && resource.type === "tool") {
     return { tool: resource.id, arguments: action.properties?.arguments ?? {}, ...attested };
   }
   const { type, id, properties } = resource;
   const args = {
     resource: { type, id, ...(properties && { properties }) },
-    ...(action.properties && { action: action.properties }),
+    ...(hasMembers(action.properties) && { action: action.properties }),
   };
   return { tool: action.name, arguments: args, ...attested };
+}
+
+function hasMembers(object: object = {}): boolean {
+  return Object.keys(object).length > 0;
 }
 
 async function evaluate(service: Service, caller: KeyCaller, request: AccessRequest): Promise<AccessDecision> {
