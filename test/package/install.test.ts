@@ -36,6 +36,17 @@ const countersign = (project: string, ...args: string[]) => run(project, "npx", 
 const CONSUMER = `
 import { ApprovalPending, Countersign, type Decision, Denied, type JsonObject, type Receipt, Session } from "countersign";
 import { type FaultCode, verifyExport, verifyReceipt } from "countersign/audit";
+import app, { createApp, type CountersignEnv } from "countersign/worker";
+
+export { AuditLog, Inbox, Ledger, Tenant } from "countersign/worker";
+
+export function mount(request: Request, env: CountersignEnv, context: { waitUntil(work: Promise<unknown>): void }) {
+  // @ts-expect-error The service needs its bindings.
+  app.fetch(request, {}, context);
+  const service = createApp({ basePath: "/countersign" });
+  const fetch = async (url: string, init: RequestInit) => service.fetch(new Request(url, init), env, context);
+  return new Countersign({ url: request.url, key: "", fetch });
+}
 
 export async function audit(auditor: Countersign, receipt: Receipt, keys: string): Promise<FaultCode | number> {
   const [fault] = (await verifyExport(await auditor.exportLog(), { keys })).faults;
