@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
 import { Countersign } from "../dist/client.js";
 
-const HOOK = [fileURLToPath(new URL("../dist/cli/main.js", import.meta.url)), "hook", "claude-code"];
+const HOOK = [fileURLToPath(new URL("../dist/cli/hook.cjs", import.meta.url)), "claude-code"];
 const POLICY = new URL("../examples/claude-code/countersign.yaml", import.meta.url);
 const RUNS_PER_ROUND = 6;
 

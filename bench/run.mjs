@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { measureAudit } from "./audit.mjs";
 import { measureCalls } from "./calls.mjs";
+import { measureHook } from "./hook.mjs";
 import { measureHost } from "./host.mjs";
 import { measureInbox } from "./inbox.mjs";
 import { startCountersign, startFloor, startWithIntake } from "./servers.mjs";
@@ -17,8 +18,8 @@ const { values } = parseArgs({
     seconds: { type: "string", default: "5" },
   },
 });
-if (![undefined, "calls", "inbox", "audit", "host"].includes(values.only))
-  throw new Error("--only takes calls, inbox, audit or host.");
+if (![undefined, "calls", "inbox", "audit", "host", "hook"].includes(values.only))
+  throw new Error("--only takes calls, inbox, audit, host or hook.");
 const wanted = (part) => values.only === undefined || values.only === part;
 const settings = { rounds: Number(values.rounds), seconds: Number(values.seconds), events: Number(values.events) };
 
@@ -51,10 +52,11 @@ try {
   const inbox = wanted("inbox") ? await measureInbox(countersign, spread) : undefined;
   const audit = wanted("audit") ? await measureAudit(floor, withIntake, settings, spread) : undefined;
   const host = wanted("host") ? await measureHost(countersign, settings, spread) : undefined;
+  const hook = wanted("hook") ? await measureHook(countersign, settings, spread) : undefined;
 
   const machine = `${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}`;
   if (values.json) {
-    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit, host }));
+    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit, host, hook }));
   } else {
     const show = ({ median, least, most }, digits) =>
       `${median.toFixed(digits)} (${least.toFixed(digits)} to ${most.toFixed(digits)})`;
@@ -77,6 +79,10 @@ try {
         ...[bare_us, granted_us, added_us].map((us) => show(us, 1)),
       ]);
       printTable([["A read of 1 KiB in memory", "Bare, µs", "Granted, µs", "Added, µs"], ...rows]);
+    }
+    if (hook) {
+      const rows = hook.map(({ name, ms, added_ms }) => [name, show(ms, 0), show(added_ms, 0)]);
+      printTable([["Claude Code's hook", "Start to exit, ms", "Added to Node, ms"], ...rows]);
     }
     if (audit) {
       const intake = audit.intake.map((row) => [row.name, show(row.per_second, 0), show(row.of_floor, 1)]);

@@ -18,6 +18,19 @@ const clientErrors = {
     ),
 };
 
+const SHELL_READER = "src/core/resources/shell/resources.ts";
+
+/** The shell's parser is most of the hook's code, and only a call with a command needs it compiled. */
+const shellApart = {
+  name: "shell-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /\/resources\.ts$/ }, ({ kind, resolveDir, path }) =>
+      kind !== "entry-point" && resolve(resolveDir, path) === resolve(SHELL_READER)
+        ? { path: "./hook-shell.cjs", external: true }
+        : null,
+    ),
+};
+
 const results = await Promise.all([
   build({
     ...common,
@@ -34,6 +47,23 @@ const results = await Promise.all([
     platform: "node",
     splitting: true,
     external: Object.keys(dependencies),
+  }),
+  // The hook starts for every tool call. CommonJS spares it the ES module loader, and `randomFillSync` WebCrypto.
+  build({
+    ...common,
+    entryPoints: { hook: "src/cli/hooking/main.ts", "hook-shell": SHELL_READER },
+    outdir: "dist/cli",
+    outExtension: { ".js": ".cjs" },
+    platform: "node",
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "fileUrl", "crypto.getRandomValues": "fillRandomly" },
+    banner: {
+      js: `"use strict";
+const fileUrl = require("node:url").pathToFileURL(__filename);
+const fillRandomly = require("node:crypto").randomFillSync;`,
+    },
+    plugins: [shellApart],
   }),
   build({ ...common, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js", platform: "neutral" }),
   // It imports nothing, so that a page can load it as it is.

@@ -4,6 +4,8 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 export interface Command {
   readonly help: string;
   run(args: string[]): Promise<void>;
+  /** Whether the caller would take success for consent. If so, `--help` is left to `run`, which refuses it. */
+  isCalledByAgent?(): Promise<boolean>;
 }
 
 /** A command could not do its job. The message names the cause and, where there is one, the fix. */

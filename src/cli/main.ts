@@ -46,7 +46,8 @@ async function dispatch(name: string | undefined, args: string[]): Promise<void>
 
   const command = await COMMANDS.get(name)?.load();
   if (!command) throw new WrongUse(`There is no command "${name}".${didYouMean(name, COMMANDS.keys())}`, HELP);
-  if (hasFlag(args, "--help") || hasFlag(args, "-h")) return print(...command.help.split("\n"));
+  const wantsHelp = hasFlag(args, "--help") || hasFlag(args, "-h");
+  if (wantsHelp && !(await command.isCalledByAgent?.())) return print(...command.help.split("\n"));
   try {
     await command.run(args);
   } catch (error) {

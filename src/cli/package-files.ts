@@ -5,6 +5,7 @@ const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, impor
 
 export const MANIFEST_FILE = inPackage("package.json");
 export const CLI_FILE = inPackage("dist/cli/main.js");
+export const HOOK_FILE = inPackage("dist/cli/hook.cjs");
 export const WORKER_FILE = inPackage("dist/worker.js");
 export const STARTER_FILE = inPackage("examples/starter/countersign.yaml");
 export const CLAUDE_CODE_FILE = inPackage("examples/claude-code/countersign.yaml");

@@ -6,7 +6,7 @@ import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { runTestFiles } from "../../src/cli/checking/test-files.ts";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
-import { CLAUDE_CODE_FILE, CLI_FILE } from "../../src/cli/package-files.ts";
+import { CLAUDE_CODE_FILE, HOOK_FILE } from "../../src/cli/package-files.ts";
 import { newProject } from "./hook.ts";
 import { runCli } from "./server.ts";
 
@@ -22,7 +22,7 @@ it("guards a project by the commands and the settings on the page", async () => 
 
   const settings = JSON.parse((await runCli(print)).stdout);
   const shown = PAGE.match(/^```json\n(.*?)^```/ms)[1];
-  expect(settings).toEqual(JSON.parse(shown.replaceAll("/app/node_modules/countersign/dist/cli/main.js", CLI_FILE)));
+  expect(settings).toEqual(JSON.parse(shown.replaceAll("/app/node_modules/countersign/dist/cli/hook.cjs", HOOK_FILE)));
 
   const fire = (input, variables = {}) =>
     spawnSync(settings.hooks[input.hook_event_name][0].hooks[0].command, {
@@ -42,6 +42,8 @@ it("guards a project by the commands and the settings on the page", async () => 
   expect(loaded).toContain("_http_client");
   expect(loaded).not.toContain("undici");
 
+  expect(loaded).not.toContain("webcrypto");
+  expect(fire(event("Bash", { command: "cat .env" })).stdout).toContain('"permissionDecision":"deny"');
   expect(fire(after)).toMatchObject({ status: 0, stdout: "{}\n" });
   expect([read, after].map((input) => fire(input, { PATH: root }).status)).toEqual([2, 0]);
 });

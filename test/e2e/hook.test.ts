@@ -62,6 +62,8 @@ describe("before a call", () => {
     const read = event("Read", { file_path: "a.ts" });
     const failures = {
       "Unknown option": send(read, ["--mod", "allow", "--json"]),
+      "'--help'": send(read, ["--help"]),
+      "'--settings'": send(read, ["--settings"], { CLAUDE_PROJECT_DIR: "" }),
       "is not JSON": send("{"),
       "repeats a key": send(JSON.stringify(read).replace('"file_path"', '"file_path":".env","file_path"')),
       "has no tool_input": send({ ...read, tool_input: undefined }),
@@ -91,7 +93,7 @@ it("reports each call's outcome, and fails quietly after a call", async () => {
   const after = { ...succeeding, hook_event_name: "PostToolUse", tool_response: "cut short \ud83d" };
   expect(await send(after, ["--wrong"])).toMatchObject({ code: 0, stdout: "" });
   expect(await send(after)).toEqual(PASSED);
-  expect(readdirSync(state, { recursive: true }).filter((name) => name.split("/").length > 3)).toHaveLength(1);
+  expect(readdirSync(state, { recursive: true }).filter((name) => /\/v1\/\w+\/\w{64}$/.test(name))).toEqual([]);
   expect(await verdict(event("Edit", { file_path: "b" }))).toBe("pass");
 });
 
@@ -118,11 +120,29 @@ describe("a conversation's session", () => {
     utimesSync(join(shelf, "old"), 0, 0);
     await send(event("TodoWrite", { todos: [] }));
     const modes = readdirSync(shelf, { recursive: true }).map((name) => statSync(join(shelf, name)).mode & 0o777);
-    expect(modes).toEqual([0o700, 0o600, 0o600]);
+    expect(modes).toEqual([0o700, 0o600, 0o600, 0o600]);
   });
 });
 
 describe("a symbolic link", () => {
+  it("is followed as soon as a new release declares its argument a path", async () => {
+    const bare = {
+      name: "Read",
+      effect: "read",
+      capabilities: ["fs.read"],
+      inputSchema: { type: "object" },
+      open: true,
+    };
+    const { root, admin, event, verdict } = await newProject({
+      tools: [bare],
+      policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] },
+    });
+    symlinkSync(".env", join(root, "notes"));
+    expect(await verdict(event("Read", { file_path: "notes" }))).toBe("pass");
+    await admin.publish(template());
+    expect(await verdict(event("Read", { file_path: "notes" }))).toMatch(/^deny: .*Secrets and keys/);
+  });
+
   it("slips past no rule, by its own name or by its target's", async () => {
     const { event, verdict, root } = await newProject();
     const links = { notes: ".env", ".env.local": "a.ts", out: temporaryFolder(), alias: "a.ts", HEAD: "a.ts" };

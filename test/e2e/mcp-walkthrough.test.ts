@@ -34,13 +34,30 @@ test("the page's three commands guard the real filesystem server", async () => {
   expect([guard, ...rest]).toEqual([[command, ...args].join(" ")]);
   await promisify(execFile)("/bin/sh", ["-ec", `${draft}\n${apply}`], { cwd, env: { PATH, ...tenant.adminEnv } });
 
-  const env = { PATH, HOME: outside, ...tenant.env };
+  const env = { PATH, HOME: outside, XDG_STATE_HOME: join(outside, ".local/state"), ...tenant.env };
   const { call, names, stderr } = await connect({ command, args, cwd, env }, { revision: "current" });
   expect(await names()).toContain("write_file");
   expect(stderr()).not.toContain("Hiding");
   expect(await call("read_text_file", { path: "notes.txt" })).toEqual({ isError: false, text: "hello" });
 
-  for (const path of ["../new.txt", "~/new.txt", "up/new.txt", "dangling", "cafe\u0301/new.txt", `${cwd}2/new.txt`]) {
+  const data = join(outside, ".local/state/countersign");
+  mkdirSync(data, { recursive: true });
+  writeFileSync(join(data, "credentials.json"), "{}");
+  symlinkSync(data, join(cwd, "data"));
+  for (const path of [`${data}/credentials.json`, "data/credentials.json", "/proc/1/environ"]) {
+    expect(await call("read_text_file", { path }), path).toEqual(refusal("Countersign's own keys"));
+  }
+  for (const path of ["~x/../work/data/credentials.json", "xx://../work/data/credentials.json", `file://${data}`]) {
+    expect(await call("read_text_file", { path }), path).toEqual(refusal("one file for certain"));
+  }
+
+  symlinkSync("notes.txt", join(cwd, "link"));
+  expect(await call("read_text_file", { path: "link" })).toEqual({ isError: false, text: "hello" });
+  for (const source of ["link", "dangling", "up/work/link", "data/", "cafe\u0301"]) {
+    expect(await call("move_file", { source, destination: "moved" }), source).toEqual(refusal("names a symbolic link"));
+  }
+
+  for (const path of ["../new.txt", "~/new.txt", "up/new.txt", "cafe\u0301/new.txt", `${cwd}2/new.txt`]) {
     expect(await call("write_file", { path, content: "x" }), path).toEqual(refusal("fs.keep-to-workspace"));
   }
   expect(existsSync(join(outside, "new.txt"))).toBe(false);

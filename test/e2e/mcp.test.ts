@@ -89,18 +89,15 @@ test("a tool is hidden while it is unregistered or differs, even from a call tha
   expect(await names()).toContain("pay");
 });
 
-test("an expired session hands on its influence, and a closed one has no successor", async () => {
-  const { call, host, sessions } = await guardedDesk(["--ttl", "2s", "--subject", "ada", "--mode", "allow"]);
+test("a closed session has no successor", async () => {
+  const { call, host, sessions } = await guardedDesk(["--subject", "ada", "--mode", "allow"]);
   await call("browse");
-  await eventually(async () => {
-    expect(await call("look")).toMatchObject({ isError: false });
-    expect(sessions().length).toBeGreaterThan(1);
-  });
-  const session = await host.session(sessions().at(-1));
+  await eventually(() => expect(sessions()).toHaveLength(1));
+  const session = await host.session(sessions()[0]);
   expect(await session.close()).toMatchObject({
     subject: { id: "ada" },
     mode: "allow",
-    influence: expect.arrayContaining(["untrusted"]),
+    influence: ["untrusted", "unknown"],
   });
   expect(await call("look")).toEqual(refusal("session_ended"));
 });

@@ -1,9 +1,8 @@
-import { Failure } from "../command.ts";
-import { decide, report, type Verdict } from "../hooking/gate.ts";
+import { once } from "node:events";
+import { answerEvent } from "../hooking/answering.ts";
 import { DEFAULT_WAIT_SECONDS, deadlineSeconds, readHookOptions, settingsFor } from "../hooking/options.ts";
-import { readEvent } from "../hooking/payload.ts";
 import { serviceHelp } from "../service.ts";
-import { print, printError } from "../terminal.ts";
+import { print } from "../terminal.ts";
 
 export const help = `Usage: countersign hook claude-code [options]
        countersign hook claude-code --settings [options]
@@ -20,49 +19,25 @@ If it cannot decide, it exits with 2, which blocks the call.
 
 ${serviceHelp("host")}`;
 
-/** The one exit code on which Claude Code stops a call. On any other failure, the tool runs. */
-const BLOCK = 2;
+/** A script may hold the input open and never write to it. An event is written as its hook is started. */
+const SILENCE_MS = 200;
 
 export async function run(args: string[]): Promise<void> {
-  if (args.includes("--settings")) return print(...JSON.stringify(settingsFor(args), null, 2).split("\n"));
+  if (args.includes("--settings") && !(await isCalledByAgent())) {
+    return print(...JSON.stringify(settingsFor(args), null, 2).split("\n"));
+  }
   // A person who types the command hears of a mistake without having to end the input first.
   if (process.stdin.isTTY) readHookOptions(args);
-
-  let hasRun = false;
-  const fail = (error: unknown): never => {
-    const consequence = hasRun ? "The outcome was not reported." : "The call is blocked. Tell the user why:";
-    printError(`countersign: ${consequence} ${Failure.from(error).message}`);
-    process.exit(hasRun ? 0 : BLOCK);
-  };
-  const allow = (seconds: number) => {
-    const late = () => fail(new Failure("timeout", `The hook did not finish within ${seconds} seconds.`));
-    return setTimeout(late, (seconds - process.uptime()) * 1000);
-  };
-  process.on("uncaughtException", fail);
-  process.stdout.prependListener("error", fail);
-  for (const signal of ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"]) {
-    process.on(signal, () => fail(new Failure("interrupted", `The hook received ${signal}.`)));
-  }
-
-  try {
-    const reading = allow(deadlineSeconds(0));
-    const event = await readEvent(process.stdin);
-    clearTimeout(reading);
-    hasRun = event?.kind !== "proposal";
-
-    const options = readHookOptions(args);
-    allow(deadlineSeconds(hasRun ? 0 : options.wait));
-    if (event?.kind === "outcome") await report(event, options);
-    const verdict = event?.kind === "proposal" ? await decide(event, options) : undefined;
-    process.stdout.write(`${JSON.stringify(toReply(verdict))}\n`, (error) => (error ? fail(error) : process.exit(0)));
-  } catch (error) {
-    fail(error);
-  }
+  await answerEvent(args);
 }
 
-/** An `allow` would skip Claude Code's own prompt, so a call that may run gets no decision at all. */
-function toReply(verdict: Verdict | undefined): object {
-  if (!verdict) return {};
-  const { decision: permissionDecision, reason: permissionDecisionReason } = verdict;
-  return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision, permissionDecisionReason } };
+/** Whether an event has come. To print help or settings then, and succeed, would let its call run. */
+export async function isCalledByAgent(): Promise<boolean> {
+  const { stdin, env } = process;
+  if (stdin.isTTY) return false;
+  const patienceMs = env.CLAUDE_PROJECT_DIR ? deadlineSeconds(0) * 1000 : SILENCE_MS;
+  await once(stdin, "readable", { signal: AbortSignal.timeout(patienceMs) }).catch(() => {});
+  const hasInput = stdin.readableLength > 0;
+  if (!hasInput) stdin.destroy();
+  return hasInput;
 }

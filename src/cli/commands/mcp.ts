@@ -3,7 +3,7 @@ import { userInfo } from "node:os";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { NewSession } from "../../../schemas/sessions.ts";
 import type { Countersign } from "../../client/index.ts";
-import { workspaceAt } from "../../host/files/paths.ts";
+import { localWorkspace } from "../call-paths.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { readOptions } from "../options.ts";
@@ -70,7 +70,7 @@ export async function run(args: string[]): Promise<void> {
     const server = new Peer(child.stdin);
     const session = new LastingSession(countersign, claims);
     const catalog = new Catalog(countersign, server, values.prefix);
-    const gate = new Gate({ countersign, session, catalog, client, server, workspace, waitMs });
+    const gate = new Gate({ countersign, session, catalog, client, server, workspace, data: values.data, waitMs });
     const relay = new Relay({ client, server, catalog, gate });
     try {
       const serverLeft = relay.fromServer(child.stdout);
@@ -92,7 +92,7 @@ function readWorkspace(directory: string): Workspace {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw new WrongUse("--workspace must name a directory.");
   }
-  return { ...workspaceAt(realpathSync(directory)), ...(process.platform === "darwin" && { case_sensitive: false }) };
+  return localWorkspace(realpathSync(directory));
 }
 
 function stopSignal(): Promise<void> {

@@ -1,10 +1,10 @@
 /** One tool use, from the event before it to the event after. */
-import { ApprovalPending, Denied, type Evaluation, type HostSession } from "../../client/index.ts";
+import { ApprovalPending, Denied, type Evaluation, type HostSession, type Workspace } from "../../client/index.ts";
 import { writeJson } from "../../core/json/write.ts";
 import { Failure } from "../command.ts";
 import { withService } from "../service.ts";
 import { type Call, followLinks, unclear } from "./links.ts";
-import { Notebook } from "./notebook.ts";
+import { Notebook, type NotedTool } from "./notebook.ts";
 import type { HookOptions } from "./options.ts";
 import type { Outcome, Proposal } from "./payload.ts";
 import { sessionOf } from "./session.ts";
@@ -21,36 +21,28 @@ const CONNECTION = { fetch: lightFetch, timeout: 4000, retries: 2 };
 
 /** Gives nothing if the call has been consumed, and may run. Throws if it cannot be decided. */
 export function decide(proposal: Proposal, options: HookOptions): Promise<Verdict | undefined> {
-  const { conversation, tool, callId } = proposal;
   return withService(
     "host",
     options.data,
     async (countersign, url, key) => {
-      const notebook = new Notebook(url, key, conversation);
-      const [{ session, workspace }, { tools }] = await Promise.all([
-        sessionOf(countersign, notebook, proposal, options),
-        countersign.getRegistry(),
-      ]);
-      const { resources = [], version } = tools.find(({ name }) => name === tool) ?? {};
+      const notebook = new Notebook(url, key, proposal.conversation);
+      const opened = await sessionOf(countersign, notebook, proposal, options);
+      const { callId, tool: name } = proposal;
+      const attempt = async (tool: NotedTool, id: string) =>
+        notebook.writeReceipt(callId, await consume({ ...proposal, callId: id }, tool, opened, options));
+      const lookUp = async () => {
+        const tool = (await countersign.getRegistry()).tools.find((each) => each.name === name);
+        if (tool) notebook.writeTool(name, tool);
+        return tool ?? {};
+      };
 
       try {
-        // What is approved, counted and recorded is what the call would really touch.
-        const real = await followLinks(proposal, resources, workspace);
-        if (!isSame(real, proposal)) await checkAsWritten(session, proposal, real);
-
-        let hasWaited = false;
-        const receipt = await session.obtainReceipt(tool, writeJson(real.args), {
-          callId,
-          version,
-          cwd: real.cwd,
-          wait: options.wait * 1000,
-          onChallenge: () => (hasWaited = true),
+        // A note can be relied on because the call names its version, and the service denies any but the active one.
+        await attempt(notebook.readTool(name) ?? (await lookUp()), callId).catch(async (error: unknown) => {
+          if (!(error instanceof Denied) || error.code !== "definition_changed") throw error;
+          // The denial has bound the first id to its arguments, in which other links may now be followed.
+          await attempt(await lookUp(), `${callId}-2`);
         });
-        if (hasWaited && !isSame(real, await followLinks(proposal, resources, workspace))) {
-          await session.reportOutcome({ receipt: receipt.id, status: "failed" });
-          throw unclear();
-        }
-        notebook.writeReceipt(callId, receipt.id);
         return undefined;
       } catch (error) {
         return verdictOn(error, options);
@@ -58,6 +50,31 @@ export function decide(proposal: Proposal, options: HookOptions): Promise<Verdic
     },
     CONNECTION,
   );
+}
+
+/** Consumes the call as what it would really touch, so that this is approved, counted and recorded. Gives the receipt's id. */
+async function consume(
+  proposal: Proposal,
+  { resources = [], version }: NotedTool,
+  { session, workspace }: { session: HostSession; workspace: Workspace },
+  { wait }: HookOptions,
+): Promise<string> {
+  const real = await followLinks(proposal, resources, workspace);
+  if (!isSame(real, proposal)) await checkAsWritten(session, proposal, real);
+
+  let hasWaited = false;
+  const receipt = await session.obtainReceipt(proposal.tool, writeJson(real.args), {
+    callId: proposal.callId,
+    version,
+    cwd: real.cwd,
+    wait: wait * 1000,
+    onChallenge: () => (hasWaited = true),
+  });
+  if (hasWaited && !isSame(real, await followLinks(proposal, resources, workspace))) {
+    await session.reportOutcome({ receipt: receipt.id, status: "failed" });
+    throw unclear();
+  }
+  return receipt.id;
 }
 
 /** Tells the service how a call ended, if it was this hook that let the call run. */

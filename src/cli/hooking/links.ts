@@ -1,10 +1,11 @@
 /** Finds out what a call would really touch, which the service cannot: it never sees the disk. */
 import { readlinkSync } from "node:fs";
-import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { fromPointer, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
 import { resolvePath, styleOf } from "../../core/resources/kinds/path.ts";
 import { Locator } from "../../host/files/paths.ts";
+import { replaceAt } from "../call-paths.ts";
 import { Failure } from "../command.ts";
 import { shellWord } from "../terminal.ts";
 
@@ -102,23 +103,6 @@ function readLink(path: string): string | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** Replaces each string that a pointer leads to, where `*` is every item. */
-async function replaceAt(
-  value: Json,
-  keys: readonly string[],
-  replace: (text: string) => Promise<string>,
-): Promise<Json> {
-  const [key, ...rest] = keys;
-  if (key === undefined) return typeof value === "string" ? replace(value) : value;
-  if (typeof value !== "object" || value === null) return value;
-
-  const entries: [string, Json][] = [];
-  for (const [name, item] of Object.entries(value)) {
-    entries.push([name, key === "*" || key === name ? await replaceAt(item, rest, replace) : item]);
-  }
-  return isJsonObject(value) ? Object.fromEntries(entries) : entries.map(([, item]) => item);
 }
 
 function fill(template: string, args: JsonObject): string {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LIMITS } from "../../../schemas/limits.ts";
+import type { ToolDefinition } from "../../client/index.ts";
 import { Failure } from "../command.ts";
 import { stateFolder } from "../local/data-folder.ts";
 
@@ -13,12 +14,16 @@ export interface OpenedSession {
   readonly root: string;
 }
 
+/** What the hook needs of a tool's definition. */
+export type NotedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
+
 /**
- * What one run of the hook leaves for the next, in a private folder for each conversation. It holds ids and no credential.
+ * What one run of the hook leaves for the next, in a private folder for each conversation. It holds no credential.
  *
  * ```
- * countersign-hook/v1/DIGEST/session   the conversation's session
- * countersign-hook/v1/DIGEST/DIGEST    the receipt of a call whose outcome is still to come
+ * countersign-hook/v1/DIGEST/session       the conversation's session
+ * countersign-hook/v1/DIGEST/DIGEST        the receipt of a call whose outcome is still to come
+ * countersign-hook/v1/DIGEST/tool-DIGEST   a tool's version, and the resources that it declares
  * ```
  */
 export class Notebook {
@@ -47,6 +52,14 @@ export class Notebook {
     }
   }
 
+  readTool(name: string): NotedTool | undefined {
+    return this.#read<NotedTool>(`tool-${digest(name)}`);
+  }
+
+  writeTool(name: string, { version, resources }: NotedTool): void {
+    this.#write(`tool-${digest(name)}`, { version, resources });
+  }
+
   writeReceipt(callId: string, id: string): void {
     this.#write(digest(callId), { id });
   }
@@ -67,7 +80,7 @@ export class Notebook {
     renameSync(draft, file);
   }
 
-  #read<Note extends { id: string }>(name: string): Note | undefined {
+  #read<Note>(name: string): Note | undefined {
     const file = join(this.#folder, name);
     if (!existsSync(file)) return undefined;
     try {

@@ -4,7 +4,7 @@ import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
 import { failedWith, readArgs, WrongUse } from "../command.ts";
-import { CLI_FILE } from "../package-files.ts";
+import { HOOK_FILE } from "../package-files.ts";
 import { SERVICE_OPTIONS } from "../service.ts";
 import { shellWord } from "../terminal.ts";
 
@@ -57,11 +57,12 @@ export function readHookOptions(args: string[]): HookOptions {
 }
 
 /** The entry for Claude Code's settings. Its paths are absolute, since a hook runs wherever the agent has gone. */
-export function settingsFor(args: string[]): object {
+export function settingsFor(given: string[]): object {
+  const args = given.filter((arg) => arg !== "--settings");
   const { workspace, data, wait } = readHookOptions(args);
-  const flags = Object.entries({ ...readFlags(args).values, workspace, data, settings: false, json: false });
+  const flags = Object.entries({ ...readFlags(args).values, workspace, data, json: false });
   const words = flags.flatMap(([name, value]) => (value ? `--${name}${value === true ? "" : `=${value}`}` : []));
-  const command = ["node", CLI_FILE, "hook", "claude-code", ...words].map(shellWord).join(" ");
+  const command = ["node", HOOK_FILE, "claude-code", ...words].map(shellWord).join(" ");
 
   // The shell answers for a process that could not start or was killed. Claude Code's clock runs out after the hook's.
   const entry = (ifFailed: number, seconds: number, more?: object) => {
@@ -81,7 +82,6 @@ function readFlags(args: string[]) {
     args,
     {
       ...SERVICE_OPTIONS,
-      settings: { type: "boolean" },
       subject: { type: "string" },
       mode: { type: "string" },
       workspace: { type: "string" },
@@ -100,7 +100,8 @@ function isMode(text: string): text is PermissionMode {
 
 function realFolder(path: string): string {
   try {
-    return realpathSync.native(path);
+    // The final slash makes a file fail too.
+    return realpathSync.native(`${resolve(path)}/`);
   } catch (error) {
     throw failedWith(error, "ENOENT", "ENOTDIR") ? new WrongUse(`There is no folder ${path}.`) : error;
   }

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Countersign, HostSession, Workspace } from "../../client/index.ts";
-import { workspaceAt } from "../../host/files/paths.ts";
+import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
 import type { Notebook } from "./notebook.ts";
 import type { HookOptions } from "./options.ts";
@@ -18,8 +18,7 @@ export async function sessionOf(
 ): Promise<{ session: HostSession; workspace: Workspace }> {
   const opened = notebook.readSession();
   const root = named ?? (process.env.CLAUDE_PROJECT_DIR || opened?.root || cwd);
-  // The usual disk of a Mac takes `.ENV` for `.env`.
-  const workspace = { ...workspaceAt(root), ...(process.platform === "darwin" && { case_sensitive: false }) };
+  const workspace = localWorkspace(root);
   const changed = () => over("The hook's subject, mode or workspace has changed since this session began.");
   if (opened && (opened.subject !== subject || opened.mode !== mode || opened.root !== root)) throw changed();
 

@@ -21,6 +21,8 @@ interface Parts {
   readonly client: Peer;
   readonly server: Peer;
   readonly workspace: Workspace;
+  /** The folder that `--data` names. */
+  readonly data: string | undefined;
   readonly waitMs: number;
 }
 
@@ -80,7 +82,7 @@ export class Gate {
    * which is how an identical retry finds its approval.
    */
   async #decide(call: Request, signal: AbortSignal): Promise<Permit | Confirmation | string> {
-    const { catalog, workspace } = this.#parts;
+    const { catalog, workspace, data } = this.#parts;
     const proposed = call.params?.arguments ?? {};
     if (!isJsonObject(proposed)) return "The arguments must be a JSON object.";
     const tool = await catalog.find(call, signal);
@@ -88,7 +90,7 @@ export class Gate {
 
     // The server runs here, so this is where the paths in a shell line start.
     const cwd = process.cwd();
-    const args = await withRealPaths(tool.resources ?? [], proposed, { workspace, cwd });
+    const args = await withRealPaths(tool, proposed, { workspace, cwd }, data);
     if (typeof args === "string") return args;
     const digest = digestJson([tool.digest, args]);
     const resumed = this.#running.resume(call, digest);
