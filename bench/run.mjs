@@ -8,6 +8,12 @@ import { measureHost } from "./host.mjs";
 import { measureInbox } from "./inbox.mjs";
 import { startCountersign, startFloor, startWithIntake } from "./servers.mjs";
 
+if (process.argv.includes("decide")) {
+  const { measure, print } = await import("./measures/decide.mjs");
+  print(await measure({ rounds: 5, seconds: 5 }));
+  process.exit();
+}
+
 const { values } = parseArgs({
   options: {
     events: { type: "string", default: "1000000" },
