@@ -131,7 +131,7 @@ describe("shards and parts", () => {
     const proofOf = ({ audit }) => ok(tenant.audit(`proof?${new URLSearchParams(audit)}`));
     expect(await proofOf(first)).toMatchObject({ log: "0.1", event: first.audit });
     expect(await proofOf(second)).toMatchObject({ log: "0.2", event: second.audit });
-    expect(reported()).toEqual(["log.sealed", "log.sealed"]);
+    expect(reported(tenant)).toEqual(["log.sealed", "log.sealed"]);
   });
 
   test("an export has each log's checkpoint, and then exactly its entries", async () => {

@@ -18,7 +18,9 @@ test("a challenge shows the call with its secrets masked, under a digest of what
   const tenant = await newTenant();
   const session = await tenant.open();
   const decision = await session.authorize({ ...call, arguments: { ...call.arguments, memo: "rent" } });
-  const { status, digest, responses, requirements, offers, ...terms } = await session.challenge(decision.challenge);
+  const { status, digest, responses, requirements, offers, influence, ...terms } = await session.challenge(
+    decision.challenge,
+  );
 
   expect(terms).toMatchObject({
     subject: "ada",

@@ -22,10 +22,13 @@ export function expectWholeChains(events) {
   }
 }
 
-/** Keeps the operator's log out of the test's output, and gives the names of its events. */
+/** Keeps the operator's log out of the test's output, and gives the names of its events: one tenant's, or all. */
 export function quietly() {
   const spies = ["info", "warn", "error"].map((level) => vi.spyOn(console, level).mockImplementation(() => {}));
-  return () => spies.flatMap(({ mock }) => mock.calls.map(([line]) => JSON.parse(line).event));
+  return (tenant?) =>
+    spies
+      .flatMap(({ mock }) => mock.calls.map(([line]) => JSON.parse(line)))
+      .flatMap((line) => (!tenant || line.tenant === tenant.id ? line.event : []));
 }
 
 /** While `work` runs, a log seals itself after each batch. */
