@@ -51,3 +51,12 @@ export function isDecision(value: unknown, consuming: boolean | undefined): valu
   if (outcome !== "allow") return false;
   return consuming ? isReceipt(receipt) : isJsonObject(authorization) && isId(authorization.id, "aut");
 }
+
+/** Whether these are the decisions of a batch: one for each of its calls. */
+export function areDecisions(value: unknown, calls: readonly { consume?: boolean | undefined }[]): value is Decision[] {
+  return (
+    Array.isArray(value) &&
+    value.length === calls.length &&
+    calls.every(({ consume }, index) => isDecision(value[index], consume))
+  );
+}

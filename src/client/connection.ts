@@ -1,8 +1,11 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
-import { parseStored } from "../core/json/parse.ts";
 import { writeJson } from "../core/json/write.ts";
 import { isProblem } from "./answers.ts";
 import { CountersignError, Refused } from "./errors.ts";
+import { randomId } from "./ids.ts";
+import { readJson } from "./json.ts";
+
+export { randomId };
 
 /** Where the service is, and how patient to be with it. */
 export interface ConnectionOptions {
@@ -16,6 +19,11 @@ export interface ConnectionOptions {
   retries?: number | undefined;
   /** How to wait for a person: `webSockets(WebSocket)`. By long poll, if absent. */
   waitBy?: Listener | undefined;
+  /**
+   * Keeps the program alive for an outcome's report that `run` has left under way. The promise never rejects. In a
+   * Worker that gives none, `run` waits for the report.
+   */
+  waitUntil?: ((report: Promise<void>) => void) | undefined;
 }
 
 /**
@@ -39,6 +47,12 @@ interface Exchange extends RequestOptions {
   query?: Record<string, string | number | undefined> | undefined;
   headers?: Record<string, string> | undefined;
   body?: object;
+  /** The body, already written. */
+  text?: string | undefined;
+  /** Outlives the page that sends it. */
+  keepalive?: boolean;
+  /** Called each time that an answer is lost. */
+  onLost?: () => void;
   /** Sending it twice does no more than sending it once. A GET always is. */
   repeatable?: boolean;
   /** For how long the service is asked to hold its answer. */
@@ -49,6 +63,17 @@ interface Exchange extends RequestOptions {
   raw?: string;
 }
 
+/** An outcome's report that is under way. */
+export interface PendingReport {
+  subject: string | undefined;
+  sent: Promise<void>;
+  send(): Promise<void>;
+}
+
+/** In a Worker: how often a report is looked for, and after how long it is sent again by whoever waits for it. */
+const REPORT_POLL_MS = 2;
+const TAKE_OVER_MS = 1000;
+
 /** The service repeats a lost receipt for 30 s. A retry starts early enough to arrive within that. */
 const RETRY_WINDOW_MS = 25_000;
 
@@ -57,18 +82,59 @@ export class Connection {
   readonly #base: string;
   readonly #credential: string;
   readonly #options: ConnectionOptions;
+  readonly #reports: Set<PendingReport>;
+  readonly #subject: string | undefined;
 
-  constructor(options: ConnectionOptions, credential: string) {
+  /** Connections that share `reports` wait for each other's, if they are about the same `subject`. */
+  constructor(options: ConnectionOptions, credential: string, reports = new Set<PendingReport>(), subject?: string) {
     this.#base = `${options.url}`.replace(/\/+$/, "");
     if (!/^https?:\/\/[^/]/i.test(this.#base)) throw new TypeError("The url must start with http:// or https://.");
     // Left to fetch, a bad header would be reported as a network error, with the credential in its message.
     this.#credential = credential?.trim() ?? "";
     if (!/^[ -~]+$/.test(this.#credential)) throw new TypeError("The key or token is missing or malformed.");
     this.#options = options;
+    this.#reports = reports;
+    this.#subject = subject;
   }
 
+  /** Sends a request after the reports that are under way, so that the service answers it knowing of them. */
   async send<Answer>(method: string, path: string, exchange: Exchange = {}): Promise<Answer> {
-    const { query = {}, body, repeatable = method === "GET", signal, traceparent } = exchange;
+    const text = exchange.body && writeJson(exchange.body);
+    await unlessAborted(exchange.signal, (resolve) => this.flush().then(resolve));
+    return this.request(method, path, { ...exchange, text });
+  }
+
+  /**
+   * Starts a report, and returns only what must be waited for: the report itself, where it would not outlive its
+   * caller. If it fails, the service keeps the outcome as unknown.
+   */
+  report(body: object, traceparent: string | undefined): Promise<void> | undefined {
+    const exchange = { text: writeJson(body), repeatable: true, keepalive: true, traceparent };
+    const forget = () => void this.#reports.delete(report);
+    const send = (): Promise<void> => this.request("POST", "/v1/outcomes", exchange).then(forget, forget);
+    const report: PendingReport = { subject: this.#subject, send, sent: send() };
+    this.#reports.add(report);
+
+    const { waitUntil } = this.#options;
+    if (!waitUntil) return isWorker() ? report.sent : undefined;
+    try {
+      waitUntil(report.sent);
+      return undefined;
+    } catch {
+      // The tool has run, and its result must not give way to this error.
+      return report.sent;
+    }
+  }
+
+  /** Waits until each report that is now under way has been answered or given up. */
+  async flush(): Promise<void> {
+    const reports = [...this.#reports].filter(({ subject }) => subject === this.#subject);
+    await Promise.all(reports.map((report) => (isWorker() ? this.#watch(report) : report.sent)));
+  }
+
+  /** Sends a request at once, and again for as long as that is safe and its answer is lost. */
+  async request<Answer>(method: string, path: string, exchange: Omit<Exchange, "body">): Promise<Answer> {
+    const { query = {}, text: body, repeatable = method === "GET", keepalive, signal, traceparent } = exchange;
     const url = new URL(this.#base + path);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const request: RequestInit = {
@@ -79,7 +145,8 @@ export class Connection {
         ...(traceparent && { traceparent }),
         ...exchange.headers,
       },
-      body: body && writeJson(body),
+      body,
+      keepalive,
       redirect: "manual",
     };
 
@@ -91,7 +158,9 @@ export class Connection {
         return (text === undefined ? response : readAnswer(response, text, exchange)) as Answer;
       } catch (error) {
         const pauseMs = 100 * 2 ** attempt;
-        if (!isLost(error) || attempt >= retries || Date.now() + pauseMs > lastStart) throw error;
+        if (!isLost(error)) throw error;
+        exchange.onLost?.();
+        if (attempt >= retries || Date.now() + pauseMs > lastStart) throw error;
         await sleep(pauseMs, signal);
       }
     }
@@ -100,6 +169,16 @@ export class Connection {
   /** Waits by `waitBy`, or not at all without it. */
   listen(path: string, until: number, signal: AbortSignal | undefined): Promise<void> | undefined {
     return this.#options.waitBy?.(this.#base + path, this.#credential, until, signal);
+  }
+
+  /**
+   * Waits for a report that may be another incoming request's. Its promise may then never settle, or resume the waiter
+   * within that request, so the waiter uses only timers and I/O of its own.
+   */
+  async #watch(report: PendingReport): Promise<void> {
+    for (let waitedMs = 0; this.#reports.has(report); waitedMs += REPORT_POLL_MS) {
+      await (waitedMs < TAKE_OVER_MS ? sleep(REPORT_POLL_MS) : report.send());
+    }
   }
 
   /** The timeout covers the body too, since a response can stall after its headers. */
@@ -126,6 +205,11 @@ export class Connection {
   }
 }
 
+/** In a Worker, I/O belongs to one incoming request, and is cancelled once that is answered. */
+function isWorker(): boolean {
+  return "WebSocketPair" in globalThis;
+}
+
 function readAnswer({ ok, status, redirected }: Response, text: string, { expect }: Exchange): JsonObject {
   const unexpected = (cause?: unknown) =>
     new CountersignError("unexpected_response", `The answer (HTTP ${status}) is not one of Countersign's.`, {
@@ -134,7 +218,7 @@ function readAnswer({ ok, status, redirected }: Response, text: string, { expect
     });
   let answer: unknown;
   try {
-    answer = parseStored(text);
+    answer = readJson(text);
   } catch (cause) {
     throw unexpected(cause);
   }
@@ -151,25 +235,31 @@ export function isLost(error: unknown): boolean {
   return fromGateway || code === "unreachable" || code === "timeout" || code === "unavailable";
 }
 
-export function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
-  return new Promise((resolve, reject) => {
+/** A new promise, which an abort also rejects with its reason. */
+export function unlessAborted<Value>(
+  signal: AbortSignal | undefined,
+  start: (resolve: (value: Value) => void, reject: (error: unknown) => void) => void,
+): Promise<Value> {
+  let abort: () => void;
+  return new Promise<Value>((resolve, reject) => {
+    abort = () => reject(signal?.reason);
     signal?.throwIfAborted();
-    const wake = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", wake);
-      signal?.aborted ? reject(signal.reason) : resolve();
-    };
-    const timer = setTimeout(wake, ms);
-    signal?.addEventListener("abort", wake);
-  });
+    signal?.addEventListener("abort", abort);
+    start(resolve, reject);
+  }).finally(() => signal?.removeEventListener("abort", abort));
 }
 
-/** 128 random bits. `crypto.randomUUID` is missing from pages that are not served over HTTPS. */
-export function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(16).padStart(8, "0")).join("");
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let timer: ReturnType<typeof setTimeout>;
+  return unlessAborted<void>(signal, (resolve) => {
+    timer = setTimeout(resolve, ms);
+  }).finally(() => clearTimeout(timer));
 }
 
-/** Names one attempt to execute. It lives only in the request and its retries, so nobody else can ask for the receipt. */
-export function newAttempt(): Record<string, string> {
-  return { "idempotency-key": randomId() };
+/**
+ * Names one attempt to execute, if any of the calls consumes. It lives only in the request and its retries, so nobody
+ * else can ask for the receipt.
+ */
+export function newAttempt(calls: readonly { consume?: boolean | undefined }[]): Record<string, string> | undefined {
+  return calls.some(({ consume }) => consume) ? { "idempotency-key": randomId() } : undefined;
 }

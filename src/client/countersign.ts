@@ -1,12 +1,20 @@
 import type { Receipt, RecordedOutcome, Verification } from "../../schemas/calls.ts";
 import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
+import { isJsonObject } from "../../schemas/json.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
 import { writeJson } from "../core/json/write.ts";
 import { Administration } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
-import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
+import {
+  Connection,
+  type ConnectionOptions,
+  newAttempt,
+  type PendingReport,
+  type RequestOptions,
+  type Sent,
+} from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import { listPage, type Page } from "./pages.ts";
 import type { Arguments, Report } from "./session.ts";
@@ -53,12 +61,16 @@ export interface InboxFilter {
 export class Countersign extends Administration {
   readonly #options: ConnectionOptions;
   readonly #connection: Connection;
+  readonly #key: string;
+  /** Shared by its sessions, since a counter may span all of a subject's. */
+  readonly #reports = new Set<PendingReport>();
 
   constructor({ key, ...options }: CountersignOptions) {
     const connection = new Connection(options, key);
     super(connection);
     this.#options = options;
     this.#connection = connection;
+    this.#key = key;
   }
 
   // Hosts
@@ -77,9 +89,11 @@ export class Countersign extends Administration {
     const state = await this.#connection.send<SessionState>(method, path, {
       body: claims,
       repeatable: claims === undefined || claims.external_id !== undefined,
-      expect: ({ id, status }) => typeof id === "string" && typeof status === "string",
+      expect: ({ id, status, subject }) =>
+        typeof id === "string" && typeof status === "string" && isJsonObject(subject),
     });
-    return new HostSession(this.#options, this.#connection, state);
+    const connection = new Connection(this.#options, this.#key, this.#reports, state.subject.id);
+    return new HostSession(this.#options, connection, state);
   }
 
   // Executors
@@ -89,7 +103,7 @@ export class Countersign extends Administration {
     return this.#connection.send("POST", "/v1/consume", {
       ...options,
       body: toPresentation(call),
-      headers: newAttempt(),
+      headers: newAttempt([{ consume: true }]),
       repeatable: true,
       expect: isReceipt,
     });

@@ -13,9 +13,8 @@ import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Scope } from "../../schemas/scope.ts";
 import type { OutputLabel } from "../../schemas/vocabulary.ts";
-import { parseStored } from "../core/json/parse.ts";
 import { writeJson } from "../core/json/write.ts";
-import { isChallenge, isDecision } from "./answers.ts";
+import { areDecisions, isChallenge } from "./answers.ts";
 import { challengePath, deadlineOf, denialBy, pollChallenge, type WaitOptions } from "./challenges.ts";
 import {
   Connection,
@@ -27,6 +26,8 @@ import {
   type Sent,
 } from "./connection.ts";
 import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
+import { Joiner } from "./joining.ts";
+import { readJson } from "./json.ts";
 
 export interface SessionOptions extends ConnectionOptions {
   /** The session's token, from the host that opened it. */
@@ -86,6 +87,7 @@ export interface RunOptions extends CallOptions, WaitOptions {
  */
 export class Session {
   #token: string;
+  readonly #joiner: Joiner;
   /** The id, where the host has told it. A token is opaque. */
   readonly id: string | undefined;
   protected readonly connection: Connection;
@@ -95,6 +97,7 @@ export class Session {
     this.#token = options.token;
     this.id = host?.id;
     this.connection = host?.connection ?? new Connection(options, options.token);
+    this.#joiner = new Joiner(this.connection);
   }
 
   /** The agent's credential. It can propose calls, and can neither attest nor approve anything. */
@@ -104,7 +107,7 @@ export class Session {
 
   /**
    * Authorizes a call, waits for a person if asked to, consumes the authorization, runs the tool once and reports how
-   * it ended. No failure of any kind runs the tool.
+   * it ended. No failure of any kind runs the tool. It returns while the report is under way: see `flush`.
    *
    * @param execute The tool. It must use the arguments that it is handed, which are a copy of those authorized.
    * @returns What the tool returned. What the tool throws is thrown unchanged.
@@ -127,13 +130,20 @@ export class Session {
     let status: OutcomeReport["status"] = "failed";
     try {
       options.signal?.throwIfAborted();
-      const result = await execute(parseStored(text) as Approved<Args>, receipt);
+      const result = await execute(readJson(text) as Approved<Args>, receipt);
       status = "succeeded";
       return result;
     } finally {
-      // The effect has happened or failed by now. If the report is lost, the service keeps the outcome as unknown.
-      await this.reportOutcome({ receipt: receipt.id, status }, options).catch(() => {});
+      await this.connection.report({ receipt: receipt.id, status }, options.traceparent);
     }
+  }
+
+  /**
+   * Waits for the reports that `run` has left under way, and never throws. The session's own requests do so by
+   * themselves. Call it before `process.exit`, or before another client makes a call that depends on an outcome.
+   */
+  flush(): Promise<void> {
+    return this.connection.flush();
   }
 
   /** Says how a consumed call ended. The first report stands, and is the one returned. */
@@ -146,16 +156,10 @@ export class Session {
     return this.connection.send("POST", `/v1/receipts/${id}/labels`, { body: { labels }, repeatable: true });
   }
 
-  /** Asks for a decision and returns it, whatever its outcome. */
+  /** Asks for a decision and returns it, whatever its outcome. Calls made in the same tick share a request. */
   async authorize(tool: string, args: Arguments, options: AuthorizeOptions & RequestOptions = {}): Promise<Decision> {
-    return this.connection.send("POST", "/v1/authorize", {
-      body: { ...this.#onBehalf(), ...toWire({ ...options, tool, arguments: args }) },
-      headers: options.consume ? newAttempt() : undefined,
-      repeatable: true,
-      expect: (answer) => isDecision(answer, options.consume),
-      signal: options.signal,
-      traceparent: options.traceparent,
-    });
+    const call = toWire({ ...options, tool, arguments: args });
+    return this.#joiner.decide(this.#onBehalf().session_token, call, options);
   }
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
@@ -163,12 +167,9 @@ export class Session {
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,
       body: { ...this.#onBehalf(), calls: calls.map(toWire) },
-      headers: calls.some(({ consume }) => consume) ? newAttempt() : undefined,
+      headers: newAttempt(calls),
       repeatable: true,
-      expect: ({ decisions }) =>
-        Array.isArray(decisions) &&
-        decisions.length === calls.length &&
-        calls.every(({ consume }, index) => isDecision(decisions[index], consume)),
+      expect: ({ decisions }) => areDecisions(decisions, calls),
     });
     return decisions;
   }

@@ -1,0 +1,26 @@
+import type { Json } from "../../schemas/json.ts";
+import { fits64Bits } from "../core/json/bounds.ts";
+import { randomId } from "./ids.ts";
+
+/**
+ * Reads JSON that the service wrote or has accepted, to the same value as the service's parser: an integer literal
+ * beyond ±(2^53−1) that fits in 64 bits is a `bigint`. It leaves strictness to that parser, which a page need not load.
+ *
+ * @throws SyntaxError if the text is not JSON.
+ */
+export function readJson(text: string): Json {
+  const value: Json = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return value;
+
+  // Each large integer passes through `JSON.parse` as a string, under a mark that the text's author cannot know.
+  const mark = randomId();
+  let inString = false;
+  const marked = text.replace(/\\.|"|[-\d][-+.\deE]*/g, (token) => {
+    if (token === '"') inString = !inString;
+    const isLarge = !inString && /^-?\d{16,20}$/.test(token) && !Number.isSafeInteger(+token);
+    return isLarge && fits64Bits(BigInt(token)) ? `"${mark}${token}"` : token;
+  });
+  return JSON.parse(marked, (_, part: unknown) =>
+    typeof part === "string" && part.startsWith(mark) ? BigInt(part.slice(mark.length)) : part,
+  );
+}
