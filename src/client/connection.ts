@@ -137,7 +137,7 @@ export class Connection {
     const { query = {}, text: body, repeatable = method === "GET", keepalive, signal, traceparent } = exchange;
     const url = new URL(this.#base + path);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
-    const request: RequestInit = {
+    const request: RequestInit & Pick<Exchange, "keepalive"> = {
       method,
       headers: {
         authorization: `Bearer ${this.#credential}`,

@@ -36,8 +36,9 @@ export async function newBank(
     const headers = new Headers(init.headers);
     headers.set("authorization", `Bearer ${link.key}`);
     const response = await fetch(address, { ...init, headers });
-    const { receipt } = await response.clone().json();
-    if (address.endsWith("/authorize") && receipt) receipts.push(receipt);
+    const answer = await response.clone().json();
+    const decisions = address.includes("/authorize") ? (answer.decisions ?? [answer]) : [];
+    receipts.push(...decisions.flatMap(({ receipt }) => receipt ?? []));
     if (address.endsWith("/outcomes")) outcomes.push(JSON.parse(init.body).status);
     return response;
   };
