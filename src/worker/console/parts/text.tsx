@@ -3,13 +3,16 @@ import type { Child } from "hono/jsx";
 import { isJsonObject } from "../../../../schemas/json.ts";
 import type { Resource } from "../../../../schemas/resources.ts";
 import { writeJson } from "../../../core/json/write.ts";
-import { UNSEEN, visible } from "../../../core/visible.ts";
+import { UNSEEN } from "../../../core/visible.ts";
 
-/** What is shown of a long text before its fold. */
-const SHOWN = /^(?:.{0,400}\n){0,5}.{0,400}/u;
+/** Other spaces look like a plain one, and a shell does not part words at them. */
+const MARKED = new RegExp(`${UNSEEN.source}|(?! )\\p{Zs}`, "gu");
+/** What is shown of a long text before its fold. A dot would stop at a carriage return, and fold a short text. */
+const SHOWN = /^(?:[^\n]{0,400}\n){0,5}[^\n]{0,400}/u;
 const SHOWN_CHARACTERS = 500;
 const LOOKS_OTHERWISE = /^(true|false|null|-?\d[\d.e+-]*|\[\]|\{\}|\s+|".*")$/s;
 const SHOWN_ITEMS = 8;
+const SHOWN_NAME_CHARACTERS = 100;
 /** Past these, a value is shown as JSON text, which costs a page far less than an element for each part. */
 const LAID_OUT_DEPTH = 4;
 const LAID_OUT_CHARACTERS = 20_000;
@@ -18,18 +21,21 @@ export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+function codeOf(character: string): string {
+  return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
 /** With `keepsLines`, line breaks and tabs are left as they are. Its direction cannot reorder the text around it. */
 export function Text({ children: text, keepsLines }: { children: string; keepsLines?: boolean }) {
   const isKept = (character: string) => keepsLines && (character === "\n" || character === "\t");
   if (text.length > LAID_OUT_CHARACTERS) {
-    return <bdi>{text.replace(UNSEEN, (character) => (isKept(character) ? character : visible(character)))}</bdi>;
+    return <bdi>{text.replace(MARKED, (character) => (isKept(character) ? character : codeOf(character)))}</bdi>;
   }
   const parts: Child[] = [];
   let from = 0;
-  for (const { 0: character, index } of text.matchAll(UNSEEN)) {
+  for (const { 0: character, index } of text.matchAll(MARKED)) {
     if (isKept(character)) continue;
-    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    parts.push(text.slice(from, index), <mark title="A character that is not visible">U+{code}</mark>);
+    parts.push(text.slice(from, index), <mark title="A character that is not visible">{codeOf(character)}</mark>);
     from = index + character.length;
   }
   return <bdi>{[...parts, text.slice(from)]}</bdi>;
@@ -70,9 +76,7 @@ export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number })
     <dl class={Array.isArray(value) ? "value items" : "value"}>
       {some.map(([name, member]) => (
         <div>
-          <dt>
-            <Text>{Array.isArray(value) ? `${Number(name) + 1}.` : name}</Text>
-          </dt>
+          <dt>{Array.isArray(value) ? `${Number(name) + 1}.` : <MemberName of={name} />}</dt>
           <dd>
             <Value of={member} depth={depth + 1} />
           </dd>
@@ -85,6 +89,12 @@ export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number })
   ) : (
     <Folded items={members} noun={Array.isArray(value) ? "item" : "field"} list={list} />
   );
+}
+
+/** The model chooses names too. One that could pass for another is quoted, and a long one folds. */
+function MemberName({ of: name }: { of: string }) {
+  const shown = /^$|^[ "]| $| {2}/.test(name) ? `"${name}"` : name;
+  return name.length > SHOWN_NAME_CHARACTERS ? <Passage>{shown}</Passage> : <Text>{shown}</Text>;
 }
 
 function Folded<Item>({ items, noun, list }: { items: readonly Item[]; noun: string; list: (some: Item[]) => Child }) {
