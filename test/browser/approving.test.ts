@@ -132,6 +132,38 @@ test("a challenge that expires while it is open says so, and offers no answer", 
   expect([await page.getByRole("button", { name: "Approve" }).count(), await ended]).toEqual([0, expect.any(Error)]);
 });
 
+test("Enter in a field or on a selected call gives no verdict", async () => {
+  const { key, open, person } = await published();
+  const page = await profile(key);
+  const { challenge } = await (await open()).authorize("payments.transfer", { to: "a", amount: 500 });
+  await page.getByRole("checkbox").check();
+  await page.keyboard.press("Enter");
+  await page.getByText("Remember my answer").click();
+  await page.getByLabel("Every call").check();
+  await page.keyboard.press("Enter");
+  await page.getByLabel("Uses").press("Enter");
+  await page.press("Approve");
+  await page.sees("Approved. The agent can now go on.");
+  expect((await person.getChallenge(challenge.id)).responses).toMatchObject([{ verdict: "approve" }]);
+});
+
+test("the inbox names a sub-agent, and says when a yes was not the last that a call needs", async () => {
+  const { key, admin, open } = await tenant();
+  const rules = [
+    { id: "all", effect: "allow", tools: ["deploy"] },
+    { id: "two", effect: "confirm", tools: ["deploy"], approval: { count: 2 } },
+  ];
+  const tool = { name: "deploy", inputSchema: { type: "object" }, capabilities: ["data.read"], effect: "write" };
+  await admin.publish({ tools: [tool], policy: { rules } });
+  const session = await open();
+  await session.actingAs(await session.delegate(EVERYTHING)).authorize("deploy", {});
+  const page = await profile(key);
+  await page.sees("by a sub-agent for ada");
+  await page.getByRole("checkbox").check();
+  await page.press("Approve 1");
+  await page.sees("Others must still approve 1 call.");
+});
+
 test("the inbox takes in calls by itself, moves none, and answers several by keyboard", async () => {
   const { key, open, person } = await published();
   const [page, session] = [await profile(key), await open()];

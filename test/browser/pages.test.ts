@@ -158,6 +158,42 @@ describe("an operator", () => {
     await page.sees("Not verified.");
   });
 
+  test("who presses twice on a slow line makes one key", async () => {
+    const { key, admin } = await tenant();
+    const page = await profile(key);
+    await page.visit("/keys");
+    await page.getByLabel("Name").fill("twice");
+    await page.getByRole("checkbox", { name: "auditor" }).check();
+    await page.route("**/keys", async (route) => {
+      const response = await route.fetch();
+      setTimeout(() => route.fulfill({ response }).catch(() => {}), 600);
+    });
+    await page.getByRole("button", { name: "Make the key" }).evaluate((button: HTMLElement) => {
+      button.click();
+      setTimeout(() => button.click(), 200);
+    });
+    await page.sees("Copy the new key");
+    expect((await admin.listKeys()).items.filter(({ name }) => name === "twice")).toHaveLength(1);
+  });
+
+  test("who rolls back from a stale page changes nothing, and is shown the difference afresh", async () => {
+    const { key, publish } = await tenant();
+    for (const threshold of [1, 2]) await publish(threshold);
+    const page = await profile(key);
+    await page.visit("/releases/1");
+    await publish(3);
+    await page.press("Roll back to this");
+    await page.sees("Nothing was changed");
+    await page.sees("would change from release 3");
+  });
+
+  test("opens a tool whose name starts with a dash", async () => {
+    const { key, admin } = await tenant();
+    const tool = { name: "-list", inputSchema: { type: "object" }, capabilities: ["data.read"], effect: "read" };
+    await admin.publish({ tools: [tool], policy: { rules: [] } });
+    expect((await (await profile(key)).visit("/tools/-list")).status()).toBe(200);
+  });
+
   test("sees a session's budget, closes it, rolls back, freezes, and revokes a webhook and their own key", async () => {
     const page = await profile(story.key);
     const session = await story.open();

@@ -162,6 +162,73 @@ test("the largest arguments make a page of about their own size, with each of th
   expect(text.replace(/<details>.*?<\/details>/gs, "")).toContain("acct_last");
 });
 
+describe("a challenge's page", () => {
+  async function shown(call, config = payments({ transfer: { open: true } })) {
+    const tenant = await newTenant(config);
+    const session = await tenant.open();
+    const challenge = await session.challenge((await session.authorize(call)).challenge);
+    const page = await signedIn(tenant.keys.approver);
+    const path = `/challenges/${challenge.id}`;
+    const { text } = await page.get(path);
+    const unfolded = text.replace(/<details>.*?<\/details>/gs, "").replace(/<[^>]*>/g, "");
+    return { tenant, page, path, digest: challenge.digest, text, unfolded };
+  }
+  const paying = (more) => ({ tool: "payments.transfer", arguments: { to: "acct_1", amount: 500, ...more } });
+
+  test("folds no short text at a carriage return or a line separator, and marks spaces that are not plain", async () => {
+    const { unfolded } = await shown(paying({ a: "ls\r; one", b: "ls\u2028; two", c: "echo\u00A0#; three" }));
+    for (const text of ["lsU+000D; one", "lsU+2028; two", "echoU+00A0#; three"]) expect(unfolded).toContain(text);
+  });
+
+  test("quotes a name that could pass for another, and folds a long one", async () => {
+    const { unfolded } = await shown(paying({ "": 1, "amount ": 2, ["k".repeat(5000)]: 3 }));
+    expect(unfolded).toContain("&quot;&quot;1");
+    expect(unfolded).toContain("&quot;amount &quot;2");
+    expect(unfolded).not.toContain("k".repeat(501));
+  });
+
+  test("has the directory in view, and says how far a remembered command or URL reaches", async () => {
+    const resources = [
+      { kind: "command", from: "/line" },
+      { kind: "url", from: "/site" },
+    ];
+    const call = { ...paying({ line: "rm -r build", site: "https://a.example/b" }), cwd: "/srv/live" };
+    const { text, unfolded } = await shown(call, payments({ transfer: { open: true, resources } }));
+    expect(unfolded).toContain("In /srv/live");
+    expect(text).toContain("with any further words, with any query");
+  });
+
+  test("takes a no with a full message of many lines, and remembers it whatever the uses say", async () => {
+    const { tenant, page, path, digest } = await shown(transfer(500));
+    const answer = { verdict: "reject", digest, scope: "tool", lifetime: "session", uses: "2" };
+    expect((await page.post(path, { ...answer, message: `${"a\r\n".repeat(511)}b` })).status).toBe(303);
+    expect(await tenant.grants()).toMatchObject([{ effect: "deny" }]);
+  });
+
+  test("comes back with the message when an answer is not taken, but takes no message from its address", async () => {
+    const { page, path, digest } = await shown(transfer(500));
+    const answer = { verdict: "approve", digest, message: "Just this week", scope: "tool", lifetime: "session" };
+    expect((await page.post(path, { ...answer, uses: "0" })).text).toMatch(/not taken.*Just this week<\/textarea>/s);
+    expect((await page.get(`${path}?message=planted`)).text).not.toContain("planted");
+  });
+
+  test("is where a person returns whose sign-in ended before they answered, once they are told so", async () => {
+    const { tenant, page, path, digest } = await shown(transfer(500));
+    page.cookie = "";
+    const headers = { origin: ORIGIN, referer: `${ORIGIN}/console${path}` };
+    const { to } = await page.post(path, { verdict: "approve", digest }, headers);
+    expect((await page.get(to.replace("/console", ""))).text).toContain("nothing was changed");
+    const next = new URL(to, ORIGIN).searchParams.get("next");
+    expect((await page.post("/sign-in", { key: tenant.keys.approver, next })).to).toBe(`/console${path}`);
+  });
+});
+
+test("a link that no longer works lets whoever is signed in stay so", async () => {
+  const page = await signedIn((await newTenant()).keys.admin);
+  expect((await page.post("/sign-in", { link: "used" })).text).toContain("Stay signed in");
+  expect((await browser().post("/sign-in", { link: "used" })).text).not.toContain("Stay signed in");
+});
+
 test("the summary counts each decision and rule once, over shards, seals and spans", async () => {
   quietly();
   const tenant = await newTenant(undefined, { audit_shards: 3 });

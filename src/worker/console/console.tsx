@@ -96,7 +96,10 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
     if (path === "/sign-out" && c.req.method === "POST") return signOut(door);
     visitor = await visitorAt(door);
     if (visitor) return route(door, visitor, path);
-    return c.redirect(href("/sign-in", { next: c.req.method === "POST" || !path ? undefined : path }), 303);
+    if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: path || undefined }), 303);
+    // The form is lost. Its sender is told so, and is led back to its page.
+    const from = URL.parse(c.req.header("Referer") ?? "")?.pathname;
+    return c.redirect(href("/sign-in", { next: from?.slice(base.length) || undefined, unsent: 1 }), 303);
   })().catch(explain);
 
   if (result instanceof Response) return result;
@@ -119,7 +122,7 @@ async function route({ c, href, fields }: Door, visitor: Visitor, path: string):
   if (path === "") return c.redirect(href(tabsFor(visitor.key)[0]?.path ?? "/sign-in"), 303);
 
   for (const page of PAGES.filter(({ method }) => method === c.req.method.replace("HEAD", "GET"))) {
-    const [matched, id = ""] = new RegExp(`^${page.path.replace(":id", "(\\w[\\w.-]*)")}$`).exec(path) ?? [];
+    const [matched, id = ""] = new RegExp(`^${page.path.replace(":id", "([\\w.-]+)")}$`).exec(path) ?? [];
     if (!matched) continue;
     if (!can(...page.roles))
       throw new Refused(refusal("forbidden", `This page needs a key with the role ${page.roles.join(" or ")}.`));

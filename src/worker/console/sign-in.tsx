@@ -52,14 +52,17 @@ export async function signIn(door: Door): Promise<View | Response> {
   // A link that a person opened themselves is used at once. One that a page or a preview led to waits for a press.
   const isOpened =
     link && c.req.method === "GET" && c.req.header("Sec-Fetch-Site") === "none" && !c.req.header("Sec-Purpose");
-  if (c.req.method !== "POST" && !isOpened) return signInView(door, link);
+  if (c.req.method !== "POST" && !isOpened) {
+    const unsent = "You were no longer signed in, so nothing was changed. Sign in, and do it again.";
+    return signInView(door, link, field(door, "unsent") && unsent);
+  }
 
   const credential = link ? await spend(service, link) : service.credential(field(door, "key") ?? "");
   if (credential?.kind !== "key" || !(await visitorWith(door, credential))) {
     const fault = link
       ? "This link has been used, or has expired. Make another with countersign console, or use a key."
       : "That is not a live key with the role approver, auditor or admin.";
-    return { ...signInView(door, undefined, fault), status: 403 };
+    return { ...signInView(door, undefined, fault, await visitorAt(door)), status: 403 };
   }
   setCookie(c, COOKIE, mintSignIn(service, "cookie", credential).text, {
     ...cookieOptions(c),
@@ -87,11 +90,16 @@ function nextOf(door: Door): string | undefined {
   return /^(\/\w[\w.-]*)+$/.exec(field(door, "next") ?? "")?.[0];
 }
 
-function signInView(door: Door, link: string | undefined, fault?: string): View {
+function signInView(door: Door, link: string | undefined, fault?: string, visitor?: Visitor): View {
   const body = (
     <form class="card stack door" method="post" action={door.href("/sign-in")}>
       <h1>Sign in</h1>
       {fault && <Notice tone="deny">{fault}</Notice>}
+      {visitor && (
+        <a class="button" href={door.href(nextOf(door) ?? "")}>
+          Stay signed in
+        </a>
+      )}
       <input type="hidden" name="next" value={nextOf(door)} />
       {link ? (
         <>

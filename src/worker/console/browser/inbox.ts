@@ -3,7 +3,7 @@ export function countSelected(form: HTMLFormElement): void {
     const selected = form.querySelectorAll(":checked").length;
     for (const label of form.querySelectorAll("[data-selected]"))
       label.textContent = selected === 0 ? "selected" : String(selected);
-    for (const button of form.querySelectorAll("button")) button.disabled = selected === 0;
+    for (const button of form.querySelectorAll<HTMLButtonElement>("[data-key]")) button.disabled = selected === 0;
   };
   form.addEventListener("change", update);
   update();
@@ -11,7 +11,7 @@ export function countSelected(form: HTMLFormElement): void {
 
 /** An answer takes two keys, `x` and then `a` or `r`, so that one stray press decides nothing. */
 export function useKeyboard(form: HTMLFormElement): void {
-  document.addEventListener("keydown", ({ key, ctrlKey, metaKey, altKey }) => {
+  document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
     if (ctrlKey || metaKey || altKey) return;
     const items = [...form.querySelectorAll<HTMLElement>("#challenges > :not(.gone)")];
     const at = items.findIndex((item) => item.contains(document.activeElement));
@@ -20,6 +20,7 @@ export function useKeyboard(form: HTMLFormElement): void {
       next?.querySelector("a")?.focus({ preventScroll: true });
       next?.scrollIntoView({ block: "nearest" });
     }
+    if (key === "Enter" && target instanceof HTMLInputElement) items[at]?.querySelector("a")?.click();
     if (key === "x") items[at]?.querySelector("input")?.click();
     if (key === "a" || key === "r") form.querySelector<HTMLElement>(`[data-key=${key}]`)?.click();
   });

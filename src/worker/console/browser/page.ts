@@ -1,5 +1,6 @@
 /** What every page's script adds. Without it all still works, but for signing and live changes. */
 import { timeLeft } from "../time-left.ts";
+import { guardForms } from "./forms.ts";
 import { countSelected, useKeyboard } from "./inbox.ts";
 import { keepLive } from "./live.ts";
 import { manageKey, signAnswers } from "./signing.ts";
@@ -26,10 +27,7 @@ for (const time of document.querySelectorAll("time")) {
   time.textContent = dates.format(new Date(time.dateTime));
 }
 
-document.addEventListener("submit", (event) => {
-  const { confirm: question } = (event.target as HTMLFormElement).dataset;
-  if (question && !confirm(question)) event.preventDefault();
-});
+guardForms();
 
 // Reloading a page that a form led to must not send the form again.
 history.replaceState(null, "");

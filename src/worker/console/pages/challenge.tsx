@@ -1,15 +1,11 @@
-import * as v from "valibot";
-import { type Challenge, NewResponse, type Offer } from "../../../../schemas/challenges.ts";
-import type { Key } from "../../../../schemas/tenants.ts";
-import { Refused } from "../../../client/index.ts";
-import { openTo, qualifiedFor } from "../../../core/approval/quorum.ts";
-import { visible } from "../../../core/visible.ts";
-import { responderOf } from "../../credentials/responder.ts";
-import { expectFormat } from "../../http/input.ts";
-import { Arguments, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import type { Challenge } from "../../../../schemas/challenges.ts";
+import { Refused as RefusedByApi } from "../../../client/index.ts";
+import { Refused } from "../../http/problem.ts";
+import { AnswerForm, responseFrom } from "../parts/answer.tsx";
+import { Arguments, Directory, Influence, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
 import { Facts, Notice, toneOf } from "../parts/layout.tsx";
-import { Code, Codes, Patterns, Resources, shortId, Text, Time } from "../parts/text.tsx";
-import { field, get, post, type View, type Visit } from "../visit.ts";
+import { Code, Codes, Resources, shortId, Text, Time } from "../parts/text.tsx";
+import { get, post, type View, type Visit } from "../visit.ts";
 
 const ENDINGS = {
   approved: "Approved. The agent can now go on.",
@@ -39,37 +35,14 @@ export const challengePages = [
       await api.respond(id, await responseFrom(visit));
       return href(`/challenges/${id}`);
     } catch (error) {
-      if (!(error instanceof Refused)) throw error;
+      if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
       return { ...view(visit, await api.getChallenge(id), error.message), status: 409 };
     }
   }),
 ];
 
-async function responseFrom(visit: Visit): Promise<NewResponse> {
-  const [verdict, digest, message, signature, scope, uses] = [
-    "verdict",
-    "digest",
-    "message",
-    "signature",
-    "scope",
-    "uses",
-  ].map((name) => field(visit, name));
-  // A scope that is not on offer must not fall back to the widest.
-  const offer = scope && (await visit.api.getChallenge(visit.id)).offers.find((each) => each.scope === scope);
-  const remember = offer
-    ? {
-        lifetime: field(visit, "lifetime"),
-        ttl: field(visit, "ttl"),
-        uses: uses && Number(uses),
-        resources: offer.resources,
-        request_digest: offer.request_digest,
-      }
-    : undefined;
-  return expectFormat(v.omit(NewResponse, ["approver"]), { verdict, digest, message, signature, remember }, "The form");
-}
-
 function view(visit: Visit, challenge: Challenge, fault?: string): View {
-  const { id, status, subject, tool, resources, cwd, session_id, delegation_id, parent, capabilities } = challenge;
+  const { id, status, subject, tool, resources, session_id, delegation_id, parent, capabilities } = challenge;
   const isPending = status === "pending";
   const here = visit.href(`/challenges/${id}`);
   const body = (
@@ -93,6 +66,7 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
         ) : (
           <p class="muted">Its arguments were erased when it ended.</p>
         )}
+        <Directory of={challenge} />
       </section>
 
       <section class="card stack">
@@ -108,7 +82,6 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
             of={{
               Asked: <Time of={challenge.created_at} />,
               Expires: <Time of={challenge.expires_at} />,
-              Directory: cwd && <Code>{cwd}</Code>,
               Capabilities: <Codes of={capabilities} />,
               Session: visit.can("auditor", "admin") ? (
                 <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>
@@ -123,7 +96,7 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
       </section>
 
       {isPending ? (
-        <Form visit={visit} challenge={challenge} />
+        <AnswerForm visit={visit} challenge={challenge} />
       ) : (
         <a class="button" href={visit.href("/inbox")}>
           Go to the inbox
@@ -162,121 +135,5 @@ function Answers({ of: { responses, grant_id } }: { of: Challenge }) {
         </li>
       ))}
     </ul>
-  );
-}
-
-/** Why this person's answer would not count, if it would not. The ledger decides again by the same rules. */
-function hindrance(key: Key, challenge: Challenge): string | undefined {
-  const responder = responderOf(key, undefined);
-  if (qualifiedFor(responder, challenge).length > 0) return undefined;
-  const couldSign = qualifiedFor({ ...responder, publicKey: "" }, challenge).length > 0;
-  return couldSign
-    ? "This needs a signature, and your key has no public key registered."
-    : "This is for other people to answer.";
-}
-
-function Form({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
-  const { key, href } = visit;
-  const { id, tenant, digest, offers } = challenge;
-  const signs = needsSignature(challenge);
-  const setUp = signs && <a href={href("/signing")}>Set up signing.</a>;
-  const why = hindrance(key, challenge);
-  if (why)
-    return (
-      <Notice tone="plain">
-        {why} {key.public_key === undefined && setUp}
-      </Notice>
-    );
-  const canApprove = openTo(responderOf(key, undefined), challenge).length > 0;
-
-  return (
-    <form
-      class="answer"
-      method="post"
-      action={href(`/challenges/${id}`)}
-      data-signs={
-        signs && key.public_key
-          ? JSON.stringify({ tenant, challenge: id, digest, publicKey: key.public_key })
-          : undefined
-      }
-    >
-      <input type="hidden" name="digest" value={digest} />
-      <input type="hidden" name="signature" />
-      {!canApprove && (
-        <Notice tone="plain">Your part is done. It now waits for others, and you can still reject it.</Notice>
-      )}
-      <p class="notice confirm" id="cannot-sign" role="alert" hidden>
-        This browser does not hold the signing key that is registered for you. {setUp}
-      </p>
-      <div class="card flush options">
-        <details>
-          <summary>Add a message</summary>
-          <label>
-            With a rejection, the agent is told this
-            <textarea name="message" rows={2} maxlength={1024} />
-          </label>
-        </details>
-        {offers.length > 0 && <Remembering challenge={challenge} />}
-      </div>
-      <div class="verdicts">
-        <button type="submit" name="verdict" value="reject" class="danger">
-          Reject
-        </button>
-        <button type="submit" name="verdict" value="approve" class="primary" disabled={!canApprove}>
-          {signs ? "Sign and approve" : "Approve"}
-        </button>
-      </div>
-    </form>
-  );
-}
-
-function Remembering({ challenge: { tool, offers, subject } }: { challenge: Challenge }) {
-  const wording = ({ scope, resources = "*" }: Offer) =>
-    scope === "request" ? (
-      "Calls with exactly these arguments"
-    ) : scope === "tool" ? (
-      `Every call to ${tool}`
-    ) : (
-      <>
-        Calls on <Patterns of={resources} />
-      </>
-    );
-  return (
-    <details>
-      <summary>Remember my answer</summary>
-      <fieldset>
-        <legend>Give the same answer, without asking, to</legend>
-        <label class="choice">
-          <input type="radio" name="scope" value="" checked /> No other call
-        </label>
-        {offers.map((offer) => (
-          <label class="choice">
-            <input type="radio" name="scope" value={offer.scope} /> <span>{wording(offer)}</span>
-          </label>
-        ))}
-      </fieldset>
-      <div class="fields">
-        <label>
-          Where
-          <select name="lifetime">
-            <option value="session">In this session</option>
-            <option value="permanent">In all of {visible(subject)}'s</option>
-          </select>
-        </label>
-        <label>
-          For
-          <select name="ttl">
-            <option value="1h">An hour</option>
-            <option value="8h">8 hours</option>
-            <option value="24h">A day</option>
-            <option value="7d">A week</option>
-          </select>
-        </label>
-        <label>
-          Uses
-          <input type="number" name="uses" min="1" placeholder="Any" />
-        </label>
-      </div>
-    </details>
   );
 }

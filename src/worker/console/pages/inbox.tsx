@@ -1,6 +1,7 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { Refused } from "../../../client/index.ts";
-import { Arguments, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import { NoDefaultButton } from "../parts/forms.tsx";
 import { Empty, Facts, More, Notice } from "../parts/layout.tsx";
 import { Code, count, Resources, Text } from "../parts/text.tsx";
 import { field, get, post, type View, type Visit } from "../visit.ts";
@@ -16,19 +17,15 @@ export const inboxPages = [
       .getAll("challenge")
       .slice(0, 2 * PAGE_ITEMS)
       .map((value) => value.split("."));
-    const faults = await Promise.all(
-      chosen.map(async ([id = "", digest = ""]) => {
-        try {
-          await visit.api.respond(id, { verdict, digest });
-          return [];
-        } catch (error) {
-          if (!(error instanceof Refused)) throw error;
-          return [error.message];
-        }
-      }),
+    const results = await Promise.all(
+      chosen.map(([id = "", digest = ""]) =>
+        visit.api
+          .respond(id, { verdict, digest })
+          .catch((error) => (error instanceof Refused ? error.message : Promise.reject(error))),
+      ),
     );
-    const answered = chosen.filter((_, at) => faults[at]?.length === 0).map(([id = ""]) => id);
-    return inbox(visit, { verdict, answered, faults: faults.flat() });
+    const answered = results.filter((result) => typeof result !== "string");
+    return inbox(visit, { verdict, answered, faults: results.filter((result) => typeof result === "string") });
   }),
 
   get("/signing", ["approver"], async (visit) => signing(visit)),
@@ -36,7 +33,7 @@ export const inboxPages = [
 
 interface Sent {
   readonly verdict: "approve" | "reject";
-  readonly answered: readonly string[];
+  readonly answered: readonly Challenge[];
   readonly faults: readonly string[];
 }
 
@@ -45,10 +42,12 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
   const from = field(visit, "cursor");
   const { items, cursor } = await api.listChallenges({ limit: PAGE_ITEMS, cursor: from });
   // The inbox hears of an answer a moment after its ledger does.
-  const waiting = items.filter(({ id }) => !sent?.answered.includes(id));
+  const waiting = items.filter(({ id }) => !sent?.answered.some((each) => each.id === id));
+  const unmet = sent?.answered.filter(({ status }) => status === "pending").length ?? 0;
 
   const body = (
     <form class="stack inbox" method="post" action={href("/inbox")} data-poll={href("/inbox", { cursor: from })}>
+      <NoDefaultButton />
       <div class="spread">
         <h1>Inbox</h1>
         <span class="muted" id="waiting" role="status" data-live>
@@ -58,6 +57,7 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
       {sent && sent.answered.length > 0 && (
         <Notice tone={sent.verdict === "approve" ? "allow" : "plain"}>
           {sent.verdict === "approve" ? "Approved" : "Rejected"} {count(sent.answered.length, "call")}.
+          {unmet > 0 && ` Others must still approve ${count(unmet, "call")}.`}
         </Notice>
       )}
       {sent?.faults.map((fault) => (
@@ -93,7 +93,7 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
 
 /** A call can be answered from the list only if the list shows all of it, and it needs no signature. */
 function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
-  const { id, digest, tool, subject, resources, cwd, influence } = challenge;
+  const { id, digest, tool, subject, resources, delegation_id, influence } = challenge;
   const mustOpen = !challenge.arguments
     ? "Its arguments are too long for the list."
     : needsSignature(challenge) && "It needs your signature.";
@@ -108,7 +108,7 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
             <code>{tool}</code>
           </a>{" "}
           <span>
-            for <Text>{subject}</Text>
+            {delegation_id && "by a sub-agent "}for <Text>{subject}</Text>
           </span>
         </h2>
         <div class="aside">
@@ -118,11 +118,7 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
       </div>
       {challenge.arguments && <Arguments of={challenge} />}
       {resources.some(({ kind, opaque }) => opaque || kind === "path") && <Resources of={resources} />}
-      {cwd && (
-        <p class="muted">
-          In <Code>{cwd}</Code>
-        </p>
-      )}
+      <Directory of={challenge} />
       <Requirements of={challenge} />
       {influence?.labels.includes("untrusted") && <Influence of={challenge} />}
       {mustOpen && <p class="muted">{mustOpen} Open it to answer.</p>}

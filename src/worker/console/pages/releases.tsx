@@ -1,9 +1,10 @@
 import type { Release } from "../../../../schemas/configuration.ts";
 import { refusal } from "../../../../schemas/problems.ts";
+import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { writeJson } from "../../../core/json/write.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../../core/release/difference.ts";
 import { Refused } from "../../http/problem.ts";
-import { Act, Badge, Empty, Rows } from "../parts/layout.tsx";
+import { Act, Badge, Empty, Notice, Rows } from "../parts/layout.tsx";
 import { Passage, Text, Time } from "../parts/text.tsx";
 import { field, get, post, type Visit } from "../visit.ts";
 import { Unpublished } from "./policy.tsx";
@@ -56,6 +57,9 @@ export const releasePages = [
     );
     const body = (
       <div class="stack">
+        {field(visit, "stale") && !shown.active && (
+          <Notice tone="deny">Nothing was changed, because another release became active meanwhile. Look again.</Notice>
+        )}
         <div class="spread">
           <h1>
             Release {id} {shown.active && <Badge of="active" />}
@@ -82,8 +86,13 @@ export const releasePages = [
 
   post("/releases/:id/activate", ["admin"], async (visit) => {
     // The difference that the person saw was from this release.
-    await visit.api.activateRelease(Number(visit.id), { ifRelease: Number(field(visit, "active")) });
-    return visit.href("/releases");
+    try {
+      await visit.api.activateRelease(Number(visit.id), { ifRelease: Number(field(visit, "active")) });
+      return visit.href("/releases");
+    } catch (error) {
+      if (!(error instanceof RefusedByApi) || error.status !== 412) throw error;
+      return visit.href(`/releases/${visit.id}`, { stale: 1 });
+    }
   }),
 ];
 

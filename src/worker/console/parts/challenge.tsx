@@ -2,7 +2,7 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { timeLeft } from "../time-left.ts";
 import { Badge } from "./layout.tsx";
-import { Codes, Text, Value } from "./text.tsx";
+import { Code, Codes, Text, Value } from "./text.tsx";
 
 const LABELS = {
   untrusted: "has read untrusted content",
@@ -30,6 +30,15 @@ export function Risk({ of: { risk } }: { of: Challenge }) {
 
 export function Arguments({ of: { arguments: args } }: { of: Challenge }) {
   return Object.keys(args ?? {}).length > 0 ? <Value of={args} /> : <p class="muted">It has no arguments.</p>;
+}
+
+/** What relative paths and commands mean depends on it. */
+export function Directory({ of: { cwd } }: { of: Challenge }) {
+  return cwd ? (
+    <p class="muted">
+      In <Code>{cwd}</Code>
+    </p>
+  ) : null;
 }
 
 /** Why the call was stopped, with the values that each rule shows and how far its quorum has come. */

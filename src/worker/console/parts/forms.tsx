@@ -16,6 +16,14 @@ export function Input({ visit, name, label, ...more }: Named & { placeholder?: s
   );
 }
 
+/**
+ * Enter in a field presses its form's first button, which must not give a verdict. Outside a dialog this one does
+ * nothing. A disabled one would not serve: from a checkbox, Chromium goes on to the next.
+ */
+export function NoDefaultButton() {
+  return <button type="submit" formmethod="dialog" hidden />;
+}
+
 export function Choices({ visit, name, label, of: values }: Named & { of: readonly string[] }) {
   return (
     <fieldset class="line">
