@@ -223,6 +223,10 @@ describe("a challenge's page", () => {
   });
 });
 
+test("whoever has no key at hand is told how to get a link", async () => {
+  expect((await browser().get("/sign-in")).text).toContain("countersign console");
+});
+
 test("a link that no longer works lets whoever is signed in stay so", async () => {
   const page = await signedIn((await newTenant()).keys.admin);
   expect((await page.post("/sign-in", { link: "used" })).text).toContain("Stay signed in");

@@ -110,7 +110,10 @@ function signInView(door: Door, link: string | undefined, fault?: string, visito
         <label>
           Your key
           <input type="password" name="key" autocomplete="current-password" placeholder="cs1k.…" required autofocus />
-          <small>An approver's, an auditor's or an admin's. It is exchanged for a cookie that lasts four hours.</small>
+          <small>
+            An approver's, an auditor's or an admin's. It is exchanged for a cookie that lasts four hours. Or run{" "}
+            <code>countersign console</code> for a link.
+          </small>
         </label>
       )}
       <button type="submit" class="primary">
