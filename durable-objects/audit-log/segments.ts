@@ -2,7 +2,7 @@
  * The log's entries, stored in segments: runs of one chain that arrived together. A row and an index entry for each event
  * would cost several times the call that caused it, so `postings` lists only the segments in which a value occurs.
  */
-import type { AuditEvent, EventQuery } from "../../schemas/audit.ts";
+import type { EventQuery } from "../../schemas/audit.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
 import { writeEntry } from "../../src/core/audit/entry.ts";
 import { EVENTS_PER_ROW, filling, packRows } from "../storage/lines.ts";
@@ -31,8 +31,12 @@ export const FILTERS = ["session", "subject", "tool", "type", "outcome"] as cons
 const EXPORT_BYTES = 4 * 1024 * 1024;
 const EXPORT_SEGMENTS = 5000;
 
-export function termsOf(fields: EventQuery | AuditEvent): string[] {
-  return FILTERS.flatMap((field) => (fields[field] === undefined ? [] : `${field}=${fields[field]}`));
+export function termsOf(query: EventQuery): string[] {
+  return FILTERS.flatMap((field) => (query[field] === undefined ? [] : termOf(field, query[field])));
+}
+
+function termOf(field: string, value: string): string {
+  return `${field}=${value}`;
 }
 
 export function lastSegment(sql: SqlStorage): { end: number; clock: number } {
@@ -47,14 +51,16 @@ export function storeSegments(sql: SqlStorage, run: readonly ChainedEvent[]): vo
   let { end } = before;
   const entries = run.map(({ event, link, line }, at) => ({ event, line: writeEntry(end + at, link.hash, line) }));
   for (const { events, last, lines } of packRows(entries)) {
-    const times = events.map(({ event }) => Date.parse(event.time));
+    const valuesOf = (field: (typeof FILTERS)[number] | "time") =>
+      [...new Set(events.map(({ event }) => event[field]))].filter((value) => value !== undefined);
+    const times = valuesOf("time").map(Date.parse);
     const [earliest, latest] = [Math.min(...times), Math.max(...times)];
-    const terms = new Set(events.flatMap(({ event }) => termsOf(event)));
+    const terms = FILTERS.flatMap((field) => valuesOf(field).map((value) => termOf(field, value)));
     end += events.length;
-    if (earliest < clock - SLACK_MS || latest > clock + SLACK_MS) terms.add(STRAY);
+    if (earliest < clock - SLACK_MS || latest > clock + SLACK_MS) terms.push(STRAY);
     const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, clock, lines];
     sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
-    sql.exec("INSERT INTO postings SELECT value, ? FROM json_each(?)", end, JSON.stringify([...terms]));
+    sql.exec("INSERT INTO postings SELECT value, ? FROM json_each(?)", end, JSON.stringify(terms));
   }
 }
 

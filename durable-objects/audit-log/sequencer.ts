@@ -2,7 +2,7 @@ import type { EventBody } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import type { Log } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { type ChainedEvent, emptyChain, extendChain, follows, readEvent } from "../../src/core/audit/chain.ts";
+import { type ChainedEvent, emptyChain, extendChain, follows, readEvents } from "../../src/core/audit/chain.ts";
 import { originOf } from "../../src/core/audit/checkpoint.ts";
 import { chainOfLog, type LogPlace, logId } from "../../src/core/audit/logs.ts";
 import { Frontier } from "../../src/core/audit/merkle.ts";
@@ -82,7 +82,7 @@ export class Sequencer {
   append({ chain, lines, before }: Batch): Acknowledgement {
     const { sql } = this.#storage;
     let known = findChain(sql, chain) ?? before ?? { ...emptyChain(chain), forked: false };
-    const fresh = withoutRepeats(sql, known, lines.split("\n").map(readEvent));
+    const fresh = withoutRepeats(sql, known, readEvents(lines.split("\n")));
     if (this.#sealed || fresh.length === 0) return { known, left: fresh.length };
 
     const wasForked = known.forked;

@@ -21,7 +21,7 @@ import { admitResidual, type BoundCall, type ResidualClaim } from "../../src/cor
 import { aboutAuthorization, type CallRecord, callKey, findCall, type IssuedCall, storeCall } from "./calls.ts";
 import { confirm, leaveChallenge, spendConfirmation, whyUnmet } from "./confirmation.ts";
 import { lostReceipt, spend } from "./consume.ts";
-import { denyGrantFor, stillStands } from "./grants.ts";
+import { denyGrantFor, mayBeDenied, stillStands } from "./grants.ts";
 import { holdToParent } from "./nesting.ts";
 import { releaseReservation, reserve, storeUnspent } from "./reservations.ts";
 import type { Session, SessionPass } from "./sessions.ts";
@@ -66,7 +66,9 @@ interface Hearing {
   readonly order: CallOrder;
   readonly pass: SessionPass;
   readonly release: number;
-  readonly shadow?: readonly string[];
+  /** Whether a deny grant may bear on it. */
+  readonly deniable: boolean;
+  readonly shadow: readonly string[];
 }
 
 /** A call with an authorization that is valid now. */
@@ -86,7 +88,8 @@ export function authorize(
   session: Session | undefined,
   { pass, release, calls }: CallOrders,
 ): Ruling[] {
-  return calls.map((order) => authorizeOne({ tx, order, pass, release }, session));
+  const deniable = calls.length === 1 || mayBeDenied(tx);
+  return calls.map((order) => authorizeOne({ tx, order, pass, release, deniable, shadow: [] }, session));
 }
 
 function authorizeOne(hearing: Hearing, session: Session | undefined): Ruling {
@@ -158,7 +161,8 @@ function evaluate(
   if (stale) return refuse(hearing, stale);
 
   // 7. Deny grants.
-  const forbidding = denyGrantFor(tx, { call: claim.call, callId: call.callId, fingerprint: call.fingerprint });
+  const forbidding =
+    heard.deniable && denyGrantFor(tx, { call: claim.call, callId: call.callId, fingerprint: call.fingerprint });
   if (forbidding) return rule(hearing, "deny", [DENIED_BY_GRANT], { grant_id: forbidding.id });
   const reserveFor = ({ expiresAt }: AuthorizationRecord) =>
     reserve(tx, claim.charges, order.consume ? now : expiresAt);
@@ -247,7 +251,7 @@ function rule(
   reasons: readonly DecisionReason[],
   by?: Pick<EventBody, "challenge_id" | "grant_id">,
 ): Ruling {
-  const { tx, order, pass, release, shadow = [] } = hearing;
+  const { tx, order, pass, release, shadow } = hearing;
   const ruling = { outcome, decision: order.decision, release, reasons };
   if (tx.quiet && outcome === "deny") return ruling;
   tx.record({

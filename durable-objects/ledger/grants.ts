@@ -22,7 +22,7 @@ export const GRANTS_TABLE = `
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, tool TEXT NOT NULL, effect TEXT NOT NULL,
     session TEXT, request TEXT, keep_until INTEGER, record TEXT NOT NULL
   );
-  CREATE INDEX grants_by_tool ON grants (tool, effect, session, request);
+  CREATE INDEX grants_by_tool ON grants (effect, tool, session, request);
   CREATE INDEX grants_by_expiry ON grants (keep_until) WHERE keep_until IS NOT NULL;`;
 
 const PAGE_GRANTS = 100;
@@ -45,6 +45,11 @@ export function grantsFor(tx: Transaction, effect: Grant["effect"], call: BoundC
     call.requestDigest,
   );
   return [...own, ...tx.tenantGrants];
+}
+
+/** Most subjects have no deny grant, and a batch need ask that only once. */
+export function mayBeDenied({ sql, tenantGrants }: Transaction): boolean {
+  return tenantGrants.length > 0 || first(sql, "SELECT 1 FROM grants WHERE effect = 'deny' LIMIT 1") !== undefined;
 }
 
 export function denyGrantFor(tx: Transaction, named: NamedCall): Grant | undefined {

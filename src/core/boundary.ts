@@ -23,18 +23,38 @@ export interface Stage<Value> {
   readonly expect: (boundary: HostCapabilityBoundary, value: Value) => void;
 }
 
+/** Lets a subclass put its fields on an object that exists already. */
+class Existing {
+  constructor(value: object) {
+    // biome-ignore lint/correctness/noConstructorReturn: that is its purpose
+    return value;
+  }
+}
+
 /** Makes the brand of one stage, which holds at run time as well as in the types. */
 export function stage<Value extends Sealed<string, object>>(name: Value[typeof madeBy]): Stage<Value> {
-  const made = new WeakMap<object, HostCapabilityBoundary>();
+  /** A private field is as hard to forge as an entry in a WeakMap, and costs the collector nothing. */
+  class Brand extends Existing {
+    readonly #boundary: HostCapabilityBoundary;
+
+    constructor(value: object, boundary: HostCapabilityBoundary) {
+      super(value);
+      this.#boundary = boundary;
+    }
+
+    static isOn(value: object, boundary: HostCapabilityBoundary): boolean {
+      return Object(value) === value && #boundary in value && value.#boundary === boundary;
+    }
+  }
+
   return {
     seal(boundary, fields) {
       if (!(boundary instanceof HostCapabilityBoundary))
         throw new BoundaryError(`A ${name} needs the host's boundary.`);
-      made.set(deepFreeze(fields), boundary);
-      return fields as Value;
+      return deepFreeze(new Brand(fields, boundary)) as unknown as Value;
     },
     expect(boundary, value) {
-      if (boundary === undefined || made.get(value) !== boundary) {
+      if (!Brand.isOn(value, boundary)) {
         throw new BoundaryError(`This ${name} was not made by its validator under this boundary.`);
       }
     },
@@ -43,8 +63,9 @@ export function stage<Value extends Sealed<string, object>>(name: Value[typeof m
 
 /** Freezes plain data all the way down. What is frozen already is taken to be frozen throughout. */
 export function deepFreeze<T>(value: T): T {
-  if (typeof value === "object" && value !== null && !Object.isFrozen(value)) {
-    for (const member of Object.values(Object.freeze(value))) deepFreeze(member);
-  }
+  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
+  Object.freeze(value);
+  if (Array.isArray(value)) for (let at = 0; at < value.length; at++) deepFreeze(value[at]);
+  else for (const key in value) deepFreeze(value[key]);
   return value;
 }

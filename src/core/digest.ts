@@ -3,11 +3,24 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
 import { canonicalJson } from "./json/write.ts";
 
-const utf8 = new TextEncoder();
+type Hasher = ReturnType<typeof sha256.create>;
 
-/** Unpadded base64url SHA-256 of a text. Synchronous, so that it can run inside a storage transaction. */
+const utf8 = new TextEncoder();
+const EMPTY = sha256.create();
+
+// A call takes some fifteen hashes, and new buffers for each would cost as much as the hashing. No result depends on
+// what these two held before.
+const hasher = sha256.create();
+const bytes = new Uint8Array(16 * 1024);
+
+/** SHA-256 of the parts in a row, with texts in UTF-8. Synchronous, so that it can run inside a storage transaction. */
+export function hashOf(...parts: readonly (string | Uint8Array)[]): Uint8Array {
+  return finish(EMPTY, parts);
+}
+
+/** Unpadded base64url SHA-256 of a text. */
 export function digestText(text: string): string {
-  return base64url(sha256(utf8.encode(text)));
+  return base64url(hashOf(text));
 }
 
 /** The digest of a value's canonical form. */
@@ -17,11 +30,27 @@ export function digestJson(value: unknown): string {
 
 /** 96 bits of a text's digest in hex, for use within an id. */
 export function shortDigest(text: string): string {
-  return bytesToHex(sha256(utf8.encode(text)).subarray(0, 12));
+  return bytesToHex(hashOf(text).slice(0, 12));
 }
 
 /** Hashes `start` once, for the digests of several texts that begin with it. */
 export function digestsFrom(start: string): (rest: string) => string {
-  const begun = sha256.create().update(utf8.encode(start));
-  return (rest) => base64url(begun.clone().update(utf8.encode(rest)).digest());
+  const begun = feed(sha256.create(), start);
+  return (rest) => base64url(finish(begun, [rest]));
+}
+
+function finish(begun: Hasher, parts: readonly (string | Uint8Array)[]): Uint8Array {
+  const hash = new Uint8Array(32);
+  parts.reduce(feed, begun._cloneInto(hasher)).digestInto(hash);
+  return hash;
+}
+
+function feed(into: Hasher, part: string | Uint8Array): Hasher {
+  if (typeof part !== "string") return into.update(part);
+  for (let rest = part; rest; ) {
+    const { read, written } = utf8.encodeInto(rest, bytes);
+    into.update(bytes.subarray(0, written));
+    rest = rest.slice(read);
+  }
+  return into;
 }

@@ -26,15 +26,23 @@ export function extendChain(tail: ChainTail, body: EventBody, time: string): Cha
   return chained(event, canonicalJson(event));
 }
 
-/** Reads a line that `extendChain` wrote. */
-export function readEvent(line: string): ChainedEvent {
-  return chained(JSON.parse(line), line);
+/**
+ * Reads lines that `extendChain` wrote. An event's hash is taken from its successor, where that is among them: these are
+ * the service's own records, and a verifier computes every hash afresh.
+ */
+export function readEvents(lines: readonly string[]): ChainedEvent[] {
+  const events = lines.map((line): AuditEvent => JSON.parse(line));
+  return events.map((event, at) => {
+    const next = events[at + 1];
+    const stated = next?.chain === event.chain && next.seq === event.seq + 1 ? next.prev : null;
+    return chained(event, lines[at] as string, stated ?? undefined);
+  });
 }
 
 export function follows(event: AuditEvent, tail: ChainTail): boolean {
   return event.chain === tail.chain && event.seq === tail.seq + 1 && event.prev === tail.hash;
 }
 
-function chained(event: AuditEvent, line: string): ChainedEvent {
-  return { event, line, link: { chain: event.chain, seq: event.seq, hash: digestText(line) } };
+function chained(event: AuditEvent, line: string, hash = digestText(line)): ChainedEvent {
+  return { event, line, link: { chain: event.chain, seq: event.seq, hash } };
 }

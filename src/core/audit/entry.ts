@@ -4,8 +4,6 @@ import { type Hash, leafHash } from "./merkle.ts";
 const HASH_KEY = ',"hash":"';
 const HASH_LENGTH = 43;
 
-const utf8 = new TextEncoder();
-
 /** `line` is the event's canonical form. */
 export function writeEntry(index: number, hash: string, line: string): string {
   return `{"index":${index}${HASH_KEY}${hash}",${line.slice(1)}`;
@@ -19,5 +17,5 @@ export function hashWithin(entry: string): string {
 
 /** A leaf's data is the text of its event's hash, so a receipt is enough to check a proof: the event need not be shown. */
 export function leafOf(eventHash: string): Hash {
-  return leafHash(utf8.encode(eventHash));
+  return leafHash(eventHash);
 }

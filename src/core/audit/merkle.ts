@@ -1,6 +1,6 @@
 /** RFC 6962's Merkle tree. Sizes may pass 2^32, so nothing here uses bit operators. */
 import { equalBytes } from "@noble/curves/utils.js";
-import { sha256 } from "@noble/hashes/sha2.js";
+import { hashOf } from "../digest.ts";
 
 export type Hash = Uint8Array;
 
@@ -18,12 +18,12 @@ type Span = readonly [start: number, end: number];
 const LEAF = Uint8Array.of(0);
 const NODE = Uint8Array.of(1);
 
-export function leafHash(data: Uint8Array): Hash {
-  return sha256.create().update(LEAF).update(data).digest();
+export function leafHash(data: Uint8Array | string): Hash {
+  return hashOf(LEAF, data);
 }
 
 export function nodeHash(left: Hash, right: Hash): Hash {
-  return sha256.create().update(NODE).update(left).update(right).digest();
+  return hashOf(NODE, left, right);
 }
 
 /** The right edge of a tree: all that it takes to add a leaf and to know the root. */
@@ -134,7 +134,7 @@ function peaksOf(subtrees: Subtrees, [start, end]: Span): Hash[] {
 }
 
 function rootAbove(peaks: readonly Hash[]): Hash {
-  return peaks.length === 0 ? sha256(new Uint8Array()) : peaks.reduceRight((right, left) => nodeHash(left, right));
+  return peaks.length === 0 ? hashOf() : peaks.reduceRight((right, left) => nodeHash(left, right));
 }
 
 /** The height of the largest perfect tree that has no more than `leaves`. */

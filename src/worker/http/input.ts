@@ -15,19 +15,24 @@ import { Refused } from "./problem.ts";
 
 const DISCARDED_BYTES = 16 * 1024 * 1024;
 
+const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
+
 /** Reads a body as strict JSON. */
 export async function readBody(c: Context, most: LimitName): Promise<Json> {
   return parseBody(await readBytes(c, most));
 }
 
 export async function readBytes(c: Context, most: LimitName): Promise<Uint8Array> {
+  const announced = Number(c.req.header("Content-Length") ?? Infinity);
   const onError = async () => {
     // A client that is still sending sees a reset in place of the refusal, so a body not far past the limit is let in.
-    const announced = Number(c.req.header("Content-Length") ?? Infinity);
     if (announced <= DISCARDED_BYTES) await c.req.raw.body?.pipeTo(new WritableStream());
     throw new Refused(overLimit("too_large", "The size of the body", most));
   };
-  await bodyLimit({ maxSize: LIMITS[most], onError })(c, async () => {});
+  // The runtime holds a body to the length that was announced, and it is much cheaper to read one that is not a stream.
+  if (!(announced <= LIMITS[most]) || c.req.header("Transfer-Encoding")) {
+    await bodyLimit({ maxSize: LIMITS[most], onError })(c, async () => {});
+  }
   return new Uint8Array(await c.req.raw.arrayBuffer());
 }
 
@@ -43,7 +48,7 @@ export function parseBody(bytes: Uint8Array): Json {
 
 function decode(bytes: Uint8Array): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+    return strictUtf8.decode(bytes);
   } catch {
     throw new Refused(refusal("invalid_json", "The body is not UTF-8."));
   }
