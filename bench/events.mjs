@@ -1,12 +1,8 @@
 // The events that ledgers record for allowed calls, chained by the service's own code.
 import { randomBytes } from "node:crypto";
-import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { importSource } from "./source.mjs";
 
-// Node 20 cannot import TypeScript.
-const entryPoints = [fileURLToPath(new URL("../src/core/audit/chain.ts", import.meta.url))];
-const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", write: false });
-const { emptyChain, extendChain } = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+const { emptyChain, extendChain } = await importSource("../src/core/audit/chain.ts");
 
 export const EVENTS_PER_CALL = 3;
 

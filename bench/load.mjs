@@ -1,6 +1,12 @@
 // A load generator on raw sockets. It shares the machine with the server, so it must cost far less than `fetch` does.
+//
+// A target is a `url` and an `exchange(socket)`, which makes its next request and answers with the number of calls that
+// this completed. It throws at any other answer than the one it is after, and that ends the run.
 import { once } from "node:events";
 import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+
+export const CONNECTIONS = 32;
 
 /** One keep-alive connection, with one request at a time. Every answer here has a Content-Length. */
 export async function open(url) {
@@ -21,40 +27,92 @@ export async function open(url) {
   });
 
   return {
-    post: ({ path, key = "none", attempt = "none", body }) =>
+    send: ({ method = "POST", path, key, attempt, body = "" }) =>
       new Promise((resolve, reject) => {
+        if (socket.destroyed) return reject(new Error("The connection is closed."));
         pending = { resolve, reject };
         socket.write(
-          `POST ${path} HTTP/1.1\r\nHost: ${host}\r\nAuthorization: Bearer ${key}\r\nIdempotency-Key: ${attempt}\r\n` +
-            `Content-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+          `${method} ${path} HTTP/1.1\r\nHost: ${host}\r\n${key ? `Authorization: Bearer ${key}\r\n` : ""}` +
+            `${attempt ? `Idempotency-Key: ${attempt}\r\n` : ""}Content-Type: application/json\r\n` +
+            `Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
         );
       }),
     close: () => socket.destroy(),
   };
 }
 
-/**
- * Keeps `connections` busy, and counts the receipts of the `seconds` that follow `warmUp` seconds. The warm-up is longer
- * than the audit drain's delay, so the measured time includes a full share of draining.
- */
-export async function measure({ url, request }, { connections, warmUp, seconds }) {
-  const sockets = await Promise.all(Array.from({ length: connections }, () => open(url)));
+/** Opens a connection for as long as `work` takes. */
+export async function connected(url, work) {
+  const socket = await open(url);
+  try {
+    return await work(socket);
+  } finally {
+    socket.close();
+  }
+}
+
+/** Keeps every connection busy while `wanted` says so, and tells `done` of each exchange's calls. */
+async function press({ url, exchange }, wanted, done) {
+  const work = async (socket) => {
+    while (wanted()) done(await exchange(socket));
+  };
+  await Promise.all(Array.from({ length: CONNECTIONS }, () => connected(url, work)));
+}
+
+/** Completes at least this many calls, as fast as they go. Answers with how many it did. */
+export async function complete(target, calls) {
+  let completed = 0;
+  await press(
+    target,
+    () => completed < calls,
+    (count) => {
+      completed += count;
+    },
+  );
+  return completed;
+}
+
+/** Calls a second, over the `seconds` that follow `warmUp` seconds. */
+export async function throughput(target, { warmUp, seconds }) {
   const from = performance.now() + warmUp * 1000;
   const until = from + seconds * 1000;
-  let receipts = 0;
-
-  await Promise.all(
-    sockets.map(async (socket) => {
-      while (performance.now() < until) {
-        const next = request();
-        const answer = await socket.post(next);
-        const count = answer.split('"receipt":').length - 1;
-        if (count !== (next.calls ?? 1)) throw new Error(`A call got no receipt: ${answer.slice(0, 500)}`);
-        const now = performance.now();
-        if (now >= from && now < until) receipts += count;
-      }
-      socket.close();
-    }),
+  let completed = 0;
+  await press(
+    target,
+    () => performance.now() < until,
+    (count) => {
+      const now = performance.now();
+      if (now >= from && now < until) completed += count;
+    },
   );
-  return receipts / seconds;
+  return completed / seconds;
+}
+
+/** Milliseconds. */
+export async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** Yields each time that one of `perSecond` turns is due, for `seconds`. Turns that are late are made up for. */
+export async function* paced(perSecond, seconds) {
+  const start = performance.now();
+  for (let turn = 0; turn < perSecond * seconds; turn++) {
+    const wait = start + (turn * 1000) / perSecond - performance.now();
+    if (wait > 0) await sleep(wait);
+    yield turn;
+  }
+}
+
+/** The milliseconds from each request to its answer, on one connection at a steady rate, after `warmUp` seconds. */
+export function latencies({ url, exchange }, { perSecond, warmUp, seconds }) {
+  return connected(url, async (socket) => {
+    const samples = [];
+    for await (const turn of paced(perSecond, warmUp + seconds)) {
+      const ms = await timed(() => exchange(socket));
+      if (turn >= perSecond * warmUp) samples.push(ms);
+    }
+    return samples;
+  });
 }

@@ -33,7 +33,8 @@ export function configurationOf(tools = TOOLS, ruled = tools) {
   };
 }
 
-export const INTENT = { tools: ["payments.*"], capabilities: "*", resources: "*" };
+export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
+export const INTENT = { ...EVERYTHING, tools: ["payments.*"] };
 
 /** Someone whose calls the policy allows. */
 export const payer = (id) => ({ subject: { id, groups: ["finance"] }, influence: [] });

@@ -1,109 +1,80 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { cpus, tmpdir } from "node:os";
-import { join } from "node:path";
+// Runs the measures one after another, each with servers of its own. A file in measures/ exports `measure`, which takes
+// the settings and a Lab, and `print`, which takes what `measure` gave.
+import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { measureAudit } from "./audit.mjs";
-import { measureCalls } from "./calls.mjs";
-import { measureHook } from "./hook.mjs";
-import { measureHost } from "./host.mjs";
-import { measureInbox } from "./inbox.mjs";
-import { startCountersign, startFloor, startWithIntake } from "./servers.mjs";
+import { printAims } from "./figures.mjs";
+import { Lab } from "./lab.mjs";
 
-if (process.argv.includes("decide")) {
-  const { measure, print } = await import("./measures/decide.mjs");
-  print(await measure({ rounds: 5, seconds: 5 }));
+const USUAL = ["decide", "calls", "latency", "history", "arguments", "cold", "rows", "inbox", "audit", "host", "hook"];
+const PARTS = [...USUAL, "soak"];
+
+const USAGE = `Usage: npm run bench -- [options]
+
+  --only PARTS   A list with commas, of: ${PARTS.join(" ")}
+                 Without it, all but soak
+  --rounds N     How often each case is measured (default 5)
+  --seconds N    How long a round of calls is. The other parts' rounds follow it (default 5)
+  --tools PATH   For cold: a saved MCP tools/list result, or a folder of them
+  --events N     For audit: the size of the log that is verified (default 200000)
+  --minutes N    For soak (default 10)
+  --json         Print the results as JSON, from which bench/chart.mjs draws
+
+OPA is run from the path in the variable OPA, or else from PATH.`;
+
+function refuse(message) {
+  console.error(`${message}\n\n${USAGE}`);
+  process.exit(2);
+}
+
+const text = (fallback) => ({ type: "string", default: fallback });
+const options = {
+  only: text(USUAL.join()),
+  rounds: text("5"),
+  seconds: text("5"),
+  tools: { type: "string" },
+  events: text("200000"),
+  minutes: text("10"),
+  json: { type: "boolean" },
+  help: { type: "boolean" },
+};
+const { only, tools, json, help, ...amounts } = parseArgs({ options }).values;
+if (help) {
+  console.log(USAGE);
   process.exit();
 }
-
-const { values } = parseArgs({
-  options: {
-    events: { type: "string", default: "1000000" },
-    json: { type: "boolean" },
-    only: { type: "string" },
-    rounds: { type: "string", default: "5" },
-    seconds: { type: "string", default: "5" },
-  },
-});
-if (![undefined, "calls", "inbox", "audit", "host", "hook"].includes(values.only))
-  throw new Error("--only takes calls, inbox, audit, host or hook.");
-const wanted = (part) => values.only === undefined || values.only === part;
-const settings = { rounds: Number(values.rounds), seconds: Number(values.seconds), events: Number(values.events) };
-
-function spread(numbers) {
-  const sorted = numbers.toSorted((a, b) => a - b);
-  return { median: sorted[Math.floor(sorted.length / 2)], least: sorted[0], most: sorted.at(-1) };
+const parts = only.split(",");
+for (const name of parts) if (!PARTS.includes(name)) refuse(`There is no part "${name}".`);
+for (const [name, value] of Object.entries(amounts)) {
+  if (!/^[1-9]\d*$/.test(value)) refuse(`--${name} takes a whole number above 0.`);
 }
+const settings = Object.fromEntries(Object.entries(amounts).map(([name, value]) => [name, Number(value)]));
 
-function printTable(rows) {
-  console.log(
-    `\n${rows
-      .map((cells) =>
-        cells
-          .map((cell, n) => String(cell).padEnd(n === 0 ? 38 : 26))
-          .join("")
-          .trimEnd(),
-      )
-      .join("\n")}`,
-  );
-}
+// Exiting, unlike dying of the signal, stops the servers and removes their files.
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
-const folder = mkdtempSync(join(tmpdir(), "countersign-bench-"));
-const servers = [];
-try {
-  servers.push(await startFloor(join(folder, "floor")));
-  servers.push(await startCountersign(join(folder, "countersign")));
-  servers.push(await startWithIntake(join(folder, "audit")));
-  const [floor, countersign, withIntake] = servers;
-  const calls = wanted("calls") ? await measureCalls(floor, countersign, settings, spread) : undefined;
-  const inbox = wanted("inbox") ? await measureInbox(countersign, spread) : undefined;
-  const audit = wanted("audit") ? await measureAudit(floor, withIntake, settings, spread) : undefined;
-  const host = wanted("host") ? await measureHost(countersign, settings, spread) : undefined;
-  const hook = wanted("hook") ? await measureHook(countersign, settings, spread) : undefined;
+const machine = `${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}`;
+if (!json) console.log(`${machine}. Medians, with their range.`);
 
-  const machine = `${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}`;
-  if (values.json) {
-    console.log(JSON.stringify({ machine, ...settings, calls, inbox, audit, host, hook }));
-  } else {
-    const show = ({ median, least, most }, digits) =>
-      `${median.toFixed(digits)} (${least.toFixed(digits)} to ${most.toFixed(digits)})`;
-    console.log(`${machine}. Medians, with their range.`);
-    if (calls)
-      printTable([
-        ["", "Receipts a second", "Of the floor"],
-        ...calls.map((row) => [row.name, show(row.calls_per_second, 0), show(row.of_floor, 2)]),
-      ]);
-    if (inbox) {
-      const rows = inbox.map(({ open, list_ms, answer_ms, announce_ms }) => [
-        open,
-        ...[list_ms, answer_ms, announce_ms].map((ms) => show(ms, 1)),
-      ]);
-      printTable([["Open challenges", "List ten, ms", "Answer one, ms", "Proposed to listed, ms"], ...rows]);
-    }
-    if (host) {
-      const rows = host.map(({ name, bare_us, granted_us, added_us }) => [
-        name,
-        ...[bare_us, granted_us, added_us].map((us) => show(us, 1)),
-      ]);
-      printTable([["A read of 1 KiB in memory", "Bare, µs", "Granted, µs", "Added, µs"], ...rows]);
-    }
-    if (hook) {
-      const rows = hook.map(({ name, ms, added_ms }) => [name, show(ms, 0), show(added_ms, 0)]);
-      printTable([["Claude Code's hook", "Start to exit, ms", "Added to Node, ms"], ...rows]);
-    }
-    if (audit) {
-      const intake = audit.intake.map((row) => [row.name, show(row.per_second, 0), show(row.of_floor, 1)]);
-      printTable([["", "Events a second", "Of the floor"], ...intake]);
-      const rows = audit.verifying.map(({ events, seconds, verifier_cpu_seconds, verifier_peak_mb }) => [
-        events,
-        ...[seconds, verifier_cpu_seconds, verifier_peak_mb].map((figure) => figure.toFixed(1)),
-      ]);
-      printTable([
-        ["Events exported and verified, once", "Seconds", "Verifier's CPU, s", "Its peak memory, MB"],
-        ...rows,
-      ]);
-    }
+const results = {};
+for (const name of parts) {
+  const { measure, print, needsLinux } = await import(`./measures/${name}.mjs`);
+  if (needsLinux && process.platform !== "linux") {
+    console.error(`\nSkipping ${name}, which reads Linux's /proc.`);
+    continue;
   }
-} finally {
-  await Promise.all(servers.map((server) => server.stop()));
-  rmSync(folder, { recursive: true, force: true });
+  console.error(`\nMeasuring ${name}`);
+  const [lab, start] = [new Lab(), performance.now()];
+  try {
+    results[name] = await measure({ ...settings, tools }, lab);
+  } catch (error) {
+    // What the other parts measure is still worth having.
+    console.error(error);
+    process.exitCode = 1;
+  }
+  await lab.close();
+  console.error(`  took ${Math.round((performance.now() - start) / 1000)} s`);
+  if (!json && results[name]) print(results[name]);
 }
+
+if (json) console.log(JSON.stringify({ machine, ...settings, ...results }, null, 2));
+else if (parts.length > 1) printAims(Object.values(results).flatMap(({ aims = [] }) => aims));

@@ -1,73 +1,86 @@
-// The servers under test, each on loopback with its state on disk.
-import { spawn } from "node:child_process";
+// Workers under test, on workerd: on loopback, with their state on disk.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
 import { Miniflare } from "miniflare";
+import { Countersign } from "../dist/client.js";
+import { bundle, inBench } from "./source.mjs";
 
-const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+export const CLI = inBench("../dist/cli/main.js");
 
-export const CLI = here("../dist/cli/main.js");
+const CLASSES = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
+const SECRETS = { ROOT_KEY: randomBytes(32).toString("hex"), MASTER_SECRET: randomBytes(32).toString("hex") };
 
-export async function startCountersign(folder) {
-  const args = [CLI, "serve", "--json", "--port", "0", "--data", folder];
-  const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "inherit"] });
-  await once(createInterface({ input: child.stdout }), "line", { signal: AbortSignal.timeout(30_000) });
-  const credentials = JSON.parse(readFileSync(join(folder, "credentials.json"), "utf8"));
-  return { ...credentials, stop: () => child.kill() && once(child, "exit") };
-}
-
-export async function startFloor(folder) {
-  const { outputFiles } = await build({
-    entryPoints: [here("floor-worker.mjs")],
-    bundle: true,
-    format: "esm",
-    external: ["cloudflare:*"],
-    write: false,
-  });
-  const miniflare = new Miniflare({
-    modules: [{ type: "ESModule", path: "floor.js", contents: outputFiles[0].text }],
-    compatibilityDate: "2026-04-26",
-    durableObjects: { FLOOR: { className: "Floor", useSQLite: true } },
-    durableObjectsPersist: folder,
-    unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
-    cf: false,
-  });
-  return { url: (await miniflare.unsafeGetDirectURL()).origin, stop: () => miniflare.dispose() };
-}
-
-/** The built Worker, and beside it one that reaches its logs directly: real calls would take many minutes to fill one. */
-export async function startWithIntake(folder) {
-  const [ROOT_KEY, MASTER_SECRET] = [randomBytes(32).toString("hex"), randomBytes(32).toString("hex")];
-  const worker = (name, file) => ({
+/** Requests reach it directly, as with `countersign serve`: Miniflare's own entry point is a costly proxy. */
+function worker(name, contents, options) {
+  return {
     name,
-    modules: [{ type: "ESModule", path: `${name}.js`, contents: readFileSync(here(file), "utf8") }],
+    modules: [{ type: "ESModule", path: `${name}.js`, contents }],
     compatibilityDate: "2026-04-26",
     unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
+    ...options,
+  };
+}
+
+/** A Worker with the service's bindings, in an isolate of its own. The one named "countersign" holds the objects. */
+export function serviceWorker(name = "countersign", contents = readFileSync(inBench("../dist/worker.js"), "utf8")) {
+  const scriptName = name === "countersign" ? undefined : "countersign";
+  const objects = Object.entries(CLASSES).map(([key, className]) => [key, { className, scriptName, useSQLite: true }]);
+  return worker(name, contents, {
+    bindings: SECRETS,
+    durableObjects: Object.fromEntries(objects),
+    kvNamespaces: ["SNAPSHOTS"],
   });
-  const classes = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
-  const objects = Object.entries(classes).map(([binding, className]) => [binding, { className, useSQLite: true }]);
+}
+
+/** One workerd process. `url` is the first Worker's, and `complaints` gathers what the process prints. */
+export async function startWorkers(lab, workers = [serviceWorker()], options = {}) {
+  // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
+  let latest;
+  const noteChild = (message) => {
+    latest = message.process;
+  };
+  subscribe("child_process", noteChild);
+
+  const server = { folder: lab.folder(), complaints: [] };
+  const complain = (line) => {
+    // NOSENTRY is how workerd marks what is routine.
+    if (line.includes("warning: NOSENTRY")) return;
+    server.complaints.push(line);
+    console.error(line);
+  };
   const miniflare = new Miniflare({
-    workers: [
-      {
-        ...worker("countersign", "../dist/worker.js"),
-        bindings: { ROOT_KEY, MASTER_SECRET },
-        durableObjects: Object.fromEntries(objects),
-        kvNamespaces: ["SNAPSHOTS"],
-      },
-      {
-        ...worker("intake", "intake-worker.mjs"),
-        durableObjects: { AUDIT_LOG: { className: "AuditLog", scriptName: "countersign", useSQLite: true } },
-      },
-    ],
-    durableObjectsPersist: folder,
+    workers,
+    durableObjectsPersist: server.folder,
     cf: false,
+    host: "127.0.0.1",
+    handleRuntimeStdio(...streams) {
+      server.pid = latest.pid;
+      for (const input of streams) createInterface({ input }).on("line", complain);
+    },
+    ...options,
   });
+  const stop = lab.own(() => miniflare.dispose());
   const urlOf = async (name) => (await miniflare.unsafeGetDirectURL(name)).origin;
-  const [url, intakeUrl] = [await urlOf("countersign"), await urlOf("intake")];
-  return { url, intakeUrl, root_key: ROOT_KEY, stop: () => miniflare.dispose() };
+  const url = await urlOf(workers[0].name).finally(() => unsubscribe("child_process", noteChild));
+  return { ...server, url, urlOf, inspectorUrl: () => miniflare.getInspectorURL(), stop };
+}
+
+export async function startFloor(lab) {
+  const durableObjects = { FLOOR: { className: "Floor", useSQLite: true } };
+  return startWorkers(lab, [worker("floor", await bundle("workers/floor.mjs"), { durableObjects })]);
+}
+
+let tenants = 0;
+
+/** A new tenant, with clients for an admin and for a host that also executes. `key` is the host's. */
+export async function newTenant({ url }, configuration) {
+  const id = `bench-${tenants++}`;
+  const { admin_key } = await new Countersign({ url, key: SECRETS.ROOT_KEY }).createTenant({ id });
+  const admin = new Countersign({ url, key: admin_key });
+  if (configuration) await admin.publish(configuration);
+  const keyFor = async (fields) => (await admin.createKey({ name: "bench", ...fields })).key;
+  const key = await keyFor({ roles: ["host", "executor"] });
+  return { id, url, admin, keyFor, key, host: new Countersign({ url, key }) };
 }

@@ -1,11 +1,13 @@
 // How fast a log takes events in, beside the platform's floor, and what it costs to export and verify a long one.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { Countersign } from "../dist/client.js";
-import { EVENTS_PER_CALL, Ledger } from "./events.mjs";
-import { measure, open } from "./load.mjs";
-import { CLI } from "./servers.mjs";
-import { floorCalls } from "./workload.mjs";
+import { Countersign } from "../../dist/client.js";
+import { EVENTS_PER_CALL, Ledger } from "../events.mjs";
+import { alternate, number, printTable, ratio, show, spread } from "../figures.mjs";
+import { connected, throughput, timed } from "../load.mjs";
+import { CLI, newTenant, serviceWorker, startFloor, startWorkers } from "../servers.mjs";
+import { bundle } from "../source.mjs";
+import { floorTarget } from "../targets.mjs";
 
 const LEDGERS = 64;
 const CONNECTIONS = 8;
@@ -20,9 +22,9 @@ const INTAKE_CASES = [
 const REPORT_USAGE = 'process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))';
 
 /** One tenant's log, and the ledgers that feed it. */
-async function newLog({ url, intakeUrl, root_key }, id) {
-  const { admin_key } = await new Countersign({ url, key: root_key }).createTenant({ id });
-  const { key } = await new Countersign({ url, key: admin_key }).createKey({ name: "bench", roles: ["auditor"] });
+async function newLog(server) {
+  const { id, url, keyFor } = await newTenant(server);
+  const [key, intakeUrl] = [await keyFor({ roles: ["auditor"] }), await server.urlOf("intake")];
   return { id, url, intakeUrl, key, ledgers: Array.from({ length: LEDGERS }, () => new Ledger()), events: 0 };
 }
 
@@ -32,38 +34,35 @@ async function feed(log, { calls, batches }) {
   const queues = Array.from({ length: CONNECTIONS }, () => []);
   for (let n = 0; n < batches; n++) queues[n % CONNECTIONS].push(log.ledgers[n % LEDGERS].batch(calls));
 
-  const start = performance.now();
-  await Promise.all(
-    queues.map(async (queue) => {
-      const socket = await open(log.intakeUrl);
+  const send = (queue) =>
+    connected(log.intakeUrl, async (socket) => {
       for (const { chain, seq, lines } of queue) {
-        const answer = await socket.post({ path: `/${log.id}/${chain}`, body: lines });
+        const answer = await socket.send({ path: `/${log.id}/${chain}`, body: lines });
         const { known } = JSON.parse(answer);
         if (known?.seq !== seq || known.forked) throw new Error(`A batch was not taken: ${answer.slice(0, 500)}`);
       }
-      socket.close();
-    }),
-  );
+    });
+  const ms = await timed(() => Promise.all(queues.map(send)));
   const events = batches * calls * EVENTS_PER_CALL;
   log.events += events;
-  return events / ((performance.now() - start) / 1000);
+  return events / (ms / 1000);
 }
 
-async function measureIntake(floor, server, { rounds, seconds }, spread) {
-  const log = await newLog(server, "intake");
+async function measureIntake(floor, server, { rounds, seconds }) {
+  const log = await newLog(server);
   await feed(log, INTAKE_CASES[0]);
-  const measured = [];
-  for (let round = 1; round <= rounds; round++) {
-    console.error(`Round ${round} of ${rounds}`);
-    const rates = [await measure(floorCalls(floor, LEDGERS), { connections: 32, warmUp: 1, seconds })];
-    for (const each of INTAKE_CASES) rates.push(await feed(log, each));
-    measured.push(rates);
-  }
-  const names = INTAKE_CASES.map(({ calls }) => `One log, ${calls * EVENTS_PER_CALL} events a batch`);
-  return ["The floor, 64 objects (requests)", ...names].map((name, n) => ({
+  const cases = [
+    { name: "The floor, 64 objects (requests)", rate: () => throughput(floor, { warmUp: 1, seconds: seconds / 2 }) },
+    ...INTAKE_CASES.map((each) => ({
+      name: `One log, ${each.calls * EVENTS_PER_CALL} events a batch`,
+      rate: () => feed(log, each),
+    })),
+  ];
+  const samples = await alternate(rounds, cases, ({ rate }) => rate());
+  return cases.map(({ name }, n) => ({
     name,
-    per_second: spread(measured.map((rates) => rates[n])),
-    of_floor: spread(measured.map((rates) => rates[n] / rates[0])),
+    per_second: spread(samples[n]),
+    of_floor: ratio(samples[n], samples[0]),
   }));
 }
 
@@ -86,10 +85,10 @@ async function exportAndVerify({ url, key }) {
 }
 
 async function measureVerifying(server, most) {
-  const log = await newLog(server, "long");
+  const log = await newLog(server);
   const measured = [];
   for (const size of [Math.ceil(most / 10), most]) {
-    console.error(`Filling a log to ${size} events, and verifying it`);
+    console.error(`  filling a log to ${number(size)} events, and verifying it`);
     while (log.events < size) {
       const missing = Math.ceil((size - log.events) / (BUSY_CALLS * EVENTS_PER_CALL));
       await feed(log, { calls: BUSY_CALLS, batches: Math.min(missing, LEDGERS) });
@@ -99,9 +98,29 @@ async function measureVerifying(server, most) {
   return measured;
 }
 
-export async function measureAudit(floor, server, settings, spread) {
+export async function measure(settings, lab) {
+  const floor = floorTarget(await startFloor(lab));
+  // Real calls would take many minutes to fill a log, so a second Worker reaches it directly.
+  const server = await startWorkers(lab, [
+    serviceWorker(),
+    serviceWorker("intake", await bundle("workers/intake.mjs")),
+  ]);
   return {
-    intake: await measureIntake(floor, server, settings, spread),
+    intake: await measureIntake(floor, server, settings),
     verifying: await measureVerifying(server, settings.events),
   };
+}
+
+export function print({ intake, verifying }) {
+  printTable(
+    ["The audit log", "Events a second", "Of the floor"],
+    intake.map(({ name, per_second, of_floor }) => [name, show(per_second), show(of_floor, 1)]),
+  );
+  printTable(
+    ["Events exported and verified, once", "Seconds", "Verifier's CPU, s", "Its peak memory, MB"],
+    verifying.map(({ events, seconds, verifier_cpu_seconds, verifier_peak_mb }) => [
+      number(events),
+      ...[seconds, verifier_cpu_seconds, verifier_peak_mb].map((figure) => number(figure, 1)),
+    ]),
+  );
 }

@@ -1,6 +1,8 @@
 // What the tool host adds to one side effect: resolving the path, the pipeline, the grant and the record.
-import { Countersign } from "../dist/client.js";
-import { memoryFs, ToolHost, workspaceFiles } from "../dist/host/index.js";
+import { memoryFs, ToolHost, workspaceFiles } from "../../dist/host/index.js";
+import { printTable, show, spread } from "../figures.mjs";
+import { EVERYTHING } from "../policy.mjs";
+import { newTenant, startWorkers } from "../servers.mjs";
 
 const ROOT = "/home/ada/project";
 const FILES = 100;
@@ -19,7 +21,7 @@ async function time(read) {
   return ((performance.now() - start) * 1000) / READS;
 }
 
-export async function measureHost({ url, root_key }, { rounds }, spread) {
+export async function measure({ rounds }, lab) {
   const file = new TextEncoder().encode("x".repeat(1024));
   const fs = memoryFs(Object.fromEntries(Array.from({ length: FILES }, (_, n) => [`${ROOT}/${pathOf(n)}`, file])));
   const decoder = new TextDecoder();
@@ -29,16 +31,14 @@ export async function measureHost({ url, root_key }, { rounds }, spread) {
     run: (_, { fs }) => time((path) => fs.readText(path)),
   };
 
-  const { admin_key } = await new Countersign({ url, key: root_key }).createTenant({ id: "host" });
-  const admin = new Countersign({ url, key: admin_key });
-  await admin.publish({ tools: [tool.definition], policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] } });
-  const { key } = await admin.createKey({ name: "bench", roles: ["host", "executor"] });
+  const policy = { rules: [{ id: "all", effect: "allow", tools: "*" }] };
+  const tenant = await newTenant(await startWorkers(lab), { tools: [tool.definition], policy });
 
-  const measured = [];
+  const cases = [];
   for (const [name, resources] of SCOPES) {
-    const intent = { tools: "*", capabilities: "*", resources };
+    const intent = { ...EVERYTHING, resources };
     const claims = { subject: { id: name }, intent, workspace: { root: ROOT } };
-    const session = await new Countersign({ url, key }).openSession(claims);
+    const session = await tenant.host.openSession(claims);
     const host = new ToolHost({ session, root: ROOT, tools: [tool], backends: { fs }, policies: [workspaceFiles()] });
     const pairs = [];
     // The first two rounds warm up.
@@ -47,7 +47,17 @@ export async function measureHost({ url, root_key }, { rounds }, spread) {
     const [bare, granted, added] = [([one]) => one, ([, one]) => one, ([a, b]) => b - a].map((of) =>
       spread(pairs.slice(2).map(of)),
     );
-    measured.push({ name, bare_us: bare, granted_us: granted, added_us: added });
+    cases.push({ name, bare_us: bare, granted_us: granted, added_us: added });
   }
-  return measured;
+  return { cases };
+}
+
+export function print({ cases }) {
+  printTable(
+    ["A read of 1 KiB in memory", "Bare, µs", "Granted, µs", "Added, µs"],
+    cases.map(({ name, bare_us, granted_us, added_us }) => [
+      name,
+      ...[bare_us, granted_us, added_us].map((us) => show(us, 1)),
+    ]),
+  );
 }

@@ -1,0 +1,143 @@
+// Whether time grows in step with the size of the arguments, and how much memory the largest take.
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { WebSocket } from "undici";
+import { alternate, atMost, printAims, printNotes, printTable, ratio, show, spread, under } from "../figures.mjs";
+import { connected, timed } from "../load.mjs";
+import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
+import { openSessions, withReceipts } from "../targets.mjs";
+import { watchResident } from "../usage.mjs";
+
+export const needsLinux = true;
+
+const KiB = 1024;
+const SMALL = 400 * KiB;
+/** The body's limit, less room for the rest of the request. */
+const LARGE = 4096 * KiB - 2 * KiB;
+const ISOLATE_MB = 128;
+const CALLS_PER_ROUND = 4;
+
+const LINE = 'A line of a file, with a "quotation" in it, that an agent means to write.\n';
+const row = (n) => ({ id: 100_000 + n, name: `item-${100_000 + n}`, done: n % 2 === 0 ? true : null });
+const fitting = (bytes, item) => Math.floor(bytes / item.length);
+
+const SHAPES = [
+  {
+    name: "A long string",
+    argumentsOf: (bytes) => ({ text: LINE.repeat(fitting(bytes, JSON.stringify(LINE).slice(1, -1))) }),
+  },
+  {
+    name: "Many small values",
+    argumentsOf: (bytes) => ({
+      rows: Array.from({ length: fitting(bytes, `${JSON.stringify(row(0))},`) }, (_, n) => row(n)),
+    }),
+  },
+];
+
+const ROW = { id: { type: "integer" }, name: { type: "string", maxLength: 64 }, done: { type: ["boolean", "null"] } };
+const properties = { text: { type: "string" }, rows: { type: "array", items: { type: "object", properties: ROW } } };
+const configuration = {
+  tools: [
+    {
+      name: "payments.upload",
+      inputSchema: { type: "object", properties },
+      capabilities: ["data.write"],
+      effect: "write",
+    },
+  ],
+  policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] },
+};
+
+/** The result takes arguments, and gives a function that makes a new call with them. */
+async function callerOf(server) {
+  const tenant = await newTenant(server, configuration);
+  const [{ token }] = await openSessions(tenant, ["uploader"]);
+  return (args) => {
+    const body = JSON.stringify({ session_token: token, tool: "payments.upload", arguments: args, consume: true });
+    const request = { path: "/v1/authorize", key: tenant.key, body };
+    return () =>
+      connected(server.url, async (socket) => withReceipts(await socket.send({ ...request, attempt: randomUUID() })));
+  };
+}
+
+/** The megabytes that V8's inspector reports in use before `work`, and the most that it reports until just after. */
+async function watchHeap(server, work) {
+  const socket = new WebSocket(new URL("/core:user:countersign", await server.inspectorUrl()));
+  await once(socket, "open");
+  let id = 0;
+  const used = () =>
+    new Promise((resolve) => {
+      socket.onmessage = ({ data }) => {
+        const { id: answered, result } = JSON.parse(data);
+        if (answered === id) resolve((result.usedSize + (result.backingStorageSize ?? 0)) / 1e6);
+      };
+      socket.send(JSON.stringify({ id: ++id, method: "Runtime.getHeapUsage" }));
+    });
+
+  const before = await used();
+  let peak = before;
+  let working = true;
+  const watch = async () => {
+    while (working) peak = Math.max(peak, await used());
+    return { before, seen: Math.max(peak, await used()) };
+  };
+  const watching = watch();
+  await work();
+  working = false;
+  return watching.finally(() => socket.close());
+}
+
+/** One call of the largest size, in a process that has made only a tiny one. */
+async function memoryFor({ argumentsOf }, lab) {
+  const server = await startWorkers(lab, [serviceWorker()], { inspectorPort: 0 });
+  const callWith = await callerOf(server);
+  await callWith(argumentsOf(KiB))();
+  const risen = watchResident(server.pid);
+  const { before, seen } = await watchHeap(server, callWith(argumentsOf(LARGE)));
+  const peak = before + risen();
+  await server.stop();
+  return { seen, peak };
+}
+
+export async function measure({ rounds }, lab) {
+  const callWith = await callerOf(await startWorkers(lab));
+  const calls = SHAPES.flatMap(({ argumentsOf }) => [SMALL, LARGE].map((bytes) => callWith(argumentsOf(bytes))));
+  // A mean, so that each size bears the collection of its own garbage.
+  const time = async (call) => {
+    let ms = 0;
+    for (let n = 0; n < CALLS_PER_ROUND; n++) ms += await timed(call);
+    return ms / CALLS_PER_ROUND;
+  };
+  for (const call of calls) await time(call);
+  const times = await alternate(rounds, calls, time);
+  const memory = await alternate(rounds, SHAPES, (shape) => memoryFor(shape, lab));
+
+  const cases = SHAPES.map(({ name }, n) => ({
+    name,
+    small_ms: spread(times[2 * n]),
+    large_ms: spread(times[2 * n + 1]),
+    heap_seen_mb: spread(memory[n].map(({ seen }) => seen)),
+    peak_mb: spread(memory[n].map(({ peak }) => peak)),
+  }));
+  const aims = cases.flatMap(({ name, peak_mb }, n) => [
+    atMost(`${name}: time at 4 MiB, of that at 400 KiB`, ratio(times[2 * n + 1], times[2 * n]), 12),
+    under(`${name}: peak memory at 4 MiB, MB`, peak_mb, ISOLATE_MB),
+  ]);
+  return { cases, aims };
+}
+
+export function print({ cases, aims }) {
+  printTable(
+    ["Large arguments", "400 KiB, ms", "4 MiB, ms", "Heap seen at 4 MiB, MB", "Peak memory, MB"],
+    cases.map(({ name, small_ms, large_ms, heap_seen_mb, peak_mb }) => [
+      name,
+      ...[small_ms, large_ms, heap_seen_mb, peak_mb].map((figure) => show(figure, 1)),
+    ]),
+  );
+  printAims(aims);
+  printNotes(
+    "The inspector sees the isolate's heap only between turns of JavaScript, so the true peak is that or more.",
+    "Peak memory is the heap before the call, plus the rise of workerd's resident memory at its highest. That errs high:",
+    "it includes garbage, which a limit would have had collected, and memory that is not the isolate's.",
+  );
+}

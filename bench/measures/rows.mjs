@@ -1,0 +1,95 @@
+// What a call is billed for in all the objects together, from its decision until its ledger has forgotten it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { alternate, atMost, number, printAims, printNotes, printTable, show, spread } from "../figures.mjs";
+import { CONNECTIONS, complete } from "../load.mjs";
+import { configurationOf, TOOLS } from "../policy.mjs";
+import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
+import { bundle } from "../source.mjs";
+import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../targets.mjs";
+
+/** Counts vary far less than times do. */
+const MOST_ROUNDS = 3;
+const CALLS_FOR_EACH_SECOND = 500;
+const CLEAN_UP_MS = 120_000;
+const KINDS = ["rows_written", "rows_read", "requests", "alarms"];
+
+function withBudget({ tools, policy }) {
+  const counter = { id: "spent", tools: TOOLS, per: "subject", amount: "args.amount", window: "24h" };
+  const rule = { id: "budget", effect: "deny", tools: TOOLS, when: { counter: { id: "spent", above: 1e12 } } };
+  return { tools, policy: { counters: [counter], rules: [...policy.rules, rule] } };
+}
+
+const CASES = [
+  { name: "No outcome reported", configuration: configurationOf(), outcomes: false },
+  { name: "With its outcome", configuration: configurationOf(), outcomes: true },
+  { name: "With its outcome and a counter", configuration: withBudget(configurationOf()), outcomes: true },
+];
+
+const ask = async ({ url }, what) => (await fetch(`${url}/meter/${what}`, { method: "POST" })).json();
+
+/** Runs every alarm, however far ahead, until no object has one. */
+async function finishChores(server) {
+  for (const deadline = Date.now() + CLEAN_UP_MS; await ask(server, "skip"); await sleep(50)) {
+    if (Date.now() > deadline) throw new Error("The objects never ran out of alarms.");
+  }
+}
+
+/** Answers with a function that gives a count for each call, in one class of object or in all. */
+async function count(server, { configuration, outcomes }, wanted) {
+  const tenant = await newTenant(server, configuration);
+  const ids = subjectIds("counted");
+  // A subject's tables are made once in its life, so an earlier session does that.
+  for (const session of await openSessions(tenant, ids)) await session.close();
+  await finishChores(server);
+
+  const before = await ask(server, "counts");
+  const sessions = await openSessions(tenant, ids);
+  const calls = await complete(countersignTarget(tenant, sessions, { outcomes }), wanted);
+  await Promise.all(sessions.map((session) => session.close()));
+  await finishChores(server);
+  const after = await ask(server, "counts");
+
+  return (kind, classes = Object.keys(after)) =>
+    classes.reduce((sum, name) => sum + after[name][kind] - before[name][kind], 0) / calls;
+}
+
+export async function measure({ rounds, seconds }, lab) {
+  const server = await startWorkers(lab, [serviceWorker("countersign", await bundle("workers/metered.mjs"))]);
+  const calls = CALLS_FOR_EACH_SECOND * seconds;
+  const samples = await alternate(Math.min(rounds, MOST_ROUNDS), CASES, (each) => count(server, each, calls));
+  if (server.complaints.length > 0) throw new Error("An object failed, so its counts cannot be trusted.");
+
+  const cases = CASES.map(({ name }, n) => {
+    const perCall = (...which) => spread(samples[n].map((counted) => counted(...which)));
+    return {
+      name,
+      ...Object.fromEntries(KINDS.map((kind) => [kind, perCall(kind)])),
+      ledger_rows_written: perCall("rows_written", ["Ledger"]),
+      log_rows_written: perCall("rows_written", ["AuditLog"]),
+    };
+  });
+  return {
+    calls,
+    cases,
+    aims: cases.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
+  };
+}
+
+export function print({ calls, cases, aims }) {
+  const table = (heading, keys) =>
+    printTable(
+      heading,
+      cases.map((each) => [each.name, ...keys.map((key) => show(each[key], 2))]),
+    );
+  table(
+    ["For each call", "Rows written", "In ledgers", "In the log"],
+    ["rows_written", "ledger_rows_written", "log_rows_written"],
+  );
+  table(["For each call", "Rows read", "Requests to objects", "Alarms"], ["rows_read", "requests", "alarms"]);
+  printAims(aims);
+  printNotes(
+    `${number(calls)} calls on ${CONNECTIONS} connections, in ${SUBJECTS} sessions that are opened, closed and swept within the count.`,
+    "Rows are as SQLite's cursors report them, with indexes and deletes, and one more for each alarm that is set.",
+    "The clock is put forward until no alarm is left. Fewer calls to a drain mean more rows, and alarms, for each.",
+  );
+}
