@@ -1,4 +1,6 @@
-// Draws calls a second as bars, from the output of --json: node bench/chart.mjs results.json > docs/performance.svg
+// Draws calls a second as bars, from the benchmark's JSON:
+//   npm run -s bench -- --json > results.json
+//   npm run -s bench:chart results.json > docs/performance.svg
 import { readFileSync } from "node:fs";
 import { number } from "./figures.mjs";
 

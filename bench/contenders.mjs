@@ -1,9 +1,9 @@
 // The floor, Countersign and the peers' servers, started together and shown to decide alike.
-import { statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { connected } from "./load.mjs";
 import { startCerbos } from "./peers/cerbos.mjs";
 import { startOpa } from "./peers/opa.mjs";
-import { checkAgreement, configurationOf, INTENT, payer } from "./policy.mjs";
+import { checkAgreement, configurationOf, INTENT, payer, TOOLS } from "./policy.mjs";
 import { newTenant, startFloor, startWorkers } from "./servers.mjs";
 import { floorTarget, inTurn, nextCall, subjectIds } from "./targets.mjs";
 
@@ -46,7 +46,9 @@ export async function startContenders(lab) {
   const peers = started.filter(({ skipped }) => !skipped);
 
   const agreed = await checkAgreement(serviceEngine(await newTenant(server, configurationOf())), peers.map(peerEngine));
-  for (const { name, log } of peers) if (statSync(log).size === 0) throw new Error(`${name} logs no decisions.`);
+  for (const { name, log } of peers) {
+    if (!readFileSync(log, "utf8").includes(TOOLS[0])) throw new Error(`${name} logs no decisions.`);
+  }
   const notes = [
     `The peers first agreed with Countersign on ${agreed} calls, which make each of the 100 rules fire.`,
     "The peers keep no state: they decide and write a log line, and neither consume a call nor wait for a disk.",

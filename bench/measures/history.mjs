@@ -1,14 +1,21 @@
 // Whether a subject's past makes its calls dearer.
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, atMost, number, printAims, printNotes, printTable, ratio, show, spread } from "../figures.mjs";
-import { CONNECTIONS, complete, throughput } from "../load.mjs";
+import { CONNECTIONS, connected, throughput } from "../load.mjs";
 import { configurationOf, TOOLS } from "../policy.mjs";
 import { newTenant, startWorkers } from "../servers.mjs";
 import { countersignTarget, DRAIN_SETTLE_SECONDS, openSessions } from "../targets.mjs";
 
 const PAST_CALLS = 100_000;
 const GRANTS = 1000;
+
+/** On one connection: batches on many would outrun one ledger's drain, and it would refuse them. */
+function addCalls(tenant, sessions) {
+  const { url, exchange } = countersignTarget(tenant, sessions, { batch: 50 });
+  return connected(url, async (socket) => {
+    for (let made = 0; made < PAST_CALLS; ) made += await exchange(socket);
+  });
+}
 
 /** Half allow and half deny, evenly over the tools that are called, and each for one request that never comes. */
 async function addGrants({ admin }, subject) {
@@ -23,9 +30,11 @@ export async function measure({ rounds, seconds }, lab) {
   // The session stays open, so the ledger forgets none of its calls.
   const old = await openSessions(tenant, ["old"]);
   console.error(`  making ${number(PAST_CALLS)} calls and ${number(GRANTS)} grants`);
-  await complete(countersignTarget(tenant, old, { batch: 32 }), PAST_CALLS);
+  await addCalls(tenant, old);
   await addGrants(tenant, "old");
-  await sleep(DRAIN_SETTLE_SECONDS * 1000);
+  // The past finishes draining, while a third subject warms up the path of single calls.
+  const warming = countersignTarget(tenant, await openSessions(tenant, ["warming"]));
+  await throughput(warming, { warmUp: 0, seconds: DRAIN_SETTLE_SECONDS });
 
   const cases = [
     { name: "A new subject", sessions: (round) => openSessions(tenant, [`new-${round}`]) },
