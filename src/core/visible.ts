@@ -1,5 +1,8 @@
-/** Control characters, line separators, and the invisible ones that reorder or hide text. */
-export const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+/**
+ * Control characters, the invisible ones that reorder or hide text, and every separator but the plain space. Other
+ * spaces look like that one, and a shell does not part words at them.
+ */
+export const UNSEEN = /(?! )[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 /** Spells out unseen characters as JSON does, so that JSON text stays JSON and keeps its value. */
 export function visible(text: string): string {

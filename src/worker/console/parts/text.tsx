@@ -5,8 +5,6 @@ import type { Resource } from "../../../../schemas/resources.ts";
 import { writeJson } from "../../../core/json/write.ts";
 import { UNSEEN } from "../../../core/visible.ts";
 
-/** Other spaces look like a plain one, and a shell does not part words at them. */
-const MARKED = new RegExp(`${UNSEEN.source}|(?! )\\p{Zs}`, "gu");
 /** What is shown of a long text before its fold. A dot would stop at a carriage return, and fold a short text. */
 const SHOWN = /^(?:[^\n]{0,400}\n){0,5}[^\n]{0,400}/u;
 const SHOWN_CHARACTERS = 500;
@@ -29,11 +27,11 @@ function codeOf(character: string): string {
 export function Text({ children: text, keepsLines }: { children: string; keepsLines?: boolean }) {
   const isKept = (character: string) => keepsLines && (character === "\n" || character === "\t");
   if (text.length > LAID_OUT_CHARACTERS) {
-    return <bdi>{text.replace(MARKED, (character) => (isKept(character) ? character : codeOf(character)))}</bdi>;
+    return <bdi>{text.replace(UNSEEN, (character) => (isKept(character) ? character : codeOf(character)))}</bdi>;
   }
   const parts: Child[] = [];
   let from = 0;
-  for (const { 0: character, index } of text.matchAll(MARKED)) {
+  for (const { 0: character, index } of text.matchAll(UNSEEN)) {
     if (isKept(character)) continue;
     parts.push(text.slice(from, index), <mark title="A character that is not visible">{codeOf(character)}</mark>);
     from = index + character.length;
