@@ -85,10 +85,8 @@ export const Signature = v.pipe(
   v.regex(/^[\w-]{85}[AQgw]$/, "must be an Ed25519 signature: 64 bytes in unpadded base64url"),
 );
 export const Cursor = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"));
-export const Pointer = v.pipe(
-  text("message_length"),
-  v.regex(/^(\/([^/~]|~[01])*)+$/, "must be a JSON Pointer, such as /amount"),
-);
+export const POINTER = /^(\/([^/~]|~[01])*)+$/;
+export const Pointer = v.pipe(text("message_length"), v.regex(POINTER, "must be a JSON Pointer, such as /amount"));
 const SLUG = /^[A-Za-z0-9._-]{1,128}$/;
 export const Slug = v.pipe(v.string(), v.regex(SLUG, "must be 1 to 128 letters, digits, dots, dashes or underscores"));
 

@@ -1,7 +1,6 @@
 import * as v from "valibot";
-import { described, nonEmptyList, optional, Slug, text } from "./primitives.ts";
+import { described, nonEmptyList, optional, POINTER, Slug, text } from "./primitives.ts";
 
-const POINTER = /^(\/([^/~]|~[01])*)+$/;
 const TEMPLATE = /^[^{}]*(\{(\/([^/~{}*]|~[01])*)+\}[^{}]*)+$/;
 
 export const Access = v.picklist(["read", "write"]);
@@ -10,6 +9,11 @@ export type Access = v.InferOutput<typeof Access>;
 /** Whether a declaration's `from` is a template. If not, it is a JSON Pointer. */
 export function isTemplate(from: string): boolean {
   return from.includes("{/");
+}
+
+/** The pointers to the arguments that a declaration's `from` reads. */
+export function pointersIn(from: string): string[] {
+  return isTemplate(from) ? (from.match(/(?<=\{)[^}]+/g) ?? []) : [from];
 }
 
 /** Says which arguments of a tool name something in the world. */

@@ -20,3 +20,6 @@ export const Scope = v.strictObject({
   ),
 });
 export type Scope = v.InferOutput<typeof Scope>;
+
+/** The widest scope. */
+export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" } as const;

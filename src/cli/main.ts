@@ -1,8 +1,7 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
 import { didYouMean } from "../core/nearest.ts";
 import { type Command, Failure, WrongUse } from "./command.ts";
-import { MANIFEST_FILE } from "./package-files.ts";
+import { packageVersion } from "./package-files.ts";
 import { print, printError, printJson, table } from "./terminal.ts";
 
 /** A command is loaded only when it is run, so that none pays for another's imports. */
@@ -41,7 +40,7 @@ const HELP = [
 
 async function dispatch(name: string | undefined, args: string[]): Promise<void> {
   if (name === undefined) throw new WrongUse("Name a command.", HELP);
-  if (name === "--version") return print(JSON.parse(readFileSync(MANIFEST_FILE, "utf8")).version);
+  if (name === "--version") return print(packageVersion());
   if (name === "help" && args[0] !== undefined) return dispatch(args[0], ["--help"]);
   if (name === "help" || name === "--help" || name === "-h") return print(...HELP);
 

@@ -1,7 +1,8 @@
 import type { DecisionReason } from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
+import { sleep } from "./abort.ts";
 import { isChallenge } from "./answers.ts";
-import { type Connection, isLost, type RequestOptions, sleep } from "./connection.ts";
+import { type Connection, isLost, type RequestOptions } from "./connection.ts";
 
 export interface WaitOptions extends RequestOptions {
   /** Milliseconds to wait for a person. Until the challenge ends, if absent. */

@@ -1,11 +1,10 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import { writeJson } from "../core/json/write.ts";
+import { sleep, unlessAborted } from "./abort.ts";
 import { isProblem } from "./answers.ts";
 import { CountersignError, Refused } from "./errors.ts";
 import { randomId } from "./ids.ts";
 import { readJson } from "./json.ts";
-
-export { randomId };
 
 /** Where the service is, and how patient to be with it. */
 export interface ConnectionOptions {
@@ -233,27 +232,6 @@ export function isLost(error: unknown): boolean {
   const { code, status = 0 } = error;
   const fromGateway = code === "unexpected_response" && status >= 502;
   return fromGateway || code === "unreachable" || code === "timeout" || code === "unavailable";
-}
-
-/** A new promise, which an abort also rejects with its reason. */
-export function unlessAborted<Value>(
-  signal: AbortSignal | undefined,
-  start: (resolve: (value: Value) => void, reject: (error: unknown) => void) => void,
-): Promise<Value> {
-  let abort: () => void;
-  return new Promise<Value>((resolve, reject) => {
-    abort = () => reject(signal?.reason);
-    signal?.throwIfAborted();
-    signal?.addEventListener("abort", abort);
-    start(resolve, reject);
-  }).finally(() => signal?.removeEventListener("abort", abort));
-}
-
-export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  let timer: ReturnType<typeof setTimeout>;
-  return unlessAborted<void>(signal, (resolve) => {
-    timer = setTimeout(resolve, ms);
-  }).finally(() => clearTimeout(timer));
 }
 
 /**

@@ -3,7 +3,6 @@ import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
-import { writeJson } from "../core/json/write.ts";
 import { Administration } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
@@ -16,6 +15,7 @@ import {
   type Sent,
 } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
+import { argumentsText } from "./json.ts";
 import { listPage, type Page } from "./pages.ts";
 import type { Arguments, Report } from "./session.ts";
 
@@ -171,6 +171,6 @@ export class Countersign extends Administration {
 }
 
 function toPresentation({ token, subject, tool, arguments: args, authorizationId, cwd }: PresentedCall): object {
-  const arguments_json = typeof args === "string" ? args : writeJson(args);
+  const arguments_json = argumentsText(args);
   return { token, subject, tool, arguments_json, authorization_id: authorizationId, cwd };
 }

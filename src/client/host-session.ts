@@ -1,9 +1,10 @@
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
-import { writeJson } from "../core/json/write.ts";
-import { type Connection, type ConnectionOptions, randomId, type Sent } from "./connection.ts";
+import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
+import { randomId } from "./ids.ts";
+import { argumentsText } from "./json.ts";
 import { type Arguments, type CallOptions, type RunOptions, Session, toWire } from "./session.ts";
 
 export interface AssertOptions extends RunOptions {
@@ -59,7 +60,7 @@ export class HostSession extends Session {
    * `no_grant_found`, and `decision.challenge` is the challenge that stays open, if the session has anyone to ask.
    */
   async assertAllowed(tool: string, args: Arguments, options: AssertOptions = {}): Promise<Receipt> {
-    const text = typeof args === "string" ? args : writeJson(args);
+    const text = argumentsText(args);
     const call = { ...options, callId: options.callId ?? randomId() };
     try {
       if (call.wait !== undefined) return await this.obtainReceipt(tool, text, call);

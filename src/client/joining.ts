@@ -4,8 +4,9 @@
  */
 import type { Decision, Decisions, ReasonCode } from "../../schemas/calls.ts";
 import { writeJson } from "../core/json/write.ts";
+import { unlessAborted } from "./abort.ts";
 import { areDecisions, isDecision } from "./answers.ts";
-import { type Connection, isLost, newAttempt, type RequestOptions, unlessAborted } from "./connection.ts";
+import { type Connection, isLost, newAttempt, type RequestOptions } from "./connection.ts";
 import { CountersignError, Refused } from "./errors.ts";
 
 interface Waiting extends RequestOptions {
@@ -113,7 +114,7 @@ export class Joiner {
     } catch (error) {
       group.unanswered ||= isLost(error);
       // After a lost answer the calls may be spent, and under a new key each would pass for a replay.
-      if (joined && !lost && isRefusal(error)) again = calls;
+      if (joined && !lost && wasTurnedAway(error)) again = calls;
       else for (const { reject } of calls) reject(error);
     }
     for (const { signal } of calls) signal?.removeEventListener("abort", leave);
@@ -141,7 +142,7 @@ function split(calls: Waiting[]): Waiting[][] {
 }
 
 /** Whether the service, or a gateway before it, turned a request away: perhaps for its size, or for one call in it. */
-function isRefusal(error: unknown): boolean {
+function wasTurnedAway(error: unknown): boolean {
   const status = (error instanceof CountersignError && error.status) || 0;
   return error instanceof Refused || (status >= 400 && status < 500);
 }

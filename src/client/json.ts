@@ -1,5 +1,6 @@
 import type { Json } from "../../schemas/json.ts";
 import { fits64Bits } from "../core/json/bounds.ts";
+import { writeJson } from "../core/json/write.ts";
 import { randomId } from "./ids.ts";
 
 /**
@@ -23,4 +24,9 @@ export function readJson(text: string): Json {
   return JSON.parse(marked, (_, part: unknown) =>
     typeof part === "string" && part.startsWith(mark) ? BigInt(part.slice(mark.length)) : part,
   );
+}
+
+/** A call's arguments as they are sent. A model's own text is left as it is. */
+export function argumentsText(args: object | string): string {
+  return typeof args === "string" ? args : writeJson(args);
 }

@@ -13,7 +13,6 @@ import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Scope } from "../../schemas/scope.ts";
 import type { OutputLabel } from "../../schemas/vocabulary.ts";
-import { writeJson } from "../core/json/write.ts";
 import { areDecisions, isChallenge } from "./answers.ts";
 import { challengePath, deadlineOf, denialBy, pollChallenge, type WaitOptions } from "./challenges.ts";
 import {
@@ -22,12 +21,12 @@ import {
   isLost,
   newAttempt,
   type RequestOptions,
-  randomId,
   type Sent,
 } from "./connection.ts";
 import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
+import { randomId } from "./ids.ts";
 import { Joiner } from "./joining.ts";
-import { readJson } from "./json.ts";
+import { argumentsText, readJson } from "./json.ts";
 
 export interface SessionOptions extends ConnectionOptions {
   /** The session's token, from the host that opened it. */
@@ -124,7 +123,7 @@ export class Session {
     execute: (approved: Approved<Args>, receipt: Receipt) => Result | PromiseLike<Result>,
   ): Promise<Result> {
     // Taken before the first await. From here on, nothing that the caller does to `args` matters.
-    const text = typeof args === "string" ? args : writeJson(args);
+    const text = argumentsText(args);
     const receipt = await this.obtainReceipt(tool, text, options);
 
     let status: OutcomeReport["status"] = "failed";
@@ -259,6 +258,6 @@ export function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
     parent,
   } = call;
   // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
-  const arguments_json = typeof args === "string" ? args : writeJson(args);
+  const arguments_json = argumentsText(args);
   return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
 }

@@ -4,6 +4,7 @@ import { ADDRESS_LENGTH, type DecisionID, type SessionID } from "../../schemas/i
 import type { CallOutcome } from "../../schemas/problems.ts";
 import type { Resource } from "../../schemas/resources.ts";
 import type { Scenario } from "../../schemas/scenario.ts";
+import { EVERYTHING } from "../../schemas/scope.ts";
 import type { InfluenceLabel, Outcome } from "../../schemas/vocabulary.ts";
 import { nobodyToAsk } from "./approval/challenge.ts";
 import { assess, type CallClaim } from "./assess.ts";
@@ -43,8 +44,6 @@ export interface Rehearsed {
   /** Lets an allowed or approved call happen: it moves the counters, and labels the session. A denied one does nothing. */
   run(outcome: CallOutcome): void;
 }
-
-const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" } as const;
 
 /**
  * Decides calls with no service, through the same stages. Counters and influence are kept in memory.

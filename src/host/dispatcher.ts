@@ -4,9 +4,9 @@ import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { OutputLabel } from "../../schemas/vocabulary.ts";
 import { ApprovalPending, CountersignError } from "../client/errors.ts";
+import { argumentsText } from "../client/json.ts";
 import type { Arguments, RunOptions, Session } from "../client/session.ts";
 import { parseStored } from "../core/json/parse.ts";
-import { writeJson } from "../core/json/write.ts";
 import { didYouMean } from "../core/nearest.ts";
 import { exceeds } from "./classification.ts";
 import { narrow } from "./envelope.ts";
@@ -59,7 +59,7 @@ export class Dispatcher {
     }
     expectUsable(args, options);
     // Taken before the first await. From here on, nothing that the caller does to `args` matters.
-    const text = typeof args === "string" ? args : writeJson(args);
+    const text = argumentsText(args);
 
     const attributes = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name };
     const about = { name: `execute_tool ${name}`, attributes, parent: parent?.call.span };

@@ -61,7 +61,7 @@ function wrap(text: string, width: number): string[] {
   return [...lines, line];
 }
 
-/** Quotes any text but a plain word, so that its ends can be seen. */
+/** Quotes any text but a plain word, so that its ends can be seen. A colon is not plain here: it ends a name. */
 function word(text: string): string {
   return /^[\w@./-]+$/.test(text) ? text : writeJson(text);
 }

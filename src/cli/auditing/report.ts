@@ -1,7 +1,8 @@
 /** A verification's findings, for a person. */
 import { BOUNDS } from "../../audit/bounds.ts";
 import type { ExportReport, Fault, Progress, Signer, Unchecked, VerifiedLog } from "../../audit/index.ts";
-import { counted, word } from "../terminal.ts";
+import { counted } from "../../core/counted.ts";
+import { word } from "../terminal.ts";
 
 export function progressLine({ log, done, size }: Progress): string {
   return `Log ${log}: ${done.toLocaleString("en")} of ${counted(size, "event")} (${Math.floor((100 * done) / size)}%)`;

@@ -1,8 +1,10 @@
 import { parse } from "node:path";
+import { counted } from "../../core/counted.ts";
 import { runTestFiles, TEST_FILE } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
-import { findingLine, readConfiguration } from "../configuration/file.ts";
-import { counted, print, printError, printJson } from "../terminal.ts";
+import { findingLine } from "../configuration/document.ts";
+import { readConfiguration } from "../configuration/file.ts";
+import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign check [FILE] [--strict] [--json]
 

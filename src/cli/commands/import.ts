@@ -5,6 +5,7 @@ import { checkConfiguration } from "../../core/release/configuration.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { changeLines } from "../configuration/changes.ts";
 import { readConfiguration } from "../configuration/file.ts";
+import { exitAfter } from "../ending.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftTools } from "../importing/draft.ts";
 import { editedText } from "../importing/edit.ts";
@@ -67,12 +68,7 @@ async function readList(
     throw new WrongUse("Name one file that holds a tools/list, or put a server's command after --.");
   }
   const { readLiveList } = await import("../importing/live-list.ts");
-  return readLiveList(command, args, seconds).finally(exitWhenDone);
-}
-
-/** A process that the server left behind may hold its pipes open, and would keep this one waiting for ever. */
-function exitWhenDone(): void {
-  setTimeout(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())), 1000).unref();
+  return readLiveList(command, args, seconds).finally(() => exitAfter(1000));
 }
 
 function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options): void {

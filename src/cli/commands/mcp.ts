@@ -5,6 +5,7 @@ import { NewSession } from "../../../schemas/sessions.ts";
 import type { Countersign } from "../../client/index.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
+import { exitAfter, stopSignal } from "../ending.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { readOptions } from "../options.ts";
 import { Catalog } from "../proxying/catalog.ts";
@@ -82,7 +83,8 @@ export async function run(args: string[]): Promise<void> {
       await child.end();
       await relay.close();
       await session.close();
-      exitWhenDone();
+      // The client may still hold the input open, and a request that was given up on may still be under way.
+      exitAfter(0);
     }
   };
   await withService("host", values.data, guard, CONNECTION);
@@ -93,15 +95,4 @@ function readWorkspace(directory: string): Workspace {
     throw new WrongUse("--workspace must name a directory.");
   }
   return localWorkspace(realpathSync(directory));
-}
-
-function stopSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
-  });
-}
-
-/** The client may still hold the input open, and a request that was given up on may still be under way. */
-function exitWhenDone(): void {
-  setImmediate(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())));
 }

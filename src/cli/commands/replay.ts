@@ -1,13 +1,15 @@
 import { createReadStream, statSync } from "node:fs";
 import { Timestamp } from "../../../schemas/primitives.ts";
+import { counted } from "../../core/counted.ts";
 import { readFormat } from "../../core/format.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { readArgs, WrongUse } from "../command.ts";
-import { findingLine, readConfiguration } from "../configuration/file.ts";
+import { findingLine } from "../configuration/document.ts";
+import { readConfiguration } from "../configuration/file.ts";
 import { readRecording } from "../replaying/recording.ts";
 import { Replay } from "../replaying/replay.ts";
 import { decisionLine, type Replayed, summaryLines } from "../replaying/report.ts";
-import { counted, print, printError, printJson } from "../terminal.ts";
+import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign replay CALLS.jsonl --config NEW [--against OLD] [options]
 

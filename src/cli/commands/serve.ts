@@ -1,8 +1,11 @@
+import { EVERYTHING } from "../../../schemas/scope.ts";
 import { Refused } from "../../client/index.ts";
 import { runTestFiles } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
-import { type ConfigurationFile, findingLine, readConfiguration } from "../configuration/file.ts";
+import { findingLine } from "../configuration/document.ts";
+import { type ConfigurationFile, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
+import { stopSignal } from "../ending.ts";
 import { signInLink } from "../local/console-key.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 import { type LocalServer, startLocalServer } from "../local/server.ts";
@@ -30,8 +33,6 @@ const OPTIONS = {
   config: { type: "string" },
   example: { type: "boolean" },
 } as const;
-
-const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" } as const;
 
 export async function run(args: string[]): Promise<void> {
   const { values } = readArgs(args, OPTIONS);
@@ -63,15 +64,6 @@ export async function run(args: string[]): Promise<void> {
   } finally {
     await server.stop();
   }
-}
-
-/** Takes the place of Miniflare's handlers, which exit at once: before workerd is gone and the folder is released. */
-function stopSignal(): Promise<"stopped"> {
-  return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-      process.removeAllListeners(signal).on(signal, () => resolve("stopped"));
-    }
-  });
 }
 
 /** Makes the file the active release, and returns that release's number. */

@@ -1,8 +1,7 @@
 import { NewTenant } from "../../../schemas/tenants.ts";
-import { paginate, type Tenant } from "../../client/index.ts";
 import { readArgs, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
-import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
 
 export const help = `Usage: countersign tenants [list]
@@ -35,10 +34,7 @@ export async function run(args: string[]): Promise<void> {
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
-  const items: Tenant[] = [];
-  await withService("root", values.data, async (root) => {
-    for await (const tenant of paginate((cursor) => root.listTenants(cursor))) items.push(tenant);
-  });
+  const items = await withService("root", values.data, (root) => listAll((cursor) => root.listTenants(cursor)));
 
   if (values.json) return printJson({ items });
   print(...table([["ID", "CREATED"], ...items.map(({ id, created_at }) => [id, created_at])]));

@@ -3,8 +3,6 @@ import { checkConfiguration, type ReleaseDraft } from "../../core/release/config
 import { Failure } from "../command.ts";
 import { findingLine, type LocatedFinding, readDocument } from "./document.ts";
 
-export { findingLine, type LocatedFinding };
-
 /** A configuration file that passed every check. */
 export interface ConfigurationFile {
   /** The document as written, to publish. */

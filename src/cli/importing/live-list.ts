@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
 import { Client, type RequestOptions } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { isJsonObject } from "../../../schemas/json.ts";
 import { Failure, failedWith, WrongUse } from "../command.ts";
-import { MANIFEST_FILE } from "../package-files.ts";
+import { packageVersion } from "../package-files.ts";
 import type { ToolList } from "./saved-list.ts";
 import { MAX_PAGES, serverEnvironment } from "./server.ts";
 
@@ -28,7 +27,7 @@ export async function readLiveList(command: string, args: string[], timeoutSecon
   const deadline = { timeout, signal: AbortSignal.timeout(timeout) };
   // Some legacy servers never answer the probe for a newer revision, so it must leave time for their handshake.
   const client = new Client(
-    { name: "countersign", version: JSON.parse(readFileSync(MANIFEST_FILE, "utf8")).version },
+    { name: "countersign", version: packageVersion() },
     { versionNegotiation: { mode: "auto", probe: { timeoutMs: timeout / 2 } } },
   );
   try {

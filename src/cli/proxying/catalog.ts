@@ -6,7 +6,7 @@ import {
 import * as v from "valibot";
 import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { randomId } from "../../client/connection.ts";
+import { randomId } from "../../client/ids.ts";
 import type { Countersign, ToolDefinition } from "../../client/index.ts";
 import { canonicalJson, writeJson } from "../../core/json/write.ts";
 import { failedWith } from "../command.ts";

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
-import { randomId } from "../../client/connection.ts";
+import { randomId } from "../../client/ids.ts";
 import type { Countersign, OutcomeReport } from "../../client/index.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";

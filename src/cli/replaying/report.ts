@@ -1,7 +1,8 @@
 /** A replay's results, as lines for a person. */
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { counted, table } from "../terminal.ts";
+import { counted } from "../../core/counted.ts";
+import { table } from "../terminal.ts";
 import type { Summary, Verdict } from "./replay.ts";
 
 /** The decision on one line of the recording. */

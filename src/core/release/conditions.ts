@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyCondition } from "../../../schemas/policy.ts";
 import type { ResourcePredicate } from "../../../schemas/resources.ts";
-import { coversName } from "../authority/names.ts";
+import { coversName, type NamePatterns } from "../authority/names.ts";
 import { didYouMean } from "../nearest.ts";
 import { checkExpression } from "../policy/cel/check.ts";
 import { patternFault } from "../resources/patterns.ts";
@@ -18,6 +18,11 @@ export interface Surroundings {
   readonly kinds: ReadonlySet<string>;
   readonly counters: readonly CounterDeclaration[];
   readonly constants: JsonObject;
+}
+
+/** The surroundings of a rule or a counter that applies only to these tools. */
+export function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"): Surroundings {
+  return { ...surroundings, tools: surroundings.tools.filter(({ name }) => coversName(tools, name)) };
 }
 
 export interface ConditionNode {

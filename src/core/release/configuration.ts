@@ -5,15 +5,14 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import { list } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
-import { isTemplate } from "../../../schemas/resources.ts";
+import { pointersIn } from "../../../schemas/resources.ts";
 import { BUILT_IN_CAPABILITIES, type Capability } from "../../../schemas/vocabulary.ts";
-import { coversName, type NamePatterns } from "../authority/names.ts";
 import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import type { CompiledSchema } from "../registry/schema/compile.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
 import { kindsOf } from "../resources/patterns.ts";
-import { checkCel, checkCondition, type Surroundings } from "./conditions.ts";
+import { checkCel, checkCondition, narrowed, type Surroundings } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Place } from "./findings.ts";
 import { checkPointer } from "./pointers.ts";
@@ -105,8 +104,7 @@ function checkTool(tool: ToolDeclaration, place: Place, everything: Surroundings
   if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), place.at("factsSchema"), tool);
   for (const [index, pointer] of tool.secret?.entries() ?? []) checkPointer(pointer, place.at("secret", index), [tool]);
   for (const [index, { from }] of tool.resources?.entries() ?? []) {
-    const pointers = isTemplate(from) ? (from.match(/(?<=\{)[^}]+/g) ?? []) : [from];
-    for (const pointer of pointers) checkPointer(pointer, place.at("resources", index, "from"), [tool]);
+    for (const pointer of pointersIn(from)) checkPointer(pointer, place.at("resources", index, "from"), [tool]);
   }
   for (const [index, output] of tool.output?.entries() ?? []) {
     if (typeof output === "object") checkCondition(output.when, place.at("output", index, "when"), surroundings);
@@ -143,10 +141,6 @@ function checkPolicy(
     place.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
     checkRule(rule, place.at("rules", index), narrowed(surroundings, rule.tools));
   }
-}
-
-function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"): Surroundings {
-  return { ...surroundings, tools: surroundings.tools.filter(({ name }) => coversName(tools, name)) };
 }
 
 function checkCounter(counter: CounterDeclaration, place: Place, surroundings: Surroundings): void {

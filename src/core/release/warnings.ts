@@ -2,9 +2,8 @@
 import { fromPointer } from "../../../schemas/json.ts";
 import type { PolicyCondition, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import type { Finding } from "../../../schemas/problems.ts";
-import { isTemplate, type ResourcePredicate } from "../../../schemas/resources.ts";
-import { coversName } from "../authority/names.ts";
-import { checkCel, nodesOf, type Surroundings } from "./conditions.ts";
+import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
+import { checkCel, narrowed, nodesOf, type Surroundings } from "./conditions.ts";
 import { warnOfCoverage } from "./coverage.ts";
 import { Place } from "./findings.ts";
 import { type Tool, ToolSets } from "./tool-sets.ts";
@@ -94,7 +93,7 @@ function warnOfCap(
 }
 
 function warnOfSecrets({ secret = [], resources = [] }: Tool, place: Place): void {
-  const sources = resources.flatMap(({ from }) => (isTemplate(from) ? (from.match(/(?<=\{)[^}]+/g) ?? []) : from));
+  const sources = resources.flatMap(({ from }) => pointersIn(from));
   for (const [index, pointer] of secret.entries()) {
     if (!sources.some((source) => overlap(fromPointer(source), fromPointer(pointer)))) continue;
     const message = `${pointer} is also a resource, and resources are shown and logged unmasked. Keep it as only one.`;
@@ -110,11 +109,10 @@ function overlap(a: readonly string[], b: readonly string[]): boolean {
  * Each expression was checked alone, but its guard may be another leaf. `all` and `any` pass over an error just as `&&`
  * and `||` do, so the condition is checked again as one expression.
  */
-function guardedElsewhere(reads: Finding[], { when, tools = "*" }: PolicyRule, everything: Surroundings): Finding[] {
+function guardedElsewhere(reads: Finding[], { when, tools }: PolicyRule, everything: Surroundings): Finding[] {
   if (reads.length === 0 || !when || when.expr) return [];
   const whole = new Place();
-  const surroundings = { ...everything, tools: everything.tools.filter(({ name }) => coversName(tools, name)) };
-  checkCel(asExpression(when), "bool", whole, surroundings);
+  checkCel(asExpression(when), "bool", whole, narrowed(everything, tools));
   if (whole.errors.length > 0) return [];
   const fieldOf = ({ message }: Finding) => message.split(" may be absent")[0];
   const remaining = new Set(whole.warnings.map(fieldOf));

@@ -26,9 +26,9 @@ export function escapeStars(text: string): string {
 }
 
 /** Whether `glob` matches everything that `value` stands for. */
-export function fits(glob: string, value: string): boolean {
-  if (isLiteral(glob)) return glob === value;
-  const [first = "", ...middle] = glob.split(WILD);
+export function fits(glob: string, value: string, wild = WILD): boolean {
+  if (!glob.includes(wild)) return glob === value;
+  const [first = "", ...middle] = glob.split(wild);
   const last = middle.pop() ?? "";
   if (!value.startsWith(first)) return false;
   let from = first.length;

@@ -5,7 +5,6 @@ import { html } from "hono/html";
 import { secureHeaders } from "hono/secure-headers";
 import { files } from "#console-assets";
 import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
-import { Refused as RefusedByApi } from "../../client/index.ts";
 import { readBytes } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Service } from "../service.ts";
@@ -20,14 +19,17 @@ import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
 import { releasePages } from "./pages/releases.tsx";
 import { sessionPages } from "./pages/session.tsx";
+import { signingPages } from "./pages/signing.tsx";
 import { webhookPages } from "./pages/webhooks.tsx";
 import { Layout, tabsFor } from "./parts/layout.tsx";
 import { Text } from "./parts/text.tsx";
 import { type Door, type Send, signIn, signOut, visitorAt } from "./sign-in.tsx";
 import type { Page, View, Visit, Visitor } from "./visit.ts";
+import { isRefused } from "./visit.ts";
 
 export const PAGES: readonly Page[] = [
   ...inboxPages,
+  ...signingPages,
   ...challengePages,
   ...activityPages,
   ...eventPages,
@@ -132,7 +134,7 @@ async function route({ c, href, fields }: Door, visitor: Visitor, path: string):
 }
 
 function explain(error: unknown): View {
-  if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
+  if (!isRefused(error)) throw error;
   const [status, title] = PROBLEMS[error instanceof Refused ? error.refusal.refused : error.code];
   const body = (
     <section class="card stack">

@@ -8,7 +8,7 @@ import { admit } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn, readSignIn } from "../credentials/sign-in.ts";
 import { Refused, reach } from "../http/problem.ts";
 import type { Service } from "../service.ts";
-import { Notice } from "./parts/layout.tsx";
+import { Notice } from "./parts/blocks.tsx";
 import { field, type View, type Visit, type Visitor } from "./visit.ts";
 
 /** Hands a request to the API, within this isolate. */

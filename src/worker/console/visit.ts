@@ -1,8 +1,9 @@
 import type { Context } from "hono";
 import type { Child } from "hono/jsx";
 import type { Key } from "../../../schemas/tenants.ts";
-import { type Countersign, Refused } from "../../client/index.ts";
+import { type Countersign, Refused as RefusedByApi } from "../../client/index.ts";
 import type { CONSOLE_ROLES } from "../credentials/sign-in.ts";
+import { Refused } from "../http/problem.ts";
 
 export type ConsoleRole = (typeof CONSOLE_ROLES)[number];
 
@@ -76,6 +77,11 @@ export function names(visit: Visit, name: string): string[] | undefined {
 
 export function unlessMissing<T>(pending: Promise<T>): Promise<T | undefined> {
   return pending.catch((error) =>
-    error instanceof Refused && error.code === "not_found" ? undefined : Promise.reject(error),
+    error instanceof RefusedByApi && error.code === "not_found" ? undefined : Promise.reject(error),
   );
+}
+
+/** Whether the page itself, or the API behind it, refused what was asked. */
+export function isRefused(error: unknown): error is Refused | RefusedByApi {
+  return error instanceof Refused || error instanceof RefusedByApi;
 }

@@ -1,4 +1,4 @@
-import type { SessionPass } from "../../../durable-objects/ledger/sessions.ts";
+import type { FullSession, SessionPass } from "../../../durable-objects/ledger/sessions.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key, Role } from "../../../schemas/tenants.ts";
 import type { Lease } from "../cache/heads.ts";
@@ -121,6 +121,11 @@ function isLongEnded({ expiresAt }: SessionCredential): boolean {
 /** Whether every one of these keys is still live. */
 export function areLive({ head }: Lease, keys: readonly string[]): boolean {
   return keys.every((id) => head.keys.has(id));
+}
+
+/** A session has also ended once a key behind it is revoked, which its ledger cannot know. */
+export function sessionStatus(lease: Lease, { status, record }: FullSession): FullSession["status"] {
+  return status === "open" && !areLive(lease, record.keys) ? "closed" : status;
 }
 
 /** The pass that a session's token gives at the ledger, outside `authorize`. A key needs none. */

@@ -1,5 +1,8 @@
 import type { Context } from "hono";
+import type { Remote } from "../../../durable-objects/bindings.ts";
+import type { Visit } from "../../../durable-objects/ledger/books.ts";
 import type { Executor, Presented } from "../../../durable-objects/ledger/consume.ts";
+import type { Ledger } from "../../../durable-objects/ledger/ledger.ts";
 import { NewLabels } from "../../../schemas/actions.ts";
 import { OutcomeReport, Presentation, Receipt, RecordedOutcome, Verification } from "../../../schemas/calls.ts";
 import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
@@ -14,18 +17,30 @@ import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts
 import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { type Accepted, askLedger } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { IDEMPOTENCY_HEADER } from "./authorize.ts";
 
+interface Request {
+  readonly c: Context;
+  readonly service: Service;
+  readonly caller: Caller;
+  readonly body: Presentation;
+}
+
+/** Takes a presentation to the ledger that issued its authorization. */
+async function submit<Answer extends object>(
+  request: Request,
+  ask: (ledger: Remote<Ledger>, visit: Visit, presented: Presented) => Promise<Answer>,
+): Promise<Accepted<Answer>> {
+  const { service, caller, body } = request;
+  const presented = await present(request);
+  const address = addressOf(presented.token.id);
+  return askLedger(service, caller, address, (ledger, visit) => ask(ledger, visit, presented), [body.tool]);
+}
+
 /** Checks a token's signature, and digests the arguments that the executor is about to use. The ledger compares. */
-async function present(request: {
-  c: Context;
-  service: Service;
-  caller: Caller;
-  body: Presentation;
-}): Promise<Presented> {
-  const { c, service, caller, body } = request;
+async function present({ c, service, caller, body }: Request): Promise<Presented> {
   const pass = passOf(caller);
   service.trace?.enter("verify");
   const claims = await readAuthorization(caller, body.token);
@@ -87,13 +102,7 @@ export const consumeRoutes = [
       headers: IDEMPOTENCY_HEADER,
       response: Receipt,
     },
-    async (request) => {
-      const presented = await present(request);
-      const address = addressOf(presented.token.id);
-      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.consume(visit, presented), [
-        request.body.tool,
-      ]);
-    },
+    (request) => submit(request, (ledger, visit, presented) => ledger.consume(visit, presented)),
   ),
 
   route(
@@ -107,13 +116,7 @@ export const consumeRoutes = [
       bodyLimit: "call_body_bytes",
       response: Verification,
     },
-    async (request) => {
-      const presented = await present(request);
-      const address = addressOf(presented.token.id);
-      return askLedger(request.service, request.caller, address, (ledger, visit) => ledger.verify(visit, presented), [
-        request.body.tool,
-      ]);
-    },
+    (request) => submit(request, (ledger, visit, presented) => ledger.verify(visit, presented)),
   ),
 
   route(

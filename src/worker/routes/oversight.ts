@@ -6,7 +6,7 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { MILLION, plainMeter } from "../../core/policy/counters.ts";
 import { Logs } from "../audit/logs.ts";
 import { summarize } from "../audit/summary.ts";
-import { areLive, type KeyCaller } from "../credentials/caller.ts";
+import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
 import { pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
@@ -29,7 +29,7 @@ async function overviewOf({
     ledger.survey(visit, id, meters),
   );
 
-  const { claims, keys, createdAt } = session.record;
+  const { claims, createdAt } = session.record;
   const budgets = (counters ?? []).map(({ id: counter, per, window }, at) => {
     const total = totals[at];
     const caps = rules.flatMap(({ effect, shadow, when }) =>
@@ -43,7 +43,7 @@ async function overviewOf({
     subject: claims.subject.id,
     mode: claims.mode ?? "prompt",
     intent: claims.intent,
-    status: session.status === "open" && !areLive(caller, keys) ? "closed" : session.status,
+    status: sessionStatus(caller, session),
     created_at: timestamp(createdAt),
     expires_at: timestamp(session.expiresAt),
     influence,

@@ -9,7 +9,7 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { IntentRenewal, NewInfluence, NewSession, RecordedInfluence, SessionState } from "../../../schemas/sessions.ts";
 import { pinTools } from "../../core/authority/claims.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
-import { areLive, type KeyCaller } from "../credentials/caller.ts";
+import { areLive, type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
@@ -18,7 +18,7 @@ import type { Service } from "../service.ts";
 
 function stateOf(service: Service, caller: KeyCaller, session: FullSession): SessionState {
   const { record } = session;
-  const status = session.status === "open" && !areLive(caller, record.keys) ? "closed" : session.status;
+  const status = sessionStatus(caller, session);
   return {
     id: session.id,
     token: status === "open" ? mintSessionToken(caller.keyring, session, caller.credential) : undefined,

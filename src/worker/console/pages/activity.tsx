@@ -2,10 +2,10 @@ import * as v from "valibot";
 import { EventQuery, EventType } from "../../../../schemas/audit.ts";
 import { Span, type Summary } from "../../../../schemas/oversight.ts";
 import { expectFormat } from "../../http/input.ts";
+import { Empty, More, Rows } from "../parts/blocks.tsx";
 import { Chart } from "../parts/chart.tsx";
 import { EventRow } from "../parts/events.tsx";
 import { Input } from "../parts/forms.tsx";
-import { Empty, More, Rows } from "../parts/layout.tsx";
 import { field, get, type Visit } from "../visit.ts";
 
 const SPANS = { "2h": "2 hours", "24h": "24 hours", "7d": "7 days" };

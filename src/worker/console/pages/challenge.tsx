@@ -1,11 +1,9 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
-import { Refused as RefusedByApi } from "../../../client/index.ts";
-import { Refused } from "../../http/problem.ts";
 import { AnswerForm, responseFrom } from "../parts/answer.tsx";
+import { Facts, Notice, toneOf } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
-import { Facts, Notice, toneOf } from "../parts/layout.tsx";
 import { Code, Codes, Resources, shortId, Text, Time } from "../parts/text.tsx";
-import { get, post, type View, type Visit } from "../visit.ts";
+import { get, isRefused, post, type View, type Visit } from "../visit.ts";
 
 const ENDINGS = {
   approved: "Approved. The agent can now go on.",
@@ -35,7 +33,7 @@ export const challengePages = [
       await api.respond(id, await responseFrom(visit));
       return href(`/challenges/${id}`);
     } catch (error) {
-      if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
+      if (!isRefused(error)) throw error;
       return { ...view(visit, await api.getChallenge(id), error.message), status: 409 };
     }
   }),

@@ -1,7 +1,7 @@
 import { SessionID } from "../../../../schemas/ids.ts";
 import { expectFormat } from "../../http/input.ts";
+import { Act } from "../parts/blocks.tsx";
 import { Input } from "../parts/forms.tsx";
-import { Act } from "../parts/layout.tsx";
 import { field, get, post } from "../visit.ts";
 
 export const controlPages = [

@@ -1,6 +1,7 @@
 import { ProofQuery } from "../../../../schemas/logs.ts";
 import { expectFormat } from "../../http/input.ts";
-import { assetOf, Facts } from "../parts/layout.tsx";
+import { Facts } from "../parts/blocks.tsx";
+import { assetOf } from "../parts/layout.tsx";
 import { Resources, shortId, Time, Value } from "../parts/text.tsx";
 import { get } from "../visit.ts";
 

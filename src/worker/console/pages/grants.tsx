@@ -1,6 +1,7 @@
 import type { ListedGrant } from "../../../../schemas/grants.ts";
-import { Act, Badge, Empty, More, Rows } from "../parts/layout.tsx";
-import { count, Patterns, shortId, Text, Time } from "../parts/text.tsx";
+import { counted } from "../../../core/counted.ts";
+import { Act, Badge, Empty, More, Rows } from "../parts/blocks.tsx";
+import { Patterns, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, post, type Visit } from "../visit.ts";
 
 export const grantPages = [
@@ -54,7 +55,7 @@ function GrantRow({ visit: { key, can, href }, grant }: { visit: Visit; grant: L
               Calls on <Patterns of={resources} />
             </>
           )}
-          {uses !== undefined && `, ${count(uses, "use")} left`},{" "}
+          {uses !== undefined && `, ${counted(uses, "use")} left`},{" "}
           {expires_at ? (
             <>
               until <Time of={expires_at} />

@@ -1,13 +1,11 @@
 import type { Child } from "hono/jsx";
 import { type Key, NewKey, Role } from "../../../../schemas/tenants.ts";
-import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { visible } from "../../../core/visible.ts";
 import { expectFormat } from "../../http/input.ts";
-import { Refused } from "../../http/problem.ts";
+import { Act, Badge, Notice, Rows } from "../parts/blocks.tsx";
 import { Choices, Input } from "../parts/forms.tsx";
-import { Act, Badge, Notice, Rows } from "../parts/layout.tsx";
 import { Code, Codes, Text, Time } from "../parts/text.tsx";
-import { field, get, names, post, type View, type Visit } from "../visit.ts";
+import { field, get, isRefused, names, post, type View, type Visit } from "../visit.ts";
 
 export const keyPages = [
   get("/keys", ["admin"], (visit) => keys(visit)),
@@ -24,7 +22,7 @@ export const keyPages = [
       );
       return await keys({ ...visit, fields: new URLSearchParams() }, made);
     } catch (error) {
-      if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
+      if (!isRefused(error)) throw error;
       return { ...(await keys(visit, <Notice tone="deny">No key was made. {error.message}</Notice>)), status: 400 };
     }
   }),

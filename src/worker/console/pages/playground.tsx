@@ -1,16 +1,14 @@
 import { type Evaluation, EvaluationRequest, type RuleTrace } from "../../../../schemas/evaluation.ts";
 import { refusal } from "../../../../schemas/problems.ts";
 import { InfluenceLabel, PermissionMode } from "../../../../schemas/vocabulary.ts";
-import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { parseJson } from "../../../core/json/parse.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Refused } from "../../http/problem.ts";
+import { Badge, Empty, Notice, Rows, toneOf, Unpublished } from "../parts/blocks.tsx";
 import { Condition } from "../parts/condition.tsx";
 import { Choices, Input } from "../parts/forms.tsx";
-import { Badge, Empty, Notice, Rows, toneOf } from "../parts/layout.tsx";
 import { Resources, Text } from "../parts/text.tsx";
-import { field, get, names, post, unlessMissing, type View, type Visit } from "../visit.ts";
-import { Unpublished } from "./policy.tsx";
+import { field, get, isRefused, names, post, unlessMissing, type View, type Visit } from "../visit.ts";
 
 const VERDICTS = { allow: "Allowed", confirm: "A person would be asked", deny: "Denied" };
 
@@ -21,7 +19,7 @@ export const playgroundPages = [
     try {
       return await playground(visit, await visit.api.evaluate(callFrom(visit)));
     } catch (error) {
-      if (!(error instanceof Refused || error instanceof RefusedByApi)) throw error;
+      if (!isRefused(error)) throw error;
       return { ...(await playground(visit, error.message)), status: 400 };
     }
   }),
@@ -112,15 +110,15 @@ function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
         </textarea>
       </label>
       <div class="fields">
-        <Input visit={visit} name="subject" label="Subject" placeholder={"someone"} />
-        <Input visit={visit} name="groups" label="Groups" placeholder={"finance, staff"} />
+        <Input visit={visit} name="subject" label="Subject" placeholder="someone" />
+        <Input visit={visit} name="groups" label="Groups" placeholder="finance, staff" />
         {choice("mode", "Mode", PermissionMode.options, "prompt")}
       </div>
       <Choices visit={visit} name="influence" label="Influence" of={InfluenceLabel.options} />
       <details open={hasMore}>
         <summary>Workspace, facts, counters and attributes</summary>
         <div class="stack">
-          <Input visit={visit} name="workspace" label="Workspace" placeholder={"/home/ada/project"} />
+          <Input visit={visit} name="workspace" label="Workspace" placeholder="/home/ada/project" />
           <Input visit={visit} name="facts" label="Facts" placeholder={'{"status": "pending"}'} />
           <Input visit={visit} name="counters" label="Counters' totals" placeholder={'{"daily-spend": 900}'} />
           <Input visit={visit} name="attributes" label="The subject's attributes" placeholder={'{"desk": 4}'} />

@@ -1,17 +1,9 @@
 import type { ToolDefinition } from "../../../../schemas/configuration.ts";
 import type { PolicyRule } from "../../../../schemas/policy.ts";
+import { Badge, Empty, Facts, Rows, Unpublished } from "../parts/blocks.tsx";
 import { Condition, outline } from "../parts/condition.tsx";
-import { Badge, Empty, Facts, Rows } from "../parts/layout.tsx";
 import { Codes, Passage, Text, Value } from "../parts/text.tsx";
 import { get, unlessMissing, type Visit } from "../visit.ts";
-
-export function Unpublished() {
-  return (
-    <Empty title="Nothing is published">
-      Every call is denied until you run <code>countersign apply</code>.
-    </Empty>
-  );
-}
 
 export const policyPages = [
   get("/policy", ["admin", "auditor"], async ({ api }) => {

@@ -4,10 +4,9 @@ import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { writeJson } from "../../../core/json/write.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../../core/release/difference.ts";
 import { Refused } from "../../http/problem.ts";
-import { Act, Badge, Empty, Notice, Rows } from "../parts/layout.tsx";
+import { Act, Badge, Empty, Notice, Rows, Unpublished } from "../parts/blocks.tsx";
 import { Passage, Text, Time } from "../parts/text.tsx";
 import { field, get, post, type Visit } from "../visit.ts";
-import { Unpublished } from "./policy.tsx";
 
 const TONES = { added: "allow", changed: "confirm", removed: "deny" };
 

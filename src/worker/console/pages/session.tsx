@@ -1,8 +1,8 @@
 import { EventQuery } from "../../../../schemas/audit.ts";
 import type { SessionOverview } from "../../../../schemas/oversight.ts";
 import { expectFormat } from "../../http/input.ts";
+import { Act, Badge, Empty, Facts, More, Notice, Rows } from "../parts/blocks.tsx";
 import { EventRow } from "../parts/events.tsx";
-import { Act, Badge, Empty, Facts, More, Notice, Rows } from "../parts/layout.tsx";
 import { Code, Codes, Patterns, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, post, unlessMissing, type Visit } from "../visit.ts";
 

@@ -1,6 +1,7 @@
 import type { Delivery, Webhook } from "../../../../schemas/webhooks.ts";
-import { Act, Badge, Empty, More, Rows } from "../parts/layout.tsx";
-import { Code, count, shortId, Text, Time } from "../parts/text.tsx";
+import { counted } from "../../../core/counted.ts";
+import { Act, Badge, Empty, More, Rows } from "../parts/blocks.tsx";
+import { Code, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, post, type Visit } from "../visit.ts";
 
 export const webhookPages = [
@@ -85,7 +86,7 @@ function DeliveryRow({
         <Badge of={status} />
         <code>{challenge_id ? shortId(challenge_id) : `log ${log}`}</code>
         <span class="muted">
-          {count(attempts, "attempt")}
+          {counted(attempts, "attempt")}
           {last && `, the last ${last.status ?? last.error}`}
           {next_attempt_at && (
             <>

@@ -8,9 +8,9 @@ import { visible } from "../../../core/visible.ts";
 import { responderOf } from "../../credentials/responder.ts";
 import { expectFormat } from "../../http/input.ts";
 import { field, type Visit } from "../visit.ts";
+import { Notice } from "./blocks.tsx";
 import { needsSignature } from "./challenge.tsx";
 import { NoDefaultButton } from "./forms.tsx";
-import { Notice } from "./layout.tsx";
 import { Patterns } from "./text.tsx";
 
 export async function responseFrom(visit: Visit): Promise<NewResponse> {

@@ -1,7 +1,7 @@
 /** What the inbox and a challenge's own page both show. */
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { timeLeft } from "../time-left.ts";
-import { Badge } from "./layout.tsx";
+import { Badge } from "./blocks.tsx";
 import { Code, Codes, Text, Value } from "./text.tsx";
 
 const LABELS = {

@@ -1,6 +1,7 @@
 import type { Summary } from "../../../../schemas/oversight.ts";
 import { Outcome } from "../../../../schemas/vocabulary.ts";
-import { count, Time } from "./text.tsx";
+import { counted } from "../../../core/counted.ts";
+import { Time } from "./text.tsx";
 
 const WORDS = { allow: "Allowed", confirm: "Asked", deny: "Denied" };
 /** The least height of a bar that counts anything, in hundredths, so that one denial among thousands still shows. */
@@ -10,7 +11,7 @@ const SLIVER = 1.2;
 export function Chart({ steps }: Pick<Summary, "steps">) {
   const totalOf = (outcome: Outcome) => steps.reduce((sum, step) => sum + step[outcome], 0);
   const top = roundUp(Math.max(...steps.map(({ allow, confirm, deny }) => allow + confirm + deny)));
-  const said = Outcome.options.map((outcome) => `${WORDS[outcome]}: ${count(totalOf(outcome), "call")}`).join(". ");
+  const said = Outcome.options.map((outcome) => `${WORDS[outcome]}: ${counted(totalOf(outcome), "call")}`).join(". ");
 
   return (
     <figure class="chart">

@@ -1,7 +1,7 @@
 import type { ConditionTrace } from "../../../../schemas/evaluation.ts";
 import { isJsonObject } from "../../../../schemas/json.ts";
 import type { ConditionValue, PolicyCondition } from "../../../../schemas/policy.ts";
-import { Badge } from "./layout.tsx";
+import { Badge } from "./blocks.tsx";
 import { Code, Text } from "./text.tsx";
 
 type Node = Omit<ConditionTrace, "value" | "operands"> & { value?: ConditionValue; operands?: Node[] | undefined };

@@ -1,6 +1,6 @@
 import type { LoggedEvent } from "../../../../schemas/audit.ts";
 import type { Visit } from "../visit.ts";
-import { toneOf } from "./layout.tsx";
+import { toneOf } from "./blocks.tsx";
 import { Code, Text, Time } from "./text.tsx";
 
 const RESOURCES_SHOWN = 3;

@@ -2,6 +2,7 @@
 import type { Child } from "hono/jsx";
 import { isJsonObject } from "../../../../schemas/json.ts";
 import type { Resource } from "../../../../schemas/resources.ts";
+import { counted } from "../../../core/counted.ts";
 import { writeJson } from "../../../core/json/write.ts";
 import { UNSEEN } from "../../../core/visible.ts";
 
@@ -14,10 +15,6 @@ const SHOWN_NAME_CHARACTERS = 100;
 /** Past these, a value is shown as JSON text, which costs a page far less than an element for each part. */
 const LAID_OUT_DEPTH = 4;
 const LAID_OUT_CHARACTERS = 20_000;
-
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
 
 function codeOf(character: string): string {
   return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
@@ -48,7 +45,7 @@ export function Passage({ children: text }: { children: string }) {
       <Text keepsLines>{start}</Text>
       {rest && (
         <details>
-          <summary>Show the other {count(rest.length, "character")}</summary>
+          <summary>Show the other {counted(rest.length, "character")}</summary>
           <Text keepsLines>{rest}</Text>
         </details>
       )}
@@ -102,7 +99,7 @@ function Folded<Item>({ items, noun, list }: { items: readonly Item[]; noun: str
       {list(items.slice(0, SHOWN_ITEMS))}
       {rest.length > 0 && (
         <details>
-          <summary>Show the other {count(rest.length, noun)}</summary>
+          <summary>Show the other {counted(rest.length, noun)}</summary>
           {list(rest)}
         </details>
       )}
