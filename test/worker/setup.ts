@@ -2,14 +2,18 @@
 import { DurableObject } from "cloudflare:workers";
 import { afterAll } from "vitest";
 
-// For every call to an object it imports the Worker again, which asks Node whether the file has changed.
+// For every call to an object it imports the Worker again, which asks Node whether the file has changed. Alarms go on
+// after the last test, when Node no longer answers, so this stays in place, for all the files that share the runner.
 const runner = globalThis.__vitest_mocker__.moduleRunner;
-const load = runner.import;
-const loaded = new Map();
-runner.import = async (specifier) => {
-  if (!loaded.has(specifier)) loaded.set(specifier, await load.call(runner, specifier));
-  return loaded.get(specifier);
-};
+if (!Object.hasOwn(runner, "worker")) {
+  const load = runner.import.bind(runner);
+  runner.worker = undefined;
+  runner.import = async (specifier) => {
+    if (!specifier.endsWith("/src/worker/index.ts")) return load(specifier);
+    runner.worker ??= await load(specifier);
+    return runner.worker;
+  };
+}
 
 // For every new object it puts one more proxy around the class's prototype, so that each is slower to make than the last.
 const NativeProxy = Proxy;
@@ -24,6 +28,5 @@ globalThis.Proxy = new NativeProxy(NativeProxy, {
 });
 
 afterAll(() => {
-  runner.import = load;
   globalThis.Proxy = NativeProxy;
 });
