@@ -1,4 +1,4 @@
-export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
+export { EVERYTHING } from "../schemas/scope.ts";
 
 export function tool(name, properties = {}, more = {}) {
   return { name, inputSchema: { type: "object", properties }, capabilities: ["data.read"], effect: "read", ...more };

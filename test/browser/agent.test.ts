@@ -5,7 +5,8 @@ import { createServer, request } from "node:http";
 import { build } from "esbuild";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { double, readFile } from "../../src/host/index.ts";
-import { EVERYTHING, outputUntil, Server } from "../e2e/server.ts";
+import { outputUntil, Server } from "../e2e/server.ts";
+import { EVERYTHING } from "../fixtures.ts";
 import { useChromium } from "./chromium.ts";
 
 const EXAMPLE = "examples/browser-agent";

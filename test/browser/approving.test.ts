@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { DataFolder } from "../../src/cli/local/data-folder.ts";
 import { Countersign } from "../../src/client/index.ts";
-import { EVERYTHING, killGroup, outputUntil, STARTER_FILE, spawnCli, temporaryFolder } from "../e2e/server.ts";
+import { killGroup, outputUntil, STARTER_FILE, spawnCli, temporaryFolder } from "../e2e/server.ts";
+import { EVERYTHING } from "../fixtures.ts";
 import { agent, PHONE, useConsole } from "./console.ts";
 
 const { profile, tenant } = useConsole();

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseStored } from "../../src/core/json/parse.ts";
-import { EVERYTHING, Server } from "../e2e/server.ts";
+import { Server } from "../e2e/server.ts";
+import { EVERYTHING } from "../fixtures.ts";
 import { dataPath } from "./data.ts";
 
 const read = (...path) => readFileSync(dataPath(...path), "utf8");

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { EventType } from "../../schemas/audit.ts";
@@ -7,23 +7,23 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { PROBLEMS } from "../../schemas/problems.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
 import { ROUTES } from "../../src/worker/app.ts";
+import { shipped } from "../repository.ts";
 
 const root = new URL("../../", import.meta.url);
-const read = (path) => readFileSync(new URL(path, root), "utf8");
 const pages = readdirSync(new URL("docs", root))
   .filter((name) => name.endsWith(".md"))
   .map((name) => `docs/${name}`);
 
 test("the table of limits is the code's", () => {
   const units = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, s: 1, min: 60, h: 3600, d: 86_400 };
-  const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)];
+  const rows = [...shipped("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) ?(\w*) \|/gm)];
   expect(
     Object.fromEntries(rows.map(([, name, n, unit]) => [name, n.replaceAll(",", "") * (units[unit] ?? 1)])),
   ).toEqual(LIMITS);
 });
 
 test("the API's page has every route with its audience, and every code", () => {
-  const page = read("docs/api.md");
+  const page = shipped("docs/api.md");
   const routes = ROUTES.map(({ method, path, allow }) => `| \`${method} ${path}\` | ${allow.join(", ")} |`);
   const codes = [...ReasonCode.options, ...EventType.options, ...Object.keys(PROBLEMS)].map((code) => `\`${code}\``);
   expect([...routes, ...codes].filter((text) => !page.includes(text))).toEqual([]);
@@ -34,23 +34,23 @@ test("the page of stored records has every table", () => {
     name.endsWith(".ts"),
   );
   const tables = sources.flatMap((name) =>
-    [...read(`durable-objects/${name}`).matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table),
+    [...shipped(`durable-objects/${name}`).matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table),
   );
-  expect(tables.filter((table) => !read("docs/storage.md").includes(`\`${table}\``))).toEqual([]);
+  expect(tables.filter((table) => !shipped("docs/storage.md").includes(`\`${table}\``))).toEqual([]);
 });
 
 test("the policy page's configuration publishes", () => {
-  expect(checkConfiguration(parse(/```yaml\n(.*?)```/s.exec(read("docs/policy.md"))[1]))).toMatchObject({
+  expect(checkConfiguration(parse(/```yaml\n(.*?)```/s.exec(shipped("docs/policy.md"))[1]))).toMatchObject({
     ok: true,
     warnings: [],
   });
 });
 
 test("the README lists every page, and every link leads to a file", () => {
-  expect(pages.filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+  expect(pages.filter((page) => !shipped("README.md").includes(`(${page})`))).toEqual([]);
   for (const page of ["README.md", ...pages]) {
     const targets = [
-      ...read(page)
+      ...shipped(page)
         .replace(/```.*?```|`.*?`/gs, "")
         .matchAll(/\]\((?!https?:)([^)#]+)/g),
     ].map(([, target]) => target);

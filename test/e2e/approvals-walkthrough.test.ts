@@ -1,32 +1,24 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, it, onTestFinished } from "vitest";
-import { Server, temporaryFolder } from "./server.ts";
+import { blocksOf } from "../repository.ts";
+import { NPX, Server, temporaryProject } from "./server.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const PAGE = readFileSync(join(ROOT, "docs/signed-approvals.md"), "utf8");
-
-function blocks(language: string): string[] {
-  return Array.from(PAGE.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms")), ([, text = ""]) => text);
-}
+const blocks = (language: string) => blocksOf("docs/signed-approvals.md", language);
 
 it("takes a transfer through two of three signatures, by the commands on the page", async () => {
-  const cwd = temporaryFolder();
+  const cwd = temporaryProject();
   writeFileSync(join(cwd, "countersign.yaml"), blocks("yaml").join(""));
   writeFileSync(join(cwd, "agent.mjs"), blocks("js").join(""));
-  mkdirSync(join(cwd, "node_modules"));
-  symlinkSync(ROOT, join(cwd, "node_modules/countersign"));
 
   const [serve, ...steps] = blocks("sh");
   expect(serve).toBe("npx countersign serve --config countersign.yaml\n");
   const server = await Server.start({ data: join(cwd, "countersign"), config: join(cwd, "countersign.yaml") });
   onTestFinished(() => server.stop());
 
-  const npx = 'npx() { shift; node node_modules/countersign/dist/cli/main.js "$@"; }';
-  const script = [npx, ...steps].join("\n").replace("http://127.0.0.1:8787", server.url);
+  const script = [NPX, ...steps].join("\n").replace("http://127.0.0.1:8787", server.url);
   const env = { PATH: process.env.PATH, XDG_STATE_HOME: cwd };
   const { stdout } = await promisify(execFile)("sh", ["-ec", script], { cwd, env });
 

@@ -7,7 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "undici";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { type Configuration, type HostSession, paginate, Session, webSockets } from "../../src/client/index.ts";
-import { EVERYTHING, killGroup, outputUntil, runCli, Server, spawnCli, temporaryFolder } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { killGroup, outputUntil, runCli, Server, spawnCli, temporaryFolder } from "./server.ts";
 
 const tool = (name: string): Configuration["tools"][number] => ({
   name,

@@ -1,17 +1,16 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { runTestFiles } from "../../src/cli/checking/test-files.ts";
 import { schemaComment } from "../../src/cli/configuration/editor.ts";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
-import { runCli, temporaryFolder } from "./server.ts";
+import { REPOSITORY, shipped } from "../repository.ts";
+import { runCli, temporaryFolder, temporaryProject } from "./server.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const shipped = (path: string) => readFileSync(join(ROOT, path), "utf8");
 const STARTER = shipped("examples/starter/countersign.yaml");
 const PAYMENTS = shipped("examples/payments/countersign.yaml");
 const PAYMENT_TESTS = shipped("examples/payments/countersign.test.yaml");
@@ -156,15 +155,13 @@ describe("the editors' schemas", () => {
   });
 
   it("are named by a relative path in a project that has installed the package", () => {
-    const project = temporaryFolder();
-    mkdirSync(join(project, "node_modules"));
-    symlinkSync(ROOT, join(project, "node_modules/countersign"), "junction");
+    const project = temporaryProject();
     expect(schemaComment(join(project, "policy/c.yaml"))).toMatch(/=\.\.\/node_modules\/countersign\/dist\/conf/);
   });
 });
 
 it.each(["payments", "coding-agent"])("the %s example passes its tests, with no warning", (name) => {
-  const path = join(ROOT, "examples", name, "countersign.yaml");
+  const path = join(REPOSITORY, "examples", name, "countersign.yaml");
   const file = readConfiguration(path);
   expect(file.warnings).toEqual([]);
   expect(runTestFiles(path, file)).toHaveLength(1);

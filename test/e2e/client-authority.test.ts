@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Session } from "../../src/client/index.ts";
-import { payments, tool } from "../fixtures.ts";
-import { EVERYTHING, Server } from "./server.ts";
+import { EVERYTHING, payments, tool } from "../fixtures.ts";
+import { Server } from "./server.ts";
 
 test("the client delegates, nests calls, names a directory and makes dry runs", async () => {
   const server = await Server.start();

@@ -4,7 +4,8 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { type ConnectionOptions, Countersign, Session } from "../../src/client/index.ts";
-import { EVERYTHING, Server, STARTER_FILE } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { Server, STARTER_FILE } from "./server.ts";
 
 const TOOL = "payments.transfer";
 const SMALL = { to: "acct_1", amount: 40 };

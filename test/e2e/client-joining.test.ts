@@ -1,81 +1,9 @@
-import { execFile } from "node:child_process";
-import { setTimeout } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { build } from "esbuild";
-import { Miniflare } from "miniflare";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { LIMITS } from "../../schemas/limits.ts";
-import {
-  type Configuration,
-  type ConnectionOptions,
-  type NewSession,
-  type RunOptions,
-  Session,
-} from "../../src/client/index.ts";
-import { EVERYTHING, Server } from "./server.ts";
+import { type RunOptions, Session } from "../../src/client/index.ts";
+import { attempt, BATCH, holding, type Network, open, SINGLE, server, times, useServer } from "./watched-client.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const [SINGLE, BATCH, OUTCOMES] = ["/v1/authorize", "/v1/authorize/batch", "/v1/outcomes"];
-
-const CONFIGURATION: Configuration = {
-  tools: ["note", "look", "pay", "scarce", "ask"].map((name) => ({
-    name,
-    inputSchema: { type: "object" },
-    capabilities: ["data.write"],
-    effect: "write",
-  })),
-  policy: {
-    counters: [
-      { id: "looked", tools: ["look"], per: "subject", counts: "successes" },
-      { id: "taken", tools: ["scarce"], per: "session" },
-    ],
-    rules: [
-      { id: "all", effect: "allow", tools: "*" },
-      { id: "ask", effect: "confirm", tools: ["ask"] },
-      { id: "look-first", effect: "deny", tools: ["pay"], when: { counter: { id: "looked", below: 1 } } },
-      { id: "seventy", effect: "deny", tools: ["scarce"], when: { counter: { id: "taken", above: 70 } } },
-    ],
-  },
-};
-
-let server: Server;
-beforeAll(async () => {
-  server = await Server.start();
-  await server.as("admin").publish(CONFIGURATION);
-});
-afterAll(() => server.stop());
-
-const newClaims = () => ({ subject: { id: crypto.randomUUID() }, intent: EVERYTHING });
-const times = <Item>(length: number, make: (index: number) => Item) => Array.from({ length }, (_, n) => make(n));
-
-/** Stands between the client and the server. `pass` sends the request on. */
-type Network = (path: string, pass: () => Promise<Response>) => Promise<Response>;
-
-/** A session of a new subject, and the requests that its client makes from then on. */
-async function open(network?: Network, claims?: Partial<NewSession>, options?: Partial<ConnectionOptions>) {
-  const sent: { path: string; init: RequestInit }[] = [];
-  const through = (url: string, init: RequestInit) => {
-    const path = new URL(url).pathname;
-    sent.push({ path, init });
-    return network ? network(path, () => fetch(url, init)) : fetch(url, init);
-  };
-  const client = server.as("host", { ...options, fetch: through });
-  const session = await client.openSession({ ...newClaims(), ...claims });
-  const asked = () => sent.filter(({ path }) => path.startsWith(SINGLE));
-  return { client, session, asked, paths: () => asked().map(({ path }) => path) };
-}
-
-/** Holds back the requests to one path until `release`. */
-function holding(held: string) {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
-  const network: Network = (path, pass) => (path === held ? released.then(pass) : pass());
-  onTestFinished(release);
-  return { network, release };
-}
+useServer();
 
 /** Lets a batch take effect, and loses its first answers. */
 function losing(answers: number): Network {
@@ -87,10 +15,6 @@ function losing(answers: number): Network {
     throw new TypeError("fetch failed");
   };
 }
-
-/** "ran", or the code of what was thrown. */
-const attempt = (session: Session, tool: string, options: RunOptions = {}, args: object = {}) =>
-  session.run(tool, args, options, () => "ran").catch((error) => error.code);
 
 describe("calls made in one tick", () => {
   it("share a request, in which each gets its own decision", async () => {
@@ -268,126 +192,5 @@ describe("when a batch's answer is lost", () => {
     const forged = Response.json({ decisions: times(2, () => ({ outcome: "allow" })) });
     const { session } = await open(async (path, pass) => (path === BATCH ? forged : pass()));
     expect(await Promise.all(times(2, () => attempt(session, "note")))).toEqual(times(2, () => "unexpected_response"));
-  });
-});
-
-describe("an outcome's report", () => {
-  it("holds up neither run nor other subjects, but is known to the subject's next call", async () => {
-    const { network, release } = holding(OUTCOMES);
-    const claims = newClaims();
-    const { client, session, paths } = await open(network, claims);
-    const [sibling, stranger] = [await client.openSession(claims), await client.openSession(newClaims())];
-
-    expect(await attempt(session, "look")).toBe("ran");
-    const following = [attempt(session, "pay"), attempt(sibling, "pay"), session.isAllowed("pay", {})];
-    expect(await attempt(stranger, "note")).toBe("ran");
-    expect(paths()).toEqual([SINGLE, SINGLE]);
-    release();
-    expect(await Promise.all(following)).toEqual(["ran", "ran", true]);
-  });
-
-  it("does not keep a waiting call from being aborted", async () => {
-    const { session } = await open(holding(OUTCOMES).network);
-    await attempt(session, "look");
-    const controller = new AbortController();
-    const { signal } = controller;
-    const waiting = [
-      attempt(session, "pay", { signal }),
-      session.authorizeBatch([{ tool: "pay", arguments: {} }], { signal }).catch((error) => error.code),
-    ];
-    controller.abort({ code: "aborted" });
-    expect(await Promise.all(waiting)).toEqual(["aborted", "aborted"]);
-  });
-
-  it("is known to other clients after flush, or once what waitUntil was given has ended", async () => {
-    const reports: Promise<void>[] = [];
-    for (const wait of [(session: Session) => session.flush(), () => reports.at(-1)]) {
-      const { session } = await open(undefined, {}, { waitUntil: (report) => reports.push(report) });
-      const other = await server.as("host").session(session.id);
-      await attempt(session, "look");
-      await wait(session);
-      expect(await other.isAllowed("pay", {})).toBe(true);
-    }
-  });
-
-  it("is waited for if waitUntil throws", async () => {
-    const { session } = await open(undefined, {}, { waitUntil: () => expect.unreachable() });
-    expect(await attempt(session, "look")).toBe("ran");
-    expect(await (await server.as("host").session(session.id)).isAllowed("pay", {})).toBe(true);
-  });
-
-  it("outlives the last line of a Node program, retries included", async () => {
-    const { session } = await open(undefined, { executes: ["look"] });
-    const program = `
-      import { Session } from "countersign";
-      const [url, token] = process.argv.slice(1);
-      let failures = 2;
-      const flaky = (to, init) => (to.endsWith("${OUTCOMES}") && failures-- > 0 ? Promise.reject() : fetch(to, init));
-      await new Session({ url, token, fetch: flaky }).run("look", {}, { callId: "c1" }, () => {});`;
-    const args = ["--input-type=module", "-e", program, server.url, session.token];
-    await promisify(execFile)(process.execPath, args, { cwd: ROOT });
-    const { reasons } = await session.authorize("look", {}, { callId: "c1" });
-    expect(reasons).toMatchObject([{ outcome: "succeeded" }]);
-  });
-});
-
-describe("in a Worker whose requests share one session", () => {
-  /** Each request runs the tools in its path, all in one tick. Reports are slow, so that they outlast a response. */
-  async function startWorker(waitUntil: string, compatibilityFlags: string[] = []) {
-    const { session } = await open();
-    const contents = `
-      import { waitUntil } from "cloudflare:workers";
-      import { Countersign } from "countersign";
-      async function slow(url, init) {
-        if (url.endsWith("${OUTCOMES}")) await scheduler.wait(100);
-        return fetch(url, init);
-      }
-      let session;
-      export default {
-        async fetch(request, { url, key, id }) {
-          session ??= await new Countersign({ url, key, fetch: slow, waitUntil: ${waitUntil} }).session(id);
-          const tools = new URL(request.url).pathname.slice(1).split("/");
-          const run = (tool) => session.run(tool, {}, {}, () => "ran").catch((error) => error.code ?? error.message);
-          return Response.json(await Promise.all(tools.map(run)));
-        },
-      };`;
-    const { outputFiles } = await build({
-      stdin: { contents, resolveDir: ROOT },
-      bundle: true,
-      format: "esm",
-      external: ["cloudflare:*"],
-      write: false,
-    });
-    const worker = new Miniflare({
-      modules: [{ type: "ESModule", path: "worker.js", contents: outputFiles[0]?.text }],
-      bindings: { url: server.url, key: server.credentials.keys.host, id: session.id },
-      compatibilityDate: "2026-04-26",
-      compatibilityFlags,
-      cf: false,
-    });
-    onTestFinished(() => worker.dispose());
-    const address = await worker.ready;
-    const call = async (path: string) => (await fetch(new URL(path, address))).json();
-    await call("note");
-    return { session, call };
-  }
-
-  it.each<[string, string, string[]]>([
-    ["with waitUntil", "waitUntil", []],
-    ["without it", "undefined", []],
-    ["with one that lets reports die", "() => {}", []],
-    ["where promises cannot cross requests", "undefined", ["no_handle_cross_request_promise_resolution"]],
-  ])("%s, every call is answered and sees the outcomes before it", async (_, waitUntil, flags) => {
-    const { call } = await startWorker(waitUntil, flags);
-    const answers = await Promise.all(times(12, (n) => setTimeout(n * 20, "note/note/pay").then(call)));
-    expect(answers).toEqual(times(12, () => ["ran", "ran", "denied_by_rule"]));
-    expect(await call("look")).toEqual(["ran"]);
-    expect(await Promise.all(times(4, () => call("pay")))).toEqual(times(4, () => ["ran"]));
-  });
-
-  it.each(["waitUntil", "undefined"])("the last report arrives where waitUntil is %s", async (waitUntil) => {
-    const { session, call } = await startWorker(waitUntil);
-    await call("look");
-    await vi.waitUntil(() => session.isAllowed("pay", {}), { timeout: 20_000 });
   });
 });

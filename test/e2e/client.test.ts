@@ -9,7 +9,8 @@ import {
   Refused,
   Session,
 } from "../../src/client/index.ts";
-import { EVERYTHING, Server } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { Server } from "./server.ts";
 
 const CONFIGURATION: Configuration = {
   tools: [

@@ -1,9 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { planRelease } from "../../src/cli/configuration/plan.ts";
-import { EVERYTHING, runCli, Server, STARTER_FILE, temporaryFolder } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { REPOSITORY, shipped } from "../repository.ts";
+import { runCli, Server, STARTER_FILE, temporaryFolder } from "./server.ts";
 
 const STARTER = readFileSync(STARTER_FILE, "utf8");
 
@@ -16,7 +18,17 @@ afterAll(() => server.stop());
 const local = (...args: string[]) => runCli([...args, "--data", server.data]);
 
 describe("every command", () => {
-  it.each(["serve", "demo", "init", "apply", "keys", "tenants"])("%s has help", async (name) => {
+  const names = readdirSync(join(REPOSITORY, "src/cli/commands")).map((file) => basename(file, ".ts"));
+
+  it("has a file, a line in the help and a row in the manual", async () => {
+    const listed = Array.from((await runCli(["help"])).stdout.matchAll(/^ {2}(\w+) /gm), ([, name]) => name);
+    expect(listed.sort()).toEqual(names.toSorted());
+    expect(
+      names.filter((name) => !new RegExp(`^\\| .*\`(countersign )?${name}\\b`, "m").test(shipped("docs/cli.md"))),
+    ).toEqual([]);
+  });
+
+  it.each(names)("%s has help", async (name) => {
     expect(await runCli([name, "--help"])).toMatchObject({
       code: 0,
       stdout: expect.stringContaining(`countersign ${name}`),

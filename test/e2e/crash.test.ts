@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { payments, transfer } from "../fixtures.ts";
-import { EVERYTHING, Server } from "./server.ts";
+import { EVERYTHING, payments, transfer } from "../fixtures.ts";
+import { Server } from "./server.ts";
 
 test("after kill -9, what was spent is spent, what was pending is pending, and the log has it all", async () => {
   const server = await Server.start();

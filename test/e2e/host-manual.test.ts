@@ -1,13 +1,11 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { Countersign } from "../../src/client/index.ts";
-import { temporaryFolder } from "./server.ts";
+import { blocksOf, REPOSITORY } from "../repository.ts";
+import { temporaryProject } from "./server.ts";
 import { rootKey, url } from "./service.ts";
-
-const here = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 const USING_THE_REST = `
   import { Denied } from "countersign";
@@ -27,15 +25,9 @@ const USING_THE_REST = `
   await more.invoke("notify", { extra: 1 }, { version: 9 }).catch((error) => console.log(error instanceof Denied));`;
 
 test("the code on the host's page runs on the built package, and prints what the page says", async () => {
-  const folder = temporaryFolder();
-  mkdirSync(`${folder}/node_modules`);
-  symlinkSync(here(""), `${folder}/node_modules/countersign`);
-  symlinkSync(here("node_modules/zod"), `${folder}/node_modules/zod`);
-  const blocks = Array.from(
-    readFileSync(here("docs/host.md"), "utf8").matchAll(/```js\n(.*?)```/gs),
-    ([, code]) => code,
-  );
-  writeFileSync(`${folder}/page.mjs`, blocks.join("") + USING_THE_REST);
+  const folder = temporaryProject();
+  symlinkSync(`${REPOSITORY}node_modules/zod`, `${folder}/node_modules/zod`);
+  writeFileSync(`${folder}/page.mjs`, blocksOf("docs/host.md", "js").join("") + USING_THE_REST);
 
   const { admin_key } = await new Countersign({ url, key: rootKey }).createTenant({ id: "host-manual" });
   const { key } = await new Countersign({ url, key: admin_key }).createKey({ name: "a", roles: ["host", "executor"] });

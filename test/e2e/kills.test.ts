@@ -3,9 +3,9 @@ import { watch } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { payments, transfer } from "../fixtures.ts";
+import { EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { checkChains } from "../simulation/checker/log.ts";
-import { EVERYTHING, Server } from "./server.ts";
+import { Server } from "./server.ts";
 
 /** The project `faults` sets twenty. */
 const KILLS = Number(process.env.KILLS ?? 3);

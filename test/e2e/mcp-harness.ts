@@ -1,32 +1,18 @@
-/** A tenant on the shared server, and the official client on a proxy to it. */
-import { fileURLToPath } from "node:url";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { expect, onTestFinished, vi } from "vitest";
-import { Countersign } from "../../src/client/index.ts";
-import { rootKey, url } from "./service.ts";
-
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
-
-export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 });
+import { expect, onTestFinished } from "vitest";
+import { emptyTenant } from "../tenant.ts";
+import { url } from "./service.ts";
 
 export async function newTenant() {
-  const as = (key) => new Countersign({ url, key });
-  const { admin_key } = await as(rootKey).createTenant({ id: `t-${crypto.randomUUID()}` });
-  const admin = as(admin_key);
-  const keyFor = async (roles) => (await admin.createKey({ name: "test", roles, principal: "grace" })).key;
-  const [hostKey, otherKey] = await Promise.all([keyFor(["host", "executor"]), keyFor(["approver", "auditor"])]);
-  const overseer = as(otherKey);
+  const { as, admin, adminKey, hostKey, overseer, answer } = await emptyTenant();
   return {
     admin,
     host: as(hostKey),
     env: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: hostKey },
-    adminEnv: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: admin_key },
+    adminEnv: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: adminKey },
     /** Answers the challenge whose link is in a text. */
-    async answer(text, verdict = "approve", message?) {
-      const [id] = /chl?_[\w-]+/.exec(text);
-      await overseer.respond(id, { verdict, message, digest: (await overseer.getChallenge(id)).digest });
-    },
+    answer: (text, verdict?, message?) => answer({ id: /chl_\w+/.exec(text)[0] }, verdict, message),
     outcomes: async () =>
       (await overseer.listEvents({ type: "call.outcome" })).items.map(({ tool, outcome }) => `${tool} ${outcome}`),
   };

@@ -1,20 +1,18 @@
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { CLI, connect, newTenant, refusal } from "./mcp-harness.ts";
-import { temporaryFolder } from "./server.ts";
+import { blocksOf, REPOSITORY } from "../repository.ts";
+import { connect, newTenant, refusal } from "./mcp-harness.ts";
+import { CLI, temporaryFolder } from "./server.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const PAGE = readFileSync(join(ROOT, "docs/mcp.md"), "utf8");
-const block = (language) => new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "ms").exec(PAGE)[1];
+const block = (language) => blocksOf("docs/mcp.md", language)[0];
 
 /** Runs the installed packages. The server is also given the folder above, so that only the proxy keeps it out of that. */
 const NPX = `#!/bin/sh
 if [ "$1" = countersign ]; then shift; exec "${process.execPath}" "${CLI}" "$@"; fi
-exec "${process.execPath}" "${ROOT}node_modules/$2/dist/index.js" .. "$3"
+exec "${process.execPath}" "${REPOSITORY}node_modules/$2/dist/index.js" .. "$3"
 `;
 
 test("the page's three commands guard the real filesystem server", async () => {

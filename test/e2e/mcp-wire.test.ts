@@ -4,9 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
-import { configurationOf, eventually, newTenant } from "./mcp-harness.ts";
+import { configurationOf, newTenant } from "./mcp-harness.ts";
 import { RAW_SERVER, RAW_TOOLS } from "./mcp-server.ts";
-import { killGroup, runCli, spawnCli } from "./server.ts";
+import { eventually, killGroup, runCli, spawnCli } from "./server.ts";
 import { url } from "./service.ts";
 
 function startProxy(env) {

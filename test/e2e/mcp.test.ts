@@ -1,9 +1,9 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { CLI, configurationOf, connect, eventually, newTenant, refusal } from "./mcp-harness.ts";
+import { configurationOf, connect, newTenant, refusal } from "./mcp-harness.ts";
 import { DESK_SERVER, DESK_TOOLS } from "./mcp-server.ts";
-import { temporaryFolder } from "./server.ts";
+import { CLI, eventually, temporaryFolder } from "./server.ts";
 
 async function guardedDesk(flags = [], options = {}) {
   const tenant = await newTenant();

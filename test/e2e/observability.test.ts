@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { EVENTS } from "../../durable-objects/report.ts";
 import { Countersign } from "../../src/client/index.ts";
-import { EVERYTHING, killGroup, outputUntil, runCli, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { eventually, killGroup, outputUntil, runCli, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
 
 const MARKER = "marker7q";
 const TRACE_ID = "0123456789abcdef0123456789abcdef";
-const eventually = (check) => vi.waitFor(check, { timeout: 20_000 });
 
 /** A collector on loopback. */
 async function startCollector() {

@@ -1,21 +1,20 @@
 /** The built command line and the real server, as tests use them. */
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import type { Credentials } from "../../src/cli/local/data-folder.ts";
 import { type Challenge, Countersign, type CountersignOptions } from "../../src/client/index.ts";
+import { REPOSITORY } from "../repository.ts";
 
 export { STARTER_FILE } from "../../src/cli/package-files.ts";
 
-const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const CLI = join(REPOSITORY, "dist/cli/main.js");
 
-/** The widest intent. */
-export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" } as const;
+export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 25 });
 
 function newFolder(): string {
   return realpathSync(mkdtempSync(join(tmpdir(), "countersign-test-")));
@@ -27,6 +26,17 @@ export function temporaryFolder(): string {
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
+
+/** A temporary folder in which this package is installed. */
+export function temporaryProject(): string {
+  const folder = temporaryFolder();
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(REPOSITORY, join(folder, "node_modules/countersign"), "junction");
+  return folder;
+}
+
+/** A shell function that runs a page's `npx countersign` within such a project. */
+export const NPX = 'npx() { shift; node node_modules/countersign/dist/cli/main.js "$@"; }';
 
 interface CliOptions {
   cwd?: string;

@@ -1,32 +1,19 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Miniflare } from "miniflare";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { SigningKey } from "../../src/cli/approving/signing-key.ts";
 import { Countersign } from "../../src/client/index.ts";
 import { fileOf, KEY, story } from "../core/verifier/logs.ts";
-import {
-  EVERYTHING,
-  killGroup,
-  outputUntil,
-  runCli,
-  Server,
-  STARTER_FILE,
-  spawnCli,
-  temporaryFolder,
-} from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { blocksOf, shipped } from "../repository.ts";
+import { killGroup, NPX, outputUntil, runCli, Server, STARTER_FILE, spawnCli, temporaryProject } from "./server.ts";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const PAGE = readFileSync(join(ROOT, "docs/verifying.md"), "utf8");
-
-function blocks(language: string): string[] {
-  return Array.from(PAGE.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms")), ([, text = ""]) => text);
-}
+const blocks = (language: string) => blocksOf("docs/verifying.md", language);
 
 /** Takes a transfer through Ada's signature, and returns its receipt. */
 async function signedTransfer(server: Server) {
@@ -45,14 +32,11 @@ async function signedTransfer(server: Server) {
 }
 
 it("follows the page on a real server, across a restart and a key rotation", async () => {
-  const cwd = temporaryFolder();
-  mkdirSync(join(cwd, "node_modules"));
-  symlinkSync(ROOT, join(cwd, "node_modules/countersign"));
+  const cwd = temporaryProject();
   const server = await Server.start({ config: STARTER_FILE });
   onTestFinished(() => server.stop());
   const env = { PATH: process.env.PATH, COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: server.credentials.keys.auditor };
-  const npx = 'npx() { shift; node node_modules/countersign/dist/cli/main.js "$@"; }';
-  const shell = (script) => promisify(execFile)("sh", ["-ec", `${npx}\n${script}`], { cwd, env });
+  const shell = (script) => promisify(execFile)("sh", ["-ec", `${NPX}\n${script}`], { cwd, env });
   const [keep, verify, tamper] = blocks("sh");
   const [verified, caught] = blocks("text");
 
@@ -134,7 +118,7 @@ it("verifies inside a Worker, with nothing of Node", async () => {
     export default { fetch: async ({ body }, { keys }) => Response.json(await verifyExport(body, { keys })) };`;
   const modules = [
     { type: "ESModule", path: "worker.js", contents: script },
-    { type: "ESModule", path: "audit.js", contents: readFileSync(join(ROOT, "dist/audit.js"), "utf8") },
+    { type: "ESModule", path: "audit.js", contents: shipped("dist/audit.js") },
   ];
   const worker = new Miniflare({ modules, bindings: { keys: KEY.vkey }, compatibilityDate: "2026-04-26", cf: false });
   onTestFinished(() => worker.dispose());

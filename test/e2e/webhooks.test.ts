@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { EVERYTHING, Server, STARTER_FILE } from "./server.ts";
+import { EVERYTHING } from "../fixtures.ts";
+import { Server, STARTER_FILE } from "./server.ts";
 
 let server: Server;
 beforeAll(async () => {

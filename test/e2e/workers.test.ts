@@ -1,33 +1,12 @@
-import { readFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { expect, onTestFinished, test } from "vitest";
 import { Countersign } from "../../src/client/index.ts";
 import { EVERYTHING, payments } from "../fixtures.ts";
+import { blocksOf } from "../repository.ts";
+import { bundledWorker } from "./bundled-worker.ts";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const [calling, mounting] = Array.from(
-  readFileSync(`${root}docs/workers.md`, "utf8").matchAll(/```js\n(.*?)```/gs),
-  ([, code]) => code,
-);
+const [calling, mounting] = blocksOf("docs/workers.md", "js");
 const secrets = { ROOT_KEY: "r".repeat(32), MASTER_SECRET: "m".repeat(32) };
-
-async function worker(name, contents, more) {
-  const { outputFiles } = await build({
-    stdin: { contents, resolveDir: root },
-    bundle: true,
-    format: "esm",
-    external: ["cloudflare:*"],
-    write: false,
-  });
-  return {
-    name,
-    modules: [{ type: "ESModule", path: `${name}.js`, contents: outputFiles[0].text }],
-    compatibilityDate: "2026-04-26",
-    ...more,
-  };
-}
 
 test("the manual's Worker mounts the service, and its other Worker calls that over a binding", async () => {
   const classes = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
@@ -35,11 +14,15 @@ test("the manual's Worker mounts the service, and its other Worker calls that ov
     Object.entries(classes).map(([name, className]) => [name, { className, useSQLite: true }]),
   );
   const bindings = { ...secrets, LOOPBACK_WEBHOOKS: true };
-  const service = await worker("countersign", mounting, { durableObjects, kvNamespaces: ["SNAPSHOTS"], bindings });
+  const service = await bundledWorker("countersign", mounting, {
+    durableObjects,
+    kvNamespaces: ["SNAPSHOTS"],
+    bindings,
+  });
   // The key does not exist until the service runs, so it comes with the request.
   const withKey = `${calling.replace("example.com", "example.com/countersign").replace("export default", "const app =")}
     export default { fetch: (request, env) => app.fetch(request, { ...env, COUNTERSIGN_KEY: request.headers.get("key") }) };`;
-  const caller = await worker("caller", withKey, { serviceBindings: { COUNTERSIGN: "countersign" } });
+  const caller = await bundledWorker("caller", withKey, { serviceBindings: { COUNTERSIGN: "countersign" } });
   const runtime = new Miniflare({ workers: [service, caller], cf: false });
   onTestFinished(() => runtime.dispose());
 

@@ -1,8 +1,7 @@
 /** These tests run twice: in Node against a real server, and in workerd. `#service` is the way to each. */
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { rootKey, send, url } from "#service";
-import { Countersign } from "../../src/client/index.ts";
+import { send, url } from "#service";
 import {
   defineTool,
   double,
@@ -14,6 +13,7 @@ import {
   writeFile,
 } from "../../src/host/index.ts";
 import { EVERYTHING } from "../fixtures.ts";
+import { emptyTenant } from "../tenant.ts";
 
 export const ROOT = "/work";
 export const ALL = ["fs.read", "fs.write", "network.fetch", "data.read", "data.write", "mail.send"];
@@ -39,18 +39,12 @@ export const TOOLS = [readFile, writeFile, fetchUrl, double, scripted];
 
 /** A tenant that allows the tools, but for `rules`. */
 export async function newTenant({ tools = TOOLS, rules = [], policy = {} } = {}) {
-  const as = (key, options = {}) => new Countersign({ url, key, fetch: send, ...options });
-  const admin = as((await as(rootKey).createTenant({ id: `t-${crypto.randomUUID()}` })).admin_key);
-  const keyFor = async (roles) => (await admin.createKey({ name: "test", roles, principal: "grace" })).key;
-  const [hostKey, otherKey] = await Promise.all([keyFor(["host", "executor"]), keyFor(["approver", "auditor"])]);
+  const { as, admin, hostKey, overseer, answer } = await emptyTenant();
   await admin.publish({
     capabilities: ["mail.send"],
     tools: tools.map(({ definition }) => definition),
     policy: { rules: [{ id: "all", effect: "allow", tools: "*" }, ...rules], ...policy },
   });
-  const overseer = as(otherKey);
-  const answer = async ({ id }, verdict = "approve") =>
-    overseer.respond(id, { verdict, digest: (await overseer.getChallenge(id)).digest });
   return { admin, overseer, answer, tools, url, client: (options?) => as(hostKey, options) };
 }
 

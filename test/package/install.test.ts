@@ -4,12 +4,12 @@ import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, syml
 import { isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { Server } from "../e2e/server.ts";
+import { REPOSITORY } from "../repository.ts";
 
-const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_TIMEOUT_MS = 300_000;
 
 const scratch = mkdtempSync(join(tmpdir(), "countersign-package-"));

@@ -24,8 +24,7 @@ import { webhookPages } from "./pages/webhooks.tsx";
 import { Layout, tabsFor } from "./parts/layout.tsx";
 import { Text } from "./parts/text.tsx";
 import { type Door, type Send, signIn, signOut, visitorAt } from "./sign-in.tsx";
-import type { Page, View, Visit, Visitor } from "./visit.ts";
-import { isRefused } from "./visit.ts";
+import { isRefused, type Page, type View, type Visit, type Visitor } from "./visit.ts";
 
 export const PAGES: readonly Page[] = [
   ...inboxPages,

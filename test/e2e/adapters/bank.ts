@@ -1,8 +1,8 @@
-/** One tool, and a tenant for it. Transfers over 100 need a yes, and those over 10,000 are denied. */
 import { Countersign } from "countersign";
 import { expect, onTestFinished } from "vitest";
 import { EVERYTHING } from "../../fixtures.ts";
-import { rootKey, url } from "../service.ts";
+import { emptyTenant } from "../../tenant.ts";
+import { url } from "../service.ts";
 import { schema } from "./frameworks.mjs";
 
 const RULES = [
@@ -24,10 +24,7 @@ export async function newBank(
   framework,
   { rules = [], policy = {}, terms = {}, execute = () => "sent", ...spec } = {},
 ) {
-  const as = (key, options = {}) => new Countersign({ url, key, ...options });
-  const admin = as((await as(rootKey).createTenant({ id: `t-${crypto.randomUUID()}` })).admin_key);
-  const keyFor = async (roles) => (await admin.createKey({ name: "test", roles, principal: "grace" })).key;
-  const [key, approver] = await Promise.all([keyFor(["host", "executor"]), keyFor(["approver"]).then(as)]);
+  const { admin, hostKey: key, overseer: approver, answer: respond } = await emptyTenant();
 
   const [ran, outcomes, receipts, challenges, errors] = [[], [], [], [], []];
   const link = { down: false, key };
@@ -50,7 +47,8 @@ export async function newBank(
   const tool = framework.tool({ schema, execute: recording, ...spec });
   const guarded = framework.guard({ tool }, { tool: { ...TERMS, ...terms } });
   await admin.publish({ tools: await guarded.definitions(), policy: { rules: [...RULES, ...rules], ...policy } });
-  const host = as(key, { fetch: watching, retries: 0 });
+  // The built client, whose errors are the ones that the built adapters know.
+  const host = new Countersign({ url, key, fetch: watching, retries: 0 });
   const session = await host.openSession({ subject: { id: "ada" }, intent: EVERYTHING });
   const tools = ({ session: acting = session, ...options } = {}) =>
     guarded.tools(acting, {
@@ -58,8 +56,7 @@ export async function newBank(
       onError: ({ code }) => errors.push(code),
       ...options,
     });
-  const answer = async ({ challenge: { id } }, verdict = "approve", message = undefined) =>
-    approver.respond(id, { verdict, message, digest: (await approver.getChallenge(id)).digest });
+  const answer = ({ challenge }, verdict?, message?) => respond(challenge, verdict, message);
 
   // Every run gets tools of its own, as each request to an application would.
   const start = (calls, options) => framework.start(tools(options), [calls]);

@@ -1,12 +1,9 @@
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Countersign } from "countersign";
 import { expect, test } from "vitest";
+import { blocksOf, REPOSITORY } from "../../repository.ts";
 import { rootKey, url } from "../service.ts";
-
-const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
 
 /** What the pages leave to the application. Here a person approves as soon as they are shown the link. */
 const APPLICATION = `
@@ -38,8 +35,7 @@ const MODELS = {
 };
 
 test.each(Object.keys(MODELS))("the code in docs/%s.md publishes, pauses, resumes and sends once", async (page) => {
-  const blocks = readFileSync(`${REPOSITORY}/docs/${page}.md`, "utf8").matchAll(/```js\n(.*?)```/gs);
-  const script = [APPLICATION, MODELS[page], ...Array.from(blocks, ([, code]) => code)].join("\n");
+  const script = [APPLICATION, MODELS[page], ...blocksOf(`docs/${page}.md`, "js")].join("\n");
 
   const { admin_key: adminKey } = await new Countersign({ url, key: rootKey }).createTenant({ id: `manual-${page}` });
   const admin = new Countersign({ url, key: adminKey });
