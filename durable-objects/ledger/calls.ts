@@ -12,6 +12,7 @@ import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts"
 import { shortDigest } from "../../src/core/digest.ts";
 import type { Charge } from "../../src/core/policy/counters.ts";
 import { first } from "../storage/sql.ts";
+import { readCall, writeCall } from "./call-rows.ts";
 import type { Posted } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -65,19 +66,19 @@ export function keyWithin(id: AuthorizationID | ReceiptID): string {
 export const RESTORED = refusal("revoked", "It was issued before its ledger or the audit log was restored.");
 
 /** An authorization from an earlier chain is void: it may have been spent in a history that the ledger has lost. */
-export function findCall({ sql, chain }: Transaction, key: string): CallRecord | undefined {
+export function findCall({ sql, chain, subject, address }: Transaction, key: string): CallRecord | undefined {
   const row = first<{ record: string }>(sql, "SELECT record FROM calls WHERE key = ?", key);
-  const call: CallRecord | undefined = row && { ...JSON.parse(row.record), key };
+  const call = row && readCall(row.record, { subject, address, key });
   return call?.authorization && !call.consumed && call.chain !== chain ? { ...call, voided: RESTORED } : call;
 }
 
-export function storeCall({ sql }: Transaction, { key, ...record }: CallRecord): void {
-  const running = record.consumed && !record.outcome ? 1 : 0;
+export function storeCall({ sql }: Transaction, call: CallRecord): void {
+  const running = call.consumed && !call.outcome ? 1 : 0;
   sql.exec(
     "INSERT INTO calls VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET running = ?2, record = ?3",
-    key,
+    call.key,
     running,
-    JSON.stringify(record),
+    writeCall(call),
   );
 }
 

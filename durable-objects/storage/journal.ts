@@ -5,7 +5,7 @@ import { type ChainedEvent, type ChainTail, emptyChain, extendChain } from "../.
 import type { Env, Home } from "../bindings.ts";
 import { randomHex } from "../random.ts";
 import { reportEvent, reportFailure } from "../report.ts";
-import { acknowledge, createOutbox, deliver, enqueueEvents, readOutbox } from "./outbox.ts";
+import { acknowledge, createOutbox, deliver, enqueueEvents, type OpenRow, readOutbox } from "./outbox.ts";
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
 const DRAIN_DELAY_MS = 2000;
@@ -14,6 +14,7 @@ const DRAIN_BACKLOG = 3000;
 /** An object that drained this many will have more soon. A drain costs several commits, so it then drains less often. */
 const BUSY_BACKLOG = 30;
 const BUSY_DRAIN_DELAY_MS = 5000;
+const BATCHES_PER_ALARM = 32;
 const LONGEST_RETRY_MS = 60_000;
 
 /** Joins an event to the chain, in the transaction at hand. */
@@ -42,6 +43,7 @@ export class Journal {
   #recorded: number;
   #logged: number;
   #part: number;
+  #openRow: OpenRow | undefined;
   /** When the next drain is due, if this instance has asked for one. */
   #drainAt: number | undefined;
   #failures = 0;
@@ -83,16 +85,16 @@ export class Journal {
     const events: ChainedEvent[] = [];
     const tail = () => events.at(-1)?.link ?? start;
 
-    const result = this.#storage.transactionSync(() => {
-      const value = work((body) => {
+    const { result, openRow } = this.#storage.transactionSync(() => {
+      const result = work((body) => {
         const event = extendChain(tail(), body, time);
         events.push(event);
         return event.link;
       });
-      enqueueEvents(this.#storage.sql, this.#recorded, events);
-      return value;
+      return { result, openRow: enqueueEvents(this.#storage.sql, this.#recorded, events, this.#openRow) };
     });
 
+    this.#openRow = openRow;
     this.#tail = tail();
     this.#recorded += events.length;
     if (events.length > 0) this.#requestDrain(now);
@@ -147,7 +149,16 @@ export class Journal {
     if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
   }
 
+  /** An alarm for each batch would let a burst of calls outrun the drain. */
   async #drain(chores: Chores): Promise<void> {
+    for (let sent = 0; sent === 0 || (sent < BATCHES_PER_ALARM && this.backlog >= DRAIN_BACKLOG); sent++) {
+      await this.#sendBatch(chores);
+    }
+  }
+
+  async #sendBatch(chores: Chores): Promise<void> {
+    // The rows that are sent will be deleted, so nothing may join them now.
+    this.#openRow = undefined;
     const delivered = await deliver(this.#storage.sql, this.#env, this.home, this.#part);
     if (!delivered) return;
 

@@ -9,22 +9,29 @@ import { filling, packRows } from "./lines.ts";
 import { first } from "./sql.ts";
 
 /**
- * `outbox` has a row for each transaction, not each event, since rows written are most of the bill. Each names its last
- * event, and `chain` names the last that the log acknowledged, with the part of the shard that did.
+ * Rows written are most of the bill, and a deletion is one. So a transaction adds its events to the newest row of `outbox`
+ * while that has room. Each row names its last event, and `chain` names the last that the log acknowledged, with the part
+ * of the shard that did. `id` is the `count` that a row first had.
  */
 export const OUTBOX_TABLES = `
   CREATE TABLE chain (
     count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT, part INTEGER NOT NULL, home TEXT NOT NULL
   );
   CREATE TABLE outbox (
-    count INTEGER PRIMARY KEY, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL, lines TEXT NOT NULL
+    id INTEGER PRIMARY KEY, count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL,
+    lines TEXT NOT NULL
   );`;
 
+/** Adding to a row writes all of it again, so it stays within two pages. */
+const SHARED_ROW_CHARACTERS = 8000;
 const BATCH_ROWS = 1000;
 const BATCH_BYTES = 1024 * 1024;
 
 /** An event's place in its chain. `count` is its place among all that the object has recorded, in any chain. */
 export type Mark = { count: number; chain: string; seq: number; hash: string | null };
+
+/** The newest row, which later events of its chain may join until a drain reads it. */
+export type OpenRow = { readonly id: number; readonly chain: string; readonly characters: number };
 
 /** A batch that the log now holds: its last event, the part that has it, and what that knows of its chain. */
 export interface Delivered {
@@ -39,18 +46,37 @@ export function createOutbox(sql: SqlStorage, chain: string, home: Home): void {
 
 export function readOutbox(sql: SqlStorage): { home: Home; logged: Mark; part: number; recorded: Mark } {
   const { home, part, ...logged } = sql.exec<Mark & { home: string; part: number }>("SELECT * FROM chain").one();
-  const newest = first<Mark>(sql, "SELECT count, chain, seq, hash FROM outbox ORDER BY count DESC LIMIT 1");
+  const newest = first<Mark>(sql, "SELECT count, chain, seq, hash FROM outbox ORDER BY id DESC LIMIT 1");
   return { home: JSON.parse(home), logged, part, recorded: newest ?? logged };
 }
 
 /** Stores events that follow the first `count`. */
-export function enqueueEvents(sql: SqlStorage, count: number, events: readonly ChainedEvent[]): void {
-  let through = count;
-  for (const row of packRows(events)) {
-    const { chain, seq, hash }: ChainTail = row.last.link;
-    through += row.events.length;
-    sql.exec("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", through, chain, seq, hash, row.lines);
+export function enqueueEvents(
+  sql: SqlStorage,
+  count: number,
+  events: readonly ChainedEvent[],
+  open: OpenRow | undefined,
+): OpenRow | undefined {
+  let [through, newest] = [count, open];
+  for (const { events: run, last, lines } of packRows(events)) {
+    const { chain, seq, hash }: ChainTail = last.link;
+    through += run.length;
+    if (newest?.chain === chain && newest.characters + lines.length < SHARED_ROW_CHARACTERS) {
+      sql.exec(
+        "UPDATE outbox SET count = ?, seq = ?, hash = ?, lines = lines || char(10) || ? WHERE id = ?",
+        through,
+        seq,
+        hash,
+        lines,
+        newest.id,
+      );
+      newest = { id: newest.id, chain, characters: newest.characters + lines.length };
+    } else {
+      sql.exec("INSERT INTO outbox VALUES (?1, ?1, ?2, ?3, ?4, ?5)", through, chain, seq, hash, lines);
+      newest = { id: through, chain, characters: lines.length };
+    }
   }
+  return newest;
 }
 
 /**
@@ -60,13 +86,13 @@ export function enqueueEvents(sql: SqlStorage, count: number, events: readonly C
 export async function deliver(sql: SqlStorage, env: Env, home: Home, part: number): Promise<Delivered | undefined> {
   const oldest = sql
     .exec<Mark & { bytes: number }>(
-      "SELECT count, chain, seq, hash, octet_length(lines) AS bytes FROM outbox ORDER BY count LIMIT ?",
+      "SELECT count, chain, seq, hash, octet_length(lines) AS bytes FROM outbox ORDER BY id LIMIT ?",
       BATCH_ROWS,
     )
     .toArray();
   const last = filling(oldest, BATCH_BYTES).findLast(({ chain }) => chain === oldest[0]?.chain);
   if (!last) return undefined;
-  const rows = sql.exec<{ lines: string }>("SELECT lines FROM outbox WHERE count <= ? ORDER BY count", last.count);
+  const rows = sql.exec<{ lines: string }>("SELECT lines FROM outbox WHERE id <= ? ORDER BY id", last.count);
   let lines = Array.from(rows, (row) => row.lines).join("\n");
   let before: KnownChain | undefined;
 
@@ -81,7 +107,7 @@ export async function deliver(sql: SqlStorage, env: Env, home: Home, part: numbe
 
 /** Deletes what the log holds, and nothing else. */
 export function acknowledge(sql: SqlStorage, { last: { count, chain, seq, hash }, part }: Delivered): void {
-  sql.exec("DELETE FROM outbox WHERE count <= ?", count);
+  sql.exec("DELETE FROM outbox WHERE id <= ?", count);
   sql.exec("UPDATE chain SET count = ?, chain = ?, seq = ?, hash = ?, part = ?", count, chain, seq, hash, part);
 }
 

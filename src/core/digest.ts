@@ -33,8 +33,12 @@ export function shortDigest(text: string): string {
   return bytesToHex(hashOf(text).slice(0, 12));
 }
 
-/** Hashes `start` once, for the digests of several texts that begin with it. */
+/** Below this length, a text is hashed twice sooner than a hasher is made for it. */
+const WORTH_KEEPING = 256;
+
+/** For the digests of several texts that begin with `start`, which is hashed once if it is long. */
 export function digestsFrom(start: string): (rest: string) => string {
+  if (start.length < WORTH_KEEPING) return (rest) => digestText(start + rest);
   const begun = feed(sha256.create(), start);
   return (rest) => base64url(finish(begun, [rest]));
 }

@@ -59,7 +59,20 @@ export function validateContext(
 ): SecurityContext | Denial {
   if (!isWithin(claim.window, now)) return SESSION_ENDED;
   const { id, groups = [], attributes = {} } = claim.subject;
-  return contexts.seal(boundary, { ...claim, subject: { id, groups, attributes } });
+  const { tenant, session, mode, interactive, assurance, authMethods, workspace, delegations, window } = claim;
+  const subject = { id, groups, attributes };
+  return contexts.seal(boundary, {
+    tenant,
+    session,
+    subject,
+    mode,
+    interactive,
+    assurance,
+    authMethods,
+    workspace,
+    delegations,
+    window,
+  });
 }
 
 export interface UserIntentClaim {
@@ -84,8 +97,9 @@ export function validateIntent(
   claim: UserIntentClaim,
 ): UserIntentEnvelope | Denial {
   expectContext(boundary, context);
-  if (claim.session !== context.session) return deny("outside_scope", "The intent was given for another session.");
-  return intents.seal(boundary, { ...claim });
+  const { session, generation, issuedAt, scope, pins } = claim;
+  if (session !== context.session) return deny("outside_scope", "The intent was given for another session.");
+  return intents.seal(boundary, { session, generation, issuedAt, scope, pins });
 }
 
 // 96 bits of a digest tell definitions apart, and keep a token that names many tools small.

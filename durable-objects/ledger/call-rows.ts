@@ -1,0 +1,120 @@
+/**
+ * How a call is written in its row: by position, and without what its key says. With names it would pass 1,000 bytes, where
+ * SQLite starts giving each row of this table a page of its own, and a call would take several times the space.
+ */
+import type { ChainLink, DecisionReason } from "../../schemas/calls.ts";
+import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
+import type { BoundCall } from "../../src/core/policy/residual.ts";
+import type { CallRecord } from "./calls.ts";
+
+/** Whose row it is. */
+export interface Place {
+  readonly subject: string;
+  readonly address: string;
+  readonly key: string;
+}
+
+interface Codec<T> {
+  write(value: T): unknown;
+  read(stored: unknown, place: Place): T;
+}
+
+/** A value that is stored as it is. */
+const PLAIN = undefined;
+
+/** An object as the list of its values. The order of the fields is the stored format: add new ones at the end only. */
+function positions<T>(codecs: { [Field in keyof Required<T>]: Codec<NonNullable<T[Field]>> | typeof PLAIN }): Codec<T> {
+  const fields = Object.entries(codecs) as [keyof T, Codec<unknown> | undefined][];
+  return {
+    write(value) {
+      const values = fields.map(([field, codec]) =>
+        codec && value[field] !== undefined ? codec.write(value[field]) : value[field],
+      );
+      return values.slice(0, values.findLastIndex((each) => each !== undefined) + 1);
+    },
+    read(stored, place) {
+      const entries = (stored as unknown[]).flatMap((value, at) => {
+        const [field, codec] = fields[at] as (typeof fields)[number];
+        return value === null ? [] : [[field, codec ? codec.read(value, place) : value]];
+      });
+      return Object.fromEntries(entries);
+    },
+  };
+}
+
+/** A text of which the row's place gives all but the last `length` characters. */
+function ending<T extends string>(length: number, start: (place: Place) => string): Codec<T> {
+  return {
+    write: (text) => text.slice(text.length - length),
+    read: (stored, place) => `${start(place)}${stored}` as T,
+  };
+}
+
+function each<T>(item: Codec<T>): Codec<readonly T[]> {
+  return {
+    write: (items) => items.map(item.write),
+    read: (stored, place) => (stored as unknown[]).map((value) => item.read(value, place)),
+  };
+}
+
+const BOUND_CALL = positions<BoundCall>({
+  subject: ending(0, ({ subject }) => subject),
+  session: ending(0, ({ address, key }) => `ses_${address}${key.slice(0, 20)}`),
+  intentGeneration: PLAIN,
+  tool: PLAIN,
+  toolVersion: PLAIN,
+  definition: PLAIN,
+  requestDigest: PLAIN,
+  policy: PLAIN,
+  capabilities: PLAIN,
+  resources: PLAIN,
+  cwd: PLAIN,
+  workspace: PLAIN,
+  delegation: PLAIN,
+  parent: PLAIN,
+});
+
+const AUTHORIZATION = positions<AuthorizationRecord>({
+  v: PLAIN,
+  id: ending(12, ({ address, key }) => `aut_${address}${key}`),
+  assessment: ending(20, ({ address }) => `dec_${address}`),
+  call: BOUND_CALL,
+  reasons: each(
+    positions<DecisionReason>({ code: PLAIN, message: PLAIN, rule: PLAIN, path: PLAIN, limit: PLAIN, outcome: PLAIN }),
+  ),
+  labels: PLAIN,
+  issuedAt: PLAIN,
+  expiresAt: PLAIN,
+  met: PLAIN,
+  challenge: PLAIN,
+  grant: PLAIN,
+});
+
+const CALL = positions<CallRecord>({
+  key: ending(0, ({ key }) => key),
+  fingerprint: PLAIN,
+  callId: PLAIN,
+  commitment: PLAIN,
+  release: PLAIN,
+  authorization: AUTHORIZATION,
+  consumed: positions<NonNullable<CallRecord["consumed"]>>({
+    at: PLAIN,
+    audit: positions<ChainLink>({ chain: PLAIN, seq: PLAIN, hash: PLAIN }),
+    attempt: PLAIN,
+  }),
+  outcome: PLAIN,
+  chain: PLAIN,
+  held: PLAIN,
+  onSuccess: PLAIN,
+  depth: PLAIN,
+  request: PLAIN,
+  voided: PLAIN,
+});
+
+export function writeCall(call: CallRecord): string {
+  return JSON.stringify(CALL.write(call));
+}
+
+export function readCall(text: string, place: Place): CallRecord {
+  return CALL.read(JSON.parse(text), place);
+}
