@@ -1,6 +1,6 @@
 /**
- * How a call is written in its row: by position, and without what its key says. With names it would pass 1,000 bytes, where
- * SQLite starts giving each row of this table a page of its own, and a call would take several times the space.
+ * How a call is written in its row: by position, and without what its key says. With names it would pass 1,000
+ * bytes, where SQLite starts giving each row of this table a page of its own, and a call would take several times the space.
  */
 import type { ChainLink, DecisionReason } from "../../schemas/calls.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";

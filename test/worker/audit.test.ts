@@ -2,7 +2,7 @@ import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { describe, expect, test, vi } from "vitest";
 import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
 import { balance, payments, transfer } from "../fixtures.ts";
-import { advance, count, drain, evict, HOUR, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
+import { advance, count, drain, evict, HOUR, MINUTE, newTenant, ok, query, restoreAfterEach } from "./harness.ts";
 import { expectWholeChains, quietly, sealing, types } from "./logs.ts";
 
 restoreAfterEach();
@@ -111,7 +111,8 @@ describe("the drain", () => {
 
     await session.authorize(balance());
     await runDurableObjectAlarm(session.ledger());
-    expect(await count(session.ledger, "outbox")).toBe(2);
+    const unsent = await query(session.ledger, "SELECT lines FROM outbox");
+    expect(unsent.flatMap(({ lines }) => lines.split("\n"))).toHaveLength(3);
     expect(await runInDurableObject(session.ledger(), (_, { storage }) => storage.getAlarm())).not.toBeNull();
     await session.authorize(balance());
     failing.mockRestore();

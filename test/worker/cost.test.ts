@@ -1,7 +1,7 @@
 import { runInDurableObject } from "cloudflare:test";
 import { expect, test, vi } from "vitest";
-import { balance, payments, transfer } from "../fixtures.ts";
-import { advance, drain, env, isolate, newTenant, ok, restoreAfterEach } from "./harness.ts";
+import { balance, payments, tool, transfer } from "../fixtures.ts";
+import { advance, drain, env, HOUR, isolate, newTenant, ok, query, restoreAfterEach } from "./harness.ts";
 
 restoreAfterEach();
 
@@ -78,4 +78,33 @@ test("a counter adds one row to that", async () => {
 test("a batch writes one row for each call, and shares the rest", async () => {
   const session = await (await newTenant()).open();
   expect(await rowsWritten(session, () => session.batch(Array(32).fill(balance({ consume: true }))))).toBe(32 + 3);
+});
+
+test("calls in a row share the deletion of their events", async () => {
+  const session = await (await newTenant()).open();
+  const four = async () => {
+    for (let n = 0; n < 4; n++) await session.authorize(balance({ consume: true }));
+  };
+  // Only the test's own drains run.
+  await runInDurableObject(session.ledger(), (_, { storage }) => {
+    const setAlarm = storage.setAlarm.bind(storage);
+    vi.spyOn(storage, "setAlarm").mockImplementation(() => setAlarm(Date.now() + HOUR));
+  });
+  expect(await rowsWritten(session, four)).toBe(4 * 2 + 2);
+});
+
+test("the row of a call with a path stays below the size at which it would take a page of its own", async () => {
+  const read = tool("payments.read", { path: { type: "string" } }, { resources: [{ kind: "path", from: "/path" }] });
+  const session = await (await newTenant(payments({ tools: [read] }))).open({
+    workspace: { root: "/home/ada/projects/shop" },
+  });
+  const call = {
+    tool: read.name,
+    arguments: { path: "src/orders/checkout.ts" },
+    call_id: crypto.randomUUID(),
+    consume: true,
+  };
+  await session.report((await session.authorize(call, { "Idempotency-Key": "first" })).receipt);
+  const [{ bytes }] = await query(session.ledger, "SELECT length(key) + length(record) AS bytes FROM calls");
+  expect(bytes).toBeLessThan(900);
 });
