@@ -15,9 +15,9 @@ export const EVENTS = {
   "call.decided": "info",
 } as const;
 
-export type EventName = keyof typeof EVENTS;
-export type FailureName = Extract<EventName, `${string}.failed`>;
-export type Fields = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
+type EventName = keyof typeof EVENTS;
+type FailureName = Extract<EventName, `${string}.failed`>;
+type Fields = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 
 export function reportEvent(event: EventName, fields: Fields = {}): void {
   const level = EVENTS[event];

@@ -2,7 +2,7 @@
 export type Json = null | boolean | number | bigint | string | JsonArray | JsonObject;
 
 // An interface, because TypeScript expands a recursive alias without end in Valibot's mapped types.
-export interface JsonArray extends ReadonlyArray<Json> {}
+interface JsonArray extends ReadonlyArray<Json> {}
 
 /** A plain object. Any string can be one of its own keys, `__proto__` too, so look keys up with `Object.hasOwn`. */
 export type JsonObject = { readonly [key: string]: Json };

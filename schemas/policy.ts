@@ -34,7 +34,7 @@ import {
   TrustClass,
 } from "./vocabulary.ts";
 
-export const CelSource = text("cel_length");
+const CelSource = text("cel_length");
 
 const Bound = v.pipe(v.number(), v.maxValue(LIMITS.counter_amount, pastLimit("counter_amount")));
 
@@ -122,7 +122,7 @@ export const CounterDeclaration = v.strictObject({
 });
 export type CounterDeclaration = v.InferOutput<typeof CounterDeclaration>;
 
-export const Approval = v.pipe(
+const Approval = v.pipe(
   v.strictObject({
     count: optional(wholeNumber("quorum"), "How many different people must approve. 1, if absent."),
     from: optional(Approvers, "subject, or {groups}. The subject does not count toward groups or a quorum."),
@@ -139,7 +139,6 @@ export const Approval = v.pipe(
     ["count"],
   ),
 );
-export type Approval = v.InferOutput<typeof Approval>;
 
 export const PolicyRule = v.strictObject({
   id: Slug,

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { allOr, described, list, Slug, text } from "./primitives.ts";
 import { NamePattern } from "./vocabulary.ts";
 
-export const ResourcePattern = text("pattern_length");
+const ResourcePattern = text("pattern_length");
 
 const BY_KIND = 'must be "*" or an object with the patterns of each kind';
 

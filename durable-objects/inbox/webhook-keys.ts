@@ -5,7 +5,7 @@ import { toBase64 } from "../../src/core/base64.ts";
 import { deriveKey } from "../derived-keys.ts";
 
 /** What Slack issues. It cannot be derived, so it is stored sealed. */
-export interface SlackSecrets {
+interface SlackSecrets {
   readonly url: string;
   readonly signingSecret: string;
 }

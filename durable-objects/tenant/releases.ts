@@ -24,7 +24,7 @@ export const RELEASE_TABLES = `
   ) WITHOUT ROWID;`;
 
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
-export const RELEASES_KEPT = 100;
+const RELEASES_KEPT = 100;
 
 export type SnapshotKind = "registry" | "policy";
 

@@ -28,7 +28,7 @@ const MIGRATIONS = [
 ];
 
 /** An operation's result, with the head that it made. */
-export type Changed<T> = (T & { head: Head }) | Refusal;
+type Changed<T> = (T & { head: Head }) | Refusal;
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };

@@ -25,7 +25,7 @@ interface Challenge {
 }
 
 /** How a signed answer stands to the challenge that it names. */
-export type Fit = "fits" | "repeated" | "other_digest" | "not_open";
+type Fit = "fits" | "repeated" | "other_digest" | "not_open";
 
 /** Follows each challenge from its opening to its end, to tie signed answers to it. */
 export class Challenges {

@@ -15,7 +15,7 @@ export interface Entry {
   readonly hash: string;
 }
 
-export interface Header {
+interface Header {
   readonly note: Note;
   /** The keys that it says signed the note. Nothing vouches for this list. */
   readonly keys: readonly string[];

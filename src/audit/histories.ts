@@ -2,7 +2,7 @@ import type { AuditEvent } from "../../schemas/audit.ts";
 import { ownerOf } from "./chains.ts";
 
 /** What an event shows of its object's history, beyond that it went on. */
-export interface Break {
+interface Break {
   /** The chain that a restore forked. Of the events that show one restore, only the first has this. */
   readonly forked?: string | undefined;
   /** The object's events just before this one are not in the export: a restored log lost them, or an earlier part has them. */

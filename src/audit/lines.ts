@@ -10,7 +10,7 @@ export interface Line {
 }
 
 /** Words what is wrong with a line, in the terms of the file's reader. */
-export type Unreadable = (line: number, cause: "length" | "encoding") => Error;
+type Unreadable = (line: number, cause: "length" | "encoding") => Error;
 
 const LF = 0x0a;
 const CR = 0x0d;

@@ -31,7 +31,7 @@ export interface ExportOptions extends Pick<RequestOptions, "signal"> {
   log?: string | undefined;
 }
 
-export interface ReleaseCondition {
+interface ReleaseCondition {
   /** Only if this release is the active one: 0 before the first. */
   ifRelease?: number | undefined;
 }

@@ -2,7 +2,7 @@ import type { Decision, DecisionReason, ReasonCode } from "../../schemas/calls.t
 import type { Problem, ProblemCode } from "../../schemas/problems.ts";
 
 /** What only a tool host can see. */
-export type HostErrorCode =
+type HostErrorCode =
   | "action_denied"
   | "invalid_grant"
   | "no_backend"

@@ -26,7 +26,7 @@ export interface Runtime {
 }
 
 /** A call that the service has let through. */
-export interface Admitted {
+interface Admitted {
   readonly tool: string;
   readonly receipt: Receipt;
   readonly scope: ReceiptScope;

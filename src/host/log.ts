@@ -1,7 +1,7 @@
 import { visible } from "../core/visible.ts";
 
 /** Every event of a host's own log, with its level. */
-export const HOST_EVENTS = {
+const HOST_EVENTS = {
   "tool.invoke": "info",
   "tool.capabilities_override": "info",
   "tool.nested_scope": "info",

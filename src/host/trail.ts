@@ -12,7 +12,7 @@ import { type Listener, type PolicyReport, phaseOf } from "./pipeline.ts";
 import { codeOf } from "./spans.ts";
 
 /** An action whose place in the record is kept. */
-export interface Entry {
+interface Entry {
   readonly id: string;
   readonly action: Action;
   readonly resource: { kind: string; value?: string | undefined };

@@ -16,14 +16,14 @@ export interface Order {
   payment_history: { amount: number; payment_method_id: string }[];
 }
 
-export interface User {
+interface User {
   name: { first_name: string; last_name: string };
   address: { zip: string };
   email: string;
   payment_methods: Record<string, { source: string; balance?: number }>;
 }
 
-export interface Product {
+interface Product {
   variants: Record<string, Item & { available: boolean }>;
 }
 

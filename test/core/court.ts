@@ -9,7 +9,7 @@ import { openDraft } from "../../src/core/release/release.ts";
 import { EVERYTHING, payments, verdict } from "../fixtures.ts";
 
 export const NOW = Date.parse("2026-01-01T00:00:00Z");
-export const SESSION = "ses_1";
+const SESSION = "ses_1";
 
 export function contextClaim(more = {}) {
   const window = { notBefore: NOW, expiresAt: NOW + 3_600_000 };

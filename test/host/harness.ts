@@ -15,7 +15,7 @@ import {
 import { EVERYTHING } from "../fixtures.ts";
 import { emptyTenant } from "../tenant.ts";
 
-export const ROOT = "/work";
+const ROOT = "/work";
 export const ALL = ["fs.read", "fs.write", "network.fetch", "data.read", "data.write", "mail.send"];
 
 const scripts = new Map();

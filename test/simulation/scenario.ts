@@ -2,7 +2,7 @@
 import { ROOT_KEY } from "./platform/world.ts";
 
 /** In the arguments of every call. It must never be seen in the log or in an error. */
-export const MARKER = "s3cr3t-marker";
+const MARKER = "s3cr3t-marker";
 
 export function drawTerms(random) {
   return {

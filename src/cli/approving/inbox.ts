@@ -5,7 +5,7 @@ import { type Answer, describeAnswer, readChallenge, sendAnswer } from "./answer
 import { describeChallenge } from "./layout.ts";
 import { SigningKey } from "./signing-key.ts";
 
-export interface InboxOptions {
+interface InboxOptions {
   data?: string | undefined;
   json?: boolean | undefined;
   tool?: string | undefined;

@@ -107,7 +107,7 @@ export function progressOf({ requirements }: Challenge): string {
 }
 
 /** A time to come, in the largest unit of which there are two. */
-export function timeLeft(until: string, now: number): string {
+function timeLeft(until: string, now: number): string {
   const seconds = Math.max(0, (Date.parse(until) - now) / 1000);
   const units = Object.entries({ d: 86_400, h: 3600, m: 60 });
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];

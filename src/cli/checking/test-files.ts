@@ -13,7 +13,7 @@ const DOCUMENT = /\.(ya?ml|jsonc?)$/i;
 export const TEST_FILE = /\.test\.(ya?ml|jsonc?)$/i;
 
 /** A test file, and how many tests it holds. */
-export interface TestedFile {
+interface TestedFile {
   readonly file: string;
   readonly tests: number;
 }

@@ -26,7 +26,7 @@ export interface LocatedFinding extends Finding {
 }
 
 /** A file of YAML or JSON, as JSON. If it has faults, its value means nothing. */
-export interface WrittenDocument {
+interface WrittenDocument {
   readonly value: Json;
   readonly faults: LocatedFinding[];
   /** Adds the place where the value at a finding's path is written. */

@@ -5,7 +5,7 @@ import { Failure } from "../command.ts";
 import type { ConfigurationFile } from "./file.ts";
 
 /** What publishing a file would do. */
-export interface Plan {
+interface Plan {
   /** The release that it was compared with: 0 before the first. */
   readonly active: number;
   readonly changes: Change[];

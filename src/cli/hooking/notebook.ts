@@ -7,7 +7,7 @@ import { Failure } from "../command.ts";
 import { stateFolder } from "../local/data-folder.ts";
 
 /** The session that a conversation has, and what it was opened with. */
-export interface OpenedSession {
+interface OpenedSession {
   readonly id: string;
   readonly subject: string;
   readonly mode: string | undefined;

@@ -17,7 +17,7 @@ export interface Draft<Value> {
 }
 
 /** A tool that could not be drafted. One with no name is called by its place in the list. */
-export interface Skipped {
+interface Skipped {
   readonly name: string;
   readonly cause: string;
 }

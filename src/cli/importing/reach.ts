@@ -5,7 +5,7 @@ import { runsCode } from "./effect.ts";
 import { type Guess, type ListedTool, type TextArgument, wordsOf } from "./tool.ts";
 
 /** A tool, and what has been guessed of it so far. */
-export interface Evidence {
+interface Evidence {
   readonly tool: ListedTool;
   readonly args: readonly TextArgument[];
   readonly effect: ToolEffect;

@@ -17,7 +17,7 @@ import { Failure, failedWith, WrongUse } from "../command.ts";
 import { shellWord } from "../terminal.ts";
 
 /** The Worker's secrets, under the names of their bindings. */
-export type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string>;
+type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string>;
 
 /** What `credentials.json` holds. `keys.host` has the executor role too. */
 export interface Credentials {

@@ -15,7 +15,7 @@ export interface Verdict {
 }
 
 /** How many calls were given one reason by one rule, or by none. */
-export interface RuleCount {
+interface RuleCount {
   readonly rule: string | undefined;
   readonly code: ReasonCode | "shadow";
   readonly first_line: number;

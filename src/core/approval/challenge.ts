@@ -40,7 +40,7 @@ export type ApprovalChallenge = Sealed<"ApprovalChallenge", ChallengeRecord>;
 const challenges = stage<ApprovalChallenge>("ApprovalChallenge");
 export const expectChallenge = challenges.expect;
 
-export interface ChallengeOpening {
+interface ChallengeOpening {
   readonly id: ChallengeID;
   readonly tenant: string;
   readonly nonce: string;

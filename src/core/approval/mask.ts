@@ -1,6 +1,6 @@
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 
-export const MASK = "[secret]";
+const MASK = "[secret]";
 
 /** A copy of the arguments in which each value that a pointer names is replaced. `*` names every key or index. */
 export function maskSecrets(value: JsonObject, pointers: readonly string[]): JsonObject {

@@ -9,7 +9,7 @@ import { isMet, openTo, qualifiedFor, type Responder } from "./quorum.ts";
 export type ResponseClaim = Omit<NewResponse, "approver">;
 
 /** One eligible person's answer to one exact challenge, as it then stood. */
-export type ConfirmationResponse = Sealed<
+type ConfirmationResponse = Sealed<
   "ConfirmationResponse",
   { challenge: ApprovalChallenge; response: RecordedResponse }
 >;

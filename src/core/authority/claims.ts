@@ -10,7 +10,7 @@ import { type Denial, deny } from "../denial.ts";
 import type { ToolRegistrySnapshot } from "../registry/snapshot.ts";
 
 /** Epoch milliseconds, from `notBefore` inclusive to `expiresAt` exclusive. */
-export interface ValidityWindow {
+interface ValidityWindow {
   readonly notBefore: number;
   readonly expiresAt: number;
 }
@@ -27,7 +27,7 @@ export interface DelegationClaim {
   readonly scope: Scope;
 }
 
-export interface SecurityContextClaim {
+interface SecurityContextClaim {
   readonly tenant: string;
   readonly session: SessionID;
   readonly subject: Subject;
@@ -75,7 +75,7 @@ export function validateContext(
   });
 }
 
-export interface UserIntentClaim {
+interface UserIntentClaim {
   readonly session: SessionID;
   /** Counts renewals. What was issued under an earlier generation has ended. */
   readonly generation: number;

@@ -2,7 +2,7 @@ import type { SessionID } from "../../../schemas/ids.ts";
 import { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 
-export interface InfluenceClaim {
+interface InfluenceClaim {
   readonly session: SessionID;
   readonly labels: readonly InfluenceLabel[];
   /** Whether the host attested that it reports everything that reaches the model. */

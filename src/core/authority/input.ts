@@ -21,7 +21,7 @@ import { expectProvenance, type Provenance } from "./provenance.ts";
 import { holdToScope, type Need } from "./scope.ts";
 
 /** Everything that evaluation reads. Nothing has a default: the caller says so when it has no facts. */
-export interface EvaluationParts {
+interface EvaluationParts {
   readonly request: CanonicalRequest;
   readonly authority: HostAuthority;
   readonly context: SecurityContext;

@@ -25,7 +25,7 @@ export function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"):
   return { ...surroundings, tools: surroundings.tools.filter(({ name }) => coversName(tools, name)) };
 }
 
-export interface ConditionNode {
+interface ConditionNode {
   readonly condition: PolicyCondition;
   readonly place: Place;
   readonly depth: number;

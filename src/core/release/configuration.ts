@@ -25,8 +25,7 @@ export interface ReleaseDraft {
   readonly policy: PolicyDefinition;
 }
 
-export type ConfigurationResult =
-  { ok: true; draft: ReleaseDraft; warnings: Finding[] } | { ok: false; errors: Finding[] };
+type ConfigurationResult = { ok: true; draft: ReleaseDraft; warnings: Finding[] } | { ok: false; errors: Finding[] };
 
 /**
  * Checks a whole configuration, and reports every fault that it can see. Findings go to the configuration's author, so

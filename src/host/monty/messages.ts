@@ -1,6 +1,6 @@
 /** What the host and the interpreter's process say to each other, in turns. Python's values travel as JSON text. */
 
-export interface Snippet {
+interface Snippet {
   readonly code: string;
   /** It ended in an exception, so the snippet after it starts from there. */
   readonly raised: boolean;

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { defineTool } from "../tool.ts";
 import { atTarget } from "./links.ts";
 
-export interface Page {
+interface Page {
   readonly url: string;
   readonly status: number;
   readonly content_type: string | null;

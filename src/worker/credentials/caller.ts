@@ -18,7 +18,7 @@ export interface KeyCaller extends OfTenant {
   readonly session?: undefined;
 }
 
-export interface SessionCaller extends OfTenant {
+interface SessionCaller extends OfTenant {
   readonly credential: SessionCredential;
   readonly session: SessionCredential;
   readonly key?: undefined;

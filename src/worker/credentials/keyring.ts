@@ -11,7 +11,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
 import { BoundedCache } from "../cache/bounded.ts";
 
-export interface SigningKey {
+interface SigningKey {
   readonly privateKey: CryptoKey;
   readonly publicKey: CryptoKey;
   readonly jwk: PublicJwk;

@@ -14,7 +14,7 @@ const KINDS = {
 };
 type Kind = keyof typeof KINDS;
 
-export interface SignIn {
+interface SignIn {
   readonly key: KeyCredential;
   readonly expiresAt: number;
   readonly nonce: string;

@@ -15,7 +15,7 @@ export interface SimpleCommand {
 }
 
 /** A word that may name a file: a redirection's target if it has an `access`, and otherwise an operand. */
-export interface FileMention {
+interface FileMention {
   readonly word: ShellWord;
   readonly access?: Access;
   directory: string | undefined;

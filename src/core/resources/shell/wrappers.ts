@@ -17,7 +17,7 @@ const SHELLS = setOf("ash bash dash fish ksh mksh sh su zsh");
 const TAKE_SCRIPT_OPTION = setOf("flock runuser script su");
 
 /** What a command hands on: other commands, as words, and shell lines. A line with a wildcard cannot be read. */
-export interface HandedOn {
+interface HandedOn {
   readonly commands: Iterable<readonly string[]>;
   readonly lines: readonly string[];
   /** It supplies arguments of its own finding. */
