@@ -1,0 +1,49 @@
+/** The tables of docs/architecture.md, against the files. */
+import { readdirSync, statSync } from "node:fs";
+import { join, posix } from "node:path";
+import { expect, test } from "vitest";
+import { REPOSITORY, shipped } from "../repository.ts";
+
+const [, FOLDERS, IMPORTS] = shipped("docs/architecture.md").split(/^\| (?:Folder \| Holds|Part \| Imports) \|$/m);
+
+/** The folders that each row names, its own first. */
+function rowsOf(table) {
+  const rows = table.split("\n").filter((line) => line.startsWith("| `"));
+  return rows.map((row) => Array.from(row.matchAll(/`([\w/-]+\/)`/g), ([, folder]) => folder));
+}
+
+function pathsIn(folder, recursive) {
+  const names = readdirSync(join(REPOSITORY, folder), { recursive });
+  return names.map((name) => posix.join(folder, name.replaceAll("\\", "/")));
+}
+
+const SOURCES = ["schemas", "durable-objects", "src"].flatMap((folder) => pathsIn(folder, true));
+
+test("the table of folders has each folder of the source and each suite, and none that is gone", () => {
+  const isFolder = (path) => statSync(join(REPOSITORY, path), { throwIfNoEntry: false })?.isDirectory();
+  const listed = rowsOf(FOLDERS).map(([folder]) => folder);
+  const unlisted = [...SOURCES, ...pathsIn("test", false)].filter(
+    (path) => isFolder(path) && !listed.includes(`${path}/`),
+  );
+  expect(unlisted).toEqual([]);
+  expect(listed.filter((folder) => !isFolder(folder))).toEqual([]);
+});
+
+test("each part imports only those that the table of imports gives it", () => {
+  const allowed = new Map(rowsOf(IMPORTS).map((row) => [row[0], [...row, "schemas/"]]));
+  const parts = [...allowed.keys()].sort((a, b) => b.length - a.length);
+  const partOf = (path) => parts.find((part) => path.startsWith(part));
+
+  const wrong = SOURCES.filter((path) => /\.tsx?$/.test(path)).flatMap((file) => {
+    const part = partOf(file);
+    const isAllowed = (specifier) =>
+      specifier.startsWith(".")
+        ? allowed.get(part)?.includes(partOf(posix.join(file, "..", specifier)))
+        : !(["schemas/", "src/core/"].includes(part) && /^(node|cloudflare):/.test(specifier));
+    return Array.from(shipped(file).matchAll(/(?:\bfrom |\bimport\(?\s*)"([^"]+)"/g), ([, specifier]) => specifier)
+      .filter((specifier) => !isAllowed(specifier))
+      .map((specifier) => `${file}: ${specifier}`);
+  });
+  // The app mounts the console.
+  expect(wrong).toEqual(["src/worker/app.ts: ./console/console.tsx"]);
+});
