@@ -166,3 +166,13 @@ it.each(["payments", "coding-agent"])("the %s example passes its tests, with no 
   expect(file.warnings).toEqual([]);
   expect(runTestFiles(path, file)).toHaveLength(1);
 });
+
+it("Claude Code's policy has the coding agent's guards", () => {
+  const [general, claude] = ["coding-agent", "claude-code"].map((name) => {
+    const { rules } = parse(shipped(`examples/${name}/countersign.yaml`), { merge: true }).policy;
+    return Object.fromEntries(rules.map(({ id, when }) => [id, when]));
+  });
+  for (const id of ["other-commands", "git-settings", "other-sites"]) expect(claude[id], id).toEqual(general[id]);
+  expect(claude["way-out"]).toEqual(general["nothing-goes-out"]);
+  expect(claude["secret-files"].resource.any).toEqual(expect.arrayContaining(general["secret-files"].resource.any));
+});
