@@ -27,7 +27,9 @@ export function escapeStars(text: string): string {
 
 /** Whether `glob` matches everything that `value` stands for. */
 export function fits(glob: string, value: string, wild = WILD): boolean {
-  if (!glob.includes(wild)) return glob === value;
+  const start = glob.indexOf(wild);
+  if (start < 0) return glob === value;
+  if (start === glob.length - wild.length) return value.startsWith(glob.slice(0, start));
   const [first = "", ...middle] = glob.split(wild);
   const last = middle.pop() ?? "";
   if (!value.startsWith(first)) return false;
