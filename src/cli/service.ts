@@ -8,6 +8,7 @@ import {
 } from "../client/index.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
+import { printError } from "./terminal.ts";
 
 type KeyName = "root" | keyof Credentials["keys"];
 
@@ -55,6 +56,28 @@ export async function listAll<Item>(list: (cursor?: string) => Promise<Page<Item
 /** Whether a request failed in a way that may pass, so that a command that watches should wait. */
 export function isOutage(error: unknown): boolean {
   return failedWith(error, "unreachable", "timeout", "unavailable", "unexpected_response", "rate_limited");
+}
+
+/** Tells a person once when the service stops answering, and once when it is back. */
+export class Outage {
+  readonly #reassurance: string;
+  #isOn = false;
+
+  constructor(reassurance: string) {
+    this.#reassurance = reassurance;
+  }
+
+  /** Throws the error, unless it is one to sit out. */
+  sitOut(error: unknown): void {
+    if (!isOutage(error)) throw error;
+    if (!this.#isOn) printError(`The service does not answer. Waiting for it; ${this.#reassurance}.`);
+    this.#isOn = true;
+  }
+
+  end(): void {
+    if (this.#isOn) printError("The service is back.");
+    this.#isOn = false;
+  }
 }
 
 export function isRemote(): boolean {

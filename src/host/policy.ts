@@ -1,5 +1,6 @@
 import type { Classification, Phase } from "../../schemas/actions.ts";
 import type { Workspace } from "../../schemas/resources.ts";
+import { patternFault } from "../core/resources/patterns.ts";
 import type { Action } from "./action.ts";
 
 /** What a policy may know about the call that an action is part of. */
@@ -57,4 +58,12 @@ export function deny(reason: string, predicate: string): PolicyGrant {
 
 export function abstain(reason: string, predicate: string): PolicyGrant {
   return { decision: "abstain", reason, predicate };
+}
+
+/** A malformed pattern would silently match nothing, so a policy refuses it when it is made. */
+export function expectPatterns(kind: string, patterns: readonly string[]): void {
+  for (const pattern of patterns) {
+    const fault = patternFault(kind, pattern);
+    if (fault) throw new TypeError(`The pattern ${JSON.stringify(pattern)} ${fault}.`);
+  }
 }

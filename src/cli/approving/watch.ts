@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../command.ts";
-import { isOutage } from "../service.ts";
+import { isOutage, Outage } from "../service.ts";
 import { print, printError } from "../terminal.ts";
 import type { Inbox } from "./inbox.ts";
 import { promptFor, Quit, type Terminal } from "./prompt.ts";
@@ -15,12 +15,11 @@ export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): 
   printError("Watching for calls that need you. Ctrl-C stops.");
 
   const seen = new Set<string>();
-  let isDown = false;
+  const outage = new Outage("what is unanswered will be shown again");
   for (;;) {
     try {
       const pending = new Set<string>((await inbox.pending()).map(({ id }) => id));
-      if (isDown) printError("The service is back.");
-      isDown = false;
+      outage.end();
       for (const id of seen) if (!pending.has(id)) seen.delete(id);
       for (const id of pending) {
         if (!seen.has(id)) await present(inbox, id, terminal);
@@ -28,9 +27,7 @@ export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): 
       }
     } catch (error) {
       if (error instanceof Quit) return print("");
-      if (!isOutage(error)) throw error;
-      if (!isDown) printError("The service does not answer. Waiting for it; what is unanswered will be shown again.");
-      isDown = true;
+      outage.sitOut(error);
     }
     await sleep(POLL_INTERVAL_MS);
   }

@@ -3,7 +3,7 @@ import { EventQuery } from "../../../schemas/audit.ts";
 import type { Countersign, LoggedEvent } from "../../client/index.ts";
 import { readArgs } from "../command.ts";
 import { readOptions } from "../options.ts";
-import { isOutage, SERVICE_OPTIONS, withService } from "../service.ts";
+import { Outage, SERVICE_OPTIONS, withService } from "../service.ts";
 import { print, printError, printJson, word } from "../terminal.ts";
 
 export const TAIL_OPTIONS = {
@@ -73,7 +73,7 @@ async function followFrom(
   show: (event: LoggedEvent) => void,
 ): Promise<void> {
   let cursor = start;
-  let isDown = false;
+  const outage = new Outage("no event will be missed");
   let isRead = true;
   process.stdout.once("error", () => {
     isRead = false;
@@ -82,15 +82,12 @@ async function followFrom(
   while (isRead) {
     try {
       const page = await auditor.listEvents({ ...query, order: "asc", cursor });
-      if (isDown) printError("The service is back.");
-      isDown = false;
+      outage.end();
       for (const event of page.items) show(event);
       cursor = page.cursor ?? page.resume;
       if (page.cursor !== undefined) continue;
     } catch (error) {
-      if (!isOutage(error)) throw error;
-      if (!isDown) printError("The service does not answer. Waiting for it; no event will be missed.");
-      isDown = true;
+      outage.sitOut(error);
     }
     await sleep(POLL_INTERVAL_MS);
   }

@@ -1,8 +1,7 @@
 /** Policies about files. A path here is absolute or starts at the root, and is compared with the one that links lead to. */
 import type { Access, Workspace } from "../../../schemas/resources.ts";
 import { compileResourceTest } from "../../core/resources/match.ts";
-import { patternFault } from "../../core/resources/patterns.ts";
-import { abstain, allow, deny, type Policy, type PolicyGrant } from "../policy.ts";
+import { abstain, allow, deny, expectPatterns, type Policy, type PolicyGrant } from "../policy.ts";
 import type { FileRead, FileWrite } from "./facade.ts";
 import { below, canonicalPath } from "./paths.ts";
 
@@ -74,10 +73,7 @@ function marking(
   options: FilePolicyOptions | undefined,
   answer: PolicyGrant,
 ): FilePolicy {
-  for (const pattern of patterns) {
-    const fault = patternFault("path", pattern);
-    if (fault) throw new TypeError(`The pattern ${JSON.stringify(pattern)} ${fault}.`);
-  }
+  expectPatterns("path", patterns);
   const matches = compileResourceTest({ kind: "path", any: [...patterns] });
   const otherwise = abstain("It is another file.", answer.predicate);
   return {

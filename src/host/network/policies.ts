@@ -1,7 +1,6 @@
 /** Policies about requests. They read a parsed URL, so `https://example.com.evil.test` is not within `example.com`. */
 import { compileScope } from "../../core/resources/match.ts";
-import { patternFault } from "../../core/resources/patterns.ts";
-import { abstain, allow, type Policy } from "../policy.ts";
+import { abstain, allow, expectPatterns, type Policy } from "../policy.ts";
 import { canonicalUrl, type NetworkFetch } from "./facade.ts";
 
 export interface UrlPolicyOptions {
@@ -31,10 +30,7 @@ export function domainUrls(domain: string, options?: UrlPolicyOptions): Policy<N
 
 /** Allows the URLs that match any of a scope's patterns, such as `http://127.0.0.1:8080/v1/**`. */
 export function urlsMatching(patterns: readonly string[], options?: UrlPolicyOptions): Policy<NetworkFetch> {
-  for (const pattern of patterns) {
-    const fault = patternFault("url", pattern);
-    if (fault) throw new TypeError(`The pattern ${JSON.stringify(pattern)} ${fault}.`);
-  }
+  expectPatterns("url", patterns);
   const covers = compileScope({ url: [...patterns] }, undefined);
   return allowing("urls-matching", `url matches ${patterns.join(" or ")}`, options, covers);
 }
