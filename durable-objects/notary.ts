@@ -1,4 +1,4 @@
-import { ed25519 } from "@noble/curves/ed25519.js";
+import type { EdDSA } from "@noble/curves/abstract/edwards.js";
 import { utf8ToBytes } from "@noble/hashes/utils.js";
 import { LIMITS } from "../schemas/limits.ts";
 import type { Log } from "../schemas/logs.ts";
@@ -12,10 +12,12 @@ import { deriveKey } from "./derived-keys.ts";
  */
 export class Notary {
   readonly generation: number;
+  readonly #ed25519: EdDSA;
   readonly #keys: readonly (NoteKey & { readonly seed: Uint8Array })[];
 
-  constructor(master: string, tenant: string, generation: number) {
+  constructor(ed25519: EdDSA, master: string, tenant: string, generation: number) {
     this.generation = generation;
+    this.#ed25519 = ed25519;
     this.#keys = Array.from({ length: Math.min(generation, LIMITS.checkpoint_signatures) }, (_, age) => {
       const seed = deriveKey(master, tenant, "checkpoint", generation - age);
       return { name: keyNameOf(tenant), publicKey: ed25519.getPublicKey(seed), seed };
@@ -31,7 +33,7 @@ export class Notary {
     const text = checkpointText(origin, { size, root: fromBase64(root) });
     return signedNote(
       text,
-      this.#keys.map((key) => ({ key, signature: ed25519.sign(utf8ToBytes(text), key.seed) })),
+      this.#keys.map((key) => ({ key, signature: this.#ed25519.sign(utf8ToBytes(text), key.seed) })),
     );
   }
 }

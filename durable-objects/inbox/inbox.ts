@@ -47,12 +47,13 @@ export class Inbox extends DurableObject<Env> {
   }
 
   /** Signs logs' states for the webhooks that keep checkpoints. A log tells its own again unless this returns. */
-  passOnCheckpoints(logs: readonly Log[]): void {
+  async passOnCheckpoints(logs: readonly Log[]): Promise<void> {
+    const { ed25519 } = await import("../curve.ts");
     const { sql } = this.ctx.storage;
     const endpoints = activeEndpoints(sql);
     const keeper = endpoints.find((endpoint) => wants(endpoint, "audit.checkpoint"));
     if (!keeper) return;
-    const notary = new Notary(masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
+    const notary = new Notary(ed25519, masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
     const now = Date.now();
     const messages = logs.map((log) => checkpointMessage({ ...log, checkpoint: notary.sign(log) }, now));
     this.ctx.storage.transactionSync(() => {

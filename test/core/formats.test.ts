@@ -54,14 +54,14 @@ test("the approval statement", () => {
   expect(verify(null, bytes, key, signature)).toBe(true);
 });
 
-test("the checkpoint", () => {
+test("the checkpoint", async () => {
   const note = /```note\n(.*?)```/s.exec(manual)[1];
   const root = createHash("sha256")
     .update(`\0${vector("event digest")}`)
     .digest("base64");
   expect(toBase64(leafOf(vector("event digest")))).toBe(root);
-  expect(keyring.notary(1).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
-  expect(keyring.notary(1).verifierKeys).toEqual([vector("verifier key")]);
+  expect((await keyring.notary(1)).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
+  expect((await keyring.notary(1)).verifierKeys).toEqual([vector("verifier key")]);
 
   const [text, signatureLine] = note.split(/(?<=\n)\n/);
   const signed = Buffer.from(signatureLine.split(" ")[2], "base64");

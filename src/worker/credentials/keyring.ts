@@ -1,7 +1,6 @@
-import { ed25519 } from "@noble/curves/ed25519.js";
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex } from "@noble/hashes/utils.js";
+import { bytesToHex, concatBytes, hexToBytes } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
 import { deriveKey, type Purpose } from "../../../durable-objects/derived-keys.ts";
 import { WebhookKeys } from "../../../durable-objects/inbox/webhook-keys.ts";
@@ -18,6 +17,9 @@ interface SigningKey {
 }
 
 const utf8 = new TextEncoder();
+
+/** What stands before the seed in an Ed25519 key's PKCS #8 form (RFC 8410). */
+const PKCS8_PREFIX = hexToBytes("302e020100300506032b657004220420");
 
 /** One tenant's keys. Each is derived from the master secret, so none is stored and rotation is only a new number. */
 export class Keyring {
@@ -53,8 +55,11 @@ export class Keyring {
     return base64url(this.#mac("commitment", requestDigest));
   }
 
-  notary(generation: number): Notary {
-    if (this.#notary?.generation !== generation) this.#notary = new Notary(this.#master, this.tenant, generation);
+  async notary(generation: number): Promise<Notary> {
+    const { ed25519 } = await import("../../../durable-objects/curve.ts");
+    if (this.#notary?.generation !== generation) {
+      this.#notary = new Notary(ed25519, this.#master, this.tenant, generation);
+    }
     return this.#notary;
   }
 
@@ -65,7 +70,7 @@ export class Keyring {
 
   async #importSigningKey(generation: number): Promise<SigningKey> {
     const seed = this.#derive("authorization", generation);
-    const bare = { kty: "OKP", crv: "Ed25519", x: base64url(ed25519.getPublicKey(seed)) } as const;
+    const bare = { kty: "OKP", crv: "Ed25519", x: await publicKeyOf(seed) } as const;
     const [privateKey, publicKey] = await Promise.all([
       crypto.subtle.importKey("jwk", { ...bare, d: base64url(seed) }, "Ed25519", false, ["sign"]),
       crypto.subtle.importKey("jwk", bare, "Ed25519", false, ["verify"]),
@@ -81,4 +86,11 @@ export class Keyring {
   #derive(purpose: Purpose, generation: number): Uint8Array {
     return deriveKey(this.#master, this.tenant, purpose, generation);
   }
+}
+
+/** WebCrypto derives it with no tables to build first, which in JavaScript would be most of an isolate's first call. */
+async function publicKeyOf(seed: Uint8Array): Promise<string> {
+  const key = await crypto.subtle.importKey("pkcs8", concatBytes(PKCS8_PREFIX, seed), "Ed25519", true, ["sign"]);
+  const { x } = (await crypto.subtle.exportKey("jwk", key)) as { x: string };
+  return x;
 }

@@ -1,4 +1,3 @@
-import { ed25519 } from "@noble/curves/ed25519.js";
 import { decode as fromBase64url } from "jose/base64url";
 import type { Person } from "../../../schemas/grants.ts";
 import { refusal } from "../../../schemas/problems.ts";
@@ -41,7 +40,8 @@ export async function checkSignature({ publicKey }: Responder, statement: Statem
 }
 
 /** Anyone can sign for a point of small order, and one with a small part would let one secret pass for several keys. */
-export function checkPublicKey(publicKey: string): void {
+export async function checkPublicKey(publicKey: string): Promise<void> {
+  const { ed25519 } = await import("../../../durable-objects/curve.ts");
   const bytes = fromBase64url(publicKey);
   const point = ed25519.utils.isValidPublicKey(bytes, false) ? ed25519.Point.fromBytes(bytes) : undefined;
   if (point?.isTorsionFree() && !point.isSmallOrder()) return;

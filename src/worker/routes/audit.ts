@@ -20,7 +20,7 @@ const headersFor = (type: string) => ({
   "X-Content-Type-Options": "nosniff",
 });
 
-function notaryOf({ keyring, head }: Caller): Notary {
+function notaryOf({ keyring, head }: Caller): Promise<Notary> {
   return keyring.notary(head.signing.generation);
 }
 
@@ -77,7 +77,7 @@ export const auditRoutes = [
       response: AuditKey,
     },
     async ({ caller }) => {
-      const { generation, verifierKeys } = notaryOf(caller);
+      const { generation, verifierKeys } = await notaryOf(caller);
       const [key = "", ...earlier] = verifierKeys;
       return { key, generation, earlier };
     },
@@ -97,7 +97,7 @@ export const auditRoutes = [
     },
     async ({ c, service, caller, query }) => {
       const log = await new Logs(service, caller.head).one(query.log);
-      return c.body(notaryOf(caller).sign(log), 200, headersFor(NOTE));
+      return c.body((await notaryOf(caller)).sign(log), 200, headersFor(NOTE));
     },
   ),
 
@@ -114,7 +114,7 @@ export const auditRoutes = [
     },
     async ({ service, caller, query }) => {
       const { against, ...proof } = await findProof(new Logs(service, caller.head), query);
-      return { log: against.id, checkpoint: notaryOf(caller).sign(against), ...proof };
+      return { log: against.id, checkpoint: (await notaryOf(caller)).sign(against), ...proof };
     },
   ),
 
@@ -133,7 +133,7 @@ export const auditRoutes = [
     async ({ c, service, caller, query }) => {
       const logs = new Logs(service, caller.head);
       const states = query.log === undefined ? await logs.all() : [await logs.one(query.log)];
-      return c.body(exportLogs(logs, states, notaryOf(caller)), 200, headersFor(JSON_LINES));
+      return c.body(exportLogs(logs, states, await notaryOf(caller)), 200, headersFor(JSON_LINES));
     },
   ),
 ];

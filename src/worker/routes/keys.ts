@@ -21,7 +21,7 @@ export const keyRoutes = [
       response: CreatedKey,
     },
     async ({ service, caller, body }) => {
-      if (body.public_key) checkPublicKey(body.public_key);
+      if (body.public_key) await checkPublicKey(body.public_key);
       if (body.ceiling) expectPatterns(body.ceiling, "/ceiling");
       const { head, key } = await changeTenant(service, caller.head.tenant, (tenant) =>
         tenant.createKey(caller.key.id, body),
