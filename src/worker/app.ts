@@ -1,4 +1,5 @@
 import { type Context, Hono } from "hono";
+import { TrieRouter } from "hono/router/trie-router";
 import type { Env } from "../../durable-objects/bindings.ts";
 import { reportFailure } from "../../durable-objects/report.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
@@ -50,7 +51,8 @@ type RequestContext = Context<{ Bindings: Env }>;
 export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
   if (!/^(\/[\w.~-]+)*$/.test(basePath))
     throw new TypeError("basePath must be like /countersign, with no slash at its end.");
-  const app = new Hono<{ Bindings: Env }>();
+  // The default router compiles every route into one pattern during the first request.
+  const app = new Hono<{ Bindings: Env }>({ router: new TrieRouter() });
   const isolate = new Isolate();
   const telemetry = new Telemetry();
 

@@ -43,6 +43,18 @@ export function parseStored(text: string): Json {
   return new Parser(text, true).document();
 }
 
+/** The whole part of each number that may be beyond 2^53, and some digits in strings. */
+const LONG_DIGITS = /(?<![\d.])\d{16,}/g;
+
+/**
+ * As `parseStored`, for a text whose digest shows that it is as it was written. With nothing to check, the native
+ * parser serves unless it would round an integer. It is many times faster in an isolate that has yet to warm up.
+ */
+export function parseIntact(text: string): Json {
+  const isExact = (text.match(LONG_DIGITS) ?? []).map(Number).every(Number.isSafeInteger);
+  return isExact ? JSON.parse(text) : parseStored(text);
+}
+
 class JsonSyntaxError extends SyntaxError implements JsonError {
   readonly code: JsonError["code"];
   readonly offset: number;

@@ -6,7 +6,7 @@ import type { SnapshotKind } from "../../../durable-objects/tenant/releases.ts";
 import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { HostCapabilityBoundary } from "../../core/boundary.ts";
-import { parseStored } from "../../core/json/parse.ts";
+import { parseIntact } from "../../core/json/parse.ts";
 import { policySnapshot } from "../../core/policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../../core/registry/snapshot.ts";
 import { type ActiveRelease, openDraft } from "../../core/release/release.ts";
@@ -44,8 +44,8 @@ export class Releases {
       loadSnapshot(platform, tenant, "policy", release.policy),
     ]);
     const opened = {
-      registry: new ToolRegistrySnapshot(this.#boundary, parseStored(registry) as RegistryDocument),
-      policy: policySnapshot(this.#boundary, parseStored(policy) as unknown as PolicyDocument, release.policy.digest),
+      registry: new ToolRegistrySnapshot(this.#boundary, parseIntact(registry) as RegistryDocument),
+      policy: policySnapshot(this.#boundary, parseIntact(policy) as unknown as PolicyDocument, release.policy.digest),
     };
     return this.#opened.set(key, opened, registry.length + policy.length);
   }

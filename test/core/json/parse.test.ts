@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { parseJson, parseStored } from "../../../src/core/json/parse.ts";
+import { parseIntact, parseJson, parseStored } from "../../../src/core/json/parse.ts";
 
 const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth);
 
@@ -111,5 +111,26 @@ describe("parseStored", () => {
 
   it("throws on damaged text", () => {
     expect(() => parseStored('{"a":')).toThrow(SyntaxError);
+  });
+});
+
+describe("parseIntact", () => {
+  it.each([
+    '{"maximum":9007199254740991,"minimum":-9007199254740991}',
+    "[9007199254740992,-9007199254740993,18446744073709551615,100000000000000000000]",
+    '[0.30000000000000004,9.007199254740994e+15,"12345678901234567890"]',
+    "9007199254740993",
+    '{"__proto__":{"a":1}}',
+  ])("reads %s as parseStored does", (text) => {
+    expect(parseIntact(text)).toStrictEqual(parseStored(text));
+  });
+
+  it("rounds no integer", () => {
+    fc.assert(
+      fc.property(fc.jsonValue(), fc.bigInt(-(2n ** 63n), 2n ** 64n - 1n), (value, integer) => {
+        const text = `[${JSON.stringify(value)},${integer}]`;
+        expect(parseIntact(text)).toEqual(parseStored(text));
+      }),
+    );
   });
 });
