@@ -103,6 +103,10 @@ const fillRandomly = require("node:crypto").randomFillSync;`,
   }),
 ]);
 
+// One character beyond ASCII has the whole script decoded and parsed as UTF-16. esbuild leaves some, in patterns.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+writeFileSync("dist/worker.js", readFileSync("dist/worker.js", "utf8").replace(/[\u0080-\uffff]/g, escaped));
+
 // Chunks are named by their hashes. Old ones go last, so that a command that runs meanwhile still finds its own.
 const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile.outputs)));
 for (const folder of ["dist/cli", "dist/host"]) {

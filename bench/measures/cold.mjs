@@ -74,6 +74,10 @@ function callFor({ tools }) {
   return { tool: tool.name, arguments: Object.fromEntries(tool.inputSchema.required.map((key) => [key, "/example"])) };
 }
 
+function withToken(answer) {
+  if (!answer.includes('"token":')) throw new Error(`A call got no token: ${answer.slice(0, 500)}`);
+}
+
 /** The CPU time that starting this many copies of the script takes. */
 async function startUp(copies, lab) {
   const workers = Array.from({ length: copies }, (_, n) => serviceWorker(n === 0 ? undefined : `copy-${n}`));
@@ -90,31 +94,32 @@ export async function measure({ rounds, tools }, lab) {
   const when = { expr: `args[${JSON.stringify(Object.keys(call.arguments)[0])}].startsWith('blocked')` };
   configuration.policy.rules.push({ id: "blocked", effect: "deny", tools: [call.tool], when });
 
-  // Each round has an isolate that has served nothing. All of them reach the same objects, in another that is warm.
-  const cold = Array.from({ length: rounds }, (_, n) => serviceWorker(`cold-${n + 1}`));
+  // Each first call has an isolate that has served nothing. All of them reach the same objects, in another that is warm.
+  const cold = Array.from({ length: 2 * rounds }, (_, n) => serviceWorker(`cold-${n}`));
   const server = await startWorkers(lab, [serviceWorker(), ...cold]);
   const { host, key } = await newTenant(server, configuration);
   const { token } = await host.openSession({ subject: { id: "ada" }, intent: EVERYTHING });
-  const request = {
-    path: "/v1/authorize",
-    key,
-    body: JSON.stringify({ session_token: token, ...call, consume: true }),
-  };
-  const callAt = (url) => connected(url, async (socket) => withReceipts(await socket.send(request)));
-  for (let n = 0; n < WARM_CALLS; n++) await callAt(server.url);
+  const callAt = (url, consume) =>
+    connected(url, async (socket) => {
+      const body = JSON.stringify({ session_token: token, ...call, consume });
+      (consume ? withReceipts : withToken)(await socket.send({ path: "/v1/authorize", key, body }));
+    });
+  for (let n = 0; n < WARM_CALLS; n++) await callAt(server.url, n % 2 === 0);
   await sleep(2 * QUIET_MS);
 
-  const cpuFor = async (url) => {
+  const cpuFor = async (url, consume) => {
     const before = cpuMs(server.pid);
-    await callAt(url);
+    await callAt(url, consume);
     // Whatever follows the answer counts too.
     await sleep(50);
     return cpuMs(server.pid) - before;
   };
-  const [calls] = await alternate(rounds, ["calls"], async (_, round) => {
-    const url = await server.urlOf(`cold-${round}`);
+  let used = 0;
+  const [calls, signed] = await alternate(rounds, [true, false], async (consume) => {
+    const url = await server.urlOf(`cold-${used++}`);
     await sleep(QUIET_MS);
-    return { first: await cpuFor(url), second: await cpuFor(url), warm: await cpuFor(server.url) };
+    const [first, second] = [await cpuFor(url, consume), await cpuFor(url, consume)];
+    return { first, second, warm: await cpuFor(server.url, consume) };
   });
   await server.stop();
   const [one, three] = await alternate(rounds, [1, 3], (copies) => startUp(copies, lab));
@@ -122,14 +127,19 @@ export async function measure({ rounds, tools }, lab) {
   const [first_call_ms, second_call_ms, warm_call_ms] = ["first", "second", "warm"].map((which) =>
     spread(calls.map((round) => round[which])),
   );
+  const first_token_ms = spread(signed.map(({ first }) => first));
   return {
     real_tools: tools ? Math.min(listed.length, TOOLS) : 0,
     configuration_bytes: JSON.stringify(configuration).length,
     start_up_ms: spread(three.map((ms, round) => (ms - one[round]) / 2)),
     first_call_ms,
+    first_token_ms,
     second_call_ms,
     warm_call_ms,
-    aims: [under("The first call, ms of CPU", first_call_ms, 50)],
+    aims: [
+      under("The first call, ms of CPU", first_call_ms, 50),
+      under("The first call for a token, ms of CPU", first_token_ms, 50),
+    ],
   };
 }
 
@@ -139,6 +149,7 @@ export function print({ real_tools, configuration_bytes, aims, ...times }) {
     [
       ["The script's start-up, before any request", show(times.start_up_ms, 1)],
       ["The first call", show(times.first_call_ms, 1)],
+      ["The first call, if it asks for a signed token and does not consume", show(times.first_token_ms, 1)],
       ["The second call", show(times.second_call_ms, 1)],
       ["A call in a warm isolate", show(times.warm_call_ms, 1)],
     ],
