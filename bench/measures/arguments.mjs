@@ -21,39 +21,43 @@ const LINE = 'A line of a file, with a "quotation" in it, that an agent means to
 const row = (n) => ({ id: 100_000 + n, name: `item-${100_000 + n}`, done: n % 2 === 0 ? true : null });
 const fitting = (bytes, item) => Math.floor(bytes / item.length);
 
+const rowsOf = (bytes) => ({
+  rows: Array.from({ length: fitting(bytes, `${JSON.stringify(row(0))},`) }, (_, n) => row(n)),
+});
+
 const SHAPES = [
   {
     name: "A long string",
     argumentsOf: (bytes) => ({ text: LINE.repeat(fitting(bytes, JSON.stringify(LINE).slice(1, -1))) }),
   },
-  {
-    name: "Many small values",
-    argumentsOf: (bytes) => ({
-      rows: Array.from({ length: fitting(bytes, `${JSON.stringify(row(0))},`) }, (_, n) => row(n)),
-    }),
-  },
+  { name: "Many small values", argumentsOf: rowsOf },
+  // A rule might ask for confirmation, so the arguments travel to the ledger, which finds that it does not.
+  { name: "Many small values, sent on to the ledger", tool: "payments.share", argumentsOf: rowsOf },
 ];
 
 const ROW = { id: { type: "integer" }, name: { type: "string", maxLength: 64 }, done: { type: ["boolean", "null"] } };
 const properties = { text: { type: "string" }, rows: { type: "array", items: { type: "object", properties: ROW } } };
 const configuration = {
-  tools: [
-    {
-      name: "payments.upload",
-      inputSchema: { type: "object", properties },
-      capabilities: ["data.write"],
-      effect: "write",
-    },
-  ],
-  policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] },
+  tools: ["payments.upload", "payments.share"].map((name) => ({
+    name,
+    inputSchema: { type: "object", properties },
+    capabilities: ["data.write"],
+    effect: "write",
+  })),
+  policy: {
+    rules: [
+      { id: "all", effect: "allow", tools: "*" },
+      { id: "private", effect: "confirm", tools: ["payments.share"], when: { influence: ["private"] } },
+    ],
+  },
 };
 
-/** The result takes arguments, and gives a function that makes a new call with them. */
+/** The result takes a shape and a size, and gives a function that makes a new call of them. */
 async function callerOf(server) {
   const tenant = await newTenant(server, configuration);
   const [{ token }] = await openSessions(tenant, ["uploader"]);
-  return (args) => {
-    const body = JSON.stringify({ session_token: token, tool: "payments.upload", arguments: args, consume: true });
+  return ({ tool = "payments.upload", argumentsOf }, bytes) => {
+    const body = JSON.stringify({ session_token: token, tool, arguments: argumentsOf(bytes), consume: true });
     const request = { path: "/v1/authorize", key: tenant.key, body };
     return () =>
       connected(server.url, async (socket) => withReceipts(await socket.send({ ...request, attempt: randomUUID() })));
@@ -88,12 +92,12 @@ async function watchHeap(server, work) {
 }
 
 /** One call of the largest size, in a process that has made only a tiny one. */
-async function memoryFor({ argumentsOf }, lab) {
+async function memoryFor(shape, lab) {
   const server = await startWorkers(lab, [serviceWorker()], { inspectorPort: 0 });
   const callWith = await callerOf(server);
-  await callWith(argumentsOf(KiB))();
+  await callWith(shape, KiB)();
   const risen = watchResident(server.pid);
-  const { before, seen } = await watchHeap(server, callWith(argumentsOf(LARGE)));
+  const { before, seen } = await watchHeap(server, callWith(shape, LARGE));
   const peak = before + risen();
   await server.stop();
   return { seen, peak };
@@ -101,7 +105,7 @@ async function memoryFor({ argumentsOf }, lab) {
 
 export async function measure({ rounds }, lab) {
   const callWith = await callerOf(await startWorkers(lab));
-  const calls = SHAPES.flatMap(({ argumentsOf }) => [SMALL, LARGE].map((bytes) => callWith(argumentsOf(bytes))));
+  const calls = SHAPES.flatMap((shape) => [SMALL, LARGE].map((bytes) => callWith(shape, bytes)));
   // A mean, so that each size bears the collection of its own garbage.
   const time = async (call) => {
     let ms = 0;

@@ -11,6 +11,7 @@ import {
   showChallenge,
 } from "../../src/core/approval/challenge.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
+import { writeLongJson } from "../../src/core/json/pieces.ts";
 import { writeJson } from "../../src/core/json/write.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
@@ -53,7 +54,7 @@ export function storeChallenge(tx: Transaction, challenge: ChallengeRecord, eras
   const { id, session_id: session, request_digest: request } = challenge.terms;
   const record = writeJson(challenge);
   tx.sql.exec("INSERT INTO challenges VALUES (?, ?, ?, 1, ?, ?)", id, session, request, expiryOf(challenge), record);
-  writeBlob(tx.sql, id, writeJson(erasable));
+  writeBlob(tx.sql, id, writeLongJson(erasable));
   announce(tx, id);
 }
 

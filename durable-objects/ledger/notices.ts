@@ -1,7 +1,7 @@
 /** What the tenant's inbox has yet to be told. A challenge is stored before it is announced, and announced at least once. */
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { writeLongJson } from "../../src/core/json/pieces.ts";
 
 /** A row says only that a challenge changed. What is sent is the challenge as it then stands. */
 export const NOTICES_TABLE =
@@ -30,6 +30,6 @@ export function deleteNotices(sql: SqlStorage, through: number): void {
 
 /** A challenge as it is passed on, with its arguments left out if they are long. */
 export function abridged(challenge: Challenge): Challenge {
-  if (writeJson(challenge.arguments ?? {}).length <= ANNOUNCED_CHARACTERS) return challenge;
+  if (writeLongJson(challenge.arguments ?? {}).length <= ANNOUNCED_CHARACTERS) return challenge;
   return { ...challenge, arguments: undefined, nonce: undefined };
 }

@@ -1,6 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
+import type { Sink } from "./json/pieces.ts";
 import { canonicalJson } from "./json/write.ts";
 
 type Hasher = ReturnType<typeof sha256.create>;
@@ -36,11 +37,17 @@ export function shortDigest(text: string): string {
 /** Below this length, a text is hashed twice sooner than a hasher is made for it. */
 const WORTH_KEEPING = 256;
 
-/** For the digests of several texts that begin with `start`, which is hashed once if it is long. */
-export function digestsFrom(start: string): (rest: string) => string {
-  if (start.length < WORTH_KEEPING) return (rest) => digestText(start + rest);
-  const begun = feed(sha256.create(), start);
-  return (rest) => base64url(finish(begun, [rest]));
+/** For the digests of several texts that begin with what `pour` gives its sink, which is hashed once if it is long. */
+export function digestsFrom(pour: (sink: Sink) => void): (rest: string) => string {
+  let begun = EMPTY;
+  let unhashed = "";
+  pour((piece) => {
+    unhashed += piece;
+    if (unhashed.length < WORTH_KEEPING) return;
+    begun = feed(begun === EMPTY ? sha256.create() : begun, unhashed);
+    unhashed = "";
+  });
+  return (rest) => base64url(finish(begun, [unhashed + rest]));
 }
 
 function finish(begun: Hasher, parts: readonly (string | Uint8Array)[]): Uint8Array {

@@ -129,7 +129,7 @@ test("arguments travel to the ledger only if someone may be asked, and then mask
   const { assess } = court();
   const withMemo = (amount) => ({ ...transfer(1), arguments: { to: "acct_1", amount, memo: "rent" } });
   expect(JSON.stringify(assess(withMemo(1)).result)).not.toContain("acct_1");
-  expect(assess(withMemo(500)).result.display.arguments).toEqual({ to: "acct_1", amount: 500, memo: "[secret]" });
+  expect(assess(withMemo(500)).result.display.argumentsJson).toBe('{"to":"acct_1","amount":500,"memo":"[secret]"}');
 });
 
 test("a secret pointer masks every value that it names, and adds none", () => {

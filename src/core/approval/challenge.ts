@@ -6,11 +6,14 @@ import type {
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
+import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
-import { digestJson } from "../digest.ts";
+import { digestsFrom } from "../digest.ts";
+import { parseStored } from "../json/parse.ts";
+import { pourCanonicalJson } from "../json/pieces.ts";
 import { canonicalJson } from "../json/write.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
@@ -66,7 +69,8 @@ export function openChallenge(
   const { call, display, notAfter } = decision.residual;
   if (!decision.requirements || !display) throw new BoundaryError("This decision asks nobody for confirmation.");
 
-  const erasable = { arguments: display.arguments, nonce, resources: showResources(call.resources) };
+  const shown = parseStored(display.argumentsJson) as JsonObject;
+  const erasable = { arguments: shown, nonce, resources: showResources(call.resources) };
   const terms: ChallengeRecord["terms"] = {
     v: 1,
     id,
@@ -85,7 +89,7 @@ export function openChallenge(
     created_at: timestamp(now),
     expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
   };
-  const digest = digestJson({ ...terms, ...erasable });
+  const digest = digestsFrom((sink) => pourCanonicalJson({ ...terms, ...erasable }, sink))("");
   return {
     challenge: challenges.seal(boundary, {
       terms,

@@ -1,4 +1,5 @@
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { addMember } from "../json/members.ts";
 
 const MASK = "[secret]";
 
@@ -12,6 +13,8 @@ function mask(value: Json, [step, ...rest]: readonly string[]): Json {
   const within = (member: Json, key: string | number) =>
     step === "*" || step === String(key) ? mask(member, rest) : member;
   if (Array.isArray(value)) return value.map(within);
-  if (!isJsonObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, within(member, key)]));
+  if (!isJsonObject(value) || (step !== "*" && !Object.hasOwn(value, step))) return value;
+  const copy = {};
+  for (const [key, member] of Object.entries(value)) addMember(copy, key, within(member, key));
+  return copy;
 }

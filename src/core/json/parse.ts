@@ -1,5 +1,6 @@
 import { JSON_LIMITS, type Json } from "../../../schemas/json.ts";
 import { fits64Bits, STORED_DEPTH } from "./bounds.ts";
+import { addMember } from "./members.ts";
 
 export type JsonResult = { ok: true; value: Json } | { ok: false; error: JsonError };
 
@@ -90,6 +91,8 @@ const FIRST_SURROGATE = 0xd800;
 class Parser {
   private readonly text: string;
   private readonly stored: boolean;
+  /** The items of every array that is still open. An array that grew by itself would keep room for 16 more. */
+  private readonly items: Json[] = [];
   private at = 0;
   private values = 0;
 
@@ -134,25 +137,19 @@ class Parser {
       const key = this.string();
       if (Object.hasOwn(object, key)) throw new JsonSyntaxError("duplicate_key", "An object repeats a key.", start);
       if (!this.takeToken(COLON)) throw this.expected("a colon");
-      const value = this.value(depth);
-      if (key === "__proto__") {
-        // Assignment would set the prototype.
-        Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
-      } else {
-        object[key] = value;
-      }
+      addMember(object, key, this.value(depth));
     } while (this.takeToken(COMMA));
     if (!this.takeToken(CLOSE_BRACE)) throw this.expected("a comma or a closing brace");
     return object;
   }
 
   private array(depth: number): Json {
-    const array: Json[] = [];
-    if (this.takeToken(CLOSE_BRACKET)) return array;
-    do array.push(this.value(depth));
+    if (this.takeToken(CLOSE_BRACKET)) return [];
+    const start = this.items.length;
+    do this.items.push(this.value(depth));
     while (this.takeToken(COMMA));
     if (!this.takeToken(CLOSE_BRACKET)) throw this.expected("a comma or a closing bracket");
-    return array;
+    return this.items.splice(start);
   }
 
   private string(): string {

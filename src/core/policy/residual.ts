@@ -8,6 +8,7 @@ import { type EvaluationInput, expectInput } from "../authority/input.ts";
 import { holdToScope } from "../authority/scope.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
+import { writeLongJson } from "../json/pieces.ts";
 import type { ProposalAssessmentReference } from "../registry/proposal.ts";
 import { type DerivedResource, withoutOperands } from "../resources/resource.ts";
 import type { Charge } from "./counters.ts";
@@ -56,8 +57,11 @@ export interface ResidualClaim {
   /** When the caller's token ends. No challenge or authorization outlives it. */
   readonly notAfter: number;
   readonly authorizationTtlMs: number;
-  /** What an approver would be shown. Absent if nobody can or need be asked, so that arguments travel only then. */
-  readonly display: { readonly arguments: JsonObject; readonly risk: Risk } | undefined;
+  /**
+   * What an approver would be shown. Absent if nobody can or need be asked, so that arguments travel only then. They
+   * go as text, which is read only if a challenge opens.
+   */
+  readonly display: { readonly argumentsJson: string; readonly risk: Risk } | undefined;
 }
 
 /** A policy reduced for one call: the rules that can still fire, holding only their stateful leaves. */
@@ -128,7 +132,7 @@ export function reducePolicy(
     notAfter: context.window.expiresAt,
     authorizationTtlMs: policy.authorizationTtlMs,
     display: mayAsk
-      ? { arguments: maskSecrets(request.arguments, definition.secret ?? []), risk: definition.risk }
+      ? { argumentsJson: writeLongJson(maskSecrets(request.arguments, definition.secret ?? [])), risk: definition.risk }
       : undefined,
   });
 }

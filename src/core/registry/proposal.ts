@@ -5,6 +5,7 @@ import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts"
 import { type Denial, deny } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
 import { LIMIT_PASSED, parseJson } from "../json/parse.ts";
+import { pourCanonicalJson } from "../json/pieces.ts";
 import { canonicalJson } from "../json/write.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
@@ -70,6 +71,9 @@ export type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string
 
 /** `arguments` sorts before every other field, so megabytes of them are hashed once however many digests follow. */
 export function argumentDigests(value: JsonObject): ArgumentDigests {
-  const finish = digestsFrom(`{"arguments":${canonicalJson(value)},`);
-  return (fields) => finish(canonicalJson(fields).slice(1));
+  const finish = digestsFrom((sink) => {
+    sink('{"arguments":');
+    pourCanonicalJson(value, sink);
+  });
+  return (fields) => finish(`,${canonicalJson(fields).slice(1)}`);
 }

@@ -1,0 +1,71 @@
+/**
+ * Writers for values that may be megabytes long. While a text is put together from many small parts, it takes many
+ * times its final size. These hand it over as it grows, so that the parts are garbage while they are still young.
+ */
+import { JSON_LIMITS } from "../../../schemas/json.ts";
+import { canonicalJson, writeJson } from "./write.ts";
+
+const PARTS_IN_A_PIECE = 4096;
+
+/** Takes the next piece of a text. None ends within a surrogate pair. */
+export type Sink = (piece: string) => void;
+
+interface Form {
+  readonly write: (value: unknown) => string;
+  readonly keysOf: (object: object) => string[];
+}
+
+const CANONICAL: Form = { write: canonicalJson, keysOf: (object) => Object.keys(object).sort() };
+const OWN_ORDER: Form = { write: writeJson, keysOf: Object.keys };
+
+/** Gives `sink` what `canonicalJson` would return, in pieces. */
+export function pourCanonicalJson(value: unknown, sink: Sink): void {
+  pour(value, CANONICAL, sink);
+}
+
+/** Returns what `writeJson` would. */
+export function writeLongJson(value: unknown): string {
+  const pieces: string[] = [];
+  pour(value, OWN_ORDER, (piece) => pieces.push(piece));
+  return pieces.join("");
+}
+
+function pour(whole: unknown, { write, keysOf }: Form, sink: Sink): void {
+  // Joined, not added up: a sum of strings is kept as a tree of its parts.
+  let parts: string[] = [];
+  const add = (value: unknown, depth: number): void => {
+    if (parts.length >= PARTS_IN_A_PIECE) {
+      sink(parts.join(""));
+      parts = [];
+    }
+    // Whatever is out of the ordinary, a cycle for one, is left for `write` to refuse.
+    if (typeof value !== "object" || value === null || depth > JSON_LIMITS.json_depth) {
+      parts.push(write(value));
+    } else if (Array.isArray(value)) {
+      parts.push("[");
+      for (let at = 0; at < value.length; at++) {
+        if (at > 0) parts.push(",");
+        add(value[at], depth + 1);
+      }
+      parts.push("]");
+    } else if (isLiteral(value)) {
+      let comma = "";
+      parts.push("{");
+      for (const key of keysOf(value)) {
+        if (value[key] === undefined) continue;
+        parts.push(comma, write(key), ":");
+        add(value[key], depth + 1);
+        comma = ",";
+      }
+      parts.push("}");
+    } else {
+      parts.push(write(value));
+    }
+  };
+  add(whole, 0);
+  sink(parts.join(""));
+}
+
+function isLiteral(object: object): object is Record<string, unknown> {
+  return Object.getPrototypeOf(object) === Object.prototype;
+}

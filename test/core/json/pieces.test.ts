@@ -1,0 +1,38 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { parseStored } from "../../../src/core/json/parse.ts";
+import { pourCanonicalJson, writeLongJson } from "../../../src/core/json/pieces.ts";
+import { canonicalJson, writeJson } from "../../../src/core/json/write.ts";
+
+function piecesOf(value: unknown): string[] {
+  const pieces: string[] = [];
+  pourCanonicalJson(value, (piece) => pieces.push(piece));
+  return pieces;
+}
+
+function expectSameText(value: unknown): void {
+  expect(piecesOf(value).join("")).toBe(canonicalJson(value));
+  expect(writeLongJson(value)).toBe(writeJson(value));
+}
+
+describe("writing in pieces", () => {
+  it("gives the text that writing at once gives", () => {
+    fc.assert(fc.property(fc.jsonValue({ stringUnit: "binary", maxDepth: 4 }), expectSameText));
+    expectSameText({ absent: undefined, 10: 1e20, 9: 2n ** 63n, bare: Object.create(null), last: undefined });
+    expectSameText(parseStored(`{"__proto__":${"[".repeat(100)}${"]".repeat(100)}}`));
+  });
+
+  it("cuts a long text into short pieces of whole characters", () => {
+    const value = { rows: Array.from({ length: 20_000 }, (_, id) => ({ name: "😀", id })) };
+    expectSameText(value);
+    expect(piecesOf(value).filter((piece) => piece.length > 20_000 || !piece.isWellFormed())).toEqual([]);
+  });
+
+  it("refuses what is not JSON", () => {
+    const cycle: unknown[] = [];
+    cycle.push(cycle);
+    for (const value of [cycle, [undefined], { at: new Date(0) }, [Number.NaN], { "\ud800": 1 }]) {
+      expect(() => piecesOf(value)).toThrow(TypeError);
+    }
+  });
+});
