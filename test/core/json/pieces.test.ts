@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { digestsFrom, digestText } from "../../../src/core/digest.ts";
 import { parseStored } from "../../../src/core/json/parse.ts";
 import { pourCanonicalJson, writeLongJson } from "../../../src/core/json/pieces.ts";
 import { canonicalJson, writeJson } from "../../../src/core/json/write.ts";
@@ -34,5 +35,17 @@ describe("writing in pieces", () => {
     for (const value of [cycle, [undefined], { at: new Date(0) }, [Number.NaN], { "\ud800": 1 }]) {
       expect(() => piecesOf(value)).toThrow(TypeError);
     }
+  });
+});
+
+describe("a digest of pieces", () => {
+  it("is that of their text, wherever it is cut and however often it is finished", () => {
+    const text = fc.string({ unit: "binary", maxLength: 300, size: "max" });
+    fc.assert(
+      fc.property(fc.array(text), fc.array(text), (pieces, rests) => {
+        const finish = digestsFrom((sink) => pieces.forEach(sink));
+        expect(rests.map(finish)).toEqual(rests.map((rest) => digestText(pieces.join("") + rest)));
+      }),
+    );
   });
 });
