@@ -13,7 +13,7 @@ import {
 import { findAllowGrant, type GrantedConfirmation } from "../../src/core/approval/grants.ts";
 import { countFor, isQuorum } from "../../src/core/approval/quorum.ts";
 import { type Denial, deny } from "../../src/core/denial.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { jsonBytes } from "../../src/core/json/write.ts";
 import type { PolicyDecision } from "../../src/core/policy/decision.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { aboutChallenge, challengesAbout, countOpenChallenges, endChallenge, storeChallenge } from "./challenges.ts";
@@ -70,7 +70,7 @@ function ask(
     const message = `The number of calls that wait for confirmation ${pastLimit("open_challenges")}.`;
     return deny("too_many_challenges", message, { limit: limit("open_challenges") });
   }
-  if (new TextEncoder().encode(writeJson(decision.requirements)).length > LIMITS.requirements_bytes) {
+  if (jsonBytes(decision.requirements) > LIMITS.requirements_bytes) {
     return deny("evaluation_error", `What the rules ask of approvers ${pastLimit("requirements_bytes")}.`, {
       limit: limit("requirements_bytes"),
     });

@@ -24,7 +24,7 @@ function prefixOf({ address }: Transaction, session: SessionID): string {
   return `dlg_${address}${localPart(session)}`;
 }
 
-export function sessionOfDelegation(id: DelegationID): SessionID {
+function sessionOfDelegation(id: DelegationID): SessionID {
   return `ses${id.slice(3, -16)}` as SessionID;
 }
 

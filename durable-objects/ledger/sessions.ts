@@ -6,7 +6,7 @@ import type { Intent, NewSession, SessionState } from "../../schemas/sessions.ts
 import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
 import { digestJson } from "../../src/core/digest.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { jsonBytes, writeJson } from "../../src/core/json/write.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { releaseAllOf } from "./reservations.ts";
 import type { Transaction } from "./transaction.ts";
@@ -22,7 +22,7 @@ export const SESSIONS_TABLE = `
   CREATE INDEX sessions_by_sweep ON sessions (sweep_at);`;
 
 /** How long an ended session's calls are remembered, for a retry that was on its way. */
-export const SESSION_GRACE_MS = 5 * 60_000;
+const SESSION_GRACE_MS = 5 * 60_000;
 
 /** What the host attested about a session. The Worker puts it into the session's token. */
 export interface SessionRecord {
@@ -194,7 +194,7 @@ export function renewIntent(tx: Transaction, id: SessionID, { intent, key, pins 
 
 /** Claims travel in the token, and so in a header of every call. */
 export function checkClaimsSize(claims: object): Refusal | undefined {
-  if (new TextEncoder().encode(writeJson(claims)).length <= LIMITS.session_claims_bytes) return undefined;
+  if (jsonBytes(claims) <= LIMITS.session_claims_bytes) return undefined;
   return overLimit("too_large", "The size of the session's claims", "session_claims_bytes");
 }
 

@@ -5,7 +5,7 @@ import type { Ledger } from "../../durable-objects/ledger/ledger.ts";
 import type { Head } from "../../durable-objects/tenant/head.ts";
 import type { Tenant } from "../../durable-objects/tenant/tenant.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { isRefusal, type Refusal } from "../../schemas/problems.ts";
+import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Lease } from "./cache/heads.ts";
 import type { Caller } from "./credentials/caller.ts";
 import { Refused, reach } from "./http/problem.ts";
@@ -14,6 +14,23 @@ import type { Service } from "./service.ts";
 /** The caller's head proved to be out of date before anything was done. The request starts again with a new one. */
 export class HeadOutdated extends Error {
   override readonly name = "HeadOutdated";
+}
+
+/** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
+const RESTARTS = 2;
+
+/** Runs `attempt`, and again after `renewHead` if its head proves to be out of date. */
+export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: () => Promise<void>): Promise<T> {
+  for (let restarts = 0; ; restarts++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof HeadOutdated)) throw error;
+    }
+    if (restarts === RESTARTS)
+      throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
+    await renewHead();
+  }
 }
 
 export type Accepted<Answer> = Exclude<Answer, Refusal | StaleHead>;

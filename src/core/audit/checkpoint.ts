@@ -5,7 +5,7 @@ import { toBase64 } from "../base64.ts";
 import type { TreeHead } from "./merkle.ts";
 
 /** The byte by which a signed note's key says that it is Ed25519. */
-export const ED25519 = Uint8Array.of(1);
+const ED25519 = Uint8Array.of(1);
 
 /** An Ed25519 public key, under the name by which signatures refer to it. */
 export interface NoteKey {

@@ -23,6 +23,11 @@ export function writeJson(value: unknown): string {
   return write(value, false, 0);
 }
 
+/** The size of what `writeJson` writes, in UTF-8. */
+export function jsonBytes(value: unknown): number {
+  return new TextEncoder().encode(writeJson(value)).length;
+}
+
 function write(value: unknown, sorted: boolean, depth: number): string {
   switch (typeof value) {
     case "string":

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { EvaluationInput } from "../authority/input.ts";
-import { writeJson } from "../json/write.ts";
+import { jsonBytes } from "../json/write.ts";
 import { type Bindings, compileExpression } from "./cel/expression.ts";
 import type { Failed } from "./truth.ts";
 
@@ -48,7 +48,7 @@ export function compileShown(
       if ("is" in read) return read;
       values[label] = read.value;
     }
-    const fits = new TextEncoder().encode(writeJson(values)).length <= LIMITS.shown_bytes;
+    const fits = jsonBytes(values) <= LIMITS.shown_bytes;
     return fits ? { values } : excess("What it shows", "shown_bytes");
   };
 }

@@ -1,7 +1,6 @@
 import type { Context } from "hono";
 import * as v from "valibot";
 import type { LimitName } from "../../../schemas/limits.ts";
-import { refusal } from "../../../schemas/problems.ts";
 import type { Role } from "../../../schemas/tenants.ts";
 import { writeJson } from "../../core/json/write.ts";
 import {
@@ -13,11 +12,10 @@ import {
   type KeyCaller,
   requireRoot,
 } from "../credentials/caller.ts";
-import { HeadOutdated } from "../objects.ts";
+import { withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { checkOrigin } from "./cors.ts";
 import { expectFormat, readBody, readBytes } from "./input.ts";
-import { Refused } from "./problem.ts";
 
 type Format = v.GenericSchema;
 
@@ -55,9 +53,6 @@ interface Input<Body extends Format, Query extends Format> {
 
 const NO_QUERY = v.strictObject({});
 
-/** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
-export const RESTARTS = 2;
-
 /** A route for a tenant's credentials. Its handler runs only for a caller that `allow` admits. */
 export function route<
   Allowed extends Role | "session",
@@ -84,20 +79,17 @@ export function route<
       trace?.enter("parse");
       const input = await readInput(c, service, description);
 
-      for (let restarts = 0; ; restarts++) {
+      const attempt = () => {
         trace?.leave();
-        try {
-          // `admit` lets a session through only where `allow` names one.
-          return respond(c, await handle({ ...input, caller: caller as KeyCaller }), description.status);
-        } catch (error) {
-          if (!(error instanceof HeadOutdated)) throw error;
-          if (restarts === RESTARTS)
-            throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
-        }
+        // `admit` lets a session through only where `allow` names one.
+        return handle({ ...input, caller: caller as KeyCaller });
+      };
+      const result = await withCurrentHead(attempt, async () => {
         trace?.enter("authenticate");
         await service.heads.fetch(service, credential.tenant);
         caller = await admit(service, credential, allow);
-      }
+      });
+      return respond(c, result, description.status);
     },
   };
 }

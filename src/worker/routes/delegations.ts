@@ -6,7 +6,7 @@ import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { widenedPart } from "../../core/authority/scope.ts";
 import { digestJson } from "../../core/digest.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { jsonBytes } from "../../core/json/write.ts";
 import { mintDelegatedToken, type SessionCredential } from "../credentials/bearer.ts";
 import { areLive, passFor, passOf, sessionFor } from "../credentials/caller.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
@@ -19,7 +19,7 @@ function checkNarrows({ claims, delegations = [] }: SessionCredential, scope: Sc
   if (delegations.length >= LIMITS.delegation_depth)
     return overLimit("too_large", "The depth of delegation", "delegation_depth");
   const scopes = [...delegations.map((link) => link.scope), scope];
-  if (new TextEncoder().encode(writeJson(scopes)).length > LIMITS.delegation_bytes) {
+  if (jsonBytes(scopes) > LIMITS.delegation_bytes) {
     return overLimit("too_large", "The size of the chain's scopes", "delegation_bytes");
   }
   const part = widenedPart(scope, scopes.at(-2) ?? claims.intent, claims.workspace);

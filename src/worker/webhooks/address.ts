@@ -4,8 +4,7 @@ import { refusal } from "../../../schemas/problems.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
 import type { Keyring } from "../credentials/keyring.ts";
 import { Refused } from "../http/problem.ts";
-import { RESTARTS } from "../http/route.ts";
-import { HeadOutdated, type Visitor } from "../objects.ts";
+import { type Visitor, withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 type Kind = WebhookRecord["kind"];
@@ -41,16 +40,14 @@ export async function asWebhook<K extends Kind, T>(
   { keyring: { tenant }, id, revision }: CallbackAddress<K>,
   work: (webhook: WebhookRecord & { kind: K }, visitor: Visitor) => Promise<T>,
 ): Promise<T> {
-  for (let lease = await service.heads.get(service, tenant, revision), left = RESTARTS; ; left--) {
+  let lease = await service.heads.get(service, tenant, revision);
+  const attempt = () => {
     const webhook = lease?.head.webhooks.find((each) => each.id === id);
     if (!lease || !webhook) throw new Refused(refusal("unauthenticated", "This webhook has been deleted."));
-    try {
-      // The address's MAC covers the kind.
-      return await work(webhook as WebhookRecord & { kind: K }, { ...lease, key: { id } });
-    } catch (error) {
-      if (!(error instanceof HeadOutdated)) throw error;
-      if (left === 0) throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
-    }
+    // The address's MAC covers the kind.
+    return work(webhook as WebhookRecord & { kind: K }, { ...lease, key: { id } });
+  };
+  return withCurrentHead(attempt, async () => {
     lease = await service.heads.fetch(service, tenant);
-  }
+  });
 }

@@ -1,3 +1,4 @@
+import { fits64Bits } from "../../json/bounds.ts";
 import { invalid } from "./fault.ts";
 
 /**
@@ -6,8 +7,6 @@ import { invalid } from "./fault.ts";
  */
 export type Numeric = number | bigint;
 
-const LOWEST = -(2n ** 63n);
-const HIGHEST = 2n ** 64n - 1n;
 const DECIMAL = /^[+-]?\d{1,400}(\.\d{1,400})?([eE][+-]?\d{1,3})?$/;
 const INTEGER = /^[+-]?\d{1,400}$/;
 
@@ -101,5 +100,5 @@ function isSafe(value: Numeric): boolean {
 }
 
 function isWhole(value: Numeric): boolean {
-  return (typeof value === "bigint" || Number.isInteger(value)) && value >= LOWEST && value <= HIGHEST;
+  return (typeof value === "bigint" || Number.isInteger(value)) && fits64Bits(value);
 }
