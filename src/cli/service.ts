@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import {
   Countersign,
   CountersignError,
@@ -27,6 +28,7 @@ interface Target {
   /** Where these came from, to say so when they do not work. */
   readonly source: string;
   readonly ifDown: string;
+  readonly ifUnknownKey?: string;
 }
 
 /** Finds the service, does `work` with it, and words whatever goes wrong for a person. */
@@ -101,25 +103,35 @@ function fromEnvironment(): Target | undefined {
 
 function fromFolder(keyName: KeyName, folder: DataFolder): Target {
   const start = `\`countersign serve${folder.option}\``;
+  const hint = exampleHint(folder);
   const credentials = folder.readCredentials();
   if (!credentials) {
     throw new Failure(
       "no_service",
-      `There is no ${folder.credentialsFile}. Run ${start} first, or set COUNTERSIGN_URL and COUNTERSIGN_KEY.`,
+      `There is no ${folder.credentialsFile}. Run ${start} first, or set COUNTERSIGN_URL and COUNTERSIGN_KEY.${hint}`,
     );
   }
   const key = keyName === "root" ? credentials.root_key : credentials.keys[keyName];
-  return { url: credentials.url, key, source: folder.credentialsFile, ifDown: `Start it with ${start}.` };
+  const ifDown = `Start it with ${start}.${hint}`;
+  return { url: credentials.url, key, source: folder.credentialsFile, ifDown, ifUnknownKey: hint };
 }
 
-function explain(error: CountersignError, keyName: KeyName, { url, source, ifDown }: Target): Failure {
+/** Whoever has run `npm start` may mean that server, whose keys are not in the default folder. */
+function exampleHint(folder: DataFolder): string {
+  const example = DataFolder.forExample();
+  const mayMeanIt = folder.option === "" && existsSync(example.credentialsFile);
+  return mayMeanIt ? ` For the example's server, add${example.option}` : "";
+}
+
+function explain(error: CountersignError, keyName: KeyName, { url, source, ifDown, ifUnknownKey }: Target): Failure {
   const { code, message } = error;
   if (code === "unreachable") return new Failure(code, `The service is not running at ${url}. ${ifDown}`);
   if (code === "unexpected_response") {
     return new Failure(code, `What answers at ${url} (HTTP ${error.status}) is not Countersign. ${ifDown}`);
   }
   if (code === "unauthenticated" || code === "forbidden") {
-    return new Failure(code, `${url} refused the key in ${source}. ${message} This command needs the ${keyName} key.`);
+    const advice = `This command needs the ${keyName} key.${(code === "unauthenticated" && ifUnknownKey) || ""}`;
+    return new Failure(code, `${url} refused the key in ${source}. ${message} ${advice}`);
   }
   const errors = error instanceof Refused ? error.problem.errors : undefined;
   return new Failure(code, message, {

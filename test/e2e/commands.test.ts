@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
@@ -51,6 +51,25 @@ describe("every command", () => {
   it("gives its error as JSON with --json", async () => {
     const { code, stdout } = await runCli(["keys", "--json"]);
     expect([code, JSON.parse(stdout)]).toEqual([1, { error: { code: "no_service", message: expect.any(String) } }]);
+  });
+
+  it("points to the example's folder when the default one leads nowhere", async () => {
+    const env = { XDG_STATE_HOME: temporaryFolder() };
+    const keep = (name, credentials) => {
+      mkdirSync(join(env.XDG_STATE_HOME, name), { recursive: true });
+      writeFileSync(join(env.XDG_STATE_HOME, name, "credentials.json"), JSON.stringify(credentials));
+    };
+    const complaint = async (...args) => (await runCli(["keys", ...args], { env })).stderr;
+    const hint = `For the example's server, add --data ${join(env.XDG_STATE_HOME, "countersign-example")}\n`;
+    expect(await complaint()).not.toContain("example");
+
+    keep("countersign-example", server.credentials);
+    expect(await complaint()).toContain(hint);
+    expect(await complaint("--data", temporaryFolder())).not.toContain("example");
+
+    // Both servers take the same port by default, so the example's may be sent the other's key.
+    keep("countersign", { ...server.credentials, keys: { admin: "cs1k.local.key_1-1.other" } });
+    expect(await complaint()).toContain(hint);
   });
 
   it("never sends the local key to an address from the environment", async () => {

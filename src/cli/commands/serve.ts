@@ -47,7 +47,7 @@ export async function run(args: string[]): Promise<void> {
   for (const warning of file?.warnings ?? []) printError(findingLine(warning, "warning"));
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
-  const folder = new DataFolder(values.data ?? (example ? stateFolder("countersign-example") : undefined));
+  const folder = example && values.data === undefined ? DataFolder.forExample() : new DataFolder(values.data);
   const server = await startLocalServer(folder, Number(port), settings);
   const asked = stopSignal();
   try {

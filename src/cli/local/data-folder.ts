@@ -63,6 +63,11 @@ export class DataFolder {
     this.#firstStartFile = join(this.path, "first-start");
   }
 
+  /** That of `serve --example`, which keeps the example's releases and keys apart from the user's own. */
+  static forExample(): DataFolder {
+    return new DataFolder(stateFolder("countersign-example"));
+  }
+
   /** What to add to a command for it to use this folder. */
   get option(): string {
     return this.path === stateFolder("countersign") ? "" : ` --data ${shellWord(this.path)}`;
