@@ -59,5 +59,6 @@ const server = createServer(async (request, response) => {
   }
 });
 
-const origin = () => `http://127.0.0.1:${server.address().port}`;
+// Not 127.0.0.1: a browser would send this server the cookie of a local console, which is for every port of that host.
+const origin = () => `http://localhost:${server.address().port}`;
 server.listen(Number(PORT), "127.0.0.1", () => console.log(`Open ${origin()}`));

@@ -83,7 +83,7 @@ test("a no stops it", async () => {
 });
 
 test("the same page on an origin that the session does not list runs nothing", async () => {
-  const page = await start(origin.replace("127.0.0.1", "localhost"));
+  const page = await start(origin.replace("localhost", "127.0.0.1"));
   await page.getByText("Stopped:").waitFor();
   expect([await page.getByLabel("Draft").inputValue(), printed]).toEqual(["", ""]);
 
