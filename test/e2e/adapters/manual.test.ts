@@ -35,7 +35,8 @@ const MODELS = {
 };
 
 test.each(Object.keys(MODELS))("the code in docs/%s.md publishes, pauses, resumes and sends once", async (page) => {
-  const script = [APPLICATION, MODELS[page], ...blocksOf(`docs/${page}.md`, "js")].join("\n");
+  const [guarding, ...running] = blocksOf(`docs/${page}.md`, "js");
+  const script = [APPLICATION, MODELS[page], guarding, ...blocksOf("docs/adapters.md", "js"), ...running].join("\n");
 
   const { admin_key: adminKey } = await new Countersign({ url, key: rootKey }).createTenant({ id: `manual-${page}` });
   const admin = new Countersign({ url, key: adminKey });
