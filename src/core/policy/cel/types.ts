@@ -46,7 +46,7 @@ const PLAIN: { readonly [K in Kind]: Type } = {
   optional: [{ kind: "optional", content: () => ANY }],
 };
 
-export const ANY: Type = Object.values(PLAIN).flat();
+const ANY: Type = Object.values(PLAIN).flat();
 
 /** Unknown data. It is never a timestamp or a duration, which have to be made from it. */
 export const ANY_JSON: Type = [
