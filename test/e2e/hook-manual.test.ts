@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, it } from "vitest";
@@ -80,5 +80,6 @@ it("starts without any library, schema or shell parser", async () => {
     }
   }
   expect([...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types)\.ts)/.test(file))).toEqual([]);
-  expect([...loaded].reduce((sum, file) => sum + (metafile.inputs[file]?.bytes ?? 0), 0)).toBeLessThan(150_000);
+  // What Node compiles for every tool call.
+  expect(statSync(HOOK_FILE).size).toBeLessThan(100_000);
 });

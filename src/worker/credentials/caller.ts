@@ -38,14 +38,13 @@ function unauthenticated(detail: string, path?: string): Refused {
 }
 
 function forbidden(allow: readonly Audience[]): Refused {
-  const names = allow.map((audience) =>
-    audience === "session"
-      ? "a session token"
-      : audience === "root"
-        ? "the root key"
-        : `a key with the role ${audience}`,
-  );
-  return new Refused(refusal("forbidden", `This route needs ${names.join(" or ")}.`));
+  const roles = allow.filter((audience) => audience !== "session" && audience !== "root");
+  const names = [
+    allow.includes("root") && "the root key",
+    allow.includes("session") && "a session token",
+    roles.length > 0 && `a key with the role ${roles.join(" or ")}`,
+  ].filter(Boolean);
+  return new Refused(refusal("forbidden", `This route needs ${names.join(", or ")}.`));
 }
 
 /** A browser's WebSocket cannot set a header. It offers two subprotocols: this one, and then its credential. */
