@@ -10,10 +10,9 @@ import type { Responder } from "../../src/core/approval/quorum.ts";
 import type { ResponseClaim } from "../../src/core/approval/response.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
 import type { Env } from "../bindings.ts";
-import { reportFailure } from "../report.ts";
 import { isCreated } from "../storage/sql.ts";
 import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
-import { Books, type Owner, type StaleHead, type Visit } from "./books.ts";
+import { Books, type Owner, type Visit } from "./books.ts";
 import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { consume, type Executor, type Presented, verify } from "./consume.ts";
 import { delegate, listDelegations, revokeDelegation } from "./delegations.ts";
@@ -42,19 +41,6 @@ export interface Watch {
   readonly visit: Visit;
   readonly id: ChallengeID;
   readonly reader: ChallengeReader;
-}
-
-/** One request's calls. */
-export interface Errand {
-  readonly visit: Visit;
-  readonly orders: CallOrders;
-}
-
-export type ErrandAnswer = Ruling[] | Refusal | StaleHead;
-
-function failed(error: unknown): Refusal {
-  reportFailure("object.failed", error, { part: "ledger" });
-  return refusal("unavailable", "The ledger did not answer. Try again.", { retry_after: 1 });
 }
 
 const NOTHING = refusal("not_found", "Nothing has this id.");
@@ -129,16 +115,13 @@ export class Ledger extends DurableObject<Env> {
 
   // Calls
 
-  /** Each errand is a transaction of its own, and fails alone. */
-  authorize(errands: readonly Errand[]): Promise<ErrandAnswer[]> {
-    const run = ({ visit, orders }: Errand) =>
-      this.#inTurn((books) =>
-        books.forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
-          releaseExpired(tx);
-          return authorize(tx, session, orders);
-        }),
-      );
-    return Promise.all(errands.map((errand) => run(errand).catch(failed)));
+  authorize(visit: Visit, orders: CallOrders) {
+    return this.#inTurn((books) =>
+      books.forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
+        releaseExpired(tx);
+        return authorize(tx, session, orders);
+      }),
+    );
   }
 
   /** Decides one call as `authorize` would, and keeps nothing. It also answers with the state that the call met. */

@@ -4,7 +4,6 @@ import { HostCapabilityBoundary } from "../core/boundary.ts";
 import { BoundedCache } from "./cache/bounded.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";
-import { Convoys } from "./convoys.ts";
 import { type Credential, readCredential } from "./credentials/bearer.ts";
 import { Keyring } from "./credentials/keyring.ts";
 import { Refused } from "./http/problem.ts";
@@ -31,7 +30,6 @@ export interface Service extends Platform {
   readonly boundary: HostCapabilityBoundary;
   readonly heads: Heads;
   readonly releases: Releases;
-  readonly convoys: Convoys;
   readonly keyring: (tenant: string) => Keyring;
   /** What a credential says, if this service made it. */
   readonly credential: (text: string) => Credential | undefined;
@@ -42,7 +40,6 @@ export class Isolate {
   readonly #boundary = new HostCapabilityBoundary();
   readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
-  readonly #convoys = new Convoys();
   readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
@@ -60,7 +57,6 @@ export class Isolate {
       boundary: this.#boundary,
       heads: this.#heads,
       releases: this.#releases,
-      convoys: this.#convoys,
       keyring: (tenant) => this.#keyring(master, tenant),
       credential: (text) => this.#credential(master, text),
     };

@@ -1,4 +1,3 @@
-import { request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { Server } from "./server.ts";
@@ -34,26 +33,4 @@ test("after kill -9, what was spent is spent, what was pending is pending, and t
   await expect
     .poll(consumptions, { timeout: 30_000 })
     .toMatchObject([receipt.audit, { authorization_id: unspent.authorization.id }]);
-});
-
-test("callers who hang up take nobody with them, although their calls travel to the ledger together", async () => {
-  const server = await Server.start();
-  onTestFinished(() => server.stop());
-  await server.as("admin").publish(payments());
-  const { token } = await server.as("host").openSession({ subject: { id: "ada" }, intent: EVERYTHING });
-  const [path, body] = ["/v1/authorize", JSON.stringify(transfer(1))];
-  const headers = { Authorization: `Bearer ${token}` };
-
-  const hangUp = () => {
-    const sent = request(server.url + path, { method: "POST", headers, agent: false }).on("error", () => {});
-    sent.end(body, () => sent.destroy());
-  };
-  const stay = async () => (await (await fetch(server.url + path, { method: "POST", headers, body })).json()).outcome;
-  for (let round = 0; round < 10; round++) {
-    const outcomes = Array.from({ length: 10 }, () => {
-      hangUp();
-      return stay();
-    });
-    expect(await Promise.all(outcomes)).toEqual(Array(10).fill("allow"));
-  }
 });

@@ -38,7 +38,7 @@ async function authorize(
     service,
     caller,
     address,
-    (ledger, visit) => service.convoys.send(service, `${caller.head.tenant}/${address}`, ledger, { visit, orders }),
+    (ledger, visit) => ledger.authorize(visit, orders),
     orders.calls.map(({ about }) => about.tool),
   );
   if (service.trace) noteRulings(service.trace, rulings, orders);
