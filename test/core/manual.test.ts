@@ -46,14 +46,28 @@ test("the policy page's configuration publishes", () => {
   });
 });
 
-test("the README lists every page, and every link leads to a file", () => {
+test("the README lists every page, and every link leads to a file and its heading", () => {
+  const prose = (file) => shipped(file).replace(/```.*?```/gs, "");
+  const anchors = (file) =>
+    Array.from(prose(file).matchAll(/^#+ (.*)/gm), ([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+
   expect(pages.filter((page) => !shipped("README.md").includes(`(${page})`))).toEqual([]);
   for (const page of ["README.md", ...pages]) {
-    const targets = [
-      ...shipped(page)
-        .replace(/```.*?```|`.*?`/gs, "")
-        .matchAll(/\]\((?!https?:)([^)#]+)/g),
-    ].map(([, target]) => target);
-    expect(targets.filter((target) => !existsSync(new URL(target, new URL(page, root))))).toEqual([]);
+    const links = prose(page)
+      .replace(/`.*?`/gs, "")
+      .matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g);
+    const broken = [...links].filter(([, target, anchor]) => {
+      const file = new URL(target, new URL(page, root));
+      return !existsSync(file) || (anchor && !anchors(file.href.slice(root.href.length)).includes(anchor));
+    });
+    expect(
+      broken.map(([link]) => link),
+      page,
+    ).toEqual([]);
   }
 });
