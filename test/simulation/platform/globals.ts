@@ -7,13 +7,12 @@ const subtle = {
   digest: async (_algorithm, data) => createHash("sha256").update(data).digest(),
   sign: async (_algorithm, { material }, data) => sign(null, data, material),
   verify: async (_algorithm, { material }, signature, data) => verify(null, data, material, signature),
-  importKey: async (format, key, name, _extractable, usages) => ({
-    [Symbol.toStringTag]: "CryptoKey",
-    type: key.d ? "private" : "public",
-    algorithm: { name },
-    usages,
-    material: (key.d ? createPrivateKey : createPublicKey)({ format, key }),
-  }),
+  async importKey(format, key, name, _extractable, usages) {
+    const source = format === "pkcs8" ? { format: "der", type: format, key: Buffer.from(key) } : { format, key };
+    const material = (usages.includes("sign") ? createPrivateKey : createPublicKey)(source);
+    return { [Symbol.toStringTag]: "CryptoKey", type: material.type, algorithm: { name }, usages, material };
+  },
+  exportKey: async (format, { material }) => material.export({ format }),
 };
 
 /** Holds its body as text. Node's own streams it, which would take more time than the product does. */
