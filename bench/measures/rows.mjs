@@ -23,6 +23,7 @@ const CASES = [
   { name: "No outcome reported", configuration: configurationOf(), outcomes: false },
   { name: "With its outcome", configuration: configurationOf(), outcomes: true },
   { name: "With its outcome and a counter", configuration: withBudget(configurationOf()), outcomes: true },
+  { name: "Alone in its session, with its outcome", configuration: configurationOf(), outcomes: true, alone: true },
 ];
 
 const ask = async ({ url }, what) => (await fetch(`${url}/meter/${what}`, { method: "POST" })).json();
@@ -35,7 +36,7 @@ async function finishChores(server) {
 }
 
 /** Answers with a function that gives a count for each call, in one class of object or in all. */
-async function count(server, { configuration, outcomes }, wanted) {
+async function count(server, { configuration, outcomes, alone }, wanted) {
   const tenant = await newTenant(server, configuration);
   const ids = subjectIds("counted");
   // A subject's tables are made once in its life, so an earlier session does that.
@@ -44,7 +45,7 @@ async function count(server, { configuration, outcomes }, wanted) {
 
   const before = await ask(server, "counts");
   const sessions = await openSessions(tenant, ids);
-  const calls = await complete(countersignTarget(tenant, sessions, { outcomes }), wanted);
+  const calls = await complete(countersignTarget(tenant, sessions, { outcomes }), alone ? SUBJECTS : wanted);
   await Promise.all(sessions.map((session) => session.close()));
   await finishChores(server);
   const after = await ask(server, "counts");
@@ -68,10 +69,11 @@ export async function measure({ rounds, seconds }, lab) {
       log_rows_written: perCall("rows_written", ["AuditLog"]),
     };
   });
+  const underLoad = cases.filter((_, n) => !CASES[n].alone);
   return {
     calls,
     cases,
-    aims: cases.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
+    aims: underLoad.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
   };
 }
 
@@ -90,6 +92,7 @@ export function print({ calls, cases, aims }) {
   printNotes(
     `${number(calls)} calls on ${CONNECTIONS} connections, in ${SUBJECTS} sessions that are opened, closed and swept within the count.`,
     "Rows are as SQLite's cursors report them, with indexes and deletes, and one more for each alarm that is set.",
-    "The clock is put forward until no alarm is left. Fewer calls to a drain mean more rows, and alarms, for each.",
+    "The clock is put forward until no alarm is left.",
+    "A call that is alone in its session bears all of that session's cost, and of its drain's.",
   );
 }
