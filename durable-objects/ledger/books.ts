@@ -4,7 +4,7 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import { type Env, type Home, inboxOf } from "../bindings.ts";
-import { randomHex } from "../random.ts";
+import { randomSource } from "../random.ts";
 import { reportFailure } from "../report.ts";
 import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
@@ -67,6 +67,7 @@ export class Books {
   readonly #journal: Journal;
   readonly #identity: Identity;
   readonly #boundary = new HostCapabilityBoundary();
+  readonly #random = randomSource();
   readonly #rates = new CallRates();
   /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
   #bytes: number;
@@ -189,7 +190,7 @@ export class Books {
       revision,
       chain: this.#journal.chain,
       now,
-      random: randomHex,
+      random: this.#random,
       record: (event) => record({ ...event, subject, key: visit?.key }),
       changed: new Set(),
     };

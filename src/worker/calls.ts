@@ -1,7 +1,6 @@
 /** The Worker's half of a call: from the request to the orders that its ledger settles. */
 import type { CallOrder, CallOrders } from "../../durable-objects/ledger/authorize.ts";
 import { nameOfCall } from "../../durable-objects/ledger/calls.ts";
-import { randomHex } from "../../durable-objects/random.ts";
 import type { Call, IdempotencyKey } from "../../schemas/calls.ts";
 import { addressOf, type DecisionID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal } from "../../schemas/problems.ts";
@@ -47,7 +46,7 @@ export async function prepareCalls(
 
   const assessments: (Assessment | undefined)[] = [];
   const orders = calls.map((call, index): CallOrder => {
-    const decision = `dec_${address}${randomHex(20)}` as DecisionID;
+    const decision = `dec_${address}${service.random(20)}` as DecisionID;
     if (isRefusal(call)) return { decision, fingerprint: "", about: {}, consume: false, result: denialFor(call) };
 
     const assessment = assess(service.boundary, release, standing, decision, call, now);

@@ -1,4 +1,5 @@
 import type { Env } from "../../durable-objects/bindings.ts";
+import { randomSource } from "../../durable-objects/random.ts";
 import { refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
 import { BoundedCache } from "./cache/bounded.ts";
@@ -30,6 +31,8 @@ export interface Service extends Platform {
   readonly boundary: HostCapabilityBoundary;
   readonly heads: Heads;
   readonly releases: Releases;
+  /** Random hex digits. */
+  readonly random: (digits: number) => string;
   readonly keyring: (tenant: string) => Keyring;
   /** What a credential says, if this service made it. */
   readonly credential: (text: string) => Credential | undefined;
@@ -40,6 +43,7 @@ export class Isolate {
   readonly #boundary = new HostCapabilityBoundary();
   readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
+  readonly #random = randomSource();
   readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
@@ -57,6 +61,7 @@ export class Isolate {
       boundary: this.#boundary,
       heads: this.#heads,
       releases: this.#releases,
+      random: this.#random,
       keyring: (tenant) => this.#keyring(master, tenant),
       credential: (text) => this.#credential(master, text),
     };

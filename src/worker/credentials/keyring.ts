@@ -28,6 +28,8 @@ export class Keyring {
   readonly #master: string;
   readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
   readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
+  /** Each MAC is computed in this one, which saves making its buffers. */
+  #running: ReturnType<typeof hmac.create> | undefined;
   #notary: Notary | undefined;
 
   constructor(master: string, tenant: string) {
@@ -80,7 +82,8 @@ export class Keyring {
 
   #mac(purpose: Purpose, text: string): Uint8Array {
     this.#macs[purpose] ??= hmac.create(sha256, this.#derive(purpose, 1));
-    return this.#macs[purpose].clone().update(utf8.encode(text)).digest();
+    this.#running = this.#macs[purpose]._cloneInto(this.#running);
+    return this.#running.update(utf8.encode(text)).digest();
   }
 
   #derive(purpose: Purpose, generation: number): Uint8Array {

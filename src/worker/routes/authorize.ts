@@ -13,7 +13,7 @@ import { type Caller, sessionFor } from "../credentials/caller.ts";
 import { checkExecutes } from "../credentials/executor.ts";
 import { idempotencyKeyOf, malformed } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
-import { route } from "../http/route.ts";
+import { jsonResponse, route } from "../http/route.ts";
 import { askLedger } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons, type Trace } from "../telemetry/trace.ts";
@@ -89,6 +89,11 @@ async function decisionOf(
   };
 }
 
+/** A decision holds none of a call's values, so no number in it needs `writeJson`, which is slower. */
+function answer({ c }: Request, body: Decision | { decisions: Decision[] }): Response {
+  return jsonResponse(c, JSON.stringify(body));
+}
+
 const ATTESTED = Object.keys(Attested.entries) as (keyof typeof Attested.entries)[];
 
 /** A proposal carries no authority: what the agent's own credential sends can attest nothing and consume little. */
@@ -123,7 +128,7 @@ export const authorizeRoutes = [
       const [decision] = (await authorize(request, body.session_token, [body])) as [Decision];
       const conflict = decision.reasons.find(({ code }) => code === "call_id_conflict");
       if (conflict) throw new Refused(refusal("call_id_conflict", conflict.message, { path: "/call_id" }));
-      return decision;
+      return answer(request, decision);
     },
   ),
 
@@ -147,7 +152,7 @@ export const authorizeRoutes = [
           ? (checkPermitted(request.caller, read.value) ?? read.value)
           : malformed(read.errors[0], "The call");
       });
-      return { decisions: await authorize(request, request.body.session_token, calls) };
+      return answer(request, { decisions: await authorize(request, request.body.session_token, calls) });
     },
   ),
 ];
