@@ -33,12 +33,13 @@ const SHAPES = [
   { name: "Many small values", argumentsOf: rowsOf },
   // A rule might ask for confirmation, so the arguments travel to the ledger, which finds that it does not.
   { name: "Many small values, sent on to the ledger", tool: "payments.share", argumentsOf: rowsOf },
+  { name: "Many small values, put to a person", tool: "payments.publish", argumentsOf: rowsOf, asks: true },
 ];
 
 const ROW = { id: { type: "integer" }, name: { type: "string", maxLength: 64 }, done: { type: ["boolean", "null"] } };
 const properties = { text: { type: "string" }, rows: { type: "array", items: { type: "object", properties: ROW } } };
 const configuration = {
-  tools: ["payments.upload", "payments.share"].map((name) => ({
+  tools: ["payments.upload", "payments.share", "payments.publish"].map((name) => ({
     name,
     inputSchema: { type: "object", properties },
     capabilities: ["data.write"],
@@ -48,6 +49,7 @@ const configuration = {
     rules: [
       { id: "all", effect: "allow", tools: "*" },
       { id: "private", effect: "confirm", tools: ["payments.share"], when: { influence: ["private"] } },
+      { id: "public", effect: "confirm", tools: ["payments.publish"] },
     ],
   },
 };
@@ -56,11 +58,17 @@ const configuration = {
 async function callerOf(server) {
   const tenant = await newTenant(server, configuration);
   const [{ token }] = await openSessions(tenant, ["uploader"]);
-  return ({ tool = "payments.upload", argumentsOf }, bytes) => {
+  return ({ tool = "payments.upload", argumentsOf, asks }, bytes) => {
     const body = JSON.stringify({ session_token: token, tool, arguments: argumentsOf(bytes), consume: true });
     const request = { path: "/v1/authorize", key: tenant.key, body };
     return () =>
-      connected(server.url, async (socket) => withReceipts(await socket.send({ ...request, attempt: randomUUID() })));
+      connected(server.url, async (socket) => {
+        const answer = await socket.send({ ...request, attempt: randomUUID() });
+        if (!asks) return withReceipts(answer);
+        // Otherwise the next call would find this challenge, and open none.
+        const { challenge } = JSON.parse(answer);
+        await socket.send({ method: "DELETE", path: `/v1/challenges/${challenge.id}`, key: tenant.key });
+      });
   };
 }
 

@@ -11,11 +11,11 @@ import { Journal, type Recorder } from "../storage/journal.ts";
 import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { migrate } from "../storage/sql.ts";
 import { CALLS_TABLE } from "./calls.ts";
-import { CHALLENGES_TABLE, cancelApproved, findChallenge, show } from "./challenges.ts";
+import { CHALLENGES_TABLE, cancelApproved, findChallenge, showAbridged } from "./challenges.ts";
 import { DELEGATIONS_TABLE } from "./delegations.ts";
 import { GRANTS_TABLE } from "./grants.ts";
 import { INFLUENCES_TABLE } from "./influences.ts";
-import { abridged, deleteNotices, NOTICES_TABLE, oldestNotices } from "./notices.ts";
+import { deleteNotices, NOTICES_TABLE, oldestNotices } from "./notices.ts";
 import { CallRates } from "./rates.ts";
 import { RESERVATIONS_TABLE, releaseAll } from "./reservations.ts";
 import { nextSweep, sweep } from "./retention.ts";
@@ -198,8 +198,8 @@ export class Books {
 
   #read(tx: Transaction, ids: readonly ChallengeID[]) {
     return ids
-      .map((id) => show(tx, findChallenge(tx, id)))
-      .flatMap((challenge) => (isRefusal(challenge) ? [] : abridged(challenge)));
+      .map((id) => showAbridged(tx, findChallenge(tx, id)))
+      .flatMap((challenge) => (isRefusal(challenge) ? [] : challenge));
   }
 
   /** Sends the notices in order, one batch at a time. A crash sends a batch again, and the inbox drops the repeats. */

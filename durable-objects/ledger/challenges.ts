@@ -1,26 +1,27 @@
 import type { Challenge, ChallengeStatus } from "../../schemas/challenges.ts";
 import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
+import type { JsonObject } from "../../schemas/json.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import {
   type ApprovalChallenge,
   type ChallengeRecord,
   type ErasableTerms,
+  type ErasableText,
   expiryOf,
   isOpen,
   restoreChallenge,
   showChallenge,
 } from "../../src/core/approval/challenge.ts";
 import { parseStored } from "../../src/core/json/parse.ts";
-import { writeLongJson } from "../../src/core/json/pieces.ts";
 import { writeJson } from "../../src/core/json/write.ts";
-import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
+import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
 import { describeInfluence } from "./influences.ts";
 import { addNotice } from "./notices.ts";
 import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** A challenge's arguments, whole resources and nonce are a blob under its id, until it ends. */
+/** Until a challenge ends, its whole resources and nonce are a blob under its id, and its arguments are another. */
 export const CHALLENGES_TABLE = `
   CREATE TABLE challenges (
     id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, request TEXT NOT NULL, open INTEGER NOT NULL,
@@ -28,6 +29,11 @@ export const CHALLENGES_TABLE = `
   );
   CREATE INDEX challenges_by_request ON challenges (session, request);
   CREATE INDEX open_challenges ON challenges (session, expires_at) WHERE open;`;
+
+/** The inbox, sockets and webhooks carry arguments up to this long. Longer ones are read from the challenge itself. */
+const ANNOUNCED_BYTES = 16 * 1024;
+
+const argumentsBlob = (id: ChallengeID) => `${id}/arguments`;
 
 const NO_CHALLENGE = refusal("not_found", "No challenge has this id. It is forgotten soon after its session ends.");
 
@@ -50,11 +56,16 @@ export function countOpenChallenges({ sql, now }: Transaction, session: SessionI
   return scalar(sql, "SELECT count(*) FROM challenges WHERE open AND session = ? AND expires_at > ?", session, now);
 }
 
-export function storeChallenge(tx: Transaction, challenge: ChallengeRecord, erasable: ErasableTerms): void {
+export function storeChallenge(
+  tx: Transaction,
+  challenge: ChallengeRecord,
+  { argumentsJson, ...erasable }: ErasableText,
+): void {
   const { id, session_id: session, request_digest: request } = challenge.terms;
   const record = writeJson(challenge);
   tx.sql.exec("INSERT INTO challenges VALUES (?, ?, ?, 1, ?, ?)", id, session, request, expiryOf(challenge), record);
-  writeBlob(tx.sql, id, writeLongJson(erasable));
+  writeBlob(tx.sql, id, writeJson(erasable));
+  writeBlob(tx.sql, argumentsBlob(id), argumentsJson);
   announce(tx, id);
 }
 
@@ -78,7 +89,7 @@ export function updateChallenge(tx: Transaction, before: ChallengeRecord, after:
     writeJson(isOpen(after) ? after : { ...after, patterns: undefined }),
     id,
   );
-  if (!isOpen(after)) deleteBlob(tx.sql, id);
+  if (!isOpen(after)) for (const name of [id, argumentsBlob(id)]) deleteBlob(tx.sql, name);
   if (before.status === "pending") announce(tx, id);
 }
 
@@ -105,9 +116,34 @@ export function findChallenge(tx: Transaction, id: ChallengeID, reader?: Challen
 }
 
 export function show(tx: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
+  return isRefusal(challenge) ? challenge : showWith(tx, challenge, readErasable(tx, challenge.terms.id));
+}
+
+/** A challenge as it is passed on. Long arguments are left out unread, and with them the nonce. */
+export function showAbridged(tx: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
   if (isRefusal(challenge)) return challenge;
-  const erasable = readBlob(tx.sql, challenge.terms.id);
-  const shown = showChallenge(challenge, erasable === undefined ? undefined : (parseStored(erasable) as ErasableTerms));
+  const { id } = challenge.terms;
+  if (blobBytes(tx.sql, argumentsBlob(id)) <= ANNOUNCED_BYTES) return show(tx, challenge);
+  const { resources } = readJson(tx, id) as ErasableTerms;
+  return showWith(tx, challenge, { resources });
+}
+
+function readErasable(tx: Transaction, id: ChallengeID): ErasableTerms | undefined {
+  const terms = readJson(tx, id) as ErasableTerms | undefined;
+  return terms && { ...terms, arguments: readJson(tx, argumentsBlob(id)) as JsonObject };
+}
+
+function readJson({ sql }: Transaction, name: string): unknown {
+  const text = readBlob(sql, name);
+  return text && parseStored(text);
+}
+
+function showWith(
+  tx: Transaction,
+  challenge: ChallengeRecord,
+  erasable: Partial<ErasableTerms> | undefined,
+): Challenge {
+  const shown = showChallenge(challenge, erasable);
   const session = challenge.status === "pending" ? findSession(tx, challenge.terms.session_id) : undefined;
   return session ? { ...shown, influence: describeInfluence(tx, session) } : shown;
 }

@@ -1,16 +1,11 @@
 /** What the tenant's inbox has yet to be told. A challenge is stored before it is announced, and announced at least once. */
-import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
-import { writeLongJson } from "../../src/core/json/pieces.ts";
 
 /** A row says only that a challenge changed. What is sent is the challenge as it then stands. */
 export const NOTICES_TABLE =
   "CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, challenge TEXT NOT NULL);";
 
 const NOTICES_AT_ONCE = 16;
-
-/** The inbox lists, and webhooks carry, arguments up to this long. Longer ones are read from the challenge itself. */
-const ANNOUNCED_CHARACTERS = 16 * 1024;
 
 export function addNotice(sql: SqlStorage, id: ChallengeID): void {
   sql.exec("INSERT INTO notices VALUES (NULL, ?)", id);
@@ -26,10 +21,4 @@ export function oldestNotices(sql: SqlStorage): { ids: ChallengeID[]; through: n
 
 export function deleteNotices(sql: SqlStorage, through: number): void {
   sql.exec("DELETE FROM notices WHERE number <= ?", through);
-}
-
-/** A challenge as it is passed on, with its arguments left out if they are long. */
-export function abridged(challenge: Challenge): Challenge {
-  if (writeLongJson(challenge.arguments ?? {}).length <= ANNOUNCED_CHARACTERS) return challenge;
-  return { ...challenge, arguments: undefined, nonce: undefined };
 }

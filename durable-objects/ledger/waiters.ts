@@ -2,7 +2,6 @@ import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { writeJson } from "../../src/core/json/write.ts";
-import { abridged } from "./notices.ts";
 
 /**
  * Whoever waits for a challenge. A long poll is lost with the object, and its caller asks again. A WebSocket hibernates
@@ -52,6 +51,6 @@ export class Waiters {
 
 function send(socket: WebSocket, challenge: Challenge): void {
   if (socket.readyState !== WebSocket.OPEN) return;
-  socket.send(writeJson(abridged(challenge)));
+  socket.send(writeJson(challenge));
   if (challenge.status !== "pending") socket.close(1000, challenge.status);
 }

@@ -1,4 +1,5 @@
 /** Texts that may pass Cloudflare's 2 MB row limit, stored in parts. */
+import { scalar } from "./sql.ts";
 
 export const BLOBS_TABLE = `
   CREATE TABLE blobs (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));`;
@@ -17,6 +18,11 @@ export function readBlob(sql: SqlStorage, name: string): string | undefined {
   const decoder = new TextDecoder();
   const parts = sql.exec<{ bytes: ArrayBuffer }>("SELECT bytes FROM blobs WHERE name = ? ORDER BY part", name);
   return Array.from(parts, ({ bytes }) => decoder.decode(bytes, { stream: true })).join("") || undefined;
+}
+
+/** Costs no reading of the text. */
+export function blobBytes(sql: SqlStorage, name: string): number {
+  return scalar(sql, "SELECT total(length(bytes)) FROM blobs WHERE name = ?", name);
 }
 
 export function deleteBlob(sql: SqlStorage, name: string): void {

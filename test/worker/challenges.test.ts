@@ -56,7 +56,7 @@ test("an approval is spent once, and the arguments are then erased", async () =>
   ]);
   const used = await session.challenge(challenge);
   expect([used.status, used.arguments, used.nonce]).toEqual(["used", undefined, undefined]);
-  expect(await count(session.ledger, `blobs WHERE name = '${challenge.id}'`)).toBe(0);
+  expect(await count(session.ledger, `blobs WHERE name LIKE '${challenge.id}%'`)).toBe(0);
 });
 
 test("a pending approval survives an eviction, and a retry joins it", async () => {

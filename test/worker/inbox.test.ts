@@ -103,12 +103,21 @@ describe("the inbox", () => {
     ).toBeLessThan(15);
   });
 
-  test("leaves long arguments to the challenge itself", async () => {
+  test.each([
+    [0, ["arguments", "nonce"]],
+    [1, []],
+  ])("leaves long arguments to the challenge itself: %i past 16 KiB", async (past, fields) => {
     const { session, announced, page } = await scene();
-    await session.authorize({ ...transfer(1), arguments: { to: "x".repeat(20_000), amount: 500 } });
+    const to = "x".repeat(16 * 1024 + past - JSON.stringify({ to: "", amount: 500 }).length);
+    const { challenge } = await session.authorize({ ...transfer(1), arguments: { to, amount: 500 } });
     await announced();
-    expect((await page()).items).toMatchObject([{ status: "pending" }]);
-    expect((await page()).items[0]).not.toHaveProperty("arguments");
+    const [listed] = (await page()).items;
+    expect(["arguments", "nonce"].filter((field) => field in listed)).toEqual(fields);
+    expect(await session.challenge(challenge)).toMatchObject({
+      ...listed,
+      arguments: { to },
+      nonce: expect.any(String),
+    });
   });
 
   test("that is down delays no decision, and is told later", async () => {

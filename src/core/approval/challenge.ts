@@ -6,7 +6,6 @@ import type {
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
-import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
@@ -23,6 +22,9 @@ import { type Ballot, countFor, isQuorum } from "./quorum.ts";
 
 /** The part of a challenge that is erased when it ends. Its resources then fall back to what the log has of them. */
 export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce" | "resources">;
+
+/** Erasable terms with the arguments as their text, which takes a fraction of the memory. */
+export type ErasableText = Omit<ErasableTerms, "arguments"> & { readonly argumentsJson: string };
 
 /** The part that stays, as plain data. */
 export interface ChallengeRecord {
@@ -64,13 +66,13 @@ export function openChallenge(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
   { id, tenant, nonce, fingerprint, now }: ChallengeOpening,
-): { challenge: ApprovalChallenge; erasable: ErasableTerms } {
+): { challenge: ApprovalChallenge; erasable: ErasableText } {
   expectDecision(boundary, decision);
   const { call, display, notAfter } = decision.residual;
   if (!decision.requirements || !display) throw new BoundaryError("This decision asks nobody for confirmation.");
 
-  const shown = parseStored(display.argumentsJson) as JsonObject;
-  const erasable = { arguments: shown, nonce, resources: showResources(call.resources) };
+  const { argumentsJson } = display;
+  const resources = showResources(call.resources);
   const terms: ChallengeRecord["terms"] = {
     v: 1,
     id,
@@ -89,7 +91,8 @@ export function openChallenge(
     created_at: timestamp(now),
     expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
   };
-  const digest = digestsFrom((sink) => pourCanonicalJson({ ...terms, ...erasable }, sink))("");
+  const whole = { ...terms, arguments: parseStored(argumentsJson), nonce, resources };
+  const digest = digestsFrom((sink) => pourCanonicalJson(whole, sink))("");
   return {
     challenge: challenges.seal(boundary, {
       terms,
@@ -100,7 +103,7 @@ export function openChallenge(
       fingerprint,
       patterns: patternsFor(call),
     }),
-    erasable,
+    erasable: { argumentsJson, nonce, resources },
   };
 }
 
@@ -149,7 +152,7 @@ export function ballotOf({ terms: { subject, requirements }, responses }: Challe
 }
 
 /** A challenge as the API shows it. */
-export function showChallenge(challenge: ChallengeRecord, erasable: ErasableTerms | undefined): Challenge {
+export function showChallenge(challenge: ChallengeRecord, erasable: Partial<ErasableTerms> | undefined): Challenge {
   const { terms, digest, status } = challenge;
   return {
     ...terms,
