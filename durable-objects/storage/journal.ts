@@ -132,7 +132,7 @@ export class Journal {
   async alarm(chores: Chores): Promise<void> {
     // Until this run ends, it answers for the next alarm.
     this.#drainAt = 0;
-    const busy = this.backlog > BUSY_BACKLOG;
+    const [began, busy] = [Date.now(), this.backlog > BUSY_BACKLOG];
     const attempts = await Promise.allSettled([(async () => chores.run())(), this.#drain(chores)]);
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
@@ -144,8 +144,10 @@ export class Journal {
       this.#drainAt = now + Math.min(1000 * 2 ** this.#failures, LONGEST_RETRY_MS);
       return this.#storage.setAlarm(this.#drainAt);
     }
-    if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
     const chore = chores.nextDue();
+    // Chores that this run left undone do not wait for the next drain, or a busy object would fall ever further behind.
+    if (chore !== undefined && chore <= began) return this.#requestDrain(now, 1);
+    if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
     if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
   }
 

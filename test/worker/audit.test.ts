@@ -143,6 +143,19 @@ describe("retention", () => {
     expect(await tenant.events("type=challenge.expired")).toHaveLength(1);
   });
 
+  test("a busy ledger comes straight back for the sessions that one sweep left", async () => {
+    const tenant = await newTenant();
+    await Promise.all(Array.from({ length: 101 }, () => tenant.open({ ttl: "1m" })));
+    const session = await tenant.open();
+    await drain(session.ledger);
+    advance(7 * MINUTE);
+    await session.batch(Array.from({ length: 20 }, () => balance()));
+
+    await runDurableObjectAlarm(session.ledger());
+    expect(await count(session.ledger, "sessions")).toBe(2);
+    expect(await runInDurableObject(session.ledger(), (_, { storage }) => storage.getAlarm())).toBe(Date.now() + 1);
+  });
+
   test("an ended session is forgotten, but waits a day for a call that is still running", async () => {
     const session = await (await newTenant()).open({ ttl: "1m" });
     await session.influence({ labels: [] });
