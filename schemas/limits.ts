@@ -14,6 +14,7 @@ export const LIMITS = {
   other_body_bytes: 64 * KiB,
   ...JSON_LIMITS,
   batch_calls: 64,
+  batch_resources_bytes: 4 * MiB,
   evaluations_bytes: 256 * KiB,
   provenance_records: 256,
   resources: 256,

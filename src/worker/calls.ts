@@ -3,16 +3,19 @@ import type { CallOrder, CallOrders } from "../../durable-objects/ledger/authori
 import { nameOfCall } from "../../durable-objects/ledger/calls.ts";
 import type { Call, IdempotencyKey } from "../../schemas/calls.ts";
 import { addressOf, type DecisionID } from "../../schemas/ids.ts";
-import { isRefusal, type Refusal } from "../../schemas/problems.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
 import { type Assessment, assess } from "../core/assess.ts";
 import { type Standing, validateStanding } from "../core/authority/standing.ts";
 import { type Denial, deny } from "../core/denial.ts";
 import { digestJson } from "../core/digest.ts";
+import { jsonBytes } from "../core/json/write.ts";
 import type { ActiveRelease } from "../core/release/release.ts";
-import { logResources } from "../core/resources/resource.ts";
+import { logResources, withoutOperands } from "../core/resources/resource.ts";
 import type { SessionCredential } from "./credentials/bearer.ts";
 import { areLive, type Caller, passFor } from "./credentials/caller.ts";
 import { attemptOf } from "./credentials/executor.ts";
+import { Refused } from "./http/problem.ts";
 import type { Service } from "./service.ts";
 
 export interface PreparedCalls {
@@ -45,6 +48,7 @@ export async function prepareCalls(
   const pass = passFor(session, areLive(caller, keys));
 
   const assessments: (Assessment | undefined)[] = [];
+  let resourcesBytes = 0;
   const orders = calls.map((call, index): CallOrder => {
     const decision = `dec_${address}${service.random(20)}` as DecisionID;
     if (isRefusal(call)) return { decision, fingerprint: "", about: {}, consume: false, result: denialFor(call) };
@@ -55,6 +59,10 @@ export async function prepareCalls(
     const { call_id, tool, cwd, parent, consume = false } = call;
     const attempt = attemptOf(caller, idempotencyKey, index);
     const resources = request?.resources.length ? logResources(request.resources) : undefined;
+    if (request && resources && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
+    if (resourcesBytes > LIMITS.batch_resources_bytes) {
+      throw new Refused(overLimit("too_large", "What the calls of this batch touch", "batch_resources_bytes"));
+    }
     return {
       decision,
       // A consumption with no call id is named by its attempt, so that a retry of it does not consume a second call.

@@ -67,6 +67,12 @@ test.each([
 const batch = (size, token) =>
   tenant.send("POST", "/v1/authorize/batch", token, { calls: times(size, () => balance()) });
 
+/** Sixteen calls whose lists of resources take so many bytes in all. A list has 129 brackets and commas. */
+function touchingInAll(bytes) {
+  const calls = times(16, (n) => call("name", { all: accounts(Math.floor((bytes + n) / 16) - 129) }));
+  return JSON.stringify({ calls });
+}
+
 /** The id of a challenge that has been answered, so that no poll of it is held. */
 async function answered() {
   const { challenge } = await (await tenant.open()).authorize(transfer(500));
@@ -81,6 +87,11 @@ test.each([
     (n) => tenant.send("PUT", "/v1/freeze", tenant.keys.admin, padded({ frozen: false }, n)),
   ],
   ["batch_calls", "413 too_large", (n) => batch(n, session.token)],
+  [
+    "batch_resources_bytes",
+    "413 too_large",
+    (n) => tenant.send("POST", "/v1/authorize/batch", session.token, touchingInAll(n)),
+  ],
   ["provenance_records", "413 too_large", (n) => session.post(balance({ provenance: times(n, claim) }))],
   ["page_items", "400 invalid_request", (n) => tenant.send("GET", `/v1/challenges?limit=${n}`, tenant.keys.approver)],
   [

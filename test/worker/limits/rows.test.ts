@@ -43,11 +43,11 @@ test.each([
     async ({ session }) => {
       const cwd = `/${wide(LIMITS.resources_bytes / 22 - 100)}`;
       const calls = (tool) =>
-        times(5, (n) => ({ tool, arguments: { all: times(22, (i) => `${n}-${i}`) }, cwd, consume: true }));
+        times(4, (n) => ({ tool, arguments: { all: times(22, (i) => `${n}-${i}`) }, cwd, consume: true }));
       const decisions = await session.batch([...calls("payments.read"), ...calls("payments.write")]);
       expect(decisions.map(({ outcome }) => outcome)).toEqual([
-        ...times(5, () => "allow"),
-        ...times(5, () => "confirm"),
+        ...times(4, () => "allow"),
+        ...times(4, () => "confirm"),
       ]);
     },
   ],
