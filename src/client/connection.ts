@@ -96,11 +96,15 @@ export class Connection {
     this.#subject = subject;
   }
 
-  /** Sends a request after the reports that are under way, so that the service answers it knowing of them. */
+  /**
+   * Sends a request after the reports that are under way, so that the service answers it knowing of them. A DELETE ends
+   * some authority, so it leaves at once, and only its caller waits for them.
+   */
   async send<Answer>(method: string, path: string, exchange: Exchange = {}): Promise<Answer> {
     const text = exchange.body && writeJson(exchange.body);
-    await unlessAborted(exchange.signal, (resolve) => this.flush().then(resolve));
-    return this.request(method, path, { ...exchange, text });
+    const flushed = unlessAborted(exchange.signal, (resolve) => this.flush().then(resolve));
+    if (method !== "DELETE") await flushed;
+    return (await Promise.all([this.request<Answer>(method, path, { ...exchange, text }), flushed]))[0];
   }
 
   /**

@@ -25,6 +25,23 @@ describe("an outcome's report", () => {
     expect(await Promise.all(following)).toEqual(["ran", "ran", true]);
   });
 
+  it("does not keep a session from closing, and is still recorded", async () => {
+    const { network, release } = holding(OUTCOMES);
+    const { session } = await open(network);
+    await attempt(session, "look", { callId: "last" });
+    const onlooker = await server.as("host").session(session.id);
+    const closed = vi.fn();
+    const closing = session.close().then(closed);
+
+    await vi.waitFor(async () => expect(await onlooker.state()).toMatchObject({ status: "closed" }));
+    expect(closed).not.toHaveBeenCalled();
+    release();
+    await closing;
+    expect((await onlooker.authorize("look", {}, { callId: "last" })).reasons).toMatchObject([
+      { outcome: "succeeded" },
+    ]);
+  });
+
   it("does not keep a waiting call from being aborted", async () => {
     const { session } = await open(holding(OUTCOMES).network);
     await attempt(session, "look");
