@@ -1,5 +1,6 @@
 // Runs the measures one after another, each with servers of its own. A file in measures/ exports `measure`, which takes
 // the settings and a Lab, and `print`, which takes what `measure` gave.
+import { existsSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { printAims } from "./figures.mjs";
@@ -37,13 +38,22 @@ const options = {
   json: { type: "boolean" },
   help: { type: "boolean" },
 };
-const { only, tools, json, help, ...amounts } = parseArgs({ options }).values;
+function readOptions() {
+  try {
+    return parseArgs({ options }).values;
+  } catch (error) {
+    refuse(error.message);
+  }
+}
+
+const { only, tools, json, help, ...amounts } = readOptions();
 if (help) {
   console.log(USAGE);
   process.exit();
 }
 const parts = only.split(",");
 for (const name of parts) if (!PARTS.includes(name)) refuse(`There is no part "${name}".`);
+if (tools !== undefined && !existsSync(tools)) refuse(`--tools names ${tools}, which does not exist.`);
 for (const [name, value] of Object.entries(amounts)) {
   if (!/^[1-9]\d*$/.test(value)) refuse(`--${name} takes a whole number above 0.`);
 }

@@ -26,6 +26,7 @@ export async function measure({ rounds, seconds }, lab) {
     await ours("Countersign, 64 subjects", subjectIds("spread")),
     await ours("Countersign, one subject", ["hot"]),
     await ours("Countersign, batches of 32", subjectIds("batched"), { batch: 32 }),
+    await ours("Countersign, with outcomes", subjectIds("reported"), { outcomes: true }),
     ...peers.map((peer) => ({ ...peer, kind: "peer", ...WITHOUT_DRAIN })),
   ];
 
@@ -55,6 +56,7 @@ export async function measure({ rounds, seconds }, lab) {
     notes: [
       "Countersign decides, consumes and records. Only calls that got a receipt count, and the audit drain is included.",
       "Batches carry 32 calls to a request, over 64 subjects. The floor and the peers get one to a request.",
+      "Only the case with outcomes, over 64 subjects, reports how each call ended. That is a second request.",
       ...notes,
     ],
   };

@@ -1,7 +1,7 @@
 // What a call is billed for in all the objects together, from its decision until its ledger has forgotten it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, atMost, number, printAims, printNotes, printTable, show, spread } from "../figures.mjs";
-import { CONNECTIONS, complete } from "../load.mjs";
+import { CONNECTIONS, complete, connected, paced } from "../load.mjs";
 import { configurationOf, TOOLS } from "../policy.mjs";
 import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { bundle } from "../source.mjs";
@@ -11,6 +11,8 @@ import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../target
 const MOST_ROUNDS = 3;
 const CALLS_FOR_EACH_SECOND = 500;
 const CLEAN_UP_MS = 120_000;
+/** Longer than a ledger waits before it drains, so each call bears a drain of its own. */
+const PAUSE_SECONDS = 3;
 const KINDS = ["rows_written", "rows_read", "requests", "alarms"];
 
 function withBudget({ tools, policy }) {
@@ -23,7 +25,8 @@ const CASES = [
   { name: "No outcome reported", configuration: configurationOf(), outcomes: false },
   { name: "With its outcome", configuration: configurationOf(), outcomes: true },
   { name: "With its outcome and a counter", configuration: withBudget(configurationOf()), outcomes: true },
-  { name: "Alone in its session, with its outcome", configuration: configurationOf(), outcomes: true, alone: true },
+  { name: "Paced, with its outcome", configuration: configurationOf(), outcomes: true, turns: 10 },
+  { name: "Alone in its session, with its outcome", configuration: configurationOf(), outcomes: true, turns: 1 },
 ];
 
 const ask = async ({ url }, what) => (await fetch(`${url}/meter/${what}`, { method: "POST" })).json();
@@ -35,8 +38,16 @@ async function finishChores(server) {
   }
 }
 
+/** In each turn every session makes one call, as a model would. Answers with the number of calls. */
+async function takeTurns({ url, exchange }, turns) {
+  for await (const _ of paced(1 / PAUSE_SECONDS, turns * PAUSE_SECONDS)) {
+    await Promise.all(Array.from({ length: SUBJECTS }, () => connected(url, exchange)));
+  }
+  return turns * SUBJECTS;
+}
+
 /** Answers with a function that gives a count for each call, in one class of object or in all. */
-async function count(server, { configuration, outcomes, alone }, wanted) {
+async function count(server, { configuration, outcomes, turns }, wanted) {
   const tenant = await newTenant(server, configuration);
   const ids = subjectIds("counted");
   // A subject's tables are made once in its life, so an earlier session does that.
@@ -45,7 +56,8 @@ async function count(server, { configuration, outcomes, alone }, wanted) {
 
   const before = await ask(server, "counts");
   const sessions = await openSessions(tenant, ids);
-  const calls = await complete(countersignTarget(tenant, sessions, { outcomes }), alone ? SUBJECTS : wanted);
+  const target = countersignTarget(tenant, sessions, { outcomes });
+  const calls = await (turns ? takeTurns(target, turns) : complete(target, wanted));
   await Promise.all(sessions.map((session) => session.close()));
   await finishChores(server);
   const after = await ask(server, "counts");
@@ -69,7 +81,7 @@ export async function measure({ rounds, seconds }, lab) {
       log_rows_written: perCall("rows_written", ["AuditLog"]),
     };
   });
-  const underLoad = cases.filter((_, n) => !CASES[n].alone);
+  const underLoad = cases.filter((_, n) => !CASES[n].turns);
   return {
     calls,
     cases,
@@ -93,6 +105,6 @@ export function print({ calls, cases, aims }) {
     `${number(calls)} calls on ${CONNECTIONS} connections, in ${SUBJECTS} sessions that are opened, closed and swept within the count.`,
     "Rows are as SQLite's cursors report them, with indexes and deletes, and one more for each alarm that is set.",
     "The clock is put forward until no alarm is left.",
-    "A call that is alone in its session bears all of that session's cost, and of its drain's.",
+    `A paced session makes ten calls, ${PAUSE_SECONDS} s apart. A call that is alone bears all of its session's cost.`,
   );
 }
