@@ -40,8 +40,10 @@ export class DurableObject {
     this.#life = undefined;
   }
 
+  /** workerd keeps an alarm in the database until its handler has ended, so a backup has one that is running. */
   backup() {
-    return { image: this.#database.image(), alarmAt: this.#alarm?.due };
+    const running = this.#life?.alarming ? this.#world.clock.now : undefined;
+    return { image: this.#database.image(), alarmAt: this.#alarm?.due ?? running };
   }
 
   restore({ image, alarmAt }): void {
