@@ -11,7 +11,7 @@ import { Journal, type Recorder } from "../storage/journal.ts";
 import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { migrate } from "../storage/sql.ts";
 import { CALLS_TABLE } from "./calls.ts";
-import { CHALLENGES_TABLE, cancelApproved, findChallenge, showAbridged } from "./challenges.ts";
+import { CHALLENGES_TABLE, cancelApproved, findChallenge, show } from "./challenges.ts";
 import { DELEGATIONS_TABLE } from "./delegations.ts";
 import { GRANTS_TABLE } from "./grants.ts";
 import { INFLUENCES_TABLE } from "./influences.ts";
@@ -198,7 +198,7 @@ export class Books {
 
   #read(tx: Transaction, ids: readonly ChallengeID[]) {
     return ids
-      .map((id) => showAbridged(tx, findChallenge(tx, id)))
+      .map((id) => show(tx, findChallenge(tx, id), { abridged: true }))
       .flatMap((challenge) => (isRefusal(challenge) ? [] : challenge));
   }
 

@@ -115,37 +115,24 @@ export function findChallenge(tx: Transaction, id: ChallengeID, reader?: Challen
   return challenge;
 }
 
-export function show(tx: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
-  return isRefusal(challenge) ? challenge : showWith(tx, challenge, readErasable(tx, challenge.terms.id));
-}
-
-/** A challenge as it is passed on. Long arguments are left out unread, and with them the nonce. */
-export function showAbridged(tx: Transaction, challenge: ChallengeRecord | Refusal): Challenge | Refusal {
-  if (isRefusal(challenge)) return challenge;
-  const { id } = challenge.terms;
-  if (blobBytes(tx.sql, argumentsBlob(id)) <= ANNOUNCED_BYTES) return show(tx, challenge);
-  const { resources } = readJson(tx, id) as ErasableTerms;
-  return showWith(tx, challenge, { resources });
-}
-
-function readErasable(tx: Transaction, id: ChallengeID): ErasableTerms | undefined {
-  const terms = readJson(tx, id) as ErasableTerms | undefined;
-  return terms && { ...terms, arguments: readJson(tx, argumentsBlob(id)) as JsonObject };
-}
-
-function readJson({ sql }: Transaction, name: string): unknown {
-  const text = readBlob(sql, name);
-  return text && parseStored(text);
-}
-
-function showWith(
+/** `abridged` is for a challenge that is passed on. Long arguments are then left out unread, and with them the nonce. */
+export function show(
   tx: Transaction,
-  challenge: ChallengeRecord,
-  erasable: Partial<ErasableTerms> | undefined,
-): Challenge {
-  const shown = showChallenge(challenge, erasable);
+  challenge: ChallengeRecord | Refusal,
+  { abridged = false } = {},
+): Challenge | Refusal {
+  if (isRefusal(challenge)) return challenge;
+  const shown = showChallenge(challenge, readErasable(tx.sql, challenge.terms.id, abridged));
   const session = challenge.status === "pending" ? findSession(tx, challenge.terms.session_id) : undefined;
   return session ? { ...shown, influence: describeInfluence(tx, session) } : shown;
+}
+
+function readErasable(sql: SqlStorage, id: ChallengeID, abridged: boolean): Partial<ErasableTerms> | undefined {
+  const text = readBlob(sql, id);
+  if (text === undefined) return undefined;
+  const { nonce, resources } = parseStored(text) as Omit<ErasableTerms, "arguments">;
+  if (abridged && blobBytes(sql, argumentsBlob(id)) > ANNOUNCED_BYTES) return { resources };
+  return { nonce, resources, arguments: parseStored(readBlob(sql, argumentsBlob(id)) as string) as JsonObject };
 }
 
 export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: ChallengeReader): ChallengeRecord | Refusal {

@@ -13,14 +13,7 @@ import type { Env } from "../bindings.ts";
 import { isCreated } from "../storage/sql.ts";
 import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
 import { Books, type Owner, type Visit } from "./books.ts";
-import {
-  type ChallengeReader,
-  cancelChallenge,
-  cancelChallengesOf,
-  findChallenge,
-  show,
-  showAbridged,
-} from "./challenges.ts";
+import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { consume, type Executor, type Presented, verify } from "./consume.ts";
 import { delegate, listDelegations, revokeDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
@@ -183,7 +176,7 @@ export class Ledger extends DurableObject<Env> {
 
   override fetch(request: Request): Response {
     const { visit, id, reader }: Watch = JSON.parse(new URL(request.url).searchParams.get("watch") ?? "");
-    const challenge = this.#transact(visit, (tx) => showAbridged(tx, findChallenge(tx, id, reader)));
+    const challenge = this.#transact(visit, (tx) => show(tx, findChallenge(tx, id, reader), { abridged: true }));
     if (!this.#books || !("status" in challenge)) return Response.json(challenge);
     if (this.#books.waiters.full) return Response.json(CROWDED);
     return new Response(null, { status: 101, webSocket: this.#books.waiters.connect(challenge) });
