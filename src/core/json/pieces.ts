@@ -3,7 +3,7 @@
  * times its final size. These hand it over as it grows, so that the parts are garbage while they are still young.
  */
 import { JSON_LIMITS } from "../../../schemas/json.ts";
-import { canonicalJson, writeJson } from "./write.ts";
+import { canonicalJson, isPlain, writeJson } from "./write.ts";
 
 const PARTS_IN_A_PIECE = 4096;
 
@@ -48,7 +48,7 @@ function pour(whole: unknown, { write, keysOf }: Form, sink: Sink): void {
         add(value[at], depth + 1);
       }
       parts.push("]");
-    } else if (isLiteral(value)) {
+    } else if (isPlain(value)) {
       let comma = "";
       parts.push("{");
       for (const key of keysOf(value)) {
@@ -64,8 +64,4 @@ function pour(whole: unknown, { write, keysOf }: Form, sink: Sink): void {
   };
   add(whole, 0);
   sink(parts.join(""));
-}
-
-function isLiteral(object: object): object is Record<string, unknown> {
-  return Object.getPrototypeOf(object) === Object.prototype;
 }
