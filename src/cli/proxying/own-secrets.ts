@@ -7,15 +7,15 @@ import { DataFolder, stateFolder } from "../local/data-folder.ts";
 const PROCESS_SECRETS = /^\/proc\/\d+\/(task\/\d+\/)?(environ|mem)$/;
 
 /**
- * Whether a path that is free of links leads to Countersign's own keys or records. An agent that read the keys could
- * approve its own calls, and a policy cannot know where they lie.
+ * Gives a test of whether a path that is free of links leads to Countersign's own keys or records, where they now lie. An
+ * agent that read the keys could approve its own calls, and a policy cannot know where they are.
  *
  * @param data - The folder that `--data` names. The default one is kept from the agent in any case.
  */
-export function isOwnSecret(realPath: string, data: string | undefined): boolean {
+export function findOwnSecrets(data: string | undefined): (realPath: string) => boolean {
   const folders = [new DataFolder(data).path, new DataFolder().path, stateFolder("countersign-hook")];
   // Some disks ignore case and Unicode form, and elsewhere little is lost by doing so too.
   const fold = (path: string) => foldCase(path.normalize() + sep, "strict");
-  const holds = (folder: string) => existsSync(folder) && fold(realPath).startsWith(fold(realpathSync.native(folder)));
-  return PROCESS_SECRETS.test(realPath) || folders.some(holds);
+  const starts = folders.filter((folder) => existsSync(folder)).map((folder) => fold(realpathSync.native(folder)));
+  return (realPath) => PROCESS_SECRETS.test(realPath) || starts.some((start) => fold(realPath).startsWith(start));
 }

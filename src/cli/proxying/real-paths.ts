@@ -9,7 +9,7 @@ import { styleOf } from "../../core/resources/kinds/path.ts";
 import { Locator } from "../../host/files/paths.ts";
 import { replaceAt } from "../call-paths.ts";
 import { failedWith } from "../command.ts";
-import { isOwnSecret } from "./own-secrets.ts";
+import { findOwnSecrets } from "./own-secrets.ts";
 
 const THROUGH_LINK = "A path leads through a symbolic link. Name the file by its real path.";
 const IS_LINK =
@@ -58,10 +58,12 @@ export async function withRealPaths(
 
   // A template, a default or a redirection has no argument of its own to rewrite, and a circle of links has no end.
   const derived = deriveResources(declarations, real, ground);
-  for (const { kind, value } of "denied" in derived ? [] : derived.resources) {
+  if ("denied" in derived || derived.resources.length === 0) return real;
+  const isOwnSecret = findOwnSecrets(data);
+  for (const { kind, value } of derived.resources) {
     if ((kind !== "path" && kind !== "operand") || value === undefined) continue;
     const { hasEnd, realPath } = await locator.locate(value);
-    if (isOwnSecret(realPath, data)) return IS_SECRET;
+    if (isOwnSecret(realPath)) return IS_SECRET;
     if (kind === "path" && (!hasEnd || realPath !== value)) return THROUGH_LINK;
   }
   return real;
