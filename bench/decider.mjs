@@ -6,12 +6,12 @@ import { validateStanding } from "../src/core/authority/standing.ts";
 import { HostCapabilityBoundary } from "../src/core/boundary.ts";
 import { isDenial } from "../src/core/denial.ts";
 import { readFormat } from "../src/core/format.ts";
-import { parseJson } from "../src/core/json/parse.ts";
 import { decide } from "../src/core/policy/decision.ts";
 import { admitResidual } from "../src/core/policy/residual.ts";
 import { Rehearsal } from "../src/core/rehearsal.ts";
 import { checkConfiguration } from "../src/core/release/configuration.ts";
 import { openDraft } from "../src/core/release/release.ts";
+import { parseJson } from "../src/lang/json/parse.ts";
 import { INTENT } from "./policy.mjs";
 
 /** Opens the release once. The result takes a caller, and then decides the texts of that caller's requests. */

@@ -1,8 +1,8 @@
 /** The tenant's pending challenges, as an index. The ledgers hold the truth, and the inbox decides nothing. */
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import { isQuorum, openTo, type Responder } from "../../src/core/approval/quorum.ts";
-import { parseStored } from "../../src/core/json/parse.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { parseStored } from "../../src/lang/json/parse.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import { first, scalar } from "../storage/sql.ts";
 
 /**

@@ -2,7 +2,7 @@
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { CheckpointNews } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import type { Message } from "./deliveries.ts";
 import type { ChallengeNews } from "./listing.ts";
 import { slackQuestion } from "./slack-message.ts";

@@ -12,8 +12,8 @@ import {
   restoreChallenge,
   showChallenge,
 } from "../../src/core/approval/challenge.ts";
-import { parseStored } from "../../src/core/json/parse.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { parseStored } from "../../src/lang/json/parse.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
 import { describeInfluence } from "./influences.ts";

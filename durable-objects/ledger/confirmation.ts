@@ -13,9 +13,9 @@ import {
 import { findAllowGrant, type GrantedConfirmation } from "../../src/core/approval/grants.ts";
 import { countFor, isQuorum } from "../../src/core/approval/quorum.ts";
 import { type Denial, deny } from "../../src/core/denial.ts";
-import { jsonBytes } from "../../src/core/json/write.ts";
 import type { PolicyDecision } from "../../src/core/policy/decision.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
+import { jsonBytes } from "../../src/lang/json/write.ts";
 import { aboutChallenge, challengesAbout, countOpenChallenges, endChallenge, storeChallenge } from "./challenges.ts";
 import { grantsFor, useGrant } from "./grants.ts";
 import type { Transaction } from "./transaction.ts";

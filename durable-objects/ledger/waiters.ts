@@ -1,7 +1,7 @@
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 
 /**
  * Whoever waits for a challenge. A long poll is lost with the object, and its caller asks again. A WebSocket hibernates

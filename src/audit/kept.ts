@@ -1,6 +1,6 @@
 /** Checkpoints that were kept from earlier, in any of the forms in which the service hands them out. */
 import * as v from "valibot";
-import { parseJson } from "../core/json/parse.ts";
+import { parseJson } from "../lang/json/parse.ts";
 import { BOUNDS } from "./bounds.ts";
 import { isEntry } from "./entries.ts";
 import { Halt } from "./faults.ts";

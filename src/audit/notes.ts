@@ -6,7 +6,7 @@ import { TenantID } from "../../schemas/ids.ts";
 import { keyIdOf, keyNameOf, type NoteKey, originOf, verifierKeyOf } from "../core/audit/checkpoint.ts";
 import type { TreeHead } from "../core/audit/merkle.ts";
 import { fromBase64, toBase64 } from "../core/base64.ts";
-import { parseJson } from "../core/json/parse.ts";
+import { parseJson } from "../lang/json/parse.ts";
 import { BOUNDS } from "./bounds.ts";
 import { isSignedBy } from "./ed25519.ts";
 import { Halt } from "./faults.ts";

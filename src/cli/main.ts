@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { didYouMean } from "../core/nearest.ts";
+import { didYouMean } from "../lang/nearest.ts";
 import { type Command, Failure, WrongUse } from "./command.ts";
 import { packageVersion } from "./package-files.ts";
 import { print, printError, printJson, table } from "./terminal.ts";

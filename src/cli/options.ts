@@ -1,7 +1,7 @@
 import type { GenericSchema, InferOutput } from "valibot";
 import { fromPointer } from "../../schemas/json.ts";
 import { readFormat } from "../core/format.ts";
-import { parseJson } from "../core/json/parse.ts";
+import { parseJson } from "../lang/json/parse.ts";
 import { WrongUse } from "./command.ts";
 
 /** One field of a request: what the user calls it, what they gave, and whether that is JSON text. */

@@ -1,6 +1,7 @@
 /** All output goes through here, so that no text from a user, a model or a server can drive the terminal. */
-import { writeJson } from "../core/json/write.ts";
+
 import { visible } from "../core/visible.ts";
+import { writeJson } from "../lang/json/write.ts";
 
 /** Prints each argument as one line. A line break inside one is spelled out, and cannot forge another line. */
 export function print(...lines: string[]): void {

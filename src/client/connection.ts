@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
-import { writeJson } from "../core/json/write.ts";
+import { writeJson } from "../lang/json/write.ts";
 import { sleep, unlessAborted } from "./abort.ts";
 import { isProblem } from "./answers.ts";
 import { CountersignError, Refused } from "./errors.ts";

@@ -3,7 +3,7 @@
  * wherever a batch's answer is not the single route's, the call is sent again by itself.
  */
 import type { Decision, Decisions, ReasonCode } from "../../schemas/calls.ts";
-import { writeJson } from "../core/json/write.ts";
+import { writeJson } from "../lang/json/write.ts";
 import { unlessAborted } from "./abort.ts";
 import { areDecisions, isDecision } from "./answers.ts";
 import { type Connection, isLost, newAttempt, type RequestOptions } from "./connection.ts";

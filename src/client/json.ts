@@ -1,6 +1,6 @@
 import type { Json } from "../../schemas/json.ts";
-import { fits64Bits } from "../core/json/bounds.ts";
-import { writeJson } from "../core/json/write.ts";
+import { fits64Bits } from "../lang/json/bounds.ts";
+import { writeJson } from "../lang/json/write.ts";
 import { randomId } from "./ids.ts";
 
 /**

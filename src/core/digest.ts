@@ -1,8 +1,8 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
-import type { Sink } from "./json/pieces.ts";
-import { canonicalJson } from "./json/write.ts";
+import type { Sink } from "../lang/json/pieces.ts";
+import { canonicalJson } from "../lang/json/write.ts";
 
 type Hasher = ReturnType<typeof sha256.create>;
 

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { isJsonObject, toPointer } from "../../schemas/json.ts";
 import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../schemas/limits.ts";
-import { didYouMean } from "./nearest.ts";
+import { didYouMean } from "../lang/nearest.ts";
 
 /** One way in which a value departs from its format. */
 export interface FormatError {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { parseJson } from "../../src/core/json/parse.ts";
-import { canonicalJson } from "../../src/core/json/write.ts";
+import { parseJson } from "../../src/lang/json/parse.ts";
+import { canonicalJson } from "../../src/lang/json/write.ts";
 import { dataPath } from "./data.ts";
 
 describe("the RFC 8785 test vectors", () => {

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../schemas/json.ts";
-import { parseStored } from "../../src/core/json/parse.ts";
-import { compileSchema } from "../../src/core/registry/schema/compile.ts";
+import { parseStored } from "../../src/lang/json/parse.ts";
+import { compileSchema } from "../../src/lang/schema/compile.ts";
 import { dataPath } from "./data.ts";
 
 type Group = { description: string; schema: Json; tests: { description: string; data: Json; valid: boolean }[] };

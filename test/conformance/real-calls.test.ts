@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseStored } from "../../src/core/json/parse.ts";
+import { parseStored } from "../../src/lang/json/parse.ts";
 import { Server } from "../e2e/server.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { dataPath } from "./data.ts";

@@ -3,9 +3,9 @@ import { describe, expect, test } from "vitest";
 import { draftText, openDocument } from "../../src/cli/importing/document.ts";
 import { draftTools } from "../../src/cli/importing/draft.ts";
 import { draftRules } from "../../src/cli/importing/rules.ts";
-import { canonicalJson } from "../../src/core/json/write.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
 import { visible } from "../../src/core/visible.ts";
+import { canonicalJson } from "../../src/lang/json/write.ts";
 
 const TEXT = { type: "string" };
 const READ_ONLY = { readOnlyHint: true };

@@ -30,7 +30,9 @@ test("the table of folders has each folder of the source and each suite, and non
 });
 
 test("each part imports only those that the table of imports gives it", () => {
-  const allowed = new Map(rowsOf(IMPORTS).map((row) => [row[0], [...row, "schemas/"]]));
+  const allowed = new Map(
+    rowsOf(IMPORTS).map((row) => [row[0], row[0] === "schemas/" ? row : [...row, "schemas/", "src/lang/"]]),
+  );
   const parts = [...allowed.keys()].sort((a, b) => b.length - a.length);
   const partOf = (path) => parts.find((part) => path.startsWith(part));
 
@@ -39,7 +41,7 @@ test("each part imports only those that the table of imports gives it", () => {
     const isAllowed = (specifier) =>
       specifier.startsWith(".")
         ? allowed.get(part)?.includes(partOf(posix.join(file, "..", specifier)))
-        : !(["schemas/", "src/core/"].includes(part) && /^(node|cloudflare):/.test(specifier));
+        : !(["schemas/", "src/lang/", "src/core/"].includes(part) && /^(node|cloudflare):/.test(specifier));
     return Array.from(shipped(file).matchAll(/(?:\bfrom |\bimport\(?\s*)"([^"]+)"/g), ([, specifier]) => specifier)
       .filter((specifier) => !isAllowed(specifier))
       .map((specifier) => `${file}: ${specifier}`);

@@ -9,8 +9,8 @@ import * as v from "valibot";
 import { afterEach, expect, vi } from "vitest";
 import { addressOf } from "../../schemas/ids.ts";
 import { Problem } from "../../schemas/problems.ts";
-import { parseStored } from "../../src/core/json/parse.ts";
-import { writeJson } from "../../src/core/json/write.ts";
+import { parseStored } from "../../src/lang/json/parse.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import { createApp, ROUTES } from "../../src/worker/app.ts";
 import { EVERYTHING, payments, verdict } from "../fixtures.ts";
 

@@ -1,7 +1,7 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
-import { writeJson } from "../../core/json/write.ts";
 import { visible } from "../../core/visible.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
 import { shortId } from "./short-ids.ts";
 

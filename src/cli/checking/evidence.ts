@@ -1,6 +1,6 @@
 import type { ConditionTrace } from "../../../schemas/evaluation.ts";
-import { writeJson } from "../../core/json/write.ts";
 import type { Rehearsed } from "../../core/rehearsal.ts";
+import { writeJson } from "../../lang/json/write.ts";
 
 const MOST_TEST_LENGTH = 100;
 

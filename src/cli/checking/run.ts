@@ -6,13 +6,13 @@ import type { Finding } from "../../../schemas/problems.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
 import { accumulate } from "../../core/authority/influence.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
-import { didYouMean } from "../../core/nearest.ts";
 import { Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
 import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { Place } from "../../core/release/findings.ts";
 import { openDraft } from "../../core/release/release.ts";
 import { workspaceFault } from "../../core/resources/patterns.ts";
+import { didYouMean } from "../../lang/nearest.ts";
 import { evidenceOf } from "./evidence.ts";
 
 /** A fault in a test file. Where a call was not decided as expected, `evidence` holds lines that show why. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { verifyExport } from "../../audit/index.ts";
 import { type Decision, type HostSession, type LoggedEvent, Refused } from "../../client/index.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { Failure, readArgs } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
 import { DataFolder } from "../local/data-folder.ts";

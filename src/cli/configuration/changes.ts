@@ -1,5 +1,5 @@
-import { writeJson } from "../../core/json/write.ts";
 import type { Change } from "../../core/release/difference.ts";
+import { writeJson } from "../../lang/json/write.ts";
 
 const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
 

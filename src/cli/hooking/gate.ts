@@ -1,6 +1,6 @@
 /** One tool use, from the event before it to the event after. */
 import { ApprovalPending, Denied, type Evaluation, type HostSession, type Workspace } from "../../client/index.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { withService } from "../service.ts";
 import { type Call, followLinks, unclear } from "./links.ts";

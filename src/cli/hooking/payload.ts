@@ -1,7 +1,7 @@
 /** What Claude Code sends a hook. The format is not ours, so fields and events that are not named here are ignored. */
 import type { OutcomeReport } from "../../../schemas/calls.ts";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
-import { parseJson } from "../../core/json/parse.ts";
+import { parseJson } from "../../lang/json/parse.ts";
 import { Failure } from "../command.ts";
 import { readUpTo } from "./transport.ts";
 

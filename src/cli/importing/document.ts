@@ -14,8 +14,8 @@ import {
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
-import { writeJson } from "../../core/json/write.ts";
 import { visible } from "../../core/visible.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { YAML_DIALECT } from "../configuration/text.ts";
 import type { Draft } from "./draft.ts";
 

@@ -1,10 +1,10 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { isJsonObject, type Json, toPointer } from "../../../schemas/json.ts";
 import { readFormat } from "../../core/format.ts";
-import { parseJson } from "../../core/json/parse.ts";
-import { writeJson } from "../../core/json/write.ts";
-import { compileSchema } from "../../core/registry/schema/compile.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
+import { compileSchema } from "../../lang/schema/compile.ts";
 import { guessEffect } from "./effect.ts";
 import { guessCapabilities, guessOutput } from "./reach.ts";
 import { guessResources } from "./resources.ts";

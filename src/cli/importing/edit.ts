@@ -1,8 +1,8 @@
 /** Carries a merge into the user's own text, so that its comments, anchors and order stay. */
 import { type Document, isAlias, isMap, isNode, isSeq, type Node, Pair, visit, type YAMLMap } from "yaml";
 import { isJsonObject } from "../../../schemas/json.ts";
-import { parseJson } from "../../core/json/parse.ts";
-import { canonicalJson } from "../../core/json/write.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { isJsonFile, withLineFeeds } from "../configuration/text.ts";
 import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.ts";

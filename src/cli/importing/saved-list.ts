@@ -1,6 +1,6 @@
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
-import { parseJson } from "../../core/json/parse.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { readText } from "../configuration/text.ts";
 

@@ -12,7 +12,7 @@ import {
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { isJsonObject } from "../../../schemas/json.ts";
-import { parseJson } from "../../core/json/parse.ts";
+import { parseJson } from "../../lang/json/parse.ts";
 import { Failure, failedWith, WrongUse } from "../command.ts";
 import { shellWord } from "../terminal.ts";
 

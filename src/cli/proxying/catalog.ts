@@ -8,7 +8,7 @@ import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { randomId } from "../../client/ids.ts";
 import type { Countersign, ToolDefinition } from "../../client/index.ts";
-import { canonicalJson, writeJson } from "../../core/json/write.ts";
+import { canonicalJson, writeJson } from "../../lang/json/write.ts";
 import { failedWith } from "../command.ts";
 import { MAX_PAGES } from "../importing/server.ts";
 import { ListedTool, listOf, statedBy } from "../importing/tool.ts";

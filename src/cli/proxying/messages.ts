@@ -6,8 +6,8 @@ import type { Readable } from "node:stream";
 import { CLIENT_CAPABILITIES_META_KEY, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
 import * as v from "valibot";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { parseStored } from "../../core/json/parse.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { parseStored } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
 
 const Fields = v.custom<JsonObject>(isJsonObject);
 export const Id = v.union([v.string(), v.number(), v.bigint()]);

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR } from "@modelcontextprotocol/server";
 import * as v from "valibot";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { parseJson } from "../../core/json/parse.ts";
+import { parseJson } from "../../lang/json/parse.ts";
 import { printError } from "../terminal.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Gate, toolError } from "./gate.ts";

@@ -7,10 +7,10 @@ import type { Scenario } from "../../../schemas/scenario.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import type { CallClaim } from "../../core/assess.ts";
 import { readFormat } from "../../core/format.ts";
-import { parseJson } from "../../core/json/parse.ts";
-import { canonicalJson } from "../../core/json/write.ts";
-import { nearest } from "../../core/nearest.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
+import { nearest } from "../../lang/nearest.ts";
 import { Failure } from "../command.ts";
 import { FaultyLine, type Place, readLines } from "./lines.ts";
 

@@ -5,7 +5,7 @@
 import type { OutcomeReport } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { digestJson } from "../../core/digest.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { type ChallengeLink, CountersignError } from "../errors.ts";
 import type { HostSession } from "../host-session.ts";
 import type { CallOptions, Session } from "../session.ts";

@@ -8,12 +8,12 @@ import type {
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
+import { parseStored } from "../../lang/json/parse.ts";
+import { pourCanonicalJson } from "../../lang/json/pieces.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
-import { parseStored } from "../json/parse.ts";
-import { pourCanonicalJson } from "../json/pieces.ts";
-import { canonicalJson } from "../json/write.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { exactPatterns } from "../resources/patterns.ts";

@@ -1,4 +1,4 @@
-import { canonicalJson } from "../json/write.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 
 /** What an approver vouches for by signing. */
 export interface Statement {

@@ -1,7 +1,7 @@
 import type { AuditEvent, EventBody } from "../../../schemas/audit.ts";
 import type { ChainLink } from "../../../schemas/calls.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { digestText } from "../digest.ts";
-import { canonicalJson } from "../json/write.ts";
 
 /** The last link of a chain. An empty chain has `seq` 0 and no hash. */
 export interface ChainTail {

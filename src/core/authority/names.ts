@@ -1,4 +1,4 @@
-import { fits } from "../resources/glob.ts";
+import { fits } from "../../lang/glob.ts";
 
 /** Names or patterns, or `"*"` for all. */
 export type NamePatterns = "*" | readonly string[];

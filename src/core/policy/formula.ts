@@ -1,8 +1,8 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
+import { type Bindings, compileExpression } from "../../lang/cel/expression.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
 import type { EvaluationInput } from "../authority/input.ts";
-import { jsonBytes } from "../json/write.ts";
-import { type Bindings, compileExpression } from "./cel/expression.ts";
 import type { Failed } from "./truth.ts";
 
 /** One call, as conditions and counters see it. */

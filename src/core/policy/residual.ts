@@ -2,13 +2,13 @@ import type { DelegationID, ReceiptID, SessionID } from "../../../schemas/ids.ts
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Capability, OutputLabel, Risk } from "../../../schemas/vocabulary.ts";
+import { writeLongJson } from "../../lang/json/pieces.ts";
 import { maskSecrets } from "../approval/mask.ts";
 import { applyMode, type ModeEffect } from "../approval/mode.ts";
 import { type EvaluationInput, expectInput } from "../authority/input.ts";
 import { holdToScope } from "../authority/scope.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
-import { writeLongJson } from "../json/pieces.ts";
 import type { ProposalAssessmentReference } from "../registry/proposal.ts";
 import { type DerivedResource, withoutOperands } from "../resources/resource.ts";
 import type { Charge } from "./counters.ts";

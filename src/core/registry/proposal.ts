@@ -1,12 +1,12 @@
 import type { DecisionID } from "../../../schemas/ids.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { limit } from "../../../schemas/limits.ts";
+import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
+import { pourCanonicalJson } from "../../lang/json/pieces.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
-import { LIMIT_PASSED, parseJson } from "../json/parse.ts";
-import { pourCanonicalJson } from "../json/pieces.ts";
-import { canonicalJson } from "../json/write.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
 export type ProposalAssessmentReference = DecisionID;

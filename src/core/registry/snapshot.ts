@@ -1,8 +1,8 @@
 import type { RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
 import type { Json } from "../../../schemas/json.ts";
+import { type CompiledSchema, compileSchema, type SchemaValidator } from "../../lang/schema/compile.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
-import { type CompiledSchema, compileSchema, type SchemaValidator } from "./schema/compile.ts";
 
 /** A tool that a registry resolved, ready to validate a call. It records resolution, not permission. */
 export type ToolLookupResult = Sealed<

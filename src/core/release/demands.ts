@@ -1,7 +1,7 @@
 /** Finds conditions that cannot hold together. It misses many, and never reports a pair that can. */
 import type { PolicyCondition } from "../../../schemas/policy.ts";
-import { canonicalJson } from "../json/write.ts";
-import { type Node, parse } from "../policy/cel/syntax.ts";
+import { type Node, parse } from "../../lang/cel/syntax.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 
 /** What must be so for a condition to be true: a quantity that has one of some values, or lies beyond a bound. */
 export type Demand = { readonly of: string } & (

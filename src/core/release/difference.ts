@@ -1,6 +1,6 @@
 import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
 import { isJsonObject, toPointer } from "../../../schemas/json.ts";
-import { canonicalJson } from "../json/write.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import type { ReleaseDraft } from "./configuration.ts";
 
 /** How one tool, rule, capability or setting of the policy differs between two releases. */

@@ -1,8 +1,8 @@
 import type { ConditionTrace } from "../../../schemas/evaluation.ts";
 import type { PolicyRule, RuleExample } from "../../../schemas/policy.ts";
 import { PermissionMode } from "../../../schemas/vocabulary.ts";
+import { didYouMean } from "../../lang/nearest.ts";
 import { HostCapabilityBoundary } from "../boundary.ts";
-import { didYouMean } from "../nearest.ts";
 import { Rehearsal } from "../rehearsal.ts";
 import type { ReleaseDraft } from "./configuration.ts";
 import type { Place } from "./findings.ts";

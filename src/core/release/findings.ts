@@ -2,9 +2,9 @@ import { toPointer } from "../../../schemas/json.ts";
 import { type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
+import { didYouMean } from "../../lang/nearest.ts";
 import { matchesName } from "../authority/names.ts";
 import { patternFaults } from "../authority/scope.ts";
-import { didYouMean } from "../nearest.ts";
 
 /** A place in a configuration, at which checks leave what they find. */
 export class Place {

@@ -1,6 +1,6 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject, type Json } from "../../../schemas/json.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../../lang/nearest.ts";
 import type { Place } from "./findings.ts";
 
 /** Keywords through which a schema may admit keys that its own `properties` do not list. */

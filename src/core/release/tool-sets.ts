@@ -2,8 +2,8 @@ import type { ToolDefinition } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { PolicyCondition, PolicyDefinition } from "../../../schemas/policy.ts";
 import type { ResourceDeclaration, ResourcePredicate } from "../../../schemas/resources.ts";
+import { compileExpression } from "../../lang/cel/expression.ts";
 import { matchesName, type NamePatterns } from "../authority/names.ts";
-import { compileExpression } from "../policy/cel/expression.ts";
 import { kindsOf } from "../resources/patterns.ts";
 
 export type Tool = Omit<ToolDefinition, "version">;

@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
+import { isLiteral } from "../../lang/glob.ts";
 import { type Denial, deny } from "../denial.ts";
-import { isLiteral } from "./glob.ts";
 import { readEmail } from "./kinds/email.ts";
 import { resolveDirectory, resolvePath, rootOf, type Style, styleOf } from "./kinds/path.ts";
 import { readUrl } from "./kinds/url.ts";
@@ -10,7 +10,7 @@ import { foldCase } from "./matcher.ts";
 import { kindsOf } from "./patterns.ts";
 import type { DerivedResource } from "./resource.ts";
 import { selectTexts } from "./select.ts";
-import { shellResources } from "./shell/resources.ts";
+import { shellResources } from "./shell.ts";
 
 const utf8 = new TextEncoder();
 

@@ -1,7 +1,7 @@
 /** Questions about patterns themselves: are they well formed, do they narrow others, and which would fit a call. */
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
-import { isLiteral } from "./glob.ts";
+import { isLiteral } from "../../lang/glob.ts";
 import { commands } from "./kinds/command.ts";
 import { emails } from "./kinds/email.ts";
 import { names } from "./kinds/name.ts";

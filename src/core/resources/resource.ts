@@ -1,4 +1,5 @@
 import type { Access, Resource } from "../../../schemas/resources.ts";
+import { isAssignment } from "../../lang/shell/syntax.ts";
 
 /** What was read from an argument: all that matching needs, apart from the workspace. */
 export interface Reading {
@@ -20,10 +21,6 @@ export interface DerivedResource extends Partial<Reading> {
 
 export function isReadable(resource: DerivedResource): resource is DerivedResource & Reading {
   return resource.value !== undefined;
-}
-
-export function isAssignment(word: string): boolean {
-  return /^[A-Za-z_]\w*\+?=/.test(word);
 }
 
 /** Operands are for rules only, so nothing that is stored for a scope, a grant or the log needs them. */

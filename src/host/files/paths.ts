@@ -2,7 +2,6 @@
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { CountersignError } from "../../client/errors.ts";
-import { isLiteral } from "../../core/resources/glob.ts";
 import {
   joinPath,
   resolveDirectory,
@@ -12,6 +11,7 @@ import {
   styleOf,
 } from "../../core/resources/kinds/path.ts";
 import { foldCase } from "../../core/resources/matcher.ts";
+import { isLiteral } from "../../lang/glob.ts";
 import { LimitExceeded } from "../errors.ts";
 
 /** A link's target as it is stored, or nothing for any other path, whether or not it exists. */

@@ -10,7 +10,7 @@ import { Signature } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { AuthorizationRecord } from "../../core/authorization/issue.ts";
-import { canonicalJson } from "../../core/json/write.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { Refused } from "../http/problem.ts";
 import { HeadOutdated } from "../objects.ts";
 import type { Caller } from "./caller.ts";

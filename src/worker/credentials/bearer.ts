@@ -3,8 +3,8 @@ import { encode as base64url, decode as fromBase64url } from "jose/base64url";
 import type { FullSession, SessionRecord } from "../../../durable-objects/ledger/sessions.ts";
 import type { SessionID } from "../../../schemas/ids.ts";
 import type { DelegationClaim } from "../../core/authority/claims.ts";
-import { parseStored } from "../../core/json/parse.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { parseStored } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import type { Keyring } from "./keyring.ts";
 
 /** A key names the revision that made it, so a Worker with an older head knows to fetch a newer one. */

@@ -9,8 +9,8 @@ import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { patternFaults } from "../../core/authority/scope.ts";
 import { type FormatError, readFormat } from "../../core/format.ts";
-import { LIMIT_PASSED, parseJson } from "../../core/json/parse.ts";
 import { workspaceFault } from "../../core/resources/patterns.ts";
+import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
 import { Refused } from "./problem.ts";
 
 const DISCARDED_BYTES = 16 * 1024 * 1024;

@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import * as v from "valibot";
 import type { LimitName } from "../../../schemas/limits.ts";
 import type { Role } from "../../../schemas/tenants.ts";
-import { writeJson } from "../../core/json/write.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import {
   type Audience,
   admit,

@@ -6,7 +6,7 @@ import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { widenedPart } from "../../core/authority/scope.ts";
 import { digestJson } from "../../core/digest.ts";
-import { jsonBytes } from "../../core/json/write.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
 import { mintDelegatedToken, type SessionCredential } from "../credentials/bearer.ts";
 import { areLive, passFor, passOf, sessionFor } from "../credentials/caller.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";

@@ -5,7 +5,7 @@ import { post } from "../../../durable-objects/inbox/post.ts";
 import { slackReply } from "../../../durable-objects/inbox/slack-message.ts";
 import { reportFailure } from "../../../durable-objects/report.ts";
 import { SlackClick } from "../../../schemas/webhooks.ts";
-import { parseJson } from "../../core/json/parse.ts";
+import { parseJson } from "../../lang/json/parse.ts";
 import { Refused } from "../http/problem.ts";
 import { submitResponse } from "../responses.ts";
 import type { Service } from "../service.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
-import { checkExpression, type ExpressionTarget } from "../../../src/core/policy/cel/check.ts";
+import { checkExpression, type ExpressionTarget } from "../../../src/lang/cel/check.ts";
 
 const [string, number] = [{ type: "string" }, { type: "number" }];
 const object = (properties: Record<string, Json>, ...optional: string[]) => ({

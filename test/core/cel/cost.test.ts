@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { compileExpression } from "../../../src/core/policy/cel/expression.ts";
+import { compileExpression } from "../../../src/lang/cel/expression.ts";
 import { outcome, TOO_COSTLY } from "./evaluate.ts";
 
 const list = Array.from({ length: 2000 }, (_, index) => index);

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
-import { type Bindings, compileExpression, type ExpressionResult } from "../../../src/core/policy/cel/expression.ts";
+import { type Bindings, compileExpression, type ExpressionResult } from "../../../src/lang/cel/expression.ts";
 
 const DEFAULTS: Bindings = {
   args: {},

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { checkExpression } from "../../../src/core/policy/cel/check.ts";
-import { compileExpression } from "../../../src/core/policy/cel/expression.ts";
-import { FUNCTIONS } from "../../../src/core/policy/cel/functions.ts";
+import { checkExpression } from "../../../src/lang/cel/check.ts";
+import { compileExpression } from "../../../src/lang/cel/expression.ts";
+import { FUNCTIONS } from "../../../src/lang/cel/functions.ts";
 import { evaluate, INVALID, MISSING, outcome, WRONG_TYPE } from "./evaluate.ts";
 
 describe("compiling", () => {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { FUNCTIONS } from "../../../src/core/policy/cel/functions.ts";
+import { FUNCTIONS } from "../../../src/lang/cel/functions.ts";
 import { outcome } from "./evaluate.ts";
 
 const page = readFileSync(new URL("../../../docs/expressions.md", import.meta.url), "utf8");

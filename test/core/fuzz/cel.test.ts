@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { writeJson } from "../../../src/core/json/write.ts";
-import { checkExpression } from "../../../src/core/policy/cel/check.ts";
-import { compileExpression } from "../../../src/core/policy/cel/expression.ts";
-import { FUNCTIONS } from "../../../src/core/policy/cel/functions.ts";
+import { checkExpression } from "../../../src/lang/cel/check.ts";
+import { compileExpression } from "../../../src/lang/cel/expression.ts";
+import { FUNCTIONS } from "../../../src/lang/cel/functions.ts";
+import { writeJson } from "../../../src/lang/json/write.ts";
 import { one, PATIENCE, perhapsMutated, runs, sequence } from "../../fuzzing.ts";
 import { evaluate } from "../cel/evaluate.ts";
 

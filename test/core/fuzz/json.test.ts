@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson, parseStored } from "../../../src/core/json/parse.ts";
-import { canonicalJson, writeJson } from "../../../src/core/json/write.ts";
+import { parseJson, parseStored } from "../../../src/lang/json/parse.ts";
+import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
 import { one, PATIENCE, perhapsMutated, repeated, runs, sequence } from "../../fuzzing.ts";
 
 const TOKEN = /"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*|\w+|./gs;

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { writeJson } from "../../../src/core/json/write.ts";
-import { compare, fits, MANY, overlaps, WILD } from "../../../src/core/resources/glob.ts";
 import { touchesAny, uncovered } from "../../../src/core/resources/match.ts";
 import { exactPatterns, patternFault, widens } from "../../../src/core/resources/patterns.ts";
+import { compare, fits, MANY, overlaps, WILD } from "../../../src/lang/glob.ts";
+import { writeJson } from "../../../src/lang/json/write.ts";
 import { mutated, one, PATIENCE, perhapsMutated, repeated, runs } from "../../fuzzing.ts";
 import { canonical, POSIX, resourcesOf, WINDOWS } from "../resources/calls.ts";
 

@@ -1,7 +1,7 @@
 /** These lines are only ever parsed. What a shell would do with one is known from how it was put together. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { writeJson } from "../../../src/core/json/write.ts";
+import { writeJson } from "../../../src/lang/json/write.ts";
 import { mutated, one, PATIENCE, repeated, runs, sequence } from "../../fuzzing.ts";
 import { judge, resourcesOf } from "../resources/calls.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { readJson } from "../../../src/client/json.ts";
-import { parseStored } from "../../../src/core/json/parse.ts";
+import { parseStored } from "../../../src/lang/json/parse.ts";
 
 const integer = fc.oneof(
   fc.bigInt({ min: -(2n ** 66n), max: 2n ** 66n }),

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { parseJson } from "../../../src/core/json/parse.ts";
-import { canonicalJson } from "../../../src/core/json/write.ts";
+import { parseJson } from "../../../src/lang/json/parse.ts";
+import { canonicalJson } from "../../../src/lang/json/write.ts";
 
 it("the manual's test vector has the canonical form and hash that it states", () => {
   const manual = readFileSync(new URL("../../../docs/arguments.md", import.meta.url), "utf8");

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { maskSecrets } from "../../../src/core/approval/mask.ts";
-import { parseStored } from "../../../src/core/json/parse.ts";
-import { writeJson } from "../../../src/core/json/write.ts";
+import { parseStored } from "../../../src/lang/json/parse.ts";
+import { writeJson } from "../../../src/lang/json/write.ts";
 
 describe("members whose keys are integers", () => {
   it("are kept, and none is added", () => {

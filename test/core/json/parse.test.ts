@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { parseIntact, parseJson, parseStored } from "../../../src/core/json/parse.ts";
+import { parseIntact, parseJson, parseStored } from "../../../src/lang/json/parse.ts";
 
 const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth);
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { digestsFrom, digestText } from "../../../src/core/digest.ts";
-import { parseStored } from "../../../src/core/json/parse.ts";
-import { pourCanonicalJson, writeLongJson } from "../../../src/core/json/pieces.ts";
-import { canonicalJson, writeJson } from "../../../src/core/json/write.ts";
+import { parseStored } from "../../../src/lang/json/parse.ts";
+import { pourCanonicalJson, writeLongJson } from "../../../src/lang/json/pieces.ts";
+import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
 
 function piecesOf(value: unknown): string[] {
   const pieces: string[] = [];

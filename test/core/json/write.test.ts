@@ -2,8 +2,8 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { parseStored } from "../../../src/core/json/parse.ts";
-import { canonicalJson, writeJson } from "../../../src/core/json/write.ts";
+import { parseStored } from "../../../src/lang/json/parse.ts";
+import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
 
 const json = fc.jsonValue({ stringUnit: "binary", maxDepth: 4 });
 

@@ -5,7 +5,7 @@ import {
   type SchemaIssue,
   type SchemaOptions,
   type SchemaValidator,
-} from "../../../src/core/registry/schema/compile.ts";
+} from "../../../src/lang/schema/compile.ts";
 
 /** The validator of a schema that must compile. */
 export function validator(schema: Json, options?: SchemaOptions): SchemaValidator {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { compileSchema } from "../../../src/core/registry/schema/compile.ts";
+import { compileSchema } from "../../../src/lang/schema/compile.ts";
 import { accepts, conditional, refusals, validator } from "./compiled.ts";
 
 const CHARACTERS = [..."abAZ09_-.[]^\\ \t\n\v\r\b\0\u0085\u00a0\u180e\u2028\u3000\ufefféΩ٣€😀"];

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
-import { parseStored } from "../../../src/core/json/parse.ts";
+import { parseStored } from "../../../src/lang/json/parse.ts";
 import { accepts, validator } from "./compiled.ts";
 
 describe("numbers", () => {

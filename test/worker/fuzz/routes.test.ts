@@ -1,7 +1,7 @@
 import { createExecutionContext, waitOnExecutionContext } from "cloudflare:test";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { writeJson } from "../../../src/core/json/write.ts";
+import { writeJson } from "../../../src/lang/json/write.ts";
 import { createApp, ROUTES } from "../../../src/worker/app.ts";
 import { balance, payments, transfer } from "../../fixtures.ts";
 import { one, PATIENCE, runs } from "../../fuzzing.ts";

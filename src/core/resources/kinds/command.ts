@@ -1,22 +1,12 @@
 import type { Workspace } from "../../../../schemas/resources.ts";
-import { compare, isLiteral, MANY, toGlob } from "../glob.ts";
+import { compare, isLiteral, MANY, toGlob } from "../../../lang/glob.ts";
+import { baseName, quote } from "../../../lang/shell/syntax.ts";
 import type { Matcher } from "../matcher.ts";
 import { some } from "../verdict.ts";
 import { ignoresCase } from "./path.ts";
 
 const QUOTED = /('[^']*'|"[^"]*")/;
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
-
-/** Writes a literal word so that a shell, and a pattern, read it back as it is. */
-export function quote(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
-}
-
-/** A program's name without its directory, or the extension that Windows adds. */
-export function baseName(program: string): string {
-  const start = Math.max(program.lastIndexOf("/"), program.lastIndexOf("\\")) + 1;
-  return program.slice(start).replace(/\.(exe|cmd|bat)$/i, "");
-}
 
 /** The words of a pattern, in which quotes keep spaces and stars. It names leading words, so any may follow. */
 function parse(pattern: string): string[] {

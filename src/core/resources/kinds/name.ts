@@ -1,4 +1,4 @@
-import { escapeStars, fits, toGlob } from "../glob.ts";
+import { escapeStars, fits, toGlob } from "../../../lang/glob.ts";
 import { foldCase, type Matcher } from "../matcher.ts";
 
 /** Any kind that is not built in: an exact string, in whose patterns `*` stands for any run of characters. */

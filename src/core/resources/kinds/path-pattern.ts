@@ -1,5 +1,5 @@
 import type { Workspace } from "../../../../schemas/resources.ts";
-import { compare, escapeStars, MANY, overlaps, toGlob, WILD } from "../glob.ts";
+import { compare, escapeStars, MANY, overlaps, toGlob, WILD } from "../../../lang/glob.ts";
 import { foldCase, type Manner, type Matcher } from "../matcher.ts";
 import { and, some, type Verdict } from "../verdict.ts";
 import {

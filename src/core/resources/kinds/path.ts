@@ -1,6 +1,6 @@
 /** The canonical form of a path. It comes from the text alone, so symbolic links are the caller's to resolve. */
 import type { Workspace } from "../../../../schemas/resources.ts";
-import { MANY } from "../glob.ts";
+import { MANY } from "../../../lang/glob.ts";
 
 export type Style = NonNullable<Workspace["style"]>;
 

@@ -1,4 +1,4 @@
-import { covers, escapeStars, fits, toGlob, WILD } from "../glob.ts";
+import { covers, escapeStars, fits, toGlob, WILD } from "../../../lang/glob.ts";
 import type { Matcher } from "../matcher.ts";
 
 /** Parsers disagree on where the host ends if there is userinfo, a backslash or a control character. */

@@ -1,7 +1,7 @@
 import { type Evaluation, EvaluationRequest, type RuleTrace } from "../../../../schemas/evaluation.ts";
 import { refusal } from "../../../../schemas/problems.ts";
 import { InfluenceLabel, PermissionMode } from "../../../../schemas/vocabulary.ts";
-import { parseJson } from "../../../core/json/parse.ts";
+import { parseJson } from "../../../lang/json/parse.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Refused } from "../../http/problem.ts";
 import { Badge, Empty, Notice, Rows, toneOf, Unpublished } from "../parts/blocks.tsx";

@@ -1,8 +1,8 @@
 import type { Release } from "../../../../schemas/configuration.ts";
 import { refusal } from "../../../../schemas/problems.ts";
 import { Refused as RefusedByApi } from "../../../client/index.ts";
-import { writeJson } from "../../../core/json/write.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../../core/release/difference.ts";
+import { writeJson } from "../../../lang/json/write.ts";
 import { Refused } from "../../http/problem.ts";
 import { Act, Badge, Empty, Notice, Rows, Unpublished } from "../parts/blocks.tsx";
 import { Passage, Text, Time } from "../parts/text.tsx";

@@ -3,8 +3,8 @@ import type { Child } from "hono/jsx";
 import { isJsonObject } from "../../../../schemas/json.ts";
 import type { Resource } from "../../../../schemas/resources.ts";
 import { counted } from "../../../core/counted.ts";
-import { writeJson } from "../../../core/json/write.ts";
 import { UNSEEN } from "../../../core/visible.ts";
+import { writeJson } from "../../../lang/json/write.ts";
 
 /** What is shown of a long text before its fold. A dot would stop at a carriage return, and fold a short text. */
 const SHOWN = /^(?:[^\n]{0,400}\n){0,5}[^\n]{0,400}/u;

@@ -1,0 +1,52 @@
+import { LIMITS } from "../../../schemas/limits.ts";
+import { overLimit } from "./fault.ts";
+
+const CHARACTERS_PER_STEP = 32;
+const KEPT_PER_EXPRESSION = 64;
+
+/** Compiled patterns and time zones, kept from one evaluation of an expression to the next. */
+export type Prepared = Map<string, unknown>;
+
+/** Something that is slow to build from a text, and quick to use. */
+export interface Recipe<T> {
+  readonly name: string;
+  build(text: string): T;
+  steps(built: T): number;
+}
+
+/** Counts one evaluation's steps. The count depends on the expression and its inputs alone, never on a cache. */
+export class Meter {
+  #left: number = LIMITS.cel_steps;
+  #paidFor: Prepared | undefined;
+  readonly #kept: Prepared;
+
+  constructor(kept: Prepared = new Map()) {
+    this.#kept = kept;
+  }
+
+  spend(steps: number): void {
+    this.#left -= steps;
+    if (this.#left < 0) overLimit("too_costly", "cel_steps");
+  }
+
+  /** Pays for reading or writing so many characters. */
+  scan(characters: number): void {
+    this.spend(Math.floor(characters / CHARACTERS_PER_STEP));
+  }
+
+  /** Builds a thing, or finds it built, and pays for it once in each evaluation. */
+  prepare<T>(recipe: Recipe<T>, text: string): T {
+    this.scan(text.length);
+    const key = recipe.name + text;
+    this.#paidFor ??= new Map();
+    if (this.#paidFor.has(key)) return this.#paidFor.get(key) as T;
+
+    // The first payment comes ahead of the work, so that it also covers a build that fails.
+    this.spend(1000 + 20 * text.length);
+    const built = (this.#kept.get(key) as T | undefined) ?? recipe.build(text);
+    this.spend(recipe.steps(built));
+    this.#paidFor.set(key, built);
+    if (this.#kept.size < KEPT_PER_EXPRESSION) this.#kept.set(key, built);
+    return built;
+  }
+}

@@ -1,0 +1,245 @@
+import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import { type SchemaIssue, type SchemaNode, TYPE_NAMES, type TypeName } from "./node.ts";
+import { isNumeric } from "./numbers.ts";
+import { compilePattern, type Pattern } from "./pattern.ts";
+import { UnsupportedPattern } from "./pattern-syntax.ts";
+import { below, type Place, resolve } from "./references.ts";
+import { type Dialect, dialectOf, ENFORCED, misspelt, UNSUPPORTED } from "./vocabulary.ts";
+
+/** A schema as nodes, with all that was found wrong. Definitions that nothing refers to are not read. */
+export interface SchemaDocument {
+  readonly root: SchemaNode;
+  readonly nodes: readonly SchemaNode[];
+  readonly errors: readonly SchemaIssue[];
+  readonly warnings: readonly SchemaIssue[];
+  /** The `pattern` keywords that cannot be run. The caller decides whether they refuse the schema. */
+  readonly unsupportedPatterns: ReadonlyMap<SchemaNode, SchemaIssue>;
+}
+
+export function readSchema(schema: Json): SchemaDocument {
+  return new Reader(schema);
+}
+
+/** One keyword of a subschema. Its `value` is the keyword's. */
+interface Site extends Place {
+  readonly keyword: string;
+}
+
+class Reader implements SchemaDocument {
+  readonly root: SchemaNode;
+  readonly nodes: SchemaNode[] = [];
+  readonly errors: SchemaIssue[] = [];
+  readonly warnings: SchemaIssue[] = [];
+  readonly unsupportedPatterns = new Map<SchemaNode, SchemaIssue>();
+
+  private readonly top: Place;
+  private readonly dialect: Dialect | undefined;
+  private readonly known = new Map<JsonObject, SchemaNode>();
+  private readonly patterns = new Map<string, Pattern>();
+  /** A queue in place of recursion, since a chain of references can be longer than the call stack. */
+  private readonly unread: [SchemaNode, JsonObject, Place][] = [];
+  private size = 0;
+
+  constructor(schema: Json) {
+    this.top = { value: schema, path: "", embedded: false };
+    this.dialect = isJsonObject(schema) ? dialectOf(schema.$schema) : undefined;
+    this.root = this.subschema(this.top, "");
+    for (const [node, object, place] of this.unread) {
+      for (const [keyword, value] of Object.entries(object)) {
+        if (value === undefined || this.size > LIMITS.schema_nodes) continue;
+        this.readKeyword(node, object, { ...below(place, keyword, value), keyword });
+      }
+    }
+    if (this.size > LIMITS.schema_nodes) {
+      const message = `The number of subschemas and pattern elements ${pastLimit("schema_nodes")}.`;
+      this.errors.push({ path: "", keyword: "schema_nodes", message, limit: limit("schema_nodes") });
+    }
+  }
+
+  private readKeyword(node: SchemaNode, siblings: JsonObject, site: Site): void {
+    const { keyword, value } = site;
+    switch (keyword) {
+      case "$schema":
+        if (!dialectOf(value)) this.malformed(site, "the URI of draft-07 or of 2020-12");
+        break;
+      case "$ref":
+        node.ref = this.reference(site, siblings);
+        break;
+      case "type":
+        node.type = this.typeNames(site);
+        break;
+      case "const":
+        node.const = value;
+        break;
+      case "enum":
+        node.enum = Array.isArray(value) ? value : this.malformed(site, "an array");
+        break;
+      case "minimum":
+      case "maximum":
+      case "exclusiveMinimum":
+      case "exclusiveMaximum":
+        node[keyword] = isNumeric(value) ? value : this.malformed(site, "a number");
+        break;
+      case "multipleOf":
+        node.multipleOf = isNumeric(value) && value > 0 ? value : this.malformed(site, "a number above zero");
+        break;
+      case "minLength":
+      case "maxLength":
+      case "minItems":
+      case "maxItems":
+      case "minProperties":
+      case "maxProperties":
+        node[keyword] = isCount(value) ? Number(value) : this.malformed(site, "an integer, zero or more");
+        break;
+      case "uniqueItems":
+        node.uniqueItems = typeof value === "boolean" ? value : this.malformed(site, "a boolean");
+        break;
+      case "required":
+        node.required = isStrings(value) ? new Set(value) : this.malformed(site, "an array of strings");
+        break;
+      case "pattern":
+        if (typeof value !== "string") this.malformed(site, "a string");
+        else node.pattern = this.pattern(value, site, (issue) => this.unsupportedPatterns.set(node, issue));
+        break;
+      case "properties":
+        node.properties = this.subschemasByName(site);
+        break;
+      case "patternProperties":
+        node.patternProperties = this.subschemasByPattern(site);
+        break;
+      case "items":
+        if (!Array.isArray(value)) node.items = this.subschema(site, keyword);
+        else if (this.dialect !== "2020-12" && !siblings.prefixItems) node.prefixItems = this.subschemas(site);
+        else this.malformed(site, 'one schema in 2020-12, where "prefixItems" describes a tuple');
+        break;
+      case "prefixItems":
+        if (this.dialect !== "draft-07") node.prefixItems = this.subschemas(site);
+        else this.refuse(site, 'Draft-07 has no "prefixItems"; there, an array under "items" describes a tuple.');
+        break;
+      case "allOf":
+      case "anyOf":
+      case "oneOf":
+        node[keyword] = this.subschemas(site);
+        break;
+      case "additionalProperties":
+      case "propertyNames":
+      case "not":
+      case "if":
+        node[keyword] = this.subschema(site, keyword);
+        break;
+      case "then":
+      case "else":
+        node[keyword === "then" ? "whenTrue" : "whenFalse"] = this.subschema(site, keyword);
+        break;
+      default:
+        this.otherKeyword(site);
+    }
+  }
+
+  private otherKeyword(site: Site): void {
+    const { path, keyword } = site;
+    if (UNSUPPORTED.has(keyword)) {
+      this.refuse(site, `The keyword "${keyword}" is not supported.`);
+      return;
+    }
+    const meant = misspelt(keyword);
+    if (meant) this.warnings.push({ path, keyword, message: `This key is not enforced. Did you mean "${meant}"?` });
+  }
+
+  /** The node for a place. Its keywords are read later. */
+  private subschema(place: Place, keyword: string): SchemaNode {
+    const { value, path, embedded } = place;
+    // A schema built in code may use one object on both sides of an `$id`, where it means different things.
+    const shareable = isJsonObject(value) && !embedded;
+    const known = shareable ? this.known.get(value) : undefined;
+    if (known) return known;
+
+    const node: SchemaNode = { path, checks: [], screens: [] };
+    if (++this.size > LIMITS.schema_nodes) return node;
+    this.nodes.push(node);
+    if (shareable) this.known.set(value, node);
+    if (isJsonObject(value)) this.unread.push([node, value, place]);
+    else if (value === false) node.never = true;
+    else if (value !== true) this.refuse({ ...place, keyword }, "A schema must be an object or a boolean.");
+    return node;
+  }
+
+  private subschemas(site: Site): SchemaNode[] | undefined {
+    const { value, keyword } = site;
+    if (!Array.isArray(value) || value.length === 0) return this.malformed(site, "an array of one or more schemas");
+    return value.map((item, index) => this.subschema(below(site, index, item), keyword));
+  }
+
+  private subschemasByName(site: Site): Map<string, SchemaNode> | undefined {
+    if (!isJsonObject(site.value)) return this.malformed(site, "an object of schemas");
+    const members = Object.entries(site.value);
+    return new Map(members.map(([name, value]) => [name, this.subschema(below(site, name, value), site.keyword)]));
+  }
+
+  private subschemasByPattern(site: Site): Map<Pattern, SchemaNode> {
+    const schemas = new Map<Pattern, SchemaNode>();
+    for (const [source, node] of this.subschemasByName(site) ?? []) {
+      // Such a pattern is never skipped: it decides which schema a member must fit.
+      const member = { ...below(site, source, null), keyword: site.keyword };
+      const pattern = this.pattern(source, member, (issue) => this.errors.push(issue));
+      if (pattern) schemas.set(pattern, node);
+    }
+    return schemas;
+  }
+
+  private pattern(source: string, { path, keyword }: Site, report: (issue: SchemaIssue) => void): Pattern | undefined {
+    try {
+      let pattern = this.patterns.get(source);
+      if (!pattern) {
+        pattern = compilePattern(source, LIMITS.schema_nodes - this.size);
+        this.patterns.set(source, pattern);
+        this.size += pattern.size;
+      }
+      return pattern;
+    } catch (error) {
+      if (!(error instanceof UnsupportedPattern)) throw error;
+      report({ path, keyword, message: error.message, limit: error.limit });
+      return undefined;
+    }
+  }
+
+  private reference(site: Site, siblings: JsonObject): SchemaNode | undefined {
+    if (typeof site.value !== "string") return this.malformed(site, "a string");
+    if (site.embedded) return this.refuse(site, 'A reference under a nested "$id" is not supported.');
+    if (this.dialect === "draft-07") {
+      // Validators disagree on this, so there is no telling what the author relies on.
+      const ignored = Object.keys(siblings).find((key) => key !== "$ref" && ENFORCED.has(key));
+      if (ignored) this.refuse(site, `Draft-07 ignores "${ignored}" beside "$ref". Put both in an "allOf".`);
+    }
+    const target = resolve(this.top, site.value);
+    if (target) return this.subschema(target, site.keyword);
+    return this.refuse(site, 'A reference must point to a place in this schema, as "#/$defs/name" does.');
+  }
+
+  private typeNames(site: Site): TypeName[] | undefined {
+    const listed: readonly Json[] = Array.isArray(site.value) ? site.value : [site.value];
+    if (listed.length > 0 && listed.every(isTypeName)) return [...new Set(listed)];
+    return this.malformed(site, `one or more of ${TYPE_NAMES.join(", ")}`);
+  }
+
+  private malformed(site: Site, expected: string): undefined {
+    return this.refuse(site, `"${site.keyword}" must be ${expected}.`);
+  }
+
+  private refuse({ path, keyword }: Site, message: string): undefined {
+    this.errors.push({ path, keyword, message });
+  }
+}
+
+function isCount(value: Json): boolean {
+  return isNumeric(value) && value >= 0 && Number.isInteger(Number(value));
+}
+
+function isStrings(value: Json): value is readonly string[] {
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
+}
+
+function isTypeName(value: Json): value is TypeName {
+  return TYPE_NAMES.some((name) => name === value);
+}
