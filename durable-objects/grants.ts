@@ -1,5 +1,4 @@
 /** What a subject's grants and the tenant's have in common. */
-import type { EventBody } from "../schemas/audit.ts";
 import type { Grant } from "../schemas/grants.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
 
@@ -14,7 +13,7 @@ export function checkRevoker({ created_by: maker }: Grant, by: Grant["created_by
 }
 
 /** Its patterns can spell a whole command, and its digests would help to guess arguments, so the log has neither. */
-export function aboutGrant(grant: Grant): Omit<EventBody, "type"> {
+export function aboutGrant(grant: Grant) {
   return {
     grant_id: grant.id,
     session: grant.session_id,

@@ -14,51 +14,6 @@ import {
 import { Resource } from "./resources.ts";
 import { InfluenceLabel, Outcome } from "./vocabulary.ts";
 
-export const EventType = v.picklist([
-  "call.allow",
-  "call.deny",
-  "call.confirm",
-  "call.outcome",
-  "authorization.issued",
-  "authorization.verified",
-  "authorization.consumed",
-  "authorization.refused",
-  "grant.allow",
-  "grant.deny",
-  "tool.nested_scope",
-  "tool.capabilities_override",
-  "challenge.opened",
-  "challenge.responded",
-  "challenge.approved",
-  "challenge.rejected",
-  "challenge.used",
-  "challenge.expired",
-  "challenge.cancelled",
-  "standing_grant.created",
-  "standing_grant.revoked",
-  "session.opened",
-  "session.renewed",
-  "session.influenced",
-  "session.closed",
-  "delegation.created",
-  "delegation.revoked",
-  "release.published",
-  "release.activated",
-  "key.created",
-  "key.revoked",
-  "key.rotated",
-  "webhook.created",
-  "webhook.deleted",
-  "tenant.created",
-  "tenant.frozen",
-  "tenant.unfrozen",
-  "log.opened",
-  "log.sealed",
-  "chain.forked",
-  "chain.started",
-]);
-export type EventType = v.InferOutput<typeof EventType>;
-
 export const LogID = v.pipe(
   v.string(),
   v.regex(/^(0|[1-9]\d?)\.(0|[1-9]\d{0,5})$/, "must be a log's id: its shard and its part, such as 0.0"),
@@ -67,80 +22,163 @@ export const LogID = v.pipe(
 export const TreeHash = v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]{43}=$/, "must be a SHA-256 hash in base64"));
 
 const EventOutcome = v.picklist([...Outcome.options, "succeeded", "failed"]);
-const id = v.optional(v.string());
-const names = v.optional(v.array(v.string()));
+const id = v.string();
+const names = v.array(v.string());
 
-/** What happened. Ids, versions and codes only: never prompts, secrets or arguments. */
-export const EventBody = v.strictObject({
-  type: EventType,
+/**
+ * Every field that an event can have. Ids, versions and codes only: never prompts, secrets or arguments. A field is
+ * added and never reused, so it means the same to a reader of any version.
+ */
+const Fields = v.object({
   subject: id,
   session: id,
   delegation: id,
-  parent: optional(v.string(), "The receipt of the enclosing call, or the delegation above a new one."),
-  key: optional(v.string(), "The id of the API key or webhook that acted. Absent for a session token."),
+  parent: described(id, "The receipt of the enclosing call, or the delegation above a new one."),
+  key: described(id, "The id of the API key or webhook that acted. Absent for a session token."),
   tool: id,
-  tool_version: v.optional(PositiveInteger),
-  release: v.optional(v.number()),
+  tool_version: PositiveInteger,
+  release: v.number(),
   call_id: id,
   decision_id: id,
   authorization_id: id,
   receipt_id: id,
   challenge_id: id,
-  commitment: optional(Digest, "A keyed hash of the request digest. Equal requests have equal commitments."),
-  outcome: v.optional(EventOutcome),
+  commitment: described(Digest, "A keyed hash of the request digest. Equal requests have equal commitments."),
+  outcome: EventOutcome,
   reasons: names,
   rules: names,
-  shadow: optional(v.array(v.string()), "The shadow rules that would have had a say."),
+  shadow: described(names, "The shadow rules that would have had a say."),
   capabilities: names,
-  resources: optional(v.array(Resource), "For a command only its program, and for a URL no query."),
-  labels: v.optional(v.array(InfluenceLabel)),
-  action: optional(v.string(), "The side effect that a tool host decided. Its policy is in `rules`."),
-  phase: v.optional(Phase),
-  classification: v.optional(Classification),
+  resources: described(v.array(Resource), "For a command only its program, and for a URL no query."),
+  labels: v.array(InfluenceLabel),
+  action: described(id, "The side effect that a tool host decided. Its policy is in `rules`."),
+  phase: Phase,
+  classification: Classification,
   mode: id,
   approver: id,
   verdict: id,
-  signature: optional(v.string(), "The approver's, over the statement of tenant, challenge, digest and verdict."),
+  signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
   grant_id: id,
   effect: id,
   lifetime: id,
-  target: optional(
-    v.string(),
-    "The id of the key, webhook, influence, nested tool, chain or log that the event is about.",
-  ),
+  target: described(id, "The id of the key, webhook, influence, nested tool, chain or log that the event is about."),
   roles: names,
-  digest: optional(Digest, "The digest of the challenge or intent that the event is about."),
-  registry_digest: v.optional(Digest),
-  policy_digest: v.optional(Digest),
-  shards: optional(PositiveInteger, "In `log.opened`: how many shards the tenant has."),
-  follows: optional(
+  digest: described(Digest, "The digest of the challenge or intent that the event is about."),
+  registry_digest: Digest,
+  policy_digest: Digest,
+  shards: described(PositiveInteger, "How many shards the tenant has."),
+  follows: described(
     v.strictObject({ log: LogID, size: PositiveInteger, root: TreeHash }),
-    "In `log.opened`: the last checkpoint of the sealed log before this one.",
+    "The last checkpoint of the sealed log before this one.",
   ),
-  tail: optional(
-    v.strictObject({ seq: Count, hash: v.nullable(Digest) }),
-    "In `chain.forked` and `chain.started`: where the chain that is their `target` stood.",
-  ),
+  tail: described(v.strictObject({ seq: Count, hash: v.nullable(Digest) }), "Where the chain in `target` stood."),
 });
-export type EventBody = v.InferOutput<typeof EventBody>;
+type Field = keyof typeof Fields.entries;
+const OptionalFields = v.partial(Fields);
 
-/** One link of a hash chain. Its hash is the digest of its canonical form. */
-export const AuditEvent = v.strictObject({
+/** What joins an event to its hash chain. */
+const link = {
   v: v.literal(1),
   chain: v.string(),
   seq: PositiveInteger,
   prev: described(v.nullable(Digest), "The hash of the chain's previous event, or null for its first."),
   time: Timestamp,
-  ...EventBody.entries,
-});
-export type AuditEvent = v.InferOutput<typeof AuditEvent>;
+};
+
+/** The events of these types always have the fields in `needed`, and may have `allowed`, `subject` and `key`. */
+function variant<const Type extends string, Needed extends Field = never, Allowed extends Field = never>(
+  types: readonly Type[],
+  needed: readonly Needed[] = [],
+  allowed: readonly Allowed[] = [],
+) {
+  const always = pick(Fields.entries, needed);
+  const sometimes = pick(OptionalFields.entries, ["subject", "key", ...allowed]);
+  return v.strictObject({ ...link, type: v.picklist(types), ...always, ...sometimes });
+}
+
+function pick<Entries, Key extends keyof Entries>(entries: Entries, keys: readonly Key[]) {
+  return Object.fromEntries(keys.map((key) => [key, entries[key]])) as Pick<Entries, Key>;
+}
+
+const AUTHORIZATION = ["session", "tool", "authorization_id"] as const;
+const REQUEST = ["call_id", "commitment"] as const;
+const WITHIN_CALL = ["session", "tool", "receipt_id"] as const;
+const CHALLENGE = ["session", "tool", "challenge_id"] as const;
+/** What a decision knows of its call, as far as the call got. */
+const CALL = [...REQUEST, "delegation", "parent", "tool", "tool_version", "capabilities", "resources"] as const;
+
+const VARIANTS = [
+  variant(
+    ["call.allow", "call.deny", "call.confirm"],
+    ["session", "release", "decision_id", "outcome", "reasons", "rules"],
+    [...CALL, "shadow", "challenge_id", "grant_id", "authorization_id"],
+  ),
+  variant(["call.outcome"], [...AUTHORIZATION, "receipt_id", "outcome"], [...REQUEST, "classification"]),
+  variant(["authorization.issued"], [...AUTHORIZATION, "decision_id"], REQUEST),
+  variant(["authorization.verified"], AUTHORIZATION, REQUEST),
+  variant(["authorization.consumed"], [...AUTHORIZATION, "receipt_id"], [...REQUEST, "labels"]),
+  variant(["authorization.refused"], ["session", "authorization_id", "reasons"], [...REQUEST, "tool"]),
+  variant(
+    ["grant.allow", "grant.deny"],
+    [...WITHIN_CALL, "action", "phase", "outcome", "capabilities", "resources"],
+    ["rules"],
+  ),
+  variant(["tool.nested_scope"], [...WITHIN_CALL, "target", "outcome", "capabilities"]),
+  variant(["tool.capabilities_override"], [...WITHIN_CALL, "outcome", "capabilities"]),
+  variant(["challenge.opened"], [...CHALLENGE, "decision_id", "digest"], REQUEST),
+  variant(
+    ["challenge.responded", "challenge.approved", "challenge.rejected"],
+    [...CHALLENGE, "approver", "verdict", "digest"],
+    ["signature", "public_key"],
+  ),
+  variant(["challenge.used", "challenge.expired", "challenge.cancelled"], CHALLENGE, ["reasons"]),
+  variant(
+    ["standing_grant.created", "standing_grant.revoked"],
+    ["grant_id", "effect", "lifetime"],
+    ["session", "tool", "challenge_id", "approver"],
+  ),
+  variant(["session.opened"], ["session", "digest"], ["mode"]),
+  variant(["session.renewed"], ["session", "digest"]),
+  variant(["session.influenced"], ["session", "labels"], ["target", "tool", "receipt_id"]),
+  variant(["session.closed"], ["session"]),
+  variant(["delegation.created"], ["session", "delegation", "digest"], ["parent"]),
+  variant(["delegation.revoked"], ["session", "delegation"]),
+  variant(["release.published", "release.activated"], ["release", "registry_digest", "policy_digest"]),
+  variant(["key.created"], ["target", "roles"], ["approver", "public_key"]),
+  variant(["key.revoked", "key.rotated", "webhook.created", "webhook.deleted"], ["target"]),
+  variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
+  variant(["log.opened"], ["shards"], ["follows"]),
+  variant(["log.sealed"], ["target"]),
+  variant(["chain.forked", "chain.started"], ["target", "tail"]),
+] as const;
+
+/** One link of a hash chain, as this version writes it. Its hash is the digest of its canonical form. */
+export const AuditEvent = v.variant("type", VARIANTS);
+
+/** Other types' fields are `never`, so that the compiler refuses them in a spread too, and not only in a literal. */
+type Exact<Event> = Event extends unknown ? Event & { [Other in Exclude<Field, keyof Event>]?: never } : never;
+type Unlinked<Event> = Event extends unknown ? Omit<Event, keyof typeof link> : never;
+type Having<Event, Type> = Event extends { type: infer Own } ? (Type extends Own ? Event : never) : never;
+
+export type AuditEvent = Exact<v.InferOutput<typeof AuditEvent>>;
+/** What the service records. The journal joins it to a chain. */
+export type EventBody = Unlinked<AuditEvent>;
+/** The variant of `EventBody` for one type. */
+export type EventOf<Type extends EventType> = Having<EventBody, Type>;
+
+export const EventType = v.picklist(VARIANTS.flatMap(({ entries }) => entries.type.options));
+export type EventType = v.InferOutput<typeof EventType>;
+
+/** An event that was read back. Another version may have written it, so its type promises none of its fields. */
+export const StoredEvent = v.strictObject({ ...link, type: EventType, ...OptionalFields.entries });
+export type StoredEvent = v.InferOutput<typeof StoredEvent>;
 
 export const LoggedEvent = v.strictObject({
   log: described(LogID, "Not part of the hash."),
   index: described(Count, "The event's place in its log, from 0. Not part of the hash."),
   hash: Digest,
-  ...AuditEvent.entries,
+  ...StoredEvent.entries,
 });
 export type LoggedEvent = v.InferOutput<typeof LoggedEvent>;
 

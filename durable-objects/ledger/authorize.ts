@@ -1,4 +1,4 @@
-import type { EventBody } from "../../schemas/audit.ts";
+import type { EventOf } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, DecisionID } from "../../schemas/ids.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
@@ -35,7 +35,10 @@ export interface CallOrder {
   readonly name?: string | undefined;
   readonly fingerprint: string;
   /** What the log may know of the call. */
-  readonly about: Pick<EventBody, "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources">;
+  readonly about: Pick<
+    EventOf<"call.allow">,
+    "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources"
+  >;
   readonly consume: boolean;
   readonly attempt?: string | undefined;
   readonly result: ResidualClaim | Denial;
@@ -249,7 +252,7 @@ function rule(
   hearing: Hearing,
   outcome: Outcome,
   reasons: readonly DecisionReason[],
-  by?: Pick<EventBody, "challenge_id" | "grant_id">,
+  by?: Pick<EventOf<"call.allow">, "challenge_id" | "grant_id">,
 ): Ruling {
   const { tx, order, pass, release, shadow } = hearing;
   const ruling = { outcome, decision: order.decision, release, reasons };

@@ -1,4 +1,4 @@
-import type { EventBody } from "../../schemas/audit.ts";
+import type { EventOf } from "../../schemas/audit.ts";
 import type { DecisionReason } from "../../schemas/calls.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
@@ -32,11 +32,13 @@ export interface Asked {
   readonly lapsed: boolean;
 }
 
+type AboutCall = Pick<EventOf<"challenge.opened">, "decision_id" | "commitment" | "call_id">;
+
 /** Settles a confirmation that is due: by a remembered rejection, an approval, a grant, or else by asking. */
 export function confirm(
   tx: Transaction,
   decision: PolicyDecision,
-  about: Pick<EventBody, "decision_id" | "commitment" | "call_id">,
+  about: AboutCall,
   fingerprint: string,
 ): Met | Asked | Denial {
   const { call } = decision.residual;
@@ -63,7 +65,7 @@ export function confirm(
 function ask(
   tx: Transaction,
   decision: PolicyDecision,
-  about: Partial<EventBody>,
+  about: AboutCall,
   fingerprint: string,
 ): ApprovalChallenge | Denial {
   if (countOpenChallenges(tx, decision.residual.call.session) >= LIMITS.open_challenges) {

@@ -1,6 +1,5 @@
 /** What an executor says about a call that it has consumed. */
 import type { ActionRecord, NewLabels } from "../../schemas/actions.ts";
-import type { EventBody } from "../../schemas/audit.ts";
 import type { OutcomeReport, RecordedOutcome } from "../../schemas/calls.ts";
 import type { ReceiptID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
@@ -57,7 +56,7 @@ function findConsumed(tx: Transaction, receipt: ReceiptID, executor: Executor): 
   return checkExecutor(executor, authorization.call) ?? (isOutdated ? REPLACED_TOKEN : { ...call, authorization });
 }
 
-function eventOf(record: ActionRecord): EventBody {
+function eventOf(record: ActionRecord) {
   if (record.type === "tool.capabilities_override") return record;
   if (record.type === "tool.nested_scope") {
     const { tool: target, ...scope } = record;
@@ -67,5 +66,5 @@ function eventOf(record: ActionRecord): EventBody {
   const { kind, value } = resource;
   // A host sends only a command's program. Whatever it sent, no more than one word is kept.
   const resources = logResources([{ kind, value, words: value?.split(/\s/) }]);
-  return { outcome: "deny", ...decided, resources, rules: policy === undefined ? undefined : [policy] };
+  return { outcome: "deny" as const, ...decided, resources, rules: policy === undefined ? undefined : [policy] };
 }

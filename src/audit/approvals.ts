@@ -1,6 +1,6 @@
 import { decode as fromBase64url } from "jose/base64url";
 import * as v from "valibot";
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import { PublicKey, Signature } from "../../schemas/primitives.ts";
 import { statementBytes } from "../core/approval/statement.ts";
 import { ownerOf } from "./chains.ts";
@@ -66,7 +66,7 @@ export class Approvals {
     }));
   }
 
-  noteKey({ type, chain, approver, public_key }: AuditEvent): void {
+  noteKey({ type, chain, approver, public_key }: StoredEvent): void {
     if (type === "key.created" && ownerOf(chain) === "tenant" && approver && public_key) {
       this.#registered.add(pairOf(approver, public_key));
       this.#holders.set(public_key, (this.#holders.get(public_key) ?? 0) + 1);
@@ -74,7 +74,7 @@ export class Approvals {
   }
 
   /** Checks an event that has a signature. */
-  async check(event: AuditEvent, tenant: string, place: Place): Promise<Fault | undefined> {
+  async check(event: StoredEvent, tenant: string, place: Place): Promise<Fault | undefined> {
     if (!v.is(SignedAnswer, event)) {
       return bad("The event has a signature, but not the answer that it would be for.");
     }

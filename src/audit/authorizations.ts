@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { BOUNDS } from "./bounds.ts";
 import { ownerOf } from "./chains.ts";
@@ -11,7 +11,7 @@ const LIFETIME_MS = LIMITS.authorization_seconds * 1000;
 /** What an authorization is for. */
 const TERMS = ["tool", "session", "commitment"] as const;
 
-interface Issue extends Pick<AuditEvent, (typeof TERMS)[number]> {
+interface Issue extends Pick<StoredEvent, (typeof TERMS)[number]> {
   readonly openedAt: number;
 }
 
@@ -29,11 +29,11 @@ export class Authorizations {
   unchecked = 0;
 
   /** Takes the first of a ledger's events after some that the export lacks. */
-  noteGap({ chain, time }: AuditEvent): void {
+  noteGap({ chain, time }: StoredEvent): void {
     this.#open.allowUnseen(ownerOf(chain), Date.parse(time));
   }
 
-  check(event: AuditEvent): Fault | undefined {
+  check(event: StoredEvent): Fault | undefined {
     const { type, chain, time, authorization_id: id, tool, session, commitment } = event;
     if (type === "authorization.issued" && id !== undefined) {
       this.#open.add(ownerOf(chain), id, { openedAt: Date.parse(time), tool, session, commitment });
@@ -42,7 +42,7 @@ export class Authorizations {
     return id === undefined ? notIssued("The consumption names no authorization.") : this.#consume(id, event);
   }
 
-  #consume(id: string, event: AuditEvent): Fault | undefined {
+  #consume(id: string, event: StoredEvent): Fault | undefined {
     const ledger = ownerOf(event.chain);
     const now = Date.parse(event.time);
     const issue = this.#open.take(ledger, id);

@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import type { Entry } from "./entries.ts";
 import { Halt } from "./faults.ts";
 
@@ -41,7 +41,7 @@ export class Chains {
   }
 
   /** Excuses one break in a chain, if the log's record of the fork says truly where the chain stood. */
-  fork({ target, tail: stated }: AuditEvent): void {
+  fork({ target, tail: stated }: StoredEvent): void {
     if (target === undefined || !stated) throw new Halt("invalid_entry", "The fork names no chain, or no tail.");
     const tail = this.#tails.get(target) ?? (this.#isMidway ? stated : EMPTY);
     if (tail.seq !== stated.seq || tail.hash !== stated.hash) {

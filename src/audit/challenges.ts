@@ -1,4 +1,4 @@
-import type { AuditEvent, EventType } from "../../schemas/audit.ts";
+import type { EventType, StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { BOUNDS } from "./bounds.ts";
 import { ownerOf } from "./chains.ts";
@@ -37,7 +37,7 @@ export class Challenges {
   unchecked = 0;
 
   /** Takes the first of a ledger's events after some that the export lacks. */
-  noteGap({ chain, time }: AuditEvent): void {
+  noteGap({ chain, time }: StoredEvent): void {
     this.#open.allowUnseen(ownerOf(chain), Date.parse(time));
   }
 
@@ -49,7 +49,7 @@ export class Challenges {
   }
 
   /** Takes any event, after `answer` if it is a signed one. */
-  follow(event: AuditEvent): void {
+  follow(event: StoredEvent): void {
     const { type, chain, challenge_id: id } = event;
     if (id === undefined) return;
     const ledger = ownerOf(chain);
@@ -61,7 +61,7 @@ export class Challenges {
     this.#ended.set(id, { ...challenge, restores: this.#restoresOf(ledger), hasEnded: true });
   }
 
-  answer(id: string, event: AuditEvent): Fit {
+  answer(id: string, event: StoredEvent): Fit {
     const ledger = ownerOf(event.chain);
     // The id is signed and names its ledger, so an answer cannot be copied to another.
     if (!id.startsWith(`chl_${ledger}`)) return "not_open";
@@ -83,13 +83,13 @@ export class Challenges {
   }
 
   /** Takes an answer's word for a challenge whose opening cannot be seen. Later answers are held to it. */
-  #presume(ledger: string, id: string, answer: AuditEvent): Challenge | undefined {
+  #presume(ledger: string, id: string, answer: StoredEvent): Challenge | undefined {
     if (!this.#open.mayHaveUnseen(ledger, Date.parse(answer.time))) return undefined;
     this.unchecked++;
     return this.#begin(ledger, id, answer);
   }
 
-  #begin(ledger: string, id: string, { time, digest }: AuditEvent): Challenge {
+  #begin(ledger: string, id: string, { time, digest }: StoredEvent): Challenge {
     const restores = this.#restoresOf(ledger);
     const challenge = { openedAt: Date.parse(time), digest, restores, signed: new Set<string>(), hasEnded: false };
     this.#open.add(ledger, id, challenge);

@@ -1,5 +1,5 @@
 /** The lines of an export: headers and entries. */
-import { AuditEvent } from "../../schemas/audit.ts";
+import { StoredEvent } from "../../schemas/audit.ts";
 import { EXPORT_FORMAT, ExportHeader } from "../../schemas/logs.ts";
 import { digestText } from "../core/digest.ts";
 import { type FormatError, readFormat } from "../core/format.ts";
@@ -11,7 +11,7 @@ import { type Bytes, type Line, splitLines } from "./lines.ts";
 import { type Note, readNote } from "./notes.ts";
 
 export interface Entry {
-  readonly event: AuditEvent;
+  readonly event: StoredEvent;
   readonly hash: string;
 }
 
@@ -78,9 +78,9 @@ export function readEntry(text: string, index: number, digest = digestText): Ent
   return { event: readCanonical(line), hash };
 }
 
-function readCanonical(line: string): AuditEvent {
+function readCanonical(line: string): StoredEvent {
   try {
-    const event = readFormat(AuditEvent, JSON.parse(line));
+    const event = readFormat(StoredEvent, JSON.parse(line));
     if (!event.ok) throw new Halt("invalid_entry", inWords("event", event.errors[0]));
     if (canonicalJson(event.value) === line) return event.value;
   } catch (error) {

@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import { ownerOf } from "./chains.ts";
 
 /** What an event shows of its object's history, beyond that it went on. */
@@ -24,7 +24,7 @@ interface Position {
 export class Histories {
   readonly #positions = new Map<string, Position>();
 
-  follow(event: AuditEvent): Break | undefined {
+  follow(event: StoredEvent): Break | undefined {
     const { type, chain, seq, target, tail } = event;
     if (type === "chain.forked" && target !== undefined && tail) return this.#fork(target, tail.seq);
     const owner = ownerOf(chain);

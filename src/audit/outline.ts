@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import { chainOfLog, logId, placeOf, shardOf } from "../core/audit/logs.ts";
 import { ownerOf } from "./chains.ts";
 import { Halt } from "./faults.ts";
@@ -38,7 +38,7 @@ export class Outline {
   }
 
   /** Checks that an event can stand at `index` of the log that has begun. */
-  admit(event: AuditEvent, index: number, { log, size }: Checkpoint): void {
+  admit(event: StoredEvent, index: number, { log, size }: Checkpoint): void {
     const { type, chain } = event;
     if ((type === "log.opened") !== (index === 0)) throw misplaced("A log starts with log.opened, and has only one.");
     if (type === "log.sealed" && index !== size - 1) throw misplaced("The log goes on after it was sealed.");
@@ -51,7 +51,7 @@ export class Outline {
   }
 
   /** Takes the last event of a log. */
-  finish({ type, target }: AuditEvent, checkpoint: Checkpoint): void {
+  finish({ type, target }: StoredEvent, checkpoint: Checkpoint): void {
     const { shard, part } = placeOf(checkpoint.log);
     const successor = type === "log.sealed" ? logId({ shard, part: part + 1 }) : undefined;
     if (successor && target !== successor) throw unfit(`The seal should name log ${successor} as the successor.`);
@@ -66,7 +66,7 @@ export class Outline {
     throw new Halt("missing_log", `The export lacks log ${this.#due}. ${hint}`, { log: this.#due });
   }
 
-  #open({ shards, follows }: AuditEvent, log: string): void {
+  #open({ shards, follows }: StoredEvent, log: string): void {
     const { shard, part } = placeOf(log);
     this.#shards ??= shards;
     if (shards === undefined || shards !== this.#shards || shard >= shards) {

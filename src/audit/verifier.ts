@@ -1,4 +1,4 @@
-import type { AuditEvent } from "../../schemas/audit.ts";
+import type { StoredEvent } from "../../schemas/audit.ts";
 import type { NoteKey } from "../core/audit/checkpoint.ts";
 import { placeOf } from "../core/audit/logs.ts";
 import { digestText } from "../core/digest.ts";
@@ -156,7 +156,7 @@ export class Verifier {
   }
 
   /** Reports a restore, and tells the other checks what they cannot have seen. */
-  #followHistory(event: AuditEvent): void {
+  #followHistory(event: StoredEvent): void {
     const found = this.#histories.follow(event);
     if (found?.followsGap) {
       this.#authorizations.noteGap(event);

@@ -1,4 +1,4 @@
-import type { AuditEvent, EventBody } from "../../../schemas/audit.ts";
+import type { EventBody, StoredEvent } from "../../../schemas/audit.ts";
 import type { ChainLink } from "../../../schemas/calls.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { digestText } from "../digest.ts";
@@ -12,7 +12,7 @@ export interface ChainTail {
 
 /** An event with its canonical form, which is what is hashed, stored and exported. */
 export interface ChainedEvent {
-  readonly event: AuditEvent;
+  readonly event: StoredEvent;
   readonly line: string;
   readonly link: ChainLink;
 }
@@ -22,7 +22,7 @@ export function emptyChain(chain: string): ChainTail {
 }
 
 export function extendChain(tail: ChainTail, body: EventBody, time: string): ChainedEvent {
-  const event: AuditEvent = { ...body, v: 1, chain: tail.chain, seq: tail.seq + 1, prev: tail.hash, time };
+  const event: StoredEvent = { ...body, v: 1, chain: tail.chain, seq: tail.seq + 1, prev: tail.hash, time };
   return chained(event, canonicalJson(event));
 }
 
@@ -31,7 +31,7 @@ export function extendChain(tail: ChainTail, body: EventBody, time: string): Cha
  * the service's own records, and a verifier computes every hash afresh.
  */
 export function readEvents(lines: readonly string[]): ChainedEvent[] {
-  const events = lines.map((line): AuditEvent => JSON.parse(line));
+  const events = lines.map((line): StoredEvent => JSON.parse(line));
   return events.map((event, at) => {
     const next = events[at + 1];
     const stated = next?.chain === event.chain && next.seq === event.seq + 1 ? next.prev : null;
@@ -39,10 +39,10 @@ export function readEvents(lines: readonly string[]): ChainedEvent[] {
   });
 }
 
-export function follows(event: AuditEvent, tail: ChainTail): boolean {
+export function follows(event: StoredEvent, tail: ChainTail): boolean {
   return event.chain === tail.chain && event.seq === tail.seq + 1 && event.prev === tail.hash;
 }
 
-function chained(event: AuditEvent, line: string, hash = digestText(line)): ChainedEvent {
+function chained(event: StoredEvent, line: string, hash = digestText(line)): ChainedEvent {
   return { event, line, link: { chain: event.chain, seq: event.seq, hash } };
 }
