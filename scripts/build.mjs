@@ -22,13 +22,13 @@ const clientErrors = {
 // The Worker imports these.
 await buildConsoleAssets();
 
-const SHELL_READER = "src/core/resources/shell.ts";
+const SHELL_READER = "src/core/resources/kinds/command.ts";
 
 /** The shell's parser is most of the hook's code, and only a call with a command needs it compiled. */
 const shellApart = {
   name: "shell-apart",
   setup: ({ onResolve }) =>
-    onResolve({ filter: /\/shell\.ts$/ }, ({ kind, resolveDir, path }) =>
+    onResolve({ filter: /\/command\.ts$/ }, ({ kind, resolveDir, path }) =>
       kind !== "entry-point" && resolve(resolveDir, path) === resolve(SHELL_READER)
         ? { path: "./hook-shell.cjs", external: true }
         : null,

@@ -3,6 +3,7 @@ import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isSlug } from "../../schemas/primitives.ts";
 import { CountersignError } from "../client/errors.ts";
+import { resourceKind } from "../core/resources/kinds.ts";
 import { logResources } from "../core/resources/resource.ts";
 import type { Action } from "./action.ts";
 import { derive, type Narrowed } from "./envelope.ts";
@@ -61,7 +62,7 @@ export class Trail {
     if (!value.isWellFormed())
       throw new CountersignError("invalid_arguments", `The ${kind} holds half of a character.`);
     // Secrets travel in queries and in commands' arguments.
-    const [logged] = kind === "url" || kind === "command" ? logResources(derive(action.resource)) : [{ value }];
+    const [logged] = resourceKind(kind).redact ? logResources(derive(action.resource)) : [{ value }];
     const resource = { kind, value: logged?.value || undefined };
     this.#take(capabilities, name.length + kind.length + JSON.stringify(resource.value ?? "").length);
     return { id: String(this.#places), action, resource };

@@ -3,7 +3,7 @@
  * NUL, so a literal is a glob too, and one comparison serves a value, a shell's `*.ts` and a delegation's pattern.
  * Nothing here backtracks: for a given pattern, time is linear in the value.
  */
-import type { Verdict } from "../core/resources/verdict.ts";
+import type { Kleene } from "./kleene.ts";
 
 /** Any run of characters. */
 export const WILD = "\0";
@@ -71,7 +71,7 @@ export function covers(pattern: readonly string[], value: readonly string[]): bo
 }
 
 /** True if `pattern` matches all that `value` stands for, false if it matches none of it, and otherwise opaque. */
-export function compare(pattern: readonly string[], value: readonly string[], mayMeet = overlaps): Verdict {
+export function compare(pattern: readonly string[], value: readonly string[], mayMeet = overlaps): Kleene {
   if (covers(pattern, value)) return true;
   if (value.every(isLiteral)) return false;
   return aligns(pattern, value, mayMeet, (glob) => mayMeet(glob, WILD)) && "opaque";

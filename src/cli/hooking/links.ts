@@ -69,7 +69,7 @@ class Disk {
    */
   async followLine(line: string, cwd: string): Promise<string> {
     if (line.length > LIMITS.command_length) return line;
-    const { shellResources } = await import("../../core/resources/shell.ts");
+    const { shellResources } = await import("../../core/resources/kinds/command.ts");
     const filesOf = (text: string) =>
       [...shellResources(text, cwd, styleOf(this.#workspace))].filter(({ kind }) => kind !== "command");
 

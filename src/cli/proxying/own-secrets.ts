@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { sep } from "node:path";
-import { foldCase } from "../../core/resources/matcher.ts";
+import { foldCase } from "../../core/resources/kind.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 
 /** A key given in `COUNTERSIGN_KEY` can be read back from the proxy's process, and from those that started it. */

@@ -3,14 +3,11 @@ import { LIMITS, type LimitName, limit, pastLimit } from "../../../schemas/limit
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
 import { isLiteral } from "../../lang/glob.ts";
 import { type Denial, deny } from "../denial.ts";
-import { readEmail } from "./kinds/email.ts";
-import { resolveDirectory, resolvePath, rootOf, type Style, styleOf } from "./kinds/path.ts";
-import { readUrl } from "./kinds/url.ts";
-import { foldCase } from "./matcher.ts";
+import { resolveDirectory, rootOf, type Style, styleOf } from "./kinds/path.ts";
+import { resourceKind } from "./kinds.ts";
 import { kindsOf } from "./patterns.ts";
 import type { DerivedResource } from "./resource.ts";
 import { selectTexts } from "./select.ts";
-import { shellResources } from "./shell.ts";
 
 const utf8 = new TextEncoder();
 
@@ -50,20 +47,20 @@ export function deriveResources(
   };
 
   for (const declaration of declarations) {
+    const { totalLength } = resourceKind(declaration.kind);
     for (const text of selectTexts(declaration, args)) {
       const length = text?.length ?? 0;
-      if (declaration.kind === "command") {
-        if (exceeds("command_length", length)) return past("command_length");
-      } else if (length > LIMITS.resource_length) return past("resource_length");
+      const isTooLong = totalLength ? exceeds(totalLength, length) : length > LIMITS.resource_length;
+      if (isTooLong) return past(totalLength ?? "resource_length");
 
       for (const resource of readResource(declaration, text, cwd, styleOf(ground.workspace))) {
-        const { kind, value = "" } = resource;
-        if (kind !== "command" && value.length > LIMITS.resource_length) return past("resource_length");
+        const kind = resourceKind(resource.kind);
+        if (!kind.totalLength && (resource.value ?? "").length > LIMITS.resource_length) return past("resource_length");
         const key = JSON.stringify(resource);
         if (found.has(key)) continue;
-        const counted = kind === "operand" ? "operands" : "resources";
+        const counted = kind.rulesOnly ? "operands" : "resources";
         if (exceeds(counted, 1)) return past(counted);
-        if (kind !== "operand" && exceeds("resources_bytes", utf8.encode(key).length)) return past("resources_bytes");
+        if (!kind.rulesOnly && exceeds("resources_bytes", utf8.encode(key).length)) return past("resources_bytes");
         found.set(key, resource);
       }
     }
@@ -76,32 +73,12 @@ function past(name: LimitName): Denial {
 }
 
 /** What one text stands for, read as the declared kind. `cwd` is canonical. */
-export function* readResource(
+export function readResource(
   declaration: Omit<ResourceDeclaration, "from">,
   written: string | undefined,
   cwd: string | undefined,
   style: Style,
-): Generator<DerivedResource> {
-  const { kind, access } = declaration;
-  const declared = { kind, ...(access && { access }) };
+): Iterable<DerivedResource> {
   const text = written && isLiteral(written) ? written : undefined;
-  if (kind === "command") {
-    for (const resource of shellResources(text, cwd, style)) {
-      yield resource.kind === kind ? { ...declared, ...resource } : resource;
-    }
-    return;
-  }
-
-  const value = text && canonical(kind, text, cwd, style);
-  if (value === undefined) yield declared;
-  else if (declaration.case === "insensitive") yield { ...declared, value: foldCase(value, "strict"), folded: true };
-  else yield { ...declared, value };
-}
-
-function canonical(kind: string, text: string, cwd: string | undefined, style: Style): string | undefined {
-  if (kind === "url") return readUrl(text);
-  if (kind === "email") return readEmail(text);
-  if (kind !== "path") return text;
-  // Some tools take a URL for a path, and would not look for it under the directory.
-  return /^(file:|[a-z][a-z0-9+.-]+:\/\/)/i.test(text) ? undefined : resolvePath(text, cwd, style);
+  return resourceKind(declaration.kind).read({ declaration, text, cwd, style });
 }

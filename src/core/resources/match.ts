@@ -1,9 +1,10 @@
 /** The three questions put to a call's resources: by a scope or an allow grant, by a deny grant, and by a rule. */
 import type { ResourcePredicate, Workspace } from "../../../schemas/resources.ts";
-import type { Manner, Test } from "./matcher.ts";
-import { matcherOf, patternFault, patternsOf, type ResourceScope } from "./patterns.ts";
+import { and, every, type Kleene, not, some } from "../../lang/kleene.ts";
+import type { Manner, Test } from "./kind.ts";
+import { resourceKind } from "./kinds.ts";
+import { isWellFormed, patternsOf, type ResourceScope } from "./patterns.ts";
 import { type DerivedResource, isReadable, withoutOperands } from "./resource.ts";
-import { and, every, not, some, type Verdict } from "./verdict.ts";
 
 /** The first resource that a scope or an allow grant does not cover. Only `"*"` covers an opaque one. */
 export function uncovered(
@@ -17,8 +18,8 @@ export function uncovered(
 
 /** Compiles a scope, for a holder that asks it about many resources. */
 export function compileScope(scope: ResourceScope, workspace: Workspace | undefined) {
-  const judge = scopeTest(scope, "strict", workspace);
-  return (resource: DerivedResource): boolean => judge(resource) === true;
+  const test = scopeTest(scope, "strict", workspace);
+  return (resource: DerivedResource): boolean => test(resource) === true;
 }
 
 /** Whether a deny grant's patterns may match some resource. `"*"` matches even a call that has none. */
@@ -33,13 +34,13 @@ export function touchesAny(
 /** Compiles a rule's `resource` predicate, to be applied to many calls. */
 export function compileResourceTest(
   predicate: ResourcePredicate,
-): (resources: readonly DerivedResource[], workspace: Workspace | undefined) => Verdict {
+): (resources: readonly DerivedResource[], workspace: Workspace | undefined) => Kleene {
   const { kind, all, any = [], except = [], access } = predicate;
   // An exception works against the match, so doubt about it falls the other way.
   const included = compile(kind, all ?? any, all ? "strict" : "generous");
   const excepted = compile(kind, except, all ? "generous" : "strict");
   // A predicate does not know its rule's effect, and only "opaque" is safe in both an allow rule and a deny rule.
-  const counts = (resource: DerivedResource): Verdict =>
+  const counts = (resource: DerivedResource): Kleene =>
     access === undefined || (resource.access === undefined ? "opaque" : resource.access === access);
 
   return (resources, workspace) => {
@@ -59,8 +60,8 @@ export function compileResourceTest(
 
 /** Compiles the patterns of only those kinds that it meets. */
 function scopeTest(scope: ResourceScope, manner: Manner, workspace: Workspace | undefined) {
-  const tests = new Map<string, (resource: DerivedResource) => Verdict>();
-  return (resource: DerivedResource): Verdict => {
+  const tests = new Map<string, (resource: DerivedResource) => Kleene>();
+  return (resource: DerivedResource): Kleene => {
     const patterns = patternsOf(scope, resource.kind);
     if (patterns === "*") return true;
     const test = tests.get(resource.kind) ?? compile(resource.kind, patterns, manner)(workspace);
@@ -72,8 +73,8 @@ function scopeTest(scope: ResourceScope, manner: Manner, workspace: Workspace | 
 /** A malformed pattern should have been refused earlier. Here it neither matches nor rules a match out. */
 function compile(kind: string, patterns: readonly string[], manner: Manner): Test<DerivedResource> {
   if (patterns.length === 0) return () => () => false;
-  const sound = patterns.filter((pattern) => patternFault(kind, pattern) === undefined);
-  const compiled = matcherOf(kind).compile(sound, manner);
+  const sound = patterns.filter((pattern) => isWellFormed(kind, pattern));
+  const compiled = resourceKind(kind).compile(sound, manner);
   const otherwise = sound.length < patterns.length && "opaque";
   return (workspace) => {
     const test = compiled(workspace);

@@ -2,25 +2,12 @@
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
 import { isLiteral } from "../../lang/glob.ts";
-import { commands } from "./kinds/command.ts";
-import { emails } from "./kinds/email.ts";
-import { names } from "./kinds/name.ts";
-import { rootOf, styleOf } from "./kinds/path.ts";
-import { paths } from "./kinds/path-pattern.ts";
-import { urls } from "./kinds/url.ts";
-import type { Matcher } from "./matcher.ts";
+import { paths, rootOf, styleOf } from "./kinds/path.ts";
+import { resourceKind } from "./kinds.ts";
 import { type DerivedResource, isReadable, withoutOperands } from "./resource.ts";
 
 /** The resources of a scope or a grant: everything, or patterns by kind. A kind that is not listed means none. */
 export type ResourceScope = "*" | Readonly<Record<string, "*" | readonly string[]>>;
-
-const BUILT_IN: ReadonlyMap<string, Matcher> = new Map(
-  Object.entries({ path: paths, operand: paths, url: urls, email: emails, command: commands }),
-);
-
-export function matcherOf(kind: string): Matcher {
-  return BUILT_IN.get(kind) ?? names;
-}
 
 /** What a scope lists for one kind. */
 export function patternsOf(scope: ResourceScope, kind: string): "*" | readonly string[] {
@@ -28,11 +15,19 @@ export function patternsOf(scope: ResourceScope, kind: string): "*" | readonly s
   return (Object.hasOwn(scope, kind) ? scope[kind] : undefined) ?? [];
 }
 
-/** Why a pattern is malformed for its kind, in words that follow the name of its field. */
+/** Why a new pattern is refused, in words that follow the name of its field. This may be tightened. */
 export function patternFault(kind: string, pattern: string): string | undefined {
+  return pattern.length > LIMITS.pattern_length ? pastLimit("pattern_length") : syntaxFault(kind, pattern);
+}
+
+/** Whether a pattern can be matched. That is all that is asked of a stored one, whatever is refused of new ones. */
+export function isWellFormed(kind: string, pattern: string): boolean {
+  return syntaxFault(kind, pattern) === undefined;
+}
+
+function syntaxFault(kind: string, pattern: string): string | undefined {
   if (pattern === "") return "must not be empty";
-  if (pattern.length > LIMITS.pattern_length) return pastLimit("pattern_length");
-  return isLiteral(pattern) ? matcherOf(kind).fault(pattern) : "must not hold a NUL character";
+  return isLiteral(pattern) ? resourceKind(kind).syntaxFault(pattern) : "must not hold a NUL character";
 }
 
 /** Why a workspace's root cannot be used, in words that follow the name of that field. */
@@ -59,12 +54,12 @@ export function widens(
     if (outer === "*") return false;
     if (inner === "*") return true;
 
-    const matcher = matcherOf(kind);
-    const isSound = (pattern: string) => patternFault(kind, pattern) === undefined;
-    const test = matcher.compile(outer.filter(isSound), "strict")(workspace);
+    const { compile, extent: extentOf } = resourceKind(kind);
+    const isSound = (pattern: string) => isWellFormed(kind, pattern);
+    const test = compile(outer.filter(isSound), "strict")(workspace);
     return inner.some((pattern) => {
       if (outer.includes(pattern)) return false;
-      const extent = isSound(pattern) ? matcher.extent(pattern, workspace) : undefined;
+      const extent = isSound(pattern) ? extentOf(pattern, workspace) : undefined;
       return extent === undefined || test(extent) !== true;
     });
   });
@@ -78,7 +73,7 @@ export function exactPatterns(resources: readonly DerivedResource[]): Record<str
   const byKind = new Map<string, Set<string>>();
   for (const resource of withoutOperands(resources)) {
     const { kind } = resource;
-    const pattern = isReadable(resource) ? matcherOf(kind).spell(resource) : undefined;
+    const pattern = isReadable(resource) ? resourceKind(kind).exactPattern(resource) : undefined;
     if (pattern === undefined || patternFault(kind, pattern) !== undefined) return undefined;
     byKind.set(kind, (byKind.get(kind) ?? new Set<string>()).add(pattern));
   }
@@ -87,7 +82,7 @@ export function exactPatterns(resources: readonly DerivedResource[]): Record<str
 
 /** The kinds of resource that a tool with these declarations can yield. */
 export function kindsOf(declarations: readonly ResourceDeclaration[]): string[] {
-  return [...new Set(declarations.flatMap(({ kind }) => (kind === "command" ? [kind, "path", "operand"] : kind)))];
+  return [...new Set(declarations.flatMap(({ kind }) => [kind, ...(resourceKind(kind).alsoYields ?? [])]))];
 }
 
 /** Whether there is a workspace, and every resource is a readable path inside it. */

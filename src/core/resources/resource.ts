@@ -1,5 +1,5 @@
 import type { Access, Resource } from "../../../schemas/resources.ts";
-import { isAssignment } from "../../lang/shell/syntax.ts";
+import { resourceKind } from "./kinds.ts";
 
 /** What was read from an argument: all that matching needs, apart from the workspace. */
 export interface Reading {
@@ -25,7 +25,7 @@ export function isReadable(resource: DerivedResource): resource is DerivedResour
 
 /** Operands are for rules only, so nothing that is stored for a scope, a grant or the log needs them. */
 export function withoutOperands(resources: readonly DerivedResource[]): DerivedResource[] {
-  return resources.filter(({ kind }) => kind !== "operand");
+  return resources.filter(({ kind }) => !resourceKind(kind).rulesOnly);
 }
 
 /** The resources as an approver or an executor sees them. */
@@ -35,10 +35,7 @@ export function showResources(resources: readonly DerivedResource[]): Resource[]
 
 /** The resources as the audit log keeps them, without the parts in which secrets travel. */
 export function logResources(resources: readonly DerivedResource[]): Resource[] {
-  return publish(resources, ({ kind, value, words = [] }) => {
-    if (kind === "command") return words.find((word) => !isAssignment(word)) ?? "";
-    return kind === "url" ? value.replace(/[?#].*/, "") : value;
-  });
+  return publish(resources, (resource) => resourceKind(resource.kind).redact?.(resource) ?? resource.value);
 }
 
 function publish(resources: readonly DerivedResource[], write: (read: DerivedResource & Reading) => string) {

@@ -1,6 +1,7 @@
 /** Finds the texts that a declaration names among a call's arguments. */
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { isTemplate, type ResourceDeclaration } from "../../../schemas/resources.ts";
+import { resourceKind } from "./kinds.ts";
 
 const ABSENT = Symbol("absent");
 
@@ -10,11 +11,11 @@ type Found = Json | typeof ABSENT;
 /** The distinct texts, in the order of the arguments, with undefined for whatever cannot be read as one. */
 export function selectTexts(declaration: ResourceDeclaration, args: JsonObject): Set<string | undefined> {
   const { kind, from, optional } = declaration;
-  const isName = !["path", "url", "email", "command"].includes(kind);
+  const { freeForm = false } = resourceKind(kind);
   const texts = new Set<string | undefined>();
-  const selected: Found[] = isTemplate(from) ? [fill(from, args, isName)] : follow(args, fromPointer(from));
+  const selected: Found[] = isTemplate(from) ? [fill(from, args, freeForm)] : follow(args, fromPointer(from));
   for (const found of selected) {
-    if (found !== ABSENT) texts.add(isName || typeof found === "string" ? textOf(found) : undefined);
+    if (found !== ABSENT) texts.add(freeForm || typeof found === "string" ? textOf(found) : undefined);
     else if (declaration.default !== undefined || !optional) texts.add(declaration.default);
   }
   return texts;
@@ -42,7 +43,7 @@ function follow(value: Found, [key, ...rest]: readonly string[]): Found[] {
   return Object.hasOwn(value, key) ? follow(Reflect.get(value, key), rest) : [ABSENT];
 }
 
-function fill(template: string, args: JsonObject, isName: boolean): Found {
+function fill(template: string, args: JsonObject, freeForm: boolean): Found {
   const [start = "", ...pieces] = template.split(/[{}]/);
   const pointers = pieces.filter((_, at) => at % 2 === 0);
   const values = pointers.map((pointer) => follow(args, fromPointer(pointer))[0] ?? null);
@@ -52,7 +53,7 @@ function fill(template: string, args: JsonObject, isName: boolean): Found {
   for (const [at, value] of values.entries()) {
     const text = textOf(value);
     const after = pieces[2 * at + 1] ?? "";
-    if (!text || (isName && leavesItsPlace(text, after))) return null;
+    if (!text || (freeForm && leavesItsPlace(text, after))) return null;
     filled += text + after;
   }
   return filled;

@@ -2,6 +2,7 @@
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { CountersignError } from "../../client/errors.ts";
+import { foldCase } from "../../core/resources/kind.ts";
 import {
   joinPath,
   resolveDirectory,
@@ -10,7 +11,6 @@ import {
   splitPath,
   styleOf,
 } from "../../core/resources/kinds/path.ts";
-import { foldCase } from "../../core/resources/matcher.ts";
 import { isLiteral } from "../../lang/glob.ts";
 import { LimitExceeded } from "../errors.ts";
 

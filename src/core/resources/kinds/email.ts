@@ -1,22 +1,19 @@
-import type { Matcher } from "../matcher.ts";
-import { some } from "../verdict.ts";
+import { some } from "../../../lang/kleene.ts";
+import { type ResourceKind, readOne } from "../kind.ts";
 import { names } from "./name.ts";
 
 // No quotes, comments or lists, and neither `%` nor `!`, with which a relay may route to another domain.
 const ADDRESS = /^[\w.#$&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){0,126}$/;
 const PATTERN = /^(\*\*?|[^\s@,;<>]+@[A-Za-z0-9.*-]+)$/;
 
-/** One bare ASCII address, with its domain in lower case. */
-export function readEmail(text: string): string | undefined {
-  return ADDRESS.test(text) ? lowerDomain(text) : undefined;
-}
-
 function lowerDomain(address: string): string {
   return address.replace(/@.*/, (domain) => domain.toLowerCase());
 }
 
-export const emails: Matcher = {
-  fault: (pattern) => (PATTERN.test(pattern) ? undefined : "must be one address, such as *@example.com"),
+/** One bare ASCII address, with its domain in lower case. */
+export const emails: ResourceKind = {
+  read: readOne((text) => (ADDRESS.test(text) ? lowerDomain(text) : undefined)),
+  syntaxFault: (pattern) => (PATTERN.test(pattern) ? undefined : "must be one address, such as *@example.com"),
   compile(patterns, manner) {
     const test = names.compile(patterns.map(lowerDomain), manner);
     if (manner === "strict") return test;
@@ -26,5 +23,5 @@ export const emails: Matcher = {
         some([value, value.replace(/\+[^@]*/, "")], (address) => test(workspace)({ value: address, folded: true }));
   },
   extent: (pattern, workspace) => names.extent(lowerDomain(pattern), workspace),
-  spell: names.spell,
+  exactPattern: names.exactPattern,
 };

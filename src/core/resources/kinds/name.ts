@@ -1,9 +1,11 @@
 import { escapeStars, fits, toGlob } from "../../../lang/glob.ts";
-import { foldCase, type Matcher } from "../matcher.ts";
+import { foldCase, type ResourceKind, readOne } from "../kind.ts";
 
 /** Any kind that is not built in: an exact string, in whose patterns `*` stands for any run of characters. */
-export const names: Matcher = {
-  fault: () => undefined,
+export const names: ResourceKind = {
+  read: readOne((text) => text),
+  freeForm: true,
+  syntaxFault: () => undefined,
   compile(patterns, manner) {
     const exact = patterns.map(toGlob);
     const caseless = exact.map((glob) => foldCase(glob, manner));
@@ -14,5 +16,5 @@ export const names: Matcher = {
       };
   },
   extent: (pattern) => ({ value: toGlob(pattern) }),
-  spell: ({ value }) => escapeStars(value),
+  exactPattern: ({ value }) => escapeStars(value),
 };

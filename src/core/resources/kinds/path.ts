@@ -1,6 +1,8 @@
-/** The canonical form of a path. It comes from the text alone, so symbolic links are the caller's to resolve. */
+/** Paths. The canonical form comes from the text alone, so symbolic links are the caller's to resolve. */
 import type { Workspace } from "../../../../schemas/resources.ts";
-import { MANY } from "../../../lang/glob.ts";
+import { compare, escapeStars, MANY, overlaps, toGlob, WILD } from "../../../lang/glob.ts";
+import { and, type Kleene, some } from "../../../lang/kleene.ts";
+import { foldCase, type Manner, type ResourceKind, readOne } from "../kind.ts";
 
 export type Style = NonNullable<Workspace["style"]>;
 
@@ -21,6 +23,7 @@ export interface PathParts {
   readonly names: readonly string[];
 }
 
+const LIKE_A_URL = /^(file:|[a-z][a-z0-9+.-]+:\/\/)/i;
 const DRIVE = /^[A-Za-z]:(?=\\)/;
 const SHARE = /^\\\\[^\\:?]+\\[^\\:?]+/;
 const DEVICE = /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)/i;
@@ -105,3 +108,80 @@ export function resolvePath(text: string, base: string | undefined, style: Style
 export function rootOf(workspace: Workspace | undefined): string | undefined {
   return workspace && resolveDirectory(workspace.root, undefined, styleOf(workspace));
 }
+
+/** A pattern placed in a workspace. */
+interface Anchored {
+  readonly segments: readonly string[];
+  /** The most that a match can mean: opaque where the pattern's start is not known. */
+  readonly certainty: Kleene;
+}
+
+function parsePattern(pattern: string, style: Style): PathParts | undefined {
+  const parts = splitPath(toGlob(pattern), style);
+  if (!parts || style === "posix") return parts;
+  // A stream is matched as its file, so a pattern for the stream alone would say more than it seems to.
+  return parts.names.some((name) => name.includes(":")) ? undefined : { ...parts, names: parts.names.map(windowsFile) };
+}
+
+function anchor(parts: PathParts | undefined, root: readonly string[] | undefined, manner: Manner): Anchored {
+  if (!parts) return { segments: [MANY], certainty: "opaque" };
+  const { volume, rooted, names } = parts;
+  const from = (...start: readonly string[]) => ({ segments: [...start, ...names], certainty: true });
+
+  if (volume !== undefined) return from(volume);
+  // Whoever forbids `**/.env` means every such file, and whoever permits `**/*.ts` means those of the workspace.
+  const floats = !rooted && names[0] === MANY && names.length > 1;
+  if (manner === "generous" && (rooted || floats)) return from(WILD);
+  if (!root) return { ...from(WILD, MANY), certainty: "opaque" };
+  return from(...(rooted ? root.slice(0, 1) : root));
+}
+
+function rootSegments(workspace: Workspace | undefined): string[] | undefined {
+  const root = rootOf(workspace);
+  return root === undefined ? undefined : segmentsOf(root, styleOf(workspace));
+}
+
+/** A shell's wildcard does not match the dot that starts a name. */
+function shellMayMatch(glob: string, name: string): boolean {
+  return !(name.startsWith(WILD) && glob.startsWith(".")) && overlaps(glob, name);
+}
+
+/** A pattern is a glob by segment, and is read in the style of the session's workspace. */
+export const paths: ResourceKind = {
+  // Some tools take a URL for a path, and would not look for it under the directory.
+  read: readOne((text, { cwd, style }) => (LIKE_A_URL.test(text) ? undefined : resolvePath(text, cwd, style))),
+  syntaxFault(pattern) {
+    const names = toGlob(pattern).split(/[/\\]/);
+    if (pattern.startsWith("~")) return "must not start with ~: write the directory in full, or start with **/";
+    if (names.includes("..")) return "must not have .. as a segment";
+    if (names.some((name) => name !== MANY && name.includes(MANY))) return "must have ** only as a whole segment";
+    if (/\{[^{},]*,[^{}]*\}/.test(pattern)) return "must not have alternatives in braces: write one pattern for each";
+    return undefined;
+  },
+  compile(patterns, manner) {
+    const parsed = {
+      posix: patterns.map((pattern) => parsePattern(pattern, "posix")),
+      windows: patterns.map((pattern) => parsePattern(pattern, "windows")),
+    };
+    return (workspace) => {
+      const style = styleOf(workspace);
+      const root = rootSegments(workspace);
+      const fold = (segments: readonly string[]) =>
+        ignoresCase(workspace) ? segments.map((segment) => foldCase(segment, manner)) : segments;
+      const anchored = parsed[style]
+        .map((parts) => anchor(parts, root, manner))
+        .map(({ segments, certainty }) => ({ segments: fold(segments), certainty }));
+
+      return ({ value }) => {
+        const path = fold(segmentsOf(value, style));
+        return some(anchored, ({ segments, certainty }) => and(certainty, compare(segments, path, shellMayMatch)));
+      };
+    };
+  },
+  extent(pattern, workspace) {
+    const style = styleOf(workspace);
+    const { segments, certainty } = anchor(parsePattern(pattern, style), rootSegments(workspace), "strict");
+    return certainty === true ? { value: joinPath(segments, style) } : undefined;
+  },
+  exactPattern: ({ value }) => escapeStars(value),
+};

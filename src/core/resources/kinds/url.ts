@@ -1,5 +1,5 @@
 import { covers, escapeStars, fits, toGlob, WILD } from "../../../lang/glob.ts";
-import type { Matcher } from "../matcher.ts";
+import { type ResourceKind, readOne } from "../kind.ts";
 
 /** Parsers disagree on where the host ends if there is userinfo, a backslash or a control character. */
 const PLAIN_URL = /^[a-z][a-z0-9+.-]*:\/\/[^\s/?#@\\]*(\/[^?#\\]*)?([?#].*)?$/i;
@@ -67,9 +67,15 @@ function split(url: string) {
   return { origin: [scheme, host, port], path, segments: path.split("/"), loose: looseSegments(path) };
 }
 
+function withoutQuery(url: string): string {
+  return url.replace(/[?#].*/, "");
+}
+
 /** Patterns name a scheme, a host, a port and a path. The query and the fragment are not matched. */
-export const urls: Matcher = {
-  fault(pattern) {
+export const urls: ResourceKind = {
+  read: readOne(readUrl),
+  redact: ({ value }) => withoutQuery(value),
+  syntaxFault(pattern) {
     if (/[?#]/.test(pattern)) return "must not have a query or a fragment, which are not matched";
     if (readPattern(pattern) !== undefined) return undefined;
     return "must be a URL such as https://api.example.com/v1/** or https://*.example.com";
@@ -90,5 +96,5 @@ export const urls: Matcher = {
     const value = readPattern(pattern);
     return value === undefined ? undefined : { value };
   },
-  spell: ({ value }) => escapeStars(value.replace(/[?#].*/, "")),
+  exactPattern: ({ value }) => escapeStars(withoutQuery(value)),
 };
