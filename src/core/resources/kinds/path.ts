@@ -2,7 +2,7 @@
 import type { Workspace } from "../../../../schemas/resources.ts";
 import { compare, escapeStars, MANY, overlaps, toGlob, WILD } from "../../../lang/glob.ts";
 import { and, type Kleene, some } from "../../../lang/kleene.ts";
-import { foldCase, type Manner, type ResourceKind, readOne } from "../kind.ts";
+import { type Argument, foldCase, type Manner, type ResourceKind, readOne } from "../kind.ts";
 
 export type Style = NonNullable<Workspace["style"]>;
 
@@ -104,6 +104,11 @@ export function resolvePath(text: string, base: string | undefined, style: Style
   return segmentsOf(path, style).some((name, at) => SHORT_NAME.test(name) && name !== known[at]) ? undefined : path;
 }
 
+function readPath(text: string, { cwd, style }: Argument): string | undefined {
+  // Some tools take a URL for a path, and would not look for it under the directory.
+  return LIKE_A_URL.test(text) ? undefined : resolvePath(text, cwd, style);
+}
+
 /** The canonical root, if there is a workspace and its root is absolute. */
 export function rootOf(workspace: Workspace | undefined): string | undefined {
   return workspace && resolveDirectory(workspace.root, undefined, styleOf(workspace));
@@ -148,8 +153,8 @@ function shellMayMatch(glob: string, name: string): boolean {
 
 /** A pattern is a glob by segment, and is read in the style of the session's workspace. */
 export const paths: ResourceKind = {
-  // Some tools take a URL for a path, and would not look for it under the directory.
-  read: readOne((text, { cwd, style }) => (LIKE_A_URL.test(text) ? undefined : resolvePath(text, cwd, style))),
+  // Marked pure, so that the hook, which only resolves paths, is bundled without their patterns.
+  read: /* @__PURE__ */ readOne(readPath),
   syntaxFault(pattern) {
     const names = toGlob(pattern).split(/[/\\]/);
     if (pattern.startsWith("~")) return "must not start with ~: write the directory in full, or start with **/";
