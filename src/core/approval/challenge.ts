@@ -9,11 +9,10 @@ import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { parseStored } from "../../lang/json/parse.ts";
-import { pourCanonicalJson } from "../../lang/json/pieces.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
-import { digestsFrom } from "../digest.ts";
+import { digestJson } from "../digest.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { exactPatterns } from "../resources/patterns.ts";
@@ -92,7 +91,7 @@ export function openChallenge(
     expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
   };
   const whole = { ...terms, arguments: parseStored(argumentsJson), nonce, resources };
-  const digest = digestsFrom((sink) => pourCanonicalJson(whole, sink))("");
+  const digest = digestJson(whole);
   return {
     challenge: challenges.seal(boundary, {
       terms,

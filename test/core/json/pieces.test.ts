@@ -1,6 +1,7 @@
+import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { digestsFrom, digestText } from "../../../src/core/digest.ts";
+import { digestJson, digestsFrom, digestText } from "../../../src/core/digest.ts";
 import { parseStored } from "../../../src/lang/json/parse.ts";
 import { pourCanonicalJson, writeLongJson } from "../../../src/lang/json/pieces.ts";
 import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
@@ -13,6 +14,7 @@ function piecesOf(value: unknown): string[] {
 
 function expectSameText(value: unknown): void {
   expect(piecesOf(value).join("")).toBe(canonicalJson(value));
+  expect(digestJson(value)).toBe(createHash("sha256").update(canonicalJson(value)).digest("base64url"));
   expect(writeLongJson(value)).toBe(writeJson(value));
 }
 
