@@ -48,6 +48,7 @@ export default defineConfig({
       },
       project("e2e", { ...withHost("e2e"), globalSetup: "test/e2e/shared-server.ts" }),
       project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
+      project("upgrade", { hookTimeout: 300_000 }),
       project("browser"),
       project("conformance"),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),

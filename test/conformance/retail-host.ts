@@ -1,6 +1,8 @@
 /** The retail benchmark's data, and the part of a host that looks up facts in it. */
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { parse } from "yaml";
+import { REPOSITORY } from "../repository.ts";
 import { dataPath } from "./data.ts";
 
 interface Item {
@@ -59,9 +61,9 @@ export function argumentsOf(call: Call): Arguments {
   return typeof call.arguments === "string" ? JSON.parse(call.arguments) : call.arguments;
 }
 
-/** The example policy, with each tool's own description and schema. */
-export function retailConfiguration(): { policy: { rules: { id: string; shadow?: boolean }[] } } {
-  const ours = parse(readFileSync(new URL("../../examples/retail/policy.yaml", import.meta.url), "utf8"), {
+/** A checkout's example policy, with each tool's own description and schema. */
+export function retailConfiguration(checkout = REPOSITORY): { policy: { rules: { id: string; shadow?: boolean }[] } } {
+  const ours = parse(readFileSync(join(checkout, "examples/retail/policy.yaml"), "utf8"), {
     merge: true,
     maxAliasCount: -1,
   });

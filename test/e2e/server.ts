@@ -39,14 +39,16 @@ export function temporaryProject(): string {
 export const NPX = 'npx() { shift; node node_modules/countersign/dist/cli/main.js "$@"; }';
 
 interface CliOptions {
+  /** Another build's command line. */
+  cli?: string;
   cwd?: string;
   env?: NodeJS.ProcessEnv;
 }
 
 /** Starts the command in a process group of its own, where it cannot find the developer's own service or state. */
-export function spawnCli(args: string[], { cwd, env }: CliOptions = {}): ChildProcessWithoutNullStreams {
+export function spawnCli(args: string[], { cli = CLI, cwd, env }: CliOptions = {}): ChildProcessWithoutNullStreams {
   const isolated = { COUNTERSIGN_URL: "", COUNTERSIGN_KEY: "", XDG_STATE_HOME: join(CLI, "no-state") };
-  return spawn(process.execPath, [CLI, ...args], { cwd, env: { ...process.env, ...isolated, ...env }, detached: true });
+  return spawn(process.execPath, [cli, ...args], { cwd, env: { ...process.env, ...isolated, ...env }, detached: true });
 }
 
 /** Runs the command to its end. */
@@ -78,7 +80,7 @@ export async function killGroup(child: ChildProcessWithoutNullStreams): Promise<
   await once(child, "exit");
 }
 
-export interface ServerOptions {
+export interface ServerOptions extends Pick<CliOptions, "cli"> {
   /** The data folder. If absent it is a new one, which `stop` removes. */
   data?: string;
   /** A configuration file to publish at each start. */
@@ -102,7 +104,7 @@ export class Server {
 
   private constructor(data: string, options: ServerOptions, running: Awaited<ReturnType<typeof launch>>) {
     this.data = data;
-    this.#options = options;
+    this.#options = { ...options };
     this.#running = running;
   }
 
@@ -147,9 +149,10 @@ export class Server {
     return killGroup(this.process);
   }
 
-  /** Starts again on the same folder and port, after `kill -9` if it is still running. */
-  async restart(): Promise<void> {
+  /** Starts again on the same folder and port, after `kill -9` if it is still running. A `cli` holds from now on. */
+  async restart(cli = this.#options.cli): Promise<void> {
     await this.kill();
+    this.#options.cli = cli;
     this.#running = await launch({ ...this.#options, data: this.data, port: Number(new URL(this.url).port) });
   }
 
@@ -160,22 +163,16 @@ export class Server {
   }
 }
 
-async function launch({ data, port = 0, config }: ServerOptions & { data: string }) {
-  const child = spawnCli([
-    "serve",
-    "--json",
-    "--data",
-    data,
-    "--port",
-    `${port}`,
-    ...(config ? ["--config", config] : []),
-  ]);
+async function launch({ data, port = 0, config, cli }: ServerOptions & { data: string }) {
+  const published = config ? ["--config", config] : [];
+  const child = spawnCli(["serve", "--json", "--data", data, "--port", `${port}`, ...published], { cli });
   // Its group does not get the Ctrl-C that ends a test run.
   const abandon = () => child.kill("SIGKILL");
   process.once("exit", abandon);
   child.once("exit", () => process.off("exit", abandon));
 
   const ready: { url: string; release?: number } = JSON.parse(await outputUntil(child, "\n"));
+  if (!ready.url) throw new Error(`countersign serve did not start: ${JSON.stringify(ready)}`);
   child.stderr.pipe(process.stderr, { end: false });
   return { child, url: ready.url, release: ready.release };
 }
