@@ -119,6 +119,13 @@ export const LIMITS = {
   window_seconds: 3660 * DAY,
 } as const;
 
+/**
+ * The limits of the stored format, under which published schemas and expressions are compiled and run. They are part
+ * of what a release means: a pattern that was skipped for its size must stay skipped. So they never change within a
+ * version of the format. `LIMITS` may go below them, and not above.
+ */
+export const STORED_LIMITS = { json_depth: 64, schema_nodes: 20_000, pattern_length: 4096 } as const;
+
 /** What holds where a tenant, policy or session says nothing. */
 export const DEFAULTS = {
   lease: "10s",

@@ -87,3 +87,36 @@ function fieldsAt(format: unknown, keys: readonly string[]): string[] {
   if (!isJsonObject(entries)) return fieldsAt(item ?? value, rest);
   return key === undefined ? Object.keys(entries) : fieldsAt(entries[key], rest);
 }
+
+/**
+ * Throws if part of a stored release has a field or a choice that its format does not know. A later version wrote it,
+ * and to ignore it might loosen a decision. Only the shape is checked: limits and other checks are for new documents.
+ */
+export function expectUnderstood(format: v.GenericSchema, stored: unknown, what: string): void {
+  const [unknown] = unknownParts(format, stored, []);
+  if (unknown) throw new Error(`${what} was stored with ${toPointer(unknown)}, which this version cannot enforce.`);
+}
+
+/** The keys that lead to each part of `stored` that departs from the format's shape. */
+function unknownParts(format: unknown, stored: unknown, keys: readonly string[]): (readonly string[])[] {
+  if (!isJsonObject(format)) return [];
+  const { type, wrapped, getter, options, literal, item, value, entries }: Record<string, unknown> = format;
+  if (wrapped) return stored === undefined ? [] : unknownParts(wrapped, stored, keys);
+  if (typeof getter === "function") return unknownParts(getter(), stored, keys);
+  if (Array.isArray(options)) {
+    if (type === "picklist") return options.includes(stored) ? [] : [keys];
+    const tried = options.map((option) => unknownParts(option, stored, keys));
+    // The alternative that went deepest is the one that was meant.
+    return tried.some((parts) => parts.length === 0) ? [] : tried.flat().sort((a, b) => b.length - a.length);
+  }
+  if (!(item ?? value ?? entries)) {
+    const fits = type === "custom" || (type === "literal" ? stored === literal : typeof stored === type);
+    return fits ? [] : [keys];
+  }
+  if (typeof stored !== "object" || stored === null || Array.isArray(stored) !== (type === "array")) return [keys];
+  return Object.entries(stored).flatMap(([key, member]) => {
+    const inner = isJsonObject(entries) ? Object.hasOwn(entries, key) && entries[key] : (item ?? value);
+    if (inner) return unknownParts(inner, member, [...keys, key]);
+    return type === "strict_object" ? [[...keys, key]] : [];
+  });
+}

@@ -1,8 +1,9 @@
 import { localPart } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import type { CounterDeclaration } from "../../../schemas/policy.ts";
+import { CounterDeclaration } from "../../../schemas/policy.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import { shortDigest } from "../digest.ts";
+import { expectUnderstood } from "../format.ts";
 import { compileFormula, excess, failure, type Situation } from "./formula.ts";
 import type { Failed } from "./truth.ts";
 
@@ -54,6 +55,7 @@ export function plainMeter({ id, per, window }: CounterDeclaration, session: str
 
 /** Compiles the way from a call to a counter's meter. A rule may ask under another `key` than the counter's own. */
 export function compileMeter(counter: CounterDeclaration, key = counter.key): (situation: Situation) => Meter | Failed {
+  expectUnderstood(CounterDeclaration, counter, `The counter ${counter.id}`);
   const keyOf = key === undefined ? undefined : compileFormula(key);
 
   return (situation) => {

@@ -23,7 +23,7 @@ export function excess(what: string, name: LimitName): Failed {
 /** Compiles a published expression. Its failure says whether the host's facts would have helped. */
 export function compileFormula(source: string): (situation: Situation) => { readonly value: Json } | Failed {
   const compiled = compileExpression(source);
-  if (!compiled.ok) throw new Error("A published expression no longer compiles.");
+  if (!compiled.ok) throw new Error(`A stored expression cannot be evaluated by this version. ${compiled.message}`);
   const { expression } = compiled;
 
   return ({ input, bindings }) => {

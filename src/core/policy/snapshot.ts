@@ -1,12 +1,14 @@
+import * as v from "valibot";
 import type { PolicyDocument, ToolDefinition } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
-import type { CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";
+import { type CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
-import type { Scope } from "../../../schemas/scope.ts";
+import { Scope } from "../../../schemas/scope.ts";
 import { type OutputLabel, PermissionMode } from "../../../schemas/vocabulary.ts";
 import { coversName } from "../authority/names.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { expectUnderstood } from "../format.ts";
 import { type CompiledCondition, compileCondition } from "./condition.ts";
 import { compileCharge } from "./counters.ts";
 import { compileShown } from "./formula.ts";
@@ -48,6 +50,9 @@ export type PolicySnapshot = Sealed<
 const policies = stage<PolicySnapshot>("PolicySnapshot");
 export const expectPolicy = policies.expect;
 
+/** A rule may have fields that a later version added. Its condition and its approval may not. */
+const StoredRule = v.object(PolicyRule.entries);
+
 const DEFAULT_MODES = PermissionMode.options.filter((mode) => mode !== "danger-full-access");
 
 /** Opens a policy that `checkConfiguration` accepted. `digest` is that of the document's canonical form. */
@@ -58,12 +63,14 @@ export function policySnapshot(
 ): PolicySnapshot {
   if (document.v !== 1) throw new Error("This policy was written in a format that this version cannot read.");
   const { rules, counters = [] } = deepFreeze(document);
+  if (document.ceiling) expectUnderstood(Scope, document.ceiling, "The ceiling");
 
-  const compile = remembered(({ tools: _, when, ...rule }: PolicyRule) => ({
-    rule,
-    when: when && compileCondition(when, counters),
-    show: rule.approval?.show && compileShown(rule.approval.show),
-  }));
+  const compile = remembered((stored: PolicyRule) => {
+    expectUnderstood(StoredRule, stored, `The rule ${stored.id}`);
+    const { tools: _, when, ...rule } = stored;
+    const show = rule.approval?.show && compileShown(rule.approval.show);
+    return { rule, when: when && compileCondition(when, counters), show };
+  });
   const compileCounter = remembered((counter: CounterDeclaration) => ({
     id: counter.id,
     charge: compileCharge(counter),

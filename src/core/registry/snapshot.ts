@@ -1,8 +1,10 @@
-import type { RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
+import * as v from "valibot";
+import { type RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
 import type { Json } from "../../../schemas/json.ts";
-import { type CompiledSchema, compileSchema, type SchemaValidator } from "../../lang/schema/compile.ts";
+import { type CompiledSchema, compileSchema, loadSchema, type SchemaValidator } from "../../lang/schema/compile.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
+import { expectUnderstood } from "../format.ts";
 
 /** A tool that a registry resolved, ready to validate a call. It records resolution, not permission. */
 export type ToolLookupResult = Sealed<
@@ -18,15 +20,18 @@ export type ToolLookupResult = Sealed<
 const lookups = stage<ToolLookupResult>("ToolLookupResult");
 export const expectLookup = lookups.expect;
 
+/** A tool may have fields that a later version added. Its resources and outputs may not. */
+const StoredTool = v.object(ToolDefinition.entries);
+
 type SchemaSource = Pick<ToolDefinition, "inputSchema" | "open" | "skip_unsupported_patterns">;
 
-export function compileInputSchema(tool: SchemaSource): CompiledSchema {
-  return compileSchema(tool.inputSchema, { open: tool.open, skipUnsupportedPatterns: tool.skip_unsupported_patterns });
+export function compileInputSchema(tool: SchemaSource, compile = compileSchema): CompiledSchema {
+  return compile(tool.inputSchema, { open: tool.open, skipUnsupportedPatterns: tool.skip_unsupported_patterns });
 }
 
 /** Facts come from the host, which often passes whole records, so their objects are not closed. */
-export function compileFactsSchema(schema: Json, tool: SchemaSource): CompiledSchema {
-  return compileSchema(schema, { open: true, skipUnsupportedPatterns: tool.skip_unsupported_patterns });
+export function compileFactsSchema(schema: Json, tool: SchemaSource, compile = compileSchema): CompiledSchema {
+  return compile(schema, { open: true, skipUnsupportedPatterns: tool.skip_unsupported_patterns });
 }
 
 /** One immutable version of a tenant's tools. A tool's schemas are compiled when it is first called. */
@@ -63,12 +68,13 @@ export class ToolRegistrySnapshot {
   }
 
   #compile(definition: ToolDefinition): ToolLookupResult {
+    expectUnderstood(StoredTool, definition, `The tool ${definition.name}`);
     const { factsSchema } = definition;
     const result = lookups.seal(this.#boundary, {
       registryVersion: this.version,
       definition,
-      validateArguments: validatorOf(compileInputSchema(definition)),
-      validateFacts: factsSchema && validatorOf(compileFactsSchema(factsSchema, definition)),
+      validateArguments: validatorOf(compileInputSchema(definition, loadSchema)),
+      validateFacts: factsSchema && validatorOf(compileFactsSchema(factsSchema, definition, loadSchema)),
     });
     this.#resolved.set(definition.name, result);
     return result;
@@ -76,6 +82,6 @@ export class ToolRegistrySnapshot {
 }
 
 function validatorOf(compiled: CompiledSchema): SchemaValidator {
-  if (!compiled.ok) throw new Error("A published schema no longer compiles.");
-  return compiled.validate;
+  if (compiled.ok) return compiled.validate;
+  throw new Error(`A stored schema cannot be enforced by this version. ${compiled.errors[0]?.message}`);
 }

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
+import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import { didYouMean } from "../nearest.ts";
 import { groupAlike } from "./alike.ts";
 import { Folder } from "./folding.ts";
@@ -46,6 +47,9 @@ export function checkExpression(
   source: string,
   options: { targets: readonly ExpressionTarget[]; constants: JsonObject; result: "bool" | "number" | "key" | "any" },
 ): ExpressionFinding[] {
+  if (source.length > LIMITS.cel_length) {
+    return [{ severity: "error", code: "syntax", message: `The expression ${pastLimit("cel_length")}.` }];
+  }
   const parsed = parse(source);
   if (!parsed.ok) return [{ severity: "error", code: parsed.code, message: parsed.message }];
   const { root } = parsed;

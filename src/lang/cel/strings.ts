@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { LIMITS, STORED_LIMITS } from "../../../schemas/limits.ts";
 import { invalid, overLimit } from "./fault.ts";
 import type { Meter, Recipe } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
@@ -17,7 +17,7 @@ const LONGEST_QUICK_PART = 250;
 const PATTERN: Recipe<RE2JS> = {
   name: "pattern:",
   build(pattern) {
-    if (pattern.length > LIMITS.pattern_length) overLimit("invalid_value", "pattern_length", "has a pattern");
+    if (pattern.length > STORED_LIMITS.pattern_length) overLimit("invalid_value", "pattern_length", "has a pattern");
     // Compiling writes each repetition out, and cannot be stopped once it has begun.
     const repeats = [...pattern.matchAll(REPETITION)].reduce((all, [, count]) => all * (Number(count) || 1), 1);
     if (pattern.length * Math.min(repeats, MOST_REPEATS) > LIMITS.cel_steps) overLimit("too_costly", "cel_steps");

@@ -1,5 +1,4 @@
 import { type ASTNode, Environment, ParseError } from "@marcbachmann/cel-js";
-import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import { didYouMean } from "../nearest.ts";
 import { Fault } from "./fault.ts";
 import { FUNCTIONS, type Overload } from "./functions.ts";
@@ -42,13 +41,15 @@ export type Parsed = { ok: true; root: Node } | { ok: false; code: Refusal["code
  */
 const grammar = new Environment({
   enableOptionalTypes: true,
-  limits: { maxDepth: DEEPEST, maxListElements: LIMITS.cel_length, maxMapEntries: LIMITS.cel_length },
+  limits: { maxDepth: DEEPEST, maxListElements: Infinity, maxMapEntries: Infinity },
 });
 
-/** Parses an expression and resolves its variables, functions and macros. */
+/**
+ * Parses an expression and resolves its variables, functions and macros. Stored expressions come through here, so it
+ * must never refuse more than it did: a new refusal belongs in `checkExpression`.
+ */
 export function parse(source: string): Parsed {
   try {
-    if (source.length > LIMITS.cel_length) throw new Refusal("syntax", `The expression ${pastLimit("cel_length")}.`);
     return { ok: true, root: new Resolver().resolve(grammar.parse(source).ast) };
   } catch (error) {
     if (error instanceof Refusal) return { ok: false, code: error.code, message: error.message };

@@ -1,5 +1,5 @@
 import type { Json } from "../../../schemas/json.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { STORED_LIMITS } from "../../../schemas/limits.ts";
 import { Fault, overLimit } from "./fault.ts";
 import type { Meter } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
@@ -101,7 +101,7 @@ export function toJson(value: Value, meter: Meter, depth = 0): Json {
     meter.spend(20);
     return value.toString();
   }
-  if (depth >= LIMITS.json_depth) overLimit("too_costly", "json_depth", "gives a value");
+  if (depth >= STORED_LIMITS.json_depth) overLimit("too_costly", "json_depth", "gives a value");
   if (is("list", value)) return value.map((item) => toJson(item, meter, depth + 1));
   return Object.fromEntries(keysOf(value, meter).map((key) => [key, toJson(value[key] ?? null, meter, depth + 1)]));
 }

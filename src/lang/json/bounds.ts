@@ -1,7 +1,5 @@
-import { JSON_LIMITS } from "../../../schemas/json.ts";
-
-/** How deep the writers go, and so `parseStored`. Stored documents wrap arguments, which may be as deep as the limit. */
-export const STORED_DEPTH = 2 * JSON_LIMITS.json_depth;
+/** How deep the writers go, and so `parseStored`: stored documents wrap arguments, which may be 64 deep. Never lower it. */
+export const STORED_DEPTH = 128;
 
 /** Whether an integer lies in the signed or the unsigned 64-bit range. */
 export function fits64Bits(integer: bigint | number): boolean {

@@ -1,5 +1,5 @@
 import type { Json } from "../../../schemas/json.ts";
-import { type Limit, limit } from "../../../schemas/limits.ts";
+import { LIMITS, type Limit, limit, pastLimit } from "../../../schemas/limits.ts";
 import { writeJson } from "../json/write.ts";
 import { arrayChecks } from "./arrays.ts";
 import { findUnknownKey } from "./closed.ts";
@@ -8,7 +8,7 @@ import { sentence } from "./failure.ts";
 import { inPlace, inside, isPresent, type SchemaIssue, type SchemaNode } from "./node.ts";
 import { numberChecks } from "./numbers.ts";
 import { objectChecks, tagChecks } from "./objects.ts";
-import { readSchema } from "./read.ts";
+import { readSchema, type SchemaDocument, tooLarge } from "./read.ts";
 import { findLoop } from "./references.ts";
 import { OutOfSteps, Run } from "./run.ts";
 import { stringChecks } from "./strings.ts";
@@ -40,8 +40,8 @@ export interface SchemaValidationError {
 }
 
 /**
- * Compiles a JSON Schema, draft-07 or 2020-12, into a validator. A schema that cannot be enforced in full is refused,
- * with every reason.
+ * Compiles a JSON Schema, draft-07 or 2020-12, into a validator. A schema that cannot be enforced in full, or that
+ * passes a limit, is refused with every reason.
  *
  * @example
  * const schema = compileSchema({ properties: { count: { type: "integer", maximum: 10 } } });
@@ -52,6 +52,25 @@ export function compileSchema(schema: Json, options: SchemaOptions = {}): Compil
   if (notJson) return { ok: false, errors: [notJson] };
 
   const document = readSchema(schema);
+  const compiled = compileDocument(document, options);
+  const errors = compiled.ok ? limitsPassed(document) : [];
+  return errors.length > 0 ? { ok: false, errors } : compiled;
+}
+
+/** Compiles a schema that `compileSchema` once accepted, whatever it would refuse today. */
+export function loadSchema(schema: Json, options: SchemaOptions = {}): CompiledSchema {
+  return compileDocument(readSchema(schema), options);
+}
+
+/** The reader holds a schema to the limits of the stored format. Those on a new schema may be lower. */
+function limitsPassed({ size, patterns }: SchemaDocument): SchemaIssue[] {
+  const long = [...patterns].filter(([source]) => source.length > LIMITS.pattern_length);
+  const refusal = { message: `The pattern ${pastLimit("pattern_length")}.`, limit: limit("pattern_length") };
+  const errors = long.map(([, { site }]) => ({ path: site.path, keyword: site.keyword, ...refusal }));
+  return size > LIMITS.schema_nodes ? [...errors, tooLarge()] : errors;
+}
+
+function compileDocument(document: SchemaDocument, options: SchemaOptions): CompiledSchema {
   const { root, nodes, unsupportedPatterns } = document;
   const errors = [...document.errors, findLoop(nodes)].filter(isPresent);
   const warnings = [...document.warnings];

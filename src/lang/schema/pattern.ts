@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSSyntaxException } from "re2js";
-import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import { limit, pastLimit, STORED_LIMITS } from "../../../schemas/limits.ts";
 import { translate, UnsupportedPattern } from "./pattern-syntax.ts";
 
 /** An ECMA-262 regular expression, in Unicode mode, that runs in linear time. */
@@ -21,7 +21,7 @@ const START_COST = 16;
  * @throws UnsupportedPattern
  */
 export function compilePattern(source: string, maxSize: number): Pattern {
-  if (source.length > LIMITS.pattern_length) {
+  if (source.length > STORED_LIMITS.pattern_length) {
     throw new UnsupportedPattern(pastLimit("pattern_length"), limit("pattern_length"));
   }
   const { text, size, shortest, longest, anchored } = translate(source);

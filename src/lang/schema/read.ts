@@ -1,10 +1,10 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import { limit, pastLimit, STORED_LIMITS } from "../../../schemas/limits.ts";
 import { type SchemaIssue, type SchemaNode, TYPE_NAMES, type TypeName } from "./node.ts";
 import { isNumeric } from "./numbers.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
 import { UnsupportedPattern } from "./pattern-syntax.ts";
-import { below, type Place, resolve } from "./references.ts";
+import { below, resolve, type SchemaLocation } from "./references.ts";
 import { type Dialect, dialectOf, ENFORCED, misspelt, UNSUPPORTED } from "./vocabulary.ts";
 
 /** A schema as nodes, with all that was found wrong. Definitions that nothing refers to are not read. */
@@ -15,14 +15,25 @@ export interface SchemaDocument {
   readonly warnings: readonly SchemaIssue[];
   /** The `pattern` keywords that cannot be run. The caller decides whether they refuse the schema. */
   readonly unsupportedPatterns: ReadonlyMap<SchemaNode, SchemaIssue>;
+  /** The patterns that can be run, each with where it first stands. */
+  readonly patterns: ReadonlyMap<string, { readonly pattern: Pattern; readonly site: Site }>;
+  /** The number of subschemas and pattern elements. */
+  readonly size: number;
 }
 
+/** The refusal of a schema for its size. */
+export function tooLarge(): SchemaIssue {
+  const message = `The number of subschemas and pattern elements ${pastLimit("schema_nodes")}.`;
+  return { path: "", keyword: "schema_nodes", message, limit: limit("schema_nodes") };
+}
+
+/** Stored schemas are read here too, so it must never refuse more than it did: a new refusal belongs in `compileSchema`. */
 export function readSchema(schema: Json): SchemaDocument {
   return new Reader(schema);
 }
 
 /** One keyword of a subschema. Its `value` is the keyword's. */
-interface Site extends Place {
+interface Site extends SchemaLocation {
   readonly keyword: string;
 }
 
@@ -32,29 +43,26 @@ class Reader implements SchemaDocument {
   readonly errors: SchemaIssue[] = [];
   readonly warnings: SchemaIssue[] = [];
   readonly unsupportedPatterns = new Map<SchemaNode, SchemaIssue>();
+  readonly patterns = new Map<string, { pattern: Pattern; site: Site }>();
+  size = 0;
 
-  private readonly top: Place;
+  private readonly top: SchemaLocation;
   private readonly dialect: Dialect | undefined;
   private readonly known = new Map<JsonObject, SchemaNode>();
-  private readonly patterns = new Map<string, Pattern>();
   /** A queue in place of recursion, since a chain of references can be longer than the call stack. */
-  private readonly unread: [SchemaNode, JsonObject, Place][] = [];
-  private size = 0;
+  private readonly unread: [SchemaNode, JsonObject, SchemaLocation][] = [];
 
   constructor(schema: Json) {
     this.top = { value: schema, path: "", embedded: false };
     this.dialect = isJsonObject(schema) ? dialectOf(schema.$schema) : undefined;
     this.root = this.subschema(this.top, "");
-    for (const [node, object, place] of this.unread) {
+    for (const [node, object, location] of this.unread) {
       for (const [keyword, value] of Object.entries(object)) {
-        if (value === undefined || this.size > LIMITS.schema_nodes) continue;
-        this.readKeyword(node, object, { ...below(place, keyword, value), keyword });
+        if (value === undefined || this.size > STORED_LIMITS.schema_nodes) continue;
+        this.readKeyword(node, object, { ...below(location, keyword, value), keyword });
       }
     }
-    if (this.size > LIMITS.schema_nodes) {
-      const message = `The number of subschemas and pattern elements ${pastLimit("schema_nodes")}.`;
-      this.errors.push({ path: "", keyword: "schema_nodes", message, limit: limit("schema_nodes") });
-    }
+    if (this.size > STORED_LIMITS.schema_nodes) this.errors.push(tooLarge());
   }
 
   private readKeyword(node: SchemaNode, siblings: JsonObject, site: Site): void {
@@ -147,21 +155,21 @@ class Reader implements SchemaDocument {
     if (meant) this.warnings.push({ path, keyword, message: `This key is not enforced. Did you mean "${meant}"?` });
   }
 
-  /** The node for a place. Its keywords are read later. */
-  private subschema(place: Place, keyword: string): SchemaNode {
-    const { value, path, embedded } = place;
+  /** The node for a location. Its keywords are read later. */
+  private subschema(location: SchemaLocation, keyword: string): SchemaNode {
+    const { value, path, embedded } = location;
     // A schema built in code may use one object on both sides of an `$id`, where it means different things.
     const shareable = isJsonObject(value) && !embedded;
     const known = shareable ? this.known.get(value) : undefined;
     if (known) return known;
 
     const node: SchemaNode = { path, checks: [], screens: [] };
-    if (++this.size > LIMITS.schema_nodes) return node;
+    if (++this.size > STORED_LIMITS.schema_nodes) return node;
     this.nodes.push(node);
     if (shareable) this.known.set(value, node);
-    if (isJsonObject(value)) this.unread.push([node, value, place]);
+    if (isJsonObject(value)) this.unread.push([node, value, location]);
     else if (value === false) node.never = true;
-    else if (value !== true) this.refuse({ ...place, keyword }, "A schema must be an object or a boolean.");
+    else if (value !== true) this.refuse({ ...location, keyword }, "A schema must be an object or a boolean.");
     return node;
   }
 
@@ -188,18 +196,18 @@ class Reader implements SchemaDocument {
     return schemas;
   }
 
-  private pattern(source: string, { path, keyword }: Site, report: (issue: SchemaIssue) => void): Pattern | undefined {
+  private pattern(source: string, site: Site, report: (issue: SchemaIssue) => void): Pattern | undefined {
     try {
-      let pattern = this.patterns.get(source);
+      let pattern = this.patterns.get(source)?.pattern;
       if (!pattern) {
-        pattern = compilePattern(source, LIMITS.schema_nodes - this.size);
-        this.patterns.set(source, pattern);
+        pattern = compilePattern(source, STORED_LIMITS.schema_nodes - this.size);
+        this.patterns.set(source, { pattern, site });
         this.size += pattern.size;
       }
       return pattern;
     } catch (error) {
       if (!(error instanceof UnsupportedPattern)) throw error;
-      report({ path, keyword, message: error.message, limit: error.limit });
+      report({ path: site.path, keyword: site.keyword, message: error.message, limit: error.limit });
       return undefined;
     }
   }

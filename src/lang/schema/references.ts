@@ -1,37 +1,37 @@
 import { fromPointer, isJsonObject, type Json, toPointer } from "../../../schemas/json.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { STORED_LIMITS } from "../../../schemas/limits.ts";
 import { inPlace, type SchemaIssue, type SchemaNode } from "./node.ts";
 
 /** A value in the schema document, and where it lies. */
-export interface Place {
+export interface SchemaLocation {
   readonly value: Json;
   readonly path: string;
   /** Whether it is at or under a nested `$id`, where `#` no longer means the document. */
   readonly embedded: boolean;
 }
 
-/** The place one step below `parent`, which holds `value` there. */
-export function below(parent: Place, step: string | number, value: Json): Place {
+/** The location one step below `parent`, which holds `value` there. */
+export function below(parent: SchemaLocation, step: string | number, value: Json): SchemaLocation {
   // Draft-07 also uses `$id` for anchors, which start with `#` and leave the base as it is.
   const rebased = isJsonObject(value) && typeof value.$id === "string" && !value.$id.startsWith("#");
   return { value, path: parent.path + toPointer([step]), embedded: parent.embedded || rebased };
 }
 
 /** Follows a reference that is a JSON Pointer into the document: `#/$defs/a`, alone or after the document's `$id`. */
-export function resolve(root: Place, reference: string): Place | undefined {
+export function resolve(root: SchemaLocation, reference: string): SchemaLocation | undefined {
   const [base = "", fragment = "", excess] = reference.split("#", 3);
   const id = isJsonObject(root.value) ? root.value.$id : undefined;
   if (excess !== undefined || (base !== "" && base !== id && `${base}#` !== id)) return undefined;
   const pointer = percentDecode(fragment);
   if (pointer === undefined || (pointer !== "" && !pointer.startsWith("/"))) return undefined;
 
-  let place = root;
+  let location = root;
   for (const step of fromPointer(pointer)) {
-    const value = child(place.value, step);
+    const value = child(location.value, step);
     if (value === undefined) return undefined;
-    place = below(place, step, value);
+    location = below(location, step, value);
   }
-  return place;
+  return location;
 }
 
 function percentDecode(text: string): string | undefined {
@@ -55,7 +55,7 @@ export function findLoop(nodes: readonly SchemaNode[]): SchemaIssue | undefined 
   /** The length of the longest chain from `node`. If one is too long, it is infinite and `trail` holds its start. */
   function height(node: SchemaNode): number {
     let tallest = heights.get(node);
-    if (trail.length + (tallest ?? 1) > LIMITS.json_depth) return Number.POSITIVE_INFINITY;
+    if (trail.length + (tallest ?? 1) > STORED_LIMITS.json_depth) return Number.POSITIVE_INFINITY;
     if (tallest !== undefined) return tallest;
     trail.push(node);
     tallest = 1;
@@ -74,6 +74,6 @@ export function findLoop(nodes: readonly SchemaNode[]): SchemaIssue | undefined 
   const message =
     new Set(trail).size < trail.length
       ? "This reference leads back to itself without moving to an item or a property."
-      : `More than ${LIMITS.json_depth} subschemas are chained over one value.`;
+      : `More than ${STORED_LIMITS.json_depth} subschemas are chained over one value.`;
   return { path: culprit ? `${culprit.path}/$ref` : start.path, keyword: "$ref", message };
 }

@@ -1,5 +1,5 @@
 import type { Json } from "../../../schemas/json.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { LIMITS, STORED_LIMITS } from "../../../schemas/limits.ts";
 import type { Failure } from "./failure.ts";
 import type { SchemaNode } from "./node.ts";
 import type { Pattern } from "./pattern.ts";
@@ -8,7 +8,7 @@ import type { Pattern } from "./pattern.ts";
 export type Check = (value: Json, run: Run) => Failure | undefined;
 
 /** Keeps a validation within the call stack, and leaves room for eight subschemas at each level of the deepest value. */
-const MAX_NESTING = 8 * (LIMITS.json_depth + 1);
+const MAX_NESTING = 8 * (STORED_LIMITS.json_depth + 1);
 
 /** Reading a character costs much less than visiting a value. */
 const CHARACTERS_PER_STEP = 8;

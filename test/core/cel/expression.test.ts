@@ -20,11 +20,18 @@ describe("compiling", () => {
     ["type(1) == int", '"number"'],
     ['b"a"', "Bytes"],
     ["18446744073709551616", "64-bit"],
-    [`"${"a".repeat(8192)}"`, "cel_length"],
     [`${"!".repeat(8000)}true`, "nested"],
     [`1${"+1".repeat(4000)}`, "nested"],
   ])("refuses case %#, saying why", (source, words) => {
     expect(compileExpression(source)).toEqual({ ok: false, message: expect.stringContaining(words) });
+  });
+
+  it("leaves the limit on length to publication", () => {
+    const source = `"${"a".repeat(8192)}"`;
+    expect(compileExpression(source).ok).toBe(true);
+    expect(checkExpression(source, { targets: [], constants: {}, result: "any" })).toEqual([
+      { severity: "error", code: "syntax", message: expect.stringContaining("cel_length") },
+    ]);
   });
 
   it("takes a long chain of alternatives", () => {
