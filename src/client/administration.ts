@@ -24,7 +24,7 @@ import type {
 } from "../../schemas/tenants.ts";
 import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 import type { Connection, RequestOptions, Sent } from "./connection.ts";
-import { listPage, type Page } from "./pages.ts";
+import { listPage, type Page, withQuery } from "./pages.ts";
 
 export interface ExportOptions extends Pick<RequestOptions, "signal"> {
   /** A log's id. Every log, if absent. */
@@ -148,7 +148,7 @@ export class Administration {
 
   /** How many calls got each outcome over time, and the rules that decided most. */
   getSummary(span?: Span): Promise<Summary> {
-    return this.#connection.send("GET", "/v1/audit/summary", { query: { span } });
+    return this.#connection.send("GET", withQuery("/v1/audit/summary", { span }));
   }
 
   /** Lists audit events, oldest first unless told otherwise. One reaches the log a few seconds after it happens. */
@@ -178,7 +178,9 @@ export class Administration {
    * const proof = await countersign.getProof(receipt.audit);
    */
   getProof(query: ProofQuery): Promise<Proof> {
-    return this.#connection.send("GET", "/v1/audit/proof", { query, expect: ({ hashes }) => Array.isArray(hashes) });
+    return this.#connection.send("GET", withQuery("/v1/audit/proof", query), {
+      expect: ({ hashes }) => Array.isArray(hashes),
+    });
   }
 
   /** The bytes of an export: every log, or one. The timeout covers only its start. */
@@ -206,7 +208,8 @@ export class Administration {
     return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
   }
 
-  #download(path: string, raw: string, { log, signal }: ExportOptions): Promise<Response> {
-    return this.#connection.send("GET", path, { query: { log }, raw, signal, expect: () => false });
+  #download(path: string, mediaType: string, { log, signal }: ExportOptions): Promise<Response> {
+    const isRaw = ({ ok, headers }: Response) => ok && headers.get("content-type") === mediaType;
+    return this.#connection.send("GET", withQuery(path, { log }), { isRaw, signal, expect: () => false });
   }
 }

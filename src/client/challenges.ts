@@ -20,7 +20,7 @@ export function challengePath(id: string): string {
 }
 
 /** When a wait that starts now is over. */
-export function deadlineOf({ wait = Number.POSITIVE_INFINITY }: WaitOptions): number {
+export function deadlineOf({ wait = Infinity }: WaitOptions): number {
   if (!(wait >= 0)) throw new TypeError("wait must be a number of milliseconds.");
   return Date.now() + wait;
 }
@@ -41,8 +41,7 @@ export async function pollChallenge(
     const start = Date.now();
     const seconds = Math.max(0, Math.min(POLL_SECONDS, Math.floor((deadline - start) / 1000)));
     try {
-      const challenge = await connection.send<Challenge>("GET", challengePath(id), {
-        query: { wait: seconds },
+      const challenge = await connection.send<Challenge>("GET", `${challengePath(id)}?wait=${seconds}`, {
         holdMs: seconds * 1000,
         repeatable: false,
         expect: isChallenge,

@@ -3,8 +3,7 @@ import { writeJson } from "../lang/json/write.ts";
 import { sleep, unlessAborted } from "./abort.ts";
 import { isProblem } from "./answers.ts";
 import { CountersignError, Refused } from "./errors.ts";
-import { randomId } from "./ids.ts";
-import { readJson } from "./json.ts";
+import { randomId, readJson } from "./json.ts";
 
 /** Where the service is, and how patient to be with it. */
 export interface ConnectionOptions {
@@ -43,7 +42,6 @@ export type Sent<Format> = { readonly [Field in keyof Format]: Part<Format[Field
 type Part<Value> = Value extends readonly (infer Item)[] ? readonly Part<Item>[] : Sent<Value>;
 
 interface Exchange extends RequestOptions {
-  query?: Record<string, string | number | undefined> | undefined;
   headers?: Record<string, string> | undefined;
   body?: object;
   /** The body, already written. */
@@ -58,8 +56,8 @@ interface Exchange extends RequestOptions {
   holdMs?: number;
   /** Recognises the route's answer. Without it, any JSON object is taken for one. */
   expect?: (answer: JsonObject) => boolean;
-  /** A success of this media type is not JSON, and its response is given unread. */
-  raw?: string;
+  /** Recognises an answer that is not JSON, whose response is given unread. */
+  isRaw?: (response: Response) => boolean;
 }
 
 /** An outcome's report that is under way. */
@@ -137,9 +135,8 @@ export class Connection {
 
   /** Sends a request at once, and again for as long as that is safe and its answer is lost. */
   async request<Answer>(method: string, path: string, exchange: Omit<Exchange, "body">): Promise<Answer> {
-    const { query = {}, text: body, repeatable = method === "GET", keepalive, signal, traceparent } = exchange;
+    const { text: body, repeatable = method === "GET", keepalive, signal, traceparent } = exchange;
     const url = new URL(this.#base + path);
-    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const request: RequestInit & Pick<Exchange, "keepalive"> = {
       method,
       headers: {
@@ -157,8 +154,7 @@ export class Connection {
     const lastStart = Date.now() + RETRY_WINDOW_MS;
     for (let attempt = 0; ; attempt++) {
       try {
-        const [response, text] = await this.#fetch(url, request, exchange);
-        return (text === undefined ? response : readAnswer(response, text, exchange)) as Answer;
+        return (await this.#fetch(url, request, exchange)) as Answer;
       } catch (error) {
         const pauseMs = 100 * 2 ** attempt;
         if (!isLost(error)) throw error;
@@ -185,17 +181,19 @@ export class Connection {
   }
 
   /** The timeout covers the body too, since a response can stall after its headers. */
-  async #fetch(url: URL, request: RequestInit, { signal, raw, holdMs = 0 }: Exchange): Promise<[Response, string?]> {
+  async #fetch(url: URL, request: RequestInit, { signal, isRaw, expect, holdMs = 0 }: Exchange): Promise<object> {
     signal?.throwIfAborted();
     const { fetch: send = fetch, timeout = 10_000 } = this.#options;
     const controller = new AbortController();
     const abort = () => controller.abort();
     const timer = setTimeout(abort, timeout + holdMs);
     signal?.addEventListener("abort", abort);
+    let response: Response;
+    let text: string;
     try {
-      const response = await send(url.href, { ...request, signal: controller.signal });
-      if (response.ok && raw === response.headers.get("content-type")) return [response];
-      return [response, await response.text()];
+      response = await send(url.href, { ...request, signal: controller.signal });
+      if (isRaw?.(response)) return response;
+      text = await response.text();
     } catch (cause) {
       signal?.throwIfAborted();
       throw controller.signal.aborted
@@ -205,6 +203,7 @@ export class Connection {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);
     }
+    return readAnswer(response, text, expect);
   }
 }
 
@@ -213,21 +212,18 @@ function isWorker(): boolean {
   return "WebSocketPair" in globalThis;
 }
 
-function readAnswer({ ok, status, redirected }: Response, text: string, { expect }: Exchange): JsonObject {
-  const unexpected = (cause?: unknown) =>
-    new CountersignError("unexpected_response", `The answer (HTTP ${status}) is not one of Countersign's.`, {
-      status,
-      cause,
-    });
+function readAnswer({ ok, status, redirected }: Response, text: string, expect: Exchange["expect"]): JsonObject {
   let answer: unknown;
+  let cause: unknown;
   try {
     answer = readJson(text);
-  } catch (cause) {
-    throw unexpected(cause);
+  } catch (error) {
+    cause = error;
   }
   if (!ok && isProblem(answer)) throw new Refused(answer);
-  if (!ok || redirected || !isJsonObject(answer) || expect?.(answer) === false) throw unexpected();
-  return answer;
+  if (ok && !redirected && isJsonObject(answer) && expect?.(answer) !== false) return answer;
+  const message = `The answer (HTTP ${status}) is not one of Countersign's.`;
+  throw new CountersignError("unexpected_response", message, { status, cause });
 }
 
 /** Whether an error leaves it open if the service acted, and may pass by itself. */
@@ -239,9 +235,9 @@ export function isLost(error: unknown): boolean {
 }
 
 /**
- * Names one attempt to execute, if any of the calls consumes. It lives only in the request and its retries, so nobody
+ * Names one attempt to execute, if any of the calls consumes. The key is kept only in memory, so nobody
  * else can ask for the receipt.
  */
-export function newAttempt(calls: readonly { consume?: boolean | undefined }[]): Record<string, string> | undefined {
-  return calls.some(({ consume }) => consume) ? { "idempotency-key": randomId() } : undefined;
+export function newAttempt(calls: readonly { consume?: boolean | undefined }[], key = randomId()) {
+  return calls.some(({ consume }) => consume) ? { "idempotency-key": key } : undefined;
 }

@@ -16,7 +16,7 @@ import {
 } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import { argumentsText } from "./json.ts";
-import { listPage, type Page } from "./pages.ts";
+import { listPage, type Page, withQuery } from "./pages.ts";
 import type { Arguments, Report } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
@@ -161,7 +161,7 @@ export class Countersign extends Administration {
 
   /** Revokes a grant of either effect, as its maker or an admin. A relay names the person, as `approver`. */
   revoke(id: string, query: Pick<GrantFilter, "approver"> = {}): Promise<RevokedGrant> {
-    return this.#connection.send("DELETE", `/v1/grants/${encodeURIComponent(id)}`, { query });
+    return this.#connection.send("DELETE", withQuery(`/v1/grants/${encodeURIComponent(id)}`, query));
   }
 
   /** Lists a subject's grants, a session's, or all of the tenant's. */

@@ -22,9 +22,9 @@ export type ChallengeLink = NonNullable<Decision["challenge"]>;
 /** The base of every error that the client makes. Branch on `code`; `message` is for people. */
 export class CountersignError extends Error {
   override name = "CountersignError";
-  readonly code: ErrorCode;
+  declare readonly code: ErrorCode;
   /** The HTTP status, if the error is a response. */
-  readonly status: number | undefined;
+  declare readonly status: number | undefined;
 
   constructor(code: ErrorCode, message: string, options?: { status?: number; cause?: unknown }) {
     super(message, options);
@@ -37,7 +37,7 @@ export class CountersignError extends Error {
 export class Refused extends CountersignError {
   override name = "Refused";
   declare readonly code: ProblemCode;
-  readonly problem: Problem;
+  declare readonly problem: Problem;
 
   constructor(problem: Problem) {
     super(problem.code, problem.detail, { status: problem.status });
@@ -52,9 +52,9 @@ export class Refused extends CountersignError {
 export class Denied extends CountersignError {
   override name = "Denied";
   declare readonly code: ReasonCode;
-  readonly reasons: readonly DecisionReason[];
+  declare readonly reasons: readonly DecisionReason[];
   /** The service's last decision on the call: a `confirm`, if its challenge ended without a yes. */
-  readonly decision: Decision;
+  declare readonly decision: Decision;
 
   constructor(decision: Decision, reasons: readonly DecisionReason[] = decision.reasons) {
     const cause = reasons.find(({ code }) => code !== "tool_deprecated");
@@ -74,9 +74,9 @@ export class Denied extends CountersignError {
 export class ApprovalPending extends CountersignError {
   override name = "ApprovalPending";
   declare readonly code: "approval_pending";
-  readonly sessionId: string;
-  readonly callId: string;
-  readonly challenge: ChallengeLink;
+  declare readonly sessionId: string;
+  declare readonly callId: string;
+  declare readonly challenge: ChallengeLink;
 
   constructor(sessionId: string, callId: string, challenge: ChallengeLink) {
     super("approval_pending", `The call is waiting for approval at ${challenge.url}`);

@@ -3,8 +3,7 @@ import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
 import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
-import { randomId } from "./ids.ts";
-import { argumentsText } from "./json.ts";
+import { argumentsText, randomId } from "./json.ts";
 import { type Arguments, type CallOptions, type RunOptions, Session, toWire } from "./session.ts";
 
 export interface AssertOptions extends RunOptions {

@@ -8,11 +8,16 @@ import { unlessAborted } from "./abort.ts";
 import { areDecisions, isDecision } from "./answers.ts";
 import { type Connection, isLost, newAttempt, type RequestOptions } from "./connection.ts";
 import { CountersignError, Refused } from "./errors.ts";
+import { randomId } from "./json.ts";
 
 interface Waiting extends RequestOptions {
   /** The call as JSON, written when it was made. */
   text: string;
   consume: boolean | undefined;
+  /** Tells the call from the session's others. */
+  name: string;
+  /** The idempotency key of an earlier request for this call, whose answer was `confirm`. */
+  key: string | undefined;
   resolve(decision: Decision): void;
   reject(error: unknown): void;
 }
@@ -39,12 +44,20 @@ const BATCH_CALLS = 64;
 /** In UTF-16 code units. At three bytes each at most, these and a token fit in the service's 4 MiB. */
 const BATCH_LENGTH = 1_000_000;
 
+/** For how many waiting calls the idempotency key is kept. Past this, the oldest is forgotten. */
+const KEPT_KEYS = 1024;
+
 /** Denials in a batch that are errors on the single route. They leave the call as it was. */
 const OWN_PROBLEMS: readonly ReasonCode[] = ["invalid_request", "forbidden", "call_id_conflict"];
 
 export class Joiner {
   readonly #connection: Connection;
   readonly #open = new Map<string, Group>();
+  /**
+   * The idempotency keys of the calls that wait for a person. A copy of such a request can arrive after the approval and
+   * consume the call, and then only the same key gets the receipt. Two callers that shared a key would both run the tool.
+   */
+  readonly #keys = new Map<string, string>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -53,22 +66,27 @@ export class Joiner {
   /** @param token The session's, if it travels in the body. */
   decide(
     token: string | undefined,
-    call: object,
+    call: { call_id?: unknown; parent?: unknown },
     { consume, signal, traceparent }: RequestOptions & { consume?: boolean | undefined },
   ): Promise<Decision> {
     const text = writeJson(call);
     const head = token ? `"session_token":${writeJson(token)},` : "";
-    const key = head + traceparent;
-    const group = this.#open.get(key) ?? { head, traceparent, calls: [] };
+    const groupId = head + traceparent;
+    const group = this.#open.get(groupId) ?? { head, traceparent, calls: [] };
+    const name = `${call.parent} ${call.call_id}`;
     return unlessAborted(signal, (resolve, reject) => {
-      if (group.calls.push({ text, consume, signal, resolve, reject }) === 1) void this.#gather(key, group);
+      const key = consume ? this.#keys.get(name) : undefined;
+      if (key) this.#keys.delete(name);
+      if (group.calls.push({ text, consume, name, key, signal, resolve, reject }) === 1) {
+        void this.#gather(groupId, group);
+      }
     });
   }
 
-  async #gather(key: string, group: Group): Promise<void> {
-    this.#open.set(key, group);
+  async #gather(groupId: string, group: Group): Promise<void> {
+    this.#open.set(groupId, group);
     for (let turn = 0; turn < OPEN_TURNS; turn++) await undefined;
-    this.#open.delete(key);
+    this.#open.delete(groupId);
     await this.#connection.flush();
     await this.#inOrder(group, split(group.calls));
   }
@@ -86,6 +104,7 @@ export class Joiner {
   async #send(group: Group, calls: Waiting[]): Promise<void> {
     const joined = calls.length > 1;
     const texts = calls.map(({ text }) => text).join();
+    const key = calls[0]?.key ?? randomId();
 
     // The request is abandoned only with its last caller.
     const controller = new AbortController();
@@ -96,9 +115,9 @@ export class Joiner {
     let again: Waiting[] = [];
     try {
       const answer = await this.#connection.request("POST", joined ? "/v1/authorize/batch" : "/v1/authorize", {
-        // A receipt is bound to the key and to its call's place, so a retry keeps even the calls that were abandoned.
+        // Calls that share an id are told apart by their order, so a retry keeps even the calls that were abandoned.
         text: `{${group.head}${joined ? `"calls":[${texts}]}` : texts.slice(1)}`,
-        headers: newAttempt(calls),
+        headers: newAttempt(calls, key),
         repeatable: true,
         expect: (answer) => (joined ? areDecisions(answer.decisions, calls) : isDecision(answer, calls[0]?.consume)),
         onLost: () => (lost = true),
@@ -108,6 +127,7 @@ export class Joiner {
       const decisions = joined ? (answer as Decisions).decisions : [answer];
       for (const [index, call] of calls.entries()) {
         const decision = decisions[index] as Decision;
+        if (call.consume && decision.outcome === "confirm") this.#keys.set(call.name, key);
         if (joined && decision.reasons.some(({ code }) => OWN_PROBLEMS.includes(code))) again.push(call);
         else call.resolve(decision);
       }
@@ -118,6 +138,10 @@ export class Joiner {
       else for (const { reject } of calls) reject(error);
     }
     for (const { signal } of calls) signal?.removeEventListener("abort", leave);
+    for (const name of this.#keys.keys()) {
+      if (this.#keys.size <= KEPT_KEYS) break;
+      this.#keys.delete(name);
+    }
     await this.#inOrder(
       group,
       again.map((call) => [call]),
@@ -125,14 +149,14 @@ export class Joiner {
   }
 }
 
-/** Cuts calls into batches within the service's limits. One that is too long for any is left by itself. */
+/** Cuts calls into batches within the service's limits. One that is too long for any, or has its own key, goes alone. */
 function split(calls: Waiting[]): Waiting[][] {
   const batches: Waiting[][] = [];
   let length = 0;
   for (const call of calls) {
     const last = batches.at(-1);
     length += call.text.length;
-    if (last && last.length < BATCH_CALLS && length <= BATCH_LENGTH) last.push(call);
+    if (last && !last[0]?.key && !call.key && last.length < BATCH_CALLS && length <= BATCH_LENGTH) last.push(call);
     else {
       batches.push([call]);
       length = call.text.length;

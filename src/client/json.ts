@@ -1,7 +1,6 @@
 import type { Json } from "../../schemas/json.ts";
 import { fits64Bits } from "../lang/json/bounds.ts";
 import { writeJson } from "../lang/json/write.ts";
-import { randomId } from "./ids.ts";
 
 /**
  * Reads JSON that the service wrote or has accepted, to the same value as the service's parser: an integer literal
@@ -29,4 +28,9 @@ export function readJson(text: string): Json {
 /** A call's arguments as they are sent. A model's own text is left as it is. */
 export function argumentsText(args: object | string): string {
   return typeof args === "string" ? args : writeJson(args);
+}
+
+/** 128 random bits. `crypto.randomUUID` is missing from pages that are not served over HTTPS. */
+export function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(16).padStart(8, "0")).join("");
 }

@@ -6,12 +6,16 @@ export interface Page<Item> {
   cursor?: string | undefined;
 }
 
-export function listPage<Item>(
-  connection: Connection,
-  path: string,
-  query: Record<string, string | number | undefined>,
-): Promise<Page<Item>> {
-  return connection.send("GET", path, { query, expect: ({ items }) => Array.isArray(items) });
+type Query = Record<string, string | number | undefined>;
+
+export function withQuery(path: string, query: Query): string {
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) search.set(name, `${value}`);
+  return `${search}` ? `${path}?${search}` : path;
+}
+
+export function listPage<Item>(connection: Connection, path: string, query: Query): Promise<Page<Item>> {
+  return connection.send("GET", withQuery(path, query), { expect: ({ items }) => Array.isArray(items) });
 }
 
 /**

@@ -24,9 +24,9 @@ import {
   type Sent,
 } from "./connection.ts";
 import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
-import { randomId } from "./ids.ts";
+import { runOnce } from "./execution.ts";
 import { Joiner } from "./joining.ts";
-import { argumentsText, readJson } from "./json.ts";
+import { argumentsText, randomId, readJson } from "./json.ts";
 
 export interface SessionOptions extends ConnectionOptions {
   /** The session's token, from the host that opened it. */
@@ -106,7 +106,8 @@ export class Session {
 
   /**
    * Authorizes a call, waits for a person if asked to, consumes the authorization, runs the tool once and reports how
-   * it ended. No failure of any kind runs the tool. It returns while the report is under way: see `flush`.
+   * it ended. No failure of any kind runs the tool. It returns while the report is under way: see `flush`. A tool
+   * that is aborted, timed out or cut off may have acted, so its outcome stays `unknown`.
    *
    * @param execute The tool. It must use the arguments that it is handed, which are a copy of those authorized.
    * @returns What the tool returned. What the tool throws is thrown unchanged.
@@ -125,16 +126,11 @@ export class Session {
     // Taken before the first await. From here on, nothing that the caller does to `args` matters.
     const text = argumentsText(args);
     const receipt = await this.obtainReceipt(tool, text, options);
-
-    let status: OutcomeReport["status"] = "failed";
-    try {
-      options.signal?.throwIfAborted();
-      const result = await execute(readJson(text) as Approved<Args>, receipt);
-      status = "succeeded";
-      return result;
-    } finally {
-      await this.connection.report({ receipt: receipt.id, status }, options.traceparent);
-    }
+    return runOnce(() => execute(readJson(text) as Approved<Args>, receipt), {
+      signal: options.signal,
+      report: (status) =>
+        status !== "unknown" && this.connection.report({ receipt: receipt.id, status }, options.traceparent),
+    });
   }
 
   /**
@@ -158,14 +154,14 @@ export class Session {
   /** Asks for a decision and returns it, whatever its outcome. Calls made in the same tick share a request. */
   async authorize(tool: string, args: Arguments, options: AuthorizeOptions & RequestOptions = {}): Promise<Decision> {
     const call = toWire({ ...options, tool, arguments: args });
-    return this.#joiner.decide(this.#onBehalf().session_token, call, options);
+    return this.#joiner.decide(this.#tokenInBody(), call, options);
   }
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
   async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,
-      body: { ...this.#onBehalf(), calls: calls.map(toWire) },
+      body: { session_token: this.#tokenInBody(), calls: calls.map(toWire) },
       headers: newAttempt(calls),
       repeatable: true,
       expect: ({ decisions }) => areDecisions(decisions, calls),
@@ -189,7 +185,9 @@ export class Session {
    * @throws CountersignError `capability_escalation` if the scope is wider than this token's.
    */
   delegate(scope: Sent<Scope>, { ttl }: { ttl?: string } = {}): Promise<Delegation> {
-    return this.connection.send("POST", "/v1/delegations", { body: { ...this.#onBehalf(), scope, ttl } });
+    return this.connection.send("POST", "/v1/delegations", {
+      body: { session_token: this.#tokenInBody(), scope, ttl },
+    });
   }
 
   /** Ends a delegation at once, and all below it. */
@@ -238,8 +236,8 @@ export class Session {
   }
 
   /** With a host's key as the credential, the token travels in the body. */
-  #onBehalf(): { session_token?: string } {
-    return this.id === undefined ? {} : { session_token: this.#token };
+  #tokenInBody(): string | undefined {
+    return this.id && this.#token;
   }
 }
 

@@ -2,8 +2,10 @@ import type { Span } from "@opentelemetry/api";
 import { Classification } from "../../schemas/actions.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
+import type { CallOutcome } from "../../schemas/problems.ts";
 import { OutputLabel } from "../../schemas/vocabulary.ts";
 import { ApprovalPending, CountersignError } from "../client/errors.ts";
+import { runOnce } from "../client/execution.ts";
 import { argumentsText } from "../client/json.ts";
 import type { Arguments, RunOptions, Session } from "../client/session.ts";
 import { parseStored } from "../lang/json/parse.ts";
@@ -85,16 +87,19 @@ export class Dispatcher {
     const invocation = await this.#admit(request, receipt, narrowed.capabilities, span);
 
     // 3. Run the tool.
-    const run = async () => {
-      invocation.signal.throwIfAborted();
-      return tool.run(parseStored(text) as Arguments, invocation.contextWith(this.#nestedIn(invocation, options)));
-    };
-    const [result] = await Promise.allSettled([run()]);
+    const run = async () =>
+      tool.run(parseStored(text) as Arguments, invocation.contextWith(this.#nestedIn(invocation, options)));
+    let ended: CallOutcome = "unknown";
+    const [result] = await Promise.allSettled([
+      runOnce(run, { signal: invocation.signal, report: (outcome) => (ended = outcome) }),
+    ]);
     await invocation.end();
 
     // 4. Report, and let the result out only as far as it may go.
+    const status = result.status === "rejected" && invocation.cutShort ? "unknown" : ended;
+    if (parent && status === "unknown") parent.cutShort = true;
     const [labelled] = await Promise.allSettled([this.#label(invocation)]);
-    await this.#report(invocation, result);
+    await this.#report(invocation, status, result.status === "rejected" ? codeOf(result.reason) : undefined);
     const { classification } = invocation.exposure;
     if (exceeds(classification, maxClassification))
       throw withheld(`it is ${classification}, above ${maxClassification}`);
@@ -195,19 +200,13 @@ export class Dispatcher {
   }
 
   /** The effects have happened by now. If the report is lost, the service keeps the outcome as unknown. */
-  async #report(
-    { call, exposure: { classification } }: Invocation,
-    result: PromiseSettledResult<unknown>,
-  ): Promise<void> {
+  async #report({ call, exposure }: Invocation, status: CallOutcome, error: string | undefined): Promise<void> {
     const { receipt, trail, span } = call;
-    const status = result.status === "fulfilled" ? "succeeded" : "failed";
+    const { classification } = exposure;
     const actions = trail.records.length > 0 ? trail.records : undefined;
     span.setAttribute("countersign.classification", classification);
-    trail.note("tool.outcome", {
-      outcome: status,
-      classification,
-      error: "reason" in result ? codeOf(result.reason) : undefined,
-    });
+    trail.note("tool.outcome", { outcome: status, classification, error });
+    if (status === "unknown") return;
     await this.#session
       .reportOutcome({ receipt: receipt.id, status, actions, classification }, { traceparent: traceparentOf(span) })
       .catch((error) => trail.note("outcome.lost", { error: codeOf(error) }));

@@ -1,5 +1,6 @@
 import type { Tracer } from "@opentelemetry/api";
 import type { ToolDeclaration } from "../../schemas/configuration.ts";
+import { unlessAborted } from "../client/abort.ts";
 import type { Session } from "../client/session.ts";
 import { Dispatcher, type InvokeOptions } from "./dispatcher.ts";
 import type { MountedDomain } from "./domain.ts";
@@ -84,15 +85,9 @@ export class ToolHost {
   readonly invoke: Invoke<InvokeOptions> = (tool, args, options = {}) => {
     const { maxClassification = this.#maxClassification, signal } = options;
     const outcome = this.#dispatcher.invoke(tool, args, { ...options, maxClassification }, undefined);
-    return signal ? untilAborted(outcome, signal) : outcome;
+    if (!signal) return outcome;
+    // Frees the caller of a tool that ignores its signal. The outcome is still reported when that tool ends.
+    outcome.catch(() => {});
+    return unlessAborted(signal, (resolve, reject) => outcome.then(resolve, reject));
   };
-}
-
-/** Frees the caller of a tool that ignores its signal. The outcome is still reported when that tool ends. */
-function untilAborted<T>(pending: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abandon = () => reject(signal.reason);
-    signal.addEventListener("abort", abandon);
-    pending.then(resolve, reject).finally(() => signal.removeEventListener("abort", abandon));
-  });
 }

@@ -3,13 +3,14 @@ import type { Classification } from "../../schemas/actions.ts";
 import type { Receipt, ReceiptScope } from "../../schemas/calls.ts";
 import type { Workspace } from "../../schemas/resources.ts";
 import { CountersignError } from "../client/errors.ts";
+import { isCutShort } from "../client/execution.ts";
 import { type Action, type Granted, settled, withGrant } from "./action.ts";
 import { type Exposure, exceeds, joined } from "./classification.ts";
 import type { Domain, Mediator, MountedDomain } from "./domain.ts";
 import { capabilityEnvelope, classificationLimit, sessionScope } from "./envelope.ts";
 import { ActionDenied } from "./errors.ts";
 import { files } from "./files/facade.ts";
-import { network } from "./network/facade.ts";
+import { isUnanswered, network } from "./network/facade.ts";
 import { decide } from "./pipeline.ts";
 import type { Policy, PolicyContext } from "./policy.ts";
 import { sessions } from "./sessions/facade.ts";
@@ -45,6 +46,8 @@ export class Invocation {
   readonly call: Admitted;
   /** Aborted when the caller gives up, and when the tool has returned. */
   readonly signal: AbortSignal;
+  /** An action or a nested call of it was cut short, and may have had its effect. The call cannot then be said to have failed. */
+  cutShort = false;
   readonly #runtime: Runtime;
   readonly #policies: readonly Policy[];
   readonly #ending = new AbortController();
@@ -139,6 +142,7 @@ export class Invocation {
         ended("succeeded");
         return result;
       } catch (error) {
+        this.cutShort ||= this.signal.aborted || isCutShort(error) || isUnanswered(error);
         ended("failed", error);
         throw error;
       }

@@ -57,7 +57,7 @@ export async function prepareCalls(
     assessments[index] = assessment;
     const { proposal, request, result } = assessment;
     const { call_id, tool, cwd, parent, consume = false } = call;
-    const attempt = attemptOf(caller, idempotencyKey, index);
+    const attempt = attemptOf(caller, idempotencyKey, calls, index);
     const resources = request?.resources.length ? logResources(request.resources) : undefined;
     if (request && resources && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
     if (resourcesBytes > LIMITS.batch_resources_bytes) {

@@ -33,7 +33,7 @@ it("is built from nothing of the server, and from no library", async () => {
     write: false,
     metafile: true,
   });
-  const foreign = Object.keys(metafile.inputs).filter((file) => !/^src\/(client|core\/json)\//.test(file));
+  const foreign = Object.keys(metafile.inputs).filter((file) => !/^src\/(client|lang\/json)\//.test(file));
   expect(foreign.sort()).toEqual(["schemas/json.ts", "schemas/media-types.ts"]);
 });
 

@@ -63,6 +63,7 @@ for await (const line of createInterface(process.stdin)) {
   if (line.includes("tools/call")) lines.push(line);
   if (method === "tools/list") for (const _ of "twice") reply({ tools: ${JSON.stringify([...RAW_TOOLS, tool("x\x1b[2J")])} });
   else if (method === "tasks/result") reply({ isError: true });
+  else if (params?.arguments?.id === 408) console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32001, message: "Request timed out" } }));
   else if (params?.task) reply({ task: { taskId: "t1", status: "working" } });
   else if (params?.name === "ask" && !params.requestState) reply({ resultType: "input_required", requestState: "mine" });
   else reply({ lines, pid: process.pid, secrets: Object.keys(process.env).filter((name) => name.startsWith("COUNTERSIGN")) });

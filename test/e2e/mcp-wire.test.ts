@@ -76,6 +76,21 @@ test("only an authorized call reaches the server, exactly, and nothing is left o
   );
 });
 
+test("a call that the server timed out, and a task that was cancelled, have no outcome", async () => {
+  const { admin, env, outcomes } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const { request } = startProxy(env);
+
+  expect(await request("tools/call", { name: "ask", arguments: { id: 408 } })).toHaveProperty("error.code", -32001);
+  await request("tools/call", { name: "ask", task: {} });
+  await request("tasks/cancel", { taskId: "t1" });
+  expect(await request("tasks/result", { taskId: "t1" })).toHaveProperty("result.isError", true);
+
+  await request("tools/call", { name: "echo" });
+  await eventually(async () => expect(await outcomes()).toContain("t.echo succeeded"));
+  expect(await outcomes()).toEqual(["t.echo succeeded"]);
+});
+
 test("an outage is a tool error, and the server does not outlive a proxy that is killed", async () => {
   const broken = createServer(({ socket }) => socket.destroy()).listen(0, "127.0.0.1");
   onTestFinished(() => void broken.close());

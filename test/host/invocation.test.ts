@@ -130,11 +130,13 @@ describe("a call's context", () => {
   });
 
   test("does nothing once the caller has given up", async () => {
-    const { run, outcomes } = await newHost();
+    const events = [];
+    const { run, fs } = await newHost({ log: { write: (record) => events.push(record) } });
     const stop = new AbortController();
     const work = ({ fs }) => stop.abort("enough") ?? fs.writeText("a", "");
     expect(await failureOf(run(work, { signal: stop.signal }))).toBe("enough");
-    await expect.poll(outcomes).toMatchObject([{ status: "failed" }]);
+    await expect.poll(() => events.at(-1)).toMatchObject({ event: "tool.outcome", outcome: "unknown" });
+    expect(fs.entries.size).toBe(1);
   });
 
   test("frees a caller who gives up on a tool that never ends", async () => {

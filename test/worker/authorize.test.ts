@@ -272,6 +272,23 @@ describe("a batch", () => {
     }
   });
 
+  test("gives a call with an id its lost receipt again, alone or at another index", async () => {
+    const session = await (await newTenant()).open();
+    const [a, b] = ["a", "b"].map((call_id) => transfer(1, { call_id, consume: true }));
+    const key = { "Idempotency-Key": "k" };
+    const [first, second] = await session.batch([a, b], key);
+    expect((await session.authorize(b, key)).receipt).toEqual(second.receipt);
+    expect((await session.batch([b, a], key)).map(({ receipt }) => receipt)).toEqual([second.receipt, first.receipt]);
+  });
+
+  test("consumes each of two equal calls that have no id, once", async () => {
+    const session = await (await newTenant()).open();
+    const calls = Array(2).fill(transfer(1, { consume: true }));
+    const send = async () => (await session.batch(calls, { "Idempotency-Key": "k" })).map(({ receipt }) => receipt.id);
+    const receipts = await send();
+    expect([new Set(receipts).size, await send()]).toEqual([2, receipts]);
+  });
+
   test("lets each call see the influence of those before it", async () => {
     const tools = [tool("payments.inbox", {}, { output: ["untrusted"] })];
     const rules = [{ id: "steered", effect: "deny", tools: ["payments.transfer"], when: { influence: ["untrusted"] } }];

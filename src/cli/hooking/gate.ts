@@ -84,7 +84,7 @@ export function report({ conversation, callId, status }: Outcome, { data }: Hook
     data,
     async (countersign, url, key) => {
       const receipt = new Notebook(url, key, conversation).takeReceipt(callId);
-      if (receipt) await countersign.reportOutcome({ receipt, status });
+      if (receipt && status !== "unknown") await countersign.reportOutcome({ receipt, status });
     },
     CONNECTION,
   );

@@ -1,6 +1,6 @@
 /** What Claude Code sends a hook. The format is not ours, so fields and events that are not named here are ignored. */
-import type { OutcomeReport } from "../../../schemas/calls.ts";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
+import type { CallOutcome } from "../../../schemas/problems.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { Failure } from "../command.ts";
 import { readUpTo } from "./transport.ts";
@@ -25,7 +25,7 @@ export interface Proposal extends ToolUse {
 /** A `PostToolUse` or `PostToolUseFailure` event. */
 export interface Outcome extends ToolUse {
   readonly kind: "outcome";
-  readonly status: OutcomeReport["status"];
+  readonly status: CallOutcome;
 }
 
 /** Reads an event. One that is not about a tool's use, or does not say which use has ended, gives nothing. */
@@ -40,7 +40,14 @@ export async function readEvent(input: AsyncIterable<Buffer>): Promise<Proposal 
 
   const { session_id: conversation, tool_use_id: callId } = event;
   if (typeof conversation !== "string" || typeof callId !== "string") return undefined;
-  return { kind: "outcome", conversation, callId, status: name === "PostToolUse" ? "succeeded" : "failed" };
+  return { kind: "outcome", conversation, callId, status: outcomeOf(event) };
+}
+
+/** A tool that was cut short may have acted. A timeout has no field, and shows only in the error's text. */
+function outcomeOf({ hook_event_name: name, tool_response: response, is_interrupt, error }: JsonObject): CallOutcome {
+  if (name === "PostToolUse") return isJsonObject(response) && response.interrupted === true ? "unknown" : "succeeded";
+  const isCutShort = typeof error === "string" && /timed? ?out|interrupted|aborted|cancell?ed|ECONNRESET/i.test(error);
+  return is_interrupt === true || isCutShort ? "unknown" : "failed";
 }
 
 function readProposal(bytes: Buffer): Proposal {

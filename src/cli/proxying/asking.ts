@@ -1,8 +1,8 @@
 /** Shows a person the way to a challenge. Whatever the client answers, only the service knows of an approval. */
 import { inputRequired } from "@modelcontextprotocol/server";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { randomId } from "../../client/ids.ts";
 import type { ChallengeLink } from "../../client/index.ts";
+import { randomId } from "../../client/json.ts";
 import { type Answer, capabilitiesOf, fieldsOf, isCurrent, type Request } from "./messages.ts";
 import type { Peer } from "./peer.ts";
 

@@ -6,8 +6,8 @@ import {
 import * as v from "valibot";
 import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { randomId } from "../../client/ids.ts";
 import type { Countersign, ToolDefinition } from "../../client/index.ts";
+import { randomId } from "../../client/json.ts";
 import { canonicalJson, writeJson } from "../../lang/json/write.ts";
 import { failedWith } from "../command.ts";
 import { MAX_PAGES } from "../importing/server.ts";

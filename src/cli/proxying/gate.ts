@@ -3,6 +3,7 @@ import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { denialBy } from "../../client/challenges.ts";
 import type { ChallengeLink, Countersign, DecisionReason, HostSession } from "../../client/index.ts";
+import { randomId } from "../../client/json.ts";
 import { digestJson } from "../../core/digest.ts";
 import { printError } from "../terminal.ts";
 import { askByRoundTrip, askWhile, wasDeclined } from "./asking.ts";
@@ -27,15 +28,22 @@ interface Parts {
 }
 
 interface Confirmation {
+  readonly kind: "confirm";
   readonly link: ChallengeLink;
   readonly session: HostSession;
 }
 
-/** Decides each `tools/call`. Throughout, a string is why the call does not run, in words for the model. */
+/** A call either goes to the server, or is answered by the proxy. */
+type Admission =
+  { readonly kind: "send"; readonly permit: Permit } | { readonly kind: "answer"; readonly answer: Answer };
+
+/** Decides each `tools/call`. */
 export class Gate {
   readonly #parts: Parts;
   readonly #running: RunningCalls;
   readonly #closed = new AbortController();
+  /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
+  readonly #waiting: { digest: string; callId: string }[] = [];
   /** What a legacy client said that it can do. */
   #handshake: JsonObject = {};
 
@@ -46,19 +54,18 @@ export class Gate {
 
   async call(call: Request, cancelled: AbortSignal): Promise<Answer> {
     const signal = AbortSignal.any([cancelled, this.#closed.signal]);
-    const verdict = await this.#admit(call, signal).catch((error: unknown) => {
+    const admission = await this.#admit(call, signal).catch((error: unknown) => {
       cancelled.throwIfAborted();
       printError(`A call could not be decided. ${reasonOf(error)}`);
-      return `The call could not be authorized, and did not run. ${reasonOf(error)}`;
+      return refuse(call, `The call could not be authorized, and did not run. ${reasonOf(error)}`);
     });
-    if (typeof verdict === "string") return toolError(call, verdict);
-    return "receipt" in verdict ? this.#running.send(call, verdict, cancelled) : verdict;
+    return admission.kind === "send" ? this.#running.send(call, admission.permit, cancelled) : admission.answer;
   }
 
-  /** Learns from a request that was passed through. */
-  async observe(request: Request, answer: Answer): Promise<void> {
+  /** Passes through a request that is not a call, and learns from it. */
+  forward(request: Request, signal: AbortSignal): Promise<Answer> {
     if (request.method === "initialize") this.#handshake = fieldsOf(request.params?.capabilities);
-    await this.#running.observe(request, answer);
+    return this.#running.forward(request, signal);
   }
 
   /** Gives up on the calls that have not been sent. */
@@ -67,50 +74,56 @@ export class Gate {
   }
 
   /** An approval only earns a fresh decision: the tool, or where a path leads, may have changed during the wait. */
-  async #admit(call: Request, signal: AbortSignal): Promise<Permit | Answer | string> {
+  async #admit(call: Request, signal: AbortSignal): Promise<Admission> {
     const deadline = Date.now() + (wasDeclined(call) ? 0 : this.#parts.waitMs);
     for (;;) {
-      const verdict = await within(PROXY_LIMITS.decision_ms, (limit) => this.#decide(call, limit), signal);
-      if (typeof verdict === "string" || "receipt" in verdict) return verdict;
-      const unmet = askByRoundTrip(call, verdict.link) ?? (await this.#wait(call, verdict, deadline, signal));
-      if (unmet) return unmet;
+      const step = await within(PROXY_LIMITS.decision_ms, (limit) => this.#decide(call, limit), signal);
+      if (step.kind !== "confirm") return step;
+      const answer = askByRoundTrip(call, step.link) ?? (await this.#wait(call, step, deadline, signal));
+      if (answer) return { kind: "answer", answer };
     }
   }
 
   /**
-   * Each attempt has a call id of its own, so no two share a receipt. A challenge belongs to the tool and arguments,
-   * which is how an identical retry finds its approval.
+   * A challenge belongs to the tool and arguments, which is how an identical retry finds its approval. That retry also
+   * takes over the waiting call's id, in case a late copy of its request has consumed it. No two calls share an id.
    */
-  async #decide(call: Request, signal: AbortSignal): Promise<Permit | Confirmation | string> {
+  async #decide(call: Request, signal: AbortSignal): Promise<Admission | Confirmation> {
     const { catalog, workspace, data } = this.#parts;
     const proposed = call.params?.arguments ?? {};
-    if (!isJsonObject(proposed)) return "The arguments must be a JSON object.";
+    if (!isJsonObject(proposed)) return refuse(call, "The arguments must be a JSON object.");
     const tool = await catalog.find(call, signal);
-    if (typeof tool === "string") return `Countersign does not offer this tool: ${tool}.`;
+    if (typeof tool === "string") return refuse(call, `Countersign does not offer this tool: ${tool}.`);
 
     // The server runs here, so this is where the paths in a shell line start.
     const cwd = process.cwd();
     const args = await withRealPaths(tool, proposed, { workspace, cwd }, data);
-    if (typeof args === "string") return args;
+    if (typeof args === "string") return refuse(call, args);
     const digest = digestJson([tool.digest, args]);
     const resumed = this.#running.resume(call, digest);
-    if (resumed) return resumed;
+    if (resumed) return { kind: "send", permit: resumed };
 
-    const options = { version: tool.version, cwd, consume: true, signal };
+    const index = this.#waiting.findIndex((waiting) => waiting.digest === digest);
+    const callId = (index >= 0 && this.#waiting.splice(index, 1)[0]?.callId) || randomId();
+    const options = { callId, version: tool.version, cwd, consume: true, signal };
     const { decision, session } = await this.#parts.session.authorize(tool.name, args, options);
     const { outcome, receipt, challenge: link, reasons } = decision;
     if (outcome === "allow" && receipt) {
-      return { receipt: receipt.id, digest, arguments: args, until: Date.now() + PROXY_LIMITS.rounds_ms };
+      const until = Date.now() + PROXY_LIMITS.rounds_ms;
+      return { kind: "send", permit: { receipt: receipt.id, digest, arguments: args, until } };
     }
+    // A late copy consumed the waiting call too long ago for its receipt to be repeated. The tool has not run.
+    if (index >= 0 && reasons[0]?.code === "already_consumed") return this.#decide(call, signal);
     if (outcome !== "confirm" || !link) {
       printError(`${tool.name}: ${denial(reasons)}`);
-      return denial(reasons);
+      return refuse(call, denial(reasons));
     }
+    if (this.#waiting.push({ digest, callId }) > PROXY_LIMITS.open_requests) this.#waiting.shift();
     printError(`${tool.name} is waiting for approval at ${link.url}`);
-    return { link, session };
+    return { kind: "confirm", link, session };
   }
 
-  /** Says why the call cannot go on, or nothing once its challenge was approved. */
+  /** Gives the answer that says why the call cannot go on, or nothing once its challenge was approved. */
   async #wait(call: Request, { link, session }: Confirmation, deadline: number, signal: AbortSignal) {
     const wait = deadline - Date.now();
     const poll = (declined: AbortSignal) =>
@@ -125,11 +138,16 @@ export class Gate {
       (await askWhile(this.#parts.client, { call, handshake: this.#handshake, link }, poll).catch(() => undefined));
     signal.throwIfAborted();
     if (!challenge || challenge.status === "pending") {
-      return `The call has not run: it needs a person's approval at ${link.url} . Once they have approved it, repeat it with the same arguments.`;
+      const text = `The call has not run: it needs a person's approval at ${link.url} . Once they have approved it, repeat it with the same arguments.`;
+      return toolError(call, text);
     }
     const reason = denialBy(challenge);
-    return reason && denial([reason]);
+    return reason && toolError(call, denial([reason]));
   }
+}
+
+function refuse(call: Request, why: string): Admission {
+  return { kind: "answer", answer: toolError(call, why) };
 }
 
 function denial(reasons: readonly DecisionReason[]): string {

@@ -1,8 +1,10 @@
+import { unlessAborted } from "../../client/abort.ts";
+
 /** Every size and wait of the proxy. docs/mcp.md lists them. */
 export const PROXY_LIMITS = {
   message_bytes: 32 * 1024 * 1024,
   log_line_bytes: 16 * 1024,
-  /** Of each: the client's unanswered requests, calls that wait for input, and tasks. */
+  /** Of each: the client's unanswered requests, calls that wait for a person or for input, and tasks. */
   open_requests: 1024,
   /** For all that one decision needs: the registry, the server's list, a session and the answer. */
   decision_ms: 10_000,
@@ -28,10 +30,7 @@ export async function within<Result>(
   const timer = setTimeout(() => limit.abort(new Error(`There was no answer in ${ms / 1000} s.`)), ms);
   outer?.addEventListener("abort", abandon);
   try {
-    return await new Promise((resolve, reject) => {
-      limit.signal.addEventListener("abort", () => reject(limit.signal.reason));
-      work(limit.signal).then(resolve, reject);
-    });
+    return await unlessAborted(limit.signal, (resolve, reject) => work(limit.signal).then(resolve, reject));
   } finally {
     clearTimeout(timer);
     outer?.removeEventListener("abort", abandon);

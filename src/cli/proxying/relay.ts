@@ -102,10 +102,9 @@ export class Relay {
   }
 
   async #answer(request: Request, signal: AbortSignal): Promise<Answer> {
-    const { server, catalog, gate } = this.#parts;
+    const { catalog, gate } = this.#parts;
     if (request.method === "tools/call") return gate.call(request, signal);
-    const answer = await server.request(request, signal);
-    await gate.observe(request, answer);
+    const answer = await gate.forward(request, signal);
     if (request.method !== "tools/list" || "error" in answer) return answer;
     return { result: await within(PROXY_LIMITS.decision_ms, () => catalog.screen(answer.result), signal) };
   }

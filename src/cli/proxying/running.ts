@@ -1,10 +1,15 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
-import { randomId } from "../../client/ids.ts";
-import type { Countersign, OutcomeReport } from "../../client/index.ts";
+import type { CallOutcome } from "../../../schemas/problems.ts";
+import { runOnce } from "../../client/execution.ts";
+import type { Countersign } from "../../client/index.ts";
+import { randomId } from "../../client/json.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
 import { type Answer, fieldsOf, type Request, reasonOf } from "./messages.ts";
 import { Peer } from "./peer.ts";
+
+/** The codes by which a server says that its own work was cut off, timed out or cancelled. */
+const CUT_SHORT: readonly unknown[] = [-32000, -32001, -32800];
 
 /** The right to send one call to the server. */
 export interface Permit {
@@ -24,8 +29,8 @@ export class RunningCalls {
   readonly #server: Peer;
   /** By the `requestState` that the client was given in place of the server's. */
   readonly #paused = new Map<Json | undefined, Permit>();
-  /** Receipts, by the id of the task that their call became. */
-  readonly #tasks = new Map<Json | undefined, string>();
+  /** By the id of the task that a call became. */
+  readonly #tasks = new Map<Json | undefined, { receipt: string; cancelled?: boolean }>();
 
   constructor(countersign: Countersign, server: Peer) {
     this.#countersign = countersign;
@@ -44,7 +49,13 @@ export class RunningCalls {
   async send(call: Request, permit: Permit, signal: AbortSignal): Promise<Answer> {
     const { name, task, _meta } = call.params ?? {};
     const params = { name, arguments: permit.arguments, task, _meta, ...permit.round } as JsonObject;
-    const answer = await this.#server.request({ ...call, params }, signal);
+    // An earlier round may have acted, so a later one that is never sent has not failed.
+    if (permit.round) signal.throwIfAborted();
+    const answer = await runOnce(() => this.#server.request({ ...call, params }, signal), {
+      signal,
+      outcomeOf: (answer) => (taskOf(call, answer) === undefined ? outcomeOf(answer) : "unknown"),
+      report: (outcome) => this.#report(permit.receipt, outcome),
+    });
     const result = "result" in answer ? answer.result : {};
 
     if (result.resultType === "input_required") {
@@ -52,39 +63,53 @@ export class RunningCalls {
       remember(this.#paused, requestState, { ...permit, round: { requestState: result.requestState } });
       return { result: { ...result, requestState } };
     }
-    const { taskId } = result.resultType === "task" ? result : fieldsOf(task && result.task);
-    if (typeof taskId === "string") remember(this.#tasks, taskId, permit.receipt);
-    else if (!Peer.isLost(answer)) await this.#report(permit.receipt, statusOf(answer));
+    const taskId = taskOf(call, answer);
+    if (taskId !== undefined) remember(this.#tasks, taskId, { receipt: permit.receipt });
     return answer;
   }
 
-  /** Reports a task's outcome, if the answer to some other request has told the client of it. */
-  async observe({ method, params }: Request, answer: Answer): Promise<void> {
-    const receipt = this.#tasks.get(params?.taskId);
-    const status = receipt && "result" in answer && taskStatus(method, answer.result);
-    if (!status) return;
-    this.#tasks.delete(params?.taskId);
-    await this.#report(receipt, status);
+  /** Passes any other request on, and reports a task's outcome if the answer tells the client of it. */
+  async forward(request: Request, signal: AbortSignal): Promise<Answer> {
+    const { method, params: { taskId } = {} } = request;
+    const task = this.#tasks.get(taskId);
+    if (task && method === "tasks/cancel") task.cancelled = true;
+    const answer = await this.#server.request(request, signal);
+    const outcome = "result" in answer && taskOutcome(method, answer.result);
+    if (task && outcome && this.#tasks.delete(taskId)) {
+      await this.#report(task.receipt, task.cancelled && outcome === "failed" ? "unknown" : outcome);
+    }
+    return answer;
   }
 
   /** Awaited before the client hears, so that its next call finds a counter of successes moved. */
-  async #report(receipt: string, status: OutcomeReport["status"]): Promise<void> {
+  async #report(receipt: string, status: CallOutcome): Promise<void> {
+    if (status === "unknown") return;
     await within(PROXY_LIMITS.report_ms, () => this.#countersign.reportOutcome({ receipt, status })).catch(
       (error: unknown) => printError(`The outcome of ${receipt} was not recorded. ${reasonOf(error)}`),
     );
   }
 }
 
-function statusOf(answer: Answer): OutcomeReport["status"] {
-  return "error" in answer || answer.result.isError === true ? "failed" : "succeeded";
+function outcomeOf(answer: Answer): CallOutcome {
+  if ("error" in answer) return Peer.isLost(answer) || CUT_SHORT.includes(answer.error.code) ? "unknown" : "failed";
+  if (answer.result.resultType === "input_required") return "unknown";
+  return answer.result.isError === true ? "failed" : "succeeded";
+}
+
+/** The id of the task that a call has become, if it has. */
+function taskOf({ params }: Request, answer: Answer): string | undefined {
+  const result = "result" in answer ? answer.result : {};
+  const { taskId } = result.resultType === "task" ? result : fieldsOf(params?.task && result.task);
+  return typeof taskId === "string" ? taskId : undefined;
 }
 
 /** The legacy revision has a method for a task's result, and the current one puts it in the task. */
-function taskStatus(method: string, result: JsonObject): OutcomeReport["status"] | undefined {
-  if (method === "tasks/result") return statusOf({ result });
+function taskOutcome(method: string, task: JsonObject): CallOutcome | undefined {
+  if (method === "tasks/result") return outcomeOf({ result: task });
   if (method !== "tasks/get") return undefined;
-  if (result.status === "failed") return "failed";
-  return result.status === "completed" && result.result ? statusOf({ result: fieldsOf(result.result) }) : undefined;
+  if (task.status === "cancelled") return "unknown";
+  if (task.status === "failed") return outcomeOf({ error: fieldsOf(task.error) });
+  return task.status === "completed" && task.result ? outcomeOf({ result: fieldsOf(task.result) }) : undefined;
 }
 
 /** Past the limit the oldest is forgotten, and its outcome stays unknown. */

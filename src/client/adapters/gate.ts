@@ -2,11 +2,11 @@
  * A framework's call meets the gate twice. `ask` comes first, and only chooses whether the run pauses: a framework may
  * skip it, repeat it or overrule it. `consume` is inside the tool, and alone lets it run.
  */
-import type { OutcomeReport } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { digestJson } from "../../core/digest.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { type ChallengeLink, CountersignError } from "../errors.ts";
+import { type Execution, runOnce, streamOnce } from "../execution.ts";
 import type { HostSession } from "../host-session.ts";
 import type { CallOptions, Session } from "../session.ts";
 
@@ -48,10 +48,9 @@ export interface Attempt<Input> {
 /** Leave to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
 export interface Permit<Input> {
   run<Result>(execute: (input: Input) => Result | PromiseLike<Result>): Promise<Result>;
-  /** @param isFailure For a framework whose tools may fail by what they return. */
   stream<Part, Result>(
     execute: (input: Input) => AsyncIterable<Part, Result>,
-    isFailure?: (result: Result) => boolean,
+    outcomeOf?: Execution<Result>["outcomeOf"],
   ): AsyncGenerator<Part, Result>;
 }
 
@@ -99,41 +98,15 @@ export class Gate {
       .catch(asValue);
     if (receipt instanceof CountersignError) return this.#refuse(attempt, receipt);
 
-    // `failed` gives budget back, and a tool that was abandoned may still act. Unreported, its outcome stays unknown.
-    let status: OutcomeReport["status"] | undefined = "failed";
-    const report = () => status && this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue);
-    const { signal } = attempt;
-    const begin = () => {
-      signal?.throwIfAborted();
-      status = undefined;
+    const execution: Execution<unknown> = {
+      signal: attempt.signal,
+      report: (status) =>
+        status !== "unknown" && this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
     };
     return {
-      async run(execute) {
-        try {
-          begin();
-          const result = await execute(input);
-          status = "succeeded";
-          return result;
-        } catch (error) {
-          if (!signal?.aborted) status = "failed";
-          throw error;
-        } finally {
-          await report();
-        }
-      },
-      async *stream(execute, isFailure) {
-        try {
-          begin();
-          const result = yield* execute(input);
-          status = isFailure?.(result) ? "failed" : "succeeded";
-          return result;
-        } catch (error) {
-          if (!signal?.aborted) status = "failed";
-          throw error;
-        } finally {
-          await report();
-        }
-      },
+      run: <Result>(execute: (input: Input) => Result | PromiseLike<Result>) =>
+        runOnce<Result>(() => execute(input), execution),
+      stream: (execute, outcomeOf) => streamOnce(() => execute(input), { ...execution, outcomeOf }),
     };
   }
 

@@ -89,7 +89,8 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
             const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
             return isAsyncGenerator(result) ? yield* result : result;
           },
-          (result) => isError(hasArtifact(tool) && Array.isArray(result) ? result[0] : result),
+          (result) =>
+            isError(hasArtifact(tool) && Array.isArray(result) ? result[0] : result) ? "failed" : "succeeded",
         );
       };
       return canPause && sharesNode(config) ? keeping(attempt, act, manager) : act();

@@ -160,3 +160,9 @@ function explain(cause: unknown, signal: AbortSignal): never {
     ? cause
     : new ExecutionFailed("unreachable", "The request failed.", { cause });
 }
+
+/** Whether a request ended without its whole answer, so that the server may have acted on it. */
+export function isUnanswered(error: unknown): boolean {
+  if (error instanceof LimitExceeded) return ["fetch_seconds", "response_bytes"].includes(error.limit.name);
+  return error instanceof ExecutionFailed && error.reason === "unreachable";
+}

@@ -1,5 +1,5 @@
-import type { IdempotencyKey } from "../../../schemas/calls.ts";
-import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import type { Call, IdempotencyKey } from "../../../schemas/calls.ts";
+import { isRefusal, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { coversName } from "../../core/authority/names.ts";
 import { shortDigest } from "../../core/digest.ts";
@@ -21,9 +21,20 @@ export function checkExecutes(caller: Caller, tool: string): Refusal | undefined
 }
 
 /**
- * Names one execution attempt. It is bound to the credential, so nobody else can use the key, and to the call's place
- * in its batch, so that naming one call twice there does not yield its receipt twice.
+ * Names one execution attempt. It is bound to the credential, so nobody else can use the key. A call with an id has the
+ * same attempt alone and in any batch, but each repeat of it within a batch has another, so that the receipt is not given
+ * twice. A call with no id is known only by its index.
  */
-export function attemptOf({ credential }: Caller, key: IdempotencyKey | undefined, index = 0): string | undefined {
-  return key && shortDigest(`${credential.id}/${index}/${key}`);
+export function attemptOf(
+  { credential }: Caller,
+  key: IdempotencyKey | undefined,
+  calls: readonly (Call | Refusal)[] = [],
+  index = 0,
+): string | undefined {
+  const call = calls[index];
+  const { call_id, parent } = call && !isRefusal(call) ? call : {};
+  const isRepeat = (other: Call | Refusal) =>
+    call_id === undefined ||
+    (!isRefusal(other) && other.consume && other.call_id === call_id && other.parent === parent);
+  return key && shortDigest(`${credential.id}/${calls.slice(0, index).filter(isRepeat).length}/${key}`);
 }

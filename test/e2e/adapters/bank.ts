@@ -22,7 +22,7 @@ export const transfer = (amount, id = `call_${amount}`, more = {}) => ({ id, arg
  */
 export async function newBank(
   framework,
-  { rules = [], policy = {}, terms = {}, execute = () => "sent", ...spec } = {},
+  { rules = [], policy = {}, terms = {}, execute = () => "sent", connection = {}, ...spec } = {},
 ) {
   const { admin, hostKey: key, overseer: approver, answer: respond } = await emptyTenant();
 
@@ -48,7 +48,7 @@ export async function newBank(
   const guarded = framework.guard({ tool }, { tool: { ...TERMS, ...terms } });
   await admin.publish({ tools: await guarded.definitions(), policy: { rules: [...RULES, ...rules], ...policy } });
   // The built client, whose errors are the ones that the built adapters know.
-  const host = new Countersign({ url, key, fetch: watching, retries: 0 });
+  const host = new Countersign({ url, key, fetch: watching, retries: 0, ...connection });
   const session = await host.openSession({ subject: { id: "ada" }, intent: EVERYTHING });
   const tools = ({ session: acting = session, ...options } = {}) =>
     guarded.tools(acting, {
