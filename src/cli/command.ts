@@ -64,6 +64,23 @@ export function readArgs<const Options extends ParseArgsConfig["options"]>(
   }
 }
 
+/**
+ * Runs the action that a command's first operand names. Each action reads the arguments again, with its own options.
+ *
+ * @param name The operand. Without one the action is `list`, if the command has that.
+ */
+export async function runAction(
+  name: string | undefined,
+  args: string[],
+  actions: Readonly<Record<string, (args: string[]) => void | Promise<void>>>,
+): Promise<void> {
+  const action = new Map(Object.entries(actions)).get(name ?? "list");
+  if (action) return action(args);
+  const cause = name === undefined ? "Name an action." : `There is no action "${name}".`;
+  const names = Object.keys(actions);
+  throw new WrongUse(`${cause} The actions are ${names.slice(0, -1).join(", ")} and ${names.at(-1)}.`);
+}
+
 /** One digest or public key in 64 starts with a dash, and would be taken for an option. */
 function joinDashedValues(args: readonly string[]): string[] {
   const joinsNext = (index: number) => /^--(digest|public-key)$/.test(args[index] ?? "") && index + 1 < args.length;
@@ -75,4 +92,18 @@ function joinDashedValues(args: readonly string[]): string[] {
 /** Whether a system call failed in one of these ways. */
 export function failedWith(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** Takes the place of other handlers. Miniflare's exit at once: before workerd is gone and the folder is released. */
+export function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      process.removeAllListeners(signal).on(signal, () => resolve());
+    }
+  });
+}
+
+/** Exits after `ms`, once the output is written. Another process may hold a pipe open, and keep this one waiting for ever. */
+export function exitAfter(ms: number): void {
+  setTimeout(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())), ms).unref();
 }

@@ -1,6 +1,5 @@
 import type { Json } from "../../schemas/json.ts";
-import { fits64Bits } from "../lang/json/bounds.ts";
-import { writeJson } from "../lang/json/write.ts";
+import { fits64Bits, writeJson } from "../lang/json/write.ts";
 
 /**
  * Reads JSON that the service wrote or has accepted, to the same value as the service's parser: an integer literal

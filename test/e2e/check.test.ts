@@ -6,7 +6,7 @@ import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { runTestFiles } from "../../src/cli/checking/test-files.ts";
-import { schemaComment } from "../../src/cli/configuration/editor.ts";
+import { schemaComment } from "../../src/cli/commands/init.ts";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { REPOSITORY, shipped } from "../repository.ts";
 import { runCli, temporaryFolder, temporaryProject } from "./server.ts";

@@ -3,8 +3,8 @@ import { ChallengeTerms } from "../../../schemas/challenges.ts";
 import type { Challenge, Countersign, NewResponse, Offer, Remember } from "../../client/index.ts";
 import { digestJson } from "../../core/digest.ts";
 import { Failure } from "../command.ts";
+import { shortId } from "./ids.ts";
 import { describeReach, progressOf } from "./layout.ts";
-import { shortId } from "./short-ids.ts";
 import type { SigningKey } from "./signing-key.ts";
 
 /** What a person has decided. */

@@ -3,7 +3,7 @@ import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
-import { shortId } from "./short-ids.ts";
+import { shortId } from "./ids.ts";
 
 type Field = readonly [label: string, values: readonly (string | undefined)[]];
 

@@ -1,9 +1,8 @@
 import { runTestFiles } from "../checking/test-files.ts";
 import { readArgs, WrongUse } from "../command.ts";
-import { changeLines } from "../configuration/changes.ts";
 import { findingLine } from "../configuration/document.ts";
 import { readConfiguration } from "../configuration/file.ts";
-import { planRelease } from "../configuration/plan.ts";
+import { changeLines, planRelease } from "../configuration/plan.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
 

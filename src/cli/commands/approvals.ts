@@ -3,13 +3,11 @@ import { NewResponse, Offer } from "../../../schemas/challenges.ts";
 import { Remember } from "../../../schemas/grants.ts";
 import type { Challenge } from "../../client/index.ts";
 import { type Answer, rememberIn } from "../approving/answer.ts";
-import { forEachId } from "../approving/each.ts";
-import { Inbox } from "../approving/inbox.ts";
+import { forEachId, idCompleter, readIds } from "../approving/ids.ts";
+import { Inbox, watchInbox } from "../approving/inbox.ts";
 import { challengeTable } from "../approving/layout.ts";
-import { idCompleter, readIds } from "../approving/short-ids.ts";
 import { TERM_OPTIONS, TERMS_HELP, type TermValues, termFields } from "../approving/terms.ts";
-import { watchInbox } from "../approving/watch.ts";
-import { Failure, readArgs, WrongUse } from "../command.ts";
+import { Failure, readArgs, runAction, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
@@ -47,12 +45,10 @@ const ANSWER_OPTIONS = {
 } as const;
 
 export async function run(args: string[]): Promise<void> {
-  const [action = "list"] = readArgs(args, ANSWER_OPTIONS, Infinity).positionals;
-  if (action === "list") return list(args);
-  if (action === "show") return show(args);
-  if (action === "approve" || action === "reject") return answer(action, args);
-  if (action === "watch") return watch(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list, show, approve, reject and watch.`);
+  const [action] = readArgs(args, ANSWER_OPTIONS, Infinity).positionals;
+  const approve = () => answer("approve", args);
+  const reject = () => answer("reject", args);
+  return runAction(action, args, { list, show, approve, reject, watch });
 }
 
 async function list(args: string[]): Promise<void> {

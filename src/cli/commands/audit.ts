@@ -2,7 +2,7 @@ import { CheckpointQuery } from "../../../schemas/logs.ts";
 import { exportLogs } from "../auditing/export.ts";
 import { TAIL_OPTIONS, tail } from "../auditing/tail.ts";
 import { VERIFY_OPTIONS, verify } from "../auditing/verify.ts";
-import { readArgs, WrongUse } from "../command.ts";
+import { readArgs, runAction } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printJson } from "../terminal.ts";
@@ -33,13 +33,7 @@ const LOG_OPTIONS = { ...SERVICE_OPTIONS, log: { type: "string" } } as const;
 
 export async function run(args: string[]): Promise<void> {
   const [action] = readArgs(args, { ...TAIL_OPTIONS, ...VERIFY_OPTIONS }, 2).positionals;
-  if (action === "tail") return tail(args);
-  if (action === "export") return exportAll(args);
-  if (action === "key") return key(args);
-  if (action === "checkpoint") return checkpoint(args);
-  if (action === "verify") return verify(args);
-  const cause = action === undefined ? "Name an action." : `There is no action "${action}".`;
-  throw new WrongUse(`${cause} The actions are tail, export, key, checkpoint and verify.`);
+  return runAction(action, args, { tail, export: exportAll, key, checkpoint, verify });
 }
 
 async function exportAll(args: string[]): Promise<void> {

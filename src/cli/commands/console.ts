@@ -1,7 +1,6 @@
 import { readArgs } from "../command.ts";
-import { signInLink } from "../local/console-key.ts";
 import { DataFolder } from "../local/data-folder.ts";
-import { isRemote, SERVICE_OPTIONS, withService } from "../service.ts";
+import { isRemote, SERVICE_OPTIONS, signInLink, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign console [--data DIR] [--json]

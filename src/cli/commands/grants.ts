@@ -1,10 +1,9 @@
 import { GrantQuery, NewGrant } from "../../../schemas/grants.ts";
 import type { GrantFilter, ListedGrant } from "../../client/index.ts";
-import { forEachId } from "../approving/each.ts";
+import { forEachId, idCompleter, readIds, shortId } from "../approving/ids.ts";
 import { grantTable } from "../approving/layout.ts";
-import { idCompleter, readIds, shortId } from "../approving/short-ids.ts";
 import { TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/terms.ts";
-import { readArgs, WrongUse } from "../command.ts";
+import { readArgs, runAction, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printJson } from "../terminal.ts";
@@ -38,11 +37,9 @@ const OPTIONS = {
 } as const;
 
 export async function run(args: string[]): Promise<void> {
-  const [action = "list"] = readArgs(args, OPTIONS, Infinity).positionals;
-  if (action === "list") return list(args);
-  if (action === "allow" || action === "deny") return create(action, args);
-  if (action === "revoke") return revoke(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list, allow, deny and revoke.`);
+  const [action] = readArgs(args, OPTIONS, Infinity).positionals;
+  const [allow, deny] = [() => create("allow", args), () => create("deny", args)];
+  return runAction(action, args, { list, allow, deny, revoke });
 }
 
 async function list(args: string[]): Promise<void> {

@@ -2,10 +2,9 @@ import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, wr
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
-import { Failure, readArgs, WrongUse } from "../command.ts";
-import { changeLines } from "../configuration/changes.ts";
+import { exitAfter, Failure, readArgs, WrongUse } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
-import { exitAfter } from "../ending.ts";
+import { changeLines } from "../configuration/plan.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftTools } from "../importing/draft.ts";
 import { editedText } from "../importing/edit.ts";

@@ -1,9 +1,9 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
-import { schemaComment } from "../configuration/editor.ts";
 import { isJsonFile } from "../configuration/text.ts";
-import { CLAUDE_CODE_FILE, STARTER_FILE } from "../package-files.ts";
+import { CLAUDE_CODE_FILE, MANIFEST_FILE, STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 
 export const help = `Usage: countersign init [FILE] [--template NAME] [--json]
@@ -41,4 +41,19 @@ export async function run(args: string[]): Promise<void> {
     `  countersign check ${word}`,
     `  countersign serve --config ${word}`,
   );
+}
+
+const SCHEMA = "dist/configuration.schema.json";
+
+/** The first line of a YAML configuration, which leads an editor to its JSON Schema. */
+export function schemaComment(file: string): string {
+  const installed = installedAbove(dirname(resolve(file)), "./");
+  return `# yaml-language-server: $schema=${installed ?? new URL(SCHEMA, pathToFileURL(MANIFEST_FILE))}`;
+}
+
+/** A relative path into the project's own packages also works in a colleague's checkout. */
+function installedAbove(folder: string, way: string): string | undefined {
+  const schema = `node_modules/countersign/${SCHEMA}`;
+  if (existsSync(join(folder, schema))) return way + schema;
+  return dirname(folder) === folder ? undefined : installedAbove(dirname(folder), way === "./" ? "../" : `${way}../`);
 }

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { NewKey } from "../../../schemas/tenants.ts";
 import { SigningKey } from "../approving/signing-key.ts";
-import { readArgs, WrongUse } from "../command.ts";
+import { readArgs, runAction, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
@@ -40,12 +40,8 @@ const OPTIONS = {
 } as const;
 
 export async function run(args: string[]): Promise<void> {
-  const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
-  if (action === "list") return list(args);
-  if (action === "new") return create(args);
-  if (action === "pair") return pair(args);
-  if (action === "revoke") return revoke(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list, new, pair and revoke.`);
+  const [action] = readArgs(args, OPTIONS, 2).positionals;
+  return runAction(action, args, { list, new: create, pair, revoke });
 }
 
 async function list(args: string[]): Promise<void> {

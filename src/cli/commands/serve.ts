@@ -1,16 +1,15 @@
 import { EVERYTHING } from "../../../schemas/scope.ts";
 import { Refused } from "../../client/index.ts";
 import { runTestFiles } from "../checking/test-files.ts";
-import { Failure, readArgs, WrongUse } from "../command.ts";
+import { Failure, readArgs, stopSignal, WrongUse } from "../command.ts";
 import { findingLine } from "../configuration/document.ts";
 import { type ConfigurationFile, readConfiguration } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
-import { stopSignal } from "../ending.ts";
-import { signInLink } from "../local/console-key.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
+import type { Variables } from "../local/runtime.ts";
 import { type LocalServer, startLocalServer } from "../local/server.ts";
-import { telemetrySettings } from "../local/telemetry.ts";
 import { STARTER_FILE } from "../package-files.ts";
+import { signInLink } from "../service.ts";
 import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
 export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
@@ -130,4 +129,20 @@ function curl(url: string, credential: string, body: object): string[] {
     `    -H "Content-Type: application/json" \\`,
     `    -d ${shellWord(JSON.stringify(body))}`,
   ];
+}
+
+const TELEMETRY = ["COUNTERSIGN_LOG", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_SERVICE_NAME"];
+
+/**
+ * The variables that turn on logs and traces, and nothing else of the environment.
+ *
+ * @throws WrongUse for a value that the Worker could make nothing of.
+ */
+function telemetrySettings(env: NodeJS.ProcessEnv): Variables {
+  const { COUNTERSIGN_LOG: log, OTEL_EXPORTER_OTLP_ENDPOINT: endpoint } = env;
+  if (log && log !== "info") throw new WrongUse("COUNTERSIGN_LOG must be info, or not set.");
+  if (endpoint && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+    throw new WrongUse("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL, such as http://127.0.0.1:4318.");
+  }
+  return Object.fromEntries(TELEMETRY.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
 }

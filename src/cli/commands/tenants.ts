@@ -1,5 +1,5 @@
 import { NewTenant } from "../../../schemas/tenants.ts";
-import { readArgs, WrongUse } from "../command.ts";
+import { readArgs, runAction } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
@@ -26,10 +26,8 @@ const OPTIONS = {
 } as const;
 
 export async function run(args: string[]): Promise<void> {
-  const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
-  if (action === "list") return list(args);
-  if (action === "new") return create(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list and new.`);
+  const [action] = readArgs(args, OPTIONS, 2).positionals;
+  return runAction(action, args, { list, new: create });
 }
 
 async function list(args: string[]): Promise<void> {

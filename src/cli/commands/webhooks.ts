@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
-import { readArgs, WrongUse } from "../command.ts";
+import { readArgs, runAction, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
@@ -32,12 +32,8 @@ const OPTIONS = {
 } as const;
 
 export async function run(args: string[]): Promise<void> {
-  const [action = "list"] = readArgs(args, OPTIONS, 2).positionals;
-  if (action === "list") return list(args);
-  if (action === "new") return create(args);
-  if (action === "delete") return remove(args);
-  if (action === "deliveries") return deliveries(args);
-  throw new WrongUse(`There is no action "${action}". The actions are list, new, delete and deliveries.`);
+  const [action] = readArgs(args, OPTIONS, 2).positionals;
+  return runAction(action, args, { list, new: create, delete: remove, deliveries });
 }
 
 async function list(args: string[]): Promise<void> {

@@ -14,7 +14,7 @@ import {
 import { fromPointer, type Json, toPointer } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { Finding } from "../../../schemas/problems.ts";
-import { fits64Bits } from "../../lang/json/bounds.ts";
+import { fits64Bits } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { isJsonFile, readText, withLineFeeds, YAML_DIALECT } from "./text.ts";
 

@@ -26,17 +26,17 @@ export function readConfiguration(file: string): ConfigurationFile {
 
   const checked = checkConfiguration(value);
   if (!checked.ok) throw invalid(file, checked.errors.map(locate));
-  const warnings = checked.warnings.map(locate).sort(byPlace);
+  const warnings = checked.warnings.map(locate).sort(byPosition);
   return { configuration: value as unknown as Configuration, draft: checked.draft, warnings };
 }
 
 function invalid(file: string, findings: LocatedFinding[]): Failure {
-  const errors = findings.toSorted(byPlace);
+  const errors = findings.toSorted(byPosition);
   const count = errors.length === 1 ? "an error" : `${errors.length} errors`;
   const lines = errors.map((error) => findingLine(error, "error"));
   return new Failure("invalid_configuration", `${file} has ${count}.`, { lines, details: { errors } });
 }
 
-function byPlace(a: LocatedFinding, b: LocatedFinding): number {
+function byPosition(a: LocatedFinding, b: LocatedFinding): number {
   return a.line - b.line || a.column - b.column;
 }

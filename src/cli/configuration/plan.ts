@@ -1,6 +1,7 @@
 import { type Countersign, type Publication, paginate, Refused, type Release } from "../../client/index.ts";
 import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../core/release/difference.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import type { ConfigurationFile } from "./file.ts";
 
@@ -37,4 +38,19 @@ async function activeRelease(admin: Countersign): Promise<Release | undefined> {
 async function contentsOf(admin: Countersign, release: Release): Promise<ReleaseDraft> {
   const halves = [admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const;
   return draftOf(...(await Promise.all(halves)));
+}
+
+const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
+
+/** A change as lines for a reviewer. Nothing is cut short: a description is what the model will read and obey. */
+export function changeLines({ kind, name, change, fields }: Change): string[] {
+  const lines = fields.flatMap(({ path, before, after }) => {
+    const label = path && `${path.slice(1)}: `;
+    if (change === "added") return [`    ${label}${writeJson(after)}`];
+    return [
+      ...(before === undefined ? [] : [`    - ${label}${writeJson(before)}`]),
+      ...(after === undefined ? [] : [`    + ${label}${writeJson(after)}`]),
+    ];
+  });
+  return [`${SIGNS[change]} ${kind} ${name}`, ...lines];
 }

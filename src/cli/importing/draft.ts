@@ -54,10 +54,10 @@ function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | stri
   const checked = checkConfiguration({ tools: [draft.value], policy: { rules: [] } });
   if (checked.ok) return draft;
   const faults = checked.errors.map(({ path, message }) => ({
-    place: path.replace("/tools/0/", ""),
+    field: path.replace("/tools/0/", ""),
     text: message.replace(`${name}: `, ""),
   }));
-  return faults.map(({ place, text }) => (text.startsWith(place) ? text : `${place}: ${text}`)).join(" ");
+  return faults.map(({ field, text }) => (text.startsWith(field) ? text : `${field}: ${text}`)).join(" ");
 }
 
 /** A live server's JSON was not parsed strictly, and a schema lies deeper in a configuration than in a bare list. */

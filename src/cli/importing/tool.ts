@@ -54,21 +54,21 @@ export function textArguments(inputSchema: JsonObject): TextArgument[] {
 
 function within(schema: Json | undefined, outer: Omit<TextArgument, "schema">): TextArgument[] {
   if (!isJsonObject(schema)) return [];
-  const place = typeof schema.description === "string" ? { ...outer, description: schema.description } : outer;
+  const here = typeof schema.description === "string" ? { ...outer, description: schema.description } : outer;
   // Other keys would need escapes, or would mean something else, in a pointer or a template.
   const properties = Object.entries(isJsonObject(schema.properties) ? schema.properties : {}).filter(([key]) =>
     /^[\w.-]+$/.test(key),
   );
   return [
-    ...(listOf(schema.type).includes("string") ? [{ ...place, schema }] : []),
-    ...listOf(schema.anyOf ?? schema.oneOf).flatMap((branch) => within(branch, place)),
-    ...within(schema.items, { ...place, pointer: `${place.pointer}/*` }),
+    ...(listOf(schema.type).includes("string") ? [{ ...here, schema }] : []),
+    ...listOf(schema.anyOf ?? schema.oneOf).flatMap((branch) => within(branch, here)),
+    ...within(schema.items, { ...here, pointer: `${here.pointer}/*` }),
     ...properties.flatMap(([key, property]) =>
       within(property, {
-        pointer: `${place.pointer}/${key}`,
+        pointer: `${here.pointer}/${key}`,
         name: wordsOf(key).join(" "),
         description: "",
-        required: place.required && listOf(schema.required).includes(key),
+        required: here.required && listOf(schema.required).includes(key),
       }),
     ),
   ];

@@ -1,5 +1,5 @@
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { addMember } from "../../lang/json/members.ts";
+import { addMember } from "../../lang/json/parse.ts";
 
 const MASK = "[secret]";
 

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import type { ExpressionTarget } from "./check.ts";
 import type { Folder } from "./folding.ts";
-import type { Node } from "./syntax.ts";
+import { type Node, operandsOf } from "./syntax.ts";
 
 const SCALARS: readonly unknown[] = ["string", "number", "integer", "boolean"];
 
@@ -26,7 +26,7 @@ export function groupAlike(root: Node, targets: readonly ExpressionTarget[], fol
 }
 
 function nodesOf(node: Node): Node[] {
-  return [node, ...("operands" in node ? node.operands.flatMap(nodesOf) : [])];
+  return [node, ...operandsOf(node).flatMap(nodesOf)];
 }
 
 /** The fields of a variable that are read, or nothing if it is also used in another way. */

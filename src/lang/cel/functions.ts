@@ -11,7 +11,7 @@ interface Signatures extends Kinds {
   "string[]": readonly string[];
 }
 
-/** What a function takes in one place, or gives. */
+/** What a function takes as one parameter, or gives. */
 export type Signature = keyof Signatures;
 
 /** One form of a function. A method's receiver is its first parameter. */
@@ -155,7 +155,7 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
 /** Runs the form of a function that fits the values. */
 export function apply(overloads: readonly Overload[], values: readonly Value[], meter: Meter): Value {
   for (const { parameters, run } of overloads) {
-    if (values.every((value, place) => fits(value, parameters[place], meter))) return run(values, meter);
+    if (values.every((value, index) => fits(value, parameters[index], meter))) return run(values, meter);
   }
   throw new Fault("wrong_type", `cannot take ${values.map((value) => aKind(kindOf(value))).join(" and ")}`);
 }
@@ -175,7 +175,7 @@ function fits(value: Value, signature: Signature | undefined, meter: Meter): boo
   throw new Fault("wrong_type", `needs a list of ${kind}s`);
 }
 
-type Values<P extends readonly Signature[]> = { -readonly [Place in keyof P]: Signatures[P[Place]] };
+type Values<P extends readonly Signature[]> = { -readonly [Index in keyof P]: Signatures[P[Index]] };
 
 function form<const P extends readonly Signature[], R extends Signature>(
   parameters: P,

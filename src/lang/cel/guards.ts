@@ -1,4 +1,4 @@
-import type { Node } from "./syntax.ts";
+import { type Node, operandsOf } from "./syntax.ts";
 
 /** A number that is the same for two spellings of one value, such as `x.f` and `x["f"]`. */
 type Path = number;
@@ -72,10 +72,10 @@ export function guardedReads(root: Node): ReadonlySet<Node> {
       if (node.op === "bind") aliases.set(node.slot, path(value));
       else if (value.op === "loop" && value.name === "filter") aliases.set(node.slot, local(value.slot));
       visit(body, [...present, ...kept(value)]);
-    } else if ("operands" in node) {
+    } else {
       // A decisive operand of `&&` or `||` hides the others' faults wherever it stands, so a guard may also come last.
       const guards = node.op === "&&" || node.op === "||" ? implied(node, node.op === "&&") : [];
-      for (const operand of node.operands) visit(operand, [...present, ...guards]);
+      for (const operand of operandsOf(node)) visit(operand, [...present, ...guards]);
     }
   }
 

@@ -1,4 +1,4 @@
-import { fits64Bits } from "../json/bounds.ts";
+import { fits64Bits } from "../json/write.ts";
 import { invalid } from "./fault.ts";
 
 /**

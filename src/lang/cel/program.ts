@@ -2,7 +2,7 @@ import type { Bindings } from "./expression.ts";
 import { Fault } from "./fault.ts";
 import { apply } from "./functions.ts";
 import type { Meter } from "./meter.ts";
-import type { Node, NodeOf } from "./syntax.ts";
+import { type Node, type NodeOf, operandsOf } from "./syntax.ts";
 import { Timestamp } from "./time.ts";
 import { aKind, is, keysOf, kindOf, lookUp, Optional, type Value } from "./values.ts";
 
@@ -81,12 +81,12 @@ function compileMap(node: NodeOf<"map">): Program {
   return (run) => {
     const values = parts.map((part) => part(run));
     const map: Record<string, Value> = Object.create(null);
-    for (let place = 0; place < values.length; place += 2) {
-      const key = values[place];
+    for (let at = 0; at < values.length; at += 2) {
+      const key = values[at];
       if (typeof key !== "string") throw new Fault("wrong_type", "has a key that is not a string", node);
       run.meter.scan(128 + key.length);
       if (key in map) throw new Fault("invalid_value", "repeats a key", node);
-      map[key] = values[place + 1] ?? null;
+      map[key] = values[at + 1] ?? null;
     }
     return map;
   };
@@ -177,7 +177,7 @@ function decide<T>(decisive: boolean, operands: readonly T[], test: (operand: T)
 }
 
 function sizeOf(node: Node): number {
-  return "operands" in node ? node.operands.reduce((size, operand) => size + sizeOf(operand), 1) : 1;
+  return operandsOf(node).reduce((size, operand) => size + sizeOf(operand), 1);
 }
 
 function located(error: unknown, node: Node): unknown {

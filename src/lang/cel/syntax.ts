@@ -62,6 +62,11 @@ export function parse(source: string): Parsed {
   }
 }
 
+/** The operands of a node. A literal, a variable and a local have none. */
+export function operandsOf(form: Readonly<Form>): readonly Node[] {
+  return form.op === "literal" || form.op === "variable" || form.op === "local" ? [] : form.operands;
+}
+
 /** A part of the expression, as a message shows it. */
 export function quote({ ast }: { readonly ast: ASTNode }): string {
   let text = ast.input.slice(ast.start, ast.end);
@@ -193,7 +198,7 @@ class Resolver {
 }
 
 function node(ast: ASTNode, form: Form): Node {
-  const reads = new Set("operands" in form ? form.operands.flatMap((operand) => [...operand.reads]) : []);
+  const reads = new Set(operandsOf(form).flatMap((operand) => [...operand.reads]));
   if (form.op === "variable") reads.add(form.name);
   if (form.op === "local") reads.add(form.slot);
   if (form.op === "bind" || form.op === "loop") reads.delete(form.slot);

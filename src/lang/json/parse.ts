@@ -1,6 +1,5 @@
 import { JSON_LIMITS, type Json } from "../../../schemas/json.ts";
-import { fits64Bits, STORED_DEPTH } from "./bounds.ts";
-import { addMember } from "./members.ts";
+import { fits64Bits, STORED_DEPTH } from "./write.ts";
 
 export type JsonResult = { ok: true; value: Json } | { ok: false; error: JsonError };
 
@@ -244,4 +243,26 @@ function decodeString(literal: string, offset: number): string {
   // The literal is checked too, or a raw half of a pair could be completed by an escaped one.
   if (literal.isWellFormed() && decoded.isWellFormed()) return decoded;
   throw new JsonSyntaxError("lone_surrogate", "A string holds a lone surrogate.", offset);
+}
+
+const HIGH_INDEX = 2 ** 30;
+
+/** Adds a member whose key an outsider chose. */
+export function addMember(object: Record<string, Json>, key: string, value: Json): void {
+  if (key === "__proto__") {
+    // Assignment would set the prototype.
+    Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+    return;
+  }
+  // V8 keeps integer keys in an array, so `{"999":0}` takes 6 kB. Once an object has had a very high one, it uses a table.
+  if (beginsWithDigit(key) && !(HIGH_INDEX in object)) {
+    object[HIGH_INDEX] = null;
+    delete object[HIGH_INDEX];
+  }
+  object[key] = value;
+}
+
+function beginsWithDigit(key: string): boolean {
+  const code = key.charCodeAt(0);
+  return code >= 0x30 && code <= 0x39;
 }

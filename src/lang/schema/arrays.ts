@@ -1,4 +1,4 @@
-import { failure, within } from "./failure.ts";
+import { failure, within, wrongSize } from "./failure.ts";
 import type { SchemaNode } from "./node.ts";
 import type { Check } from "./run.ts";
 import { identity } from "./values.ts";
@@ -6,11 +6,11 @@ import { identity } from "./values.ts";
 export function* arrayChecks(node: SchemaNode): Iterable<Check> {
   const { minItems, maxItems } = node;
   if (minItems !== undefined) {
-    const failed = failure("minItems", () => `must have at least ${items(minItems)}`);
+    const failed = wrongSize("min", "Items", minItems);
     yield (value) => (Array.isArray(value) && value.length < minItems ? failed : undefined);
   }
   if (maxItems !== undefined) {
-    const failed = failure("maxItems", () => `must have at most ${items(maxItems)}`);
+    const failed = wrongSize("max", "Items", maxItems);
     yield (value) => (Array.isArray(value) && value.length > maxItems ? failed : undefined);
   }
   if (node.prefixItems || node.items) yield itemsCheck(node);
@@ -46,7 +46,3 @@ const uniqueItemsCheck: Check = (value, run) => {
   }
   return undefined;
 };
-
-function items(count: number): string {
-  return count === 1 ? "1 item" : `${count} items`;
-}

@@ -11,8 +11,7 @@ import { objectChecks, tagChecks } from "./objects.ts";
 import { readSchema, type SchemaDocument, tooLarge } from "./read.ts";
 import { findLoop } from "./references.ts";
 import { OutOfSteps, Run } from "./run.ts";
-import { stringChecks } from "./strings.ts";
-import { valueChecks } from "./values.ts";
+import { stringChecks, valueChecks } from "./values.ts";
 
 export type { SchemaIssue };
 

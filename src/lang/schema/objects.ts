@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { failure, listOf, UNNAMED_KEY, unknownKey, within } from "./failure.ts";
+import { failure, listOf, UNNAMED_KEY, unknownKey, within, wrongSize } from "./failure.ts";
 import type { SchemaNode } from "./node.ts";
 import type { Check, Run } from "./run.ts";
 
@@ -7,11 +7,11 @@ export function* objectChecks(node: SchemaNode): Iterable<Check> {
   const { required, minProperties, maxProperties } = node;
   if (required) yield requiredCheck([...required]);
   if (minProperties !== undefined) {
-    const failed = failure("minProperties", () => `must have at least ${properties(minProperties)}`);
+    const failed = wrongSize("min", "Properties", minProperties);
     yield (value, run) => (isJsonObject(value) && keysOf(value, run).length < minProperties ? failed : undefined);
   }
   if (maxProperties !== undefined) {
-    const failed = failure("maxProperties", () => `must have at most ${properties(maxProperties)}`);
+    const failed = wrongSize("max", "Properties", maxProperties);
     yield (value, run) => (isJsonObject(value) && keysOf(value, run).length > maxProperties ? failed : undefined);
   }
   if (node.propertyNames) yield propertyNamesCheck(node.propertyNames);
@@ -102,8 +102,4 @@ function keysOf(object: JsonObject, run: Run): string[] {
   const keys = Object.keys(object);
   run.spend(keys.length > MANY_KEYS ? 4 * keys.length : keys.length);
   return keys;
-}
-
-function properties(count: number): string {
-  return count === 1 ? "1 property" : `${count} properties`;
 }

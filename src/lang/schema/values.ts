@@ -1,6 +1,6 @@
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import { canonicalJson } from "../json/write.ts";
-import { failure, listOf } from "./failure.ts";
+import { failure, listOf, wrongSize } from "./failure.ts";
 import type { SchemaNode, TypeName } from "./node.ts";
 import { isNumeric } from "./numbers.ts";
 import type { Check, Run } from "./run.ts";
@@ -63,4 +63,29 @@ export function identity(value: Json, run: Run): string {
 
 export function isContainer(value: Json): boolean {
   return typeof value === "object" && value !== null;
+}
+
+export function* stringChecks({ minLength, maxLength, pattern }: SchemaNode): Iterable<Check> {
+  if (minLength !== undefined) {
+    const failed = wrongSize("min", "Length", minLength);
+    yield (value, run) => (typeof value === "string" && !isLonger(value, minLength - 1, run) ? failed : undefined);
+  }
+  if (maxLength !== undefined) {
+    const failed = wrongSize("max", "Length", maxLength);
+    yield (value, run) => (typeof value === "string" && isLonger(value, maxLength, run) ? failed : undefined);
+  }
+  if (pattern) {
+    const failed = failure("pattern", () => `must match the pattern ${listOf([pattern.source])}`);
+    yield (value, run) => (typeof value === "string" && !run.matches(pattern, value) ? failed : undefined);
+  }
+}
+
+/** Whether a string has more than `count` code points. Each is one or two code units, which settles most cases. */
+function isLonger(text: string, count: number, run: Run): boolean {
+  if (text.length <= count) return false;
+  if (text.length > 2 * count) return true;
+  run.spendOnText(text.length);
+  let codePoints = 0;
+  for (const _ of text) codePoints++;
+  return codePoints > count;
 }

@@ -15,7 +15,7 @@ export function ignoresCase(workspace: Workspace | undefined): boolean {
 }
 
 /** A path taken apart, with `..` still among its names. */
-export interface PathParts {
+interface PathParts {
   /** `C:` or `\\server\share`, and the empty string for the one volume of POSIX. Absent unless the path is absolute. */
   readonly volume?: string | undefined;
   /** It starts with a separator, or with a volume. */
@@ -65,7 +65,7 @@ export function joinPath([volume, ...names]: readonly string[], style: Style): s
 }
 
 /** The file that Windows opens for a last name: a stream belongs to its file, and dots and spaces at the end go. */
-export function windowsFile(name: string): string {
+function windowsFile(name: string): string {
   let end = name.includes(":") ? name.indexOf(":") : name.length;
   while (name[end - 1] === "." || name[end - 1] === " ") end--;
   return name.slice(0, end);

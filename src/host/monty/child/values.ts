@@ -1,7 +1,7 @@
 /** Between JSON and Python's values, as Monty presents them. */
 import { JSON_LIMITS, type Json } from "../../../../schemas/json.ts";
 import { pastLimit } from "../../../../schemas/limits.ts";
-import { fits64Bits } from "../../../lang/json/bounds.ts";
+import { fits64Bits } from "../../../lang/json/write.ts";
 
 /** What Monty puts where a value holds itself. */
 const CYCLES = ["[...]", "{...}", "(...)"];

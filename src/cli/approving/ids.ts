@@ -1,5 +1,6 @@
 /** The ids of one subject share their start and end at random, so people type the end. */
 import { Failure, WrongUse } from "../command.ts";
+import { printError, printJson } from "../terminal.ts";
 
 const SHORT_LENGTH = 8;
 
@@ -31,4 +32,22 @@ export function idCompleter(kind: string, list: () => Promise<readonly { id: str
     if (others.length > 0) throw new Failure("ambiguous_id", `It could be ${[match, ...others].join(" or ")}.`);
     return match;
   };
+}
+
+/** Acts on each id in turn. A failure is reported and makes the exit code 1, and the rest are still tried. */
+export async function forEachId(
+  ids: readonly string[],
+  json: boolean | undefined,
+  act: (id: string) => Promise<void>,
+): Promise<void> {
+  for (const id of ids) {
+    try {
+      await act(id);
+    } catch (error) {
+      const { code, message, lines } = Failure.from(error);
+      printError(`countersign: ${id}: ${message}`, ...lines);
+      if (json) printJson({ id, error: { code, message } });
+      process.exitCode = 1;
+    }
+  }
 }
