@@ -29,7 +29,7 @@ const names = v.array(v.string());
  * Every field that an event can have. Ids, versions and codes only: never prompts, secrets or arguments. A field is
  * added and never reused, so it means the same to a reader of any version.
  */
-const Fields = v.object({
+export const EventFields = v.object({
   subject: id,
   session: id,
   delegation: id,
@@ -56,7 +56,7 @@ const Fields = v.object({
   classification: Classification,
   mode: id,
   approver: id,
-  verdict: id,
+  verdict: v.picklist(["approve", "reject"]),
   signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
   grant_id: id,
@@ -74,8 +74,8 @@ const Fields = v.object({
   ),
   tail: described(v.strictObject({ seq: Count, hash: v.nullable(Digest) }), "Where the chain in `target` stood."),
 });
-type Field = keyof typeof Fields.entries;
-const OptionalFields = v.partial(Fields);
+type Field = keyof typeof EventFields.entries;
+const OptionalFields = v.partial(EventFields);
 
 /** What joins an event to its hash chain. */
 const link = {
@@ -92,7 +92,7 @@ function variant<const Type extends string, Needed extends Field = never, Allowe
   needed: readonly Needed[] = [],
   allowed: readonly Allowed[] = [],
 ) {
-  const always = pick(Fields.entries, needed);
+  const always = pick(EventFields.entries, needed);
   const sometimes = pick(OptionalFields.entries, ["subject", "key", ...allowed]);
   return v.strictObject({ ...link, type: v.picklist(types), ...always, ...sometimes });
 }
@@ -170,16 +170,21 @@ export type EventOf<Type extends EventType> = Having<EventBody, Type>;
 export const EventType = v.picklist(VARIANTS.flatMap(({ entries }) => entries.type.options));
 export type EventType = v.InferOutput<typeof EventType>;
 
-/** An event that was read back. Another version may have written it, so its type promises none of its fields. */
-export const StoredEvent = v.strictObject({ ...link, type: EventType, ...OptionalFields.entries });
+/** What the events of every version have, which is all that it takes to follow their chains. */
+export const EventEnvelope = v.object({ ...link, type: v.string() });
+
+/** An event that was read back. A later version may have written it, with types, fields and values beyond these. */
+const StoredEvent = v.object({ ...link, type: EventType, ...OptionalFields.entries, verdict: v.optional(id) });
 export type StoredEvent = v.InferOutput<typeof StoredEvent>;
 
-export const LoggedEvent = v.strictObject({
+/** What a log adds to an event. */
+export const LogEntry = v.object({
   log: described(LogID, "Not part of the hash."),
   index: described(Count, "The event's place in its log, from 0. Not part of the hash."),
   hash: Digest,
-  ...StoredEvent.entries,
 });
+
+export const LoggedEvent = v.object({ ...LogEntry.entries, ...StoredEvent.entries });
 export type LoggedEvent = v.InferOutput<typeof LoggedEvent>;
 
 export const EventPage = v.strictObject({

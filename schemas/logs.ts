@@ -1,4 +1,4 @@
-/** The formats by which an outsider checks the audit log. */
+/** The formats by which an outsider checks the audit log. Auditors keep old verifiers, so these pass over unknown fields. */
 import * as v from "valibot";
 import { LoggedEvent, LogID, TreeHash } from "./audit.ts";
 import { TenantID } from "./ids.ts";
@@ -55,7 +55,7 @@ export const ProofQuery = v.pipe(
 );
 export type ProofQuery = v.InferOutput<typeof ProofQuery>;
 
-export const Proof = v.strictObject({
+export const Proof = v.object({
   log: LogID,
   checkpoint: Checkpoint,
   event: optional(LoggedEvent, "For an inclusion proof: the event, with its index."),
@@ -69,7 +69,7 @@ export const ExportQuery = v.strictObject({ log: optional(LogID, "Every log, if 
 export const EXPORT_FORMAT = "countersign-audit-export";
 
 /** The line in front of each log's entries. Only its checkpoint is signed. */
-export const ExportHeader = v.strictObject({
+export const ExportHeader = v.object({
   format: v.literal(EXPORT_FORMAT),
   v: v.literal(1),
   tenant: TenantID,

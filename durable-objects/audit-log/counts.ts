@@ -21,12 +21,13 @@ export interface Counted {
 export function countDecisions(sql: SqlStorage, run: readonly ChainedEvent[]): void {
   const rows = new Map<number, Counts>();
   for (const { event } of run) {
-    if (event.type !== `call.${event.outcome}`) continue;
+    const outcome = Outcome.options.find((each) => event.type === `call.${each}`);
+    if (!outcome) continue;
     const time = Date.parse(event.time);
     const start = time - (time % ROW_MS);
     const counts = rows.get(start) ?? readCounts(sql, start);
     rows.set(start, counts);
-    for (const name of [String(event.outcome), ...(event.rules ?? []).map((id) => RULE + id)]) add(counts, name, 1);
+    for (const name of [outcome, ...(event.rules ?? []).map((id) => RULE + id)]) add(counts, name, 1);
   }
   for (const [start, counts] of rows)
     sql.exec("INSERT OR REPLACE INTO counts VALUES (?, ?)", start, JSON.stringify([...counts]));

@@ -1,8 +1,9 @@
 import { decode as fromBase64url } from "jose/base64url";
 import * as v from "valibot";
-import type { StoredEvent } from "../../schemas/audit.ts";
+import { EventFields } from "../../schemas/audit.ts";
 import { PublicKey, Signature } from "../../schemas/primitives.ts";
 import { statementBytes } from "../core/approval/statement.ts";
+import type { ReadEvent } from "../core/audit/stored.ts";
 import { ownerOf } from "./chains.ts";
 import type { Challenges } from "./challenges.ts";
 import { isSignedBy } from "./ed25519.ts";
@@ -17,23 +18,15 @@ export interface Signer {
   readonly registered: boolean;
 }
 
-const signed = {
+const SignedAnswer = v.object({
+  type: v.picklist(["challenge.responded", "challenge.approved", "challenge.rejected"]),
+  verdict: EventFields.entries.verdict,
   approver: v.string(),
   challenge_id: v.string(),
   digest: v.string(),
   public_key: PublicKey,
   signature: Signature,
-};
-
-/** A signed no must not be logged as a yes, nor a yes as a no. */
-const SignedAnswer = v.union([
-  v.object({
-    ...signed,
-    type: v.picklist(["challenge.responded", "challenge.approved"]),
-    verdict: v.literal("approve"),
-  }),
-  v.object({ ...signed, type: v.literal("challenge.rejected"), verdict: v.literal("reject") }),
-]);
+});
 
 /** Checks approvers' signatures, and keeps count of who made them. */
 export class Approvals {
@@ -44,6 +37,8 @@ export class Approvals {
   /** Where each public key first repeated an answer to a challenge that was still open. */
   readonly #repeats = new Map<string, Place>();
   readonly #challenges: Challenges;
+  /** How many signatures may be of a kind that this version does not know. */
+  unchecked = 0;
 
   constructor(challenges: Challenges) {
     this.#challenges = challenges;
@@ -66,32 +61,39 @@ export class Approvals {
     }));
   }
 
-  noteKey({ type, chain, approver, public_key }: StoredEvent): void {
-    if (type === "key.created" && ownerOf(chain) === "tenant" && approver && public_key) {
-      this.#registered.add(pairOf(approver, public_key));
-      this.#holders.set(public_key, (this.#holders.get(public_key) ?? 0) + 1);
-    }
+  /** An event of an unknown type may give a public key a second holder, but is not taken to register it. */
+  noteKey({ event: { type, chain, approver, public_key }, isKnownType }: ReadEvent): void {
+    if ((isKnownType && type !== "key.created") || ownerOf(chain) !== "tenant" || !approver || !public_key) return;
+    if (isKnownType) this.#registered.add(pairOf(approver, public_key));
+    this.#holders.set(public_key, (this.#holders.get(public_key) ?? 0) + 1);
   }
 
   /** Checks an event that has a signature. */
-  async check(event: StoredEvent, tenant: string, place: Place): Promise<Fault | undefined> {
-    if (!v.is(SignedAnswer, event)) {
-      return bad("The event has a signature, but not the answer that it would be for.");
+  async check({ event, unknown }: ReadEvent, tenant: string, place: Place): Promise<Fault | undefined> {
+    // What this version does not know may be part of what was signed. The answer then counts for nobody, like one with
+    // no signature, so a forger gains nothing by adding a field.
+    const unproven = (message: string) => {
+      if (unknown.length === 0) return bad(message);
+      this.unchecked++;
+      return undefined;
+    };
+    if (!v.is(SignedAnswer, event))
+      return unproven("The event has a signature, but not the answer that it would be for.");
+    const { type, approver, public_key, signature, challenge_id: challenge, digest, verdict } = event;
+    if ((type === "challenge.rejected") !== (verdict === "reject")) {
+      return bad("A signed no is logged as a yes, or a yes as a no.");
     }
-    const { approver, public_key, signature, challenge_id: challenge, digest, verdict } = event;
     const statement = statementBytes({ tenant, challenge, digest, verdict });
     if (!(await isSignedBy(fromBase64url(public_key), fromBase64url(signature), statement))) {
-      return bad("The approver's key did not sign this answer to this challenge.");
+      return unproven("The approver's key did not sign this answer to this challenge.");
     }
 
     const fit = this.#challenges.answer(challenge, event);
     if (fit === "not_open") return bad("The challenge was not open: its ledger never opened it, or it had ended.");
     if (fit === "other_digest")
       return bad("The answer is signed over another digest than its challenge was opened with.");
-    if (fit === "repeated") {
-      if (!this.#repeats.has(public_key)) this.#repeats.set(public_key, place);
-      return undefined;
-    }
+    if (fit === "repeated" && !this.#repeats.has(public_key)) this.#repeats.set(public_key, place);
+    if (fit !== "fits") return undefined;
     const pair = pairOf(approver, public_key);
     this.#signers.set(pair, { approver, public_key, signatures: (this.#signers.get(pair)?.signatures ?? 0) + 1 });
     return undefined;

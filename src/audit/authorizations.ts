@@ -25,7 +25,7 @@ export class Authorizations {
   readonly #open = new Outstanding<Issue>(LIFETIME_MS);
   readonly #spent = new Recent<true>(BOUNDS.consumptions);
   consumed = 0;
-  /** How many of those can have been issued in events that the export lacks. */
+  /** How many of those can have been issued in events that the export lacks, or of an unknown type. */
   unchecked = 0;
 
   /** Takes the first of a ledger's events after some that the export lacks. */
@@ -33,8 +33,9 @@ export class Authorizations {
     this.#open.allowUnseen(ownerOf(chain), Date.parse(time));
   }
 
-  check(event: StoredEvent): Fault | undefined {
+  check(event: StoredEvent, isKnownType = true): Fault | undefined {
     const { type, chain, time, authorization_id: id, tool, session, commitment } = event;
+    if (!isKnownType && id !== undefined) this.#open.mention(ownerOf(chain), id);
     if (type === "authorization.issued" && id !== undefined) {
       this.#open.add(ownerOf(chain), id, { openedAt: Date.parse(time), tool, session, commitment });
     }
@@ -45,16 +46,16 @@ export class Authorizations {
   #consume(id: string, event: StoredEvent): Fault | undefined {
     const ledger = ownerOf(event.chain);
     const now = Date.parse(event.time);
+    const isMentioned = this.#open.isMentioned(ledger, id);
     const issue = this.#open.take(ledger, id);
     this.consumed++;
     if (this.#spent.get(id)) return { code: "consumed_twice", message: "The authorization was already consumed." };
     this.#spent.set(id, true);
 
-    if (issue && now <= issue.openedAt + LIFETIME_MS) {
-      const changed = TERMS.find((term) => event[term] !== issue[term]);
-      return changed && notIssued(`The authorization was issued for another ${changed} than it was consumed for.`);
-    }
-    if (issue || !this.#open.mayHaveUnseen(ledger, now)) {
+    const changed = issue && TERMS.find((term) => event[term] !== issue[term]);
+    if (changed) return notIssued(`The authorization was issued for another ${changed} than it was consumed for.`);
+    if (issue && now <= issue.openedAt + LIFETIME_MS) return undefined;
+    if (!isMentioned && (issue || !this.#open.mayHaveUnseen(ledger, now))) {
       return notIssued("The authorization was not open: its ledger never issued it, or it had expired or been spent.");
     }
     this.unchecked++;

@@ -25,7 +25,7 @@ interface Challenge {
 }
 
 /** How a signed answer stands to the challenge that it names. */
-type Fit = "fits" | "repeated" | "other_digest" | "not_open";
+type Fit = "fits" | "repeated" | "other_digest" | "not_open" | "unchecked";
 
 /** Follows each challenge from its opening to its end, to tie signed answers to it. */
 export class Challenges {
@@ -33,7 +33,7 @@ export class Challenges {
   /** Those that had a signed answer, so that opening one again cannot make its signatures count again. */
   readonly #ended = new Recent<Challenge>(BOUNDS.ended);
   readonly #restores = new Map<string, number>();
-  /** How many signed answers were to a challenge that a gap or a restore hides. */
+  /** How many signed answers were to a challenge that a gap, a restore or an event of an unknown type hides. */
   unchecked = 0;
 
   /** Takes the first of a ledger's events after some that the export lacks. */
@@ -49,10 +49,11 @@ export class Challenges {
   }
 
   /** Takes any event, after `answer` if it is a signed one. */
-  follow(event: StoredEvent): void {
+  follow(event: StoredEvent, isKnownType: boolean): void {
     const { type, chain, challenge_id: id } = event;
     if (id === undefined) return;
     const ledger = ownerOf(chain);
+    if (!isKnownType) this.#open.mention(ledger, id);
     if (type === "challenge.opened" && !this.#find(ledger, id)) this.#begin(ledger, id, event);
     if (!ENDINGS.has(type)) return;
 
@@ -67,15 +68,21 @@ export class Challenges {
     if (!id.startsWith(`chl_${ledger}`)) return "not_open";
     const challenge = this.#find(ledger, id) ?? this.#presume(ledger, id, event);
     if (!challenge) return "not_open";
-    if (challenge.digest !== event.digest) return "other_digest";
+    if (challenge.digest !== event.digest) return this.#unlessMentioned(ledger, id, "other_digest");
 
     const restores = this.#restoresOf(ledger);
     if (challenge.restores !== restores) Object.assign(challenge, { restores, signed: new Set(), hasEnded: false });
-    if (challenge.hasEnded) return "not_open";
+    if (challenge.hasEnded) return this.#unlessMentioned(ledger, id, "not_open");
     const answer = `${event.verdict} ${event.public_key}`;
     if (challenge.signed.has(answer)) return "repeated";
     challenge.signed.add(answer);
     return "fits";
+  }
+
+  #unlessMentioned(ledger: string, id: string, misfit: Fit): Fit {
+    if (!this.#open.isMentioned(ledger, id)) return misfit;
+    this.unchecked++;
+    return "unchecked";
   }
 
   #find(ledger: string, id: string): Challenge | undefined {
@@ -84,7 +91,8 @@ export class Challenges {
 
   /** Takes an answer's word for a challenge whose opening cannot be seen. Later answers are held to it. */
   #presume(ledger: string, id: string, answer: StoredEvent): Challenge | undefined {
-    if (!this.#open.mayHaveUnseen(ledger, Date.parse(answer.time))) return undefined;
+    if (!this.#open.isMentioned(ledger, id) && !this.#open.mayHaveUnseen(ledger, Date.parse(answer.time)))
+      return undefined;
     this.unchecked++;
     return this.#begin(ledger, id, answer);
   }

@@ -1,17 +1,18 @@
 /** The lines of an export: headers and entries. */
-import { StoredEvent } from "../../schemas/audit.ts";
+import type * as v from "valibot";
+import { EventEnvelope, LogEntry, type StoredEvent } from "../../schemas/audit.ts";
 import { EXPORT_FORMAT, ExportHeader } from "../../schemas/logs.ts";
+import { type ReadEvent, readEvent } from "../core/audit/stored.ts";
 import { digestText } from "../core/digest.ts";
-import { type FormatError, readFormat } from "../core/format.ts";
+import { readFormat } from "../core/format.ts";
 import { parseJson } from "../lang/json/parse.ts";
 import { canonicalJson } from "../lang/json/write.ts";
 import { BOUNDS } from "./bounds.ts";
-import { Halt } from "./faults.ts";
+import { type FaultCode, Halt } from "./faults.ts";
 import { type Bytes, type Line, splitLines } from "./lines.ts";
 import { type Note, readNote } from "./notes.ts";
 
-export interface Entry {
-  readonly event: StoredEvent;
+export interface Entry extends ReadEvent {
   readonly hash: string;
 }
 
@@ -50,10 +51,7 @@ export function readHeader(text: string): Header {
       "This is not a log's header, as `countersign audit export` writes it on one line.",
     );
   }
-  const header = readFormat(ExportHeader, parsed.value);
-  if (!header.ok) throw new Halt("invalid_header", inWords("header", header.errors[0]));
-
-  const { tenant, log, checkpoint, keys } = header.value;
+  const { tenant, log, checkpoint, keys } = readOrHalt(ExportHeader, parsed.value, "invalid_header", "header");
   const note = readNote(checkpoint);
   if (note.claim.tenant === tenant && note.claim.log === log) return { note, keys };
   throw new Halt("wrong_origin", "The header names another tenant or log than its checkpoint does.");
@@ -75,14 +73,17 @@ export function readEntry(text: string, index: number, digest = digestText): Ent
   if (hash !== statedHash) {
     throw new Halt("wrong_hash", "The entry does not match its hash. It was changed or cut short.");
   }
-  return { event: readCanonical(line), hash };
+  const read = checkEvent(parseCanonical(line), "invalid_entry");
+  // A reader of the entry would take such a field for the log's own.
+  const reserved = Object.keys(LogEntry.entries).find((name) => name in read.event);
+  if (reserved) throw new Halt("invalid_entry", `The event has a second ${reserved}, beside its entry's.`);
+  return { ...read, hash };
 }
 
-function readCanonical(line: string): StoredEvent {
+function parseCanonical(line: string): unknown {
   try {
-    const event = readFormat(StoredEvent, JSON.parse(line));
-    if (!event.ok) throw new Halt("invalid_entry", inWords("event", event.errors[0]));
-    if (canonicalJson(event.value) === line) return event.value;
+    const value: unknown = JSON.parse(line);
+    if (canonicalJson(value) === line) return value;
   } catch (error) {
     // It is not JSON, or has a value with no canonical form.
     if (!(error instanceof SyntaxError || error instanceof TypeError)) throw error;
@@ -90,7 +91,18 @@ function readCanonical(line: string): StoredEvent {
   throw new Halt("invalid_entry", "The event is not JSON in its canonical form.");
 }
 
-export function inWords(what: string, { path, message, unknownKey }: FormatError): string {
-  const words = unknownKey === undefined ? message : "has a field that this version does not know.";
-  return `The ${what}${path && `'s ${path}`} ${words}`;
+/** Accepts an event of this version or a later one. Of an unknown type, it asks only for what chains it. */
+export function checkEvent(stored: unknown, code: FaultCode): ReadEvent {
+  readOrHalt(EventEnvelope, stored, code, "event");
+  const read = readEvent(stored as StoredEvent);
+  const [malformed] = read.malformed;
+  if (read.isKnownType && malformed) throw new Halt(code, `The event's ${malformed} is not in that field's format.`);
+  return read;
+}
+
+export function readOrHalt<S extends v.GenericSchema>(format: S, value: unknown, code: FaultCode, what: string) {
+  const read = readFormat(format, value);
+  if (read.ok) return read.value;
+  const [{ path, message }] = read.errors;
+  throw new Halt(code, `The ${what}${path && `'s ${path}`} ${message}`);
 }

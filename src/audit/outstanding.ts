@@ -14,6 +14,7 @@ export class Outstanding<Item extends { readonly openedAt: number }> {
   /** A clock that ran ahead can step back, and then what had lapsed is good again. */
   readonly #lapsed = new Recent<Item>(BOUNDS.ended);
   readonly #unseenUntil = new Map<string, number>();
+  readonly #mentioned = new Recent<true>(BOUNDS.ended);
 
   constructor(lifetimeMs: number) {
     this.#lifetimeMs = lifetimeMs;
@@ -34,6 +35,7 @@ export class Outstanding<Item extends { readonly openedAt: number }> {
   take(ledger: string, id: string): Item | undefined {
     const item = this.get(ledger, id);
     const items = this.#held.get(ledger)?.items;
+    this.#mentioned.delete(keyOf(ledger, id));
     if (!items?.delete(id)) this.#lapsed.delete(keyOf(ledger, id));
     else if (items.size === 0) this.#held.delete(ledger);
     return item;
@@ -46,6 +48,15 @@ export class Outstanding<Item extends { readonly openedAt: number }> {
 
   mayHaveUnseen(ledger: string, now: number): boolean {
     return now <= (this.#unseenUntil.get(ledger) ?? -Infinity);
+  }
+
+  /** Notes that an event of an unknown type named this id, and so may have opened it or changed its terms. */
+  mention(ledger: string, id: string): void {
+    this.#mentioned.set(keyOf(ledger, id), true);
+  }
+
+  isMentioned(ledger: string, id: string): boolean {
+    return this.#mentioned.get(keyOf(ledger, id)) ?? false;
   }
 
   #sweep(ledger: string, held: Held<Item>, now: number): void {

@@ -1,13 +1,13 @@
 /** Checks that need no export: a checkpoint, and the proofs of `GET /v1/audit/proof`. */
-import type { LoggedEvent } from "../../schemas/audit.ts";
+import * as v from "valibot";
+import { LogEntry, type LoggedEvent } from "../../schemas/audit.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { Proof } from "../../schemas/logs.ts";
 import { leafOf } from "../core/audit/entry.ts";
 import { provesConsistency, provesInclusion } from "../core/audit/merkle.ts";
 import { fromBase64 } from "../core/base64.ts";
 import { digestJson } from "../core/digest.ts";
-import { readFormat } from "../core/format.ts";
-import { inWords } from "./entries.ts";
+import { checkEvent, readOrHalt } from "./entries.ts";
 import { type Checked, checked, Halt } from "./faults.ts";
 import { readKept } from "./kept.ts";
 import { type Checkpoint, headOf, type Keys, openNote, readKeys } from "./notes.ts";
@@ -25,7 +25,12 @@ export interface ProofOptions extends CheckpointOptions {
 export interface Inclusion {
   readonly checkpoint: Checkpoint;
   readonly event: LoggedEvent;
+  /** Present if the event has a type, or a `type/field`, that this version does not know. The log holds it all the same. */
+  readonly unknown?: readonly string[];
 }
+
+/** A proof about an event of any version. */
+const AnyProof = v.object({ ...Proof.entries, event: v.optional(LogEntry) });
 
 /** The parts of a receipt that its event records. */
 export type LoggedReceipt = Pick<Receipt, "id" | "authorization_id" | "consumed_at" | "audit">;
@@ -55,7 +60,8 @@ export function verifyReceipt(
   options: ProofOptions,
 ): Promise<Checked<Inclusion>> {
   return checked(async () => {
-    const { checkpoint, event } = await include(proof, options);
+    const inclusion = await include(proof, options);
+    const { checkpoint, event } = inclusion;
     const isRecorded =
       event.type === "authorization.consumed" &&
       event.hash === receipt.audit.hash &&
@@ -64,7 +70,7 @@ export function verifyReceipt(
       event.receipt_id === receipt.id &&
       event.authorization_id === receipt.authorization_id &&
       event.time === receipt.consumed_at;
-    if (isRecorded) return { checkpoint, event };
+    if (isRecorded) return inclusion;
     const place = { log: checkpoint.log, index: event.index };
     throw new Halt("wrong_event", "The proof is of another event than the receipt's.", place);
   });
@@ -90,23 +96,25 @@ export function verifyConsistency(
 }
 
 async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> {
-  const { checkpoint, event, hashes } = await openProof(proof, options);
+  const { checkpoint, hashes } = await openProof(proof, options);
+  // The event as it was given: every field is hashed, known or not.
+  const { event } = proof;
   if (!event) throw new Halt("invalid_proof", "The proof has no event.", { log: checkpoint.log });
+  const { unknown } = checkEvent(event, "invalid_proof");
   const { log, index, hash, ...hashed } = event;
   const place = { log: checkpoint.log, index };
   if (log !== checkpoint.log) throw new Halt("wrong_origin", "The event names another log than the proof.", place);
   if (!hasDigest(hashed, hash)) throw new Halt("wrong_hash", "The event does not match its hash.", place);
-  if (provesInclusion(hashes, leafOf(hash), index, headOf(checkpoint))) return { checkpoint, event };
+  if (provesInclusion(hashes, leafOf(hash), index, headOf(checkpoint)))
+    return { checkpoint, event, ...(unknown.length > 0 && { unknown }) };
   throw new Halt("not_included", "The proof does not lead from the event to the checkpoint.", place);
 }
 
 /** A proof comes from the service that is being checked, so not even its shape is trusted. */
 async function openProof(proof: Proof, options: ProofOptions) {
-  const read = readFormat(Proof, proof);
-  if (!read.ok) throw new Halt("invalid_proof", inWords("proof", read.errors[0]));
-  const { log, event, from, hashes } = read.value;
-  const checkpoint = await open(options.checkpoint ?? read.value.checkpoint, options.keys);
-  if (checkpoint.log === log) return { checkpoint, event, from, hashes: hashes.map(fromBase64) };
+  const { log, from, hashes, checkpoint: note } = readOrHalt(AnyProof, proof, "invalid_proof", "proof");
+  const checkpoint = await open(options.checkpoint ?? note, options.keys);
+  if (checkpoint.log === log) return { checkpoint, from, hashes: hashes.map(fromBase64) };
   throw new Halt("wrong_origin", "The proof is for another log than the checkpoint.", { log });
 }
 

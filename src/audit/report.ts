@@ -35,12 +35,20 @@ export interface Unchecked {
   readonly other_logs: boolean;
   /** Chains that began in a predecessor. Each is followed from its first event here. */
   readonly chains: number;
-  /** Consumptions of what may have been issued, or already spent, in a predecessor or in events that a restored log lost. */
+  /** Consumptions of what may have been issued, or already spent, in a predecessor, in events that a restored log lost, or in unknown ones. */
   readonly consumptions: number;
-  /** Challenges with a signed answer whose opening is in a predecessor, or was before a restore. */
+  /** Challenges with a signed answer whose opening is in a predecessor, was before a restore, or may be an unknown event. */
   readonly challenges: number;
   /** If `since` was given: the logs of which it has no checkpoint. */
   readonly since: readonly string[];
+  /** Present if a later version wrote some events. Their hashes and chains were checked, and all that is known in them. */
+  readonly unknown?: {
+    readonly events: number;
+    /** Their signatures that this version cannot confirm. These count for no signer. */
+    readonly signatures: number;
+    /** The first 100 unknown types, and as `type/field` the fields that are new or hold something new. */
+    readonly names: readonly string[];
+  };
 }
 
 export interface Progress {

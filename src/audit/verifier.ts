@@ -54,6 +54,7 @@ export class Verifier {
   readonly #faults: Fault[] = [];
   readonly #logs: VerifiedLog[] = [];
   readonly #forks = { count: 0, items: [] as Fork[] };
+  readonly #unknown = { events: 0, names: new Set<string>() };
   #events = 0;
   /** The earlier checkpoints that bear on this export. */
   #kept: readonly Note[] = [];
@@ -131,17 +132,19 @@ export class Verifier {
 
     // 1. The entry is what was hashed, and stands where it can: in its log, and in its chain.
     const entry = readEntry(text, index, this.#digest);
-    const { event } = entry;
+    const { event, isKnownType } = entry;
     this.#outline.admit(event, index, checkpoint);
     this.#chains.follow(entry, line);
     if (event.type === "chain.forked") this.#chains.fork(event);
     this.#followHistory(event);
 
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
-    this.#record(this.#authorizations.check(event));
-    this.#approvals.noteKey(event);
-    if (event.signature !== undefined) this.#record(await this.#approvals.check(event, checkpoint.tenant, this.#place));
-    this.#challenges.follow(event);
+    this.#record(this.#authorizations.check(event, isKnownType));
+    this.#approvals.noteKey(entry);
+    if (event.signature !== undefined) this.#record(await this.#approvals.check(entry, checkpoint.tenant, this.#place));
+    this.#challenges.follow(event, isKnownType);
+    if (entry.unknown.length > 0) this.#unknown.events++;
+    for (const name of entry.unknown) if (this.#unknown.names.size < BOUNDS.listed) this.#unknown.names.add(name);
 
     // 3. The checkpoints sign it.
     tree.append(entry.hash);
@@ -165,7 +168,7 @@ export class Verifier {
     if (found?.forked === undefined) return;
     const fork = { chain: found.forked, time: event.time, ...this.#place };
     this.#challenges.noteRestore(fork.chain, fork.time);
-    if (++this.#forks.count <= BOUNDS.forks) this.#forks.items.push(fork);
+    if (++this.#forks.count <= BOUNDS.listed) this.#forks.items.push(fork);
   }
 
   get #lacksOtherLogs(): boolean {
@@ -179,6 +182,7 @@ export class Verifier {
   }
 
   #report(): ExportReport {
+    const { events, names } = this.#unknown;
     const uncovered = this.#kept.length === 0 ? [] : this.#logs.filter(({ since }) => since === undefined);
     return {
       ok: this.#faults.length === 0,
@@ -196,6 +200,7 @@ export class Verifier {
         consumptions: this.#authorizations.unchecked,
         challenges: this.#challenges.unchecked,
         since: uncovered.map(({ log }) => log),
+        ...(events > 0 && { unknown: { events, signatures: this.#approvals.unchecked, names: [...names] } }),
       },
     };
   }

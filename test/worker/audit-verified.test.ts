@@ -1,7 +1,9 @@
 import { runInDurableObject } from "cloudflare:test";
 import { ed25519 } from "@noble/curves/ed25519.js";
 import { base64url } from "jose";
+import * as v from "valibot";
 import { beforeEach, describe, expect, test } from "vitest";
+import { AuditEvent } from "../../schemas/audit.ts";
 import { verifyExport } from "../../src/audit/index.ts";
 import { statementBytes } from "../../src/core/approval/statement.ts";
 import { balance, payments, transfer } from "../fixtures.ts";
@@ -26,6 +28,10 @@ async function verified(tenant, options = {}) {
   const { text } = await tenant.audit(options.log ? `export?log=${options.log}` : "export");
   const report = await verifyExport([new TextEncoder().encode(text)], { keys: key, ...options });
   expect(report.faults).toEqual([]);
+  for (const line of text.split("\n").filter((line) => line.startsWith('{"index"'))) {
+    const { index: _index, hash: _hash, ...event } = JSON.parse(line);
+    v.assert(AuditEvent, event);
+  }
   return report;
 }
 

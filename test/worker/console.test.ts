@@ -312,3 +312,34 @@ test("with 100,000 events in the log, each page reads about as much of it as wit
   // A proof has a hash more for each doubling.
   for (const [at, rows] of large.entries()) expect(rows, paths[at]).toBeLessThanOrEqual(small[at] + 25);
 }, 120_000);
+
+test("events of a later version are stored, found, counted and shown", async () => {
+  const tenant = await newTenant();
+  await tenant.events();
+  const bodies = [
+    { type: "call.observed", outcome: "observed", subject: "bo", rules: 7, resources: "all", labels: {}, tool: [] },
+    { type: "call.allow", outcome: "allow", subject: "bo", rules: ["all"], labels: ["new"], would: "deny" },
+  ];
+  let tail = emptyChain("later");
+  const lines = bodies.map((body) => {
+    const { line, link } = extendChain(tail, body, new Date().toISOString());
+    tail = link;
+    return line;
+  });
+  const name = { home: { tenant: tenant.id, shards: 1 }, place: { shard: 0, part: 0 } };
+  await runInDurableObject(tenant.log()(), (log) => log.append(name, { chain: "later", lines: lines.join("\n") }));
+
+  // The harness would hold the answer to this version's format.
+  const headers = { authorization: `Bearer ${tenant.keys.auditor}` };
+  const search = new Request(`${ORIGIN}/v1/audit/events?subject=bo`, { headers });
+  const { items } = await (await createApp().fetch(search, env, createExecutionContext())).json();
+  expect(items).toMatchObject(bodies);
+  expect((await ok(tenant.audit("summary"))).rules).toEqual([{ id: "all", count: 1 }]);
+  const page = await signedIn(tenant.keys.auditor);
+  expect((await page.get("/activity")).text).toContain("call.observed");
+  const shown = await Promise.all(items.map(({ index }) => page.get(`/events/0.0-${index}`)));
+  expect(shown).toMatchObject([
+    { status: 200, text: expect.stringContaining("resources") },
+    { status: 200, text: expect.stringContaining("would") },
+  ]);
+});

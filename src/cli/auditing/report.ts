@@ -48,14 +48,19 @@ function signerLine({ approver, public_key, signatures, registered }: Signer): s
   return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${standing}.`;
 }
 
-function uncheckedLines({ other_logs, chains, consumptions, challenges, since }: Unchecked): string[] {
+function uncheckedLines({ other_logs, chains, consumptions, challenges, since, unknown }: Unchecked): string[] {
+  const orUnknown = unknown ? ", or in an unknown event" : "";
   return [
     other_logs && "the tenant's other logs, and the keys that they register",
     chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
     consumptions > 0 &&
-      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost`,
+      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost${orUnknown}`,
     challenges > 0 &&
-      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore`,
+      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore${orUnknown}`,
     since.length > 0 && `no earlier checkpoint of ${since.join(", ")}`,
+    unknown &&
+      `what this version does not know in ${counted(unknown.events, "event")}, beyond hash and chain: ${unknown.names.map(word).join(", ")}`,
+    unknown?.signatures &&
+      `${counted(unknown.signatures, "signature")} in such events, which this version cannot confirm`,
   ].flatMap((what) => (what ? `Not checked: ${what}.` : []));
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EventQuery } from "../../../schemas/audit.ts";
 import type { Countersign, LoggedEvent } from "../../client/index.ts";
+import { readEvent } from "../../core/audit/stored.ts";
 import { readArgs } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { Outage, SERVICE_OPTIONS, withService } from "../service.ts";
@@ -42,7 +43,7 @@ export async function tail(args: string[]): Promise<void> {
   const { data, follow, json, ...filters } = readArgs(args, TAIL_OPTIONS, 1).values;
   const given = Object.entries(filters).map(([name, value]) => [name, [`--${name}`, value]] as const);
   const { limit = 0, ...query } = readOptions(EventQuery, Object.fromEntries(given));
-  const show = (event: LoggedEvent) => (json ? printJson(event) : print(eventLine(event)));
+  const show = (event: LoggedEvent) => (json ? printJson(event) : print(eventLine(readEvent(event).event)));
 
   await withService("auditor", data, async (auditor) => {
     const { events, resume } = await latest(auditor, query, limit);
@@ -103,5 +104,5 @@ function eventLine(event: LoggedEvent): string {
     const values = [shown[name] ?? []].flat();
     return values.length === 0 ? [] : `${name}=${values.map(word).join()}`;
   });
-  return `${event.time}  ${event.type.padEnd(TYPE_WIDTH)}  ${fields.join(" ")}`.trimEnd();
+  return `${event.time}  ${word(event.type).padEnd(TYPE_WIDTH)}  ${fields.join(" ")}`.trimEnd();
 }

@@ -1,4 +1,5 @@
 import { ProofQuery } from "../../../../schemas/logs.ts";
+import { readEvent } from "../../../core/audit/stored.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Facts } from "../parts/blocks.tsx";
 import { assetOf } from "../parts/layout.tsx";
@@ -13,8 +14,9 @@ export const eventPages = [
       api.getAuditKey(),
     ]);
     if (!proof.event) throw new TypeError("An inclusion proof has its event.");
-    const { type, time, session, resources, ...rest } = proof.event;
-    const { challenge_id: challenge, log } = rest;
+    const { type, time, log, session, resources, challenge_id: challenge } = readEvent(proof.event).event;
+    const shownAbove = ["type", "time", session && "session", resources && "resources"];
+    const rest = Object.fromEntries(Object.entries(proof.event).filter(([name]) => !shownAbove.includes(name)));
 
     const body = (
       <div class="stack">

@@ -1,4 +1,5 @@
 import type { LoggedEvent } from "../../../../schemas/audit.ts";
+import { readEvent } from "../../../core/audit/stored.ts";
 import type { Visit } from "../visit.ts";
 import { toneOf } from "./blocks.tsx";
 import { Code, Text, Time } from "./text.tsx";
@@ -7,7 +8,7 @@ const RESOURCES_SHOWN = 3;
 
 /** One line of the log. Its own page has all of it. */
 export function EventRow({
-  event,
+  event: stored,
   href,
   hidesSubject,
 }: {
@@ -15,6 +16,7 @@ export function EventRow({
   href: Visit["href"];
   hidesSubject?: boolean;
 }) {
+  const { event } = readEvent(stored);
   const { log, index, type, time, subject, tool, action, approver, outcome, resources = [] } = event;
   const why = [
     type === "call.outcome" && outcome,
