@@ -94,10 +94,10 @@ test.each([
   ["either of two bounds", rule("deny", "pay", any(expr("args.n > 9"), expr("args.n < 5")))],
   ["the outside of a range", rule("deny", "pay", not(expr("args.n <= 9 && args.n >= 5")))],
   ["bounds on two numbers", rule("deny", "pay", expr("args.n > 9 && size(args.to) < 5"))],
-  ["two groups at once", rule("deny", "pay", all({ group: ["a"] }, { group: ["b"] }))],
+  ["two groups at once", rule("allow", "pay", all({ group: ["a"] }, { group: ["b"] }))],
   ["an effect that only some tools have", rule("confirm", "*", { effect: ["read"] }, { id: "r" })],
   ["a shell's redirections", rule("deny", "shell", path({ access: "write" }))],
-  ["a guard in another leaf", rule("deny", "pay", all(expr("has(args.memo) // why"), { group: ["a"] }, memo))],
+  ["a guard in another leaf", rule("deny", "pay", all(expr("has(args.memo) // why"), { mode: ["allow"] }, memo))],
   ["a negated guard in another leaf", rule("deny", "pay", any(not(expr("has(args.memo)")), memo))],
   ["any with exceptions", rule("confirm", "shell", command({ any: ["**"], except: ["ls"] }))],
   ["not over any, to allow", rule("allow", "shell", not(command({ any: ["rm"] })))],
@@ -128,6 +128,79 @@ describe("among the rules about one tool", () => {
 
   test("a shadow rule allows nothing", () => {
     expect(codes(rule("allow", "pay", undefined, { shadow: true }))).toEqual(["tool_never_allowed"]);
+  });
+});
+
+describe("a claim that may be missing", () => {
+  const [low, high, large] = [{ assurance: ["low"] }, { assurance: ["high"] }, expr("args.n > 9")];
+  const trust = (...trust) => ({ provenance: { argument: "/to", trust } });
+  const guarded = "has(subject.attributes.level) && subject.attributes.level == 'low'";
+  const found = (...rules) => warningsOf(rules, [tool("pay")]);
+  const beside = (effect, when) => found(rule(effect, "pay", when), ...(effect === "allow" ? [] : [EVERYTHING]));
+
+  test.each([
+    ["deny", low, "/assurance", "no assurance", "`{ not: { assurance: [...] } }`"],
+    ["confirm", { auth_method: ["password"] }, "/auth_method", "no auth_method", "`{ not: { auth_method: [...] } }`"],
+    ["deny", all(large, { group: ["interns"] }), "/all/1/group", "no group", "`{ not: { group: [...] } }`"],
+    ["deny", not(any(large, not(low))), "/not/any/1/not/assurance", "no assurance", "not:"],
+    ["deny", all({ group: ["interns"] }, not({ group: ["leads"] })), "/all/0/group", "no group", "not:"],
+    ["deny", any(low, all(large, not(high))), "/any/0/assurance", "no assurance", "not:"],
+    ["allow", not(low), "/not/assurance", "no assurance", "`{ assurance: [...] }`"],
+    ["allow", all(high, not({ group: ["interns"] })), "/all/1/not/group", "no group", "`{ group: [...] }`"],
+    ["deny", expr("args.n > 9 && 'interns' in subject.groups"), "/expr", "no group", "size(subject.groups)"],
+    ["deny", expr("'a' in subject.groups || 'b' in subject.groups"), "/expr", "no group", "size(subject.groups)"],
+    ["deny", expr("args.to in subject.groups"), "/expr", "no group", "size(subject.groups)"],
+    ["allow", expr("subject.groups.all(g, g != 'interns')"), "/expr", "no group", "size(subject.groups)"],
+    ["deny", expr(guarded), "/expr", "no attribute level", "no guard"],
+    ["deny", expr("'barred' in subject.attributes"), "/expr", "no attribute barred", "no guard"],
+    ["allow", expr("subject.attributes.?level.orValue('') != 'low'"), "/expr", "no attribute level", "no guard"],
+    ["confirm", trust("user"), "/provenance", "no provenance of /to", "`untrusted`"],
+    ["allow", not(trust("user")), "/not/provenance", "no provenance of /to", "`untrusted`"],
+  ])("is warned of in %s when %j", (effect, when, path, claim, advice) => {
+    const warnings = beside(effect, when);
+    expect(warnings).toMatchObject([{ code: "missing_claim", path: `/policy/rules/0/when${path}` }]);
+    expect(warnings[0].message).toContain(claim);
+    expect(warnings[0].message).toContain(advice);
+  });
+
+  test.each([
+    ["deny", not(high)],
+    ["confirm", all(large, not({ group: ["leads"] }))],
+    ["deny", all(large, any(low, not({ assurance: ["low", "high"] })))],
+    ["allow", high],
+    ["allow", all({ group: ["staff"] }, not({ group: ["interns"] }))],
+    ["deny", { mode: ["allow"] }],
+    ["deny", expr("!('staff' in subject.groups)")],
+    ["deny", expr("size(subject.groups) == 0 || 'interns' in subject.groups")],
+    ["deny", expr("subject.attributes.level == 'low'")],
+    ["deny", expr("args.to in subject.attributes.barred")],
+    ["deny", expr("!has(subject.attributes.level) || subject.attributes.level == 'low'")],
+    ["deny", expr("subject.attributes.?level.orValue('low') == 'low'")],
+    ["allow", expr(guarded)],
+    ["deny", expr("subject.id == 'eve'")],
+    ["confirm", trust("untrusted")],
+    ["allow", trust("user", "host")],
+  ])("is no matter in %s when %j", (effect, when) => {
+    expect(beside(effect, when)).toEqual([]);
+  });
+
+  test("is no matter where another rule in force stops a session that lacks it", () => {
+    const weak = rule("deny", "pay", low);
+    const unrated = {
+      ...rule("deny", "pay", all({ effect: ["write"] }, not({ assurance: ["low", "high"] }))),
+      id: "r",
+    };
+    expect(found(weak, rule("allow", "pay", { assurance: ["low", "high"] }))).toEqual([]);
+    expect(found(weak, unrated, EVERYTHING)).toEqual([]);
+    expect(found(weak, { ...unrated, shadow: true }, EVERYTHING)).toHaveLength(1);
+    expect(found(weak, rule("allow", "pay", { group: ["staff"] }))).toHaveLength(1);
+  });
+
+  test("is warned of in an output label's condition", () => {
+    const labelled = (when) =>
+      warningsOf([EVERYTHING], [tool("pay", { output: ["private", { label: "untrusted", when }] })]);
+    expect(labelled(low)).toMatchObject([{ code: "missing_claim", path: "/tools/0/output/1/when/assurance" }]);
+    expect(labelled(not(high))).toEqual([]);
   });
 });
 

@@ -68,6 +68,13 @@ describe("the command", () => {
     expect(JSON.parse(strict.stdout)).toMatchObject({ error: { code: "warnings", warnings } });
   });
 
+  it("shows that a claim may be missing, and passes even with --strict", async () => {
+    const rule = "rules:\n    - { id: weak, effect: deny, when: { assurance: [low] } }";
+    const cwd = folderWith({ "countersign.yaml": STARTER.replace("rules:", rule) });
+    const { code, stderr } = await runCli(["check", "--strict"], { cwd });
+    expect([code, stderr]).toEqual([0, expect.stringContaining("`{ not: { assurance: [...] } }`")]);
+  });
+
   it("takes a missing file for wrong use", async () => {
     expect((await runCli(["check"], { cwd: temporaryFolder() })).code).toBe(2);
   });

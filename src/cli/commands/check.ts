@@ -1,5 +1,6 @@
 import { parse } from "node:path";
 import { counted } from "../../core/counted.ts";
+import { MISSING_CLAIM } from "../../core/release/missing-claims.ts";
 import { runTestFiles, TEST_FILE } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { findingLine } from "../configuration/document.ts";
@@ -11,7 +12,7 @@ export const help = `Usage: countersign check [FILE] [--strict] [--json]
 Checks a configuration, countersign.yaml unless FILE names another, with no server. It shows errors and warnings, and runs
 the rules' examples and the *.test.yaml files beside it.
 
-  --strict  Fail on warnings too`;
+  --strict  Fail on warnings too, except ${MISSING_CLAIM}`;
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, { strict: { type: "boolean" } }, 1);
@@ -22,7 +23,8 @@ export async function run(args: string[]): Promise<void> {
   const { configuration, warnings } = file;
   printError(...warnings.map((warning) => findingLine(warning, "warning")));
   const tested = runTestFiles(path, file);
-  if (values.strict && warnings.length > 0) {
+  // Whether a claim can be missing is up to the host, so a sound configuration can have this warning.
+  if (values.strict && warnings.some(({ code }) => code !== MISSING_CLAIM)) {
     const message = `${path} has ${counted(warnings.length, "warning")}, and --strict allows none.`;
     throw new Failure("warnings", message, { details: { errors: [], warnings } });
   }

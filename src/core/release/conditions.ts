@@ -32,7 +32,7 @@ interface ConditionNode {
 }
 
 /** Every node of a condition, parents first. */
-export function* nodesOf(condition: PolicyCondition, place: Place, depth = 1): Generator<ConditionNode> {
+function* nodesOf(condition: PolicyCondition, place: Place, depth = 1): Generator<ConditionNode> {
   yield { condition, place, depth };
   if (condition.not) yield* nodesOf(condition.not, place.at("not"), depth + 1);
   for (const key of ["all", "any"] as const) {

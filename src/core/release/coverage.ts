@@ -1,25 +1,33 @@
 /** Warns of rules that decide nothing, and of tools that no rule lets through. */
 import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
-import { nodesOf } from "./conditions.ts";
 import { conflict, type Demand, demandsOf } from "./demands.ts";
 import type { Place } from "./findings.ts";
-import { type Reach, type Tool, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
+import { leavesOf, type Term, termOf } from "./terms.ts";
+import { type Reach, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
 
 /** A rule with its reach among the tools that can be called. */
-interface Surveyed extends Reach {
+export interface Surveyed extends Reach {
   readonly rule: PolicyRule;
   readonly place: Place;
   readonly named: ToolSet;
+  readonly term: Term;
   readonly demands: readonly Demand[];
 }
 
-export function warnOfCoverage(tools: readonly Tool[], policy: PolicyDefinition, sets: ToolSets, root: Place): void {
-  const callable = sets.where("callable", ({ lifecycle }) => lifecycle !== "retired");
-  const rules = policy.rules.map((rule, index): Surveyed => {
-    const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(rule.when), sets.reach(rule.when)];
-    const open = conflict(demands, demands) ? 0n : named & callable;
-    return { rule, place: root.at("policy", "rules", index), named, demands, may: may & open, must: must & open };
-  });
+export function survey(rule: PolicyRule, sets: ToolSets, place: Place): Surveyed {
+  const term = termOf(rule.when, place.at("when"));
+  const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(term), sets.reach(rule.when)];
+  const open = conflict(demands, demands) ? 0n : named & sets.callable;
+  return { rule, place, named, term, demands, may: may & open, must: must & open };
+}
+
+export function warnOfCoverage(
+  rules: readonly Surveyed[],
+  { ceiling }: PolicyDefinition,
+  sets: ToolSets,
+  root: Place,
+): void {
+  const { callable, tools } = sets;
   const inForce = (effect: PolicyRule["effect"]) => rules.filter(({ rule }) => rule.effect === effect && !rule.shadow);
   const [allows, denies] = [inForce("allow"), inForce("deny")];
   const allowed = union(allows.map(({ may }) => may));
@@ -48,7 +56,7 @@ export function warnOfCoverage(tools: readonly Tool[], policy: PolicyDefinition,
   }
 
   // A tool that is denied outright, or left outside the ceiling, was not forgotten.
-  const forgotten = callable & sets.named(policy.ceiling?.tools) & ~allowed & ~denied;
+  const forgotten = callable & sets.named(ceiling?.tools) & ~allowed & ~denied;
   for (const [index, { name }] of tools.entries()) {
     if ((forgotten & sets.named([name])) === 0n) continue;
     const message = `No rule allows ${name}, so every call is denied. Add an allow rule, or a deny rule if that is meant.`;
@@ -56,9 +64,9 @@ export function warnOfCoverage(tools: readonly Tool[], policy: PolicyDefinition,
   }
 }
 
-function whyFalse({ rule, place, named, demands }: Surveyed, sets: ToolSets): string {
+function whyFalse({ term, named, demands }: Surveyed, sets: ToolSets): string {
   if (conflict(demands, demands)) return "its condition cannot be met. Check its bounds, and whether `any` was meant.";
-  for (const { condition } of rule.when ? nodesOf(rule.when, place) : []) {
+  for (const { condition } of leavesOf(term)) {
     const { resource } = condition;
     if (!resource || sets.yielding(resource) & named) continue;
     const what = `the kind ${resource.kind}${resource.access ? ` with ${resource.access} access` : ""}`;

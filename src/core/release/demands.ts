@@ -1,59 +1,45 @@
 /** Finds conditions that cannot hold together. It misses many, and never reports a pair that can. */
-import type { PolicyCondition } from "../../../schemas/policy.ts";
-import { type Node, parse } from "../../lang/cel/syntax.ts";
+import type { Node } from "../../lang/cel/syntax.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
+import type { Term } from "./terms.ts";
 
 /** What must be so for a condition to be true: a quantity that has one of some values, or lies beyond a bound. */
-export type Demand = { readonly of: string } & (
-  | { readonly among: readonly unknown[] }
-  | { readonly side: "above" | "below"; readonly bound: number; readonly strict: boolean }
-);
+export type Demand =
+  | { readonly of: string; readonly is: "among"; readonly values: readonly unknown[] }
+  | { readonly of: string; readonly is: "above" | "below"; readonly bound: number; readonly strict: boolean };
 
 /** Demands are compared in pairs, and leaving some out can only miss a conflict. */
 const MOST_DEMANDS = 16;
 
-export function demandsOf(condition: PolicyCondition | undefined): Demand[] {
-  return condition ? demandsFor(condition, true).slice(0, MOST_DEMANDS) : [];
-}
-
-/** What is so of every call for which a condition comes out as `outcome`. */
-function demandsFor(condition: PolicyCondition, outcome: boolean): Demand[] {
-  const { all, any, not, expr, counter, mode, assurance, provenance } = condition;
-  if (not) return demandsFor(not, !outcome);
-  const conjuncts = outcome ? all : any;
-  if (conjuncts) return conjuncts.flatMap((operand) => demandsFor(operand, outcome));
-
-  const parsed = expr === undefined ? undefined : parse(expr);
-  if (parsed?.ok) return demandsOfNode(parsed.root, outcome);
+/** What is so of every call for which a term holds. */
+export function demandsOf(term: Term): Demand[] {
+  if (term.op !== "leaf") return term.op === "all" ? term.operands.flatMap(demandsOf).slice(0, MOST_DEMANDS) : [];
+  const { condition, node, outcome } = term;
+  const { counter, mode, assurance, provenance } = condition;
+  if (node) return demandsOfNode(node, outcome);
   if (counter) {
     const { id, key = "", above, below = 0 } = counter;
     const of = `counter ${id} ${key}`;
     return [beyond(of, above === undefined ? "<" : ">", above ?? below, outcome), beyond(of, ">=", 0, true)];
   }
-  const itself = { of: canonicalJson(condition), among: [outcome] };
-  if (outcome && mode) return [itself, { of: "mode", among: mode }];
-  if (outcome && assurance) return [itself, { of: "assurance", among: assurance }];
-  if (outcome && provenance) return [itself, { of: `trust ${provenance.argument}`, among: provenance.trust }];
+  const itself = among(canonicalJson(condition), [outcome]);
+  if (outcome && mode) return [itself, among("mode", mode)];
+  if (outcome && assurance) return [itself, among("assurance", assurance)];
+  if (outcome && provenance) return [itself, among(`trust ${provenance.argument}`, provenance.trust)];
   return [itself];
 }
 
 function demandsOfNode(node: Node, outcome: boolean): Demand[] {
-  if (node.op === (outcome ? "&&" : "||") && "operands" in node) {
-    return node.operands.flatMap((operand) => demandsOfNode(operand, outcome));
-  }
-  const itself = { of: spelling(node), among: [outcome] };
+  const itself = among(spelling(node), [outcome]);
   if (node.op !== "call") return [itself];
   const [left, right] = node.operands;
-  if (left && node.name === "!_") return demandsOfNode(left, !outcome);
-  if (!left || !right) return [itself];
+  if (!left || right?.op !== "literal") return [itself];
 
-  const value = right.op === "literal" ? right.value : undefined;
+  const { value } = right;
   if (typeof value === "number" && /^[<>]=?$/.test(node.name))
     return [beyond(spelling(left), node.name, value, outcome)];
-  if (typeof value === "string" && node.name === (outcome ? "==" : "!=")) {
-    return [itself, { of: spelling(left), among: [value] }];
-  }
-  return [itself];
+  const isEqual = typeof value === "string" && node.name === (outcome ? "==" : "!=");
+  return isEqual ? [itself, among(spelling(left), [value])] : [itself];
 }
 
 /** The same for two parts that differ only in spacing, quotes or parentheses. */
@@ -64,9 +50,13 @@ function spelling(node: Node): string {
   return `${node.op} ${marks.join()}(${parts.join()})`;
 }
 
+function among(of: string, values: readonly unknown[]): Demand {
+  return { of, is: "among", values };
+}
+
 function beyond(of: string, operator: string, bound: number, outcome: boolean): Demand {
-  const side = operator.startsWith(">") === outcome ? "above" : "below";
-  return { of, side, bound, strict: operator.endsWith("=") !== outcome };
+  const is = operator.startsWith(">") === outcome ? "above" : "below";
+  return { of, is, bound, strict: operator.endsWith("=") !== outcome };
 }
 
 /** Whether no call can meet both lists. Given one list twice, whether it contradicts itself. */
@@ -75,8 +65,8 @@ export function conflict(these: readonly Demand[], those: readonly Demand[]): bo
 }
 
 function excludes(a: Demand, b: Demand): boolean {
-  if ("among" in a) return "among" in b && !a.among.some((value) => b.among.includes(value));
-  if ("among" in b || a.side === b.side) return false;
-  const [least, most] = a.side === "above" ? [a.bound, b.bound] : [b.bound, a.bound];
+  if (a.is === "among") return b.is === "among" && !a.values.some((value) => b.values.includes(value));
+  if (b.is === "among" || a.is === b.is) return false;
+  const [least, most] = a.is === "above" ? [a.bound, b.bound] : [b.bound, a.bound];
   return least > most || (least === most && (a.strict || b.strict));
 }

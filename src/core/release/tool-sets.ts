@@ -17,25 +17,29 @@ export interface Reach {
   readonly must: ToolSet;
 }
 
-const NO_CALL = { args: {}, facts: {}, subject: { id: "", groups: [], attributes: {} }, now: 0 };
+/** What an expression reads of a call that has no arguments, from a subject with no claims. */
+export const NO_CALL = { args: {}, facts: {}, subject: { id: "", groups: [], attributes: {} }, now: 0 };
 
 /** What can be said about a configuration's tools without seeing a call. */
 export class ToolSets {
   readonly all: ToolSet;
-  readonly #tools: readonly Tool[];
+  /** Those that are not retired. */
+  readonly callable: ToolSet;
+  readonly tools: readonly Tool[];
   readonly #constants: JsonObject;
   readonly #known = new Map<string, ToolSet>();
 
   constructor(tools: readonly Tool[], { constants = {} }: PolicyDefinition) {
     this.all = (1n << BigInt(tools.length)) - 1n;
-    this.#tools = tools;
+    this.tools = tools;
     this.#constants = constants;
     for (const [index, { name }] of tools.entries()) this.#known.set(`name ${name}`, 1n << BigInt(index));
+    this.callable = this.where("callable", ({ lifecycle }) => lifecycle !== "retired");
   }
 
   /** The tools that pass a test. The answer is remembered under `question`. */
   where(question: string, test: (tool: Tool) => boolean): ToolSet {
-    const bits = () => this.#tools.map((tool) => (test(tool) ? "1" : "0")).reverse();
+    const bits = () => this.tools.map((tool) => (test(tool) ? "1" : "0")).reverse();
     const set = this.#known.get(question) ?? BigInt(`0b0${bits().join("")}`);
     this.#known.set(question, set);
     return set;
@@ -48,7 +52,7 @@ export class ToolSets {
 
   /** The name of the first tool in a set that is not empty. */
   first(set: ToolSet): string | undefined {
-    return this.#tools[(set & -set).toString(2).length - 1]?.name;
+    return this.tools[(set & -set).toString(2).length - 1]?.name;
   }
 
   /** The tools whose calls can have a resource that this test looks at. */
@@ -113,6 +117,6 @@ export function union(sets: readonly ToolSet[]): ToolSet {
   return sets.reduce((a, b) => a | b, 0n);
 }
 
-function intersection(sets: readonly ToolSet[]): ToolSet {
+export function intersection(sets: readonly ToolSet[]): ToolSet {
   return sets.reduce((a, b) => a & b);
 }

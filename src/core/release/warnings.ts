@@ -3,9 +3,11 @@ import { fromPointer } from "../../../schemas/json.ts";
 import type { PolicyCondition, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
-import { checkCel, narrowed, nodesOf, type Surroundings } from "./conditions.ts";
-import { warnOfCoverage } from "./coverage.ts";
+import { checkCel, narrowed, type Surroundings } from "./conditions.ts";
+import { survey, warnOfCoverage } from "./coverage.ts";
 import { Place } from "./findings.ts";
+import { warnOfMissingClaims } from "./missing-claims.ts";
+import { leavesOf } from "./terms.ts";
 import { type Tool, ToolSets } from "./tool-sets.ts";
 
 /** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
@@ -18,22 +20,22 @@ export function warningsOf(
   const sets = new ToolSets(tools, policy);
   const unguarded = root.warnings.filter(({ code }) => code === "unguarded_optional");
   const excused = new Set<Finding>();
+  const rules = policy.rules.map((rule, index) => survey(rule, sets, root.at("policy", "rules", index)));
 
-  for (const [index, rule] of policy.rules.entries()) {
-    if (!rule.when) continue;
-    const when = root.at("policy", "rules", index, "when");
-    for (const { condition, place } of nodesOf(rule.when, when)) {
-      const negated = fromPointer(place.path).filter((key) => key === "not").length % 2 === 1;
+  for (const { rule, term, place: ofRule } of rules) {
+    for (const { condition, outcome, place } of leavesOf(term)) {
       const { resource, counter } = condition;
-      if (resource) warnOfManner(resource, rule, negated, place.at("resource"));
+      if (resource) warnOfManner(resource, rule, !outcome, place.at("resource"));
       if (resource?.access) warnOfAccess(resource, rule, sets, place.at("resource", "access"));
-      if (counter) warnOfCap(counter, rule, negated, policy, place.at("counter"));
+      if (counter) warnOfCap(counter, rule, !outcome, policy, place.at("counter"));
     }
+    const when = ofRule.at("when");
     const reads = unguarded.filter(({ path }) => path.startsWith(when.path));
     for (const read of guardedElsewhere(reads, rule, surroundings)) excused.add(read);
   }
   for (const [index, tool] of tools.entries()) warnOfSecrets(tool, root.at("tools", index));
-  warnOfCoverage(tools, policy, sets, root);
+  warnOfCoverage(rules, policy, sets, root);
+  warnOfMissingClaims(rules, policy, sets, root);
   return root.warnings.filter((warning) => !excused.has(warning));
 }
 
