@@ -6,8 +6,8 @@ import { statementBytes } from "../core/approval/statement.ts";
 import type { ReadEvent } from "../core/audit/stored.ts";
 import { ownerOf } from "./chains.ts";
 import type { Challenges } from "./challenges.ts";
-import { isSignedBy } from "./ed25519.ts";
-import type { Fault, Place } from "./faults.ts";
+import type { Fault, Position } from "./faults.ts";
+import { isSignedBy } from "./notes.ts";
 
 /** Someone who signed answers to challenges, with one key. */
 export interface Signer {
@@ -35,7 +35,7 @@ export class Approvals {
   /** How many API keys have each public key. */
   readonly #holders = new Map<string, number>();
   /** Where each public key first repeated an answer to a challenge that was still open. */
-  readonly #repeats = new Map<string, Place>();
+  readonly #repeats = new Map<string, Position>();
   readonly #challenges: Challenges;
   /** How many signatures may be of a kind that this version does not know. */
   unchecked = 0;
@@ -55,8 +55,8 @@ export class Approvals {
    */
   get repeats(): Fault[] {
     const unexplained = [...this.#repeats].filter(([publicKey]) => (this.#holders.get(publicKey) ?? 0) < 2);
-    return unexplained.map(([, place]) => ({
-      ...place,
+    return unexplained.map(([, position]) => ({
+      ...position,
       ...bad("The key had already given this answer to this challenge."),
     }));
   }
@@ -69,7 +69,7 @@ export class Approvals {
   }
 
   /** Checks an event that has a signature. */
-  async check({ event, unknown }: ReadEvent, tenant: string, place: Place): Promise<Fault | undefined> {
+  async check({ event, unknown }: ReadEvent, tenant: string, position: Position): Promise<Fault | undefined> {
     // What this version does not know may be part of what was signed. The answer then counts for nobody, like one with
     // no signature, so a forger gains nothing by adding a field.
     const unproven = (message: string) => {
@@ -92,7 +92,7 @@ export class Approvals {
     if (fit === "not_open") return bad("The challenge was not open: its ledger never opened it, or it had ended.");
     if (fit === "other_digest")
       return bad("The answer is signed over another digest than its challenge was opened with.");
-    if (fit === "repeated" && !this.#repeats.has(public_key)) this.#repeats.set(public_key, place);
+    if (fit === "repeated" && !this.#repeats.has(public_key)) this.#repeats.set(public_key, position);
     if (fit !== "fits") return undefined;
     const pair = pairOf(approver, public_key);
     this.#signers.set(pair, { approver, public_key, signatures: (this.#signers.get(pair)?.signatures ?? 0) + 1 });

@@ -3,8 +3,7 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { BOUNDS } from "./bounds.ts";
 import { ownerOf } from "./chains.ts";
 import type { Fault } from "./faults.ts";
-import { Outstanding } from "./outstanding.ts";
-import { Recent } from "./recent.ts";
+import { Outstanding, Recent } from "./outstanding.ts";
 
 const LIFETIME_MS = LIMITS.authorization_seconds * 1000;
 

@@ -2,8 +2,7 @@ import type { EventType, StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { BOUNDS } from "./bounds.ts";
 import { ownerOf } from "./chains.ts";
-import { Outstanding } from "./outstanding.ts";
-import { Recent } from "./recent.ts";
+import { Outstanding, Recent } from "./outstanding.ts";
 
 /** After any of these, a challenge takes no answer. */
 const ENDINGS: ReadonlySet<EventType> = new Set([

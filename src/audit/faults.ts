@@ -32,14 +32,14 @@ export type FaultCode =
   | "wrong_event";
 
 /** Where in an export something is. Entries count from 0 in each log, and lines from 1. */
-export interface Place {
+export interface Position {
   readonly log?: string | undefined;
   readonly index?: number | undefined;
   readonly line?: number | undefined;
 }
 
 /** A check that failed. Branch on `code`; `message` is for people. */
-export interface Fault extends Place {
+export interface Fault extends Position {
   readonly code: FaultCode;
   readonly message: string;
 }
@@ -51,9 +51,9 @@ export type Checked<Facts> = ({ readonly ok: true } & Facts) | { readonly ok: fa
 export class Halt extends Error {
   readonly fault: Fault;
 
-  constructor(code: FaultCode, message: string, place?: Place) {
+  constructor(code: FaultCode, message: string, position?: Position) {
     super(message);
-    this.fault = { code, message, ...place };
+    this.fault = { code, message, ...position };
   }
 }
 

@@ -43,7 +43,7 @@ export async function* splitLines(bytes: Bytes, limit: number, unreadable: Unrea
 
   for await (const chunk of chunksOf(bytes)) {
     let start = 0;
-    for (const end of [...placesOf(LF, chunk), ...placesOf(CR, chunk)].sort((a, b) => a - b)) {
+    for (const end of [...offsetsOf(LF, chunk), ...offsetsOf(CR, chunk)].sort((a, b) => a - b)) {
       hold(chunk.subarray(start, end));
       const completesCrLf = endedInCr && length === 0 && chunk[end] === LF;
       if (!completesCrLf) yield release();
@@ -70,7 +70,7 @@ function decode(bytes: Uint8Array): string | undefined {
   }
 }
 
-function* placesOf(byte: number, chunk: Uint8Array): Generator<number> {
+function* offsetsOf(byte: number, chunk: Uint8Array): Generator<number> {
   for (let at = chunk.indexOf(byte); at >= 0; at = chunk.indexOf(byte, at + 1)) yield at;
 }
 

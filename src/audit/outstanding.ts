@@ -1,5 +1,4 @@
 import { BOUNDS } from "./bounds.ts";
-import { Recent } from "./recent.ts";
 
 interface Held<Item> {
   readonly items: Map<string, Item>;
@@ -71,4 +70,30 @@ export class Outstanding<Item extends { readonly openedAt: number }> {
 
 function keyOf(ledger: string, id: string): string {
   return `${ledger}-${id}`;
+}
+
+/** Remembers the latest entries: at least `least` of them, and at most twice as many. */
+export class Recent<Value> {
+  readonly #least: number;
+  /** When the newer of these is full, the older is dropped. */
+  #newer = new Map<string, Value>();
+  #older = new Map<string, Value>();
+
+  constructor(least: number) {
+    this.#least = least;
+  }
+
+  get(key: string): Value | undefined {
+    return this.#newer.get(key) ?? this.#older.get(key);
+  }
+
+  set(key: string, value: Value): void {
+    if (this.#newer.size === this.#least) [this.#older, this.#newer] = [this.#newer, new Map()];
+    this.#newer.set(key, value);
+  }
+
+  delete(key: string): void {
+    this.#newer.delete(key);
+    this.#older.delete(key);
+  }
 }

@@ -71,8 +71,8 @@ export function verifyReceipt(
       event.authorization_id === receipt.authorization_id &&
       event.time === receipt.consumed_at;
     if (isRecorded) return inclusion;
-    const place = { log: checkpoint.log, index: event.index };
-    throw new Halt("wrong_event", "The proof is of another event than the receipt's.", place);
+    const position = { log: checkpoint.log, index: event.index };
+    throw new Halt("wrong_event", "The proof is of another event than the receipt's.", position);
   });
 }
 
@@ -102,12 +102,12 @@ async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> 
   if (!event) throw new Halt("invalid_proof", "The proof has no event.", { log: checkpoint.log });
   const { unknown } = checkEvent(event, "invalid_proof");
   const { log, index, hash, ...hashed } = event;
-  const place = { log: checkpoint.log, index };
-  if (log !== checkpoint.log) throw new Halt("wrong_origin", "The event names another log than the proof.", place);
-  if (!hasDigest(hashed, hash)) throw new Halt("wrong_hash", "The event does not match its hash.", place);
+  const position = { log: checkpoint.log, index };
+  if (log !== checkpoint.log) throw new Halt("wrong_origin", "The event names another log than the proof.", position);
+  if (!hasDigest(hashed, hash)) throw new Halt("wrong_hash", "The event does not match its hash.", position);
   if (provesInclusion(hashes, leafOf(hash), index, headOf(checkpoint)))
     return { checkpoint, event, ...(unknown.length > 0 && { unknown }) };
-  throw new Halt("not_included", "The proof does not lead from the event to the checkpoint.", place);
+  throw new Halt("not_included", "The proof does not lead from the event to the checkpoint.", position);
 }
 
 /** A proof comes from the service that is being checked, so not even its shape is trusted. */

@@ -1,5 +1,5 @@
 import type { Signer } from "./approvals.ts";
-import type { Fault, Place } from "./faults.ts";
+import type { Fault, Position } from "./faults.ts";
 import type { Checkpoint } from "./notes.ts";
 
 /** A log whose entries are those that its checkpoint signs. */
@@ -10,7 +10,7 @@ export interface VerifiedLog extends Checkpoint {
 }
 
 /** The first event to show that an object was restored, so that its history does not go on from this chain's last event. */
-export interface Fork extends Place {
+export interface Fork extends Position {
   readonly chain: string;
   readonly time: string;
 }

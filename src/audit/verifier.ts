@@ -5,11 +5,10 @@ import { digestText } from "../core/digest.ts";
 import { Approvals } from "./approvals.ts";
 import { Authorizations } from "./authorizations.ts";
 import { BOUNDS } from "./bounds.ts";
-import { Chains } from "./chains.ts";
+import { Chains, Histories } from "./chains.ts";
 import { Challenges } from "./challenges.ts";
 import { isEntry, isHeader, readEntry, readHeader, readLines } from "./entries.ts";
-import { type Fault, Halt, type Place } from "./faults.ts";
-import { Histories } from "./histories.ts";
+import { type Fault, Halt, type Position } from "./faults.ts";
 import { readKept } from "./kept.ts";
 import type { Bytes } from "./lines.ts";
 import { type Keys, type Note, openNote, openNotes, parseKey, readKeys, signersOf } from "./notes.ts";
@@ -60,7 +59,7 @@ export class Verifier {
   #kept: readonly Note[] = [];
   /** The log at hand, and where in it the next fault would be. */
   #tree: Tree | undefined;
-  #place: Place = {};
+  #position: Position = {};
 
   /** @param digest Stands in for `digestText` where the platform has a faster SHA-256 that is synchronous. */
   constructor(options: ExportOptions, digest = digestText) {
@@ -89,14 +88,14 @@ export class Verifier {
     for await (const { line, text: spaced } of readLines(bytes)) {
       const text = spaced.trim();
       if (text === "") continue;
-      this.#place = { log: this.#place.log, index: this.#place.index, line };
+      this.#position = { log: this.#position.log, index: this.#position.index, line };
       if (this.#tree?.isWhole === false) await this.#checkEntry(text, line, this.#tree);
       else this.#tree = await this.#checkHeader(text, keys);
       if (this.#faults.length >= BOUNDS.faults) return;
     }
 
     if (this.#tree?.isWhole === false) throw truncated(this.#tree);
-    this.#place = {};
+    this.#position = {};
     this.#outline.end();
     if (!this.#lacksOtherLogs) for (const repeat of this.#approvals.repeats) this.#record(repeat);
     const lost = this.#kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
@@ -110,7 +109,7 @@ export class Verifier {
       throw new Halt("extra_entry", `The checkpoint signs ${size} entries, and more follow.`, { log, index: size });
     }
     const header = readHeader(text);
-    this.#place = { ...this.#place, log: header.note.claim.log };
+    this.#position = { ...this.#position, log: header.note.claim.log };
     const checkpoint = await openNote(header.note, keys);
     this.#outline.begin(checkpoint);
 
@@ -122,7 +121,7 @@ export class Verifier {
     }
     const earlier = this.#kept.filter(({ claim }) => claim.log === checkpoint.log);
     const tree = new Tree(checkpoint, await openNotes(earlier, known));
-    this.#place = { log: checkpoint.log, index: 0 };
+    this.#position = { log: checkpoint.log, index: 0 };
     return tree;
   }
 
@@ -141,7 +140,8 @@ export class Verifier {
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
     this.#record(this.#authorizations.check(event, isKnownType));
     this.#approvals.noteKey(entry);
-    if (event.signature !== undefined) this.#record(await this.#approvals.check(entry, checkpoint.tenant, this.#place));
+    if (event.signature !== undefined)
+      this.#record(await this.#approvals.check(entry, checkpoint.tenant, this.#position));
     this.#challenges.follow(event, isKnownType);
     if (entry.unknown.length > 0) this.#unknown.events++;
     for (const name of entry.unknown) if (this.#unknown.names.size < BOUNDS.listed) this.#unknown.names.add(name);
@@ -152,7 +152,7 @@ export class Verifier {
       this.#outline.finish(event, checkpoint);
       this.#logs.push({ ...checkpoint, sealed: event.type === "log.sealed", since: tree.since });
     }
-    this.#place = tree.isWhole ? {} : { log: checkpoint.log, index: tree.size };
+    this.#position = tree.isWhole ? {} : { log: checkpoint.log, index: tree.size };
     if (++this.#events % EVENTS_PER_PROGRESS === 0 || tree.isWhole) {
       this.#options.onProgress?.({ events: this.#events, log: checkpoint.log, done: tree.size, size: checkpoint.size });
     }
@@ -166,7 +166,7 @@ export class Verifier {
       this.#challenges.noteGap(event);
     }
     if (found?.forked === undefined) return;
-    const fork = { chain: found.forked, time: event.time, ...this.#place };
+    const fork = { chain: found.forked, time: event.time, ...this.#position };
     this.#challenges.noteRestore(fork.chain, fork.time);
     if (++this.#forks.count <= BOUNDS.listed) this.#forks.items.push(fork);
   }
@@ -178,7 +178,7 @@ export class Verifier {
   }
 
   #record(fault: Fault | undefined): void {
-    if (fault) this.#faults.push({ ...this.#place, ...fault });
+    if (fault) this.#faults.push({ ...this.#position, ...fault });
   }
 
   #report(): ExportReport {

@@ -104,6 +104,18 @@ it("exits with 1 if an export is cut, even where the stream ends cleanly", async
   for (const each of cut) expect(each).toMatchObject({ code: 1, stderr: expect.stringContaining("is not whole") });
 });
 
+it("tails an event that a later version wrote", async () => {
+  const event = { time: "2026-01-01T00:00:00Z", type: "call.observed", tool: "pay", resources: "all", outcome: "new" };
+  const service = createServer((_, response) => {
+    response.setHeader("content-type", "application/json").end(JSON.stringify({ items: [event] }));
+  });
+  await once(service.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void service.close());
+  const env = { COUNTERSIGN_URL: `http://127.0.0.1:${service.address().port}`, COUNTERSIGN_KEY: "key" };
+  const { code, stdout } = await runCli(["audit", "tail"], { env });
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/call\.observed +tool=pay outcome=new\n$/)]);
+});
+
 it.concurrent.for([
   [["log.jsonl"], "Give the verifier key"],
   [["log.jsonl", "--key", KEY.vkey.slice(0, -1)], "--key: A verifier key is mistyped"],

@@ -44,8 +44,8 @@ function logLine({ log, size, root, sealed, since }: VerifiedLog): string {
 }
 
 function signerLine({ approver, public_key, signatures, registered }: Signer): string {
-  const standing = registered ? "registered for them" : "which NO event in this export registers for them";
-  return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${standing}.`;
+  const registration = registered ? "registered for them" : "which NO event in this export registers for them";
+  return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${registration}.`;
 }
 
 function uncheckedLines({ other_logs, chains, consumptions, challenges, since, unknown }: Unchecked): string[] {

@@ -9,7 +9,7 @@ import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
 import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
-import { Place } from "../../core/release/findings.ts";
+import { Reporter } from "../../core/release/findings.ts";
 import { openDraft } from "../../core/release/release.ts";
 import { workspaceFault } from "../../core/resources/patterns.ts";
 import { didYouMean } from "../../lang/nearest.ts";
@@ -22,7 +22,7 @@ export interface TestFinding extends Finding {
 
 /** The names that the configuration does not know, or if there are none, the first failure of each test. */
 export function runTests(file: PolicyTests, draft: ReleaseDraft): TestFinding[] {
-  const root = new Place();
+  const root = new Reporter();
   checkNames(file, draft, root);
   if (root.errors.length > 0) return root.errors;
 
@@ -34,7 +34,7 @@ export function runTests(file: PolicyTests, draft: ReleaseDraft): TestFinding[] 
   });
 }
 
-function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Rehearsal, place: Place) {
+function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Rehearsal, reporter: Reporter) {
   let now = Date.parse(scenario.now ?? EXAMPLE_TIME);
   let session = rehearsal.open(scenario, now);
 
@@ -49,7 +49,12 @@ function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Reh
         const fault = faultOf(step, decided);
         if (fault) {
           const message = `"${name}": ${repeat > 1 ? `on call ${turn} of ${repeat}, ` : ""}${fault}`;
-          return { code: "test_failed", path: place.at("steps", index).path, message, evidence: evidenceOf(decided) };
+          return {
+            code: "test_failed",
+            path: reporter.at("steps", index).path,
+            message,
+            evidence: evidenceOf(decided),
+          };
         }
         if (decided.outcome === "allow" || step.approve) decided.run(step.outcome ?? "succeeded");
       }
@@ -76,33 +81,33 @@ function faultOf({ expect, rule, reason }: CallStep, { outcome, reasons }: Rehea
   return slip && `${expected}, but the call could not be judged. If that is meant, add \`reason: ${slip.code}\`.`;
 }
 
-function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, root: Place): void {
+function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, root: Reporter): void {
   const known = {
     tool: new Set(tools.map(({ name }) => name)),
     rule: new Set(policy.rules.map(({ id }) => id)),
     counter: new Set(policy.counters?.map(({ id }) => id)),
   };
-  const expectKnown = (kind: keyof typeof known, name: string | undefined, place: Place) => {
+  const expectKnown = (kind: keyof typeof known, name: string | undefined, reporter: Reporter) => {
     if (name === undefined || known[kind].has(name)) return;
-    place.error(`unknown_${kind}`, `No ${kind} is called "${name}".${didYouMean(name, known[kind])}`);
+    reporter.error(`unknown_${kind}`, `No ${kind} is called "${name}".${didYouMean(name, known[kind])}`);
   };
-  const checkScenario = ({ counters = {}, intent, workspace }: Scenario, place: Place) => {
-    for (const id of Object.keys(counters)) expectKnown("counter", id, place.at("counters", id));
-    if (intent) place.at("intent", "tools").expectKnown("tool", intent.tools, known.tool);
-    if (intent) place.at("intent").expectPatterns(intent);
+  const checkScenario = ({ counters = {}, intent, workspace }: Scenario, reporter: Reporter) => {
+    for (const id of Object.keys(counters)) expectKnown("counter", id, reporter.at("counters", id));
+    if (intent) reporter.at("intent", "tools").expectKnown("tool", intent.tools, known.tool);
+    if (intent) reporter.at("intent").expectPatterns(intent);
     const fault = workspace && workspaceFault(workspace);
-    if (fault) place.at("workspace", "root").error("invalid_value", `root ${fault}.`);
+    if (fault) reporter.at("workspace", "root").error("invalid_value", `root ${fault}.`);
   };
 
   checkScenario(file.scenario ?? {}, root.at("scenario"));
   for (const [number, { scenario = {}, steps }] of file.tests.entries()) {
     checkScenario(scenario, root.at("tests", number, "scenario"));
     for (const [index, step] of steps.entries()) {
-      const place = root.at("tests", number, "steps", index);
-      if ("new_session" in step) checkScenario(step.new_session, place.at("new_session"));
+      const reporter = root.at("tests", number, "steps", index);
+      if ("new_session" in step) checkScenario(step.new_session, reporter.at("new_session"));
       if (!("tool" in step)) continue;
-      if (step.reason !== "unknown_tool") expectKnown("tool", step.tool, place.at("tool"));
-      expectKnown("rule", step.rule, place.at("rule"));
+      if (step.reason !== "unknown_tool") expectKnown("tool", step.tool, reporter.at("tool"));
+      expectKnown("rule", step.rule, reporter.at("rule"));
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
-import type { JsonObject } from "../../../schemas/json.ts";
+import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyCondition } from "../../../schemas/policy.ts";
 import type { ResourcePredicate } from "../../../schemas/resources.ts";
@@ -7,8 +7,7 @@ import { checkExpression } from "../../lang/cel/check.ts";
 import { didYouMean } from "../../lang/nearest.ts";
 import { coversName, type NamePatterns } from "../authority/names.ts";
 import { patternFault } from "../resources/patterns.ts";
-import type { Place } from "./findings.ts";
-import { checkPointer } from "./pointers.ts";
+import type { Reporter } from "./findings.ts";
 
 /** What the names in a condition can refer to. */
 export interface Surroundings {
@@ -27,80 +26,84 @@ export function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"):
 
 interface ConditionNode {
   readonly condition: PolicyCondition;
-  readonly place: Place;
+  readonly reporter: Reporter;
   readonly depth: number;
 }
 
 /** Every node of a condition, parents first. */
-function* nodesOf(condition: PolicyCondition, place: Place, depth = 1): Generator<ConditionNode> {
-  yield { condition, place, depth };
-  if (condition.not) yield* nodesOf(condition.not, place.at("not"), depth + 1);
+function* nodesOf(condition: PolicyCondition, reporter: Reporter, depth = 1): Generator<ConditionNode> {
+  yield { condition, reporter, depth };
+  if (condition.not) yield* nodesOf(condition.not, reporter.at("not"), depth + 1);
   for (const key of ["all", "any"] as const) {
     for (const [index, operand] of condition[key]?.entries() ?? [])
-      yield* nodesOf(operand, place.at(key, index), depth + 1);
+      yield* nodesOf(operand, reporter.at(key, index), depth + 1);
   }
 }
 
-export function checkCondition(root: PolicyCondition, place: Place, surroundings: Surroundings): void {
-  const nodes = [...nodesOf(root, place)];
+export function checkCondition(root: PolicyCondition, reporter: Reporter, surroundings: Surroundings): void {
+  const nodes = [...nodesOf(root, reporter)];
   if (nodes.some(({ depth }) => depth > LIMITS.condition_depth)) {
-    place.overLimit("The condition's depth", "condition_depth");
+    reporter.overLimit("The condition's depth", "condition_depth");
   } else if (nodes.length > LIMITS.condition_nodes) {
-    place.overLimit("The condition's size", "condition_nodes");
+    reporter.overLimit("The condition's size", "condition_nodes");
   } else {
     for (const node of nodes) checkLeaf(node, surroundings);
   }
 }
 
-function checkLeaf({ condition, place }: ConditionNode, surroundings: Surroundings): void {
+function checkLeaf({ condition, reporter }: ConditionNode, surroundings: Surroundings): void {
   const { capability, provenance, resource, counter, expr } = condition;
-  if (capability) place.at("capability").expectKnown("capability", capability, surroundings.capabilities);
-  if (provenance) checkPointer(provenance.argument, place.at("provenance", "argument"), surroundings.tools);
-  if (expr) checkCel(expr, "bool", place.at("expr"), surroundings);
-  if (resource) checkResourceTest(resource, place.at("resource"), surroundings);
-  if (counter) checkCounterTest(counter, place.at("counter"), surroundings);
+  if (capability) reporter.at("capability").expectKnown("capability", capability, surroundings.capabilities);
+  if (provenance) checkPointer(provenance.argument, reporter.at("provenance", "argument"), surroundings.tools);
+  if (expr) checkCel(expr, "bool", reporter.at("expr"), surroundings);
+  if (resource) checkResourceTest(resource, reporter.at("resource"), surroundings);
+  if (counter) checkCounterTest(counter, reporter.at("counter"), surroundings);
 }
 
-function checkResourceTest(test: ResourcePredicate, place: Place, { kinds }: Surroundings): void {
+function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds }: Surroundings): void {
   const { kind } = test;
   if (!kinds.has(kind)) {
-    place.at("kind").error("unknown_kind", `No tool has a resource of the kind "${kind}".${didYouMean(kind, kinds)}`);
+    reporter
+      .at("kind")
+      .error("unknown_kind", `No tool has a resource of the kind "${kind}".${didYouMean(kind, kinds)}`);
   }
   for (const field of ["all", "any", "except"] as const) {
     for (const [index, pattern] of test[field]?.entries() ?? []) {
       const fault = patternFault(kind, pattern);
-      if (fault) place.at(field, index).error("invalid_pattern", `The pattern "${pattern}" ${fault}.`);
+      if (fault) reporter.at(field, index).error("invalid_pattern", `The pattern "${pattern}" ${fault}.`);
     }
   }
 }
 
 function checkCounterTest(
   { id, key }: NonNullable<PolicyCondition["counter"]>,
-  place: Place,
+  reporter: Reporter,
   surroundings: Surroundings,
 ): void {
   const counter = surroundings.counters.find((declared) => declared.id === id);
   if (!counter) {
     const known = surroundings.counters.map((declared) => declared.id);
-    place.at("id").error("unknown_counter", `No counter is called "${id}".${didYouMean(id, known)}`);
+    reporter.at("id").error("unknown_counter", `No counter is called "${id}".${didYouMean(id, known)}`);
   } else if (counter.key !== undefined) {
     // The counter's own key is evaluated on this rule's calls too, which may be to other tools than those it counts.
     const uncounted = surroundings.tools.filter(({ name }) => key !== undefined || !coversName(counter.tools, name));
     if (key !== undefined || uncounted.length > 0) {
-      checkCel(key ?? counter.key, "key", place.at(key === undefined ? "id" : "key"), {
+      checkCel(key ?? counter.key, "key", reporter.at(key === undefined ? "id" : "key"), {
         ...surroundings,
         tools: uncounted,
       });
     }
   } else if (key !== undefined) {
-    place.at("key").error("invalid_value", `The counter ${id} has no key, so its total under one would always be 0.`);
+    reporter
+      .at("key")
+      .error("invalid_value", `The counter ${id} has no key, so its total under one would always be 0.`);
   }
 }
 
 export function checkCel(
   source: string,
   result: "bool" | "number" | "key" | "any",
-  place: Place,
+  reporter: Reporter,
   { tools, constants }: Surroundings,
 ): void {
   const targets = tools.map(({ name, inputSchema, factsSchema, open = false }) => ({
@@ -110,7 +113,29 @@ export function checkCel(
     open,
   }));
   for (const { severity, code, message } of checkExpression(source, { targets, constants, result })) {
-    if (severity === "error") place.error(code, message);
-    else place.warn(code, message);
+    if (severity === "error") reporter.error(code, message);
+    else reporter.warn(code, message);
   }
+}
+
+/** Keywords through which a schema may admit keys that its own `properties` do not list. */
+const WIDENING = ["$ref", "allOf", "anyOf", "oneOf", "then", "else", "patternProperties", "additionalProperties"];
+
+/** Reports a pointer to an argument that none of the tools can have. A misspelt `secret` would mask nothing. */
+export function checkPointer(pointer: string, reporter: Reporter, tools: readonly ToolDeclaration[]): void {
+  const steps = fromPointer(pointer);
+  const misses = tools.map((tool) => (tool.open ? undefined : findMiss(tool.inputSchema, steps)));
+  const [first] = misses;
+  if (!first || misses.includes(undefined)) return;
+  const known = misses.flatMap((miss) => miss?.known ?? []);
+  reporter.error("unknown_field", `The arguments have no field "${first.step}".${didYouMean(first.step, known)}`);
+}
+
+/** The first step that a plainly closed object rules out. Where the schema is less plain, it is given the benefit. */
+function findMiss(schema: Json | undefined, [step, ...rest]: string[]): { step: string; known: string[] } | undefined {
+  if (step === undefined || !isJsonObject(schema) || WIDENING.some((keyword) => schema[keyword])) return undefined;
+  const { properties, items } = schema;
+  if (!isJsonObject(properties)) return /^(\*|\d+)$/.test(step) ? findMiss(items, rest) : undefined;
+  if (step === "*") return undefined;
+  return Object.hasOwn(properties, step) ? findMiss(properties[step], rest) : { step, known: Object.keys(properties) };
 }

@@ -12,10 +12,9 @@ import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
 import { kindsOf } from "../resources/patterns.ts";
-import { checkCel, checkCondition, narrowed, type Surroundings } from "./conditions.ts";
+import { checkCel, checkCondition, checkPointer, narrowed, type Surroundings } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
-import { Place } from "./findings.ts";
-import { checkPointer } from "./pointers.ts";
+import { Reporter } from "./findings.ts";
 import { warningsOf } from "./warnings.ts";
 
 /** A configuration that passed every check, in the order and with the defaults in which it is stored. */
@@ -49,7 +48,7 @@ function check(value: unknown): ConfigurationResult {
   if (!read.ok) return { ok: false, errors: read.errors.map(toFinding) };
   const { capabilities = [], tools, policy } = read.value;
 
-  const root = new Place();
+  const root = new Reporter();
   const surroundings: Surroundings = {
     tools,
     capabilities: new Set([...BUILT_IN_CAPABILITIES, ...capabilities]),
@@ -96,76 +95,80 @@ export function toFinding({ path, message, unknownKey, limit }: FormatError): Fi
   return { code: limit ? "limit" : "invalid_value", path, message: `${what} ${message}`, limit };
 }
 
-function checkTool(tool: ToolDeclaration, place: Place, everything: Surroundings): void {
+function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: Surroundings): void {
   const surroundings = { ...everything, tools: [tool] };
-  place.at("capabilities").expectKnown("capability", tool.capabilities, surroundings.capabilities);
-  reportSchema(compileInputSchema(tool), place.at("inputSchema"), tool);
-  if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), place.at("factsSchema"), tool);
-  for (const [index, pointer] of tool.secret?.entries() ?? []) checkPointer(pointer, place.at("secret", index), [tool]);
+  reporter.at("capabilities").expectKnown("capability", tool.capabilities, surroundings.capabilities);
+  reportSchema(compileInputSchema(tool), reporter.at("inputSchema"), tool);
+  if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), reporter.at("factsSchema"), tool);
+  for (const [index, pointer] of tool.secret?.entries() ?? [])
+    checkPointer(pointer, reporter.at("secret", index), [tool]);
   for (const [index, { from }] of tool.resources?.entries() ?? []) {
-    for (const pointer of pointersIn(from)) checkPointer(pointer, place.at("resources", index, "from"), [tool]);
+    for (const pointer of pointersIn(from)) checkPointer(pointer, reporter.at("resources", index, "from"), [tool]);
   }
   for (const [index, output] of tool.output?.entries() ?? []) {
-    if (typeof output === "object") checkCondition(output.when, place.at("output", index, "when"), surroundings);
+    if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), surroundings);
   }
 }
 
-function reportSchema(compiled: CompiledSchema, place: Place, { name }: ToolDeclaration): void {
+function reportSchema(compiled: CompiledSchema, reporter: Reporter, { name }: ToolDeclaration): void {
   if (compiled.ok) {
-    for (const { path, message } of compiled.warnings) place.below(path).warn("skipped_pattern", `${name}: ${message}`);
+    for (const { path, message } of compiled.warnings)
+      reporter.below(path).warn("skipped_pattern", `${name}: ${message}`);
   } else {
     for (const { path, message, limit } of compiled.errors)
-      place.below(path).error("unsupported_schema", `${name}: ${message}`, limit);
+      reporter.below(path).error("unsupported_schema", `${name}: ${message}`, limit);
   }
 }
 
 function checkPolicy(
   { rules, counters = [], ceiling }: PolicyDefinition,
-  place: Place,
+  reporter: Reporter,
   surroundings: Surroundings,
 ): void {
   const names = new Set(surroundings.tools.map(({ name }) => name));
   if (ceiling) {
-    place.at("ceiling", "tools").expectKnown("tool", ceiling.tools, names);
-    place.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, surroundings.capabilities);
-    place.at("ceiling").expectPatterns(ceiling);
+    reporter.at("ceiling", "tools").expectKnown("tool", ceiling.tools, names);
+    reporter.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, surroundings.capabilities);
+    reporter.at("ceiling").expectPatterns(ceiling);
   }
-  place.at("counters").expectUnique("counter", counters, "id");
+  reporter.at("counters").expectUnique("counter", counters, "id");
   for (const [index, counter] of counters.entries()) {
-    place.at("counters", index, "tools").expectKnown("tool", counter.tools, names);
-    checkCounter(counter, place.at("counters", index), narrowed(surroundings, counter.tools));
+    reporter.at("counters", index, "tools").expectKnown("tool", counter.tools, names);
+    checkCounter(counter, reporter.at("counters", index), narrowed(surroundings, counter.tools));
   }
-  place.at("rules").expectUnique("rule", rules, "id");
+  reporter.at("rules").expectUnique("rule", rules, "id");
   for (const [index, rule] of rules.entries()) {
-    place.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
-    checkRule(rule, place.at("rules", index), narrowed(surroundings, rule.tools));
+    reporter.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
+    checkRule(rule, reporter.at("rules", index), narrowed(surroundings, rule.tools));
   }
 }
 
-function checkCounter(counter: CounterDeclaration, place: Place, surroundings: Surroundings): void {
-  if (counter.amount !== undefined) checkCel(String(counter.amount), "number", place.at("amount"), surroundings);
-  if (counter.key) checkCel(counter.key, "key", place.at("key"), surroundings);
+function checkCounter(counter: CounterDeclaration, reporter: Reporter, surroundings: Surroundings): void {
+  if (counter.amount !== undefined) checkCel(String(counter.amount), "number", reporter.at("amount"), surroundings);
+  if (counter.key) checkCel(counter.key, "key", reporter.at("key"), surroundings);
   if (counter.counts === "successes" && counter.release_on_failure) {
-    place.at("release_on_failure").error("invalid_value", "A counter of successes has nothing to release on failure.");
+    reporter
+      .at("release_on_failure")
+      .error("invalid_value", "A counter of successes has nothing to release on failure.");
   }
 }
 
-function checkRule(rule: PolicyRule, place: Place, surroundings: Surroundings): void {
+function checkRule(rule: PolicyRule, reporter: Reporter, surroundings: Surroundings): void {
   if (rule.effect === "allow" && !rule.tools && !rule.when) {
-    place.error("invalid_value", 'An allow rule needs `tools` or `when`. To allow every tool, write tools: "*".');
+    reporter.error("invalid_value", 'An allow rule needs `tools` or `when`. To allow every tool, write tools: "*".');
   }
   if (rule.effect === "deny" && rule.max_intent_age) {
-    place.at("max_intent_age").error("invalid_value", "max_intent_age has no meaning on a deny rule.");
+    reporter.at("max_intent_age").error("invalid_value", "max_intent_age has no meaning on a deny rule.");
   }
   if (rule.effect !== "deny" && rule.on_opaque) {
-    place.at("on_opaque").error("invalid_value", "on_opaque has a meaning only on a deny rule.");
+    reporter.at("on_opaque").error("invalid_value", "on_opaque has a meaning only on a deny rule.");
   }
   if (rule.effect !== "confirm" && rule.approval) {
-    place.at("approval").error("invalid_value", "approval has a meaning only on a confirm rule.");
+    reporter.at("approval").error("invalid_value", "approval has a meaning only on a confirm rule.");
   }
   for (const [label, source] of Object.entries(rule.approval?.show ?? {}))
-    checkCel(source, "any", place.at("approval", "show", label), surroundings);
-  if (rule.when) checkCondition(rule.when, place.at("when"), surroundings);
+    checkCel(source, "any", reporter.at("approval", "show", label), surroundings);
+  if (rule.when) checkCondition(rule.when, reporter.at("when"), surroundings);
 }
 
 const RISK_OF_EFFECT = { read: "low", write: "medium", destructive: "high" } as const;

@@ -1,31 +1,31 @@
 /** Warns of rules that decide nothing, and of tools that no rule lets through. */
 import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import { conflict, type Demand, demandsOf } from "./demands.ts";
-import type { Place } from "./findings.ts";
+import type { Reporter } from "./findings.ts";
 import { leavesOf, type Term, termOf } from "./terms.ts";
 import { type Reach, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
 
 /** A rule with its reach among the tools that can be called. */
 export interface Surveyed extends Reach {
   readonly rule: PolicyRule;
-  readonly place: Place;
+  readonly reporter: Reporter;
   readonly named: ToolSet;
   readonly term: Term;
   readonly demands: readonly Demand[];
 }
 
-export function survey(rule: PolicyRule, sets: ToolSets, place: Place): Surveyed {
-  const term = termOf(rule.when, place.at("when"));
+export function survey(rule: PolicyRule, sets: ToolSets, reporter: Reporter): Surveyed {
+  const term = termOf(rule.when, reporter.at("when"));
   const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(term), sets.reach(rule.when)];
   const open = conflict(demands, demands) ? 0n : named & sets.callable;
-  return { rule, place, named, term, demands, may: may & open, must: must & open };
+  return { rule, reporter, named, term, demands, may: may & open, must: must & open };
 }
 
 export function warnOfCoverage(
   rules: readonly Surveyed[],
   { ceiling }: PolicyDefinition,
   sets: ToolSets,
-  root: Place,
+  root: Reporter,
 ): void {
   const { callable, tools } = sets;
   const inForce = (effect: PolicyRule["effect"]) => rules.filter(({ rule }) => rule.effect === effect && !rule.shadow);
@@ -34,10 +34,10 @@ export function warnOfCoverage(
   const denied = union(denies.map(({ must }) => must));
 
   for (const surveyed of rules) {
-    const { rule, place, named, demands, may } = surveyed;
-    const never = (why: string) => place.warn("never_fires", `The rule ${rule.id} can never fire: ${why}`);
+    const { rule, reporter, named, demands, may } = surveyed;
+    const never = (why: string) => reporter.warn("never_fires", `The rule ${rule.id} can never fire: ${why}`);
     const unanswered = (why: string) =>
-      place.warn("confirm_without_allow", `The rule ${rule.id} never asks anyone: ${why}`);
+      reporter.warn("confirm_without_allow", `The rule ${rule.id} never asks anyone: ${why}`);
 
     if (named === 0n) continue;
     if ((named & callable) === 0n) never("its tools are all retired. Remove it, or name their successors.");

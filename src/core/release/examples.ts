@@ -5,14 +5,14 @@ import { didYouMean } from "../../lang/nearest.ts";
 import { HostCapabilityBoundary } from "../boundary.ts";
 import { Rehearsal } from "../rehearsal.ts";
 import type { ReleaseDraft } from "./configuration.ts";
-import type { Place } from "./findings.ts";
+import type { Reporter } from "./findings.ts";
 import { openDraft } from "./release.ts";
 
 /** An example with no `now` runs at a fixed moment, so that it does not pass one day and fail the next. */
 export const EXAMPLE_TIME = "2026-01-01T12:00:00Z";
 
 /** Runs the examples of rules that passed every other check. An example is about its own rule, so no ceiling applies. */
-export function checkExamples(rules: readonly PolicyRule[], place: Place, draft: ReleaseDraft): void {
+export function checkExamples(rules: readonly PolicyRule[], reporter: Reporter, draft: ReleaseDraft): void {
   const boundary = new HostCapabilityBoundary();
   const release = openDraft(boundary, {
     ...draft,
@@ -23,7 +23,7 @@ export function checkExamples(rules: readonly PolicyRule[], place: Place, draft:
 
   for (const [index, rule] of rules.entries()) {
     for (const [number, example] of rule.examples?.entries() ?? []) {
-      const here = place.at(index, "examples", number);
+      const here = reporter.at(index, "examples", number);
       const unknown = Object.keys(example.counters ?? {}).find((id) => !counters.includes(id));
       if (!tools.includes(example.tool)) {
         here.at("tool").error("unknown_tool", `No tool is called "${example.tool}".${didYouMean(example.tool, tools)}`);

@@ -6,8 +6,8 @@ import { didYouMean } from "../../lang/nearest.ts";
 import { matchesName } from "../authority/names.ts";
 import { patternFaults } from "../authority/scope.ts";
 
-/** A place in a configuration, at which checks leave what they find. */
-export class Place {
+/** Collects what checks find at one path of a configuration. Those below it share its lists. */
+export class Reporter {
   readonly path: string;
   readonly errors: Finding[];
   readonly warnings: Finding[];
@@ -18,12 +18,12 @@ export class Place {
     this.warnings = warnings;
   }
 
-  at(...keys: (string | number)[]): Place {
+  at(...keys: (string | number)[]): Reporter {
     return this.below(toPointer(keys));
   }
 
-  below(pointer: string): Place {
-    return new Place(this.path + pointer, this.errors, this.warnings);
+  below(pointer: string): Reporter {
+    return new Reporter(this.path + pointer, this.errors, this.warnings);
   }
 
   error(code: string, message: string, passed?: Limit): void {

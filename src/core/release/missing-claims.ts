@@ -6,7 +6,7 @@ import { Meter } from "../../lang/cel/meter.ts";
 import { compile } from "../../lang/cel/program.ts";
 import type { Node } from "../../lang/cel/syntax.ts";
 import type { Surveyed } from "./coverage.ts";
-import type { Place } from "./findings.ts";
+import type { Reporter } from "./findings.ts";
 import { type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
 import { intersection, NO_CALL, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
 
@@ -26,7 +26,7 @@ export function warnOfMissingClaims(
   rules: readonly Surveyed[],
   policy: PolicyDefinition,
   sets: ToolSets,
-  root: Place,
+  root: Reporter,
 ): void {
   const { constants = {} } = policy;
   const ofRules = rules.map(({ rule, term, may }) => {
@@ -108,10 +108,10 @@ class Restriction {
     const absence = this.#absences.get(term);
     if (absence?.claim !== claim) return;
     const message = `A call with no ${claim} is not held back by this test in ${what}. ${absence.advice}`;
-    const place = term.place.at(...Object.keys(term.condition));
+    const reporter = term.reporter.at(...Object.keys(term.condition));
     // One expression may test a claim many times.
-    const last = place.warnings.at(-1);
-    if (last?.path !== place.path || last.message !== message) place.warn(MISSING_CLAIM, message);
+    const last = reporter.warnings.at(-1);
+    if (last?.path !== reporter.path || last.message !== message) reporter.warn(MISSING_CLAIM, message);
   }
 }
 

@@ -5,7 +5,7 @@ import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
 import { checkCel, narrowed, type Surroundings } from "./conditions.ts";
 import { survey, warnOfCoverage } from "./coverage.ts";
-import { Place } from "./findings.ts";
+import { Reporter } from "./findings.ts";
 import { warnOfMissingClaims } from "./missing-claims.ts";
 import { leavesOf } from "./terms.ts";
 import { type Tool, ToolSets } from "./tool-sets.ts";
@@ -15,19 +15,19 @@ export function warningsOf(
   tools: readonly Tool[],
   policy: PolicyDefinition,
   surroundings: Surroundings,
-  root: Place,
+  root: Reporter,
 ): Finding[] {
   const sets = new ToolSets(tools, policy);
   const unguarded = root.warnings.filter(({ code }) => code === "unguarded_optional");
   const excused = new Set<Finding>();
   const rules = policy.rules.map((rule, index) => survey(rule, sets, root.at("policy", "rules", index)));
 
-  for (const { rule, term, place: ofRule } of rules) {
-    for (const { condition, outcome, place } of leavesOf(term)) {
+  for (const { rule, term, reporter: ofRule } of rules) {
+    for (const { condition, outcome, reporter } of leavesOf(term)) {
       const { resource, counter } = condition;
-      if (resource) warnOfManner(resource, rule, !outcome, place.at("resource"));
-      if (resource?.access) warnOfAccess(resource, rule, sets, place.at("resource", "access"));
-      if (counter) warnOfCap(counter, rule, !outcome, policy, place.at("counter"));
+      if (resource) warnOfManner(resource, rule, !outcome, reporter.at("resource"));
+      if (resource?.access) warnOfAccess(resource, rule, sets, reporter.at("resource", "access"));
+      if (counter) warnOfCap(counter, rule, !outcome, policy, reporter.at("counter"));
     }
     const when = ofRule.at("when");
     const reads = unguarded.filter(({ path }) => path.startsWith(when.path));
@@ -42,34 +42,39 @@ export function warningsOf(
 const EVERY = new Map(Object.entries({ path: "/**", operand: "/**", command: "**", url: "**", email: "*@*" }));
 
 /** Strict matching is safe where it permits, and generous matching where it forbids. */
-function warnOfManner({ kind, all, any }: ResourcePredicate, { effect }: PolicyRule, negated: boolean, place: Place) {
+function warnOfManner(
+  { kind, all, any }: ResourcePredicate,
+  { effect }: PolicyRule,
+  negated: boolean,
+  reporter: Reporter,
+) {
   if (all && negated && effect === "allow") {
-    place.warn(
+    reporter.warn(
       "negated_all",
       `\`not\` over \`all\` allows a call with no ${kind}, with one that does not match beside those that do, or with ` +
         "another spelling. To keep these out, put `any` under the `not`.",
     );
   } else if (all && negated) {
-    place.warn(
+    reporter.warn(
       "negated_all",
       `\`not\` over \`all\` is also true of a call that has no ${kind}. For "some ${kind} is not one of these", ` +
         `drop the \`not\` and write any: ["${EVERY.get(kind) ?? "*"}"] with these patterns under \`except\`.`,
     );
   } else if (any && !negated && effect === "allow") {
-    place.warn(
+    reporter.warn(
       "any_in_allow",
       `With \`any\`, one matching ${kind} allows the call, whatever else it touches. Write \`all\`.`,
     );
   }
 }
 
-function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: ToolSets, place: Place): void {
+function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: ToolSets, reporter: Reporter): void {
   const lacksAccess = ({ resources = [] }: Tool) => resources.some((each) => each.kind === kind && !each.access);
   const lacking = sets.named(tools) & sets.where(`no access ${kind}`, lacksAccess);
   if (kind === "operand") {
-    place.warn("undeclared_access", "An operand has no access, so a match is only ever opaque. Remove `access`.");
+    reporter.warn("undeclared_access", "An operand has no access, so a match is only ever opaque. Remove `access`.");
   } else if (lacking) {
-    place.warn(
+    reporter.warn(
       "undeclared_access",
       `${sets.first(lacking)} declares a ${kind} with no access, so a match is opaque. Add \`access\` to that resource.`,
     );
@@ -82,24 +87,24 @@ function warnOfCap(
   { effect }: PolicyRule,
   negated: boolean,
   { counters = [] }: PolicyDefinition,
-  place: Place,
+  reporter: Reporter,
 ): void {
   const firesWhenHigh = (above !== undefined) !== negated;
   if (firesWhenHigh === (effect === "allow")) return;
   if (counters.find((counter) => counter.id === id)?.counts !== "successes") return;
-  place.warn(
+  reporter.warn(
     "cap_on_successes",
     `${id} counts a call only once it is reported as a success, so parallel or unreported calls pass this cap. ` +
       "In the counter, replace `counts: successes` with `release_on_failure: true`.",
   );
 }
 
-function warnOfSecrets({ secret = [], resources = [] }: Tool, place: Place): void {
+function warnOfSecrets({ secret = [], resources = [] }: Tool, reporter: Reporter): void {
   const sources = resources.flatMap(({ from }) => pointersIn(from));
   for (const [index, pointer] of secret.entries()) {
     if (!sources.some((source) => overlap(fromPointer(source), fromPointer(pointer)))) continue;
     const message = `${pointer} is also a resource, and resources are shown and logged unmasked. Keep it as only one.`;
-    place.at("secret", index).warn("secret_resource", message);
+    reporter.at("secret", index).warn("secret_resource", message);
   }
 }
 
@@ -113,7 +118,7 @@ function overlap(a: readonly string[], b: readonly string[]): boolean {
  */
 function guardedElsewhere(reads: Finding[], { when, tools }: PolicyRule, everything: Surroundings): Finding[] {
   if (reads.length === 0 || !when || when.expr) return [];
-  const whole = new Place();
+  const whole = new Reporter();
   checkCel(asExpression(when), "bool", whole, narrowed(everything, tools));
   if (whole.errors.length > 0) return [];
   const fieldOf = ({ message }: Finding) => message.split(" may be absent")[0];
