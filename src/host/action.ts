@@ -57,15 +57,15 @@ export async function withGrant<A extends Action, Result>(
 }
 
 /** A frozen copy, which its maker can no longer change between the decision and the effect. */
-export function settled<T>(value: T): T {
+export function frozenCopy<T>(value: T): T {
   if (typeof value !== "object" && typeof value !== "function") return value;
   if (value === null) return value;
   if (value instanceof Uint8Array) return new Uint8Array(value) as T;
-  if (Array.isArray(value)) return Object.freeze(value.map(settled)) as T;
+  if (Array.isArray(value)) return Object.freeze(value.map(frozenCopy)) as T;
   if (![Object.prototype, null].includes(Object.getPrototypeOf(value))) {
     throw new TypeError("An action must be plain data: objects, arrays, bytes and primitive values.");
   }
   const copy: Record<string, unknown> = { ...(value as object) };
-  for (const key in copy) copy[key] = settled(copy[key]);
+  for (const key in copy) copy[key] = frozenCopy(copy[key]);
   return Object.freeze(copy) as T;
 }

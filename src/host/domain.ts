@@ -19,7 +19,7 @@ export interface Mediator {
   ): Promise<Result>;
   /** What the call's data counts as so far, to be stored beside whatever outlives it. */
   exposure(): Exposure;
-  /** Adds to that, for data whose standing is known only once it has been read. */
+  /** Adds to that, for data whose classification is known only once it has been read. */
   expose(to: Partial<Exposure>): void;
 }
 

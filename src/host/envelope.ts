@@ -10,10 +10,10 @@ import { exceeds } from "./classification.ts";
 import { abstain, deny, type Policy } from "./policy.ts";
 
 /** The capabilities that a call gets, or those that it asked for and why it gets none. */
-export interface Narrowed {
-  readonly capabilities: readonly string[];
-  readonly refused?: string;
-}
+export type Narrowed = { readonly capabilities: readonly string[] } & (
+  | { readonly outcome: "allow" }
+  | { readonly outcome: "deny"; readonly reason: string }
+);
 
 /** The parent's ∩ the definition's ∩ the override. An override beyond the parent's is refused, and not trimmed. */
 export function narrow(
@@ -23,14 +23,13 @@ export function narrow(
 ): Narrowed {
   const beyond = override?.find((capability) => parent?.includes(capability) === false);
   if (override && beyond !== undefined) {
-    return { capabilities: override, refused: `The enclosing call does not have the capability ${beyond}.` };
+    const reason = `The enclosing call does not have the capability ${beyond}.`;
+    return { outcome: "deny", capabilities: override, reason };
   }
   const capabilities = declared.filter((each) => [parent, override].every((bound) => bound?.includes(each) ?? true));
-  if (capabilities.length > 0) return { capabilities };
-  return {
-    capabilities: declared,
-    refused: `This call would have none of its tool's capabilities: ${declared.join(", ")}.`,
-  };
+  if (capabilities.length > 0) return { outcome: "allow", capabilities };
+  const reason = `This call would have none of its tool's capabilities: ${declared.join(", ")}.`;
+  return { outcome: "deny", capabilities: declared, reason };
 }
 
 const IN_ENVELOPE = abstain("The call has its capabilities.", "capabilities within the envelope");

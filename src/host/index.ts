@@ -1,7 +1,7 @@
 export type { Classification, Phase } from "../../schemas/actions.ts";
 export { type Action, type Granted, spend } from "./action.ts";
+export { double, fetchUrl, readFile, writeFile } from "./built-in-tools.ts";
 export type { Exposure } from "./classification.ts";
-export type { InvokeOptions } from "./dispatcher.ts";
 export { type Domain, defineDomain, type Mediator, type MountedDomain } from "./domain.ts";
 export { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "./errors.ts";
 export type {
@@ -20,7 +20,7 @@ export {
   sensitiveFiles,
   workspaceFiles,
 } from "./files/policies.ts";
-export { ToolHost, type ToolHostOptions } from "./host.ts";
+export { type InvokeOptions, ToolHost, type ToolHostOptions } from "./host.ts";
 export { type HostEvent, type HostLog, type LogOptions, type LogRecord, lineLog } from "./log.ts";
 export { type FetchOptions, type Network, type NetworkBackend, type NetworkFetch, webFetch } from "./network/facade.ts";
 export { domainUrls, exactUrl, type UrlPolicyOptions, urlsMatching } from "./network/policies.ts";
@@ -43,6 +43,3 @@ export {
   type ToolOutcome,
   type ToolSpec,
 } from "./tool.ts";
-export { double } from "./tools/double.ts";
-export { fetchUrl } from "./tools/fetch-url.ts";
-export { readFile, writeFile } from "./tools/files.ts";

@@ -4,7 +4,7 @@ import type { Receipt, ReceiptScope } from "../../schemas/calls.ts";
 import type { Workspace } from "../../schemas/resources.ts";
 import { CountersignError } from "../client/errors.ts";
 import { isCutShort } from "../client/execution.ts";
-import { type Action, type Granted, settled, withGrant } from "./action.ts";
+import { type Action, frozenCopy, type Granted, withGrant } from "./action.ts";
 import { type Exposure, exceeds, joined } from "./classification.ts";
 import type { Domain, Mediator, MountedDomain } from "./domain.ts";
 import { capabilityEnvelope, classificationLimit, sessionScope } from "./envelope.ts";
@@ -27,7 +27,7 @@ export interface Runtime {
 }
 
 /** A call that the service has let through. */
-interface Admitted {
+interface ConsumedCall {
   readonly tool: string;
   readonly receipt: Receipt;
   readonly scope: ReceiptScope;
@@ -43,7 +43,7 @@ interface Admitted {
 
 /** One running call: the one way from its tool to a grant. */
 export class Invocation {
-  readonly call: Admitted;
+  readonly call: ConsumedCall;
   /** Aborted when the caller gives up, and when the tool has returned. */
   readonly signal: AbortSignal;
   /** An action or a nested call of it was cut short, and may have had its effect. The call cannot then be said to have failed. */
@@ -53,16 +53,22 @@ export class Invocation {
   readonly #ending = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
   #exposure: Exposure = { classification: "public", labels: [] };
-  #known: PolicyContext;
+  #policyContext: PolicyContext;
 
-  constructor(runtime: Runtime, call: Admitted) {
+  constructor(runtime: Runtime, call: ConsumedCall) {
     const { tool, scope, capabilities, limit, signal } = call;
     const { workspace } = runtime;
     this.call = call;
     this.signal = signal ? AbortSignal.any([signal, this.#ending.signal]) : this.#ending.signal;
     this.#runtime = runtime;
     this.#policies = [capabilityEnvelope, sessionScope(scope), ...classificationLimit(limit), ...runtime.policies];
-    this.#known = settled({ tool, subject: scope.subject, workspace, capabilities, classification: "public" });
+    this.#policyContext = frozenCopy({
+      tool,
+      subject: scope.subject,
+      workspace,
+      capabilities,
+      classification: "public",
+    });
   }
 
   get exposure(): Exposure {
@@ -70,19 +76,19 @@ export class Invocation {
   }
 
   expose(to: Partial<Exposure>): void {
-    this.#exposure = settled(joined(this.#exposure, to));
-    this.#known = Object.freeze({ ...this.#known, classification: this.#exposure.classification });
+    this.#exposure = frozenCopy(joined(this.#exposure, to));
+    this.#policyContext = Object.freeze({ ...this.#policyContext, classification: this.#exposure.classification });
   }
 
   /** What the tool is handed. Everything in it is a closure, so no backend, session or policy can be reached from it. */
   contextWith(invoke: ToolContext["invoke"]): ToolContext {
-    const { tool, subject, workspace, capabilities } = this.#known;
+    const { tool, subject, workspace, capabilities } = this.#policyContext;
     const { signal } = this;
     const mediator: Mediator = {
       subject,
       workspace,
       signal,
-      perform: (action, execute) => this.within(() => this.#perform(settled(action), execute)),
+      perform: (action, execute) => this.within(() => this.#perform(frozenCopy(action), execute)),
       exposure: () => this.#exposure,
       expose: (to) => this.expose(to),
     };
@@ -127,14 +133,14 @@ export class Invocation {
     const entry = trail.open(action);
 
     const work = async (span?: Span): Promise<Result> => {
-      const report = await decide(this.#policies, action, this.#known, trail.listenerFor(entry));
+      const report = await decide(this.#policies, action, this.#policyContext, trail.listenerFor(entry));
       span?.setAttributes({ "countersign.phase": report.phase, "countersign.policy": report.policy });
       if (!report.allowed) {
         trail.denied(entry, report);
         throw new ActionDenied(action.name, report);
       }
       // It rises before the effect, since an error can tell as much as a result.
-      if (exceeds(report.classification, this.#known.classification)) this.expose(report);
+      if (exceeds(report.classification, this.#policyContext.classification)) this.expose(report);
       const ended = trail.allowed(entry, report);
       try {
         this.signal.throwIfAborted();

@@ -14,7 +14,7 @@ export interface PolicyReport {
 }
 
 /** Hears each answer on the way. `error` is what the policy threw. */
-export type Listener = (policy: Policy, answer: PolicyGrant, error?: unknown) => void;
+export type PolicyListener = (policy: Policy, answer: PolicyGrant, error?: unknown) => void;
 
 const PHASES = ["inbound", "typed", "outbound"] as const;
 const DECISIONS = ["allow", "deny", "abstain"];
@@ -39,7 +39,7 @@ export async function decide(
   policies: readonly Policy[],
   action: Action,
   context: PolicyContext,
-  listener: Listener | undefined,
+  listener: PolicyListener | undefined,
 ): Promise<PolicyReport> {
   let classification = highest("public", action.classification);
   for (const policy of policies) {

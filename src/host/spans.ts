@@ -10,10 +10,6 @@ import {
 } from "@opentelemetry/api";
 import { CountersignError } from "../client/errors.ts";
 
-export function defaultTracer(): Tracer {
-  return trace.getTracer("countersign/host");
-}
-
 /** Runs `work` in a span below `parent`, or else below the application's active one. */
 export async function inSpan<T>(
   tracer: Tracer,

@@ -9,10 +9,10 @@ import type { Action } from "./action.ts";
 import { derive, type Narrowed } from "./envelope.ts";
 import { LimitExceeded } from "./errors.ts";
 import { type HostEvent, type HostLog, type LogFields, writeLog } from "./log.ts";
-import { type Listener, type PolicyReport, phaseOf } from "./pipeline.ts";
+import { type PolicyListener, type PolicyReport, phaseOf } from "./pipeline.ts";
 import { codeOf } from "./spans.ts";
 
-/** An action whose place in the record is kept. */
+/** An action for which the record has room. */
 interface Entry {
   readonly id: string;
   readonly action: Action;
@@ -26,7 +26,7 @@ export class Trail {
   readonly records: ActionRecord[] = [];
   readonly #log: HostLog | undefined;
   readonly #about: LogFields;
-  #places = 0;
+  #count = 0;
   #characters = 0;
 
   constructor(log: HostLog | undefined, tool: string, receipt: Receipt) {
@@ -39,19 +39,19 @@ export class Trail {
   }
 
   override(capabilities: readonly string[]): void {
-    this.#take(capabilities, 0);
+    this.#reserve(capabilities, 0);
     this.records.push({ type: "tool.capabilities_override", capabilities: [...capabilities], outcome: "allow" });
     this.note("tool.capabilities_override", { capabilities });
   }
 
-  nestedScope(tool: string, { capabilities, refused }: Narrowed): void {
-    const outcome = refused === undefined ? "allow" : "deny";
-    this.#take(capabilities, tool.length);
+  nestedScope(tool: string, narrowed: Narrowed): void {
+    const { capabilities, outcome } = narrowed;
+    this.#reserve(capabilities, tool.length);
     this.records.push({ type: "tool.nested_scope", tool, capabilities: [...capabilities], outcome });
-    this.note("tool.nested_scope", { nested_tool: tool, capabilities, outcome, reason: refused });
+    this.note("tool.nested_scope", { nested_tool: tool, ...narrowed });
   }
 
-  /** Keeps a place for an action. One that the service would refuse to record is never decided, and so never runs. */
+  /** Reserves room for an action. One that the service would refuse to record is never decided, and so never runs. */
   open(action: Action): Entry {
     const { name, capabilities } = action;
     const { kind, value } = action.resource;
@@ -64,12 +64,12 @@ export class Trail {
     // Secrets travel in queries and in commands' arguments.
     const [logged] = resourceKind(kind).redact ? logResources(derive(action.resource)) : [{ value }];
     const resource = { kind, value: logged?.value || undefined };
-    this.#take(capabilities, name.length + kind.length + JSON.stringify(resource.value ?? "").length);
-    return { id: String(this.#places), action, resource };
+    this.#reserve(capabilities, name.length + kind.length + JSON.stringify(resource.value ?? "").length);
+    return { id: String(this.#count), action, resource };
   }
 
   /** Hears the policies' answers about an action, if there is a log to tell. */
-  listenerFor(entry: Entry): Listener | undefined {
+  listenerFor(entry: Entry): PolicyListener | undefined {
     const log = this.#log;
     return (
       log &&
@@ -107,14 +107,14 @@ export class Trail {
     if (this.#log) this.note(event, { ...fieldsOf(entry), phase, policy_name: policy, reason });
   }
 
-  #take(capabilities: readonly string[], characters: number): void {
+  #reserve(capabilities: readonly string[], characters: number): void {
     if (capabilities.length > LIMITS.list_items || !capabilities.every(isSlug)) {
       throw new TypeError("Capabilities must be a list of names, such as fs.read.");
     }
     const total = this.#characters + characters + String(capabilities).length;
-    if (this.#places === LIMITS.actions) throw new LimitExceeded("The number of this call's actions", "actions");
+    if (this.#count === LIMITS.actions) throw new LimitExceeded("The number of this call's actions", "actions");
     if (total > LIMITS.action_characters) throw new LimitExceeded("What this call touches", "action_characters");
-    this.#places++;
+    this.#count++;
     this.#characters = total;
   }
 }

@@ -1,7 +1,7 @@
 /** The hook's process: one event in, and one reply or exit code out. */
 import { Failure } from "../command.ts";
 import { printError } from "../terminal.ts";
-import { decide, report, type Verdict } from "./gate.ts";
+import { decide, type Objection, report } from "./gate.ts";
 import { deadlineSeconds, readHookOptions } from "./options.ts";
 import { readEvent } from "./payload.ts";
 
@@ -34,16 +34,16 @@ export async function answerEvent(args: string[]): Promise<void> {
     const options = readHookOptions(args);
     allow(deadlineSeconds(hasRun ? 0 : options.wait));
     if (event?.kind === "outcome") await report(event, options);
-    const verdict = event?.kind === "proposal" ? await decide(event, options) : undefined;
-    process.stdout.write(`${JSON.stringify(toReply(verdict))}\n`, (error) => (error ? fail(error) : process.exit(0)));
+    const objection = event?.kind === "proposal" ? await decide(event, options) : undefined;
+    process.stdout.write(`${JSON.stringify(toReply(objection))}\n`, (error) => (error ? fail(error) : process.exit(0)));
   } catch (error) {
     fail(error);
   }
 }
 
 /** An `allow` would skip Claude Code's own prompt, so a call that may run gets no decision at all. */
-function toReply(verdict: Verdict | undefined): object {
-  if (!verdict) return {};
-  const { decision: permissionDecision, reason: permissionDecisionReason } = verdict;
+function toReply(objection: Objection | undefined): object {
+  if (!objection) return {};
+  const { decision: permissionDecision, reason: permissionDecisionReason } = objection;
   return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision, permissionDecisionReason } };
 }

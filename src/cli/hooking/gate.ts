@@ -1,17 +1,26 @@
 /** One tool use, from the event before it to the event after. */
-import { ApprovalPending, Denied, type Evaluation, type HostSession, type Workspace } from "../../client/index.ts";
+
+import { LIMITS } from "../../../schemas/limits.ts";
+import {
+  ApprovalPending,
+  type Countersign,
+  Denied,
+  type Evaluation,
+  type HostSession,
+  type Workspace,
+} from "../../client/index.ts";
 import { writeJson } from "../../lang/json/write.ts";
-import { Failure } from "../command.ts";
+import { localWorkspace } from "../call-paths.ts";
+import { Failure, failedWith } from "../command.ts";
 import { withService } from "../service.ts";
 import { type Call, followLinks, unclear } from "./links.ts";
-import { Notebook, type NotedTool } from "./notebook.ts";
 import type { HookOptions } from "./options.ts";
 import type { Outcome, Proposal } from "./payload.ts";
-import { sessionOf } from "./session.ts";
+import { type CachedTool, ConversationState } from "./state.ts";
 import { lightFetch } from "./transport.ts";
 
 /** Why a call may not simply go on. The reason for a `deny` is the model's to read, and for an `ask` the user's. */
-export interface Verdict {
+export interface Objection {
   readonly decision: "deny" | "ask";
   readonly reason: string;
 }
@@ -19,43 +28,91 @@ export interface Verdict {
 /** A request that hangs is given up while there is time to try again. */
 const CONNECTION = { fetch: lightFetch, timeout: 4000, retries: 2 };
 
-/** Gives nothing if the call has been consumed, and may run. Throws if it cannot be decided. */
-export function decide(proposal: Proposal, options: HookOptions): Promise<Verdict | undefined> {
+function withState<Result>(
+  conversation: string,
+  { data }: HookOptions,
+  work: (countersign: Countersign, state: ConversationState) => Promise<Result>,
+): Promise<Result> {
   return withService(
     "host",
-    options.data,
-    async (countersign, url, key) => {
-      const notebook = new Notebook(url, key, proposal.conversation);
-      const opened = await sessionOf(countersign, notebook, proposal, options);
-      const { callId, tool: name } = proposal;
-      const attempt = async (tool: NotedTool, id: string) =>
-        notebook.writeReceipt(callId, await consume({ ...proposal, callId: id }, tool, opened, options));
-      const lookUp = async () => {
-        const tool = (await countersign.getRegistry()).tools.find((each) => each.name === name);
-        if (tool) notebook.writeTool(name, tool);
-        return tool ?? {};
-      };
-
-      try {
-        // A note can be relied on because the call names its version, and the service denies any but the active one.
-        await attempt(notebook.readTool(name) ?? (await lookUp()), callId).catch(async (error: unknown) => {
-          if (!(error instanceof Denied) || error.code !== "definition_changed") throw error;
-          // The denial has bound the first id to its arguments, in which other links may now be followed.
-          await attempt(await lookUp(), `${callId}-2`);
-        });
-        return undefined;
-      } catch (error) {
-        return verdictOn(error, options);
-      }
-    },
+    data,
+    (client, url, key) => work(client, new ConversationState(url, key, conversation)),
     CONNECTION,
   );
+}
+
+/** Gives nothing if the call has been consumed, and may run. Throws if it cannot be decided. */
+export function decide(proposal: Proposal, options: HookOptions): Promise<Objection | undefined> {
+  return withState(proposal.conversation, options, async (countersign, state) => {
+    const opened = await sessionOf(countersign, state, proposal, options);
+    const { callId, tool: name } = proposal;
+    const attempt = async (tool: CachedTool, id: string) =>
+      state.writeReceipt(callId, await consume({ ...proposal, callId: id }, tool, opened, options));
+    const lookUp = async () => {
+      const tool = (await countersign.getRegistry()).tools.find((each) => each.name === name);
+      if (tool) state.writeTool(name, tool);
+      return tool ?? {};
+    };
+
+    try {
+      // A cached tool can be relied on because the call names its version, and the service denies any but the active one.
+      await attempt(state.readTool(name) ?? (await lookUp()), callId).catch(async (error: unknown) => {
+        if (!(error instanceof Denied) || error.code !== "definition_changed") throw error;
+        // The denial has bound the first id to its arguments, in which other links may now be followed.
+        await attempt(await lookUp(), `${callId}-2`);
+      });
+      return undefined;
+    } catch (error) {
+      return objectionTo(error, options);
+    }
+  });
+}
+
+/**
+ * The conversation's one session. Opening by `external_id` would replace a session that has ended, which would undo its
+ * closing and shed its influence and counters. So only the first call opens, and the others ask by id.
+ */
+async function sessionOf(
+  countersign: Countersign,
+  state: ConversationState,
+  { conversation, cwd }: Proposal,
+  { subject, mode, workspace: named }: HookOptions,
+): Promise<{ session: HostSession; workspace: Workspace }> {
+  const opened = state.readSession();
+  const root = named ?? (process.env.CLAUDE_PROJECT_DIR || opened?.root || cwd);
+  const workspace = localWorkspace(root);
+  const changed = () => over("The hook's subject, mode or workspace has changed since this session began.");
+  if (opened && (opened.subject !== subject || opened.mode !== mode || opened.root !== root)) throw changed();
+
+  try {
+    if (opened) return { session: await countersign.session(opened.id), workspace };
+    const session = await countersign.openSession({
+      external_id: `claude-code:${conversation}`,
+      subject: { id: subject },
+      intent: { tools: "*", capabilities: "*", resources: "*" },
+      ttl: `${LIMITS.session_seconds}s`,
+      mode,
+      workspace,
+    });
+    state.writeSession({ id: session.id, subject, mode, root });
+    return { session, workspace };
+  } catch (error) {
+    if (failedWith(error, "session_conflict")) throw changed();
+    if (opened && failedWith(error, "session_ended", "not_found")) {
+      throw over(`The Countersign session ${opened.id} was closed or has expired.`);
+    }
+    throw error;
+  }
+}
+
+function over(cause: string): Failure {
+  return new Failure("session_ended", `${cause} No tool can run until a new Claude Code session is started.`);
 }
 
 /** Consumes the call as what it would really touch, so that this is approved, counted and recorded. Gives the receipt's id. */
 async function consume(
   proposal: Proposal,
-  { resources = [], version }: NotedTool,
+  { resources = [], version }: CachedTool,
   { session, workspace }: { session: HostSession; workspace: Workspace },
   { wait }: HookOptions,
 ): Promise<string> {
@@ -78,16 +135,11 @@ async function consume(
 }
 
 /** Tells the service how a call ended, if it was this hook that let the call run. */
-export function report({ conversation, callId, status }: Outcome, { data }: HookOptions): Promise<void> {
-  return withService(
-    "host",
-    data,
-    async (countersign, url, key) => {
-      const receipt = new Notebook(url, key, conversation).takeReceipt(callId);
-      if (receipt && status !== "unknown") await countersign.reportOutcome({ receipt, status });
-    },
-    CONNECTION,
-  );
+export function report({ conversation, callId, status }: Outcome, options: HookOptions): Promise<void> {
+  return withState(conversation, options, async (countersign, state) => {
+    const receipt = state.takeReceipt(callId);
+    if (receipt && status !== "unknown") await countersign.reportOutcome({ receipt, status });
+  });
 }
 
 function isSame(one: Call, other: Call): boolean {
@@ -110,7 +162,7 @@ function askingRules({ rules }: Evaluation): string[] {
   return rules.flatMap(({ id, effect, value, shadow }) => (effect === "allow" || shadow || value === false ? [] : id));
 }
 
-function verdictOn(error: unknown, { denyUnregistered }: HookOptions): Verdict {
+function objectionTo(error: unknown, { denyUnregistered }: HookOptions): Objection {
   if (error instanceof ApprovalPending) {
     const reason =
       `This call needs a person's approval, and has not run. Ask the user to answer at ${error.challenge.url} or with ` +

@@ -89,9 +89,9 @@ class Disk {
   }
 
   async #locate(path: string): Promise<string> {
-    const place = await this.#locator.locate(path);
-    if (!place.hasEnd) throw unclear();
-    return place.path;
+    const resolved = await this.#locator.locate(path);
+    if (!resolved.hasEnd) throw unclear();
+    return resolved.path;
   }
 }
 

@@ -20,6 +20,9 @@ const ENVELOPE = [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIEN
 
 type Registry = ReadonlyMap<string, ToolDefinition>;
 
+/** A tool's definition, or why the tool is hidden. */
+type Match = { ok: true; tool: ToolDefinition } | { ok: false; reason: string };
+
 /**
  * Holds a server's tools to their published definitions. Both sides are read anew each time: a server need not
  * announce a change, and in the current revision it announces one only to a client that has subscribed.
@@ -39,23 +42,23 @@ export class Catalog {
   async screen(page: JsonObject): Promise<JsonObject> {
     const registry = await this.#registry();
     const entries = listOf(page.tools);
-    const tools = entries.filter((entry) => typeof this.#match(fieldsOf(entry).name, entries, registry) !== "string");
+    const tools = entries.filter((entry) => this.#match(fieldsOf(entry).name, entries, registry).ok);
     // A release changes the page too, so the server's word on how long it keeps does not hold.
     return { ...page, tools, ...("ttlMs" in page && { ttlMs: 0 }) };
   }
 
-  /** The definition of the tool that a call names, or why the tool is hidden. */
-  async find(call: Request, signal: AbortSignal): Promise<ToolDefinition | string> {
+  /** Finds the tool that a call names. */
+  async find(call: Request, signal: AbortSignal): Promise<Match> {
     const [registry, entries] = await Promise.all([this.#registry(), this.#list(call, signal)]);
     return this.#match(call.params?.name, entries, registry);
   }
 
-  #match(name: Json | undefined, entries: readonly Json[], registry: Registry): ToolDefinition | string {
+  #match(name: Json | undefined, entries: readonly Json[], registry: Registry): Match {
     const found = compare(
       entries.filter((entry) => fieldsOf(entry).name === name),
       typeof name === "string" ? registry.get(this.#prefix + name) : undefined,
     );
-    if (typeof found === "string") printError(`Hiding ${this.#label(name)}: ${found}.`);
+    if (!found.ok) printError(`Hiding ${this.#label(name)}: ${found.reason}.`);
     return found;
   }
 
@@ -91,20 +94,20 @@ export class Catalog {
   }
 }
 
-function compare(entries: readonly Json[], registered: ToolDefinition | undefined): ToolDefinition | string {
-  if (!registered) return "it is not registered";
-  if (registered.lifecycle === "retired") return "it is retired";
-  if (entries.length === 0) return "the server does not list it";
+function compare(entries: readonly Json[], registered: ToolDefinition | undefined): Match {
+  if (!registered) return { ok: false, reason: "it is not registered" };
+  if (registered.lifecycle === "retired") return { ok: false, reason: "it is retired" };
+  if (entries.length === 0) return { ok: false, reason: "the server does not list it" };
   for (const entry of entries) {
     const listed = v.safeParse(ListedTool, entry);
-    if (!listed.success) return "its definition is malformed";
+    if (!listed.success) return { ok: false, reason: "its definition is malformed" };
     const stated = statedBy(listed.output);
     const changed = (["title", "description", "inputSchema"] as const).find(
       (field) => !isSame(stated[field], registered[field]),
     );
-    if (changed) return `its ${changed} differs from the registered one`;
+    if (changed) return { ok: false, reason: `its ${changed} differs from the registered one` };
   }
-  return registered;
+  return { ok: true, tool: registered };
 }
 
 /** Integers are compared as doubles, which is how `import` gets them from a live server. */

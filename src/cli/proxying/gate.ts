@@ -92,13 +92,15 @@ export class Gate {
     const { catalog, workspace, data } = this.#parts;
     const proposed = call.params?.arguments ?? {};
     if (!isJsonObject(proposed)) return refuse(call, "The arguments must be a JSON object.");
-    const tool = await catalog.find(call, signal);
-    if (typeof tool === "string") return refuse(call, `Countersign does not offer this tool: ${tool}.`);
+    const found = await catalog.find(call, signal);
+    if (!found.ok) return refuse(call, `Countersign does not offer this tool: ${found.reason}.`);
+    const { tool } = found;
 
     // The server runs here, so this is where the paths in a shell line start.
     const cwd = process.cwd();
-    const args = await withRealPaths(tool, proposed, { workspace, cwd }, data);
-    if (typeof args === "string") return refuse(call, args);
+    const real = await withRealPaths(tool, proposed, { workspace, cwd }, data);
+    if (!real.ok) return refuse(call, real.reason);
+    const { args } = real;
     const digest = digestJson([tool.digest, args]);
     const resumed = this.#running.resume(call, digest);
     if (resumed) return { kind: "send", permit: resumed };

@@ -24,15 +24,10 @@ export async function within<Result>(
   work: (signal: AbortSignal) => Promise<Result>,
   outer?: AbortSignal,
 ): Promise<Result> {
-  outer?.throwIfAborted();
   const limit = new AbortController();
-  const abandon = () => limit.abort(outer?.reason);
+  const signal = outer ? AbortSignal.any([outer, limit.signal]) : limit.signal;
   const timer = setTimeout(() => limit.abort(new Error(`There was no answer in ${ms / 1000} s.`)), ms);
-  outer?.addEventListener("abort", abandon);
-  try {
-    return await unlessAborted(limit.signal, (resolve, reject) => work(limit.signal).then(resolve, reject));
-  } finally {
-    clearTimeout(timer);
-    outer?.removeEventListener("abort", abandon);
-  }
+  return unlessAborted<Result>(signal, (resolve, reject) => work(signal).then(resolve, reject)).finally(() =>
+    clearTimeout(timer),
+  );
 }

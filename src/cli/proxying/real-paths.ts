@@ -1,15 +1,17 @@
+import { existsSync, realpathSync } from "node:fs";
 import { readdir, readlink } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { fromPointer, type JsonObject } from "../../../schemas/json.ts";
 import { isTemplate, type Workspace } from "../../../schemas/resources.ts";
 import type { ToolDefinition } from "../../client/index.ts";
 import { deriveResources, type Ground, readResource } from "../../core/resources/derive.ts";
+import { foldCase } from "../../core/resources/kind.ts";
 import { styleOf } from "../../core/resources/kinds/path.ts";
 import { Locator } from "../../host/files/paths.ts";
 import { replaceAt } from "../call-paths.ts";
 import { failedWith } from "../command.ts";
-import { findOwnSecrets } from "./own-secrets.ts";
+import { DataFolder, stateFolder } from "../local/data-folder.ts";
 
 const THROUGH_LINK = "A path leads through a symbolic link. Name the file by its real path.";
 const IS_LINK =
@@ -18,20 +20,20 @@ const IS_LINK =
 const IS_UNCLEAR = "A path does not name one file for certain. Write it as an absolute path.";
 const IS_SECRET = "A path leads to Countersign's own keys or records, which no tool may touch.";
 
+type RealPaths = { ok: true; args: JsonObject } | { ok: false; reason: string };
+
 /**
  * The arguments with each declared path absolute and free of links. These are what is authorized and what is sent, so
  * it does not matter where the server would have started a relative path.
- *
- * @returns The arguments, or why the call is refused.
  */
 export async function withRealPaths(
   { resources: declarations = [], effect }: ToolDefinition,
   args: JsonObject,
   ground: Ground & { workspace: Workspace },
   data: string | undefined,
-): Promise<JsonObject | string> {
+): Promise<RealPaths> {
   // The service denies a call that is past the limits on resources, so nothing is looked up for it.
-  if ("denied" in deriveResources(declarations, args, ground)) return args;
+  if ("denied" in deriveResources(declarations, args, ground)) return { ok: true, args };
   const { workspace } = ground;
   const locator = new Locator(workspace, readLink);
   let refusal: string | undefined;
@@ -54,19 +56,19 @@ export async function withRealPaths(
     const mayChange = access ? access === "write" : effect !== "read";
     real = (await replaceAt(real, fromPointer(from), (text) => resolve(text, mayChange))) as JsonObject;
   }
-  if (refusal) return refusal;
+  if (refusal) return { ok: false, reason: refusal };
 
   // A template, a default or a redirection has no argument of its own to rewrite, and a circle of links has no end.
   const derived = deriveResources(declarations, real, ground);
-  if ("denied" in derived || derived.resources.length === 0) return real;
+  if ("denied" in derived || derived.resources.length === 0) return { ok: true, args: real };
   const isOwnSecret = findOwnSecrets(data);
   for (const { kind, value } of derived.resources) {
     if ((kind !== "path" && kind !== "operand") || value === undefined) continue;
     const { hasEnd, realPath } = await locator.locate(value);
-    if (isOwnSecret(realPath)) return IS_SECRET;
-    if (kind === "path" && (!hasEnd || realPath !== value)) return THROUGH_LINK;
+    if (isOwnSecret(realPath)) return { ok: false, reason: IS_SECRET };
+    if (kind === "path" && (!hasEnd || realPath !== value)) return { ok: false, reason: THROUGH_LINK };
   }
-  return real;
+  return { ok: true, args: real };
 }
 
 function isRemoteUrl(text: string): boolean {
@@ -89,4 +91,21 @@ async function readLink(path: string): Promise<string | undefined> {
     const siblings = await readdir(dirname(path)).catch(() => []);
     return siblings.find((sibling) => sibling !== name && sibling.normalize() === name.normalize());
   }
+}
+
+/** A key given in `COUNTERSIGN_KEY` can be read back from the proxy's process, and from those that started it. */
+const PROCESS_SECRETS = /^\/proc\/\d+\/(task\/\d+\/)?(environ|mem)$/;
+
+/**
+ * Gives a test of whether a path that is free of links leads to Countersign's own keys or records, where they now lie. An
+ * agent that read the keys could approve its own calls, and a policy cannot know where they are.
+ *
+ * @param data - The folder that `--data` names. The default one is kept from the agent in any case.
+ */
+function findOwnSecrets(data: string | undefined): (realPath: string) => boolean {
+  const folders = [new DataFolder(data).path, new DataFolder().path, stateFolder("countersign-hook")];
+  // Some disks ignore case and Unicode form, and elsewhere little is lost by doing so too.
+  const fold = (path: string) => foldCase(path.normalize() + sep, "strict");
+  const starts = folders.filter((folder) => existsSync(folder)).map((folder) => fold(realpathSync.native(folder)));
+  return (realPath) => PROCESS_SECRETS.test(realPath) || starts.some((start) => fold(realPath).startsWith(start));
 }

@@ -8,7 +8,7 @@ import {
   type ToolSet,
 } from "ai";
 import { CountersignError } from "../errors.ts";
-import type { Attempt, Gate, Permit } from "./gate.ts";
+import type { FrameworkCall, Gate, Permit } from "./gate.ts";
 import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
 
 export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
@@ -52,7 +52,7 @@ function adapt(tool: Tool, name: string): Adapted<Tool> {
         // The SDK asks again on resuming, and then runs the tool whatever the answer.
         if (isResuming(options)) return true;
         const wanted = typeof own === "function" ? await own.call(tool, input, options) : own;
-        return (await gate.ask(attemptOf(input, options))) !== undefined || Boolean(wanted);
+        return (await gate.ask(callOf(input, options))) !== undefined || Boolean(wanted);
       },
       // The SDK streams only what is iterable at once, and that is before the service has answered.
       execute: (isGeneratorFunction(execute) ? streaming : returning)(gate, execute.bind(tool)),
@@ -79,12 +79,12 @@ function streaming(gate: Gate, execute: Execute): Execute {
 
 /** Thrown, a denial reaches the model without passing for the tool's own type of output. */
 async function permit(gate: Gate, input: unknown, options: Options): Promise<Permit<unknown>> {
-  const answer = await gate.consume(attemptOf(input, options));
+  const answer = await gate.consume(callOf(input, options));
   if (answer instanceof CountersignError) throw answer;
   return answer;
 }
 
-function attemptOf(input: unknown, options: Options): Attempt<unknown> {
+function callOf(input: unknown, options: Options): FrameworkCall<unknown> {
   const { toolCallId: id, messages, abortSignal: signal } = options;
   const uses = partsOf(messages).filter((part) => part.type === "tool-call" && part.toolCallId === id).length;
   // Only a resumed call is itself among the messages.

@@ -36,7 +36,7 @@ export interface GateOptions {
 }
 
 /** A call, as a framework makes it. */
-export interface Attempt<Input> {
+export interface FrameworkCall<Input> {
   id: string | undefined;
   /** How many earlier calls of the conversation had this id. Some models number each turn's calls from 0. */
   reuses?: number;
@@ -70,9 +70,9 @@ export class Gate {
   }
 
   /** Opens the call's challenge, if it needs one. A denial or a failure is left for `consume` to meet and report. */
-  async ask(attempt: Attempt<unknown>): Promise<PendingCall | undefined> {
+  async ask(request: FrameworkCall<unknown>): Promise<PendingCall | undefined> {
     const session = this.#session;
-    const proposal = await this.#propose(attempt);
+    const proposal = await this.#propose(request);
     if (proposal instanceof CountersignError) return undefined;
     const { call, text, options } = proposal;
     const decide = async () => {
@@ -88,18 +88,18 @@ export class Gate {
   }
 
   /** Decides the call afresh and spends it. An error is returned, and is what the model should be told. */
-  async consume<Input>(attempt: Attempt<Input>): Promise<Permit<Input> | CountersignError> {
-    const proposal = await this.#propose(attempt);
-    if (proposal instanceof CountersignError) return this.#refuse(attempt, proposal);
+  async consume<Input>(request: FrameworkCall<Input>): Promise<Permit<Input> | CountersignError> {
+    const proposal = await this.#propose(request);
+    if (proposal instanceof CountersignError) return this.#refuse(request, proposal);
     const { call, text, input, options } = proposal;
     const onChallenge = (challenge: ChallengeLink) => this.#options.onChallenge?.({ ...call, challenge });
     const receipt = await this.#session
       .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
       .catch(asValue);
-    if (receipt instanceof CountersignError) return this.#refuse(attempt, receipt);
+    if (receipt instanceof CountersignError) return this.#refuse(request, receipt);
 
     const execution: Execution<unknown> = {
-      signal: attempt.signal,
+      signal: request.signal,
       report: (status) =>
         status !== "unknown" && this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
     };
@@ -115,12 +115,12 @@ export class Gate {
     await this.#session.cancelChallenge(challenge.id).catch(asValue);
   }
 
-  async #refuse({ id = "" }: Attempt<unknown>, error: CountersignError): Promise<CountersignError> {
+  async #refuse({ id = "" }: FrameworkCall<unknown>, error: CountersignError): Promise<CountersignError> {
     await this.#options.onError?.(error, { tool: this.#tool, toolCallId: id });
     return error;
   }
 
-  async #propose<Input>({ id, reuses = 0, input: given, signal }: Attempt<Input>) {
+  async #propose<Input>({ id, reuses = 0, input: given, signal }: FrameworkCall<Input>) {
     if (!id) throw new TypeError(`The call of ${this.#tool} has no id, so a replay could not be told from a new call.`);
     // Both are taken before the first await, so that the tool runs on exactly what was decided.
     const text = textOf(given);

@@ -14,7 +14,7 @@ import type { InferInteropZodOutput } from "@langchain/core/utils/types";
 import { Command, type CommandParams, interrupt, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph";
 import { digestJson } from "../../core/digest.ts";
 import { CountersignError } from "../errors.ts";
-import type { Attempt, Gate, PendingCall } from "./gate.ts";
+import type { FrameworkCall, Gate, PendingCall } from "./gate.ts";
 import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
 
 export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
@@ -75,15 +75,15 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
   const bare = tool instanceof Tool;
   return {
     async _call(given, manager, config) {
-      const attempt = attemptOf(bare ? { input: given } : given, config);
+      const request = callOf(bare ? { input: given } : given, config);
       // Only a graph with a checkpointer can be interrupted. A thread's id says neither.
       const canPause = Boolean(
         config.configurable?.__pregel_checkpointer && config.configurable.thread_id !== undefined,
       );
       const act = async () => {
-        const withdrawn = canPause ? await pause(gate, attempt) : undefined;
-        const permit = withdrawn ?? (await gate.consume(attempt));
-        if (permit instanceof CountersignError) return failure(tool, attempt.id ?? "", permit);
+        const withdrawn = canPause ? await pause(gate, request) : undefined;
+        const permit = withdrawn ?? (await gate.consume(request));
+        if (permit instanceof CountersignError) return failure(tool, request.id ?? "", permit);
         return permit.stream(
           async function* (input) {
             const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
@@ -93,7 +93,7 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
             isError(hasArtifact(tool) && Array.isArray(result) ? result[0] : result) ? "failed" : "succeeded",
         );
       };
-      return canPause && sharesNode(config) ? keeping(attempt, act, manager) : act();
+      return canPause && sharesNode(config) ? keeping(request, act, manager) : act();
     },
   };
 }
@@ -109,7 +109,7 @@ function sharesNode({ metadata }: Config): boolean {
  * has its result kept and its own interrupts. The name keeps a result from going to another call.
  */
 async function keeping(
-  { id = "" }: Attempt<unknown>,
+  { id = "" }: FrameworkCall<unknown>,
   act: () => Promise<unknown>,
   manager: CallbackManagerForToolRun | undefined,
 ): Promise<unknown> {
@@ -143,9 +143,9 @@ async function resultOf(answer: unknown, manager: CallbackManagerForToolRun | un
 }
 
 /** Interrupts for as long as the call needs a person, and returns an error if the application withdraws it. */
-async function pause(gate: Gate, attempt: Attempt<unknown>): Promise<CountersignError | undefined> {
+async function pause(gate: Gate, request: FrameworkCall<unknown>): Promise<CountersignError | undefined> {
   // A resumed tool starts from the top. A task's result is kept, so each interrupt is met again and its answer read.
-  const ask = task("countersign", async () => ({ pending: await gate.ask(attempt) }));
+  const ask = task("countersign", async () => ({ pending: await gate.ask(request) }));
   for (;;) {
     const { pending } = await ask();
     if (!pending) return undefined;
@@ -157,7 +157,7 @@ async function pause(gate: Gate, attempt: Attempt<unknown>): Promise<Countersign
   }
 }
 
-function attemptOf(input: unknown, { toolCall, state, signal }: Config): Attempt<unknown> {
+function callOf(input: unknown, { toolCall, state, signal }: Config): FrameworkCall<unknown> {
   const id = toolCall?.id;
   const turns = state?.messages?.filter(
     (message) => AIMessage.isInstance(message) && message.tool_calls?.some((call) => call.id === id),

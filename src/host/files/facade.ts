@@ -2,7 +2,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import type { Action, Granted } from "../action.ts";
 import { defineDomain } from "../domain.ts";
 import { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "../errors.ts";
-import { canonicalPath, type LinkReader, Locator, type Place } from "./paths.ts";
+import { canonicalPath, type LinkReader, Locator, type ResolvedPath } from "./paths.ts";
 
 /** Its resource is the file's canonical path, with links resolved. */
 interface FileAction<Name extends string> extends Action<Name> {
@@ -69,26 +69,26 @@ export const files = defineDomain("fs", (backend: FileBackend, { workspace, perf
   async function act<A extends FileRead | FileWrite, Result>(
     text: string,
     { followLinks = true }: FileOptions = {},
-    make: (place: Place, askedPath: string) => A,
+    make: (resolved: ResolvedPath, askedPath: string) => A,
     execute: (grant: Granted<A>) => Promise<Result>,
   ): Promise<Result> {
     const asked = canonicalPath(text, workspace);
-    const place = await locator.locate(asked);
+    const resolved = await locator.locate(asked);
     try {
-      return await perform(make(place, asked), (grant) => {
-        if (!place.hasEnd) throw new LimitExceeded("The number of links in this path", "file_links");
-        if (!followLinks && place.path !== asked) throw new Linked(place.path);
+      return await perform(make(resolved, asked), (grant) => {
+        if (!resolved.hasEnd) throw new LimitExceeded("The number of links in this path", "file_links");
+        if (!followLinks && resolved.path !== asked) throw new Linked(resolved.path);
         return execute(grant);
       });
     } catch (error) {
-      if (place.isInWorkspace || !(error instanceof ActionDenied)) throw error;
+      if (resolved.isInWorkspace || !(error instanceof ActionDenied)) throw error;
       // Which policy spoke could tell what lies out there.
       throw new ActionDenied(error.action, { ...error, reason: "The path leads outside the workspace." });
     }
   }
 
   function readBytes(path: string, options?: FileOptions): Promise<Uint8Array> {
-    const make = ({ path: value, realPath, isInWorkspace }: Place, askedPath: string): FileRead => ({
+    const make = ({ path: value, realPath, isInWorkspace }: ResolvedPath, askedPath: string): FileRead => ({
       name: "fs.read",
       capabilities: ["fs.read"],
       resource: { kind: "path", value },
@@ -102,7 +102,7 @@ export const files = defineDomain("fs", (backend: FileBackend, { workspace, perf
   async function writeBytes(path: string, bytes: Uint8Array, options?: FileOptions): Promise<void> {
     if (!(bytes instanceof Uint8Array)) throw new TypeError("The bytes must be a Uint8Array.");
     expectFileSize(bytes.length);
-    const make = ({ path: value, realPath }: Place, askedPath: string): FileWrite => ({
+    const make = ({ path: value, realPath }: ResolvedPath, askedPath: string): FileWrite => ({
       name: "fs.write",
       capabilities: ["fs.write"],
       resource: { kind: "path", value },

@@ -18,7 +18,7 @@ import { LimitExceeded } from "../errors.ts";
 export type LinkReader = (path: string) => Promise<string | undefined> | string | undefined;
 
 /** Where a path leads. */
-export interface Place {
+export interface ResolvedPath {
   /** With every link resolved, but spelt under the root as the host was given it, even if that is itself a link. */
   readonly path: string;
   /** With no link in it at all. */
@@ -69,7 +69,7 @@ export class Locator {
     this.#readLink = readLink;
   }
 
-  async locate(canonical: string): Promise<Place> {
+  async locate(canonical: string): Promise<ResolvedPath> {
     const workspace = this.#workspace;
     const { root } = workspace;
     this.#realRoot ??= (await this.#follow(root, root)).reached ?? root;
@@ -88,7 +88,7 @@ export class Locator {
   async #follow(directory: string, path: string): Promise<{ reached: string | undefined; links: string[] }> {
     const links: string[] = [];
     const ahead: string[] = [];
-    let reached = this.#setOut(directory, path, ahead);
+    let reached = this.#pushNames(directory, path, ahead);
 
     while (reached !== undefined && ahead.length > 0) {
       const name = ahead.pop() as string;
@@ -97,13 +97,13 @@ export class Locator {
       // A backend in memory answers at once, and an await would cost more than its answer.
       const target: string | undefined = typeof answer === "object" ? await answer : answer;
       if (target === undefined) reached = step;
-      else reached = links.push(step) > LIMITS.file_links ? undefined : this.#setOut(reached, target, ahead);
+      else reached = links.push(step) > LIMITS.file_links ? undefined : this.#pushNames(reached, target, ahead);
     }
     return { reached, links };
   }
 
   /** Puts a path's names in front of those `ahead`, which are taken from the end, and answers with where they start. */
-  #setOut(directory: string, path: string, ahead: string[]): string | undefined {
+  #pushNames(directory: string, path: string, ahead: string[]): string | undefined {
     const style = styleOf(this.#workspace);
     const parts = splitPath(path, style);
     if (!parts) return undefined;

@@ -15,7 +15,7 @@ interface OpenedSession {
 }
 
 /** What the hook needs of a tool's definition. */
-export type NotedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
+export type CachedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
 
 /**
  * What one run of the hook leaves for the next, in a private folder for each conversation. It holds no credential.
@@ -26,37 +26,37 @@ export type NotedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
  * countersign-hook/v1/DIGEST/tool-DIGEST   a tool's version, and the resources that it declares
  * ```
  */
-export class Notebook {
-  readonly #shelf = join(stateFolder("countersign-hook"), "v1");
+export class ConversationState {
+  readonly #root = join(stateFolder("countersign-hook"), "v1");
   readonly #folder: string;
 
   /** The key stands for its tenant, to which the ids belong. */
   constructor(url: string, key: string, conversation: string) {
-    this.#folder = join(this.#shelf, digest(url, key, conversation));
+    this.#folder = join(this.#root, digest(url, key, conversation));
   }
 
   readSession(): OpenedSession | undefined {
     return this.#read<OpenedSession>("session");
   }
 
-  /** Also discards the notebooks that have lain unused for longer than a session can last. */
+  /** Also discards the folders that have lain unused for longer than a session can last. */
   writeSession(session: OpenedSession): void {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     this.#write("session", session);
 
     const oldest = Date.now() - LIMITS.session_seconds * 1000;
-    for (const name of readdirSync(this.#shelf)) {
-      const folder = join(this.#shelf, name);
+    for (const name of readdirSync(this.#root)) {
+      const folder = join(this.#root, name);
       const stats = statSync(folder, { throwIfNoEntry: false });
       if (stats && stats.mtimeMs < oldest) rmSync(folder, { recursive: true, force: true });
     }
   }
 
-  readTool(name: string): NotedTool | undefined {
-    return this.#read<NotedTool>(`tool-${digest(name)}`);
+  readTool(name: string): CachedTool | undefined {
+    return this.#read<CachedTool>(`tool-${digest(name)}`);
   }
 
-  writeTool(name: string, { version, resources }: NotedTool): void {
+  writeTool(name: string, { version, resources }: CachedTool): void {
     this.#write(`tool-${digest(name)}`, { version, resources });
   }
 
@@ -73,14 +73,14 @@ export class Notebook {
   }
 
   /** Parallel calls each have a process, so each has its own draft, and a reader never sees part of one. */
-  #write(name: string, note: object): void {
+  #write(name: string, value: object): void {
     const file = join(this.#folder, name);
     const draft = `${file}.${process.pid}`;
-    writeFileSync(draft, JSON.stringify(note), { mode: 0o600 });
+    writeFileSync(draft, JSON.stringify(value), { mode: 0o600 });
     renameSync(draft, file);
   }
 
-  #read<Note>(name: string): Note | undefined {
+  #read<Value>(name: string): Value | undefined {
     const file = join(this.#folder, name);
     if (!existsSync(file)) return undefined;
     try {
