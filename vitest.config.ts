@@ -19,25 +19,48 @@ const prebundled = {
 };
 
 /** The tool host's tests run both in Node and in workerd, each with its own way to the service. */
-const withHost = (name: string) => ({
-  include: [`test/{${name},host}/**/*.test.ts`],
-  alias: { "#service": fileURLToPath(new URL(`test/${name}/service.ts`, import.meta.url)) },
+const serviceOf = (name: string) => ({
+  "#service": fileURLToPath(new URL(`test/${name}/service.ts`, import.meta.url)),
 });
+
+/** What `npm test` leaves to `npm run test:slow`: generated input, exhaustive tables and the largest inputs. */
+const SLOW_CORE = [
+  "test/simulation/**/*.test.ts",
+  "test/core/fuzz/*.test.ts",
+  "test/core/**/{fuzz,limits,promises,properties}.test.ts",
+];
+const SLOW_WORKER = [
+  "test/worker/{fuzz,limits}/*.test.ts",
+  "test/worker/{access,console,precedence,reference}.test.ts",
+  "test/host/{capabilities,files,network,pipeline}.test.ts",
+];
+
+/** Most end-to-end tests start processes, so `npm test` has only these. */
+const QUICK_E2E = ["test/e2e/{client,crash,mcp-wire}.test.ts"];
+
+/** A project's files. `--mode quick` and `--mode slow` divide them, so that each file is in exactly one of the two. */
+function filesOf(mode: string, folders: string, listed: { mode: "quick" | "slow"; files: string[] }) {
+  const all = [`test/{${folders}}/**/*.test.ts`];
+  if (mode === listed.mode) return { include: listed.files };
+  return { include: all, exclude: mode === "quick" || mode === "slow" ? listed.files : [] };
+}
 
 const project = (name: string, options = {}) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
 });
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    // Many tests wait on a disk or a timer, so even two cores have room for four.
-    maxWorkers: 4,
+    // Many tests wait on a disk or a timer, so even two cores have room for four. But each worker loads the
+    // source anew, which weighs more in a short run.
+    maxWorkers: mode === "quick" ? 3 : 4,
     globalSetup: "test/build.ts",
     projects: [
-      project("core", { isolate: false, include: ["test/{core,simulation}/**/*.test.ts"] }),
+      project("core", { isolate: false, ...filesOf(mode, "core,simulation", { mode: "slow", files: SLOW_CORE }) }),
       {
         ...project("worker", {
-          ...withHost("worker"),
+          ...filesOf(mode, "worker,host", { mode: "slow", files: SLOW_WORKER }),
+          alias: serviceOf("worker"),
           isolate: false,
           setupFiles: "test/worker/setup.ts",
           deps: { optimizer: { ssr: prebundled } },
@@ -46,7 +69,11 @@ export default defineConfig({
         oxc: { jsx: { importSource: "hono/jsx" } },
         plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
       },
-      project("e2e", { ...withHost("e2e"), globalSetup: "test/e2e/shared-server.ts" }),
+      project("e2e", {
+        ...filesOf(mode, "e2e,host", { mode: "quick", files: QUICK_E2E }),
+        alias: serviceOf("e2e"),
+        globalSetup: "test/e2e/shared-server.ts",
+      }),
       project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("upgrade", { hookTimeout: 300_000 }),
       project("browser"),
@@ -54,4 +81,4 @@ export default defineConfig({
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },
-});
+}));

@@ -128,6 +128,9 @@ for (const [name, format] of Object.entries({ configuration: Configuration, "pol
   writeFileSync(`dist/${name}.schema.json`, `${JSON.stringify(schema, null, 2)}\n`);
 }
 
-rmSync("dist/types", { recursive: true, force: true });
-const tsc = fileURLToPath(new URL("bin/tsc", import.meta.resolve("typescript/package.json")));
-execFileSync(process.execPath, [tsc, "-p", "tsconfig.build.json"], { stdio: "inherit" });
+// The declarations are most of the build's time, and the tests need none but those that `npm pack` builds.
+if (!process.argv.includes("--no-types")) {
+  rmSync("dist/types", { recursive: true, force: true });
+  const tsc = fileURLToPath(new URL("bin/tsc", import.meta.resolve("typescript/package.json")));
+  execFileSync(process.execPath, [tsc, "-p", "tsconfig.build.json"], { stdio: "inherit" });
+}
