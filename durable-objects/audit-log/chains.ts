@@ -4,21 +4,28 @@ import { hashWithin } from "../../src/core/audit/entry.ts";
 import { first } from "../storage/sql.ts";
 import { entriesOfChain } from "./segments.ts";
 
-export const CHAINS_TABLE = `
-  CREATE TABLE chains (chain TEXT PRIMARY KEY, seq INTEGER NOT NULL, hash TEXT NOT NULL, forked INTEGER NOT NULL) WITHOUT ROWID;`;
-
 /** The event of a chain that arrived last. A chain that has forked stays marked, so that a lost answer hides nothing. */
 export interface KnownChain extends ChainTail {
   readonly forked: boolean;
 }
 
 export function findChain(sql: SqlStorage, chain: string): KnownChain | undefined {
-  const row = first<{ seq: number; hash: string; forked: number }>(sql, "SELECT * FROM chains WHERE chain = ?", chain);
+  const row = first<{ seq: number; hash: string; forked: number }>(
+    sql,
+    "SELECT chain, seq, hash, forked FROM chains WHERE chain = ?",
+    chain,
+  );
   return row && { ...row, chain, forked: row.forked === 1 };
 }
 
 export function storeChain(sql: SqlStorage, { chain, seq, hash, forked }: KnownChain): void {
-  sql.exec("INSERT OR REPLACE INTO chains VALUES (?, ?, ?, ?)", chain, seq, hash, forked ? 1 : 0);
+  sql.exec(
+    "INSERT OR REPLACE INTO chains (chain, seq, hash, forked) VALUES (?, ?, ?, ?)",
+    chain,
+    seq,
+    hash,
+    forked ? 1 : 0,
+  );
 }
 
 /** A batch less its repeats. They are told by their hashes: after a restore, an old number can name a new event. */

@@ -3,9 +3,6 @@ import { Outcome } from "../../schemas/vocabulary.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
 import { first } from "../storage/sql.ts";
 
-/** One row for each five minutes, whatever it counts, so that a batch writes one row and not one for each rule. */
-export const COUNTS_TABLE = "CREATE TABLE counts (start INTEGER PRIMARY KEY, counts TEXT NOT NULL);";
-
 const ROW_MS = 5 * 60_000;
 const RULE = "rule ";
 
@@ -30,14 +27,14 @@ export function countDecisions(sql: SqlStorage, run: readonly ChainedEvent[]): v
     for (const name of [outcome, ...(event.rules ?? []).map((id) => RULE + id)]) add(counts, name, 1);
   }
   for (const [start, counts] of rows)
-    sql.exec("INSERT OR REPLACE INTO counts VALUES (?, ?)", start, JSON.stringify([...counts]));
+    sql.exec("INSERT OR REPLACE INTO counts (start, counts) VALUES (?, ?)", start, JSON.stringify([...counts]));
 }
 
 /** `since` and `stepMs` are whole multiples of five minutes. */
 export function readDecisions(sql: SqlStorage, since: number, stepMs: number, steps: number): Counted {
   const outcomes = Array.from({ length: steps }, () => ({ allow: 0, confirm: 0, deny: 0 }));
   const rules: Counts = new Map();
-  const query = "SELECT * FROM counts WHERE start >= ? AND start < ?";
+  const query = "SELECT start, counts FROM counts WHERE start >= ? AND start < ?";
   for (const row of sql.exec<{ start: number; counts: string }>(query, since, since + steps * stepMs)) {
     const counts: Counts = new Map(JSON.parse(row.counts));
     const step = outcomes[Math.floor((row.start - since) / stepMs)] as Record<Outcome, number>;

@@ -12,18 +12,6 @@ import { first } from "../storage/sql.ts";
 export const SLACK_MS = 15_000;
 export const STRAY = "stray";
 
-/**
- * A segment is keyed by `end_index`, the index after its last event. `clock` is the log's own time at its arrival, kept
- * from ever falling, so that a time can be found by bisection.
- */
-export const SEGMENT_TABLES = `
-  CREATE TABLE segments (
-    end_index INTEGER PRIMARY KEY, events INTEGER NOT NULL, chain TEXT NOT NULL, last_seq INTEGER NOT NULL,
-    earliest INTEGER NOT NULL, latest INTEGER NOT NULL, clock INTEGER NOT NULL, lines TEXT NOT NULL
-  );
-  CREATE INDEX segments_by_chain ON segments (chain, last_seq);
-  CREATE TABLE postings (term TEXT NOT NULL, end_index INTEGER NOT NULL, PRIMARY KEY (term, end_index)) WITHOUT ROWID;`;
-
 /** The fields that a query can ask for, the most selective first. */
 export const FILTERS = ["session", "subject", "tool", "type", "outcome"] as const;
 
@@ -59,8 +47,12 @@ export function storeSegments(sql: SqlStorage, run: readonly ChainedEvent[]): vo
     end += events.length;
     if (earliest < clock - SLACK_MS || latest > clock + SLACK_MS) terms.push(STRAY);
     const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, clock, lines];
-    sql.exec("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
-    sql.exec("INSERT INTO postings SELECT value, ? FROM json_each(?)", end, JSON.stringify(terms));
+    sql.exec(
+      `INSERT INTO segments (end_index, events, chain, last_seq, earliest, latest, clock, lines)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+      ...row,
+    );
+    sql.exec("INSERT INTO postings (term, end_index) SELECT value, ? FROM json_each(?)", end, JSON.stringify(terms));
   }
 }
 

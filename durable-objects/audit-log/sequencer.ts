@@ -10,16 +10,11 @@ import { toBase64 } from "../../src/core/base64.ts";
 import type { Home } from "../bindings.ts";
 import { reportEvent } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
-import { CHAINS_TABLE, findChain, type KnownChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
-import { COUNTS_TABLE, countDecisions } from "./counts.ts";
-import { lastSegment, SEGMENT_TABLES, storeSegments } from "./segments.ts";
-import { growTree, NODES_TABLE, subtreesOf } from "./tree.ts";
-
-const MIGRATIONS = [
-  // 1
-  `CREATE TABLE log (name TEXT NOT NULL, sealed INTEGER NOT NULL); ${CHAINS_TABLE} ${SEGMENT_TABLES} ${NODES_TABLE}
-   ${COUNTS_TABLE}`,
-];
+import { findChain, type KnownChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
+import { countDecisions } from "./counts.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { lastSegment, storeSegments } from "./segments.ts";
+import { growTree, subtreesOf } from "./tree.ts";
 
 /** Which log is meant. It comes with every request, since the first one opens the log. */
 export interface LogName {
@@ -51,7 +46,7 @@ export class Sequencer {
   /** Nothing here awaits, so it all commits together: a crash leaves no log, never one without its first entry. */
   static create(storage: DurableObjectStorage, name: LogName, before: Log | undefined): Sequencer {
     migrate(storage, MIGRATIONS);
-    storage.sql.exec("INSERT INTO log VALUES (?, 0)", JSON.stringify(name));
+    storage.sql.exec("INSERT INTO log (name, sealed) VALUES (?, 0)", JSON.stringify(name));
     const log = new Sequencer(storage);
     const last = before && { log: before.id, size: before.size, root: before.root };
     log.#grow((tree) => log.#record(tree, { type: "log.opened", shards: name.home.shards, follows: last }));
@@ -60,7 +55,7 @@ export class Sequencer {
 
   constructor(storage: DurableObjectStorage) {
     migrate(storage, MIGRATIONS);
-    const { name, sealed } = storage.sql.exec<{ name: string; sealed: number }>("SELECT * FROM log").one();
+    const { name, sealed } = storage.sql.exec<{ name: string; sealed: number }>("SELECT name, sealed FROM log").one();
     this.name = JSON.parse(name);
     this.#storage = storage;
     this.#id = logId(this.name.place);

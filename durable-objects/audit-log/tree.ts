@@ -4,8 +4,6 @@ import { Frontier, type Hash, type Subtrees } from "../../src/core/audit/merkle.
 import { scalar } from "../storage/sql.ts";
 import { entriesBetween } from "./segments.ts";
 
-export const NODES_TABLE = "CREATE TABLE nodes (id INTEGER PRIMARY KEY, hash BLOB NOT NULL);";
-
 const LOWEST_STORED = 6;
 
 /** Where a node's two halves meet, which no other node shares. */
@@ -15,7 +13,8 @@ function nodeId(height: number, position: number): number {
 
 export function growTree(sql: SqlStorage, frontier: Frontier, eventHash: string): void {
   frontier.append(leafOf(eventHash), (height, position, hash) => {
-    if (height >= LOWEST_STORED) sql.exec("INSERT INTO nodes VALUES (?, ?)", nodeId(height, position), hash.buffer);
+    if (height >= LOWEST_STORED)
+      sql.exec("INSERT INTO nodes (id, hash) VALUES (?, ?)", nodeId(height, position), hash.buffer);
   });
 }
 

@@ -6,17 +6,6 @@ import type { Delivery, DeliveryPage, WebhookEvent } from "../../schemas/webhook
 import { first, scalar } from "../storage/sql.ts";
 import { disable, type Endpoint, pause, wants } from "./endpoints.ts";
 
-/** `ends_at` is when a pending row is given up, or when any other is deleted. Only a pending row has a `due_at`. */
-export const DELIVERIES_TABLE = `
-  CREATE TABLE deliveries (
-    webhook TEXT NOT NULL, number INTEGER NOT NULL, type TEXT NOT NULL, topic TEXT NOT NULL,
-    created_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL,
-    last_attempt TEXT, due_at INTEGER, body TEXT, PRIMARY KEY (webhook, number)
-  );
-  CREATE INDEX deliveries_due ON deliveries (webhook, due_at) WHERE due_at IS NOT NULL;
-  CREATE INDEX deliveries_pending ON deliveries (topic) WHERE due_at IS NOT NULL;
-  CREATE INDEX deliveries_by_end ON deliveries (ends_at);`;
-
 const FIRST_WAIT_MS = 1000;
 const STEADY_WAIT_MS = 30_000;
 const SWEEP_ROWS = 1000;
@@ -70,7 +59,11 @@ export function enqueue(sql: SqlStorage, endpoints: readonly Endpoint[], message
       )
       .one();
     const values = [webhook, number, type, topic, now, endsAt, now, body];
-    sql.exec("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 'pending', 0, NULL, ?, ?)", ...values);
+    sql.exec(
+      `INSERT INTO deliveries (webhook, number, type, topic, created_at, ends_at, status, attempts, last_attempt, due_at, body)
+     VALUES (?, ?, ?, ?, ?, ?, 'pending', 0, NULL, ?, ?)`,
+      ...values,
+    );
     if (queued > LIMITS.webhook_queue_bytes) end(sql, { webhook, number }, "dropped", now);
     forget(sql, { webhook, number: number - LIMITS.webhook_deliveries });
   }

@@ -4,15 +4,6 @@ import { linkTemplate } from "../../src/core/approval/link.ts";
 import { first, scalar } from "../storage/sql.ts";
 import type { Roster, WebhookRecord } from "../tenant/webhooks.ts";
 
-/** `roster` has one row: the revision of the copy, and the generation of the tenant's keys. `queued` is the length of an endpoint's pending bodies. */
-export const ENDPOINT_TABLES = `
-  CREATE TABLE roster (revision INTEGER NOT NULL, generation INTEGER NOT NULL);
-  INSERT INTO roster VALUES (0, 1);
-  CREATE TABLE endpoints (
-    id TEXT PRIMARY KEY, record TEXT NOT NULL, disabled INTEGER NOT NULL DEFAULT 0,
-    paused_until INTEGER NOT NULL DEFAULT 0, last_number INTEGER NOT NULL DEFAULT 0, queued INTEGER NOT NULL DEFAULT 0
-  ) WITHOUT ROWID;`;
-
 export type Endpoint = WebhookRecord & {
   readonly tenant: string;
   /** The address of a challenge's page, with `{id}` for its id. */

@@ -1,13 +1,10 @@
 /** The ledgers that may hold grants. Objects cannot be listed, so this is how all of a tenant's grants are found. */
 
-export const HOLDERS_TABLE =
-  "CREATE TABLE holders (address TEXT PRIMARY KEY, noted_at INTEGER NOT NULL) WITHOUT ROWID;";
-
 /** A ledger is noted before its grant is made, so one that is still empty is not forgotten for this long. */
 const NOTED_KEPT_MS = 10 * 60_000;
 
 export function noteHolder(sql: SqlStorage, address: string, now: number): void {
-  sql.exec("INSERT OR REPLACE INTO holders VALUES (?, ?)", address, now);
+  sql.exec("INSERT OR REPLACE INTO holders (address, noted_at) VALUES (?, ?)", address, now);
 }
 
 export function holdersFrom(sql: SqlStorage, from: string, limit: number): string[] {

@@ -8,16 +8,12 @@ import { reportFailure } from "../report.ts";
 import { migrate } from "../storage/sql.ts";
 import type { Roster } from "../tenant/webhooks.ts";
 import { Courier } from "./courier.ts";
-import { DELIVERIES_TABLE, enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
-import { activeEndpoints, adopt, disabledEndpoints, ENDPOINT_TABLES, signingGeneration, wants } from "./endpoints.ts";
-import { forgetHolders, HOLDERS_TABLE, holdersFrom, noteHolder } from "./holders.ts";
-import { file, LISTING_TABLES, listFor, nextListingSweep, type Reader, sweepListing } from "./listing.ts";
+import { enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
+import { activeEndpoints, adopt, disabledEndpoints, signingGeneration, wants } from "./endpoints.ts";
+import { forgetHolders, holdersFrom, noteHolder } from "./holders.ts";
+import { file, listFor, nextListingSweep, type Reader, sweepListing } from "./listing.ts";
 import { challengeMessage, checkpointMessage } from "./messages.ts";
-
-const MIGRATIONS = [
-  // 1
-  `${LISTING_TABLES} ${HOLDERS_TABLE} ${ENDPOINT_TABLES} ${DELIVERIES_TABLE}`,
-];
+import { MIGRATIONS } from "./migrations.ts";
 
 const ALARM_RETRY_MS = 10_000;
 

@@ -5,18 +5,6 @@ import { parseStored } from "../../src/lang/json/parse.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
 import { first, scalar } from "../storage/sql.ts";
 
-/**
- * A challenge that is no longer pending keeps a row with no `record` until after its expiry, so that a late notice
- * cannot bring it back. `audiences` says who might answer each, so a page never reads what is meant for others.
- */
-export const LISTING_TABLES = `
-  CREATE TABLE challenges (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, responses INTEGER NOT NULL,
-    expires_at INTEGER NOT NULL, record TEXT
-  );
-  CREATE INDEX challenges_by_expiry ON challenges (expires_at);
-  CREATE TABLE audiences (audience TEXT NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (audience, number)) WITHOUT ROWID;`;
-
 /** Well past any retry of a notice that a ledger sent while the challenge was still pending. */
 const CLOSED_KEPT_MS = 3_600_000;
 const SWEEP_ROWS = 1000;
@@ -54,8 +42,17 @@ export function file(sql: SqlStorage, challenge: Challenge): ChallengeNews | und
 
   if (!known) {
     const values = [id, responses.length, Date.parse(challenge.expires_at), record];
-    const number = scalar(sql, "INSERT INTO challenges VALUES (NULL, ?, ?, ?, ?) RETURNING number", ...values);
-    if (record) sql.exec("INSERT INTO audiences SELECT value, ? FROM json_each(?)", number, audiencesOf(challenge));
+    const number = scalar(
+      sql,
+      "INSERT INTO challenges (id, responses, expires_at, record) VALUES (?, ?, ?, ?) RETURNING number",
+      ...values,
+    );
+    if (record)
+      sql.exec(
+        "INSERT INTO audiences (audience, number) SELECT value, ? FROM json_each(?)",
+        number,
+        audiencesOf(challenge),
+      );
     return record ? "challenge.opened" : "challenge.closed";
   }
   if (!known.listed || (record && responses.length <= known.responses)) return undefined;

@@ -6,30 +6,17 @@ import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import { type Env, type Home, inboxOf } from "../bindings.ts";
 import { randomSource } from "../random.ts";
 import { reportFailure } from "../report.ts";
-import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
-import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { migrate } from "../storage/sql.ts";
-import { CALLS_TABLE } from "./calls.ts";
-import { CHALLENGES_TABLE, cancelApproved, findChallenge, show } from "./challenges.ts";
-import { DELEGATIONS_TABLE } from "./delegations.ts";
-import { GRANTS_TABLE } from "./grants.ts";
-import { INFLUENCES_TABLE } from "./influences.ts";
-import { deleteNotices, NOTICES_TABLE, oldestNotices } from "./notices.ts";
+import { cancelApproved, findChallenge, show } from "./challenges.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { deleteNotices, oldestNotices } from "./notices.ts";
 import { CallRates } from "./rates.ts";
-import { RESERVATIONS_TABLE, releaseAll } from "./reservations.ts";
+import { releaseAll } from "./reservations.ts";
 import { nextSweep, sweep } from "./retention.ts";
-import { admitted, findSession, SESSIONS_TABLE, type Session, type SessionPass } from "./sessions.ts";
-import { TALLIES_TABLE } from "./tallies.ts";
+import { admitted, findSession, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 import { Waiters } from "./waiters.ts";
-
-const MIGRATIONS = [
-  // 1
-  `CREATE TABLE ledger (subject TEXT NOT NULL, address TEXT NOT NULL, revision INTEGER NOT NULL);
-   ${SESSIONS_TABLE} ${INFLUENCES_TABLE} ${DELEGATIONS_TABLE} ${CALLS_TABLE} ${TALLIES_TABLE} ${RESERVATIONS_TABLE}
-   ${CHALLENGES_TABLE} ${NOTICES_TABLE} ${GRANTS_TABLE} ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
-];
 
 /** What comes with every request: the head under which the Worker acted, and the key that it acted for. */
 export interface Visit {
@@ -75,7 +62,11 @@ export class Books {
 
   static create(state: DurableObjectState, env: Env, owner: Owner): Books {
     migrate(state.storage, MIGRATIONS);
-    state.storage.sql.exec("INSERT INTO ledger VALUES (?, ?, 0)", owner.subject, owner.address);
+    state.storage.sql.exec(
+      "INSERT INTO ledger (subject, address, revision) VALUES (?, ?, 0)",
+      owner.subject,
+      owner.address,
+    );
     Journal.create(state.storage.sql, owner.address, owner);
     return new Books(state, env);
   }
@@ -87,7 +78,7 @@ export class Books {
     this.#storage = storage;
     this.#env = env;
     this.#journal = new Journal(storage, env);
-    this.#identity = storage.sql.exec<Identity>("SELECT * FROM ledger").one();
+    this.#identity = storage.sql.exec<Identity>("SELECT subject, address, revision FROM ledger").one();
     this.#bytes = storage.sql.databaseSize;
   }
 

@@ -33,8 +33,9 @@ function positions<T>(codecs: { [Field in keyof Required<T>]: Codec<NonNullable<
       return values.slice(0, values.findLastIndex((each) => each !== undefined) + 1);
     },
     read(stored, place) {
-      const entries = (stored as unknown[]).flatMap((value, at) => {
-        const [field, codec] = fields[at] as (typeof fields)[number];
+      // A later version may have added values at the end.
+      const entries = fields.flatMap(([field, codec], at) => {
+        const value = (stored as unknown[])[at] ?? null;
         return value === null ? [] : [[field, codec ? codec.read(value, place) : value]];
       });
       return Object.fromEntries(entries);

@@ -16,10 +16,6 @@ import { readCall, writeCall } from "./call-rows.ts";
 import type { Posted } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** This is the hot table. It has no second index: a key starts with its session's id, and the ids hold the key. */
-export const CALLS_TABLE = `
-  CREATE TABLE calls (key TEXT PRIMARY KEY, running INTEGER NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;`;
-
 const KEY_LENGTH = 44;
 
 export interface CallRecord {
@@ -75,7 +71,8 @@ export function findCall({ sql, chain, subject, address }: Transaction, key: str
 export function storeCall({ sql }: Transaction, call: CallRecord): void {
   const running = call.consumed && !call.outcome ? 1 : 0;
   sql.exec(
-    "INSERT INTO calls VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET running = ?2, record = ?3",
+    `INSERT INTO calls (key, running, record)
+     VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET running = ?2, record = ?3`,
     call.key,
     running,
     writeCall(call),

@@ -21,15 +21,6 @@ import { addNotice } from "./notices.ts";
 import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** Until a challenge ends, its whole resources and nonce are a blob under its id, and its arguments are another. */
-export const CHALLENGES_TABLE = `
-  CREATE TABLE challenges (
-    id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, request TEXT NOT NULL, open INTEGER NOT NULL,
-    expires_at INTEGER NOT NULL, record TEXT NOT NULL
-  );
-  CREATE INDEX challenges_by_request ON challenges (session, request);
-  CREATE INDEX open_challenges ON challenges (session, expires_at) WHERE open;`;
-
 /** The inbox, sockets and webhooks carry arguments up to this long. Longer ones are read from the challenge itself. */
 const ANNOUNCED_BYTES = 16 * 1024;
 
@@ -63,7 +54,14 @@ export function storeChallenge(
 ): void {
   const { id, session_id: session, request_digest: request } = challenge.terms;
   const record = writeJson(challenge);
-  tx.sql.exec("INSERT INTO challenges VALUES (?, ?, ?, 1, ?, ?)", id, session, request, expiryOf(challenge), record);
+  tx.sql.exec(
+    "INSERT INTO challenges (id, session, request, open, expires_at, record) VALUES (?, ?, ?, 1, ?, ?)",
+    id,
+    session,
+    request,
+    expiryOf(challenge),
+    record,
+  );
   writeBlob(tx.sql, id, writeJson(erasable));
   writeBlob(tx.sql, argumentsBlob(id), argumentsJson);
   announce(tx, id);

@@ -8,15 +8,6 @@ import { releaseAllOf } from "./reservations.ts";
 import { findSession, REPLACED_TOKEN, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/**
- * A delegation's scope is in its token. The ledger knows only whether it still stands. `path` joins the ids from the
- * top of the tree down to this one, so a subtree is the rows whose path holds its id.
- */
-export const DELEGATIONS_TABLE = `
-  CREATE TABLE delegations (
-    id TEXT PRIMARY KEY, path TEXT NOT NULL, revoked INTEGER NOT NULL, expires_at INTEGER NOT NULL
-  ) WITHOUT ROWID;`;
-
 /** The ids of a session's delegations all start with this, and then go on in hex. */
 const OF_SESSION = "id > ?1 AND id < ?1 || 'g'";
 
@@ -46,7 +37,12 @@ export function delegate(
   const above = pass.delegation
     ? scalar<string>(sql, "SELECT path FROM delegations WHERE id = ?", pass.delegation)
     : "";
-  sql.exec("INSERT INTO delegations VALUES (?, ?, 0, ?)", id, `${above}/${id}`, expiresAt);
+  sql.exec(
+    "INSERT INTO delegations (id, path, revoked, expires_at) VALUES (?, ?, 0, ?)",
+    id,
+    `${above}/${id}`,
+    expiresAt,
+  );
   tx.record({
     type: "delegation.created",
     session: pass.id,
@@ -86,7 +82,7 @@ export function revokeDelegation(
 
 export function listDelegations(tx: Transaction, session: SessionID): SessionOverview["delegations"] {
   const rows = tx.sql.exec<{ id: DelegationID; path: string; revoked: number; expires_at: number }>(
-    `SELECT * FROM delegations WHERE ${OF_SESSION} ORDER BY path LIMIT ?2`,
+    `SELECT id, path, revoked, expires_at FROM delegations WHERE ${OF_SESSION} ORDER BY path LIMIT ?2`,
     prefixOf(tx, session),
     DEFAULTS.page_items,
   );

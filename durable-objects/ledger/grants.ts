@@ -16,15 +16,6 @@ import { callKey, findCall, nameOfCall } from "./calls.ts";
 import { findSession, NO_SESSION } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** Every call asks for its tool's deny grants, so the index keeps that from growing with the subject's other grants. */
-export const GRANTS_TABLE = `
-  CREATE TABLE grants (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, tool TEXT NOT NULL, effect TEXT NOT NULL,
-    session TEXT, request TEXT, keep_until INTEGER, record TEXT NOT NULL
-  );
-  CREATE INDEX grants_by_tool ON grants (effect, tool, session, request);
-  CREATE INDEX grants_by_expiry ON grants (keep_until) WHERE keep_until IS NOT NULL;`;
-
 const PAGE_GRANTS = 100;
 
 function select({ sql }: Transaction, condition: string, ...bindings: unknown[]): Grant[] {
@@ -105,7 +96,7 @@ export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal 
 
 export function storeGrant(tx: Transaction, grant: Grant): Grant {
   tx.sql.exec(
-    "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+    "INSERT INTO grants (id, tool, effect, session, request, keep_until, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
     grant.id,
     grant.tool,
     grant.effect,

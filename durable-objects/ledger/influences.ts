@@ -9,12 +9,6 @@ import { first, scalar } from "../storage/sql.ts";
 import { findSession, NO_SESSION, type Session } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** The host's graph. A node names only earlier ones as its parents, so there can be no cycle. */
-export const INFLUENCES_TABLE = `
-  CREATE TABLE influences (
-    session TEXT NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (session, id)
-  ) WITHOUT ROWID;`;
-
 const SOURCES_SHOWN = 10;
 
 export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session: Session): Influence {
@@ -50,7 +44,7 @@ export function describeInfluence(tx: Transaction, session: Session): Challenge[
 }
 
 function storeNode({ sql }: Transaction, session: SessionID, id: string, influence: NewInfluence): void {
-  sql.exec("INSERT INTO influences VALUES (?, ?, ?)", session, id, JSON.stringify(influence));
+  sql.exec("INSERT INTO influences (session, id, record) VALUES (?, ?, ?)", session, id, JSON.stringify(influence));
 }
 
 export function addInfluence(

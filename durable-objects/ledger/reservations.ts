@@ -7,13 +7,6 @@ import { type CallRecord, findCall, type IssuedCall, RESTORED, storeCall } from 
 import { post, refund } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** The unspent authorizations that hold anything. A call that is consumed as it is authorized never has a row here. */
-export const RESERVATIONS_TABLE = `
-  CREATE TABLE reservations (
-    key TEXT PRIMARY KEY, session TEXT NOT NULL, delegation TEXT, expires_at INTEGER NOT NULL
-  ) WITHOUT ROWID;
-  CREATE INDEX reservations_by_expiry ON reservations (expires_at);`;
-
 /**
  * Adds a call's attempts to their counters. Successes wait for its outcome. An authorization that is handed out counts
  * from `at`, its expiry: else an agent could gather several windows' worth, and spend them together.
@@ -34,7 +27,7 @@ export function storeUnspent(tx: Transaction, call: IssuedCall): void {
   if (!call.held) return;
   const { expiresAt, call: bound } = call.authorization;
   tx.sql.exec(
-    "INSERT INTO reservations VALUES (?, ?, ?, ?)",
+    "INSERT INTO reservations (key, session, delegation, expires_at) VALUES (?, ?, ?, ?)",
     call.key,
     bound.session,
     bound.delegation ?? null,

@@ -11,16 +11,6 @@ import { first, scalar } from "../storage/sql.ts";
 import { releaseAllOf } from "./reservations.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** `opening` is the digest of the request that opened the session, to tell a repeat from a conflict. */
-export const SESSIONS_TABLE = `
-  CREATE TABLE sessions (
-    id TEXT PRIMARY KEY, external_id TEXT, opening TEXT NOT NULL, generation INTEGER NOT NULL,
-    expires_at INTEGER NOT NULL, closed INTEGER NOT NULL, sweep_at INTEGER NOT NULL, swept INTEGER NOT NULL,
-    labels TEXT NOT NULL, influence_complete INTEGER NOT NULL, calls_per_minute INTEGER NOT NULL, record TEXT NOT NULL
-  ) WITHOUT ROWID;
-  CREATE INDEX sessions_by_external_id ON sessions (external_id) WHERE external_id IS NOT NULL;
-  CREATE INDEX sessions_by_sweep ON sessions (sweep_at);`;
-
 /** How long an ended session's calls are remembered, for a retry that was on its way. */
 const SESSION_GRACE_MS = 5 * 60_000;
 
@@ -144,7 +134,8 @@ export function openSession(tx: Transaction, { request, key, pins }: SessionOpen
     intentIssuedAt: now,
   };
   sql.exec(
-    "INSERT INTO sessions VALUES (?, ?, ?, 1, ?, 0, ?, 0, '[]', ?, ?, ?)",
+    `INSERT INTO sessions (id, external_id, opening, generation, expires_at, closed, sweep_at, swept, labels, influence_complete, calls_per_minute, record)
+     VALUES (?, ?, ?, 1, ?, 0, ?, 0, '[]', ?, ?, ?)`,
     id,
     claims.external_id ?? null,
     opening,

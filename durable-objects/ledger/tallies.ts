@@ -4,17 +4,6 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { bucketOf, type Charge, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
 import type { Transaction } from "./transaction.ts";
 
-/**
- * Whole units and millionths are summed apart, which keeps any real total within SQLite's integers. `keep_until` is
- * fixed when a row is made, so adding to a row writes no index entry.
- */
-export const TALLIES_TABLE = `
-  CREATE TABLE tallies (
-    series TEXT NOT NULL, bucket INTEGER NOT NULL, units INTEGER NOT NULL, millionths INTEGER NOT NULL,
-    last_at INTEGER NOT NULL, keep_until INTEGER, PRIMARY KEY (series, bucket)
-  ) WITHOUT ROWID;
-  CREATE INDEX tallies_by_expiry ON tallies (keep_until) WHERE keep_until IS NOT NULL;`;
-
 /** A charge that was added, and where, so that it can be taken back from the same row. */
 export type Posted = Charge & { readonly bucket: number };
 
@@ -35,7 +24,7 @@ export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter):
 export function post({ sql, now }: Transaction, charge: Charge, at = now): Posted {
   const { start, keepUntil } = bucketOf(charge.meter, at);
   sql.exec(
-    `INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+    `INSERT INTO tallies (series, bucket, units, millionths, last_at, keep_until) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
      SET units = min(units + excluded.units, ${4 * LIMITS.counter_amount}), millionths = millionths + excluded.millionths,
        last_at = max(last_at, ?5)`,
     charge.meter.series,

@@ -1,16 +1,13 @@
 /** Texts that may pass Cloudflare's 2 MB row limit, stored in parts. */
 import { scalar } from "./sql.ts";
 
-export const BLOBS_TABLE = `
-  CREATE TABLE blobs (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));`;
-
 const PART_BYTES = 1_000_000;
 
 export function writeBlob(sql: SqlStorage, name: string, text: string): void {
   const bytes = new TextEncoder().encode(text);
   for (let part = 0; part * PART_BYTES < bytes.length; part++) {
     const slice = bytes.slice(part * PART_BYTES, (part + 1) * PART_BYTES);
-    sql.exec("INSERT INTO blobs VALUES (?, ?, ?)", name, part, slice.buffer);
+    sql.exec("INSERT INTO blobs (name, part, bytes) VALUES (?, ?, ?)", name, part, slice.buffer);
   }
 }
 

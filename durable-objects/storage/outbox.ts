@@ -8,20 +8,6 @@ import { type Env, type Home, homeOf, logOf } from "../bindings.ts";
 import { filling, packRows } from "./lines.ts";
 import { first } from "./sql.ts";
 
-/**
- * Rows written are most of the bill, and a deletion is one. So a transaction adds its events to the newest row of `outbox`
- * while that has room. Each row names its last event, and `chain` names the last that the log acknowledged, with the part
- * of the shard that did. `id` is the `count` that a row first had.
- */
-export const OUTBOX_TABLES = `
-  CREATE TABLE chain (
-    count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT, part INTEGER NOT NULL, home TEXT NOT NULL
-  );
-  CREATE TABLE outbox (
-    id INTEGER PRIMARY KEY, count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL,
-    lines TEXT NOT NULL
-  );`;
-
 /** Adding to a row writes all of it again, so it stays within two pages. */
 const SHARED_ROW_CHARACTERS = 8000;
 const BATCH_ROWS = 1000;
@@ -41,11 +27,17 @@ export interface Delivered {
 }
 
 export function createOutbox(sql: SqlStorage, chain: string, home: Home): void {
-  sql.exec("INSERT INTO chain VALUES (0, ?, 0, NULL, 0, ?)", chain, JSON.stringify(homeOf(home)));
+  sql.exec(
+    "INSERT INTO chain (count, chain, seq, hash, part, home) VALUES (0, ?, 0, NULL, 0, ?)",
+    chain,
+    JSON.stringify(homeOf(home)),
+  );
 }
 
 export function readOutbox(sql: SqlStorage): { home: Home; logged: Mark; part: number; recorded: Mark } {
-  const { home, part, ...logged } = sql.exec<Mark & { home: string; part: number }>("SELECT * FROM chain").one();
+  const { home, part, ...logged } = sql
+    .exec<Mark & { home: string; part: number }>("SELECT count, chain, seq, hash, part, home FROM chain")
+    .one();
   const newest = first<Mark>(sql, "SELECT count, chain, seq, hash FROM outbox ORDER BY id DESC LIMIT 1");
   return { home: JSON.parse(home), logged, part, recorded: newest ?? logged };
 }
@@ -72,7 +64,14 @@ export function enqueueEvents(
       );
       newest = { id: newest.id, chain, characters: newest.characters + lines.length };
     } else {
-      sql.exec("INSERT INTO outbox VALUES (?1, ?1, ?2, ?3, ?4, ?5)", through, chain, seq, hash, lines);
+      sql.exec(
+        "INSERT INTO outbox (id, count, chain, seq, hash, lines) VALUES (?1, ?1, ?2, ?3, ?4, ?5)",
+        through,
+        chain,
+        seq,
+        hash,
+        lines,
+      );
       newest = { id: through, chain, characters: lines.length };
     }
   }

@@ -18,14 +18,15 @@ export function isCreated(sql: SqlStorage): boolean {
   return first(sql, "SELECT 1 FROM sqlite_master WHERE name = 'schema_version'") !== undefined;
 }
 
-/** Applies the migrations that the object has not had. Never edit or reorder a released one: add another. */
+/** Applies the migrations that the object has not had. */
 export function migrate(storage: DurableObjectStorage, migrations: readonly string[]): void {
   const { sql } = storage;
   const applied = isCreated(sql) ? scalar(sql, "SELECT version FROM schema_version") : 0;
   if (applied > migrations.length) throw new Error("This object was written by a later version of Countersign.");
   if (applied === migrations.length) return;
   storage.transactionSync(() => {
-    if (applied === 0) sql.exec("CREATE TABLE schema_version (version INTEGER); INSERT INTO schema_version VALUES (0)");
+    if (applied === 0)
+      sql.exec("CREATE TABLE schema_version (version INTEGER); INSERT INTO schema_version (version) VALUES (0)");
     for (const migration of migrations.slice(applied)) sql.exec(migration);
     sql.exec("UPDATE schema_version SET version = ?", migrations.length);
   });

@@ -8,8 +8,6 @@ import { aboutGrant, EXPIRED_GRANT_KEPT_MS, NO_GRANT } from "../grants.ts";
 import { randomHex } from "../random.ts";
 import type { Change } from "./change.ts";
 
-export const GRANTS_TABLE = "CREATE TABLE grants (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);";
-
 export function readGrants(sql: SqlStorage): Grant[] {
   return Array.from(sql.exec<{ record: string }>("SELECT record FROM grants ORDER BY rowid"), ({ record }) =>
     JSON.parse(record),
@@ -27,7 +25,7 @@ export function createGrant({ sql, now, record, head }: Change, claim: GrantClai
     return overLimit("too_many", "The number of tenant-wide grants", "tenant_grants");
 
   for (const { id } of lapsed) sql.exec("DELETE FROM grants WHERE id = ?", id);
-  sql.exec("INSERT INTO grants VALUES (?, ?)", grant.id, JSON.stringify(grant));
+  sql.exec("INSERT INTO grants (id, record) VALUES (?, ?)", grant.id, JSON.stringify(grant));
   record({ type: "standing_grant.created", ...aboutGrant(grant) });
   return { grant };
 }

@@ -6,9 +6,6 @@ import { randomHex } from "../random.ts";
 import type { Change } from "./change.ts";
 import type { TenantState } from "./head.ts";
 
-/** Live keys only, and no secret: a credential is a MAC over its key's id. */
-export const KEYS_TABLE = "CREATE TABLE keys (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);";
-
 export function readKeys(sql: SqlStorage): Map<string, Key> {
   const rows = sql.exec<{ id: string; record: string }>("SELECT id, record FROM keys ORDER BY rowid");
   return new Map(Array.from(rows, ({ id, record }) => [id, JSON.parse(record)]));
@@ -17,7 +14,7 @@ export function readKeys(sql: SqlStorage): Map<string, Key> {
 export function createKey({ sql, now, record, head }: Change, fields: NewKey): { key: Key } | Refusal {
   if (head.keys.size >= LIMITS.keys) return overLimit("too_many", "The number of keys", "keys");
   const key = { id: `key_${randomHex(20)}`, ...fields, created_at: timestamp(now) };
-  sql.exec("INSERT INTO keys VALUES (?, ?)", key.id, JSON.stringify(key));
+  sql.exec("INSERT INTO keys (id, record) VALUES (?, ?)", key.id, JSON.stringify(key));
   record({
     type: "key.created",
     target: key.id,

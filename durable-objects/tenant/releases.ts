@@ -11,18 +11,6 @@ import { first, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
 import type { ReleasePointer, SnapshotPointer, TenantState } from "./head.ts";
 
-export const RELEASE_TABLES = `
-  CREATE TABLE releases (
-    number INTEGER PRIMARY KEY, registry INTEGER NOT NULL, policy INTEGER NOT NULL, created_at INTEGER NOT NULL
-  );
-  CREATE TABLE snapshots (
-    kind TEXT NOT NULL, version INTEGER NOT NULL, content TEXT NOT NULL, digest TEXT NOT NULL,
-    PRIMARY KEY (kind, version)
-  ) WITHOUT ROWID;
-  CREATE TABLE tool_versions (
-    name TEXT NOT NULL, digest TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (name, digest)
-  ) WITHOUT ROWID;`;
-
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
 const RELEASES_KEPT = 100;
 
@@ -48,7 +36,13 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
   );
   const policy = store(change, "policy", draft.policy, (version) => policyDocument(draft, version));
   const release = { number: head.latest.release + 1, registry, policy };
-  sql.exec("INSERT INTO releases VALUES (?, ?, ?, ?)", release.number, registry.version, policy.version, now);
+  sql.exec(
+    "INSERT INTO releases (number, registry, policy, created_at) VALUES (?, ?, ?, ?)",
+    release.number,
+    registry.version,
+    policy.version,
+    now,
+  );
   forgetOldReleases(sql, release.number);
 
   recordRelease(change, "release.published", release);
@@ -82,13 +76,16 @@ export function activate(change: Change, number: number, expected: number | unde
 
 export function listReleases(sql: SqlStorage, { release }: TenantState): Release[] {
   type Stored = { number: number; registry: number; policy: number; created_at: number };
-  return Array.from(sql.exec<Stored>("SELECT * FROM releases ORDER BY number DESC"), (row) => ({
-    release: row.number,
-    registry_version: row.registry,
-    policy_version: row.policy,
-    created_at: timestamp(row.created_at),
-    active: row.number === release?.number,
-  }));
+  return Array.from(
+    sql.exec<Stored>("SELECT number, registry, policy, created_at FROM releases ORDER BY number DESC"),
+    (row) => ({
+      release: row.number,
+      registry_version: row.registry,
+      policy_version: row.policy,
+      created_at: timestamp(row.created_at),
+      active: row.number === release?.number,
+    }),
+  );
 }
 
 export function readSnapshot(sql: SqlStorage, kind: SnapshotKind, version: number): string | undefined {
@@ -133,7 +130,13 @@ function store(
   const version = head.latest[kind] + 1;
   const text = canonicalJson(document(version));
   const digest = digestText(text);
-  sql.exec("INSERT INTO snapshots VALUES (?, ?, ?, ?)", kind, version, content, digest);
+  sql.exec(
+    "INSERT INTO snapshots (kind, version, content, digest) VALUES (?, ?, ?, ?)",
+    kind,
+    version,
+    content,
+    digest,
+  );
   writeBlob(sql, `${kind}/${version}`, text);
   return { version, digest };
 }
@@ -148,7 +151,7 @@ function numberTool(sql: SqlStorage, { name, digest }: { name: string; digest: s
   );
   if (known) return known.version;
   const version = scalar(sql, "SELECT coalesce(max(version), 0) + 1 FROM tool_versions WHERE name = ?", name);
-  sql.exec("INSERT INTO tool_versions VALUES (?, ?, ?)", name, digest, version);
+  sql.exec("INSERT INTO tool_versions (name, digest, version) VALUES (?, ?, ?)", name, digest, version);
   sql.exec("DELETE FROM tool_versions WHERE name = ? AND version <= ?", name, version - RELEASES_KEPT);
   return version;
 }

@@ -9,23 +9,16 @@ import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
 import { type Env, inboxOf } from "../bindings.ts";
 import { reportFailure } from "../report.ts";
-import { BLOBS_TABLE } from "../storage/blobs.ts";
 import { Journal } from "../storage/journal.ts";
-import { OUTBOX_TABLES } from "../storage/outbox.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
-import { createGrant, GRANTS_TABLE, readGrants, revokeGrant } from "./grants.ts";
+import { createGrant, readGrants, revokeGrant } from "./grants.ts";
 import type { Head, TenantState } from "./head.ts";
-import { createKey, KEYS_TABLE, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
-import { activate, listReleases, publish, RELEASE_TABLES, readSnapshot, type SnapshotKind } from "./releases.ts";
-import { SIGN_INS_TABLE, spendSignIn } from "./sign-ins.ts";
-import { createWebhook, deleteWebhook, readWebhooks, WEBHOOKS_TABLE, type WebhookClaim } from "./webhooks.ts";
-
-const MIGRATIONS = [
-  // 1
-  `CREATE TABLE tenant (state TEXT NOT NULL); ${KEYS_TABLE} ${GRANTS_TABLE} ${WEBHOOKS_TABLE} ${RELEASE_TABLES}
-   ${SIGN_INS_TABLE} ${BLOBS_TABLE} ${OUTBOX_TABLES}`,
-];
+import { createKey, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { activate, listReleases, publish, readSnapshot, type SnapshotKind } from "./releases.ts";
+import { spendSignIn } from "./sign-ins.ts";
+import { createWebhook, deleteWebhook, readWebhooks, type WebhookClaim } from "./webhooks.ts";
 
 /** An operation's result, with the head that it made. */
 type Changed<T> = (T & { head: Head }) | Refusal;
@@ -73,7 +66,7 @@ export class Tenant extends DurableObject<Env> {
     };
     // Nothing here awaits, so it all commits together: a crash leaves no tenant, never one without its key.
     migrate(this.ctx.storage, MIGRATIONS);
-    this.ctx.storage.sql.exec("INSERT INTO tenant VALUES (?)", JSON.stringify(state));
+    this.ctx.storage.sql.exec("INSERT INTO tenant (state) VALUES (?)", JSON.stringify(state));
     Journal.create(this.ctx.storage.sql, "tenant", state);
     this.#open();
     return this.#change(undefined, (change) => {

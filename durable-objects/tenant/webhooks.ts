@@ -8,8 +8,6 @@ import { randomHex } from "../random.ts";
 import type { Change } from "./change.ts";
 import type { Head, TenantState } from "./head.ts";
 
-export const WEBHOOKS_TABLE = "CREATE TABLE webhooks (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);";
-
 export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
 
 /** A webhook with no secret in the clear. `baseUrl` is the service's own, as the request that made the webhook had it. */
@@ -44,7 +42,7 @@ export function createWebhook(
     revision: head.revision + 1,
     created_at: timestamp(now),
   };
-  sql.exec("INSERT INTO webhooks VALUES (?, ?)", webhook.id, JSON.stringify(webhook));
+  sql.exec("INSERT INTO webhooks (id, record) VALUES (?, ?)", webhook.id, JSON.stringify(webhook));
   record({ type: "webhook.created", target: webhook.id });
   return { webhook, update: { hadWebhooks: true } };
 }

@@ -1,0 +1,37 @@
+/** A released migration is never edited or reordered: add another. docs/storage.md describes the tables. */
+export const MIGRATIONS = [
+  // 1
+  `
+  CREATE TABLE tenant (state TEXT NOT NULL);
+
+  -- Live keys only, and no secret: a credential is a MAC over its key's id.
+  CREATE TABLE keys (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+
+  CREATE TABLE grants (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+
+  CREATE TABLE webhooks (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+
+  CREATE TABLE releases (
+    number INTEGER PRIMARY KEY, registry INTEGER NOT NULL, policy INTEGER NOT NULL, created_at INTEGER NOT NULL
+  );
+  CREATE TABLE snapshots (
+    kind TEXT NOT NULL, version INTEGER NOT NULL, content TEXT NOT NULL, digest TEXT NOT NULL,
+    PRIMARY KEY (kind, version)
+  ) WITHOUT ROWID;
+  CREATE TABLE tool_versions (
+    name TEXT NOT NULL, digest TEXT NOT NULL, version INTEGER NOT NULL, PRIMARY KEY (name, digest)
+  ) WITHOUT ROWID;
+
+  -- The sign-in links that have been used, until they expire. A link itself is a MAC, and is not stored.
+  CREATE TABLE sign_ins (expires_at INTEGER, nonce TEXT, PRIMARY KEY (expires_at, nonce)) WITHOUT ROWID;
+
+  CREATE TABLE blobs (name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (name, part));
+
+  CREATE TABLE chain (
+    count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT, part INTEGER NOT NULL, home TEXT NOT NULL
+  );
+  CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY, count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL,
+    lines TEXT NOT NULL
+  );`,
+];
