@@ -1,8 +1,8 @@
 // A request's text to its decision, by the stages that the Worker and the ledger call, in their order.
 import { SingleCall } from "../schemas/calls.ts";
 import { assess } from "../src/core/assess.ts";
+import { validateSession } from "../src/core/authority/claims.ts";
 import { validateInfluence } from "../src/core/authority/influence.ts";
-import { validateStanding } from "../src/core/authority/standing.ts";
 import { HostCapabilityBoundary } from "../src/core/boundary.ts";
 import { isDenial } from "../src/core/denial.ts";
 import { readFormat } from "../src/core/format.ts";
@@ -26,7 +26,7 @@ export function coreDecider(configuration) {
     return (text) => {
       const now = Date.now();
       const call = readFormat(SingleCall, parseJson(text).value).value;
-      const { result } = assess(worker, release, validateStanding(worker, session, [], now), "dec_0", call, now);
+      const { result } = assess(worker, release, validateSession(worker, session, [], now), "dec_0", call, now);
       if (isDenial(result)) return { outcome: "deny", reasons: [result.denied] };
 
       const influence = validateInfluence(ledger, { session: session.id, labels, complete: true });

@@ -196,7 +196,7 @@ export const Verification = v.strictObject({
 });
 export type Verification = v.InferOutput<typeof Verification>;
 
-export const RecordedOutcome = v.strictObject({ receipt: ReceiptID, status: v.picklist(["succeeded", "failed"]) });
+export const RecordedOutcome = v.strictObject({ receipt: ReceiptID, status: CallOutcome });
 export type RecordedOutcome = v.InferOutput<typeof RecordedOutcome>;
 
 export const OutcomeReport = v.strictObject({

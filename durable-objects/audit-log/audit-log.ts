@@ -1,14 +1,16 @@
-import { DurableObject } from "cloudflare:workers";
 import type { Log, ProofQuery } from "../../schemas/logs.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
-import { type Env, homeOf, inboxOf, logOf } from "../bindings.ts";
-import { reportFailure } from "../report.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { reportFailure } from "../../src/platform/report.ts";
+import type { AuditLogApi, EventBatch, LogName, Search } from "../contract.ts";
+import { enforceContract, homeOf, inboxOf, logOf } from "../contract.ts";
+import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
 import { readDecisions } from "./counts.ts";
 import { prove } from "./proofs.ts";
-import { findEvents, type Search } from "./search.ts";
+import { findEvents } from "./search.ts";
 import { exportSegments } from "./segments.ts";
-import { type Batch, type LogName, Sequencer } from "./sequencer.ts";
+import { Sequencer } from "./sequencer.ts";
 
 const NO_LOG = refusal("not_found", "No log has this id.", { path: "/log" });
 
@@ -16,17 +18,20 @@ const NO_LOG = refusal("not_found", "No log has this id.", { path: "/log" });
 const CHECKPOINT_MS = 60_000;
 
 /** One part of one shard of a tenant's events, in the order in which they arrived. It is off the path of a call. */
-export class AuditLog extends DurableObject<Env> {
+export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
+  static {
+    enforceContract(AuditLog);
+  }
+
   #log: Sequencer | undefined;
-  /** When the alarm is due, if this instance has set it. */
-  #alarmAt = Infinity;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     if (isCreated(ctx.storage.sql)) this.#log = new Sequencer(ctx.storage);
+    void this.schedule.resume(false);
   }
 
-  append(name: LogName, batch: Batch) {
+  append(name: LogName, batch: EventBatch) {
     return this.#opened(name, (log) => {
       const { size } = log;
       const answer = log.append(batch);
@@ -58,15 +63,13 @@ export class AuditLog extends DurableObject<Env> {
     return exportSegments(this.ctx.storage.sql, start, end);
   }
 
-  /** For the next part to name in its first entry. Asking opens nothing. */
   finalState(): Log | undefined {
     const state = this.#log?.state;
     return state?.sealed ? state : undefined;
   }
 
-  /** It never throws, because the runtime gives up on an alarm for good after six failures. */
   override async alarm(): Promise<void> {
-    this.#alarmAt = Infinity;
+    this.schedule.rang();
     try {
       if (this.#log) await inboxOf(this.env, this.#log.name.home).passOnCheckpoints([this.#log.state]);
     } catch (error) {
@@ -78,10 +81,7 @@ export class AuditLog extends DurableObject<Env> {
   /** It aims at the next whole minute, so an instance that has forgotten the alarm sets it again for the same time. */
   #offerCheckpoint(): void {
     const now = Date.now();
-    const due = now - (now % CHECKPOINT_MS) + CHECKPOINT_MS;
-    if (due >= this.#alarmAt) return;
-    this.#alarmAt = due;
-    void this.ctx.storage.setAlarm(due);
+    this.schedule.setBy(now - (now % CHECKPOINT_MS) + CHECKPOINT_MS);
   }
 
   /** A log opens on first use, if its turn has come: it is in one of the tenant's shards, and any part before it is sealed. */

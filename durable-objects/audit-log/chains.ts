@@ -1,13 +1,10 @@
 /** Where each chain stands in this log, and which of a batch's events it already holds. */
-import { type ChainedEvent, type ChainTail, follows } from "../../src/core/audit/chain.ts";
+
+import { type ChainedEvent, follows } from "../../src/core/audit/chain.ts";
 import { hashWithin } from "../../src/core/audit/entry.ts";
+import type { KnownChain } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 import { entriesOfChain } from "./segments.ts";
-
-/** The event of a chain that arrived last. A chain that has forked stays marked, so that a lost answer hides nothing. */
-export interface KnownChain extends ChainTail {
-  readonly forked: boolean;
-}
 
 export function findChain(sql: SqlStorage, chain: string): KnownChain | undefined {
   const row = first<{ seq: number; hash: string; forked: number }>(

@@ -1,6 +1,8 @@
 /** How many calls got each outcome, and by which rules, so that a chart need read no event. */
+
 import { Outcome } from "../../schemas/vocabulary.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
+import type { Counted } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 
 const ROW_MS = 5 * 60_000;
@@ -8,12 +10,6 @@ const RULE = "rule ";
 
 /** By outcome, and by `rule <id>`. */
 type Counts = Map<string, number>;
-
-export interface Counted {
-  /** For each step, in order. */
-  readonly outcomes: Record<Outcome, number>[];
-  readonly rules: ReadonlyMap<string, number>;
-}
 
 export function countDecisions(sql: SqlStorage, run: readonly ChainedEvent[]): void {
   const rows = new Map<number, Counts>();

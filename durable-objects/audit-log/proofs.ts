@@ -1,16 +1,14 @@
 import type { LoggedEvent } from "../../schemas/audit.ts";
-import type { Log, Proof, ProofQuery } from "../../schemas/logs.ts";
+import type { Log, ProofQuery } from "../../schemas/logs.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
 import { hashWithin } from "../../src/core/audit/entry.ts";
 import { consistencyProof, Frontier, inclusionProof } from "../../src/core/audit/merkle.ts";
 import { toBase64 } from "../../src/core/base64.ts";
+import type { UnsignedProof } from "../contract.ts";
 import { entriesBetween, entriesOfChain } from "./segments.ts";
 import { subtreesOf } from "./tree.ts";
 
-/** A proof, with the state of the log that is yet to be signed as its checkpoint. */
-export type UnsignedProof = Omit<Proof, "log" | "checkpoint"> & { readonly against: Log };
-
-export const NO_EVENT = refusal("not_found", "The log has no such event. One takes a few seconds to reach it.");
+const NO_EVENT = refusal("not_found", "The log has no such event. One takes a few seconds to reach it.");
 
 export function prove(sql: SqlStorage, log: Log, query: ProofQuery): UnsignedProof | Refusal {
   const { from, size = log.size } = query;

@@ -1,23 +1,9 @@
 /** Finds events at a cost that follows the page: it leaps over segments by their postings, and bisects for times. */
-import type { EventQuery, LoggedEvent } from "../../schemas/audit.ts";
+
+import type { LoggedEvent } from "../../schemas/audit.ts";
+import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
-
-export interface Search extends Omit<EventQuery, "cursor" | "log"> {
-  readonly limit: number;
-  /** The events from this index on or, in descending order, those before it. */
-  readonly from: number;
-  /** How many characters of entries it may read. It then ends early. */
-  readonly room: number;
-}
-
-export interface Found {
-  readonly items: readonly LoggedEvent[];
-  /** The `from` of the search that goes on from this one. */
-  readonly next: number;
-  /** Nothing else in this log, as it stands, can match. */
-  readonly done: boolean;
-}
 
 /** One search looks at no more segments than this. */
 const STEPS = 2000;

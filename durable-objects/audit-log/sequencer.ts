@@ -4,36 +4,17 @@ import type { Log } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { type ChainedEvent, emptyChain, extendChain, follows, readEvents } from "../../src/core/audit/chain.ts";
 import { originOf } from "../../src/core/audit/checkpoint.ts";
-import { chainOfLog, type LogPlace, logId } from "../../src/core/audit/logs.ts";
+import { chainOfLog, logId } from "../../src/core/audit/logs.ts";
 import { Frontier } from "../../src/core/audit/merkle.ts";
 import { toBase64 } from "../../src/core/base64.ts";
-import type { Home } from "../bindings.ts";
-import { reportEvent } from "../report.ts";
+import { reportEvent } from "../../src/platform/report.ts";
+import type { Acknowledgement, EventBatch, KnownChain, LogName } from "../contract.ts";
 import { migrate } from "../storage/sql.ts";
-import { findChain, type KnownChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
+import { findChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
 import { countDecisions } from "./counts.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { lastSegment, storeSegments } from "./segments.ts";
 import { growTree, subtreesOf } from "./tree.ts";
-
-/** Which log is meant. It comes with every request, since the first one opens the log. */
-export interface LogName {
-  readonly home: Home;
-  readonly place: LogPlace;
-}
-
-/** Events of one chain, a line each. `before` is where the chain stands in the sealed log that turned them away. */
-export interface Batch {
-  readonly chain: string;
-  readonly lines: string;
-  readonly before?: KnownChain | undefined;
-}
-
-/** `left` is how many of the batch's last events the log does not hold, because it is sealed. */
-export interface Acknowledgement {
-  readonly known: KnownChain;
-  readonly left: number;
-}
 
 /** Gives events their places in one log: in its segments and its tree, together or not at all. */
 export class Sequencer {
@@ -74,7 +55,7 @@ export class Sequencer {
   }
 
   /** Appends the events that it does not hold. One that does not follow its chain is kept too, after a note of the fork. */
-  append({ chain, lines, before }: Batch): Acknowledgement {
+  append({ chain, lines, before }: EventBatch): Acknowledgement {
     const { sql } = this.#storage;
     let known = findChain(sql, chain) ?? before ?? { ...emptyChain(chain), forked: false };
     const fresh = withoutRepeats(sql, known, readEvents(lines.split("\n")));

@@ -1,8 +1,10 @@
 /** The queue of messages to webhooks. A row loses its body when it ends, and is then a line of the delivery log. */
+
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import type { Delivery, DeliveryPage, WebhookEvent } from "../../schemas/webhooks.ts";
+import type { Attempt } from "../../src/platform/outbound.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { disable, type Endpoint, pause, wants } from "./endpoints.ts";
 
@@ -23,9 +25,6 @@ export type Queued = Key & {
   last_attempt: string | null;
   due_at: number | null;
 };
-
-/** What came of one attempt. */
-export type Attempt = Omit<NonNullable<Delivery["last_attempt"]>, "time"> & { retryAfterMs?: number | undefined };
 
 /** Something to tell the endpoints that want it. */
 export interface Message {
@@ -85,7 +84,12 @@ export function bodyOf(sql: SqlStorage, { webhook, number }: Key): string {
 }
 
 /** Records an attempt. Its delivery may have been superseded or deleted meanwhile, and is then not tried again. */
-export function settle(sql: SqlStorage, delivery: Queued, { retryAfterMs, ...result }: Attempt, now: number): void {
+export function recordAttempt(
+  sql: SqlStorage,
+  delivery: Queued,
+  { retryAfterMs, ...result }: Attempt,
+  now: number,
+): void {
   const { webhook, number } = delivery;
   sql.exec(
     `UPDATE deliveries SET attempts = attempts + 1, last_attempt = ?, due_at = iif(due_at IS NULL, NULL, ?)

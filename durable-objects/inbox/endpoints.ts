@@ -1,8 +1,9 @@
 /** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
+
 import type { WebhookEvent } from "../../schemas/webhooks.ts";
-import { linkTemplate } from "../../src/core/approval/link.ts";
+import { linkTemplate } from "../../src/core/approval/challenge.ts";
+import type { WebhookRecord, WebhookSettings } from "../contract.ts";
 import { first, scalar } from "../storage/sql.ts";
-import type { Roster, WebhookRecord } from "../tenant/webhooks.ts";
 
 export type Endpoint = WebhookRecord & {
   readonly tenant: string;
@@ -12,7 +13,7 @@ export type Endpoint = WebhookRecord & {
 };
 
 /** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
-export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing, webhooks }: Roster): void {
+export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing, webhooks }: WebhookSettings): void {
   const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";
   if (!first(sql, update, revision, signing.generation)) return;
   const gone = sql.exec<{ id: string }>(

@@ -1,31 +1,36 @@
-import { DurableObject } from "cloudflare:workers";
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import type { Log } from "../../schemas/logs.ts";
 import type { DeliveryPage } from "../../schemas/webhooks.ts";
-import { type Env, masterSecretOf } from "../bindings.ts";
-import { Notary } from "../notary.ts";
-import { reportFailure } from "../report.ts";
+import { CheckpointSigner } from "../../src/platform/derived-keys.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { masterSecretOf } from "../../src/platform/env.ts";
+import { reportFailure } from "../../src/platform/report.ts";
+import type { InboxApi, Reader, WebhookSettings } from "../contract.ts";
+import { enforceContract } from "../contract.ts";
+import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { migrate } from "../storage/sql.ts";
-import type { Roster } from "../tenant/webhooks.ts";
-import { Courier } from "./courier.ts";
 import { enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
 import { activeEndpoints, adopt, disabledEndpoints, signingGeneration, wants } from "./endpoints.ts";
 import { forgetHolders, holdersFrom, noteHolder } from "./holders.ts";
-import { file, listFor, nextListingSweep, type Reader, sweepListing } from "./listing.ts";
+import { file, listFor, nextListingSweep, sweepListing } from "./listing.ts";
 import { challengeMessage, checkpointMessage } from "./messages.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { WebhookSender } from "./sender.ts";
 
 const ALARM_RETRY_MS = 10_000;
 
 /** One tenant's pending challenges, for people to find and webhooks to carry. It decides nothing, and is off the path of a call. */
-export class Inbox extends DurableObject<Env> {
-  readonly #courier = new Courier(this.ctx.storage, this.env, () => this.#proceed());
-  /** When the alarm is due, if this instance has set it. */
-  #alarmAt = Infinity;
+export class Inbox extends ObjectWithAlarm implements InboxApi {
+  static {
+    enforceContract(Inbox);
+  }
+
+  readonly #sender = new WebhookSender(this.ctx.storage, this.env, () => this.#proceed());
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
+    void this.schedule.resume(nextDeliverySweep(ctx.storage.sql) !== undefined);
   }
 
   /** Takes in challenges as their ledger now has them. The ledger sends them again unless this returns. */
@@ -44,14 +49,14 @@ export class Inbox extends DurableObject<Env> {
 
   /** Signs logs' states for the webhooks that keep checkpoints. A log tells its own again unless this returns. */
   async passOnCheckpoints(logs: readonly Log[]): Promise<void> {
-    const { ed25519 } = await import("../curve.ts");
+    const { ed25519 } = await import("../../src/platform/curve.ts");
     const { sql } = this.ctx.storage;
     const endpoints = activeEndpoints(sql);
     const keeper = endpoints.find((endpoint) => wants(endpoint, "audit.checkpoint"));
     if (!keeper) return;
-    const notary = new Notary(ed25519, masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
+    const signer = new CheckpointSigner(ed25519, masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
     const now = Date.now();
-    const messages = logs.map((log) => checkpointMessage({ ...log, checkpoint: notary.sign(log) }, now));
+    const messages = logs.map((log) => checkpointMessage({ ...log, checkpoint: signer.sign(log) }, now));
     this.ctx.storage.transactionSync(() => {
       for (const message of messages) enqueue(sql, endpoints, message, now);
     });
@@ -74,8 +79,8 @@ export class Inbox extends DurableObject<Env> {
     forgetHolders(this.ctx.storage.sql, empty, Date.now());
   }
 
-  adopt(roster: Roster): void {
-    this.ctx.storage.transactionSync(() => adopt(this.ctx.storage.sql, roster));
+  adopt(settings: WebhookSettings): void {
+    this.ctx.storage.transactionSync(() => adopt(this.ctx.storage.sql, settings));
   }
 
   disabledWebhooks(): string[] {
@@ -86,10 +91,9 @@ export class Inbox extends DurableObject<Env> {
     return listDeliveries(this.ctx.storage.sql, webhook, before, limit);
   }
 
-  /** It never throws, because the runtime gives up on an alarm for good after six failures. */
   override alarm(): void {
     const { sql } = this.ctx.storage;
-    this.#alarmAt = Infinity;
+    this.schedule.rang();
     try {
       this.ctx.storage.transactionSync(() => {
         sweepListing(sql, Date.now());
@@ -98,7 +102,7 @@ export class Inbox extends DurableObject<Env> {
       this.#proceed();
     } catch (error) {
       reportFailure("alarm.failed", error, { part: "inbox" });
-      this.#wakeBy(Date.now() + ALARM_RETRY_MS);
+      this.schedule.setBy(Date.now() + ALARM_RETRY_MS);
     }
   }
 
@@ -106,13 +110,6 @@ export class Inbox extends DurableObject<Env> {
   #proceed(): void {
     const { sql } = this.ctx.storage;
     const sweeps = [nextListingSweep(sql) ?? Infinity, nextDeliverySweep(sql) ?? Infinity];
-    this.#wakeBy(Math.min(...this.#courier.dispatch(Date.now()), ...sweeps));
-  }
-
-  /** With no await since the transaction, this commits with it: no delivery is ever left without an alarm. */
-  #wakeBy(time: number): void {
-    if (time >= this.#alarmAt) return;
-    this.#alarmAt = time;
-    void this.ctx.storage.setAlarm(Math.max(time, Date.now() + 1));
+    this.schedule.setBy(Math.min(...this.#sender.dispatch(Date.now()), ...sweeps));
   }
 }

@@ -1,8 +1,10 @@
 /** The tenant's pending challenges, as an index. The ledgers hold the truth, and the inbox decides nothing. */
+
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
-import { isQuorum, openTo, type Responder } from "../../src/core/approval/quorum.ts";
+import { isQuorum, openTo } from "../../src/core/approval/quorum.ts";
 import { parseStored } from "../../src/lang/json/parse.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
+import type { Reader } from "../contract.ts";
 import { first, scalar } from "../storage/sql.ts";
 
 /** Well past any retry of a notice that a ledger sent while the challenge was still pending. */
@@ -69,9 +71,6 @@ function unlist(sql: SqlStorage, number: number, challenge: Challenge): void {
     number,
   );
 }
-
-/** Who reads the inbox: a person, or a relay for all whom it may vouch for, in which case there is no `id`. */
-export type Reader = Omit<Responder, "id"> & { readonly id: string | undefined };
 
 /** The pending challenges that a reader's yes would advance, oldest first. */
 export function listFor(sql: SqlStorage, reader: Reader, after: number, limit: number, now: number): ChallengePage {

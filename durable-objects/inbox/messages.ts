@@ -3,9 +3,9 @@ import type { Challenge } from "../../schemas/challenges.ts";
 import type { CheckpointNews } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
+import { slackQuestion } from "../../src/platform/slack-message.ts";
 import type { Message } from "./deliveries.ts";
 import type { ChallengeNews } from "./listing.ts";
-import { slackQuestion } from "./slack-message.ts";
 
 const CLOSED_TRIED_MS = 3_600_000;
 /** A sealed log's last checkpoint has no successor to make up for it, so an endpoint gets days to come back. */

@@ -2,13 +2,14 @@
  * How a call is written in its row: by position, and without what its key says. With names it would pass 1,000
  * bytes, where SQLite starts giving each row of this table a page of its own, and a call would take several times the space.
  */
+
 import type { ChainLink, DecisionReason } from "../../schemas/calls.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
-import type { CallRecord } from "./calls.ts";
+import type { CallRecord } from "../../src/core/state/view.ts";
 
 /** Whose row it is. */
-export interface Place {
+export interface RowKey {
   readonly subject: string;
   readonly address: string;
   readonly key: string;
@@ -16,7 +17,7 @@ export interface Place {
 
 interface Codec<T> {
   write(value: T): unknown;
-  read(stored: unknown, place: Place): T;
+  read(stored: unknown, row: RowKey): T;
 }
 
 /** A value that is stored as it is. */
@@ -32,29 +33,29 @@ function positions<T>(codecs: { [Field in keyof Required<T>]: Codec<NonNullable<
       );
       return values.slice(0, values.findLastIndex((each) => each !== undefined) + 1);
     },
-    read(stored, place) {
+    read(stored, row) {
       // A later version may have added values at the end.
       const entries = fields.flatMap(([field, codec], at) => {
         const value = (stored as unknown[])[at] ?? null;
-        return value === null ? [] : [[field, codec ? codec.read(value, place) : value]];
+        return value === null ? [] : [[field, codec ? codec.read(value, row) : value]];
       });
       return Object.fromEntries(entries);
     },
   };
 }
 
-/** A text of which the row's place gives all but the last `length` characters. */
-function ending<T extends string>(length: number, start: (place: Place) => string): Codec<T> {
+/** A text of which the row's key gives all but the last `length` characters. */
+function ending<T extends string>(length: number, start: (row: RowKey) => string): Codec<T> {
   return {
     write: (text) => text.slice(text.length - length),
-    read: (stored, place) => `${start(place)}${stored}` as T,
+    read: (stored, row) => `${start(row)}${stored}` as T,
   };
 }
 
 function each<T>(item: Codec<T>): Codec<readonly T[]> {
   return {
     write: (items) => items.map(item.write),
-    read: (stored, place) => (stored as unknown[]).map((value) => item.read(value, place)),
+    read: (stored, row) => (stored as unknown[]).map((value) => item.read(value, row)),
   };
 }
 
@@ -116,6 +117,6 @@ export function writeCall(call: CallRecord): string {
   return JSON.stringify(CALL.write(call));
 }
 
-export function readCall(text: string, place: Place): CallRecord {
-  return CALL.read(JSON.parse(text), place);
+export function readCall(text: string, row: RowKey): CallRecord {
+  return CALL.read(JSON.parse(text), row);
 }

@@ -1,46 +1,56 @@
-import type { Challenge, ChallengeStatus } from "../../schemas/challenges.ts";
+import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID, DelegationID, SessionID } from "../../schemas/ids.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { CancelReason, ChallengeEnd } from "../../src/core/approval/challenge.ts";
 import {
   type ApprovalChallenge,
   type ChallengeRecord,
   type ErasableTerms,
   type ErasableText,
+  endOf,
   expiryOf,
   isOpen,
   restoreChallenge,
   showChallenge,
 } from "../../src/core/approval/challenge.ts";
+import { REPLACED_TOKEN } from "../../src/core/state/consume.ts";
+import type { SessionPass } from "../../src/core/state/view.ts";
+import { reaches } from "../../src/core/state/view.ts";
 import { parseStored } from "../../src/lang/json/parse.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
 import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { scalar } from "../storage/sql.ts";
 import { describeInfluence } from "./influences.ts";
-import { addNotice } from "./notices.ts";
-import { findSession, REPLACED_TOKEN, reaches, type SessionPass } from "./sessions.ts";
+import { findSession } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** The inbox, sockets and webhooks carry arguments up to this long. Longer ones are read from the challenge itself. */
 const ANNOUNCED_BYTES = 16 * 1024;
 
+const NOTICES_AT_ONCE = 16;
+
 const argumentsBlob = (id: ChallengeID) => `${id}/arguments`;
 
 const NO_CHALLENGE = refusal("not_found", "No challenge has this id. It is forgotten soon after its session ends.");
 
-/** Expiry is applied on every read, so nothing depends on the alarm being on time. */
 function select(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
   const rows = tx.sql.exec<{ record: string }>(`SELECT record FROM challenges WHERE ${condition}`, ...bindings);
-  return rows.toArray().map(({ record }) => {
-    const challenge = restoreChallenge(tx.boundary, parseStored(record) as unknown as ChallengeRecord);
-    return isOpen(challenge) && tx.now >= expiryOf(challenge) ? endChallenge(tx, challenge, "expired") : challenge;
-  });
+  return Array.from(rows, ({ record }) =>
+    restoreChallenge(tx.boundary, parseStored(record) as unknown as ChallengeRecord),
+  );
 }
 
-/** The challenges about a request that still bear on it, in all of a session's delegations: open and rejected ones. */
+/** Ends those that have expired as it reads them, so that nothing depends on the alarm being on time. */
+function selectCurrent(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
+  return select(tx, condition, ...bindings).map((challenge) =>
+    isOpen(challenge) && tx.now >= expiryOf(challenge) ? endChallenge(tx, challenge, "expired") : challenge,
+  );
+}
+
 export function challengesAbout(tx: Transaction, session: SessionID, request: string): ApprovalChallenge[] {
-  const standing = "(open OR (expires_at > ? AND record ->> 'status' = 'rejected'))";
-  return select(tx, `session = ? AND request = ? AND ${standing}`, session, request, tx.now);
+  const current = "(open OR (expires_at > ? AND record ->> 'status' = 'rejected'))";
+  return select(tx, `session = ? AND request = ? AND ${current}`, session, request, tx.now);
 }
 
 export function countOpenChallenges({ sql, now }: Transaction, session: SessionID): number {
@@ -67,15 +77,10 @@ export function storeChallenge(
   announce(tx, id);
 }
 
-export function endChallenge(
-  tx: Transaction,
-  challenge: ChallengeRecord,
-  status: Extract<ChallengeStatus, "used" | "expired" | "cancelled">,
-  why?: "superseded" | "session_ended" | "restored",
-): ApprovalChallenge {
+function endChallenge(tx: Transaction, challenge: ChallengeRecord, status: ChallengeEnd, why?: CancelReason) {
   const ended = restoreChallenge(tx.boundary, { ...challenge, status });
   updateChallenge(tx, challenge, ended);
-  tx.record({ type: `challenge.${status}`, ...aboutChallenge(challenge), reasons: why && [why] });
+  tx.record(endOf(challenge, status, why));
   return ended;
 }
 
@@ -91,25 +96,33 @@ export function updateChallenge(tx: Transaction, before: ChallengeRecord, after:
   if (before.status === "pending") announce(tx, id);
 }
 
+/** Leaves a notice for the inbox. A challenge is stored before it is announced, and announced at least once. */
 function announce({ sql, changed }: Transaction, id: ChallengeID): void {
-  addNotice(sql, id);
+  sql.exec("INSERT INTO notices (challenge) VALUES (?)", id);
   changed.add(id);
 }
 
-export function aboutChallenge({ terms }: ChallengeRecord) {
-  return { session: terms.session_id, tool: terms.tool, challenge_id: terms.id };
+export function oldestNotices(sql: SqlStorage): { ids: ChallengeID[]; through: number } | undefined {
+  const rows = sql
+    .exec<{ number: number; challenge: ChallengeID }>(
+      "SELECT number, challenge FROM notices ORDER BY number LIMIT ?",
+      NOTICES_AT_ONCE,
+    )
+    .toArray();
+  const last = rows.at(-1);
+  return last && { ids: [...new Set(rows.map(({ challenge }) => challenge))], through: last.number };
 }
 
-/** Who asks about a challenge. A session's token reaches only that session's, and only under its current intent. */
-export type ChallengeReader = SessionPass | undefined;
+export function deleteNotices(sql: SqlStorage, through: number): void {
+  sql.exec("DELETE FROM notices WHERE number <= ?", through);
+}
 
-export function findChallenge(tx: Transaction, id: ChallengeID, reader?: ChallengeReader): ApprovalChallenge | Refusal {
-  const [challenge] = select(tx, "id = ?", id);
+/** A session's token reaches only that session's challenges, and only under its current intent. */
+export function findChallenge(tx: Transaction, id: ChallengeID, reader?: SessionPass): ApprovalChallenge | Refusal {
+  const [challenge] = selectCurrent(tx, "id = ?", id);
   if (!challenge || (reader && !reaches(reader, challenge.terms.session_id, challenge.terms.delegation_id)))
     return NO_CHALLENGE;
-  if (reader && findSession(tx, reader.id)?.generation !== reader.generation) {
-    return REPLACED_TOKEN;
-  }
+  if (reader && findSession(tx, reader.id)?.generation !== reader.generation) return REPLACED_TOKEN;
   return challenge;
 }
 
@@ -133,7 +146,7 @@ function readErasable(sql: SqlStorage, id: ChallengeID, abridged: boolean): Part
   return { nonce, resources, arguments: parseStored(readBlob(sql, argumentsBlob(id)) as string) as JsonObject };
 }
 
-export function cancelChallenge(tx: Transaction, id: ChallengeID, reader: ChallengeReader): ChallengeRecord | Refusal {
+export function cancelChallenge(tx: Transaction, id: ChallengeID, reader?: SessionPass): ChallengeRecord | Refusal {
   const challenge = findChallenge(tx, id, reader);
   if (isRefusal(challenge) || challenge.status === "cancelled") return challenge;
   if (!isOpen(challenge)) return refusal("challenge_closed", `The challenge is already ${challenge.status}.`);
@@ -146,7 +159,7 @@ export function cancelChallengesOf(
   session: SessionID,
   only?: readonly (DelegationID | undefined)[],
 ): void {
-  for (const challenge of select(tx, "open AND session = ?", session).filter(isOpen)) {
+  for (const challenge of selectCurrent(tx, "open AND session = ?", session).filter(isOpen)) {
     if (only?.includes(challenge.terms.delegation_id) !== false)
       endChallenge(tx, challenge, "cancelled", "session_ended");
   }
@@ -154,11 +167,11 @@ export function cancelChallengesOf(
 
 /** After a restore, an approval that looks unspent may have been spent. */
 export function cancelApproved(tx: Transaction): void {
-  for (const challenge of select(tx, "open AND record ->> 'status' = 'approved'").filter(isOpen)) {
+  for (const challenge of selectCurrent(tx, "open AND record ->> 'status' = 'approved'").filter(isOpen)) {
     endChallenge(tx, challenge, "cancelled", "restored");
   }
 }
 
 export function expireChallenges(tx: Transaction, most: number): void {
-  select(tx, "open AND expires_at <= ? LIMIT ?", tx.now, most);
+  selectCurrent(tx, "open AND expires_at <= ? LIMIT ?", tx.now, most);
 }

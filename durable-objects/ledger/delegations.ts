@@ -2,10 +2,10 @@ import { type DelegationID, localPart, type SessionID } from "../../schemas/ids.
 import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
 import type { SessionOverview } from "../../schemas/oversight.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { REPLACED_TOKEN } from "../../src/core/state/consume.ts";
+import type { SessionPass } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { cancelChallengesOf } from "./challenges.ts";
-import { releaseAllOf } from "./reservations.ts";
-import { findSession, REPLACED_TOKEN, type SessionPass } from "./sessions.ts";
+import { findSession } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** The ids of a session's delegations all start with this, and then go on in hex. */
@@ -15,8 +15,12 @@ function prefixOf({ address }: Transaction, session: SessionID): string {
   return `dlg_${address}${localPart(session)}`;
 }
 
-function sessionOfDelegation(id: DelegationID): SessionID {
+export function sessionOfDelegation(id: DelegationID): SessionID {
   return `ses${id.slice(3, -16)}` as SessionID;
+}
+
+export function isLive({ sql, now }: Transaction, id: DelegationID): boolean {
+  return first(sql, "SELECT 1 FROM delegations WHERE id = ? AND NOT revoked AND expires_at > ?", id, now) !== undefined;
 }
 
 /** `scopeDigest` is for the log. The Worker has checked that the scope lies within the delegating token's. */
@@ -54,11 +58,7 @@ export function delegate(
 }
 
 /** Revokes a delegation and all below it. A token reaches its own delegation, and those below it. */
-export function revokeDelegation(
-  tx: Transaction,
-  id: DelegationID,
-  by: SessionPass | undefined,
-): { id: DelegationID } | Refusal {
+export function revokeDelegation(tx: Transaction, id: DelegationID, by?: SessionPass): DelegationID[] | Refusal {
   const session = sessionOfDelegation(id);
   const row = first<{ path: string }>(tx.sql, "SELECT path FROM delegations WHERE id = ?", id);
   if (!row || (by && (by.id !== session || !row.path.includes(by.delegation ?? "")))) {
@@ -66,18 +66,19 @@ export function revokeDelegation(
   }
   if (by && findSession(tx, session)?.generation !== by.generation) return REPLACED_TOKEN;
 
-  const revoked = tx.sql.exec<{ id: DelegationID }>(
+  const revoked = endDelegations(tx, session, id);
+  for (const delegation of revoked) tx.record({ type: "delegation.revoked", session, delegation });
+  return revoked;
+}
+
+/** Ends a session's delegations, or only `top` and those below it. Answers with those it ended. */
+export function endDelegations(tx: Transaction, session: SessionID, top = "/"): DelegationID[] {
+  const rows = tx.sql.exec<{ id: DelegationID }>(
     `UPDATE delegations SET revoked = 1 WHERE ${OF_SESSION} AND NOT revoked AND instr(path, ?2) RETURNING id`,
     prefixOf(tx, session),
-    id,
+    top,
   );
-  const ids = revoked.toArray().map((each) => each.id);
-  for (const delegation of ids) {
-    releaseAllOf(tx, delegation);
-    tx.record({ type: "delegation.revoked", session, delegation });
-  }
-  cancelChallengesOf(tx, session, ids);
-  return { id };
+  return Array.from(rows, ({ id }) => id);
 }
 
 export function listDelegations(tx: Transaction, session: SessionID): SessionOverview["delegations"] {

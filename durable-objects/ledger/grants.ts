@@ -3,16 +3,18 @@ import type { GrantID, SessionID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import {
-  findDenyGrant,
+  aboutGrant,
+  checkRevoker,
+  EXPIRED_GRANT_KEPT_MS,
   type GrantClaim,
-  hasExpired,
   makeGrant,
-  type NamedCall,
+  NO_GRANT,
 } from "../../src/core/approval/grants.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
-import { aboutGrant, checkRevoker, EXPIRED_GRANT_KEPT_MS, NO_GRANT } from "../grants.ts";
+import { nameOfCall } from "../../src/core/settle.ts";
+import { callKey } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { callKey, findCall, nameOfCall } from "./calls.ts";
+import { findCall } from "./calls.ts";
 import { findSession, NO_SESSION } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -25,32 +27,17 @@ function select({ sql }: Transaction, condition: string, ...bindings: unknown[])
   );
 }
 
-/** The subject's grants of one effect that may bear on a call, and then the tenant's. */
-export function grantsFor(tx: Transaction, effect: Grant["effect"], call: BoundCall): Grant[] {
-  const own = select(
-    tx,
-    "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) = ?4 ORDER BY number",
-    call.tool,
-    effect,
-    call.session,
-    call.requestDigest,
-  );
-  return [...own, ...tx.tenantGrants];
+export function grantsAbout(tx: Transaction, effect: Grant["effect"], call: BoundCall): Grant[] {
+  const about = "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) = ?4";
+  return select(tx, `${about} ORDER BY number`, call.tool, effect, call.session, call.requestDigest);
 }
 
-/** Most subjects have no deny grant, and a batch need ask that only once. */
-export function mayBeDenied({ sql, tenantGrants }: Transaction): boolean {
-  return tenantGrants.length > 0 || first(sql, "SELECT 1 FROM grants WHERE effect = 'deny' LIMIT 1") !== undefined;
+export function hasDenyGrants({ sql }: Transaction): boolean {
+  return first(sql, "SELECT 1 FROM grants WHERE effect = 'deny' LIMIT 1") !== undefined;
 }
 
-export function denyGrantFor(tx: Transaction, named: NamedCall): Grant | undefined {
-  return findDenyGrant(grantsFor(tx, "deny", named.call), named, tx.now);
-}
-
-/** Whether a grant that a call used has been neither revoked nor outlived. Having no uses left is no end. */
-export function stillStands(tx: Transaction, id: GrantID): boolean {
-  const grant = select(tx, "id = ?", id)[0] ?? tx.tenantGrants.find((each) => each.id === id);
-  return grant !== undefined && !hasExpired(grant, tx.now);
+export function findGrant(tx: Transaction, id: GrantID): Grant | undefined {
+  return select(tx, "id = ?", id)[0];
 }
 
 export function useGrant({ sql }: Transaction, { id, uses }: Grant): void {
@@ -115,7 +102,7 @@ export function createGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal
 }
 
 export function revokeGrant(tx: Transaction, id: GrantID, by: Grant["created_by"]): Grant | Refusal {
-  const [grant] = select(tx, "id = ?", id);
+  const grant = findGrant(tx, id);
   if (!grant) return NO_GRANT;
   const refused = checkRevoker(grant, by);
   if (refused) return refused;

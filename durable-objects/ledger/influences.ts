@@ -4,34 +4,25 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewInfluence, RecordedInfluence } from "../../schemas/sessions.ts";
 import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
-import { accumulate, type Influence, validateInfluence } from "../../src/core/authority/influence.ts";
+import { accumulate, influenceOn } from "../../src/core/authority/influence.ts";
+import type { Session } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { findSession, NO_SESSION, type Session } from "./sessions.ts";
+import { findSession, NO_SESSION } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 const SOURCES_SHOWN = 10;
 
-export function influenceOn({ boundary }: Pick<Transaction, "boundary">, session: Session): Influence {
-  return validateInfluence(boundary, {
-    session: session.id,
-    labels: session.labels,
-    complete: session.influenceComplete,
-  });
-}
-
 /** Adds labels to a session, and says whether any was new. */
 function addLabels(tx: Transaction, session: Session, added: readonly InfluenceLabel[]): boolean {
   if (added.every((label) => session.labels.includes(label))) return false;
-  session.labels = accumulate(session.labels, added);
-  tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", JSON.stringify(session.labels), session.id);
+  const labels = JSON.stringify(accumulate(session.labels, added));
+  tx.sql.exec("UPDATE sessions SET labels = ? WHERE id = ?", labels, session.id);
   return true;
 }
 
 /** Adds the labels of a tool's output. The tool that first brings one becomes a node, for an approver to see. */
-export function addOutput(tx: Transaction, session: Session, tool: string, labels: readonly InfluenceLabel[]): boolean {
-  const isNew = addLabels(tx, session, labels);
-  if (isNew) storeNode(tx, session.id, `inf_${tx.random(20)}`, { kind: tool, labels: [...labels] });
-  return isNew;
+export function addOutput(tx: Transaction, session: Session, tool: string, labels: InfluenceLabel[]): void {
+  if (addLabels(tx, session, labels)) storeNode(tx, session.id, `inf_${tx.random(20)}`, { kind: tool, labels });
 }
 
 export function describeInfluence(tx: Transaction, session: Session): Challenge["influence"] {
@@ -40,7 +31,10 @@ export function describeInfluence(tx: Transaction, session: Session): Challenge[
     session.id,
     SOURCES_SHOWN,
   );
-  return { labels: [...influenceOn(tx, session).labels], sources: Array.from(kinds, ({ kind }) => kind).sort() };
+  return {
+    labels: [...influenceOn(tx.boundary, session).labels],
+    sources: Array.from(kinds, ({ kind }) => kind).sort(),
+  };
 }
 
 function storeNode({ sql }: Transaction, session: SessionID, id: string, influence: NewInfluence): void {

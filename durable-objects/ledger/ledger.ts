@@ -1,47 +1,38 @@
-import { DurableObject } from "cloudflare:workers";
 import type { NewLabels } from "../../schemas/actions.ts";
 import type { OutcomeReport } from "../../schemas/calls.ts";
 import type { Grant } from "../../schemas/grants.ts";
 import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "../../schemas/ids.ts";
-import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { Refusal } from "../../schemas/problems.ts";
+import { isRefusal, overLimit, refusal } from "../../schemas/problems.ts";
 import type { NewInfluence } from "../../schemas/sessions.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
 import type { ResponseClaim } from "../../src/core/approval/response.ts";
+import { influenceOn } from "../../src/core/authority/influence.ts";
+import { ENDED } from "../../src/core/authorization/validate.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
-import type { Env } from "../bindings.ts";
+import type { CallDecision } from "../../src/core/settle.ts";
+import { settle } from "../../src/core/settle.ts";
+import type { Executor, Presented } from "../../src/core/state/consume.ts";
+import { consume, verify } from "../../src/core/state/consume.ts";
+import { reportLabels, reportOutcome } from "../../src/core/state/report.ts";
+import type { SessionPass, Settlement, View } from "../../src/core/state/view.ts";
+import { admitted } from "../../src/core/state/view.ts";
+import type { Env } from "../../src/platform/env.ts";
+import type { CallOrders, LedgerApi, Owner, Renewal, RequestContext, SessionOpening, Watch } from "../contract.ts";
+import { enforceContract, expectContract } from "../contract.ts";
+import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
-import { authorize, type CallOrders, type Ruling } from "./authorize.ts";
-import { Books, type Owner, type Visit } from "./books.ts";
-import { type ChallengeReader, cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
-import { consume, type Executor, type Presented, verify } from "./consume.ts";
-import { delegate, listDelegations, revokeDelegation } from "./delegations.ts";
+import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
+import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
-import { addInfluence, influenceOn } from "./influences.ts";
-import { reportLabels, reportOutcome } from "./outcomes.ts";
-import { releaseExpired } from "./reservations.ts";
+import { addInfluence } from "./influences.ts";
 import { respond } from "./responses.ts";
-import {
-  admitted,
-  findSession,
-  markClosed,
-  openSession,
-  type Renewal,
-  readSession,
-  renewIntent,
-  type SessionOpening,
-  type SessionPass,
-} from "./sessions.ts";
+import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
+import { LedgerStore } from "./store.ts";
 import { totalOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
-import { Turns } from "./turns.ts";
-
-/** A WebSocket cannot cross RPC, so the Worker asks for one by `fetch`, with this as JSON in the query's `watch`. */
-export interface Watch {
-  readonly visit: Visit;
-  readonly id: ChallengeID;
-  readonly reader: ChallengeReader;
-}
+import { SqlView, voidExpired, voidReservations } from "./view.ts";
 
 const NOTHING = refusal("not_found", "Nothing has this id.");
 const CROWDED = overLimit("too_many", "The number of those who wait on this subject", "waiters");
@@ -50,136 +41,174 @@ const CROWDED = overLimit("too_many", "The number of those who wait on this subj
  * All that can change about one subject. Because it is one object, a call's budget, approval, consumption and audit
  * events commit together, and racing calls take turns. Each method is one transaction.
  */
-export class Ledger extends DurableObject<Env> {
-  readonly #turns = new Turns();
+export class Ledger extends ObjectWithAlarm implements LedgerApi {
+  static {
+    enforceContract(Ledger);
+  }
+
+  readonly #group = new GroupCommit();
   /** Absent until the subject's first session or grant. */
-  #books: Books | undefined;
+  #store: LedgerStore | undefined;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
-    if (isCreated(ctx.storage.sql)) this.#books = new Books(ctx, env);
+    if (isCreated(ctx.storage.sql)) this.#store = new LedgerStore(ctx, env, this.schedule);
+  }
+
+  // Calls
+
+  /** Settles calls in order, and applies each settlement before the next, which so sees what it changed. */
+  authorize(context: RequestContext, { pass, release, calls }: CallOrders) {
+    return this.#grouped((store) =>
+      store.forAgent(context, pass, calls.length, (tx, view, isLogged) => {
+        voidExpired(tx);
+        return calls.map((call): CallDecision => {
+          const settled = settle({ ...call, pass, release }, view, tx);
+          const receipt = isLogged ? view.apply(settled) : undefined;
+          return receipt ? { ...settled.decision, receipt } : settled.decision;
+        });
+      }),
+    );
+  }
+
+  evaluate(context: RequestContext, { pass, release, calls: [call] }: CallOrders, meters: readonly Meter[]) {
+    return this.#transact(context, (tx) => {
+      if (!call) return NOTHING;
+      voidExpired(tx);
+      const view = new SqlView(tx);
+      const session = view.session(pass.id);
+      const { outcome, decision, reasons } = settle({ ...call, pass, release }, view, tx).decision;
+      return {
+        ruling: { outcome, decision, release, reasons },
+        labels: session ? influenceOn(tx.boundary, session).labels : [],
+        totals: new Map(meters.map((meter) => [meter.series, view.total(meter)])),
+      };
+    });
+  }
+
+  verify(context: RequestContext, presented: Presented) {
+    return this.#grouped((store) =>
+      store.transact(context, (tx) => store.checkRoom() ?? applied(tx, (view) => verify(presented, view, tx))),
+    );
+  }
+
+  /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
+  consume(context: RequestContext, presented: Presented) {
+    const { pass } = presented.executor;
+    const spend = (tx: Transaction, view = new SqlView(tx), isLogged = true) => {
+      const settled = consume(presented, view, tx);
+      return ((isLogged && view.apply(settled)) || settled.decision) ?? NOTHING;
+    };
+    return this.#grouped((store) =>
+      pass ? store.forAgent(context, pass, 1, spend) : store.transact(context, (tx) => store.checkRoom() ?? spend(tx)),
+    );
+  }
+
+  reportOutcome(context: RequestContext, report: OutcomeReport, executor: Executor) {
+    return this.#grouped((store) =>
+      store.transact(context, (tx) => {
+        // A call that was let in has room for its outcome, but not for thousands of actions.
+        const full = report.actions && store.checkRoom();
+        return full ?? applied(tx, (view) => reportOutcome(report, executor, view, tx));
+      }),
+    );
+  }
+
+  reportUnknownOutcome(context: RequestContext, report: OutcomeReport, executor: Executor) {
+    return this.reportOutcome(context, report, executor);
+  }
+
+  reportLabels(context: RequestContext, receipt: ReceiptID, labels: NewLabels, executor: Executor) {
+    return this.#transact(context, (tx) => applied(tx, (view) => reportLabels(receipt, labels, executor, view, tx)));
   }
 
   // Sessions
 
-  openSession(visit: Visit, owner: Owner, opening: SessionOpening) {
-    const books = this.#created(owner);
-    return books.transact(visit, (tx) => books.checkRoom() ?? openSession(tx, opening));
+  openSession(context: RequestContext, owner: Owner, opening: SessionOpening) {
+    const store = this.#created(owner);
+    return store.transact(context, (tx) => store.checkRoom() ?? openSession(tx, opening));
   }
 
-  readSession(visit: Visit, id: SessionID) {
-    return this.#transact(visit, (tx) => readSession(tx, id));
+  readSession(context: RequestContext, id: SessionID) {
+    return this.#transact(context, (tx) => readSession(tx, id));
   }
 
-  /** A session with its delegations, and the total of each of `meters` that there is. */
-  survey(visit: Visit, id: SessionID, meters: readonly (Meter | undefined)[]) {
-    return this.#transact(visit, (tx) => {
+  survey(context: RequestContext, id: SessionID, meters: readonly (Meter | undefined)[]) {
+    return this.#transact(context, (tx) => {
       const session = readSession(tx, id);
       if (isRefusal(session)) return session;
+      voidExpired(tx);
       const totals = meters.map((meter) => meter && totalOf(tx, meter));
-      return { session, influence: [...influenceOn(tx, session).labels], delegations: listDelegations(tx, id), totals };
+      const influence = [...influenceOn(tx.boundary, session).labels];
+      return { session, influence, delegations: listDelegations(tx, id), totals };
     });
   }
 
-  renewIntent(visit: Visit, id: SessionID, renewal: Renewal) {
-    return this.#transact(visit, (tx) => renewIntent(tx, id, renewal));
+  /** The session's own challenges stay, since its new token can go on with them. */
+  renewIntent(context: RequestContext, id: SessionID, renewal: Renewal) {
+    return this.#transact(context, (tx) => {
+      const renewed = renewIntent(tx, id, renewal);
+      if (isRefusal(renewed)) return renewed;
+      cancelChallengesOf(tx, id, endDelegations(tx, id));
+      voidReservations(tx, ENDED, "session = ?", id);
+      return renewed;
+    });
   }
 
-  addInfluence(visit: Visit, id: SessionID, influence: NewInfluence) {
-    return this.#transact(visit, (tx) => addInfluence(tx, id, influence));
+  addInfluence(context: RequestContext, id: SessionID, influence: NewInfluence) {
+    return this.#transact(context, (tx) => addInfluence(tx, id, influence));
   }
 
-  closeSession(visit: Visit, id: SessionID) {
-    return this.#transact(visit, (tx) => {
+  closeSession(context: RequestContext, id: SessionID) {
+    return this.#transact(context, (tx) => {
       if (findSession(tx, id)?.status === "open") {
         cancelChallengesOf(tx, id);
+        voidReservations(tx, ENDED, "session = ?", id);
         markClosed(tx, id);
       }
       return readSession(tx, id);
     });
   }
 
-  delegate(visit: Visit, pass: SessionPass, expiresAt: number, scopeDigest: string) {
-    return this.#inTurn((books) =>
-      books.forAgent(visit, pass, 1, (tx, session) =>
-        session && !pass.orphaned
+  delegate(context: RequestContext, pass: SessionPass, expiresAt: number, scopeDigest: string) {
+    return this.#grouped((store) =>
+      store.forAgent(context, pass, 1, (tx, view) =>
+        admitted(view, pass) && !pass.orphaned
           ? delegate(tx, pass, expiresAt, scopeDigest)
           : refusal("session_ended", "This token can no longer delegate."),
       ),
     );
   }
 
-  revokeDelegation(visit: Visit, id: DelegationID, by: SessionPass | undefined) {
-    return this.#transact(visit, (tx) => revokeDelegation(tx, id, by));
-  }
-
-  // Calls
-
-  authorize(visit: Visit, orders: CallOrders) {
-    return this.#inTurn((books) =>
-      books.forAgent(visit, orders.pass, orders.calls.length, (tx, session) => {
-        releaseExpired(tx);
-        return authorize(tx, session, orders);
-      }),
-    );
-  }
-
-  /** Decides one call as `authorize` would, and keeps nothing. It also answers with the state that the call met. */
-  evaluate(visit: Visit, orders: CallOrders, meters: readonly Meter[]) {
-    const rehearsed = this.#books?.rehearse(visit, (tx) => {
-      releaseExpired(tx);
-      const found = findSession(tx, orders.pass.id);
-      const labels = found ? influenceOn(tx, found).labels : [];
-      const totals = new Map(meters.map((meter) => [meter.series, totalOf(tx, meter)]));
-      const [{ outcome, reasons }] = authorize(tx, admitted(tx, found, orders.pass), orders) as [Ruling];
-      return { ruling: { outcome, reasons }, labels, totals };
+  revokeDelegation(context: RequestContext, id: DelegationID, by: SessionPass | undefined) {
+    return this.#transact(context, (tx) => {
+      const revoked = revokeDelegation(tx, id, by);
+      if (isRefusal(revoked)) return revoked;
+      cancelChallengesOf(tx, sessionOfDelegation(id), revoked);
+      for (const delegation of revoked) voidReservations(tx, ENDED, "delegation = ?", delegation);
+      return { id };
     });
-    return rehearsed ?? NOTHING;
-  }
-
-  verify(visit: Visit, presented: Presented) {
-    return this.#inTurn((books) => books.transact(visit, (tx) => books.checkRoom() ?? verify(tx, presented)));
-  }
-
-  /** An executor's key is the host's own. A session's token is the agent's, so each use of it counts as a call. */
-  consume(visit: Visit, presented: Presented) {
-    const { pass } = presented.executor;
-    return this.#inTurn((books) =>
-      pass
-        ? books.forAgent(visit, pass, 1, (tx) => consume(tx, presented))
-        : books.transact(visit, (tx) => books.checkRoom() ?? consume(tx, presented)),
-    );
-  }
-
-  reportOutcome(visit: Visit, report: OutcomeReport, executor: Executor) {
-    return this.#inTurn((books) =>
-      // A call that was let in has room for its outcome, but not for thousands of actions.
-      books.transact(visit, (tx) => (report.actions && books.checkRoom()) ?? reportOutcome(tx, report, executor)),
-    );
-  }
-
-  reportLabels(visit: Visit, receipt: ReceiptID, labels: NewLabels, executor: Executor) {
-    return this.#transact(visit, (tx) => reportLabels(tx, receipt, labels, executor));
   }
 
   // Challenges
 
-  /** Answers once the challenge is no longer pending, or after `waitMs`. */
-  async readChallenge(visit: Visit, id: ChallengeID, reader: ChallengeReader, waitMs: number) {
-    const books = this.#books;
-    const challenge = this.#transact(visit, (tx) => show(tx, findChallenge(tx, id, reader)));
-    if (!books || !("status" in challenge) || challenge.status !== "pending" || waitMs === 0) return challenge;
-    if (books.waiters.full) return CROWDED;
-    await books.waiters.poll(id, Math.min(waitMs, Date.parse(challenge.expires_at) - Date.now()));
-    return books.own((tx) => show(tx, findChallenge(tx, id)));
+  async readChallenge(context: RequestContext, id: ChallengeID, by: SessionPass | undefined, waitMs: number) {
+    const store = this.#store;
+    const challenge = this.#transact(context, (tx) => show(tx, findChallenge(tx, id, by)));
+    if (!store || isRefusal(challenge) || challenge.status !== "pending" || waitMs === 0) return challenge;
+    if (store.waiters.full) return CROWDED;
+    await store.waiters.poll(id, Math.min(waitMs, Date.parse(challenge.expires_at) - Date.now()));
+    return store.transactWithoutHeadCheck((tx) => show(tx, findChallenge(tx, id)));
   }
 
   override fetch(request: Request): Response {
-    const { visit, id, reader }: Watch = JSON.parse(new URL(request.url).searchParams.get("watch") ?? "");
-    const challenge = this.#transact(visit, (tx) => show(tx, findChallenge(tx, id, reader), { abridged: true }));
-    if (!this.#books || !("status" in challenge)) return Response.json(challenge);
-    if (this.#books.waiters.full) return Response.json(CROWDED);
-    return new Response(null, { status: 101, webSocket: this.#books.waiters.connect(challenge) });
+    const watch: Watch = JSON.parse(new URL(request.url).searchParams.get("watch") ?? "");
+    expectContract(watch);
+    const { visit: context, id, reader } = watch;
+    const challenge = this.#transact(context, (tx) => show(tx, findChallenge(tx, id, reader), { abridged: true }));
+    if (!this.#store || isRefusal(challenge)) return Response.json(challenge);
+    if (this.#store.waiters.full) return Response.json(CROWDED);
+    return new Response(null, { status: 101, webSocket: this.#store.waiters.connect(challenge) });
   }
 
   override webSocketMessage(socket: WebSocket): void {
@@ -190,44 +219,75 @@ export class Ledger extends DurableObject<Env> {
     socket.close(1000);
   }
 
-  respond(visit: Visit, id: ChallengeID, response: ResponseClaim, responder: Responder) {
-    return this.#transact(visit, (tx) => show(tx, respond(tx, id, response, responder)));
+  respond(context: RequestContext, id: ChallengeID, response: ResponseClaim, responder: Responder) {
+    return this.#transact(context, (tx) => show(tx, respond(tx, id, response, responder)));
   }
 
-  cancelChallenge(visit: Visit, id: ChallengeID, reader: ChallengeReader) {
-    return this.#transact(visit, (tx) => show(tx, cancelChallenge(tx, id, reader)));
+  cancelChallenge(context: RequestContext, id: ChallengeID, by: SessionPass | undefined) {
+    return this.#transact(context, (tx) => show(tx, cancelChallenge(tx, id, by)));
   }
 
   // Grants
 
-  /** `owner` is absent where the grant names only a session, whose ledger must then exist. */
-  createGrant(visit: Visit, owner: Owner | undefined, claim: GrantClaim) {
+  createGrant(context: RequestContext, owner: Owner | undefined, claim: GrantClaim) {
     if (owner) this.#created(owner);
-    return this.#transact(visit, (tx) => createGrant(tx, claim));
+    return this.#transact(context, (tx) => createGrant(tx, claim));
   }
 
-  listGrants(visit: Visit, after: number, session: SessionID | undefined) {
-    return this.#books?.transact(visit, (tx) => listGrants(tx, after, session)) ?? { grants: [], next: undefined };
+  listGrants(context: RequestContext, after: number, session: SessionID | undefined) {
+    return this.#store?.transact(context, (tx) => listGrants(tx, after, session)) ?? { grants: [], next: undefined };
   }
 
-  revokeGrant(visit: Visit, id: GrantID, by: Grant["created_by"]) {
-    return this.#transact(visit, (tx) => revokeGrant(tx, id, by));
+  revokeGrant(context: RequestContext, id: GrantID, by: Grant["created_by"]) {
+    return this.#transact(context, (tx) => revokeGrant(tx, id, by));
   }
 
   override async alarm(): Promise<void> {
-    await this.#books?.alarm();
+    await this.#store?.alarm();
   }
 
-  #created(owner: Owner): Books {
-    this.#books ??= Books.create(this.ctx, this.env, owner);
-    return this.#books;
+  #created(owner: Owner): LedgerStore {
+    this.#store ??= LedgerStore.create(this.ctx, this.env, this.schedule, owner);
+    return this.#store;
   }
 
-  #transact<T extends object>(visit: Visit, operation: (tx: Transaction) => T) {
-    return this.#books?.transact(visit, operation) ?? NOTHING;
+  #transact<T extends object>(context: RequestContext, operation: (tx: Transaction) => T) {
+    return this.#store?.transact(context, operation) ?? NOTHING;
   }
 
-  #inTurn<T>(work: (books: Books) => T): Promise<T | Refusal> {
-    return this.#turns.take(() => (this.#books ? work(this.#books) : NOTHING));
+  #grouped<T>(work: (store: LedgerStore) => T): Promise<T | Refusal> {
+    return this.#group.join(() => (this.#store ? work(this.#store) : NOTHING));
+  }
+}
+
+function applied<Decision>(tx: Transaction, step: (view: View) => Settlement<Decision>): Decision {
+  const view = new SqlView(tx);
+  const settled = step(view);
+  view.apply(settled);
+  return settled.decision;
+}
+
+/**
+ * Gathers the calls that arrive together, and runs them back to back. Each is still its own transaction, and fails
+ * alone, but with no await between them the runtime makes them durable with one commit instead of one each.
+ */
+class GroupCommit {
+  readonly #waiting: (() => void)[] = [];
+
+  join<T>(work: () => T): Promise<T> {
+    if (this.#waiting.length === 0) setTimeout(() => this.#run(), 0);
+    return new Promise((resolve, reject) => {
+      this.#waiting.push(() => {
+        try {
+          resolve(work());
+        } catch (error) {
+          reject(error);
+        }
+      });
+    });
+  }
+
+  #run(): void {
+    for (const work of this.#waiting.splice(0)) work();
   }
 }

@@ -2,9 +2,10 @@ import type { Remember } from "../../schemas/grants.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { ApprovalChallenge, ChallengeRecord } from "../../src/core/approval/challenge.ts";
+import { aboutChallenge } from "../../src/core/approval/challenge.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
 import { answerChallenge, type ResponseClaim, validateResponse } from "../../src/core/approval/response.ts";
-import { aboutChallenge, findChallenge, updateChallenge } from "./challenges.ts";
+import { findChallenge, updateChallenge } from "./challenges.ts";
 import { draftGrant, storeGrant } from "./grants.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -18,7 +19,7 @@ export function respond(
   const challenge = findChallenge(tx, id);
   if (isRefusal(challenge)) return challenge;
   const answer = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
-  if (answer === "redundant") return challenge;
+  if (!answer) return challenge;
   if (isRefusal(answer)) return answer;
   const grant = claim.remember && draftMemory(tx, challenge, claim.remember, claim.verdict, responder);
   if (isRefusal(grant)) return grant;

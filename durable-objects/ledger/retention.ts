@@ -1,13 +1,14 @@
 /** What a ledger forgets, and when. The audit log keeps the history. */
+
 import type { SessionID } from "../../schemas/ids.ts";
 import { scalar } from "../storage/sql.ts";
 import { deleteCalls, hasCalls } from "./calls.ts";
 import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
 import { deleteDelegationsOf } from "./delegations.ts";
 import { deleteLapsedGrants } from "./grants.ts";
-import { releaseExpired } from "./reservations.ts";
 import { deleteLapsedTallies, deleteTalliesOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
+import { voidExpired } from "./view.ts";
 
 /** How much longer an ended session waits for the outcomes of calls that are still running. */
 const OUTCOME_GRACE_MS = 24 * 3_600_000;
@@ -19,7 +20,7 @@ const SWEEP_ITEMS = 100;
 export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
   expireChallenges(tx, SWEEP_ITEMS);
-  releaseExpired(tx);
+  voidExpired(tx);
   deleteLapsedGrants(tx);
   deleteLapsedTallies(tx, SWEEP_ROWS);
 
@@ -50,6 +51,7 @@ export function nextSweep(sql: SqlStorage): number | undefined {
     sql,
     `SELECT min(due) FROM (
        SELECT min(expires_at) AS due FROM challenges WHERE open
+       UNION ALL SELECT min(expires_at) FROM reservations
        UNION ALL SELECT min(sweep_at) FROM sessions
        UNION ALL SELECT min(keep_until) FROM grants WHERE keep_until IS NOT NULL
        UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,

@@ -1,59 +1,25 @@
-import type { DelegationID, SessionID } from "../../schemas/ids.ts";
+import type { SessionID } from "../../schemas/ids.ts";
 import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
-import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
-import type { Intent, NewSession, SessionState } from "../../schemas/sessions.ts";
-import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
+import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { checkClaimsSize } from "../../src/core/authority/claims.ts";
 import { digestJson } from "../../src/core/digest.ts";
+import type { Session } from "../../src/core/state/view.ts";
 import { parseStored } from "../../src/lang/json/parse.ts";
-import { jsonBytes, writeJson } from "../../src/lang/json/write.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
+import type { FullSession, Renewal, SessionOpening, SessionRecord } from "../contract.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { releaseAllOf } from "./reservations.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** How long an ended session's calls are remembered, for a retry that was on its way. */
 const SESSION_GRACE_MS = 5 * 60_000;
 
-/** What the host attested about a session. The Worker puts it into the session's token. */
-export interface SessionRecord {
-  readonly v: 1;
-  readonly claims: Omit<NewSession, "ttl">;
-  /** The key that opened the session, and the one that gave its intent. It ends with either, and both ceilings hold. */
-  readonly keys: readonly [opener: string, ...renewer: string[]];
-  readonly pins: readonly string[];
-  /** The tenant's revision when the intent was given. No Worker may judge the session by an older head. */
-  readonly revision: number;
-  readonly createdAt: number;
-  readonly intentIssuedAt: number;
-}
-
-/** What every call reads. The record is left out, since it can be kilobytes long. */
-export interface Session {
-  readonly id: SessionID;
-  readonly status: SessionState["status"];
-  readonly generation: number;
-  readonly expiresAt: number;
-  /** `addLabels` keeps this current, so that the later calls of a batch see what the earlier ones added. */
-  labels: readonly InfluenceLabel[];
-  readonly influenceComplete: boolean;
-  readonly callsPerMinute: number;
-}
-
-export type FullSession = Session & { readonly record: SessionRecord };
-
-/** The session that a token names, the generation of the intent that it carries, and its delegation. */
-export interface SessionPass {
-  readonly id: SessionID;
-  readonly generation: number;
-  readonly delegation?: DelegationID | undefined;
-  /** Set if a key behind the token has been revoked, which only the Worker can know. */
-  readonly orphaned?: true | undefined;
-}
-
 export const NO_SESSION = refusal("not_found", "No session has this id. One that has ended is soon forgotten.");
-export const REPLACED_TOKEN = refusal("unauthenticated", "This token was replaced when the intent was renewed.");
 
-export function findSession({ sql, now }: Transaction, id: SessionID): Session | undefined {
+export function findSession(
+  { sql, now }: Transaction,
+  id: SessionID,
+): (Session & { callsPerMinute: number }) | undefined {
   type Stored = Record<"generation" | "expires_at" | "closed" | "influence_complete" | "calls_per_minute", number>;
   const row = first<Stored & { labels: string }>(
     sql,
@@ -73,34 +39,11 @@ export function findSession({ sql, now }: Transaction, id: SessionID): Session |
   );
 }
 
-/** The session, if it is open, and the pass carries its current intent and a delegation that still stands. */
-export function admitted(
-  { sql, now }: Transaction,
-  session: Session | undefined,
-  pass: SessionPass,
-): Session | undefined {
-  if (session?.status !== "open" || session.generation !== pass.generation) return undefined;
-  const stands = (id: string) =>
-    first(sql, "SELECT 1 FROM delegations WHERE id = ? AND NOT revoked AND expires_at > ?", id, now);
-  return pass.delegation === undefined || stands(pass.delegation) ? session : undefined;
-}
-
-/** Whether a call or a challenge is a token's own. A session's own token also reaches those of its delegations. */
-export function reaches(pass: SessionPass, session: SessionID, delegation: DelegationID | undefined): boolean {
-  return pass.id === session && (pass.delegation === undefined || pass.delegation === delegation);
-}
-
 export function readSession(tx: Transaction, id: SessionID): FullSession | Refusal {
   const session = findSession(tx, id);
   if (!session) return NO_SESSION;
   const record = parseStored(scalar<string>(tx.sql, "SELECT record FROM sessions WHERE id = ?", id));
   return { ...session, record: record as unknown as SessionRecord };
-}
-
-export interface SessionOpening {
-  readonly request: NewSession;
-  readonly key: string;
-  readonly pins: readonly string[];
 }
 
 export function openSession(tx: Transaction, { request, key, pins }: SessionOpening): FullSession | Refusal {
@@ -153,16 +96,10 @@ function countOpenSessions({ sql, now }: Transaction): number {
   return scalar(sql, "SELECT count(*) FROM sessions WHERE sweep_at > ? AND NOT closed AND expires_at > ?", now, now);
 }
 
-export interface Renewal {
-  readonly intent: Intent;
-  readonly key: string;
-  readonly pins: readonly string[];
-}
-
-/** Replaces the intent. Tokens and authorizations of the earlier generation stop working, and influence stays. */
+/** Replaces the intent. Tokens, delegations and authorizations of the earlier generation stop working, and influence stays. */
 export function renewIntent(tx: Transaction, id: SessionID, { intent, key, pins }: Renewal): FullSession | Refusal {
   const session = readSession(tx, id);
-  if (!("record" in session)) return session;
+  if (isRefusal(session)) return session;
   if (session.status !== "open") return refusal("session_ended", "Open a new session.");
 
   const claims = { ...session.record.claims, intent };
@@ -178,19 +115,11 @@ export function renewIntent(tx: Transaction, id: SessionID, { intent, key, pins 
     intentIssuedAt: tx.now,
   };
   tx.sql.exec("UPDATE sessions SET generation = generation + 1, record = ? WHERE id = ?", writeJson(record), id);
-  releaseAllOf(tx, id);
   tx.record({ type: "session.renewed", session: id, digest: digestJson(intent) });
   return readSession(tx, id);
 }
 
-/** Claims travel in the token, and so in a header of every call. */
-export function checkClaimsSize(claims: object): Refusal | undefined {
-  if (jsonBytes(claims) <= LIMITS.session_claims_bytes) return undefined;
-  return overLimit("too_large", "The size of the session's claims", "session_claims_bytes");
-}
-
 export function markClosed(tx: Transaction, id: SessionID): void {
   tx.sql.exec("UPDATE sessions SET closed = 1, sweep_at = ? WHERE id = ?", tx.now + SESSION_GRACE_MS, id);
-  releaseAllOf(tx, id);
   tx.record({ type: "session.closed", session: id });
 }

@@ -1,59 +1,56 @@
 /** The totals of a subject's counters, exact to six decimals. */
+
 import type { SessionID } from "../../schemas/ids.ts";
-import { LIMITS } from "../../schemas/limits.ts";
-import { bucketOf, type Charge, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
+import type { PostedCharge } from "../../src/core/policy/counters.ts";
+import { bucketOf, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** A charge that was added, and where, so that it can be taken back from the same row. */
-export type Posted = Charge & { readonly bucket: number };
+/**
+ * Just below the largest of SQLite's integers: 9,000 of the largest amounts. A row that reaches it has lost count, so it
+ * gives nothing back. Any less, and refunds could take it below what was spent.
+ */
+const SATURATED = "9000000000000000000";
+const BILLION = 1_000_000_000n;
 
 export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter): bigint {
-  // As text, because a JavaScript number would round them.
-  const { units, millionths } = sql
-    .exec<{ units: string | null; millionths: string | null }>(
-      `SELECT CAST(sum(units) AS TEXT) AS units, CAST(sum(millionths) AS TEXT) AS millionths
-       FROM tallies WHERE series = ? AND last_at > ?`,
+  // In parts, so that no sum overflows, and as text, because a JavaScript number would round them.
+  const { billions, units, millionths } = sql
+    .exec<Record<"billions" | "units" | "millionths", string | null>>(
+      `SELECT CAST(sum(units / ${BILLION}) AS TEXT) AS billions, CAST(sum(units % ${BILLION}) AS TEXT) AS units,
+         CAST(sum(millionths) AS TEXT) AS millionths
+       FROM tallies WHERE series = ? AND last_at > ? AND units >= 0`,
       series,
       windowMs === undefined ? 0 : now - windowMs,
     )
     .one();
-  return BigInt(units ?? 0) * MILLION + BigInt(millionths ?? 0);
+  return (BigInt(billions ?? 0) * BILLION + BigInt(units ?? 0)) * MILLION + BigInt(millionths ?? 0);
 }
 
-/** Adds a charge, to count from `at` for a window's length. A row stops at a sum that no rule's bound can reach. */
-export function post({ sql, now }: Transaction, charge: Charge, at = now): Posted {
-  const { start, keepUntil } = bucketOf(charge.meter, at);
+/** Adds a charge, to count from `at` for a window's length. A row that version 1 left below zero counts as empty. */
+export function addCharge({ sql }: Transaction, charge: PostedCharge, at: number): void {
   sql.exec(
-    `INSERT INTO tallies (series, bucket, units, millionths, last_at, keep_until) VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
-     SET units = min(units + excluded.units, ${4 * LIMITS.counter_amount}), millionths = millionths + excluded.millionths,
-       last_at = max(last_at, ?5)`,
-    charge.meter.series,
-    start,
-    ...split(charge),
+    `INSERT INTO tallies (series, bucket, units, millionths, last_at, keep_until) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+     ON CONFLICT DO UPDATE SET units = min(max(units, 0) + CAST(?3 AS INTEGER), ${SATURATED}),
+       millionths = millionths + CAST(?4 AS INTEGER), last_at = max(last_at, ?5)`,
+    ...columnsOf(charge),
     at,
-    keepUntil ?? null,
+    bucketOf(charge.meter, at).keepUntil ?? null,
   );
-  return { ...charge, bucket: start };
 }
 
 /** If the row has gone, so has the amount. A row that is left empty goes, or unspent calls could pile them up. */
-export function refund({ sql }: Transaction, posted: Posted): void {
+export function refundCharge({ sql }: Transaction, charge: PostedCharge): void {
   sql.exec(
-    `UPDATE tallies SET units = units - CAST(? AS INTEGER), millionths = millionths - CAST(? AS INTEGER)
-     WHERE series = ? AND bucket = ?`,
-    ...split(posted),
-    posted.meter.series,
-    posted.bucket,
+    `UPDATE tallies SET units = max(units - CAST(?3 AS INTEGER), 0), millionths = max(millionths - CAST(?4 AS INTEGER), 0)
+     WHERE series = ?1 AND bucket = ?2 AND units < ${SATURATED}`,
+    ...columnsOf(charge),
   );
-  sql.exec(
-    "DELETE FROM tallies WHERE series = ? AND bucket = ? AND units = 0 AND millionths = 0",
-    posted.meter.series,
-    posted.bucket,
-  );
+  const isEmpty = "series = ? AND bucket = ? AND units = 0 AND millionths = 0";
+  sql.exec(`DELETE FROM tallies WHERE ${isEmpty}`, charge.meter.series, charge.bucket);
 }
 
-function split({ amount }: Charge): [units: number, millionths: number] {
-  return [Number(BigInt(amount) / MILLION), Number(BigInt(amount) % MILLION)];
+function columnsOf({ meter, bucket, amount }: PostedCharge) {
+  return [meter.series, bucket, Number(BigInt(amount) / MILLION), Number(BigInt(amount) % MILLION)];
 }
 
 export function deleteTalliesOf({ sql }: Transaction, session: SessionID): void {

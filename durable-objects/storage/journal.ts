@@ -2,9 +2,11 @@ import type { EventBody } from "../../schemas/audit.ts";
 import type { ChainLink } from "../../schemas/calls.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { type ChainedEvent, type ChainTail, emptyChain, extendChain } from "../../src/core/audit/chain.ts";
-import type { Env, Home } from "../bindings.ts";
-import { randomHex } from "../random.ts";
-import { reportEvent, reportFailure } from "../report.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { randomHex } from "../../src/platform/random.ts";
+import { reportEvent, reportFailure } from "../../src/platform/report.ts";
+import type { Home } from "../contract.ts";
+import type { Alarm } from "./alarm.ts";
 import { acknowledge, createOutbox, deliver, enqueueEvents, type OpenRow, readOutbox } from "./outbox.ts";
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
@@ -38,6 +40,7 @@ export class Journal {
   readonly home: Home;
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
+  readonly #alarm: Alarm;
   #tail: ChainTail;
   /** How many events the object has recorded, and how many of them the log has acknowledged. */
   #recorded: number;
@@ -46,13 +49,14 @@ export class Journal {
   #openRow: OpenRow | undefined;
   /** When the next drain is due, if this instance has asked for one. */
   #drainAt: number | undefined;
+  #isDraining = false;
   #failures = 0;
 
   static create(sql: SqlStorage, owner: string, home: Home): void {
     createOutbox(sql, newChain(owner), home);
   }
 
-  constructor(storage: DurableObjectStorage, env: Env) {
+  constructor(storage: DurableObjectStorage, env: Env, alarm: Alarm) {
     const { home, logged, part, recorded } = readOutbox(storage.sql);
     this.home = home;
     this.#storage = storage;
@@ -61,6 +65,8 @@ export class Journal {
     this.#recorded = recorded.count;
     this.#logged = logged.count;
     this.#part = part;
+    this.#alarm = alarm;
+    void alarm.resume(this.backlog > 0);
   }
 
   get chain(): string {
@@ -101,54 +107,35 @@ export class Journal {
     return result;
   }
 
-  /** Runs `work` as `transact` would, and then undoes it all. */
-  rehearse<T>(now: number, work: (record: Recorder) => T): T {
-    const undo: { result?: T } = {};
-    try {
-      this.transact(now, (record) => {
-        undo.result = work(record);
-        throw undo;
-      });
-    } catch (thrown) {
-      if (thrown !== undo) throw thrown;
-    }
-    return undo.result as T;
-  }
-
   /** Sets the alarm once for many calls. Setting it on each would put it off for ever. */
   #requestDrain(now: number, delayMs = DRAIN_DELAY_MS): void {
-    const urgent = this.backlog >= DRAIN_BACKLOG && this.#failures === 0;
-    if (this.#drainAt !== undefined && (!urgent || this.#drainAt <= now)) return;
-    const due = urgent ? now : now + delayMs;
-    this.#drainAt = due;
+    if (this.#isDraining) return;
+    const isUrgent = this.backlog >= DRAIN_BACKLOG && this.#failures === 0;
+    this.#drainAt = isUrgent ? Math.min(this.#drainAt ?? now, now) : (this.#drainAt ?? now + delayMs);
     // With no await since the transaction, this commits with it: no event is ever left without an alarm.
-    void this.#storage.setAlarm(due);
+    this.#alarm.setBy(this.#drainAt);
   }
 
-  /**
-   * The object's alarm: runs its `chores`, drains, and sets the alarm for whatever is due next. It never throws,
-   * because the runtime gives up on an alarm for good after six failures.
-   */
+  /** The object's alarm: runs its `chores`, drains, and sets the alarm for whatever is due next. It never throws. */
   async alarm(chores: Chores): Promise<void> {
-    // Until this run ends, it answers for the next alarm.
-    this.#drainAt = 0;
+    this.#alarm.rang();
+    // Stop transactions from setting an alarm while this one runs. The next is set at the end.
+    this.#isDraining = true;
     const [began, busy] = [Date.now(), this.backlog > BUSY_BACKLOG];
     const attempts = await Promise.allSettled([(async () => chores.run())(), this.#drain(chores)]);
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
     this.#failures = failures.length > 0 ? this.#failures + 1 : 0;
 
+    this.#isDraining = false;
     this.#drainAt = undefined;
     const now = Date.now();
-    if (this.#failures > 0) {
-      this.#drainAt = now + Math.min(1000 * 2 ** this.#failures, LONGEST_RETRY_MS);
-      return this.#storage.setAlarm(this.#drainAt);
-    }
+    if (this.#failures > 0) return this.#requestDrain(now, Math.min(1000 * 2 ** this.#failures, LONGEST_RETRY_MS));
     const chore = chores.nextDue();
     // Chores that this run left undone do not wait for the next drain, or a busy object would fall ever further behind.
     if (chore !== undefined && chore <= began) return this.#requestDrain(now, 1);
     if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
-    if (chore !== undefined) await this.#storage.setAlarm(Math.max(chore, now + 1));
+    if (chore !== undefined) this.#alarm.setBy(chore);
   }
 
   /** An alarm for each batch would let a burst of calls outrun the drain. */

@@ -3,8 +3,9 @@
 import { isRefusal } from "../../schemas/problems.ts";
 import type { ChainedEvent, ChainTail } from "../../src/core/audit/chain.ts";
 import { shardOf } from "../../src/core/audit/logs.ts";
-import type { KnownChain } from "../audit-log/chains.ts";
-import { type Env, type Home, homeOf, logOf } from "../bindings.ts";
+import type { Env } from "../../src/platform/env.ts";
+import type { KnownChain } from "../contract.ts";
+import { type Home, homeOf, logOf } from "../contract.ts";
 import { filling, packRows } from "./lines.ts";
 import { first } from "./sql.ts";
 

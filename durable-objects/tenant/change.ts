@@ -1,5 +1,5 @@
+import type { Head } from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
-import type { Head } from "./head.ts";
 
 /** One transaction on a tenant. An operation that refuses must do so before it writes. */
 export interface Change {

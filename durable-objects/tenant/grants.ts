@@ -1,11 +1,18 @@
 /** Tenant-wide grants. They are part of the head, so they count no uses and are few. */
+
 import type { Grant } from "../../schemas/grants.ts";
 import { type GrantID, TENANT_ADDRESS } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
-import { type GrantClaim, hasExpired, makeGrant } from "../../src/core/approval/grants.ts";
-import { aboutGrant, EXPIRED_GRANT_KEPT_MS, NO_GRANT } from "../grants.ts";
-import { randomHex } from "../random.ts";
+import {
+  aboutGrant,
+  EXPIRED_GRANT_KEPT_MS,
+  type GrantClaim,
+  hasExpired,
+  makeGrant,
+  NO_GRANT,
+} from "../../src/core/approval/grants.ts";
+import { randomHex } from "../../src/platform/random.ts";
 import type { Change } from "./change.ts";
 
 export function readGrants(sql: SqlStorage): Grant[] {

@@ -2,9 +2,9 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Key, NewKey } from "../../schemas/tenants.ts";
-import { randomHex } from "../random.ts";
+import { randomHex } from "../../src/platform/random.ts";
+import type { TenantState } from "../contract.ts";
 import type { Change } from "./change.ts";
-import type { TenantState } from "./head.ts";
 
 export function readKeys(sql: SqlStorage): Map<string, Key> {
   const rows = sql.exec<{ id: string; record: string }>("SELECT id, record FROM keys ORDER BY rowid");

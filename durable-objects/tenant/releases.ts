@@ -3,20 +3,16 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { digestJson, digestText } from "../../src/core/digest.ts";
-import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
+import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import { policyDocument, registryDocument } from "../../src/core/release/release.ts";
 import { canonicalJson } from "../../src/lang/json/write.ts";
+import type { Activation, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
 import { first, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
-import type { ReleasePointer, SnapshotPointer, TenantState } from "./head.ts";
 
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
 const RELEASES_KEPT = 100;
-
-export type SnapshotKind = "registry" | "policy";
-
-type Activation = { update: Partial<TenantState> & { release: ReleasePointer } };
 
 /** Stores a release and makes it the active one. `expected` is the number that the caller takes to be active. */
 export function publish(change: Change, draft: ReleaseDraft, expected: number | undefined): Activation | Refusal {

@@ -1,4 +1,3 @@
-import { DurableObject } from "cloudflare:workers";
 import type { Release } from "../../schemas/configuration.ts";
 import type { GrantID } from "../../schemas/ids.ts";
 import { DEFAULTS } from "../../schemas/limits.ts";
@@ -6,29 +5,32 @@ import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
-import type { ReleaseDraft } from "../../src/core/release/configuration.ts";
-import { type Env, inboxOf } from "../bindings.ts";
-import { reportFailure } from "../report.ts";
+import type { ReleaseDraft } from "../../src/core/release/release.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { reportFailure } from "../../src/platform/report.ts";
+import type { Changed, Head, SnapshotKind, TenantApi, TenantState, WebhookClaim } from "../contract.ts";
+import { enforceContract, inboxOf } from "../contract.ts";
+import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./change.ts";
 import { createGrant, readGrants, revokeGrant } from "./grants.ts";
-import type { Head, TenantState } from "./head.ts";
 import { createKey, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
 import { MIGRATIONS } from "./migrations.ts";
-import { activate, listReleases, publish, readSnapshot, type SnapshotKind } from "./releases.ts";
+import { activate, listReleases, publish, readSnapshot } from "./releases.ts";
 import { spendSignIn } from "./sign-ins.ts";
-import { createWebhook, deleteWebhook, readWebhooks, type WebhookClaim } from "./webhooks.ts";
-
-/** An operation's result, with the head that it made. */
-type Changed<T> = (T & { head: Head }) | Refusal;
+import { createWebhook, deleteWebhook, readWebhooks } from "./webhooks.ts";
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };
 }
 
 /** One tenant's keys, grants, webhooks, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
-export class Tenant extends DurableObject<Env> {
+export class Tenant extends ObjectWithAlarm implements TenantApi {
+  static {
+    enforceContract(Tenant);
+  }
+
   #journal: Journal | undefined;
   #head: Head | undefined;
 
@@ -39,7 +41,7 @@ export class Tenant extends DurableObject<Env> {
 
   #open(): void {
     migrate(this.ctx.storage, MIGRATIONS);
-    this.#journal = new Journal(this.ctx.storage, this.env);
+    this.#journal = new Journal(this.ctx.storage, this.env, this.schedule);
     const state: TenantState = JSON.parse(scalar<string>(this.ctx.storage.sql, "SELECT state FROM tenant"));
     this.#head = headOf(this.ctx.storage.sql, state);
   }
@@ -108,11 +110,11 @@ export class Tenant extends DurableObject<Env> {
   }
 
   createWebhook(by: string, claim: WebhookClaim) {
-    return this.#told(this.#change(by, (change) => createWebhook(change, claim)));
+    return this.#toldToInbox(this.#change(by, (change) => createWebhook(change, claim)));
   }
 
   deleteWebhook(by: string, id: string) {
-    return this.#told(this.#change(by, (change) => deleteWebhook(change, id)));
+    return this.#toldToInbox(this.#change(by, (change) => deleteWebhook(change, id)));
   }
 
   rotateSigningKey(by: string) {
@@ -128,9 +130,9 @@ export class Tenant extends DurableObject<Env> {
   }
 
   freeze(by: string, frozen: boolean) {
-    return this.#change(by, ({ record }) => {
+    return this.#change(by, ({ record, head, now }) => {
       record({ type: frozen ? "tenant.frozen" : "tenant.unfrozen" });
-      return { update: { frozen } };
+      return { update: head.frozen && !frozen ? { frozen, unfrozenAt: now } : { frozen } };
     });
   }
 
@@ -138,13 +140,13 @@ export class Tenant extends DurableObject<Env> {
     await this.#journal?.alarm({
       run: () => this.#tellInbox(),
       nextDue: () => undefined,
-      // Ledgers refuse a head older than one they have seen, and the lost revisions are not known. None has passed the clock.
+      // After a restore the highest revision that a ledger has seen is unknown. The clock exceeds them all, so jump to it.
       recover: () => this.#change(undefined, ({ now }) => ({ update: { revision: now } })),
     });
   }
 
   /** Makes a change of webhooks hold in the inbox at once. If that fails, the alarm that the change set makes up for it. */
-  async #told<T>(changed: T): Promise<T> {
+  async #toldToInbox<T>(changed: T): Promise<T> {
     await this.#tellInbox().catch((error) => reportFailure("object.failed", error, { part: "inbox" }));
     return changed;
   }

@@ -1,30 +1,12 @@
 /** A tenant's webhooks. They are part of the head, so that a callback is checked as a key is. */
-import type { Person } from "../../schemas/grants.ts";
+
 import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
-import type { WebhookEvent } from "../../schemas/webhooks.ts";
-import { randomHex } from "../random.ts";
+import { overLimit, type Refusal } from "../../schemas/problems.ts";
+import { randomHex } from "../../src/platform/random.ts";
+import type { TenantState, WebhookClaim, WebhookRecord } from "../contract.ts";
+import { NO_WEBHOOK } from "../contract.ts";
 import type { Change } from "./change.ts";
-import type { Head, TenantState } from "./head.ts";
-
-export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
-
-/** A webhook with no secret in the clear. `baseUrl` is the service's own, as the request that made the webhook had it. */
-export type WebhookClaim = { readonly url: string; readonly baseUrl: string } & (
-  | { readonly kind: "standard"; readonly groups?: string[] | undefined; readonly events?: WebhookEvent[] | undefined }
-  | { readonly kind: "slack"; readonly approvers: Record<string, Person>; readonly sealed: string }
-);
-
-/** `revision` is the one that made it. Its callback's address names that, so it works at once everywhere. */
-export type WebhookRecord = WebhookClaim & {
-  readonly id: string;
-  readonly revision: number;
-  readonly created_at: string;
-};
-
-/** What the inbox needs of the head. */
-export type Roster = Pick<Head, "tenant" | "revision" | "approvalUrl" | "signing" | "webhooks">;
 
 export function readWebhooks(sql: SqlStorage): WebhookRecord[] {
   const rows = sql.exec<{ record: string }>("SELECT record FROM webhooks ORDER BY rowid");

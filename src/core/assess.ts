@@ -2,9 +2,9 @@ import type { ProvenanceClaim } from "../../schemas/calls.ts";
 import type { ReceiptID } from "../../schemas/ids.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Capability } from "../../schemas/vocabulary.ts";
+import type { ValidatedSession } from "./authority/claims.ts";
 import { type EvaluationInput, evaluationInput } from "./authority/input.ts";
 import { validateProvenance } from "./authority/provenance.ts";
-import type { Standing } from "./authority/standing.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
 import { type Denial, isDenial } from "./denial.ts";
 import { type Residual, reducePolicy } from "./policy/residual.ts";
@@ -34,32 +34,32 @@ export interface Assessment {
   readonly result: Residual | Denial;
 }
 
-/** Takes a call through every step that needs no state. */
+/** Takes a call through every step that needs no state. `settle` has the rest. */
 export function assess(
   boundary: HostCapabilityBoundary,
   { registry, policy }: ActiveRelease,
-  standing: Standing | Denial,
+  session: ValidatedSession | Denial,
   id: ProposalAssessmentReference,
   call: CallClaim,
   now: number,
 ): Assessment {
-  // 1. Parse. This comes first even for an ended session, so that the ledger can still recognise a consumed call.
+  // 2. Parse the arguments. Even for an ended session, so that `settle` can still recognise a consumed call.
   const proposal = propose(boundary, id, call);
   if (isDenial(proposal)) return { result: proposal };
-  if (isDenial(standing)) return { proposal, result: standing };
+  if (isDenial(session)) return { proposal, result: session };
 
-  // 2. Resolve the tool by its exact name.
+  // 3. Resolve the tool by its exact name.
   const tool = registry.lookup(proposal.tool, proposal.version);
   if (isDenial(tool)) return { proposal, result: tool };
 
-  // 3. Validate the arguments, and derive the resources and the request digest.
-  const request = canonicalRequest(boundary, tool, proposal, { workspace: standing.context.workspace, cwd: call.cwd });
+  // 4. Validate the arguments, and derive the resources and the request digest.
+  const request = canonicalRequest(boundary, tool, proposal, { workspace: session.context.workspace, cwd: call.cwd });
   if (isDenial(request)) return { proposal, result: request };
 
-  // 4. Hold the call to the host's ceilings, the subject's intent and each delegation.
+  // 5. Hold the call to the host's ceilings, the subject's intent and each delegation.
   const provenance = validateProvenance(boundary, request, call.provenance ?? []);
   const { facts, capabilities, parent } = call;
-  const { authority, context, intent } = standing;
+  const { authority, context, intent } = session;
   const input = evaluationInput(boundary, {
     request,
     authority,
@@ -73,6 +73,6 @@ export function assess(
   });
   if (isDenial(input)) return { proposal, request, result: input };
 
-  // 5 and 6. Apply the mode, and reduce the policy to what only the ledger can answer.
+  // 6. Apply the mode, and reduce the policy to what only the ledger can answer.
   return { proposal, request, input, result: reducePolicy(boundary, policy, input) };
 }

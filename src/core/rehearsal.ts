@@ -1,35 +1,36 @@
 import type { DecisionReason } from "../../schemas/calls.ts";
 import type { RuleTrace } from "../../schemas/evaluation.ts";
+import type { Grant } from "../../schemas/grants.ts";
 import { ADDRESS_LENGTH, type DecisionID, type SessionID } from "../../schemas/ids.ts";
 import type { CallOutcome } from "../../schemas/problems.ts";
 import type { Resource } from "../../schemas/resources.ts";
 import type { Scenario } from "../../schemas/scenario.ts";
 import { EVERYTHING } from "../../schemas/scope.ts";
 import type { InfluenceLabel, Outcome } from "../../schemas/vocabulary.ts";
-import { nobodyToAsk } from "./approval/challenge.ts";
+import { restoreChallenge } from "./approval/challenge.ts";
 import { assess, type CallClaim } from "./assess.ts";
-import { pinTools } from "./authority/claims.ts";
-import { accumulate, validateInfluence } from "./authority/influence.ts";
-import { type SessionClaim, validateStanding } from "./authority/standing.ts";
-import { checkIntentAge } from "./authorization/issue.ts";
+import { FROZEN, pinTools, type SessionClaim, validateSession } from "./authority/claims.ts";
+import { accumulate, influenceOn } from "./authority/influence.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
-import { isDenial } from "./denial.ts";
-import { bucketOf, type Charge, type Meter, toMillionths } from "./policy/counters.ts";
-import { decide } from "./policy/decision.ts";
+import { type Meter, toMillionths } from "./policy/counters.ts";
 import { explain } from "./policy/explain.ts";
-import type { BoundCall } from "./policy/residual.ts";
 import type { ActiveRelease } from "./release/release.ts";
 import { showResources } from "./resources/resource.ts";
+import { settle } from "./settle.ts";
+import { receiptIdOf } from "./state/consume.ts";
+import { MemoryState } from "./state/memory.ts";
+import { reportOutcome } from "./state/report.ts";
+import type { Context, Session, Settlement } from "./state/view.ts";
 
 /** A session that exists only in a rehearsal. */
 export interface RehearsedSession {
   readonly claim: SessionClaim;
   readonly priorTotals: Readonly<Record<string, number>>;
-  /** Add to these to report an influence. */
-  labels: readonly InfluenceLabel[];
+  /** Its subject's. */
+  readonly state: MemoryState;
 }
 
-/** What the service would decide, before any person or grant has a say. */
+/** What the service would decide, before any person has a say. */
 export interface Rehearsed {
   readonly outcome: Outcome;
   readonly reasons: readonly DecisionReason[];
@@ -37,16 +38,17 @@ export interface Rehearsed {
   readonly shadow: readonly string[];
   readonly requestDigest: string | undefined;
   readonly resources: Resource[];
-  /** Unless it is denied: what a grant would be held to. */
-  readonly call?: BoundCall;
   /** Each rule's value. Ask before `run`, which changes the state. */
   explain(): RuleTrace[];
   /** Lets an allowed or approved call happen: it moves the counters, and labels the session. A denied one does nothing. */
   run(outcome: CallOutcome): void;
 }
 
+const ADDRESS = "0".repeat(ADDRESS_LENGTH);
+const DECISION = "dec_0" as DecisionID;
+
 /**
- * Decides calls with no service, through the same stages. Counters and influence are kept in memory.
+ * Decides calls with no service, by `assess` and `settle` over state that is kept in memory.
  *
  * @example
  * const rehearsal = new Rehearsal(boundary, openDraft(boundary, draft));
@@ -57,92 +59,83 @@ export interface Rehearsed {
 export class Rehearsal {
   readonly #boundary: HostCapabilityBoundary;
   readonly #release: ActiveRelease;
-  /** By subject and series, and then by the start of the bucket. */
-  readonly #tallies = new Map<string, Map<number, { amount: bigint; lastAt: number }>>();
-  #sessions = 0;
+  readonly #tenant: { readonly frozen: boolean; readonly grants: readonly Grant[] };
+  readonly #subjects = new Map<string, MemoryState>();
+  #ids = 0;
 
-  constructor(boundary: HostCapabilityBoundary, release: ActiveRelease) {
+  constructor(boundary: HostCapabilityBoundary, release: ActiveRelease, tenant = { frozen: false, grants: NO_GRANTS }) {
     this.#boundary = boundary;
     this.#release = release;
+    this.#tenant = tenant;
   }
 
   /** Opens a session that never expires. Unless the scenario says otherwise, it intends everything and has no influence. */
   open(scenario: Scenario, now: number): RehearsedSession {
-    const { subject = { id: "someone" }, intent = EVERYTHING, influence = [], counters = {} } = scenario;
+    const { subject = { id: "someone" }, intent = EVERYTHING, influence: labels = [], counters = {} } = scenario;
     const { mode, interactive, assurance, auth_methods, workspace } = scenario;
+    const identity = { id: `ses_${ADDRESS}${this.#nextId(20)}` as SessionID, generation: 1, expiresAt: Infinity };
     const claim: SessionClaim = {
+      ...identity,
       tenant: "rehearsal",
-      id: `ses_${"0".repeat(ADDRESS_LENGTH)}${++this.#sessions}` as SessionID,
       claims: { subject, intent, mode, interactive, assurance, auth_methods, workspace },
-      generation: 1,
       pins: pinTools(intent, this.#release.registry),
       createdAt: -Infinity,
       intentIssuedAt: now,
-      expiresAt: Infinity,
     };
-    return { claim, priorTotals: counters, labels: influence };
+    const state = this.#subjects.get(subject.id) ?? new MemoryState(this.#tenant.grants);
+    this.#subjects.set(subject.id, state);
+    state.sessions.set(claim.id, { ...identity, status: "open", labels, influenceComplete: true });
+    return { claim, priorTotals: counters, state };
   }
 
-  decide(session: RehearsedSession, call: CallClaim, now: number): Rehearsed {
+  /** Reports an influence on a session. */
+  influence({ claim, state }: RehearsedSession, labels: readonly InfluenceLabel[]): void {
+    const session = state.sessions.get(claim.id) as Session;
+    state.sessions.set(claim.id, { ...session, labels: accumulate(session.labels, labels) });
+  }
+
+  /** The call stands alone: it has no id to be retried by, and no call encloses it. */
+  decide({ claim, priorTotals, state }: RehearsedSession, call: CallClaim, now: number): Rehearsed {
     const boundary = this.#boundary;
-    const standing = validateStanding(boundary, session.claim, [], now);
-    const { request, input, result } = assess(boundary, this.#release, standing, "dec_0" as DecisionID, call, now);
-    const state = {
-      influence: validateInfluence(boundary, { session: session.claim.id, labels: session.labels, complete: true }),
-      total: (meter: Meter) => this.#total(session, meter, now),
-    };
-    const common = {
-      requestDigest: request?.digest,
-      resources: showResources(request?.resources ?? []),
-      explain: () => (input ? explain(this.#release.policy, input, state) : []),
-    };
-    const denied = (reasons: readonly DecisionReason[], shadow: readonly string[] = []): Rehearsed => ({
-      ...common,
-      outcome: "deny",
-      reasons,
-      shadow,
-      run() {},
-    });
-    if (isDenial(result)) return denied([result.denied]);
+    const session = this.#tenant.frozen ? FROZEN : validateSession(boundary, claim, [], now);
+    const alone = { ...call, parent: undefined };
+    const { request, input, result } = assess(boundary, this.#release, session, DECISION, alone, now);
 
-    const decision = decide(boundary, result, state);
-    const { outcome, reasons, shadow } = decision;
-    if (outcome === "deny") return denied(reasons, shadow);
-    const unmet = checkIntentAge(decision, now) ?? nobodyToAsk(decision);
-    if (unmet) return denied([unmet.denied], shadow);
+    const stored = state.viewAt(now);
+    const prior = ({ counter }: Meter) => (Object.hasOwn(priorTotals, counter) && priorTotals[counter]) || 0;
+    const view = { ...stored, total: (meter: Meter) => stored.total(meter) + toMillionths(prior(meter)) };
+    const random = (digits: number) => this.#nextId(digits);
+    const context: Context = { boundary, tenant: "", address: ADDRESS, chain: "", unfrozenAt: -Infinity, now, random };
+    const order = { pass: claim, release: 0, decision: DECISION, fingerprint: "", about: {}, consume: true, result };
+    const settled = settle(order, view, context);
+    const { outcome, shadow = [] } = settled.decision;
+    // Nobody is really asked, so how far a quorum has come says nothing.
+    const reasons = settled.decision.reasons.filter(({ code }) => outcome !== "confirm" || code !== "quorum_not_met");
 
-    const run = (ended: CallOutcome) => {
-      session.labels = accumulate(session.labels, decision.labels);
-      for (const charge of result.charges) if (isKept(charge, ended)) this.#add(session, charge, now);
+    const apply = ({ writes }: Settlement<unknown>) => writes.map((write) => state.apply(write));
+    const run = (status: CallOutcome) => {
+      const challenge = settled.writes.find((write) => write.type === "openChallenge")?.challenge;
+      if (challenge) state.challenges.add(restoreChallenge(boundary, { ...challenge, status: "approved" }));
+      apply(challenge ? settle(order, view, context) : settled);
+      const [consumed] = state.calls.values();
+      if (consumed && status !== "unknown") {
+        const report = { receipt: receiptIdOf(context, consumed), status };
+        apply(reportOutcome(report, { scope: EVERYTHING, pass: undefined }, view, context));
+      }
+      // Nothing can ask about the call again, and a recording may hold millions.
+      state.calls.clear();
     };
-    return { ...common, outcome, reasons, shadow, call: result.call, run };
+    const explainCall = () => {
+      const influence = influenceOn(boundary, view.session(claim.id) as Session);
+      return explain(this.#release.policy, input).finish({ influence, total: view.total });
+    };
+    const resources = showResources(request?.resources ?? []);
+    return { outcome, reasons, shadow, requestDigest: request?.digest, resources, explain: explainCall, run };
   }
 
-  #buckets({ claim }: RehearsedSession, { series }: Meter) {
-    const name = `${series} ${claim.claims.subject.id}`;
-    const buckets = this.#tallies.get(name) ?? new Map<number, { amount: bigint; lastAt: number }>();
-    this.#tallies.set(name, buckets);
-    return buckets;
-  }
-
-  #total(session: RehearsedSession, meter: Meter, now: number): bigint {
-    const { priorTotals } = session;
-    let total = Object.hasOwn(priorTotals, meter.counter) ? toMillionths(priorTotals[meter.counter] ?? 0) : 0n;
-    const buckets = this.#buckets(session, meter);
-    for (const [start, { amount, lastAt }] of buckets) {
-      if (lastAt > now - (meter.windowMs ?? Infinity)) total += amount;
-      else buckets.delete(start);
-    }
-    return total;
-  }
-
-  #add(session: RehearsedSession, { meter, amount }: Charge, now: number): void {
-    const buckets = this.#buckets(session, meter);
-    const { start } = bucketOf(meter, now);
-    buckets.set(start, { amount: (buckets.get(start)?.amount ?? 0n) + BigInt(amount), lastAt: now });
+  #nextId(digits: number): string {
+    return (++this.#ids).toString(16).padStart(digits, "0");
   }
 }
 
-function isKept({ keptBy }: Charge, outcome: CallOutcome): boolean {
-  return keptBy === "attempt" || (keptBy === "success" ? outcome === "succeeded" : outcome !== "failed");
-}
+const NO_GRANTS: readonly Grant[] = [];

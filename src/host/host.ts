@@ -281,7 +281,7 @@ export class ToolHost {
     const actions = trail.records.length > 0 ? trail.records : undefined;
     span.setAttribute("countersign.classification", classification);
     trail.note("tool.outcome", { outcome: status, classification, error });
-    if (status === "unknown") return;
+    if (status === "unknown" && !actions) return;
     await this.#session
       .reportOutcome({ receipt: receipt.id, status, actions, classification }, { traceparent: traceparentOf(span) })
       .catch((error) => trail.note("outcome.lost", { error: codeOf(error) }));

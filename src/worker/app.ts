@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
 import { TrieRouter } from "hono/router/trie-router";
-import type { Env } from "../../durable-objects/bindings.ts";
-import { reportFailure } from "../../durable-objects/report.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
+import type { Env } from "../platform/env.ts";
+import { reportFailure } from "../platform/report.ts";
 import { answerPreflight } from "./http/cors.ts";
 import { problemResponse, Refused } from "./http/problem.ts";
 import type { Route } from "./http/route.ts";

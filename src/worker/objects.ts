@@ -1,15 +1,34 @@
 /** How a route calls the Durable Objects, and what it makes of their answers. */
-import { homeOf, ledgerOf, type Remote, tenantOf } from "../../durable-objects/bindings.ts";
-import type { Owner, StaleHead, Visit } from "../../durable-objects/ledger/books.ts";
-import type { Ledger } from "../../durable-objects/ledger/ledger.ts";
-import type { Head } from "../../durable-objects/tenant/head.ts";
-import type { Tenant } from "../../durable-objects/tenant/tenant.ts";
+import type {
+  AuditLogApi,
+  Head,
+  Home,
+  InboxApi,
+  LedgerOperations,
+  LedgerRefusal,
+  LogName,
+  Methods,
+  RequestContext,
+  TenantApi,
+  Watch,
+} from "../../durable-objects/contract.ts";
+import {
+  CONTRACT_VERSION,
+  forwarding,
+  inboxOf,
+  ledgerOf,
+  logOf,
+  type Remote,
+  tenantOf,
+} from "../../durable-objects/contract.ts";
+import type { ChallengeID } from "../../schemas/ids.ts";
+import { addressOf } from "../../schemas/ids.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import { reportFailure } from "../platform/report.ts";
 import type { Lease } from "./cache/heads.ts";
-import type { Caller } from "./credentials/caller.ts";
-import { Refused, reach } from "./http/problem.ts";
-import type { Service } from "./service.ts";
+import { Refused } from "./http/problem.ts";
+import type { Platform, Service } from "./service.ts";
 
 /** The caller's head proved to be out of date before anything was done. The request starts again with a new one. */
 export class HeadOutdated extends Error {
@@ -33,42 +52,90 @@ export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: (
   }
 }
 
-export type Accepted<Answer> = Exclude<Answer, Refusal | StaleHead>;
-
 /** Whoever goes to a ledger: under which head, and for which key or webhook. */
-export type Visitor = Lease & { readonly key?: { readonly id: string } | undefined };
+export type Actor = Lease & { readonly key?: { readonly id: string } | undefined };
 
-export function ownerOf({ head, keyring }: Caller, subject: string): Owner {
-  return { ...homeOf(head), subject, address: keyring.addressOf(subject) };
-}
+/** An object's methods as a route calls them. A refusal is thrown, and so is a failure to answer. */
+export type Client<Api> = {
+  [Method in keyof Api]: Api[Method] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Promise<Exclude<Awaited<Result>, Refusal>>
+    : never;
+};
 
-/** One round trip to the ledger at `address`, within the caller's tenant. It takes along the grants about `tools`. */
-export async function askLedger<Answer extends object>(
-  { env, trace }: Service,
-  { head, endsAt, key }: Visitor,
-  address: string,
-  ask: (ledger: Remote<Ledger>, visit: Visit) => Promise<Answer>,
-  tools: readonly (string | undefined)[] = [],
-): Promise<Accepted<Answer>> {
-  const grants = head.grants.filter(({ tool }) => tools.includes(tool));
-  const visit = { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants };
-  trace?.enter("ledger");
-  const answer = await reach(trace, "ledger", () => ask(ledgerOf(env, head, address), visit));
-  trace?.leave();
-  if ("staleBefore" in answer) throw new HeadOutdated();
+/** If the object fails, so does the request: the work may or may not have been done. */
+async function ask<Answer>(
+  { trace }: Platform,
+  part: string,
+  call: () => Answer,
+): Promise<Exclude<Awaited<Answer>, Refusal>> {
+  let answer: Awaited<Answer>;
+  try {
+    answer = await call();
+  } catch (error) {
+    reportFailure("object.failed", error, { part, trace_id: trace?.id });
+    throw new Refused(refusal("unavailable", `The ${part} did not answer. Try again.`, { retry_after: 1 }));
+  }
+  if ((answer as LedgerRefusal | undefined)?.staleBefore !== undefined) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);
-  return answer as Accepted<Answer>;
+  return answer as Exclude<Awaited<Answer>, Refusal>;
 }
 
-/** Changes a tenant. The change holds at once in this isolate, and everywhere from `effectiveAt`. */
+function clientOf<Api>(platform: Platform, part: string, object: Remote<Api>): Client<Api> {
+  return forwarding((method, args) => ask(platform, part, () => (object as Methods)[method]?.(...args)));
+}
+
+export function tenantAt(platform: Platform, tenant: string): Client<TenantApi> {
+  return clientOf<TenantApi>(platform, "tenant", tenantOf(platform.env, tenant));
+}
+
+export function inboxAt(platform: Platform, home: Home): Client<InboxApi> {
+  return clientOf<InboxApi>(platform, "inbox", inboxOf(platform.env, home));
+}
+
+export function logAt(platform: Platform, { home, place }: LogName): Client<AuditLogApi> {
+  return clientOf<AuditLogApi>(platform, "audit log", logOf(platform.env, home, place));
+}
+
+/** The ledger at `address`, within the actor's tenant. Each call takes along the tenant's grants about `tools`. */
+export function ledgerAt(
+  platform: Platform,
+  actor: Actor,
+  address: string,
+  tools: readonly (string | undefined)[] = [],
+): Client<LedgerOperations> {
+  const ledger = clientOf(platform, "ledger", ledgerOf(platform.env, actor.head, address)) as unknown as Methods;
+  return forwarding(async (method, args) => {
+    platform.trace?.enter("ledger");
+    const answer = await ledger[method]?.(contextOf(actor, tools), ...args);
+    platform.trace?.leave();
+    return answer;
+  });
+}
+
+/** Opens a socket that is sent a challenge now and at each change. */
+export async function watchChallenge(platform: Platform, actor: Actor, id: ChallengeID, reader: Watch["reader"]) {
+  const watch: Watch = { contract: CONTRACT_VERSION, visit: contextOf(actor, []), id, reader };
+  const url = `https://ledger/?${new URLSearchParams({ watch: JSON.stringify(watch) })}`;
+  return ask(platform, "ledger", async () => {
+    const ledger = ledgerOf(platform.env, actor.head, addressOf(id));
+    const response = await ledger.fetch(new Request(url, { headers: { Upgrade: "websocket" } }));
+    return response.webSocket ?? (await response.json<Refusal>());
+  });
+}
+
+function contextOf({ head, endsAt, key }: Actor, tools: readonly (string | undefined)[]): RequestContext {
+  const grants = head.grants.filter(({ tool }) => tools.includes(tool));
+  return { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt: head.unfrozenAt };
+}
+
+/** Changes a tenant. The change takes effect at once in this isolate, and everywhere from `effectiveAt`. */
 export async function changeTenant<T extends { head: Head }>(
-  { env, heads, trace }: Service,
+  service: Service,
   tenant: string,
-  change: (tenant: Remote<Tenant>) => Promise<T | Refusal>,
+  change: (tenant: Client<TenantApi>) => Promise<T>,
 ): Promise<T & { effectiveAt: string }> {
   const askedAt = Date.now();
-  const changed = await reach(trace, "tenant", () => change(tenantOf(env, tenant)));
-  if (isRefusal(changed)) throw new Refused(changed);
-  heads.install(changed.head, askedAt);
+  const changed = await change(tenantAt(service, tenant));
+  service.heads.install(changed.head, askedAt);
   return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };
 }

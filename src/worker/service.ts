@@ -1,7 +1,7 @@
-import type { Env } from "../../durable-objects/bindings.ts";
-import { randomSource } from "../../durable-objects/random.ts";
 import { refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
+import type { Env } from "../platform/env.ts";
+import { randomSource } from "../platform/random.ts";
 import { BoundedCache } from "./cache/bounded.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";

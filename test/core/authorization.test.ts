@@ -53,16 +53,16 @@ describe("issuance", () => {
   const asking = decide(transfer(500));
   test.each([
     ["no challenge", {}],
-    ["a pending challenge", { approval: open(asking) }],
-    ["a rejected one", { approval: answered(open(asking), "reject") }],
-    ["the approval of another request", { approval: answered(open(decide(transfer(501))), "approve") }],
-    ["an approval that has expired", { approval: answered(open(asking), "approve"), issuedAt: NOW + 900_000 }],
+    ["a pending challenge", { challenge: open(asking) }],
+    ["a rejected one", { challenge: answered(open(asking), "reject") }],
+    ["the approval of another request", { challenge: answered(open(decide(transfer(501))), "approve") }],
+    ["an approval that has expired", { challenge: answered(open(asking), "approve"), issuedAt: NOW + 900_000 }],
   ])("refuses a confirmation with %s", (_, more) => {
     expect(issue(asking, more).denied.code).toBe("no_grant_found");
   });
 
   test("binds the approval that met a confirmation", () => {
-    expect(issue(asking, { approval: answered(open(asking), "approve") }).challenge).toBe("chl_1");
+    expect(issue(asking, { challenge: answered(open(asking), "approve") }).challenge).toBe("chl_1");
   });
 });
 

@@ -6,8 +6,7 @@ import { validateInfluence } from "../../src/core/authority/influence.ts";
 import { evaluationInput } from "../../src/core/authority/input.ts";
 import { validateProvenance } from "../../src/core/authority/provenance.ts";
 import { issueAuthorization } from "../../src/core/authorization/issue.ts";
-import { consumptionReceipt } from "../../src/core/authorization/receipt.ts";
-import { validateAuthorization } from "../../src/core/authorization/validate.ts";
+import { consumptionReceipt, validateAuthorization } from "../../src/core/authorization/validate.ts";
 import { BoundaryError, HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import { decide } from "../../src/core/policy/decision.ts";
 import { reducePolicy } from "../../src/core/policy/residual.ts";
@@ -61,7 +60,7 @@ function walk(hand = (_name, value) => value) {
     "ApprovalChallenge",
     answerChallenge(boundary, challenge, pass("ConfirmationResponse", response)),
   );
-  const issued = issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, approval });
+  const issued = issueAuthorization(boundary, decision, { id: "aut_1", issuedAt: NOW, challenge: approval });
   const binding = validateAuthorization(boundary, pass("Authorization", issued), {
     ...issued.call,
     authorizationId: "aut_1",

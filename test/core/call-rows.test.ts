@@ -56,6 +56,25 @@ test("a call's row has a fixed order of fields, and reads back as it was", () =>
   expect(readCall(row, place)).toStrictEqual(call);
 });
 
+test("values that a later version added are passed over", () => {
+  const row = JSON.stringify([
+    "",
+    "f",
+    null,
+    null,
+    null,
+    null,
+    [8, ["c", 9, "h", "later"], null, "later"],
+    ...Array(7).fill(null),
+    "later",
+  ]);
+  expect(readCall(row, place)).toStrictEqual({
+    key: place.key,
+    fingerprint: "f",
+    consumed: { at: 8, audit: { chain: "c", seq: 9, hash: "h" } },
+  });
+});
+
 test("a field that is absent stays absent", () => {
   const call = { key: place.key, fingerprint: "f", depth: 2 };
   expect(readCall(writeCall({ ...call, callId: undefined }), place)).toStrictEqual(call);

@@ -49,3 +49,30 @@ test("each part imports only those that the table of imports gives it", () => {
   // The app mounts the console.
   expect(wrong).toEqual(["src/worker/app.ts: ./console/console.tsx"]);
 });
+
+/** The files that one imports, types too. */
+const importsOf = (file) =>
+  Array.from(shipped(file).matchAll(/(?:\bfrom |\bimport\()"(\.[^"]+)"/g), ([, path]) => posix.join(file, "..", path));
+const FILES = SOURCES.filter((path) => /\.tsx?$/.test(path));
+
+test("the Worker knows the objects only by their contract, which knows none of them", () => {
+  const reaching = FILES.filter((file) => file.startsWith("src/") || file === "durable-objects/contract.ts").filter(
+    (file) =>
+      importsOf(file).some((path) => path.startsWith("durable-objects/") && path !== "durable-objects/contract.ts"),
+  );
+  // The entry exports their classes.
+  expect(reaching).toEqual(["src/worker/index.ts"]);
+});
+
+test("no file of the objects imports itself by way of others", () => {
+  const left = new Map(
+    FILES.filter((file) => file.startsWith("durable-objects/")).map((file) => [file, importsOf(file)]),
+  );
+  const isOutsideCircles = ([file, imports]) =>
+    !imports.some((path) => left.has(path)) || ![...left.values()].some((others) => others.includes(file));
+  for (let size; size !== left.size; ) {
+    size = left.size;
+    for (const [file] of [...left].filter(isOutsideCircles)) left.delete(file);
+  }
+  expect([...left.keys()]).toEqual([]);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { randomSource } from "../../durable-objects/random.ts";
+import { randomSource } from "../../src/platform/random.ts";
 
 test("a source gives as many digits as are asked for, and none twice, across its draws", () => {
   const random = randomSource();

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { slackQuestion } from "../../durable-objects/inbox/slack-message.ts";
+import { slackQuestion } from "../../src/platform/slack-message.ts";
 
 const LINK = "https://app.example.com/approve/chl_1";
 const requirement = { message: "Over 100.", need: 1, have: 0 };

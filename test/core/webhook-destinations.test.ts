@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isDestination, isSlackDestination } from "../../durable-objects/inbox/destinations.ts";
+import { isDestination, isSlackDestination } from "../../src/platform/outbound.ts";
 
 const [DEPLOYED, SERVED] = [{}, { LOOPBACK_WEBHOOKS: true }];
 

@@ -6,8 +6,8 @@ import { text } from "node:stream/consumers";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { expect, onTestFinished, test } from "vitest";
-import { EVENTS } from "../../durable-objects/report.ts";
 import { Countersign } from "../../src/client/index.ts";
+import { EVENTS } from "../../src/platform/report.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { eventually, killGroup, outputUntil, runCli, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
 

@@ -123,6 +123,33 @@ describe("the drain", () => {
   });
 });
 
+describe("an alarm that the runtime has given up", () => {
+  async function abandoned() {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    await session.authorize(balance());
+    await runInDurableObject(session.ledger(), (_, { storage }) => storage.deleteAlarm());
+    return { session, logged: quietly() };
+  }
+
+  test("is set again by the next instance, whatever that was asked", async () => {
+    const { session, logged } = await abandoned();
+    await evict(session.ledger);
+    await session.ledger().wake();
+    await expect.poll(() => count(session.ledger, "outbox"), { timeout: 30_000 }).toBe(0);
+    expect(logged()).toContain("alarm.lost");
+  });
+
+  test("is set again by the instance that had set it, at its next event", async () => {
+    const { session, logged } = await abandoned();
+    advance(3 * MINUTE);
+    await session.authorize(balance());
+    expect(await runDurableObjectAlarm(session.ledger())).toBe(true);
+    expect(await count(session.ledger, "outbox")).toBe(0);
+    expect(logged()).toContain("alarm.lost");
+  });
+});
+
 describe("retention", () => {
   const rows = (session) =>
     Promise.all(

@@ -159,6 +159,58 @@ test("a lost receipt is given again to its own attempt alone", async () => {
   expect(await refusalOf(consume({ subject: "eve" }, { "Idempotency-Key": "a" }))).toBe("422 binding_mismatch");
 });
 
+describe.each([
+  ["the tenant is frozen", ({ tenant }) => tenant.freeze(true)],
+  ["a freeze has come and gone", ({ tenant }) => tenant.freeze(true).then(() => tenant.freeze(false))],
+  ["its session is closed", ({ session }) => session.close()],
+  ["its intent is renewed", ({ session }) => session.renew()],
+  ["a grant denies it", ({ tenant }) => ok(tenant.grant({ effect: "deny" }))],
+])("once %s", (_, stop) => {
+  const attempt = { "Idempotency-Key": "a" };
+
+  test("an unspent authorization is void", async () => {
+    const made = await authorized();
+    await stop(made);
+    expect(await refusalOf(made.consume())).toBe("403 revoked");
+  });
+
+  test("a lost receipt is not given again", async () => {
+    const made = await authorized();
+    const direct = () => made.session.authorize({ ...call, call_id: "c", consume: true }, attempt);
+    await ok(made.consume({}, attempt));
+    expect((await direct()).receipt).toBeDefined();
+    await stop(made);
+    expect(await refusalOf(made.consume({}, attempt))).toBe("409 already_consumed");
+    expect((await direct()).reasons).toMatchObject([{ code: "already_consumed", outcome: "unknown" }]);
+  });
+});
+
+test("after a freeze a retry gets a new authorization, even within the same millisecond", async () => {
+  advance(0);
+  const tenant = await newTenant();
+  const session = await tenant.open();
+  const named = { ...call, call_id: "c" };
+  const before = await session.authorize(named);
+  for (const frozen of [true, false]) await tenant.freeze(frozen);
+  const after = await session.authorize(named);
+  // Lifting a freeze that is not there voids nothing.
+  await tenant.freeze(false);
+  expect(await refusalOf(session.consume(before, call))).toBe("403 revoked");
+  expect(await refusalOf(session.consume(after, call))).toBe("200");
+});
+
+test("a retry that is given its live authorization again is logged", async () => {
+  const tenant = await newTenant();
+  const session = await tenant.open();
+  const { authorization } = await session.authorize({ ...call, call_id: "c" });
+  await session.authorize({ ...call, call_id: "c" });
+  expect((await tenant.events("tool=payments.transfer")).map((event) => [event.type, event.authorization_id])).toEqual([
+    ["call.allow", undefined],
+    ["authorization.issued", authorization.id],
+    ["call.allow", authorization.id],
+  ]);
+});
+
 describe("an outcome", () => {
   test("stands once reported, and a repeat of the call learns it", async () => {
     const { session, consume } = await authorized();

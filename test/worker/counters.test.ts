@@ -1,6 +1,6 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { describe, expect, test } from "vitest";
-import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
+import { balance, EVERYTHING, payments, tool, transfer } from "../fixtures.ts";
 import {
   advance,
   count,
@@ -10,6 +10,7 @@ import {
   MINUTE,
   newTenant,
   ok,
+  query,
   refusalOf,
   restoreAfterEach,
   SECOND,
@@ -108,12 +109,85 @@ test("the window slides", async () => {
   expect(await left(session)).toBe(100);
 });
 
-test("a total that no rule caps stops growing before it could overflow", async () => {
-  const counters = [{ id: "spend", tools: "*", per: "subject", amount: 1e15 }];
-  const rules = [{ id: "watch", effect: "deny", shadow: true, when: { counter: { id: "spend", above: 1e15 } } }];
-  const session = await (await newTenant(payments({ rules, policy: { counters } }))).open();
-  await session.batch(Array(10).fill(balance({ consume: true })));
-  expect((await session.evaluate(balance())).rules.at(-1)).toMatchObject({ value: true, when: { total: 5e15 } });
+describe("a counter over more tools than its cap", () => {
+  const hold = tool("payments.hold", { amount: { type: "number" } });
+  const holding = (amount, more = {}) => ({ tool: hold.name, arguments: { amount }, ...more });
+  const open = async (counter = {}) => {
+    const configuration = budget(100, { tools: [...tools, hold.name], ...counter }, { tools: [hold] });
+    const tenant = await newTenant(configuration);
+    return { tenant, session: await tenant.open() };
+  };
+
+  test.each(["24h", undefined])("keeps what was spent when huge holds expire, with a window of %s", async (window) => {
+    const { session } = await open({ window });
+    advance(0);
+    await pay(session, 30);
+    await session.batch(Array(64).fill(holding(9e14)));
+    expect(await pay(session, 1)).toBe("deny");
+    advance(2 * MINUTE);
+    expect([await left(session), await pay(session, 71), await pay(session, 70)]).toEqual([70, "deny", "allow"]);
+  });
+
+  test("keeps what was spent when huge calls fail", async () => {
+    const { session } = await open({ window: undefined, release_on_failure: true });
+    await pay(session, 30);
+    for (const { receipt } of await session.batch(Array(6).fill(holding(9e14, { consume: true }))))
+      await session.report(receipt, "failed");
+    expect(await left(session)).toBe(70);
+  });
+
+  test("stops growing before it could overflow, and then gives nothing back", async () => {
+    const { session } = await open({ window: undefined });
+    await session.authorize(holding(1e15));
+    await query(session.ledger, "UPDATE tallies SET units = 8999000000000000001");
+    await query(session.ledger, "INSERT INTO tallies SELECT series, 1, units, 0, last_at, NULL FROM tallies");
+    await session.batch(Array(10).fill(holding(1e15)));
+    advance(2 * MINUTE);
+    expect(await left(session)).toBe(-1.7999e19);
+  });
+
+  test("counts a total that an earlier version left below zero as empty", async () => {
+    const { session } = await open({ window: undefined });
+    await pay(session, 1);
+    await query(session.ledger, "UPDATE tallies SET units = -5e14");
+    expect([await pay(session, 101), await pay(session, 60), await pay(session, 60)]).toEqual([
+      "deny",
+      "allow",
+      "deny",
+    ]);
+  });
+});
+
+describe("a budget that an unspent authorization gives back", () => {
+  test.each([
+    ["expires", "expired", (session) => advance(2 * MINUTE) ?? runDurableObjectAlarm(session.ledger())],
+    ["loses its session", "revoked", (session) => session.close()],
+    ["loses its intent", "revoked", (session) => session.renew()],
+    ["is denied on a retry", "revoked", (session) => session.authorize(transfer(40, { call_id: "c", version: 9 }))],
+  ])("is logged when it %s", async (_, reason, end) => {
+    const tenant = await newTenant(budget(100));
+    const session = await tenant.open();
+    const { authorization } = await session.authorize(transfer(40, { call_id: "c" }));
+    await end(session);
+    const logged = { authorization_id: authorization.id, call_id: "c", reasons: [reason] };
+    expect(await tenant.events("type=authorization.refused")).toMatchObject([logged]);
+    expect(await left(await tenant.open())).toBe(100);
+  });
+});
+
+test("a report that the outcome is unknown logs the call's actions once, and gives nothing back", async () => {
+  const tenant = await newTenant(budget(100, { release_on_failure: true }));
+  const session = await tenant.open();
+  const { receipt } = await session.authorize(transfer(40, { consume: true }));
+  const actions = [{ type: "tool.capabilities_override", outcome: "allow", capabilities: ["payment.send"] }];
+  const report = (status) =>
+    ok(tenant.send("POST", "/v1/outcomes", tenant.keys.host, { receipt: receipt.id, status, actions }));
+  for (const status of ["unknown", "unknown", "failed"]) expect((await report(status)).status).toBe("unknown");
+  expect((await tenant.events("subject=ada")).slice(-2).map(({ type }) => type)).toEqual([
+    "authorization.consumed",
+    "tool.capabilities_override",
+  ]);
+  expect(await left(session)).toBe(60);
 });
 
 test("authorizations cannot be gathered across windows and spent together", async () => {

@@ -12,6 +12,16 @@ describe("a delegation", () => {
   const delegating = (tenant, { token }, scope) => tenant.send("POST", "/v1/delegations", token, { scope });
   const revoke = (tenant, credential, { id }) => refusalOf(tenant.send("DELETE", `/v1/delegations/${id}`, credential));
 
+  test("loses its challenges when the intent is renewed, while the session keeps its own", async () => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    const grandchild = await (await session.delegate()).delegate();
+    const asked = [await session.authorize(transfer(500)), await grandchild.authorize(transfer(600))];
+    await session.renew();
+    const read = ({ challenge }) => ok(tenant.send("GET", `/v1/challenges/${challenge.id}`, tenant.keys.host));
+    expect(await Promise.all(asked.map(read))).toMatchObject([{ status: "pending" }, { status: "cancelled" }]);
+  });
+
   test("leaves a grandchild the intersection of the whole chain, and its parent's read-only limit", async () => {
     const tenant = await newTenant();
     const child = await (await tenant.open()).delegate(READING);

@@ -1,15 +1,15 @@
 /** Runs the tests of one file against a configuration, with no service. */
+
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { CallStep, PolicyTest, PolicyTests } from "../../../schemas/policy-tests.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
-import { accumulate } from "../../core/authority/influence.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
-import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { Reporter } from "../../core/release/findings.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
 import { openDraft } from "../../core/release/release.ts";
 import { workspaceFault } from "../../core/resources/patterns.ts";
 import { didYouMean } from "../../lang/nearest.ts";
@@ -40,7 +40,7 @@ function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Reh
 
   for (const [index, step] of steps.entries()) {
     if ("wait" in step) now += milliseconds(step.wait);
-    else if ("influence" in step) session.labels = accumulate(session.labels, step.influence);
+    else if ("influence" in step) rehearsal.influence(session, step.influence);
     else if ("new_session" in step) session = rehearsal.open({ ...scenario, ...step.new_session }, now);
     else {
       const { tool, arguments: args = {}, facts, provenance, cwd, repeat = 1 } = step;

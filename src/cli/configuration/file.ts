@@ -1,5 +1,6 @@
 import type { Configuration } from "../../../schemas/configuration.ts";
-import { checkConfiguration, type ReleaseDraft } from "../../core/release/configuration.ts";
+import { checkConfiguration } from "../../core/release/configuration.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
 import { Failure } from "../command.ts";
 import { findingLine, type LocatedFinding, readDocument } from "./document.ts";
 

@@ -1,6 +1,6 @@
 import { type Countersign, type Publication, paginate, Refused, type Release } from "../../client/index.ts";
-import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../core/release/difference.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import type { ConfigurationFile } from "./file.ts";

@@ -1,7 +1,7 @@
 import type { Configuration, ToolDeclaration } from "../../../schemas/configuration.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
-import type { ReleaseDraft } from "../../core/release/configuration.ts";
 import { type Change, difference } from "../../core/release/difference.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
 import type { Draft, DraftedTools } from "./draft.ts";
 import { draftRules, rulesAllowing } from "./rules.ts";
 

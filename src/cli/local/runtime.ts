@@ -2,9 +2,10 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import type { WorkerOptions } from "miniflare";
+import type { Miniflare, WorkerOptions } from "miniflare";
 import { Failure, failedWith } from "../command.ts";
 import { WORKER_FILE } from "../package-files.ts";
 import { printError } from "../terminal.ts";
@@ -24,20 +25,21 @@ export type Variables = Readonly<Record<string, string>>;
 const LOOPBACK = "127.0.0.1";
 const COMPATIBILITY_DATE = "2026-04-26";
 
+const WORKER_NAME = "countersign";
+const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
+const WAKE_DELAY_MS = 10_000;
+
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
 function serviceWorker(port: number, variables: Variables): WorkerOptions {
   return {
     // Stored objects are filed under this name.
-    name: "countersign",
+    name: WORKER_NAME,
     modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
     compatibilityDate: COMPATIBILITY_DATE,
     bindings: { ...variables, LOOPBACK_WEBHOOKS: true },
-    durableObjects: {
-      TENANT: { className: "Tenant", useSQLite: true },
-      LEDGER: { className: "Ledger", useSQLite: true },
-      INBOX: { className: "Inbox", useSQLite: true },
-      AUDIT_LOG: { className: "AuditLog", useSQLite: true },
-    },
+    durableObjects: Object.fromEntries(
+      Object.entries(OBJECTS).map(([binding, className]) => [binding, { className, useSQLite: true }]),
+    ),
     kvNamespaces: ["SNAPSHOTS"],
     // Requests reach the Worker directly: Miniflare's own entry point is a proxy that costs a third of the throughput.
     unsafeDirectSockets: [{ host: LOOPBACK, port }],
@@ -92,7 +94,12 @@ export async function startRuntime(
   try {
     const { origin } = await miniflare.unsafeGetDirectURL();
     // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
-    log = (line) => line.includes("warning: NOSENTRY") || printError(line);
+    const wakeSoon = waker(miniflare, join(statePath, "objects"));
+    log = (line) => {
+      if (line.includes("warning: NOSENTRY")) return;
+      printError(line);
+      if (/alarm|SQLITE_/.test(line)) wakeSoon();
+    };
     if (!exit) throw new Error("workerd's process was not seen to start.");
     let stopping = false;
     return {
@@ -115,6 +122,28 @@ export async function startRuntime(
   } finally {
     unsubscribe("child_process", noteChild);
   }
+}
+
+/**
+ * workerd gives up on an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
+ * So some time after each such failure, every object is sent a request. One that fails again starts another round.
+ */
+function waker(miniflare: Miniflare, objectsPath: string): () => void {
+  let isPlanned = false;
+  const wakeAll = async () => {
+    isPlanned = false;
+    for (const [binding, className] of Object.entries(OBJECTS)) {
+      const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
+      const files = await readdir(join(objectsPath, `${WORKER_NAME}-${className}`)).catch(() => []);
+      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? []))
+        await (namespace.get(namespace.idFromString(id)) as unknown as { wake(): Promise<void> }).wake();
+    }
+  };
+  const wakeSoon = () => {
+    if (!isPlanned) setTimeout(() => wakeAll().catch(wakeSoon), WAKE_DELAY_MS).unref();
+    isPlanned = true;
+  };
+  return wakeSoon;
 }
 
 /**

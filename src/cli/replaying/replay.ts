@@ -1,13 +1,12 @@
 import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
-import { accumulate } from "../../core/authority/influence.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { Rehearsal, type RehearsedSession } from "../../core/rehearsal.ts";
-import type { ReleaseDraft } from "../../core/release/configuration.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
 import { openDraft } from "../../core/release/release.ts";
 import type { Entry, OpenedSession } from "./recording.ts";
 
-export interface Verdict {
+export interface ReplayedCall {
   readonly outcome: Outcome;
   readonly reasons: readonly DecisionReason[];
   /** The shadow rules that would have had a say. */
@@ -47,10 +46,10 @@ export class Replay {
   }
 
   /** Decides the next call. Unless it is denied, it is taken to be approved, to run, and to end as its line says. */
-  play(entry: Entry): Verdict {
+  play(entry: Entry): ReplayedCall {
     const session = this.#sessions.get(entry.session) ?? this.#rehearsal.open(entry.session.claims, entry.now);
     this.#sessions.set(entry.session, session);
-    session.labels = accumulate(session.labels, entry.influence);
+    this.#rehearsal.influence(session, entry.influence);
 
     const { outcome, reasons, shadow, run } = this.#rehearsal.decide(session, entry.call, entry.now);
     run(entry.outcome);

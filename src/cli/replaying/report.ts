@@ -1,17 +1,18 @@
 /** A replay's results, as lines for a person. */
+
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { counted } from "../../core/counted.ts";
 import { table } from "../terminal.ts";
-import type { Summary, Verdict } from "./replay.ts";
+import type { ReplayedCall, Summary } from "./replay.ts";
 
 /** The decision on one line of the recording. */
-export interface Replayed extends Verdict {
+export interface Replayed extends ReplayedCall {
   readonly line: number;
   readonly session: string | undefined;
   readonly tool: string;
   /** The old configuration's verdict, where its outcome is another. */
-  readonly was: Verdict | undefined;
+  readonly was: ReplayedCall | undefined;
 }
 
 export function decisionLine(file: string, { line, tool, was, ...verdict }: Replayed): string {
@@ -19,7 +20,7 @@ export function decisionLine(file: string, { line, tool, was, ...verdict }: Repl
   return `${file}:${line}: ${name}: ${was ? `${verdictText(was)} -> ` : ""}${verdictText(verdict)}`;
 }
 
-function verdictText({ outcome, reasons, shadow }: Verdict): string {
+function verdictText({ outcome, reasons, shadow }: ReplayedCall): string {
   return `${outcome} (${[...reasons.map(reasonText), ...shadow.map((rule) => `shadow ${rule}`)].join(", ")})`;
 }
 

@@ -11,13 +11,12 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { parseStored } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type Denial, deny } from "../denial.ts";
 import { digestJson } from "../digest.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { exactPatterns } from "../resources/patterns.ts";
 import { logResources, showResources } from "../resources/resource.ts";
-import { type Ballot, countFor, isQuorum } from "./quorum.ts";
+import { type Ballot, countFor } from "./quorum.ts";
 
 /** The part of a challenge that is erased when it ends. Its resources then fall back to what the log has of them. */
 export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce" | "resources">;
@@ -44,21 +43,15 @@ export type ApprovalChallenge = Sealed<"ApprovalChallenge", ChallengeRecord>;
 const challenges = stage<ApprovalChallenge>("ApprovalChallenge");
 export const expectChallenge = challenges.expect;
 
+export type ChallengeEnd = Extract<ChallengeStatus, "used" | "expired" | "cancelled">;
+export type CancelReason = "superseded" | "session_ended" | "restored";
+
 interface ChallengeOpening {
   readonly id: ChallengeID;
   readonly tenant: string;
   readonly nonce: string;
   readonly fingerprint: string;
   readonly now: number;
-}
-
-/** Denies a decision that asks for confirmation in a session that is not interactive. */
-export function nobodyToAsk({ requirements, residual }: PolicyDecision, grantExpired = false): Denial | undefined {
-  if (!requirements || residual.display) return undefined;
-  const quorum = requirements.find(isQuorum);
-  const code = quorum ? "quorum_not_met" : grantExpired ? "ttl_expired" : "no_grant_found";
-  const rule = (quorum ?? requirements[0])?.rule;
-  return deny(code, "This call needs confirmation, and the session has nobody to ask.", { rule });
 }
 
 export function openChallenge(
@@ -144,6 +137,21 @@ export function approves(
 ): boolean {
   challenges.expect(boundary, challenge);
   return challenge.status === "approved" && now < expiryOf(challenge) && asksTheSame(challenge, decision);
+}
+
+/** The fields by which every event about a challenge can be found. */
+export function aboutChallenge({ terms }: ChallengeRecord) {
+  return { session: terms.session_id, tool: terms.tool, challenge_id: terms.id };
+}
+
+/** Where a challenge is answered: the tenant's own page if it has one, with `{id}` standing for the challenge's id. */
+export function linkTemplate(approvalUrl: string | undefined, baseUrl: string): string {
+  return approvalUrl ?? `${baseUrl}/console/challenges/{id}`;
+}
+
+/** The event that records a challenge's end. */
+export function endOf(challenge: ChallengeRecord, status: ChallengeEnd, why?: CancelReason) {
+  return { type: `challenge.${status}` as const, ...aboutChallenge(challenge), reasons: why && [why] };
 }
 
 export function ballotOf({ terms: { subject, requirements }, responses }: ChallengeRecord): Ballot {

@@ -5,6 +5,7 @@ import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import { resourceKind } from "../resources/kinds.ts";
 import { touchesAny, uncovered } from "../resources/match.ts";
 
 /** A grant as it is asked for, with who asks and the tool's present definition. */
@@ -36,7 +37,7 @@ function faultOf(claim: GrantClaim) {
     ],
     [uses !== undefined && isTenantWide, "uses", "A tenant-wide grant has no count of uses."],
     [
-      kinds?.some(([kind]) => kind === "operand") === true,
+      kinds?.some(([kind]) => resourceKind(kind).rulesOnly) === true,
       "resources",
       "Only rules see operands. Name paths or commands.",
     ],
@@ -126,23 +127,46 @@ function rankOf({ lifetime, resources, request_digest }: Grant): number {
   return request_digest !== undefined ? 4 : resources !== undefined && resources !== "*" ? 3 : 2;
 }
 
-/** The first grant that meets a confirmation, or `"expired"` if one would have but for its time. None meets a firm one. */
+/** The first grant that meets a confirmation, or whether one would have but for its time. None meets a firm one. */
 export function findAllowGrant(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
   grants: readonly Grant[],
   callId: string | undefined,
   now: number,
-): GrantedConfirmation | "expired" | undefined {
+): { granted?: GrantedConfirmation; lapsed: boolean } {
   expectDecision(boundary, decision);
-  if (decision.outcome !== "confirm" || decision.requirements?.some(({ firm }) => firm)) return undefined;
+  if (decision.outcome !== "confirm" || decision.requirements?.some(({ firm }) => firm)) return { lapsed: false };
   const { call } = decision.residual;
 
   let lapsed = false;
   for (const grant of grants.filter(({ effect }) => effect === "allow").sort((a, b) => rankOf(a) - rankOf(b))) {
     if (grant.uses === 0 || grant.definition !== call.definition || !isAbout(grant, { call, callId })) continue;
-    if (!hasExpired(grant, now)) return confirmations.seal(boundary, { decision, grant });
+    if (!hasExpired(grant, now)) return { granted: confirmations.seal(boundary, { decision, grant }), lapsed };
     lapsed = true;
   }
-  return lapsed ? "expired" : undefined;
+  return { lapsed };
+}
+
+/** An expired grant stays in the list this long, so that a call which it would have met can say so. */
+export const EXPIRED_GRANT_KEPT_MS = 24 * 3_600_000;
+
+export const NO_GRANT = refusal("not_found", "No grant has this id.");
+
+export function checkRevoker({ created_by: maker }: Grant, by: Grant["created_by"]): Refusal | undefined {
+  if (by.as === "admin" || (by.as === maker.as && by.id === maker.id)) return undefined;
+  return refusal("forbidden", "A grant is revoked by its maker or by an admin.");
+}
+
+/** Its patterns can spell a whole command, and its digests would help to guess arguments, so the log has neither. */
+export function aboutGrant(grant: Grant) {
+  return {
+    grant_id: grant.id,
+    session: grant.session_id,
+    tool: grant.tool,
+    effect: grant.effect,
+    lifetime: grant.lifetime,
+    challenge_id: grant.challenge_id,
+    approver: grant.created_by.id,
+  };
 }

@@ -16,14 +16,14 @@ type ConfirmationResponse = Sealed<
 
 const responses = stage<ConfirmationResponse>("ConfirmationResponse");
 
-/** Checks an answer. One that is in order but would change nothing, such as a retry, is `"redundant"`. */
+/** Checks an answer. One that is in order but would change nothing, such as a retry, gives no response. */
 export function validateResponse(
   boundary: HostCapabilityBoundary,
   challenge: ApprovalChallenge,
   { digest, verdict, message, signature }: ResponseClaim,
   responder: Responder,
   now: number,
-): ConfirmationResponse | Refusal | "redundant" {
+): ConfirmationResponse | Refusal | undefined {
   expectChallenge(boundary, challenge);
   const ballot = ballotOf(challenge);
   const { status } = challenge;
@@ -42,7 +42,7 @@ export function validateResponse(
       path: "/digest",
     });
   }
-  if (status !== "pending") return "redundant";
+  if (status !== "pending") return undefined;
 
   const open = verdict === "approve" ? openTo(responder, ballot) : qualified;
   const meets = open.filter(isSignedIfNeeded);
@@ -60,7 +60,7 @@ export function validateResponse(
   }
   if (open.length > 0) return refusal("signature_required", "This answer must be signed.", { path: "/signature" });
   return isRetry
-    ? "redundant"
+    ? undefined
     : refusal("not_eligible", "What this person could approve is met, or has their public key already.");
 }
 

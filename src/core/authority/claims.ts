@@ -1,12 +1,17 @@
 /** What the host says about a session. A claim is plain data, and carries no authority until it is validated. */
+
 import type { DelegationID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import type { Refusal } from "../../../schemas/problems.ts";
+import { overLimit } from "../../../schemas/problems.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scope } from "../../../schemas/scope.ts";
-import type { Intent, Subject } from "../../../schemas/sessions.ts";
+import type { Intent, NewSession, Subject } from "../../../schemas/sessions.ts";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type Denial, deny } from "../denial.ts";
+import { type Denial, deny, isDenial } from "../denial.ts";
 import type { ToolRegistrySnapshot } from "../registry/snapshot.ts";
 
 /** Epoch milliseconds, from `notBefore` inclusive to `expiresAt` exclusive. */
@@ -19,6 +24,7 @@ export function isWithin({ notBefore, expiresAt }: ValidityWindow, now: number):
   return notBefore <= now && now < expiresAt;
 }
 
+export const FROZEN = deny("frozen", "An administrator has stopped all calls.");
 export const SESSION_ENDED = deny("session_ended", "The session has ended. Open a new one.");
 
 /** One link of the chain by which an agent handed part of its authority to another. */
@@ -125,4 +131,65 @@ export const expectAuthority = authorities.expect;
 
 export function validateAuthority(boundary: HostCapabilityBoundary, ceilings: readonly Scope[]): HostAuthority {
   return authorities.seal(boundary, { ceilings });
+}
+
+/** A session's validated claims. */
+export interface ValidatedSession {
+  readonly authority: HostAuthority;
+  readonly context: SecurityContext;
+  readonly intent: UserIntentEnvelope;
+}
+
+/** All that the host has attested about a session, as its token holds it. */
+export interface SessionClaim {
+  readonly tenant: string;
+  readonly id: SessionID;
+  readonly claims: Omit<NewSession, "ttl">;
+  readonly generation: number;
+  readonly pins: readonly string[];
+  readonly createdAt: number;
+  readonly intentIssuedAt: number;
+  /** Of the token, which a delegation can bring forward. */
+  readonly expiresAt: number;
+  readonly delegations?: readonly DelegationClaim[] | undefined;
+}
+
+/** A session is opened by one machine's clock and used by another's. */
+const CLOCK_SKEW_MS = 60_000;
+
+/** Validates a session's claims, under the `ceilings` of the keys through which a call is made. */
+export function validateSession(
+  boundary: HostCapabilityBoundary,
+  session: SessionClaim,
+  ceilings: readonly Scope[],
+  now: number,
+): ValidatedSession | Denial {
+  const { id, claims, generation, pins } = session;
+  const context = validateContext(
+    boundary,
+    {
+      tenant: session.tenant,
+      session: id,
+      subject: claims.subject,
+      mode: claims.mode ?? "prompt",
+      interactive: claims.interactive ?? true,
+      assurance: claims.assurance,
+      authMethods: claims.auth_methods ?? [],
+      workspace: claims.workspace,
+      delegations: session.delegations ?? [],
+      window: { notBefore: session.createdAt - CLOCK_SKEW_MS, expiresAt: session.expiresAt },
+    },
+    now,
+  );
+  if (isDenial(context)) return context;
+
+  const claimed = { session: id, generation, issuedAt: session.intentIssuedAt, scope: claims.intent, pins };
+  const intent = validateIntent(boundary, context, claimed);
+  return isDenial(intent) ? intent : { authority: validateAuthority(boundary, ceilings), context, intent };
+}
+
+/** Claims travel in the token, and so in a header of every call. */
+export function checkClaimsSize(claims: object): Refusal | undefined {
+  if (jsonBytes(claims) <= LIMITS.session_claims_bytes) return undefined;
+  return overLimit("too_large", "The size of the session's claims", "session_claims_bytes");
 }

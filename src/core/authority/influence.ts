@@ -20,6 +20,13 @@ export function validateInfluence(boundary: HostCapabilityBoundary, claim: Influ
   return influences.seal(boundary, { session: claim.session, labels });
 }
 
+export function influenceOn(
+  boundary: HostCapabilityBoundary,
+  { id, labels, influenceComplete }: { id: SessionID; labels: readonly InfluenceLabel[]; influenceComplete: boolean },
+): Influence {
+  return validateInfluence(boundary, { session: id, labels, complete: influenceComplete });
+}
+
 /** The labels of both lists, in a fixed order. There is no way to take a label off. */
 export function accumulate(had: readonly InfluenceLabel[], added: readonly InfluenceLabel[]): InfluenceLabel[] {
   return InfluenceLabel.options.filter((label) => had.includes(label) || added.includes(label));

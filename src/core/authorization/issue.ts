@@ -34,29 +34,31 @@ export type Authorization = Sealed<"Authorization", AuthorizationRecord>;
 const authorizations = stage<Authorization>("Authorization");
 export const expectAuthorization = authorizations.expect;
 
-export interface Issuance {
-  readonly id: AuthorizationID;
-  readonly issuedAt: number;
-  /** What meets the confirmation, where the decision asks for one. The caller spends it in the same transaction. */
-  readonly approval?: ApprovalChallenge | GrantedConfirmation | undefined;
+/** What meets a confirmation. A challenge beside a grant was still pending, and the grant has answered it. */
+export interface Approval {
+  readonly challenge?: ApprovalChallenge | undefined;
+  readonly granted?: GrantedConfirmation | undefined;
 }
 
-/** Issues an authorization for a decision whose obligations are all met. */
+/** Issues an authorization for a decision whose obligations are all met. The caller spends the approval with it. */
 export function issueAuthorization(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, issuedAt, approval }: Issuance,
+  { id, issuedAt, challenge, granted }: Approval & { readonly id: AuthorizationID; readonly issuedAt: number },
 ): Authorization | Denial {
   expectDecision(boundary, decision);
   if (decision.outcome === "deny") throw new BoundaryError("A denial cannot be issued.");
   const stale = checkIntentAge(decision, issuedAt);
   if (stale) return stale;
-  if (decision.outcome === "confirm" && !(approval && meets(boundary, approval, decision, issuedAt))) {
+  if (granted) expectGranted(boundary, granted);
+  const isMet = granted
+    ? granted.decision === decision
+    : challenge && approves(boundary, challenge, decision, issuedAt);
+  if (decision.outcome === "confirm" && !isMet) {
     return deny("no_grant_found", "This call needs a confirmation that it does not have.");
   }
 
-  const grant = approval && "decision" in approval ? approval.grant.id : undefined;
-  const confirmed = grant ? BY_GRANT : BY_PERSON;
+  const confirmed = granted ? BY_GRANT : BY_PERSON;
   const { assessment, call, authorizationTtlMs, notAfter } = decision.residual;
   return authorizations.seal(boundary, {
     v: 1,
@@ -67,8 +69,8 @@ export function issueAuthorization(
       reason.code === "confirmation_required" ? { ...reason, ...confirmed } : reason,
     ),
     labels: decision.labels,
-    challenge: approval && "terms" in approval ? approval.terms.id : undefined,
-    grant,
+    challenge: granted ? undefined : challenge?.terms.id,
+    grant: granted?.grant.id,
     met: requirementsDigest(decision),
     issuedAt,
     expiresAt: Math.min(issuedAt + authorizationTtlMs, notAfter),
@@ -77,17 +79,6 @@ export function issueAuthorization(
 
 const BY_PERSON = { code: "approved", message: "A person approved this call." } as const;
 const BY_GRANT = { code: "allowed_by_grant", message: "A grant approved this call in advance." } as const;
-
-function meets(
-  boundary: HostCapabilityBoundary,
-  approval: NonNullable<Issuance["approval"]>,
-  decision: PolicyDecision,
-  now: number,
-): boolean {
-  if ("terms" in approval) return approves(boundary, approval, decision, now);
-  expectGranted(boundary, approval);
-  return approval.decision === decision;
-}
 
 /** Whether an earlier authorization of the same call meets all that a fresh decision asks, and grants no more. */
 export function answersDecision({ call, labels, met }: AuthorizationRecord, decision: PolicyDecision): boolean {

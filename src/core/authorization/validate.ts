@@ -1,6 +1,10 @@
+import type { ChainLink, Receipt } from "../../../schemas/calls.ts";
+import type { ReceiptID } from "../../../schemas/ids.ts";
+import { timestamp } from "../../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type Authorization, expectAuthorization } from "./issue.ts";
+import { showResources } from "../resources/resource.ts";
+import { type Authorization, type AuthorizationRecord, expectAuthorization } from "./issue.ts";
 
 /** What the executor is about to do, from its own knowledge and not from the authorization. */
 export interface Execution {
@@ -30,8 +34,8 @@ export type AuthorizationConsumptionBinding = Sealed<
 >;
 
 const bindings = stage<AuthorizationConsumptionBinding>("AuthorizationConsumptionBinding");
-export const expectBinding = bindings.expect;
 
+export const ENDED = refusal("revoked", "Its session or delegation has ended, or the intent was renewed.");
 export const EXPIRED = refusal("expired", "The authorization has expired. Authorize the call again.");
 
 /** Checks an authorization against an execution and against what is in force, and changes nothing. */
@@ -49,9 +53,7 @@ export function validateAuthorization(
   if (expected.requestDigest !== call.requestDigest) return mismatch("arguments", call.cwd && "arguments or directory");
 
   if (!(expected.now < authorization.expiresAt)) return EXPIRED;
-  if (expected.intentGeneration !== call.intentGeneration) {
-    return refusal("revoked", "Its session or delegation has ended, or the intent was renewed.");
-  }
+  if (expected.intentGeneration !== call.intentGeneration) return ENDED;
   if (expected.definition !== call.definition) return refusal("definition_changed", "Authorize the call again.");
   if (expected.policy !== call.policy) return refusal("policy_changed", "Authorize the call again.");
 
@@ -62,4 +64,30 @@ function mismatch(field: string, named = field): Refusal {
   return refusal("binding_mismatch", `The call differs from the authorized one in its ${named}.`, {
     path: `/${field}`,
   });
+}
+
+/** Evidence that one authorization was consumed, and where the audit chain says so. */
+export type ConsumptionReceipt = Sealed<"ConsumptionReceipt", Receipt>;
+
+const receipts = stage<ConsumptionReceipt>("ConsumptionReceipt");
+
+/** Makes the receipt for a consumption. The caller stores the fact in the transaction that made `audit`. */
+export function consumptionReceipt(
+  boundary: HostCapabilityBoundary,
+  binding: AuthorizationConsumptionBinding,
+  id: ReceiptID,
+  audit: ChainLink,
+): ConsumptionReceipt {
+  bindings.expect(boundary, binding);
+  return receipts.seal(boundary, showReceipt(binding.authorization, id, binding.validatedAt, audit));
+}
+
+export function showReceipt(authorization: AuthorizationRecord, id: ReceiptID, at: number, audit: ChainLink): Receipt {
+  const { capabilities, resources, cwd } = envelopeOf(authorization);
+  return { id, authorization_id: authorization.id, consumed_at: timestamp(at), capabilities, resources, cwd, audit };
+}
+
+/** What an authorized call may do and touch, and where. */
+export function envelopeOf({ call }: AuthorizationRecord): Pick<Receipt, "capabilities" | "resources" | "cwd"> {
+  return { capabilities: [...call.capabilities], resources: showResources(call.resources), cwd: call.cwd };
 }

@@ -67,7 +67,7 @@ function compileTest(source: string): Reducer {
   const formula = compileFormula(source);
   return (situation) => {
     const read = formula(situation);
-    if ("is" in read) return read;
+    if (read.is === "error") return read;
     return typeof read.value === "boolean" ? read.value : failure("Its expression is neither true nor false.");
   };
 }
@@ -79,7 +79,7 @@ function compileComparison(
   const meterOf = compileMeter(counter, key);
   const bound = toMillionths(above ?? below ?? 0);
   return (situation) => {
-    const meter = meterOf(situation);
-    return "is" in meter ? meter : { is: above === undefined ? "below" : "above", meter, bound };
+    const read = meterOf(situation);
+    return read.is === "error" ? read : { is: above === undefined ? "below" : "above", meter: read.meter, bound };
   };
 }

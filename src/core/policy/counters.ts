@@ -5,7 +5,7 @@ import { milliseconds } from "../../../schemas/primitives.ts";
 import { shortDigest } from "../digest.ts";
 import { expectUnderstood } from "../format.ts";
 import { compileFormula, excess, failure, type Situation } from "./formula.ts";
-import type { Failed } from "./truth.ts";
+import type { Evaluated } from "./truth.ts";
 
 /** One running total: a counter, for one session or the whole subject, under one key. */
 export interface Meter {
@@ -23,6 +23,9 @@ export interface Charge {
   /** Which calls keep it: every attempt, every attempt that did not fail, or only a success. */
   readonly keptBy: "attempt" | "non-failure" | "success";
 }
+
+/** A charge that was added, and to which bucket, so that it can be taken back from the same one. */
+export type PostedCharge = Charge & { readonly bucket: number };
 
 export const MILLION = 1_000_000n;
 
@@ -54,36 +57,39 @@ export function plainMeter({ id, per, window }: CounterDeclaration, session: str
 }
 
 /** Compiles the way from a call to a counter's meter. A rule may ask under another `key` than the counter's own. */
-export function compileMeter(counter: CounterDeclaration, key = counter.key): (situation: Situation) => Meter | Failed {
+export function compileMeter(
+  counter: CounterDeclaration,
+  key = counter.key,
+): (situation: Situation) => Evaluated<{ meter: Meter }> {
   expectUnderstood(CounterDeclaration, counter, `The counter ${counter.id}`);
   const keyOf = key === undefined ? undefined : compileFormula(key);
 
   return (situation) => {
     const read = keyOf?.(situation);
-    if (read && "is" in read) return read;
+    if (read?.is === "error") return read;
     if (read && !["string", "number", "bigint"].includes(typeof read.value)) {
       return failure("A counter's key must be a string or a number.");
     }
     const meter = plainMeter(counter, situation.input.context.session);
     // 7 and "7" are one key, so that a tool which takes either cannot be counted twice over.
-    return read ? { ...meter, series: meter.series + shortDigest(String(read.value)) } : meter;
+    return { meter: read ? { ...meter, series: meter.series + shortDigest(String(read.value)) } : meter };
   };
 }
 
-export function compileCharge(counter: CounterDeclaration): (situation: Situation) => Charge | Failed {
+export function compileCharge(counter: CounterDeclaration): (situation: Situation) => Evaluated<{ charge: Charge }> {
   const meterOf = compileMeter(counter);
   const amountOf = compileFormula(String(counter.amount ?? 1));
   const keptBy = counter.counts === "successes" ? "success" : counter.release_on_failure ? "non-failure" : "attempt";
 
   return (situation) => {
-    const [meter, read] = [meterOf(situation), amountOf(situation)];
-    if ("is" in meter) return meter;
-    if ("is" in read) return read;
+    const [metered, read] = [meterOf(situation), amountOf(situation)];
+    if (metered.is === "error") return metered;
+    if (read.is === "error") return read;
     const { value } = read;
     if ((typeof value !== "number" && typeof value !== "bigint") || value < 0) {
       return failure("Its amount must be a number, and not a negative one.");
     }
     if (value > LIMITS.counter_amount) return excess("Its amount", "counter_amount");
-    return { meter, amount: String(toMillionths(Number(value))), keptBy };
+    return { charge: { meter: metered.meter, amount: String(toMillionths(Number(value))), keptBy } };
   };
 }

@@ -4,14 +4,14 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS, LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Outcome, OutputLabel } from "../../../schemas/vocabulary.ts";
-import { expectInfluence } from "../authority/influence.ts";
+import { expectInfluence, type Influence } from "../authority/influence.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import type { Charge, Meter } from "./counters.ts";
 import { expectResidual, type Residual } from "./residual.ts";
 import type { RuleHead } from "./snapshot.ts";
-import { consult, type LedgerState } from "./state.ts";
-import { isFailed, settle, type Truth } from "./truth.ts";
+import { finish, isFailed, type StatefulLeaf, type Truth } from "./truth.ts";
 
-interface Verdict {
+interface Combined {
   readonly outcome: Outcome;
   /** In the order of the rules' ids, and at most `decision_reasons` of them. */
   readonly reasons: readonly DecisionReason[];
@@ -25,7 +25,7 @@ interface Verdict {
 /** The result of one policy on one input. It is evidence for issuance, and permits nothing by itself. */
 export type PolicyDecision = Sealed<
   "PolicyDecision",
-  Verdict & {
+  Combined & {
     residual: Residual;
     labels: readonly OutputLabel[];
     /** The shadow rules that would have had a say. */
@@ -36,13 +36,40 @@ export type PolicyDecision = Sealed<
 const decisions = stage<PolicyDecision>("PolicyDecision");
 export const expectDecision = decisions.expect;
 
-interface Settled {
+interface RuleValue {
   readonly rule: RuleHead;
   readonly value: Truth;
   readonly show?: JsonObject | undefined;
 }
 
-/** Settles a residual against the ledger's state. */
+/** What the subject's ledger knows. */
+export interface LedgerState {
+  readonly influence: Influence;
+  /** A meter's total in millionths, before the call that is being decided. */
+  readonly total: (meter: Meter) => bigint;
+}
+
+/** Answers the stateful leaves of one call, and reads each total once. */
+export function consult(state: LedgerState, charges: readonly Charge[]) {
+  const totals = new Map<string, bigint>();
+
+  /** A counter of attempts includes the call that is being decided. */
+  function total(meter: Meter): bigint {
+    const own = charges.find((charge) => charge.meter.series === meter.series && charge.keptBy !== "success");
+    const sum = totals.get(meter.series) ?? state.total(meter) + BigInt(own?.amount ?? 0);
+    totals.set(meter.series, sum);
+    return sum;
+  }
+
+  function answer(leaf: StatefulLeaf): boolean {
+    if (leaf.is === "influence") return leaf.labels.some((label) => state.influence.labels.includes(label));
+    return leaf.is === "above" ? total(leaf.meter) > leaf.bound : total(leaf.meter) < leaf.bound;
+  }
+
+  return { total, answer };
+}
+
+/** Finishes a residual against the ledger's state. */
 export function decide(boundary: HostCapabilityBoundary, residual: Residual, state: LedgerState): PolicyDecision {
   expectResidual(boundary, residual);
   expectInfluence(boundary, state.influence);
@@ -50,25 +77,25 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
     throw new BoundaryError("The influence is of another session.");
 
   const { answer } = consult(state, residual.charges);
-  const settled = residual.rules.map(({ rule, when, shown }): Settled => {
-    const value = settle(when, answer);
+  const values = residual.rules.map(({ rule, when, shown }): RuleValue => {
+    const value = finish(when, answer);
     if (!shown || value === false || isFailed(value)) return { rule, value };
     // Nobody is asked without all that the rule meant them to see.
-    return "is" in shown ? { rule, value: shown } : { rule, value, show: shown.values };
+    return shown.is === "error" ? { rule, value: shown } : { rule, value, show: shown.values };
   });
-  const { outcome, requirements, challengeTtlMs, freshIntent, ...verdict } = judge(
-    settled.filter(({ rule }) => !rule.shadow),
+  const { outcome, requirements, challengeTtlMs, freshIntent, ...combined } = combine(
+    values.filter(({ rule }) => !rule.shadow),
     residual,
   );
-  const reasons = verdict.reasons.slice(0, LIMITS.decision_reasons);
+  const reasons = combined.reasons.slice(0, LIMITS.decision_reasons);
   if (residual.deprecated) reasons.push({ code: "tool_deprecated", message: "This tool is deprecated." });
 
-  const shadow = settled
+  const shadow = values
     .filter(({ rule, value }) => rule.shadow && sayOf(rule, value) !== undefined)
     .slice(0, LIMITS.decision_reasons)
     .map(({ rule }) => rule.id);
   // A label whose condition is in doubt applies.
-  const labels = residual.outputs.filter(({ when }) => settle(when, answer) !== false).map(({ label }) => label);
+  const labels = residual.outputs.filter(({ when }) => finish(when, answer) !== false).map(({ label }) => label);
   return decisions.seal(boundary, {
     outcome,
     reasons,
@@ -89,8 +116,8 @@ function sayOf({ effect, on_opaque }: RuleHead, value: Truth): Outcome | undefin
 }
 
 /** Any `deny` denies. With no `allow`, deny. Otherwise any `confirm` asks. */
-function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual): Verdict {
-  const saying = (say: Outcome) => settled.filter(({ rule, value }) => sayOf(rule, value) === say);
+function combine(values: readonly RuleValue[], { mode, intentIssuedAt }: Residual): Combined {
+  const saying = (say: Outcome) => values.filter(({ rule, value }) => sayOf(rule, value) === say);
 
   const denying = saying("deny");
   if (denying.length > 0) return { outcome: "deny", reasons: denying.map(objection) };
@@ -98,7 +125,7 @@ function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual):
   const allowing = saying("allow");
   if (allowing.length === 0) {
     const none: DecisionReason = { code: "no_matching_rule", message: "No rule allows this call." };
-    return { outcome: "deny", reasons: [none, ...settled.filter(({ value }) => isFailed(value)).map(objection)] };
+    return { outcome: "deny", reasons: [none, ...values.filter(({ value }) => isFailed(value)).map(objection)] };
   }
 
   const asking = saying("confirm");
@@ -133,7 +160,7 @@ function judge(settled: readonly Settled[], { mode, intentIssuedAt }: Residual):
 }
 
 /** A rule in doubt does not show its own message, which would claim something that nobody established. */
-function objection({ rule: { id, message }, value }: Settled): DecisionReason {
+function objection({ rule: { id, message }, value }: RuleValue): DecisionReason {
   if (isFailed(value)) {
     const cause = `The rule ${id} could not be evaluated. ${value.message}`;
     return { code: value.code, rule: id, limit: value.limit, message: cause };
@@ -145,7 +172,7 @@ function objection({ rule: { id, message }, value }: Settled): DecisionReason {
   };
 }
 
-function requirement({ rule: { id, effect, message, approval = {} }, value, show }: Settled): Requirement {
+function requirement({ rule: { id, effect, message, approval = {} }, value, show }: RuleValue): Requirement {
   const { count, from, signed, each_time } = approval;
   // What a deny rule might have caught, only a person who sees this very call may let through.
   const firm = effect === "deny" || count !== undefined || from !== undefined || signed || each_time;
@@ -164,7 +191,7 @@ function unreadable(id: string): string {
   return `The rule ${id} may apply: what the call touches cannot be told for certain from its arguments.`;
 }
 
-function allowance({ rule: { id, message } }: Settled): DecisionReason {
+function allowance({ rule: { id, message } }: RuleValue): DecisionReason {
   return { code: "allowed_by_rule", rule: id, message: message ?? `The rule ${id} allows this call.` };
 }
 
@@ -172,7 +199,7 @@ function reasonsFor(code: DecisionReason["code"], requirements: readonly Require
   return requirements.map(({ rule, message }) => ({ code, rule, message }));
 }
 
-function strictestAge(firing: readonly Settled[], intentIssuedAt: number): Verdict["freshIntent"] {
+function strictestAge(firing: readonly RuleValue[], intentIssuedAt: number): Combined["freshIntent"] {
   return firing
     .flatMap(({ rule: { id, max_intent_age: age } }) =>
       age ? { rule: id, until: intentIssuedAt + milliseconds(age) } : [],

@@ -2,33 +2,49 @@ import type { ConditionTrace, RuleTrace } from "../../../schemas/evaluation.ts";
 import type { Json } from "../../../schemas/json.ts";
 import type { EvaluationInput } from "../authority/input.ts";
 import type { CompiledCondition } from "./condition.ts";
-import { MILLION } from "./counters.ts";
+import { type Meter, MILLION } from "./counters.ts";
+import { consult, type LedgerState } from "./decision.ts";
 import { situationOf } from "./residual.ts";
 import type { PolicySnapshot } from "./snapshot.ts";
-import { consult, type LedgerState } from "./state.ts";
-import { isFailed, settle } from "./truth.ts";
+import { finish, isFailed } from "./truth.ts";
 
-/** The value of every rule about a call, and of every node in it: also those that a decision has no need to look at. */
-export function explain(policy: PolicySnapshot, input: EvaluationInput, state: LedgerState): RuleTrace[] {
+type Tracer = (answers: ReturnType<typeof consult>) => ConditionTrace;
+
+/**
+ * The value of every rule about a call, and of every node in it: also those that a decision has no need to look at.
+ * `finish` needs the totals of `meters`. A call that was denied before the policy has no `input`, and no rules.
+ */
+export function explain(policy: PolicySnapshot, input: EvaluationInput | undefined) {
+  const meters: Meter[] = [];
+  if (!input) return { meters, finish: (): RuleTrace[] => [] };
   const situation = situationOf(policy, input);
-  const { rules, counters } = policy.about(input.request.tool.definition);
-  const charges = counters.map(({ charge }) => charge(situation)).filter((charge) => "meter" in charge);
-  const { total, answer } = consult(state, charges);
+  const about = policy.about(input.request.tool.definition);
+  const charges = about.counters.map(({ charge }) => charge(situation)).flatMap((read) => (read.is ? [] : read.charge));
 
-  function trace({ source, operands, reduce }: CompiledCondition): ConditionTrace {
+  function reduceNode({ source, operands, reduce }: CompiledCondition): Tracer {
     const [predicate, test] = Object.entries(source)[0] as [string, Json];
-    const reduced = reduce(situation);
-    const truth = settle(reduced, answer);
-    const value = isFailed(truth) ? "error" : truth;
-    if (operands.length > 0) return { predicate, value, operands: operands.map(trace) };
+    const [reduced, tracers] = [reduce(situation), operands.map(reduceNode)];
+    const isCounter = typeof reduced === "object" && (reduced.is === "above" || reduced.is === "below");
+    if (isCounter && tracers.length === 0) meters.push(reduced.meter);
 
-    const meter = typeof reduced === "object" && "meter" in reduced ? reduced.meter : undefined;
-    const error = isFailed(truth) ? truth.message : undefined;
-    return { predicate, test, value, error, total: meter && Number(total(meter)) / Number(MILLION) };
+    return (answers) => {
+      const truth = finish(reduced, answers.answer);
+      const value = isFailed(truth) ? "error" : truth;
+      if (tracers.length > 0) return { predicate, value, operands: tracers.map((trace) => trace(answers)) };
+      const total = isCounter ? Number(answers.total(reduced.meter)) / Number(MILLION) : undefined;
+      return { predicate, test, value, error: isFailed(truth) ? truth.message : undefined, total };
+    };
   }
 
-  return rules.map(({ rule: { id, effect, shadow }, when }) => {
-    const traced = when && trace(when);
-    return { id, effect, shadow: shadow || undefined, value: traced?.value ?? true, when: traced };
-  });
+  const rules = about.rules.map(({ rule, when }) => ({ rule, trace: when && reduceNode(when) }));
+  return {
+    meters,
+    finish(state: LedgerState): RuleTrace[] {
+      const answers = consult(state, charges);
+      return rules.map(({ rule: { id, effect, shadow }, trace }) => {
+        const when = trace?.(answers);
+        return { id, effect, shadow: shadow || undefined, value: when?.value ?? true, when };
+      });
+    },
+  };
 }

@@ -3,7 +3,7 @@ import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../../s
 import { type Bindings, compileExpression } from "../../lang/cel/expression.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import type { EvaluationInput } from "../authority/input.ts";
-import type { Failed } from "./truth.ts";
+import type { Evaluated, Failed } from "./truth.ts";
 
 /** One call, as conditions and counters see it. */
 export interface Situation {
@@ -21,7 +21,7 @@ export function excess(what: string, name: LimitName): Failed {
 }
 
 /** Compiles a published expression. Its failure says whether the host's facts would have helped. */
-export function compileFormula(source: string): (situation: Situation) => { readonly value: Json } | Failed {
+export function compileFormula(source: string): (situation: Situation) => Evaluated<{ value: Json }> {
   const compiled = compileExpression(source);
   if (!compiled.ok) throw new Error(`A stored expression cannot be evaluated by this version. ${compiled.message}`);
   const { expression } = compiled;
@@ -39,13 +39,13 @@ export function compileFormula(source: string): (situation: Situation) => { read
 /** Compiles the values that a rule shows to its approvers. */
 export function compileShown(
   sources: Readonly<Record<string, string>>,
-): (situation: Situation) => { readonly values: JsonObject } | Failed {
+): (situation: Situation) => Evaluated<{ values: JsonObject }> {
   const formulas = Object.entries(sources).map(([label, source]) => [label, compileFormula(source)] as const);
   return (situation) => {
     const values: Record<string, Json> = {};
     for (const [label, formula] of formulas) {
       const read = formula(situation);
-      if ("is" in read) return read;
+      if (read.is === "error") return read;
       values[label] = read.value;
     }
     const fits = jsonBytes(values) <= LIMITS.shown_bytes;

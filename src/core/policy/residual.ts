@@ -14,7 +14,7 @@ import { type DerivedResource, withoutOperands } from "../resources/resource.ts"
 import type { Charge } from "./counters.ts";
 import type { Situation } from "./formula.ts";
 import { expectPolicy, type PolicySnapshot, type RuleHead } from "./snapshot.ts";
-import { type Failed, mayBeOpaque, type Reduced } from "./truth.ts";
+import { type Evaluated, mayBeOpaque, type Reduced } from "./truth.ts";
 
 /** What a decision, an approval and an authorization are all bound to. */
 export interface BoundCall {
@@ -41,7 +41,7 @@ export interface BoundCall {
 export interface ResidualRule {
   readonly rule: RuleHead;
   readonly when: Reduced;
-  readonly shown?: { readonly values: JsonObject } | Failed | undefined;
+  readonly shown?: Evaluated<{ values: JsonObject }> | undefined;
 }
 
 /** A residual as plain data, which is how it travels to the ledger. */
@@ -90,12 +90,12 @@ export function reducePolicy(
   const about = policy.about(definition);
   const charges: Charge[] = [];
   for (const counter of about.counters) {
-    const charge = counter.charge(situation);
-    if ("is" in charge) {
-      const { code, message, limit } = charge;
+    const read = counter.charge(situation);
+    if (read.is === "error") {
+      const { code, message, limit } = read;
       return deny(code, `The counter ${counter.id} could not be evaluated. ${message}`, { limit });
     }
-    charges.push(charge);
+    charges.push(read.charge);
   }
 
   const rules: ResidualRule[] = [];

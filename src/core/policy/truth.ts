@@ -10,6 +10,9 @@ export interface Failed {
   readonly limit?: Limit | undefined;
 }
 
+/** What an expression gives, unless it fails. */
+export type Evaluated<Fields> = (Readonly<Fields> & { readonly is?: undefined }) | Failed;
+
 /** `"opaque"` is the value of a leaf about a resource that could not be read. It and an error are Kleene's unknown. */
 export type Truth = boolean | "opaque" | Failed;
 
@@ -29,7 +32,7 @@ export function isFailed(value: Reduced): value is Failed {
   return typeof value === "object" && value.is === "error";
 }
 
-function isSettled(value: Reduced): value is Truth {
+function isFinal(value: Reduced): value is Truth {
   return typeof value !== "object" || isFailed(value);
 }
 
@@ -42,32 +45,37 @@ export function join<T>(is: "all" | "any", operands: readonly T[], reduce: (oper
     if (value === decisive) return decisive;
     if (value !== !decisive) open.push(value);
   }
-  if (open.length > 1 && !open.every(isSettled)) return { is, operands: open };
+  if (open.length > 1 && !open.every(isFinal)) return { is, operands: open };
   return open.find(isFailed) ?? open[0] ?? !decisive;
 }
 
 export function negate(operand: Reduced): Reduced {
   if (typeof operand === "boolean") return !operand;
-  return isSettled(operand) ? operand : { is: "not", operand };
+  return isFinal(operand) ? operand : { is: "not", operand };
 }
 
 export function mayBeOpaque(condition: Reduced): boolean {
   if (typeof condition !== "object") return condition === "opaque";
   if (condition.is === "not") return mayBeOpaque(condition.operand);
-  return "operands" in condition && condition.operands.some(mayBeOpaque);
+  return (condition.is === "all" || condition.is === "any") && condition.operands.some(mayBeOpaque);
 }
 
 /** Finishes a reduced condition, given the answer to each stateful leaf. */
-export function settle(condition: Reduced, answer: (leaf: StatefulLeaf) => boolean): Truth {
-  if (isSettled(condition)) return condition;
-  // Joining or negating values that are all settled gives a settled value.
+export function finish(condition: Reduced, answer: (leaf: StatefulLeaf) => boolean): Truth {
+  if (isFinal(condition)) return condition;
+  // Joining or negating values that are all final gives a final value.
   switch (condition.is) {
     case "all":
     case "any":
-      return join(condition.is, condition.operands, (operand) => settle(operand, answer)) as Truth;
+      return join(condition.is, condition.operands, (operand) => finish(operand, answer)) as Truth;
     case "not":
-      return negate(settle(condition.operand, answer)) as Truth;
-    default:
+      return negate(finish(condition.operand, answer)) as Truth;
+    case "influence":
+    case "above":
+    case "below":
       return answer(condition);
+    default:
+      // A later Worker made it. Any guess at its value could silence a rule that denies.
+      throw new Error("A condition has a leaf that this version does not know.");
   }
 }

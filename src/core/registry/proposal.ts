@@ -5,7 +5,7 @@ import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
 import { pourCanonicalJson } from "../../lang/json/pieces.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type Denial, deny } from "../denial.ts";
+import { type Denial, deny, isDenial } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
@@ -41,7 +41,7 @@ export function propose(
   claim: ProposalClaim,
 ): ToolProposal | Denial {
   const read = readArguments(claim);
-  if ("denied" in read) return read;
+  if (isDenial(read)) return read;
   return proposals.seal(boundary, {
     assessment,
     tool: claim.tool,

@@ -6,7 +6,7 @@ import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../
 import { list } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn } from "../../../schemas/resources.ts";
-import { BUILT_IN_CAPABILITIES, type Capability } from "../../../schemas/vocabulary.ts";
+import { BUILT_IN_CAPABILITIES } from "../../../schemas/vocabulary.ts";
 import type { CompiledSchema } from "../../lang/schema/compile.ts";
 import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
@@ -15,14 +15,8 @@ import { kindsOf } from "../resources/patterns.ts";
 import { checkCel, checkCondition, checkPointer, narrowed, type Surroundings } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Reporter } from "./findings.ts";
+import type { ReleaseDraft } from "./release.ts";
 import { warningsOf } from "./warnings.ts";
-
-/** A configuration that passed every check, in the order and with the defaults in which it is stored. */
-export interface ReleaseDraft {
-  readonly capabilities: Capability[];
-  readonly tools: Omit<ToolDefinition, "version">[];
-  readonly policy: PolicyDefinition;
-}
 
 type ConfigurationResult = { ok: true; draft: ReleaseDraft; warnings: Finding[] } | { ok: false; errors: Finding[] };
 

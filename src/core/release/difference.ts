@@ -1,7 +1,7 @@
 import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
 import { isJsonObject, toPointer } from "../../../schemas/json.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
-import type { ReleaseDraft } from "./configuration.ts";
+import type { ReleaseDraft } from "./release.ts";
 
 /** How one tool, rule, capability or setting of the policy differs between two releases. */
 export interface Change {

@@ -4,8 +4,8 @@ import { PermissionMode } from "../../../schemas/vocabulary.ts";
 import { didYouMean } from "../../lang/nearest.ts";
 import { HostCapabilityBoundary } from "../boundary.ts";
 import { Rehearsal } from "../rehearsal.ts";
-import type { ReleaseDraft } from "./configuration.ts";
 import type { Reporter } from "./findings.ts";
+import type { ReleaseDraft } from "./release.ts";
 import { openDraft } from "./release.ts";
 
 /** An example with no `now` runs at a fixed moment, so that it does not pass one day and fail the next. */

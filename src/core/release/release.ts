@@ -1,9 +1,17 @@
-import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
+import type { PolicyDocument, RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
+import type { PolicyDefinition } from "../../../schemas/policy.ts";
+import type { Capability } from "../../../schemas/vocabulary.ts";
 import type { HostCapabilityBoundary } from "../boundary.ts";
 import { digestJson } from "../digest.ts";
 import { type PolicySnapshot, policySnapshot } from "../policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../registry/snapshot.ts";
-import type { ReleaseDraft } from "./configuration.ts";
+
+/** A configuration that passed every check, in the order and with the defaults in which it is stored. */
+export interface ReleaseDraft {
+  readonly capabilities: Capability[];
+  readonly tools: Omit<ToolDefinition, "version">[];
+  readonly policy: PolicyDefinition;
+}
 
 /** A registry and a policy that were published together. */
 export interface ActiveRelease {

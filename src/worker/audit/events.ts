@@ -61,9 +61,8 @@ async function startsOf(logs: Logs, { log, cursor, order }: EventQuery): Promise
 /** Searches a shard from `start`, and on through its other parts while they have too little. */
 async function scan(logs: Logs, start: Position, search: EventQuery & { limit: number; room: number }): Promise<Lane> {
   const { shard, part, index: from } = start;
-  const { items, next, done, sealed } = await logs.ask({ shard, part }, (log, name) =>
-    log.search(name, { ...search, from }),
-  );
+  const { log, name } = logs.at({ shard, part });
+  const { items, next, done, sealed } = await log.search(name, { ...search, from });
   const ascending = search.order === "asc";
   const goesOn = done && search.log === undefined && (ascending ? sealed : part > 0);
   if (!goesOn) return { events: [...items], next: { shard, part, index: next }, done };

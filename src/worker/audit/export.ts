@@ -1,13 +1,13 @@
-import type { Notary } from "../../../durable-objects/notary.ts";
 import { EXPORT_FORMAT, type ExportHeader, type Log } from "../../../schemas/logs.ts";
 import { placeOf } from "../../core/audit/logs.ts";
+import type { CheckpointSigner } from "../../platform/derived-keys.ts";
 import type { Logs } from "./logs.ts";
 
 /**
  * The logs as they stood, a piece at a time, each piece read only when the last has been taken. A log that fails breaks
  * the stream off, and since each checkpoint comes before its entries, what was received does not verify.
  */
-export function exportLogs(logs: Logs, states: readonly Log[], notary: Notary): ReadableStream<Uint8Array> {
+export function exportLogs(logs: Logs, states: readonly Log[], signer: CheckpointSigner): ReadableStream<Uint8Array> {
   const utf8 = new TextEncoder();
 
   async function* pieces() {
@@ -17,12 +17,12 @@ export function exportLogs(logs: Logs, states: readonly Log[], notary: Notary): 
         v: 1,
         tenant: logs.home.tenant,
         log: state.id,
-        checkpoint: notary.sign(state),
-        keys: notary.verifierKeys,
+        checkpoint: signer.sign(state),
+        keys: signer.verifierKeys,
       };
       yield utf8.encode(`${JSON.stringify(header)}\n`);
       for (let start = 0; start < state.size; ) {
-        const { text, next } = await logs.ask(placeOf(state.id), (log) => log.export(start, state.size));
+        const { text, next } = await logs.at(placeOf(state.id)).log.export(start, state.size);
         yield utf8.encode(text);
         start = next;
       }

@@ -1,10 +1,7 @@
-import type { AuditLog } from "../../../durable-objects/audit-log/audit-log.ts";
-import type { LogName } from "../../../durable-objects/audit-log/sequencer.ts";
-import { type Home, homeOf, logOf, type Remote } from "../../../durable-objects/bindings.ts";
+import { type Home, homeOf } from "../../../durable-objects/contract.ts";
 import type { Log } from "../../../schemas/logs.ts";
-import { isRefusal, type Refusal } from "../../../schemas/problems.ts";
 import { type LogPlace, placeOf } from "../../core/audit/logs.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { logAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 /** A tenant's logs. No directory lists them: each shard is walked from its first part to the one that is not sealed. */
@@ -21,12 +18,10 @@ export class Logs {
     return Array.from({ length: this.home.shards }, (_, shard) => shard);
   }
 
-  /** One round trip to a log. */
-  async ask<Answer>(place: LogPlace, ask: (log: Remote<AuditLog>, name: LogName) => Promise<Answer>) {
-    const [{ env, trace }, home] = [this.#service, this.home];
-    const answer = await reach(trace, "audit log", () => ask(logOf(env, home, place), { home, place }));
-    if (isRefusal(answer)) throw new Refused(answer);
-    return answer as Exclude<Answer, Refusal>;
+  /** A log, and the name that its requests take. */
+  at(place: LogPlace) {
+    const name = { home: this.home, place };
+    return { name, log: logAt(this.#service, name) };
   }
 
   /** The log with this id or, without one, the open log of the first shard. */
@@ -48,6 +43,7 @@ export class Logs {
   }
 
   #stateAt(place: LogPlace): Promise<Log> {
-    return this.ask(place, (log, name) => log.state(name));
+    const { log, name } = this.at(place);
+    return log.state(name);
   }
 }

@@ -12,7 +12,7 @@ export async function summarize(logs: Logs, span: Span, now: number): Promise<Su
   const steps = milliseconds(span) / stepMs;
   const since = now - (now % stepMs) - (steps - 1) * stepMs;
   const counted = await Promise.all(
-    (await logs.all()).map(({ id }) => logs.ask(placeOf(id), (log) => log.countDecisions(since, stepMs, steps))),
+    (await logs.all()).map(({ id }) => logs.at(placeOf(id)).log.countDecisions(since, stepMs, steps)),
   );
 
   const total = (step: number, outcome: Outcome) =>

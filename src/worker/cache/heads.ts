@@ -1,6 +1,5 @@
-import { tenantOf } from "../../../durable-objects/bindings.ts";
-import type { Head } from "../../../durable-objects/tenant/head.ts";
-import { reach } from "../http/problem.ts";
+import type { Head } from "../../../durable-objects/contract.ts";
+import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
 import { BoundedCache } from "./bounded.ts";
 import { SharedLoads } from "./loads.ts";
@@ -35,9 +34,9 @@ export class Heads {
     return joined === undefined || usable(joined) ? joined : this.fetch(platform, tenant);
   }
 
-  async fetch({ env, trace }: Platform, tenant: string): Promise<Lease | undefined> {
+  async fetch(platform: Platform, tenant: string): Promise<Lease | undefined> {
     const askedAt = Date.now();
-    const head = await reach(trace, "tenant", () => tenantOf(env, tenant).head());
+    const head = await tenantAt(platform, tenant).head();
     return head && this.install(head, askedAt);
   }
 

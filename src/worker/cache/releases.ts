@@ -1,8 +1,5 @@
 import { encode as base64url } from "jose/base64url";
-import { tenantOf } from "../../../durable-objects/bindings.ts";
-import { reportFailure } from "../../../durable-objects/report.ts";
-import type { Head, ReleasePointer, SnapshotPointer } from "../../../durable-objects/tenant/head.ts";
-import type { SnapshotKind } from "../../../durable-objects/tenant/releases.ts";
+import type { Head, ReleasePointer, SnapshotKind, SnapshotPointer } from "../../../durable-objects/contract.ts";
 import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { HostCapabilityBoundary } from "../../core/boundary.ts";
@@ -10,7 +7,9 @@ import { policySnapshot } from "../../core/policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../../core/registry/snapshot.ts";
 import { type ActiveRelease, openDraft } from "../../core/release/release.ts";
 import { parseIntact } from "../../lang/json/parse.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { reportFailure } from "../../platform/report.ts";
+import { Refused } from "../http/problem.ts";
+import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
 import { BoundedCache } from "./bounded.ts";
 import { SharedLoads } from "./loads.ts";
@@ -65,7 +64,7 @@ async function loadSnapshot(
   const copy = await env.SNAPSHOTS.get(key).catch(failed);
   if (copy && (await digestOf(copy)) === pointer.digest) return copy;
 
-  const text = await reach(trace, "tenant", () => tenantOf(env, tenant).snapshot(kind, pointer.version));
+  const text = await tenantAt(platform, tenant).snapshot(kind, pointer.version);
   if (text === undefined || (await digestOf(text)) !== pointer.digest) {
     throw new Refused(refusal("unavailable", `The tenant's ${kind} could not be loaded.`));
   }

@@ -1,12 +1,12 @@
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import { tenantOf } from "../../../durable-objects/bindings.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { Countersign } from "../../client/index.ts";
 import { type KeyCredential, mintKey } from "../credentials/bearer.ts";
 import { admit } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn, readSignIn } from "../credentials/sign-in.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { Refused } from "../http/problem.ts";
+import { tenantAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { Notice } from "./parts/blocks.tsx";
 import { field, type View, type Visit, type Visitor } from "./visit.ts";
@@ -79,10 +79,7 @@ export function signOut({ c, href }: Door): Response {
 async function spend(service: Service, text: string): Promise<KeyCredential | undefined> {
   const link = readSignIn(service, "link", text);
   if (!link) return undefined;
-  const tenant = tenantOf(service.env, link.key.tenant);
-  return (await reach(service.trace, "tenant", () => tenant.spendSignIn(link.nonce, link.expiresAt)))
-    ? link.key
-    : undefined;
+  return (await tenantAt(service, link.key.tenant).spendSignIn(link.nonce, link.expiresAt)) ? link.key : undefined;
 }
 
 /** Only ever a path within the console. */

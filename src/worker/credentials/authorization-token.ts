@@ -1,9 +1,10 @@
 /** An authorization on the wire: a compact JWS that any JOSE library verifies against the tenant's JWKS. */
+
 import { decodeProtectedHeader } from "jose/decode/protected_header";
 import { CompactSign } from "jose/jws/compact/sign";
 import { compactVerify } from "jose/jws/compact/verify";
 import * as v from "valibot";
-import { liveGenerations } from "../../../durable-objects/tenant/head.ts";
+import { liveGenerations } from "../../../durable-objects/contract.ts";
 import type { AuthorizationID, SessionID } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { Signature } from "../../../schemas/primitives.ts";

@@ -1,6 +1,7 @@
 /** API keys and session tokens: `<kind>.<tenant>.<payload>.<MAC>`. A forged one is refused before any object is asked. */
+
 import { encode as base64url, decode as fromBase64url } from "jose/base64url";
-import type { FullSession, SessionRecord } from "../../../durable-objects/ledger/sessions.ts";
+import type { FullSession, SessionRecord } from "../../../durable-objects/contract.ts";
 import type { SessionID } from "../../../schemas/ids.ts";
 import type { DelegationClaim } from "../../core/authority/claims.ts";
 import { parseStored } from "../../lang/json/parse.ts";

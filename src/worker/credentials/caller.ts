@@ -1,6 +1,8 @@
-import type { FullSession, SessionPass } from "../../../durable-objects/ledger/sessions.ts";
+import type { FullSession, Owner } from "../../../durable-objects/contract.ts";
+import { homeOf } from "../../../durable-objects/contract.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key, Role } from "../../../schemas/tenants.ts";
+import type { SessionPass } from "../../core/state/view.ts";
 import type { Lease } from "../cache/heads.ts";
 import { Refused } from "../http/problem.ts";
 import { HeadOutdated } from "../objects.ts";
@@ -137,4 +139,8 @@ export function passOf(caller: Caller): SessionPass | undefined {
 
 export function passFor({ id, generation, delegations }: SessionCredential, keysAreLive: boolean): SessionPass {
   return { id, generation, delegation: delegations?.at(-1)?.id, orphaned: keysAreLive ? undefined : true };
+}
+
+export function ownerOf({ head, keyring }: Caller, subject: string): Owner {
+  return { ...homeOf(head), subject, address: keyring.addressOf(subject) };
 }

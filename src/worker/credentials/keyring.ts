@@ -2,12 +2,10 @@ import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, concatBytes, hexToBytes } from "@noble/hashes/utils.js";
 import { encode as base64url } from "jose/base64url";
-import { deriveKey, type Purpose } from "../../../durable-objects/derived-keys.ts";
-import { WebhookKeys } from "../../../durable-objects/inbox/webhook-keys.ts";
-import { Notary } from "../../../durable-objects/notary.ts";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
+import { CheckpointSigner, deriveKey, type Purpose, WebhookKeys } from "../../platform/derived-keys.ts";
 import { BoundedCache } from "../cache/bounded.ts";
 
 interface SigningKey {
@@ -28,9 +26,7 @@ export class Keyring {
   readonly #master: string;
   readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
   readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
-  /** Each MAC is computed in this one, which saves making its buffers. */
-  #running: ReturnType<typeof hmac.create> | undefined;
-  #notary: Notary | undefined;
+  #signer: CheckpointSigner | undefined;
 
   constructor(master: string, tenant: string) {
     this.#master = master;
@@ -57,12 +53,12 @@ export class Keyring {
     return base64url(this.#mac("commitment", requestDigest));
   }
 
-  async notary(generation: number): Promise<Notary> {
-    const { ed25519 } = await import("../../../durable-objects/curve.ts");
-    if (this.#notary?.generation !== generation) {
-      this.#notary = new Notary(ed25519, this.#master, this.tenant, generation);
+  async checkpointSigner(generation: number): Promise<CheckpointSigner> {
+    const { ed25519 } = await import("../../platform/curve.ts");
+    if (this.#signer?.generation !== generation) {
+      this.#signer = new CheckpointSigner(ed25519, this.#master, this.tenant, generation);
     }
-    return this.#notary;
+    return this.#signer;
   }
 
   async signingKey(generation: number): Promise<SigningKey> {
@@ -82,8 +78,7 @@ export class Keyring {
 
   #mac(purpose: Purpose, text: string): Uint8Array {
     this.#macs[purpose] ??= hmac.create(sha256, this.#derive(purpose, 1));
-    this.#running = this.#macs[purpose]._cloneInto(this.#running);
-    return this.#running.update(utf8.encode(text)).digest();
+    return this.#macs[purpose].clone().update(utf8.encode(text)).digest();
   }
 
   #derive(purpose: Purpose, generation: number): Uint8Array {

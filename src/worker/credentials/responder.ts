@@ -41,7 +41,7 @@ export async function checkSignature({ publicKey }: Responder, statement: Statem
 
 /** Anyone can sign for a point of small order, and one with a small part would let one secret pass for several keys. */
 export async function checkPublicKey(publicKey: string): Promise<void> {
-  const { ed25519 } = await import("../../../durable-objects/curve.ts");
+  const { ed25519 } = await import("../../platform/curve.ts");
   const bytes = fromBase64url(publicKey);
   const point = ed25519.utils.isValidPublicKey(bytes, false) ? ed25519.Point.fromBytes(bytes) : undefined;
   if (point?.isTorsionFree() && !point.isSmallOrder()) return;

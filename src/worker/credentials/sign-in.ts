@@ -1,7 +1,8 @@
 /** What stands for a key in the console: a link that works once, and the cookie that it or the key is exchanged for. */
-import { randomHex } from "../../../durable-objects/random.ts";
+
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Role } from "../../../schemas/tenants.ts";
+import { randomHex } from "../../platform/random.ts";
 import type { Service } from "../service.ts";
 import { isSameSecret, type KeyCredential, withMac } from "./bearer.ts";
 

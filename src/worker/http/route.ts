@@ -70,6 +70,7 @@ export function route<
     ...description,
     async serve(c, service) {
       const { trace } = service;
+      // 1. Authenticate. A forged credential fails on its MAC, and the cached head has the roles of each live key.
       trace?.enter("authenticate");
       const credential = identify(service, bearerOf(c.req.raw), allow);
       trace?.note({ tenant: credential.tenant });

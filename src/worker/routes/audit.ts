@@ -1,12 +1,11 @@
 import * as v from "valibot";
-import { NO_EVENT, type UnsignedProof } from "../../../durable-objects/audit-log/proofs.ts";
-import type { Notary } from "../../../durable-objects/notary.ts";
+import type { UnsignedProof } from "../../../durable-objects/contract.ts";
 import { EventPage, EventQuery } from "../../../schemas/audit.ts";
 import { AuditKey, CheckpointQuery, ExportQuery, LogPage, Proof, ProofQuery } from "../../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../../schemas/media-types.ts";
 import { described } from "../../../schemas/primitives.ts";
-import { isRefusal } from "../../../schemas/problems.ts";
 import { placeOf, shardOf } from "../../core/audit/logs.ts";
+import type { CheckpointSigner } from "../../platform/derived-keys.ts";
 import { queryEvents } from "../audit/events.ts";
 import { exportLogs } from "../audit/export.ts";
 import { Logs } from "../audit/logs.ts";
@@ -20,8 +19,8 @@ const headersFor = (type: string) => ({
   "X-Content-Type-Options": "nosniff",
 });
 
-function notaryOf({ keyring, head }: Caller): Promise<Notary> {
-  return keyring.notary(head.signing.generation);
+function signerOf({ keyring, head }: Caller): Promise<CheckpointSigner> {
+  return keyring.checkpointSigner(head.signing.generation);
 }
 
 /** A receipt does not say which log has its event, so each in its chain's shard is asked, the newest first. */
@@ -31,13 +30,17 @@ async function findProof(logs: Logs, query: ProofQuery): Promise<UnsignedProof> 
     log === undefined && chain !== undefined
       ? await logs.allIn(shardOf(chain, logs.home.shards))
       : [await logs.one(log)];
-  let refused = NO_EVENT;
+  let missing: unknown;
   for (const { id } of candidates.reverse()) {
-    const { answer } = await logs.ask(placeOf(id), async (each, name) => ({ answer: await each.prove(name, query) }));
-    if (!isRefusal(answer)) return answer;
-    refused = answer;
+    const { log, name } = logs.at(placeOf(id));
+    try {
+      return await log.prove(name, query);
+    } catch (error) {
+      if (!(error instanceof Refused) || error.refusal.refused !== "not_found") throw error;
+      missing = error;
+    }
   }
-  throw new Refused(refused);
+  throw missing;
 }
 
 export const auditRoutes = [
@@ -77,7 +80,7 @@ export const auditRoutes = [
       response: AuditKey,
     },
     async ({ caller }) => {
-      const { generation, verifierKeys } = await notaryOf(caller);
+      const { generation, verifierKeys } = await signerOf(caller);
       const [key = "", ...earlier] = verifierKeys;
       return { key, generation, earlier };
     },
@@ -97,7 +100,7 @@ export const auditRoutes = [
     },
     async ({ c, service, caller, query }) => {
       const log = await new Logs(service, caller.head).one(query.log);
-      return c.body((await notaryOf(caller)).sign(log), 200, headersFor(NOTE));
+      return c.body((await signerOf(caller)).sign(log), 200, headersFor(NOTE));
     },
   ),
 
@@ -114,7 +117,7 @@ export const auditRoutes = [
     },
     async ({ service, caller, query }) => {
       const { against, ...proof } = await findProof(new Logs(service, caller.head), query);
-      return { log: against.id, checkpoint: (await notaryOf(caller)).sign(against), ...proof };
+      return { log: against.id, checkpoint: (await signerOf(caller)).sign(against), ...proof };
     },
   ),
 
@@ -133,7 +136,7 @@ export const auditRoutes = [
     async ({ c, service, caller, query }) => {
       const logs = new Logs(service, caller.head);
       const states = query.log === undefined ? await logs.all() : [await logs.one(query.log)];
-      return c.body(exportLogs(logs, states, await notaryOf(caller)), 200, headersFor(JSON_LINES));
+      return c.body(exportLogs(logs, states, await signerOf(caller)), 200, headersFor(JSON_LINES));
     },
   ),
 ];

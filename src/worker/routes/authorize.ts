@@ -1,20 +1,35 @@
 import type { Context } from "hono";
-import type { CallOrders, Ruling } from "../../../durable-objects/ledger/authorize.ts";
+import type { CallOrders } from "../../../durable-objects/contract.ts";
+import type { IdempotencyKey } from "../../../schemas/calls.ts";
 import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
+import type { DecisionID } from "../../../schemas/ids.ts";
+import { addressOf } from "../../../schemas/ids.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
-import { type Refusal, refusal } from "../../../schemas/problems.ts";
-import { linkTemplate } from "../../core/approval/link.ts";
+import { isRefusal, overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
+import { linkTemplate } from "../../core/approval/challenge.ts";
 import type { Assessment } from "../../core/assess.ts";
+import { assess } from "../../core/assess.ts";
+import type { ValidatedSession } from "../../core/authority/claims.ts";
+import { FROZEN, validateSession } from "../../core/authority/claims.ts";
 import { scopeOf } from "../../core/authority/input.ts";
+import type { Denial } from "../../core/denial.ts";
+import { deny } from "../../core/denial.ts";
+import { digestJson } from "../../core/digest.ts";
 import { readFormat } from "../../core/format.ts";
-import { type PreparedCalls, prepareCalls } from "../calls.ts";
+import type { ActiveRelease } from "../../core/release/release.ts";
+import { logResources, withoutOperands } from "../../core/resources/resource.ts";
+import type { CallDecision } from "../../core/settle.ts";
+import { nameOfCall } from "../../core/settle.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
-import { type Caller, sessionFor } from "../credentials/caller.ts";
-import { checkExecutes } from "../credentials/executor.ts";
+import type { SessionCredential } from "../credentials/bearer.ts";
+import { areLive, type Caller, passFor, sessionFor } from "../credentials/caller.ts";
+import { attemptOf, checkExecutes } from "../credentials/executor.ts";
 import { idempotencyKeyOf, malformed } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { jsonResponse, route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons, type Trace } from "../telemetry/trace.ts";
 
@@ -34,20 +49,15 @@ async function authorize(
   const session = sessionFor(service, caller, token);
   const prepared = await prepareCalls(service, caller, session, calls, idempotencyKeyOf(c));
   const { address, orders, assessments } = prepared;
-  const rulings = await askLedger(
-    service,
-    caller,
-    address,
-    (ledger, visit) => ledger.authorize(visit, orders),
-    orders.calls.map(({ about }) => about.tool),
-  );
-  if (service.trace) noteRulings(service.trace, rulings, orders);
-  if (rulings.some(({ authorization }) => authorization)) service.trace?.enter("sign");
-  return Promise.all(rulings.map((ruling, index) => decisionOf(request, prepared, ruling, assessments[index])));
+  const tools = orders.calls.map(({ about }) => about.tool);
+  const decided = await ledgerAt(service, caller, address, tools).authorize(orders);
+  if (service.trace) noteDecisions(service.trace, decided, orders);
+  if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
+  return Promise.all(decided.map((each, index) => decisionOf(request, prepared, each, assessments[index])));
 }
 
-function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOrders): void {
-  for (const [index, { outcome, reasons, release, decision, authorization, receipt }] of rulings.entries()) {
+function noteDecisions(trace: Trace, decided: readonly CallDecision[], { calls }: CallOrders): void {
+  for (const [index, { outcome, reasons, release, decision, authorization, receipt }] of decided.entries()) {
     trace.decided({
       tool: calls[index]?.about.tool,
       outcome,
@@ -60,10 +70,100 @@ function noteRulings(trace: Trace, rulings: readonly Ruling[], { calls }: CallOr
   }
 }
 
+interface PreparedCalls {
+  readonly address: string;
+  readonly orders: CallOrders;
+  readonly release: ActiveRelease;
+  /** One for each call. Absent for a call that was malformed. */
+  readonly assessments: readonly (Assessment | undefined)[];
+  /** The API keys through which the calls are made. */
+  readonly keys: readonly string[];
+}
+
+/** Takes calls through `assess`, to the orders for `settle`. A call that is already a refusal is denied for it. */
+export async function prepareCalls(
+  service: Service,
+  caller: Caller,
+  session: SessionCredential,
+  calls: readonly (Call | Refusal)[],
+  idempotencyKey?: IdempotencyKey,
+): Promise<PreparedCalls> {
+  service.trace?.enter("release");
+  const release = await service.releases.of(service, caller.head);
+  service.trace?.enter("assess");
+  const now = Date.now();
+  const address = addressOf(session.id);
+  const keys = caller.key && !session.keys.includes(caller.key.id) ? [...session.keys, caller.key.id] : session.keys;
+  const validated = validate(service, caller, session, keys, now);
+  const pass = passFor(session, areLive(caller, keys));
+
+  const assessments: (Assessment | undefined)[] = [];
+  let resourcesBytes = 0;
+  const orders = calls.map((call, index): CallOrders["calls"][number] => {
+    const decision = `dec_${address}${service.random(20)}` as DecisionID;
+    if (isRefusal(call)) return { decision, fingerprint: "", about: {}, consume: false, result: denialFor(call) };
+
+    const assessment = assess(service.boundary, release, validated, decision, call, now);
+    assessments[index] = assessment;
+    const { proposal, request, result } = assessment;
+    const { call_id, tool, cwd, parent, consume = false } = call;
+    const attempt = attemptOf(caller, idempotencyKey, calls, index);
+    const resources = request?.resources.length ? logResources(request.resources) : undefined;
+    if (request && resources && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
+    if (resourcesBytes > LIMITS.batch_resources_bytes) {
+      throw new Refused(overLimit("too_large", "What the calls of this batch touch", "batch_resources_bytes"));
+    }
+    return {
+      decision,
+      // A consumption with no call id is named by its attempt, so that a retry of it does not consume a second call.
+      name: call_id !== undefined ? nameOfCall(call_id, pass.delegation, parent) : consume ? attempt : undefined,
+      fingerprint: (
+        proposal?.digestWith({ v: 1, tool, cwd }) ?? digestJson([tool, call.arguments_json ?? [call.arguments]])
+      ).slice(0, 22),
+      about: {
+        call_id,
+        parent,
+        // A name that is not in the registry is only the model's text, and stays out of the log.
+        tool: release.registry.definition(tool)?.name,
+        tool_version: request?.tool.definition.version,
+        commitment: request && caller.keyring.commitment(request.digest),
+        resources,
+      },
+      consume,
+      attempt,
+      result,
+    };
+  });
+  return {
+    address,
+    orders: { pass, release: caller.head.release?.number ?? 0, calls: orders },
+    release,
+    assessments,
+    keys,
+  };
+}
+
+function validate(
+  { boundary }: Service,
+  caller: Caller,
+  session: SessionCredential,
+  keys: readonly string[],
+  now: number,
+): ValidatedSession | Denial {
+  if (caller.head.frozen) return FROZEN;
+  if (!areLive(caller, keys)) return deny("session_ended", "The key that opened this session has been revoked.");
+  const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
+  return validateSession(boundary, session, ceilings, now);
+}
+
+function denialFor({ refused, detail, path, limit }: Refusal): Denial {
+  return deny(refused === "forbidden" ? refused : "invalid_request", detail, { path, limit });
+}
+
 async function decisionOf(
   { service, caller }: Request,
   { keys, release: { policy } }: PreparedCalls,
-  { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: Ruling,
+  { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: CallDecision,
   { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {

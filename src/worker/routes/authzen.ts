@@ -1,4 +1,5 @@
 /** OpenID AuthZEN's evaluations, as dry runs over the tenant's policy. */
+
 import * as v from "valibot";
 import {
   AccessDecision,
@@ -7,20 +8,18 @@ import {
   AccessRequests,
   DecisionPoint,
 } from "../../../schemas/authzen.ts";
-import type { Call, DecisionReason } from "../../../schemas/calls.ts";
+import type { Call } from "../../../schemas/calls.ts";
 import { list, Name } from "../../../schemas/primitives.ts";
 import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
 import type { Subject } from "../../../schemas/sessions.ts";
-import type { Outcome } from "../../../schemas/vocabulary.ts";
-import { DENIED_BY_GRANT, findDenyGrant } from "../../core/approval/grants.ts";
 import { Rehearsal } from "../../core/rehearsal.ts";
-import { FROZEN, prepareCalls } from "../calls.ts";
 import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
 import { expectFormat } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Route, route, serviceRoute } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
+import { prepareCalls } from "./authorize.ts";
 
 const EVALUATION = "/access/v1/evaluation";
 const EVALUATIONS = "/access/v1/evaluations";
@@ -31,11 +30,6 @@ const Meant = v.object({
   subject: v.object({ properties: v.optional(v.object({ groups: v.optional(list(Name)) })) }),
   context: v.optional(v.object({ session_token: v.optional(v.string()) })),
 });
-
-interface Verdict {
-  readonly outcome: Outcome;
-  readonly reasons: readonly DecisionReason[];
-}
 
 /** A tool is named as MCP's profile of AuthZEN names it. Any other action is a tool whose argument is its resource. */
 function callOf({ action, resource, context }: AccessRequest): Call {
@@ -71,35 +65,20 @@ async function evaluate(service: Service, caller: KeyCaller, request: AccessRequ
 }
 
 /** It touches no object, so all that the head knows counts, and nothing that a ledger does. */
-async function withoutSession(
-  service: Service,
-  { head, key }: KeyCaller,
-  subject: Subject,
-  call: Call,
-): Promise<Verdict> {
-  if (head.frozen) return { outcome: "deny", reasons: [FROZEN.denied] };
-  const rehearsal = new Rehearsal(service.boundary, await service.releases.of(service, head));
+async function withoutSession(service: Service, { head, key }: KeyCaller, subject: Subject, call: Call) {
+  const tenant = { frozen: head.frozen, grants: head.grants.filter(({ effect }) => effect === "deny") };
+  const rehearsal = new Rehearsal(service.boundary, await service.releases.of(service, head), tenant);
   const now = Date.now();
-  const session = rehearsal.open({ subject, intent: key.ceiling, influence: ["unknown"] }, now);
-  const decided = rehearsal.decide(session, call, now);
-  const isForbidden = decided.call && findDenyGrant(head.grants, { call: decided.call, callId: undefined }, now);
-  return isForbidden ? { outcome: "deny", reasons: [DENIED_BY_GRANT] } : decided;
+  return rehearsal.decide(rehearsal.open({ subject, intent: key.ceiling, influence: ["unknown"] }, now), call, now);
 }
 
-async function inSession(
-  service: Service,
-  caller: KeyCaller,
-  token: string,
-  subject: string,
-  call: Call,
-): Promise<Verdict> {
+async function inSession(service: Service, caller: KeyCaller, token: string, subject: string, call: Call) {
   const session = sessionFor(service, caller, token);
   if (session.claims.subject.id !== subject) {
     throw new Refused(refusal("invalid_request", "The session is another subject's.", { path: "/subject/id" }));
   }
   const { address, orders } = await prepareCalls(service, caller, session, [call]);
-  return (await askLedger(service, caller, address, (ledger, visit) => ledger.evaluate(visit, orders, []), [call.tool]))
-    .ruling;
+  return (await ledgerAt(service, caller, address, [call.tool]).evaluate(orders, [])).ruling;
 }
 
 /** An item's own fault is its own `false`. */

@@ -30,8 +30,8 @@ export const callbackRoutes = [
       checkStandardSignature(address.keyring.webhooks, address.id, c.req.raw.headers, body);
       // One secret signs in both directions. It is the `type` that keeps our own message from passing for an answer.
       const { challenge_id: id, approver, ...claim } = expectFormat(Callback, parseBody(body), "The body").data;
-      return asWebhook(service, address, ({ groups = [] }, visitor) =>
-        submitResponse(service, visitor, id, claim, vouchFor(approver, groups)),
+      return asWebhook(service, address, ({ groups = [] }, actor) =>
+        submitResponse(service, actor, id, claim, vouchFor(approver, groups)),
       );
     },
   ),

@@ -1,7 +1,5 @@
 import type { Context } from "hono";
-import { inboxOf } from "../../../durable-objects/bindings.ts";
-import type { Reader } from "../../../durable-objects/inbox/listing.ts";
-import type { Watch } from "../../../durable-objects/ledger/ledger.ts";
+import type { Reader } from "../../../durable-objects/contract.ts";
 import { Challenge, ChallengePage, ChallengeQuery, InboxQuery, NewResponse } from "../../../schemas/challenges.ts";
 import { addressOf, ChallengeID } from "../../../schemas/ids.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
@@ -9,9 +7,8 @@ import type { Key } from "../../../schemas/tenants.ts";
 import { type Caller, passOf, SOCKET_PROTOCOL } from "../credentials/caller.ts";
 import { responderOf } from "../credentials/responder.ts";
 import { pathParameter } from "../http/input.ts";
-import { reach } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { inboxAt, ledgerAt, watchChallenge } from "../objects.ts";
 import { submitResponse } from "../responses.ts";
 import type { Service } from "../service.ts";
 
@@ -23,11 +20,7 @@ function readerOf(key: Key, { approver, groups }: InboxQuery): Reader {
 }
 
 async function watch(c: Context, service: Service, caller: Caller, id: ChallengeID): Promise<Response> {
-  const { webSocket } = await askLedger(service, caller, addressOf(id), async (ledger, visit) => {
-    const query = new URLSearchParams({ watch: JSON.stringify({ visit, id, reader: passOf(caller) } satisfies Watch) });
-    const response = await ledger.fetch(new Request(`https://ledger/?${query}`, { headers: { Upgrade: "websocket" } }));
-    return response.webSocket ? { webSocket: response.webSocket } : response.json<never>();
-  });
+  const webSocket = await watchChallenge(service, caller, id, passOf(caller));
   const headers = c.req.header("Sec-WebSocket-Protocol") ? { "Sec-WebSocket-Protocol": SOCKET_PROTOCOL } : undefined;
   return new Response(null, { status: 101, webSocket, headers });
 }
@@ -45,9 +38,7 @@ export const challengeRoutes = [
     },
     ({ service, caller, query }) => {
       const reader = readerOf(caller.key, query);
-      return reach(service.trace, "inbox", () =>
-        inboxOf(service.env, caller.head).list(reader, Number(query.cursor ?? 0), query.limit ?? DEFAULTS.page_items),
-      );
+      return inboxAt(service, caller.head).list(reader, Number(query.cursor ?? 0), query.limit ?? DEFAULTS.page_items);
     },
   ),
 
@@ -64,9 +55,7 @@ export const challengeRoutes = [
     async ({ c, service, caller, query: { wait = 0 } }) => {
       const [id, pass] = [pathParameter(c, "id", ChallengeID), passOf(caller)];
       if (c.req.header("Upgrade")?.toLowerCase() === "websocket") return watch(c, service, caller, id);
-      return askLedger(service, caller, addressOf(id), (ledger, visit) =>
-        ledger.readChallenge(visit, id, pass, wait * 1000),
-      );
+      return ledgerAt(service, caller, addressOf(id)).readChallenge(id, pass, wait * 1000);
     },
   ),
 
@@ -81,7 +70,7 @@ export const challengeRoutes = [
     },
     async ({ c, service, caller }) => {
       const [id, pass] = [pathParameter(c, "id", ChallengeID), passOf(caller)];
-      return askLedger(service, caller, addressOf(id), (ledger, visit) => ledger.cancelChallenge(visit, id, pass));
+      return ledgerAt(service, caller, addressOf(id)).cancelChallenge(id, pass);
     },
   ),
 

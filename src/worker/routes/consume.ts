@@ -1,8 +1,4 @@
 import type { Context } from "hono";
-import type { Remote } from "../../../durable-objects/bindings.ts";
-import type { Visit } from "../../../durable-objects/ledger/books.ts";
-import type { Executor, Presented } from "../../../durable-objects/ledger/consume.ts";
-import type { Ledger } from "../../../durable-objects/ledger/ledger.ts";
 import { NewLabels } from "../../../schemas/actions.ts";
 import { OutcomeReport, Presentation, Receipt, RecordedOutcome, Verification } from "../../../schemas/calls.ts";
 import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
@@ -11,13 +7,14 @@ import { isDenial } from "../../core/denial.ts";
 import { argumentDigests, readArguments } from "../../core/registry/proposal.ts";
 import { requestDigest } from "../../core/registry/request.ts";
 import { canonicalDirectory } from "../../core/resources/derive.ts";
+import type { Executor, Presented } from "../../core/state/consume.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
 import { areLive, type Caller, passOf } from "../credentials/caller.ts";
 import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts";
 import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { type Accepted, askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { IDEMPOTENCY_HEADER } from "./authorize.ts";
 
@@ -28,15 +25,11 @@ interface Request {
   readonly body: Presentation;
 }
 
-/** Takes a presentation to the ledger that issued its authorization. */
-async function submit<Answer extends object>(
-  request: Request,
-  ask: (ledger: Remote<Ledger>, visit: Visit, presented: Presented) => Promise<Answer>,
-): Promise<Accepted<Answer>> {
-  const { service, caller, body } = request;
+/** What can be done with a presented authorization, at the ledger that issued it. */
+async function submit(request: Request) {
   const presented = await present(request);
-  const address = addressOf(presented.token.id);
-  return askLedger(service, caller, address, (ledger, visit) => ask(ledger, visit, presented), [body.tool]);
+  const ledger = ledgerAt(request.service, request.caller, addressOf(presented.token.id), [request.body.tool]);
+  return { consume: () => ledger.consume(presented), verify: () => ledger.verify(presented) };
 }
 
 /** Checks a token's signature, and digests the arguments that the executor is about to use. The ledger compares. */
@@ -102,7 +95,7 @@ export const consumeRoutes = [
       headers: IDEMPOTENCY_HEADER,
       response: Receipt,
     },
-    (request) => submit(request, (ledger, visit, presented) => ledger.consume(visit, presented)),
+    async (request) => (await submit(request)).consume(),
   ),
 
   route(
@@ -116,7 +109,7 @@ export const consumeRoutes = [
       bodyLimit: "call_body_bytes",
       response: Verification,
     },
-    (request) => submit(request, (ledger, visit, presented) => ledger.verify(visit, presented)),
+    async (request) => (await submit(request)).verify(),
   ),
 
   route(
@@ -131,9 +124,8 @@ export const consumeRoutes = [
       response: RecordedOutcome,
     },
     async ({ service, caller, body }) => {
-      const report = await askLedger(service, caller, addressOf(body.receipt), (ledger, visit) =>
-        ledger.reportOutcome(visit, body, executorOf(caller)),
-      );
+      const operation = body.status === "unknown" ? "reportUnknownOutcome" : "reportOutcome";
+      const report = await ledgerAt(service, caller, addressOf(body.receipt))[operation](body, executorOf(caller));
       // Only now is the id known to be the ledger's own.
       service.trace?.note({ receipt_id: report.receipt });
       return report;
@@ -152,9 +144,7 @@ export const consumeRoutes = [
     },
     ({ c, service, caller, body }) => {
       const receipt = pathParameter(c, "id", ReceiptID);
-      return askLedger(service, caller, addressOf(receipt), (ledger, visit) =>
-        ledger.reportLabels(visit, receipt, body, executorOf(caller)),
-      );
+      return ledgerAt(service, caller, addressOf(receipt)).reportLabels(receipt, body, executorOf(caller));
     },
   ),
 ];

@@ -12,7 +12,7 @@ import { areLive, passFor, passOf, sessionFor } from "../credentials/caller.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 
 /** Every call is held to the whole chain in any case. Refusing here tells the delegator at once. */
 function checkNarrows({ claims, delegations = [] }: SessionCredential, scope: Scope): Refusal | undefined {
@@ -51,8 +51,10 @@ export const delegationRoutes = [
 
       const expiresAt = Math.min(session.expiresAt, ttl === undefined ? Infinity : Date.now() + milliseconds(ttl));
       const pass = passFor(session, areLive(caller, session.keys));
-      const { id } = await askLedger(service, caller, addressOf(session.id), (ledger, visit) =>
-        ledger.delegate(visit, pass, expiresAt, digestJson(scope)),
+      const { id } = await ledgerAt(service, caller, addressOf(session.id)).delegate(
+        pass,
+        expiresAt,
+        digestJson(scope),
       );
       return {
         id,
@@ -73,7 +75,7 @@ export const delegationRoutes = [
     },
     async ({ c, service, caller }) => {
       const [id, pass] = [pathParameter(c, "id", DelegationID), passOf(caller)];
-      await askLedger(service, caller, addressOf(id), (ledger, visit) => ledger.revokeDelegation(visit, id, pass));
+      await ledgerAt(service, caller, addressOf(id)).revokeDelegation(id, pass);
       return { id, status: "revoked" as const };
     },
   ),

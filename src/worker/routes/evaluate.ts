@@ -2,22 +2,21 @@ import { Evaluation, EvaluationRequest } from "../../../schemas/evaluation.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { Scenario } from "../../../schemas/scenario.ts";
 import { validateInfluence } from "../../core/authority/influence.ts";
-import type { Meter } from "../../core/policy/counters.ts";
 import { explain } from "../../core/policy/explain.ts";
 import { Rehearsal } from "../../core/rehearsal.ts";
 import { showResources } from "../../core/resources/resource.ts";
-import { prepareCalls } from "../calls.ts";
 import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
 import { expectGround } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons } from "../telemetry/trace.ts";
+import { prepareCalls } from "./authorize.ts";
 
 const IMAGINED = Object.keys(Scenario.entries) as (keyof Scenario)[];
 
-/** The ledger decides the call as it would any other, and rolls its transaction back. */
+/** The ledger decides the call as it would any other, and applies nothing. */
 async function inSession(
   service: Service,
   caller: KeyCaller,
@@ -33,31 +32,15 @@ async function inSession(
   const { address, orders, release, assessments } = await prepareCalls(service, caller, session, [body]);
   service.trace?.note({ tool: release.registry.definition(body.tool)?.name });
   const { request, input } = assessments[0] ?? {};
-  const explainWith = (labels: Scenario["influence"], total: (meter: Meter) => bigint) => {
-    const influence = validateInfluence(service.boundary, {
-      session: session.id,
-      labels: labels ?? [],
-      complete: true,
-    });
-    return input ? explain(release.policy, input, { influence, total }) : [];
-  };
-
-  // A first pass finds the totals to ask for.
-  const meters: Meter[] = [];
-  explainWith([], (meter) => BigInt(meters.push(meter)));
-  const { ruling, labels, totals } = await askLedger(
-    service,
-    caller,
-    address,
-    (ledger, visit) => ledger.evaluate(visit, orders, meters),
-    [body.tool],
-  );
+  const { meters, finish } = explain(release.policy, input);
+  const { ruling, labels, totals } = await ledgerAt(service, caller, address, [body.tool]).evaluate(orders, meters);
+  const influence = validateInfluence(service.boundary, { session: session.id, labels, complete: true });
   return {
     outcome: ruling.outcome,
     request_digest: request?.digest,
     reasons: [...ruling.reasons],
     resources: showResources(request?.resources ?? []),
-    rules: explainWith([...labels], ({ series }) => totals.get(series) ?? 0n),
+    rules: finish({ influence, total: ({ series }) => totals.get(series) ?? 0n }),
   };
 }
 

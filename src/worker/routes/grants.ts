@@ -1,4 +1,3 @@
-import { inboxOf } from "../../../durable-objects/bindings.ts";
 import type { ToolDefinition } from "../../../schemas/configuration.ts";
 import {
   type Grant,
@@ -15,14 +14,15 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import { statusOf } from "../../core/approval/grants.ts";
+import { resourceKind } from "../../core/resources/kinds.ts";
 import { kindsOf } from "../../core/resources/patterns.ts";
 import type { KeyCaller } from "../credentials/caller.ts";
+import { ownerOf } from "../credentials/caller.ts";
 import { responderOf } from "../credentials/responder.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { askLedger, changeTenant, ownerOf } from "../objects.ts";
-import { noteGrantHolder } from "../responses.ts";
+import { changeTenant, inboxAt, ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 /** One page of all of a tenant's grants asks this many ledgers. */
@@ -44,7 +44,7 @@ function checkKinds(
   { resources: declared = [] }: ToolDefinition,
   { resources = "*" }: Pick<NewGrant, "resources">,
 ): void {
-  const known = kindsOf(declared).filter((kind) => kind !== "operand");
+  const known = kindsOf(declared).filter((kind) => !resourceKind(kind).rulesOnly);
   if (resources === "*" || Object.keys(resources).every((kind) => known.includes(kind))) return;
   const detail = `resources names a kind that this tool does not have. It has ${known.join(", ") || "none"}.`;
   throw new Refused(refusal("invalid_request", detail, { path: "/resources" }));
@@ -60,17 +60,13 @@ async function listOne(
   { cursor = "", session_id }: GrantQuery,
 ): Promise<Listing> {
   const after = cursor.startsWith(`${address}.`) ? Number(cursor.split(".")[1]) : 0;
-  const { grants, next } = await askLedger(service, caller, address, (ledger, visit) =>
-    ledger.listGrants(visit, after, session_id),
-  );
+  const { grants, next } = await ledgerAt(service, caller, address).listGrants(after, session_id);
   return { grants, cursor: next === undefined ? undefined : `${address}.${next}` };
 }
 
 async function listAll(service: Service, caller: KeyCaller, query: GrantQuery): Promise<Listing> {
-  const inbox = () => inboxOf(service.env, caller.head);
-  const addresses = await reach(service.trace, "inbox", () =>
-    inbox().holders(query.cursor?.split(".")[0] ?? "", LEDGERS_PER_PAGE + 1),
-  );
+  const inbox = inboxAt(service, caller.head);
+  const addresses = await inbox.holders(query.cursor?.split(".")[0] ?? "", LEDGERS_PER_PAGE + 1);
   const following = addresses[LEDGERS_PER_PAGE];
   const pages = await Promise.all(
     addresses.slice(0, LEDGERS_PER_PAGE).map((address) => listOne(service, caller, address, query)),
@@ -79,7 +75,7 @@ async function listAll(service: Service, caller: KeyCaller, query: GrantQuery): 
   const empty = addresses.filter(
     (address, n) => pages[n]?.grants.length === 0 && !query.cursor?.startsWith(`${address}.`),
   );
-  if (empty.length > 0) await reach(service.trace, "inbox", () => inbox().forgetHolders(empty));
+  if (empty.length > 0) await inbox.forgetHolders(empty);
   const unfinished = pages.findIndex(({ cursor }) => cursor);
   const whole = unfinished < 0 ? pages : pages.slice(0, unfinished + 1);
   const tenantWide = query.cursor === undefined ? caller.head.grants : [];
@@ -123,10 +119,9 @@ export const grantRoutes = [
         );
         return { ...grant, status: "active" as const, effective_at: effectiveAt };
       }
-      await noteGrantHolder(service, caller, address);
-      const grant = await askLedger(service, caller, address, (ledger, visit) =>
-        ledger.createGrant(visit, owner, claim),
-      );
+      // Noted first, so that there is never a grant which the list of all cannot find.
+      await inboxAt(service, head).noteHolder(address);
+      const grant = await ledgerAt(service, caller, address).createGrant(owner, claim);
       return { ...grant, status: "active" as const };
     },
   ),
@@ -178,7 +173,7 @@ export const grantRoutes = [
       const id = pathParameter(c, "id", GrantID);
       const actor = actorOf(caller.key, approver === undefined ? undefined : { id: approver });
       if (addressOf(id) !== TENANT_ADDRESS) {
-        await askLedger(service, caller, addressOf(id), (ledger, visit) => ledger.revokeGrant(visit, id, actor));
+        await ledgerAt(service, caller, addressOf(id)).revokeGrant(id, actor);
         return { id, effective_at: timestamp(Date.now()) };
       }
       requireAdmin(actor);

@@ -1,4 +1,5 @@
 /** What the console needs beyond the rest of the API. */
+
 import type { Context } from "hono";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { SessionOverview, SignInLink, Summary, SummaryQuery } from "../../../schemas/oversight.ts";
@@ -10,7 +11,7 @@ import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
 import { pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
-import { askLedger } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 async function overviewOf({
@@ -25,9 +26,7 @@ async function overviewOf({
   const id = pathParameter(c, "id", SessionID);
   const { counters, rules } = (await service.releases.of(service, caller.head)).policy.document;
   const meters = (counters ?? []).map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
-  const { session, influence, delegations, totals } = await askLedger(service, caller, addressOf(id), (ledger, visit) =>
-    ledger.survey(visit, id, meters),
-  );
+  const { session, influence, delegations, totals } = await ledgerAt(service, caller, addressOf(id)).survey(id, meters);
 
   const { claims, createdAt } = session.record;
   const budgets = (counters ?? []).map(({ id: counter, per, window }, at) => {
@@ -105,9 +104,7 @@ export const oversightRoutes = [
     },
     async (request) => {
       const id = pathParameter(request.c, "id", SessionID);
-      await askLedger(request.service, request.caller, addressOf(id), (ledger, visit) =>
-        ledger.closeSession(visit, id),
-      );
+      await ledgerAt(request.service, request.caller, addressOf(id)).closeSession(id);
       return overviewOf(request);
     },
   ),

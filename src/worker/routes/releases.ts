@@ -1,8 +1,6 @@
 import type { Context } from "hono";
 import * as v from "valibot";
-import { tenantOf } from "../../../durable-objects/bindings.ts";
-import type { Head, ReleasePointer } from "../../../durable-objects/tenant/head.ts";
-import type { SnapshotKind } from "../../../durable-objects/tenant/releases.ts";
+import type { Head, ReleasePointer, SnapshotKind } from "../../../durable-objects/contract.ts";
 import {
   Configuration,
   PolicyDocument,
@@ -14,9 +12,9 @@ import { AnyJson, page } from "../../../schemas/primitives.ts";
 import { type Finding, refusal } from "../../../schemas/problems.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import { expectFormat, pathParameter } from "../http/input.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { Refused } from "../http/problem.ts";
 import { jsonResponse, route } from "../http/route.ts";
-import { changeTenant } from "../objects.ts";
+import { changeTenant, tenantAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 const ReleaseNumber = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be a number"), v.transform(Number));
@@ -64,9 +62,7 @@ function snapshotRoute(kind: SnapshotKind, path: string, operation: string, resp
     async ({ c, service, caller: { head } }) => {
       const asked = pathParameter(c, "version", Version);
       const version = asked === "current" ? head.release?.[kind].version : asked;
-      const text =
-        version &&
-        (await reach(service.trace, "tenant", () => tenantOf(service.env, head.tenant).snapshot(kind, version)));
+      const text = version && (await tenantAt(service, head.tenant).snapshot(kind, version));
       if (!text)
         throw new Refused(refusal("not_found", `No such ${kind} has been published, or it is no longer kept.`));
       if (asked === "current") tagRelease(c, head);
@@ -119,7 +115,7 @@ export const releaseRoutes = [
     },
     async ({ c, service, caller: { head } }) => {
       tagRelease(c, head);
-      return { items: await reach(service.trace, "tenant", () => tenantOf(service.env, head.tenant).releases()) };
+      return { items: await tenantAt(service, head.tenant).releases() };
     },
   ),
 

@@ -1,22 +1,19 @@
 import type { Context } from "hono";
-import type { Remote } from "../../../durable-objects/bindings.ts";
-import type { Visit } from "../../../durable-objects/ledger/books.ts";
-import { influenceOn } from "../../../durable-objects/ledger/influences.ts";
-import type { Ledger } from "../../../durable-objects/ledger/ledger.ts";
-import { checkClaimsSize, type FullSession } from "../../../durable-objects/ledger/sessions.ts";
+import type { FullSession } from "../../../durable-objects/contract.ts";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { IntentRenewal, NewInfluence, NewSession, RecordedInfluence, SessionState } from "../../../schemas/sessions.ts";
-import { pinTools } from "../../core/authority/claims.ts";
+import { checkClaimsSize, pinTools } from "../../core/authority/claims.ts";
+import { influenceOn } from "../../core/authority/influence.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
-import { areLive, type KeyCaller, sessionStatus } from "../credentials/caller.ts";
+import { areLive, type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { type Accepted, askLedger, ownerOf } from "../objects.ts";
+import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
-function stateOf(service: Service, caller: KeyCaller, session: FullSession): SessionState {
+function stateOf({ service, caller }: { service: Service; caller: KeyCaller }, session: FullSession): SessionState {
   const { record } = session;
   const status = sessionStatus(caller, session);
   return {
@@ -26,17 +23,14 @@ function stateOf(service: Service, caller: KeyCaller, session: FullSession): Ses
     expires_at: timestamp(session.expiresAt),
     created_at: timestamp(record.createdAt),
     ...record.claims,
-    influence: [...influenceOn(service, session).labels],
+    influence: [...influenceOn(service.boundary, session).labels],
   };
 }
 
-/** Asks the ledger of the session in the path. */
-function askAbout<Answer extends object>(
-  { c, service, caller }: { c: Context; service: Service; caller: KeyCaller },
-  ask: (ledger: Remote<Ledger>, visit: Visit, id: SessionID) => Promise<Answer>,
-): Promise<Accepted<Answer>> {
+/** The session in the path, and its ledger. */
+function addressed({ c, service, caller }: { c: Context; service: Service; caller: KeyCaller }) {
   const id = pathParameter(c, "id", SessionID);
-  return askLedger(service, caller, addressOf(id), (ledger, visit) => ask(ledger, visit, id));
+  return { id, ledger: ledgerAt(service, caller, addressOf(id)) };
 }
 
 export const sessionRoutes = [
@@ -51,22 +45,21 @@ export const sessionRoutes = [
       status: 201,
       response: SessionState,
     },
-    async ({ service, caller, body }) => {
+    async (input) => {
+      const { service, caller, body } = input;
       expectGround(body);
       const oversized = checkClaimsSize(body);
       if (oversized) throw new Refused(oversized);
       const { registry } = await service.releases.of(service, caller.head);
       const opening = { request: body, key: caller.key.id, pins: pinTools(body.intent, registry) };
       const owner = ownerOf(caller, body.subject.id);
-      const { address } = owner;
-      const open = () =>
-        askLedger(service, caller, address, (ledger, visit) => ledger.openSession(visit, owner, opening));
+      const ledger = ledgerAt(service, caller, owner.address);
 
-      const session = await open();
-      if (areLive(caller, session.record.keys)) return stateOf(service, caller, session);
+      const session = await ledger.openSession(owner, opening);
+      if (areLive(caller, session.record.keys)) return stateOf(input, session);
       // The external id found a session that ended with its key, which its ledger has no way to know.
-      await askLedger(service, caller, address, (ledger, visit) => ledger.closeSession(visit, session.id));
-      return stateOf(service, caller, await open());
+      await ledger.closeSession(session.id);
+      return stateOf(input, await ledger.openSession(owner, opening));
     },
   ),
 
@@ -79,8 +72,10 @@ export const sessionRoutes = [
       allow: ["host"],
       response: SessionState,
     },
-    async (input) =>
-      stateOf(input.service, input.caller, await askAbout(input, (ledger, visit, id) => ledger.readSession(visit, id))),
+    async (input) => {
+      const { id, ledger } = addressed(input);
+      return stateOf(input, await ledger.readSession(id));
+    },
   ),
 
   route(
@@ -92,12 +87,10 @@ export const sessionRoutes = [
       allow: ["host"],
       response: SessionState,
     },
-    async (input) =>
-      stateOf(
-        input.service,
-        input.caller,
-        await askAbout(input, (ledger, visit, id) => ledger.closeSession(visit, id)),
-      ),
+    async (input) => {
+      const { id, ledger } = addressed(input);
+      return stateOf(input, await ledger.closeSession(id));
+    },
   ),
 
   route(
@@ -114,13 +107,8 @@ export const sessionRoutes = [
       const { service, caller, body } = input;
       expectGround(body);
       const pins = pinTools(body.intent, (await service.releases.of(service, caller.head)).registry);
-      return stateOf(
-        service,
-        caller,
-        await askAbout(input, (ledger, visit, id) =>
-          ledger.renewIntent(visit, id, { intent: body.intent, key: caller.key.id, pins }),
-        ),
-      );
+      const { id, ledger } = addressed(input);
+      return stateOf(input, await ledger.renewIntent(id, { intent: body.intent, key: caller.key.id, pins }));
     },
   ),
 
@@ -135,6 +123,9 @@ export const sessionRoutes = [
       status: 201,
       response: RecordedInfluence,
     },
-    (input) => askAbout(input, (ledger, visit, id) => ledger.addInfluence(visit, id, input.body)),
+    (input) => {
+      const { id, ledger } = addressed(input);
+      return ledger.addInfluence(id, input.body);
+    },
   ),
 ];

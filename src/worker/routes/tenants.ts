@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { reportFailure } from "../../../durable-objects/report.ts";
-import { liveGenerations } from "../../../durable-objects/tenant/head.ts";
+import { liveGenerations } from "../../../durable-objects/contract.ts";
 import { TenantID } from "../../../schemas/ids.ts";
 import { Message, page } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { CreatedTenant, Freeze, FreezeState, Jwks, NewTenant, Rotation, Tenant } from "../../../schemas/tenants.ts";
+import { reportFailure } from "../../platform/report.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import { pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";

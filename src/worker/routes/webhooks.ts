@@ -1,7 +1,5 @@
-import { type Home, inboxOf } from "../../../durable-objects/bindings.ts";
-import { isDestination } from "../../../durable-objects/inbox/destinations.ts";
-import { reportFailure } from "../../../durable-objects/report.ts";
-import { NO_WEBHOOK, type WebhookClaim, type WebhookRecord } from "../../../durable-objects/tenant/webhooks.ts";
+import type { Home, WebhookClaim, WebhookRecord } from "../../../durable-objects/contract.ts";
+import { NO_WEBHOOK } from "../../../durable-objects/contract.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { page } from "../../../schemas/primitives.ts";
 import {
@@ -13,12 +11,14 @@ import {
   Webhook,
   WebhookID,
 } from "../../../schemas/webhooks.ts";
+import { isDestination } from "../../platform/outbound.ts";
+import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
 import type { Keyring } from "../credentials/keyring.ts";
 import { malformed, pathParameter } from "../http/input.ts";
-import { Refused, reach } from "../http/problem.ts";
+import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { changeTenant } from "../objects.ts";
+import { changeTenant, inboxAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { callbackUrl } from "../webhooks/address.ts";
 
@@ -43,7 +43,7 @@ function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"
 
 /** A log offers its own checkpoint only as it grows, which a sealed or idle one does not. */
 async function offerCheckpoints(service: Service, home: Home): Promise<void> {
-  await inboxOf(service.env, home).passOnCheckpoints(await new Logs(service, home).all());
+  await inboxAt(service, home).passOnCheckpoints(await new Logs(service, home).all());
 }
 
 export const webhookRoutes = [
@@ -85,7 +85,7 @@ export const webhookRoutes = [
       response: page(Webhook),
     },
     async ({ service, caller: { head, keyring } }) => {
-      const disabled = await reach(service.trace, "inbox", () => inboxOf(service.env, head).disabledWebhooks());
+      const disabled = await inboxAt(service, head).disabledWebhooks();
       return {
         items: head.webhooks.map((each) => show(keyring, each, disabled.includes(each.id) ? "disabled" : "active")),
       };
@@ -122,7 +122,7 @@ export const webhookRoutes = [
     ({ c, service, caller: { head }, query: { cursor = Number.MAX_SAFE_INTEGER, limit = DEFAULTS.page_items } }) => {
       const id = pathParameter(c, "id", WebhookID);
       if (!head.webhooks.some((webhook) => webhook.id === id)) throw new Refused(NO_WEBHOOK);
-      return reach(service.trace, "inbox", () => inboxOf(service.env, head).deliveries(id, Number(cursor), limit));
+      return inboxAt(service, head).deliveries(id, Number(cursor), limit);
     },
   ),
 ];

@@ -1,5 +1,5 @@
-import type { Env } from "../../../durable-objects/bindings.ts";
-import { reportEvent } from "../../../durable-objects/report.ts";
+import type { Env } from "../../platform/env.ts";
+import { reportEvent } from "../../platform/report.ts";
 import type { FinishedTrace } from "./trace.ts";
 
 /**

@@ -1,4 +1,5 @@
 /** Traces as OpenTelemetry's spans. Only this file imports its packages, and it is loaded by the first export. */
+
 import {
   type Attributes,
   trace as contexts,
@@ -13,7 +14,7 @@ import { parseKeyPairsIntoRecord } from "@opentelemetry/core";
 import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { RandomIdGenerator, type ReadableSpan, TracerProvider } from "@opentelemetry/sdk-trace";
-import type { Env } from "../../../durable-objects/bindings.ts";
+import type { Env } from "../../platform/env.ts";
 import type { FinishedTrace, Notes } from "./trace.ts";
 
 /**

@@ -1,5 +1,5 @@
-import type { Env } from "../../../durable-objects/bindings.ts";
-import { reportEvent } from "../../../durable-objects/report.ts";
+import type { Env } from "../../platform/env.ts";
+import { reportEvent } from "../../platform/report.ts";
 import type { Platform } from "../service.ts";
 import { Exporter } from "./exporter.ts";
 import { type FinishedTrace, type Parent, readTraceparent, Trace } from "./trace.ts";

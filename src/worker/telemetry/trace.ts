@@ -2,11 +2,12 @@
  * What one request did, noted as plain data while it runs. Log lines and spans are made of it afterwards, so neither
  * can delay or fail a call. Nothing that a caller wrote may be noted: only ids, codes and names from the registry.
  */
-import { randomHex } from "../../../durable-objects/random.ts";
+
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { AuthorizationID, DecisionID, ReceiptID } from "../../../schemas/ids.ts";
 import type { Refusal } from "../../../schemas/problems.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
+import { randomHex } from "../../platform/random.ts";
 
 export type StageName = "authenticate" | "parse" | "verify" | "release" | "assess" | "digest" | "ledger" | "sign";
 

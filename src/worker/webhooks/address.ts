@@ -1,10 +1,10 @@
 /** A callback's address: `<tenant>.<webhook>.<revision>.<MAC>`. A made-up one is refused before any object is asked. */
-import type { WebhookRecord } from "../../../durable-objects/tenant/webhooks.ts";
+import type { WebhookRecord } from "../../../durable-objects/contract.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
 import type { Keyring } from "../credentials/keyring.ts";
 import { Refused } from "../http/problem.ts";
-import { type Visitor, withCurrentHead } from "../objects.ts";
+import { type Actor, withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 type Kind = WebhookRecord["kind"];
@@ -38,7 +38,7 @@ export function readAddress<K extends Kind>(service: Service, kind: K, text = ""
 export async function asWebhook<K extends Kind, T>(
   service: Service,
   { keyring: { tenant }, id, revision }: CallbackAddress<K>,
-  work: (webhook: WebhookRecord & { kind: K }, visitor: Visitor) => Promise<T>,
+  work: (webhook: WebhookRecord & { kind: K }, actor: Actor) => Promise<T>,
 ): Promise<T> {
   let lease = await service.heads.get(service, tenant, revision);
   const attempt = () => {

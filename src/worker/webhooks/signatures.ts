@@ -1,10 +1,11 @@
 /** A callback's signature covers its time and the very bytes of its body, so it is checked before anything is parsed. */
+
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import type { WebhookKeys } from "../../../durable-objects/inbox/webhook-keys.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { overLimit, refusal } from "../../../schemas/problems.ts";
+import type { WebhookKeys } from "../../platform/derived-keys.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
 import { Refused } from "../http/problem.ts";
 

@@ -1,11 +1,11 @@
 /** A click in Slack. Slack shows nothing of our answer to it, so what came of it goes to its `response_url`. */
+
 import * as v from "valibot";
-import { isSlackDestination } from "../../../durable-objects/inbox/destinations.ts";
-import { post } from "../../../durable-objects/inbox/post.ts";
-import { slackReply } from "../../../durable-objects/inbox/slack-message.ts";
-import { reportFailure } from "../../../durable-objects/report.ts";
 import { SlackClick } from "../../../schemas/webhooks.ts";
 import { parseJson } from "../../lang/json/parse.ts";
+import { isSlackDestination, post } from "../../platform/outbound.ts";
+import { reportFailure } from "../../platform/report.ts";
+import { slackReply } from "../../platform/slack-message.ts";
 import { Refused } from "../http/problem.ts";
 import { submitResponse } from "../responses.ts";
 import type { Service } from "../service.ts";
@@ -48,12 +48,12 @@ export async function takeInteraction(service: Service, address: Address, header
 function answer(service: Service, address: Address, { user, actions: [action] }: SlackClick) {
   const { action_id: verdict, value } = action;
   const [id, digest] = value;
-  return asWebhook(service, address, async ({ approvers }, visitor) => {
+  return asWebhook(service, address, async ({ approvers }, actor) => {
     const person = Object.hasOwn(approvers, user.id) && approvers[user.id];
     if (!person) return slackReply("Your Slack account is not among this webhook's approvers.", "ephemeral");
 
     const responder = { id: person.id, groups: person.groups ?? [], relayed: true };
-    const { tool, subject, status } = await submitResponse(service, visitor, id, { verdict, digest }, responder);
+    const { tool, subject, status } = await submitResponse(service, actor, id, { verdict, digest }, responder);
     const said = `${person.id} ${verdict === "approve" ? "approved" : "rejected"} ${tool} for ${subject}.`;
     return slackReply(status === "pending" ? `${said} It needs more approvals.` : said, "in_channel");
   });

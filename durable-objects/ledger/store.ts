@@ -1,42 +1,25 @@
-import type { Grant } from "../../schemas/grants.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
+import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
-import { type Env, type Home, inboxOf } from "../bindings.ts";
-import { randomSource } from "../random.ts";
-import { reportFailure } from "../report.ts";
+import { RESTORED } from "../../src/core/state/consume.ts";
+import type { SessionPass } from "../../src/core/state/view.ts";
+import { admitted } from "../../src/core/state/view.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { randomSource } from "../../src/platform/random.ts";
+import { reportFailure } from "../../src/platform/report.ts";
+import type { LedgerRefusal, Owner, RequestContext } from "../contract.ts";
+import { inboxOf } from "../contract.ts";
+import type { Alarm } from "../storage/alarm.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
-import { cancelApproved, findChallenge, show } from "./challenges.ts";
+import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
 import { MIGRATIONS } from "./migrations.ts";
-import { deleteNotices, oldestNotices } from "./notices.ts";
 import { CallRates } from "./rates.ts";
-import { releaseAll } from "./reservations.ts";
 import { nextSweep, sweep } from "./retention.ts";
-import { admitted, findSession, type Session, type SessionPass } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
+import { SqlView, voidReservations } from "./view.ts";
 import { Waiters } from "./waiters.ts";
-
-/** What comes with every request: the head under which the Worker acted, and the key that it acted for. */
-export interface Visit {
-  readonly revision: number;
-  readonly leaseEndsAt: number;
-  readonly key: string | undefined;
-  /** The head's grants about the request's tools. */
-  readonly grants?: readonly Grant[];
-}
-
-/** The answer to a head that is past its lease, or older than one that the ledger has seen. Nothing was done. */
-export interface StaleHead {
-  readonly staleBefore: number;
-}
-
-/** Whose ledger it is. */
-export interface Owner extends Home {
-  readonly subject: string;
-  readonly address: string;
-}
 
 /** How many calls a minute are recorded for a session's tokens that have ended. */
 const ENDED_CALLS_RECORDED = 64;
@@ -46,8 +29,8 @@ const NOTICE_RETRY_MS = 5000;
 type Identity = { subject: string; address: string; revision: number };
 type Operation<T> = (tx: Transaction) => T;
 
-/** A ledger's storage, and what surrounds every operation on it: the head's check, the transaction, and the telling. */
-export class Books {
+/** A ledger's storage, and what surrounds every operation on it: the head's check, the transaction, and the notices. */
+export class LedgerStore {
   readonly waiters: Waiters;
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
@@ -60,7 +43,7 @@ export class Books {
   #bytes: number;
   #announcing: Promise<void> | undefined;
 
-  static create(state: DurableObjectState, env: Env, owner: Owner): Books {
+  static create(state: DurableObjectState, env: Env, alarm: Alarm, owner: Owner): LedgerStore {
     migrate(state.storage, MIGRATIONS);
     state.storage.sql.exec(
       "INSERT INTO ledger (subject, address, revision) VALUES (?, ?, 0)",
@@ -68,38 +51,30 @@ export class Books {
       owner.address,
     );
     Journal.create(state.storage.sql, owner.address, owner);
-    return new Books(state, env);
+    return new LedgerStore(state, env, alarm);
   }
 
-  constructor(state: DurableObjectState, env: Env) {
+  constructor(state: DurableObjectState, env: Env, alarm: Alarm) {
     const { storage } = state;
     migrate(storage, MIGRATIONS);
     this.waiters = new Waiters(state);
     this.#storage = storage;
     this.#env = env;
-    this.#journal = new Journal(storage, env);
+    this.#journal = new Journal(storage, env, alarm);
     this.#identity = storage.sql.exec<Identity>("SELECT subject, address, revision FROM ledger").one();
     this.#bytes = storage.sql.databaseSize;
   }
 
   /** Runs an operation as one transaction, and then tells whoever waits for a challenge that it changed. */
-  transact<T>(visit: Visit, operation: Operation<T>): T | StaleHead {
-    return this.#checkHead(visit) ?? this.own(operation, visit);
-  }
-
-  /** Runs an operation as `transact` would, and keeps nothing. */
-  rehearse<T>(visit: Visit, operation: Operation<T>): T | StaleHead {
-    const now = Date.now();
-    return (
-      this.#checkHead(visit) ?? this.#journal.rehearse(now, (record) => operation(this.#begin(now, record, visit)))
-    );
+  transact<T>(context: RequestContext, operation: Operation<T>): T | LedgerRefusal {
+    return this.#checkHead(context) ?? this.transactWithoutHeadCheck(operation, context);
   }
 
   /** A transaction that needs no head: the ledger's own work, or the end of a wait that a head began. */
-  own<T>(operation: Operation<T>, visit?: Visit): T {
+  transactWithoutHeadCheck<T>(operation: Operation<T>, context?: RequestContext): T {
     const now = Date.now();
     const { result, changed } = this.#journal.transact(now, (record) => {
-      const tx = this.#begin(now, record, visit);
+      const tx = this.#begin(now, record, context);
       return { result: operation(tx), changed: this.#read(tx, [...tx.changed]) };
     });
     for (const challenge of changed) this.waiters.tell(challenge);
@@ -119,27 +94,25 @@ export class Books {
   }
 
   /**
-   * Runs an operation that an agent can ask for, within its session's rate. `session` is absent if the pass has ended.
-   * Such a pass is still answered, but only its first few refusals are recorded: it must not be able to fill the log.
+   * Runs an operation that an agent can ask for, within its session's rate. A pass that has ended is still answered,
+   * but `isLogged` only for its first few refusals: it must not be able to fill the log.
    */
   forAgent<T>(
-    visit: Visit,
+    context: RequestContext,
     pass: SessionPass,
     calls: number,
-    operation: (tx: Transaction, session: Session | undefined) => T,
+    operation: (tx: Transaction, view: SqlView, isLogged: boolean) => T,
   ) {
-    return this.transact(visit, (tx) => {
-      const found = findSession(tx, pass.id);
-      const session = admitted(tx, found, pass);
-      if (session && !pass.orphaned) {
-        return (
-          this.checkRoom() ??
-          this.#rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ??
-          operation(tx, session)
-        );
-      }
-      const quiet = !found || this.#rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now) !== undefined;
-      return this.checkRoom() ?? operation({ ...tx, quiet }, session);
+    return this.transact(context, (tx) => {
+      const view = new SqlView(tx);
+      const session = view.session(pass.id);
+      const full = this.checkRoom();
+      if (full) return full;
+      if (session && !pass.orphaned && admitted(view, pass))
+        return this.#rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ?? operation(tx, view, true);
+      const isLogged =
+        session !== undefined && !this.#rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now);
+      return operation(tx, view, isLogged);
     });
   }
 
@@ -147,13 +120,13 @@ export class Books {
     const { sql } = this.#storage;
     await this.#journal.alarm({
       run: () => {
-        this.own(sweep);
+        this.transactWithoutHeadCheck(sweep);
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
       },
       recover: () =>
-        this.own((tx) => {
-          releaseAll(tx);
+        this.transactWithoutHeadCheck((tx) => {
+          voidReservations(tx, RESTORED, "TRUE");
           cancelApproved(tx);
         }),
       nextDue: () => (oldestNotices(sql) ? Date.now() + NOTICE_RETRY_MS : nextSweep(sql)),
@@ -161,28 +134,30 @@ export class Books {
     this.#bytes = this.#storage.sql.databaseSize;
   }
 
-  #checkHead({ revision, leaseEndsAt }: Visit): StaleHead | undefined {
+  #checkHead({ revision, leaseEndsAt }: RequestContext): LedgerRefusal | undefined {
     const seen = this.#identity.revision;
-    if (revision < seen || Date.now() >= leaseEndsAt) return { staleBefore: seen };
+    if (revision < seen || Date.now() >= leaseEndsAt)
+      return { ...refusal("unavailable", "The head is out of date."), staleBefore: seen };
     if (revision > seen) this.#storage.sql.exec("UPDATE ledger SET revision = ?", revision);
     this.#identity.revision = revision;
     return undefined;
   }
 
-  #begin(now: number, record: Recorder, visit: Visit | undefined): Transaction {
+  #begin(now: number, record: Recorder, context: RequestContext | undefined): Transaction {
     const { subject, address, revision } = this.#identity;
     return {
       sql: this.#storage.sql,
       boundary: this.#boundary,
       tenant: this.#journal.home.tenant,
-      tenantGrants: visit?.grants ?? [],
+      tenantGrants: context?.grants ?? [],
       subject,
       address,
       revision,
       chain: this.#journal.chain,
+      unfrozenAt: context?.unfrozenAt ?? 0,
       now,
       random: this.#random,
-      record: (event) => record({ ...event, subject, key: visit?.key }),
+      record: (event) => record({ key: context?.key, ...event, subject }),
       changed: new Set(),
     };
   }
@@ -202,7 +177,9 @@ export class Books {
       try {
         for (let batch = oldestNotices(sql); batch; batch = oldestNotices(sql)) {
           const { ids } = batch;
-          await inboxOf(this.#env, this.#journal.home).notify(this.own((tx) => this.#read(tx, ids)));
+          await inboxOf(this.#env, this.#journal.home).notify(
+            this.transactWithoutHeadCheck((tx) => this.#read(tx, ids)),
+          );
           deleteNotices(sql, batch.through);
         }
       } finally {

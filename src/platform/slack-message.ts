@@ -2,8 +2,8 @@
 
 import type { Challenge } from "../../schemas/challenges.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { visible } from "../../src/core/visible.ts";
-import { writeJson } from "../../src/lang/json/write.ts";
+import { visible } from "../core/visible.ts";
+import { writeJson } from "../lang/json/write.ts";
 
 /** Slack's own limit, for the text of a section and for the URL of a button. */
 const FIELD_LENGTH = 3000;

@@ -1,10 +1,11 @@
-import { type Env, masterSecretOf } from "../bindings.ts";
-import { reportFailure } from "../report.ts";
-import { type Attempt, bodyOf, dueFor, messageId, nextDueFor, type Queued, settle } from "./deliveries.ts";
-import { isDestination } from "./destinations.ts";
+import { WebhookKeys } from "../../src/platform/derived-keys.ts";
+import type { Env } from "../../src/platform/env.ts";
+import { masterSecretOf } from "../../src/platform/env.ts";
+import type { Attempt } from "../../src/platform/outbound.ts";
+import { isDestination, post } from "../../src/platform/outbound.ts";
+import { reportFailure } from "../../src/platform/report.ts";
+import { bodyOf, dueFor, messageId, nextDueFor, type Queued, recordAttempt } from "./deliveries.ts";
 import { activeEndpoints, type Endpoint } from "./endpoints.ts";
-import { post } from "./post.ts";
-import { WebhookKeys } from "./webhook-keys.ts";
 
 /** The platform lets this many requests wait for an answer, and makes any others queue behind them. */
 const CONNECTIONS = 6;
@@ -17,18 +18,18 @@ const WATCH_MS = 2000;
  * Sends what is due, each endpoint within its own share of the connections. Nothing waits for an attempt, and nothing
  * is written when one starts: a crash leaves its delivery due, and it is sent again under the same id.
  */
-export class Courier {
+export class WebhookSender {
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
-  readonly #onSettled: () => void;
+  readonly #onRecorded: () => void;
   readonly #underWay = new Set<Queued>();
   /** When each stalled endpoint timed out, so that they take turns. */
   readonly #stalled = new Map<string, number>();
 
-  constructor(storage: DurableObjectStorage, env: Env, onSettled: () => void) {
+  constructor(storage: DurableObjectStorage, env: Env, onRecorded: () => void) {
     this.#storage = storage;
     this.#env = env;
-    this.#onSettled = onSettled;
+    this.#onRecorded = onRecorded;
   }
 
   /** Starts all that can start. Returns when to look again, for each endpoint that has anything pending. */
@@ -73,8 +74,8 @@ export class Courier {
     if (attempt.error === "timeout") this.#stalled.set(endpoint.id, Date.now());
     else this.#stalled.delete(endpoint.id);
     try {
-      this.#storage.transactionSync(() => settle(this.#storage.sql, delivery, attempt, Date.now()));
-      this.#onSettled();
+      this.#storage.transactionSync(() => recordAttempt(this.#storage.sql, delivery, attempt, Date.now()));
+      this.#onRecorded();
     } catch (error) {
       report(error);
     }

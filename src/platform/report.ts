@@ -8,6 +8,7 @@ export const EVENTS = {
   "alarm.failed": "error",
   "delivery.failed": "error",
   "export.failed": "error",
+  "alarm.lost": "warn",
   "chain.forked": "warn",
   "chain.started": "warn",
   "log.sealed": "info",

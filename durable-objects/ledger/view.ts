@@ -1,0 +1,137 @@
+/** A ledger's SQL as the core's steps read it, and the applying of what they decide. */
+
+import type { ChainLink, Receipt } from "../../schemas/calls.ts";
+import type { Grant } from "../../schemas/grants.ts";
+import type { DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
+import type { Refusal } from "../../schemas/problems.ts";
+import type { ApprovalChallenge } from "../../src/core/approval/challenge.ts";
+import { consumptionReceipt, EXPIRED } from "../../src/core/authorization/validate.ts";
+import type { Meter } from "../../src/core/policy/counters.ts";
+import type { BoundCall } from "../../src/core/policy/residual.ts";
+import { receiptIdOf, voidCall } from "../../src/core/state/consume.ts";
+import type { CallRecord, Settlement, View } from "../../src/core/state/view.ts";
+import { settlement } from "../../src/core/state/view.ts";
+import { deleteReservation, findCall, reservedCalls, storeCall } from "./calls.ts";
+import { challengesAbout, countOpenChallenges, storeChallenge, updateChallenge } from "./challenges.ts";
+import { isLive } from "./delegations.ts";
+import { findGrant, grantsAbout, hasDenyGrants, useGrant } from "./grants.ts";
+import { addOutput } from "./influences.ts";
+import { findSession } from "./sessions.ts";
+import { addCharge, refundCharge, totalOf } from "./tallies.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** Remembers what each call of a batch would read again. It lasts for one transaction. */
+export class SqlView implements View {
+  readonly #tx: Transaction;
+  #session: ReturnType<typeof findSession>;
+  #hasDenyGrants: boolean | undefined;
+
+  constructor(tx: Transaction) {
+    this.#tx = tx;
+  }
+
+  session(id: SessionID) {
+    if (this.#session?.id !== id) this.#session = findSession(this.#tx, id);
+    return this.#session;
+  }
+
+  isLive(delegation: DelegationID): boolean {
+    return isLive(this.#tx, delegation);
+  }
+
+  call(key: string): CallRecord | undefined {
+    return findCall(this.#tx, key);
+  }
+
+  total(meter: Meter): bigint {
+    return totalOf(this.#tx, meter);
+  }
+
+  grants(effect: Grant["effect"], call: BoundCall): readonly Grant[] {
+    // Most subjects have none.
+    this.#hasDenyGrants ??= hasDenyGrants(this.#tx);
+    const own = effect === "allow" || this.#hasDenyGrants ? grantsAbout(this.#tx, effect, call) : [];
+    return [...own, ...this.#tx.tenantGrants];
+  }
+
+  grant(id: GrantID): Grant | undefined {
+    return findGrant(this.#tx, id) ?? this.#tx.tenantGrants.find((each) => each.id === id);
+  }
+
+  challenges(session: SessionID, requestDigest: string): readonly ApprovalChallenge[] {
+    return challengesAbout(this.#tx, session, requestDigest);
+  }
+
+  countOpenChallenges(session: SessionID): number {
+    return countOpenChallenges(this.#tx, session);
+  }
+
+  /**
+   * 14. Records a settlement's events and makes its writes, in the transaction at hand. Answers with the receipt, if it
+   * consumed a call.
+   *
+   * That transaction's commit is the commit point of "at most once". A crash before it leaves the call unspent and nobody
+   * with a receipt. A crash after it leaves the call spent, whether or not its tool ever ran.
+   */
+  apply({ writes, events }: Settlement<unknown>): Receipt | undefined {
+    const tx = this.#tx;
+    const links = events.map(tx.record);
+    let receipt: Receipt | undefined;
+    for (const write of writes) {
+      switch (write.type) {
+        case "storeCall":
+          storeCall(tx, write.call);
+          break;
+        case "consumeCall": {
+          const { call, binding, attempt } = write;
+          const audit = links[events.findIndex(({ type }) => type === "authorization.consumed")] as ChainLink;
+          storeCall(tx, { ...call, consumed: { at: tx.now, audit, attempt } });
+          receipt = consumptionReceipt(tx.boundary, binding, receiptIdOf(tx, call), audit);
+          break;
+        }
+        case "charge":
+          addCharge(tx, write.charge, write.at);
+          break;
+        case "refund":
+          deleteReservation(tx, write.call);
+          for (const charge of write.call.held ?? []) refundCharge(tx, charge);
+          break;
+        case "addLabels":
+          addOutput(tx, write.session, write.tool, write.labels);
+          this.#session = undefined;
+          break;
+        case "openChallenge":
+          storeChallenge(tx, write.challenge, write.erasable);
+          break;
+        case "endChallenge":
+          updateChallenge(tx, write.challenge, { ...write.challenge, status: write.status });
+          break;
+        case "useGrant":
+          useGrant(tx, write.grant);
+          break;
+        default:
+          write satisfies never;
+      }
+    }
+    return receipt;
+  }
+}
+
+/** Voids the unspent authorizations that hold a budget and meet a condition on their reservations. */
+export function voidReservations(tx: Transaction, why: Refusal, condition: string, ...bindings: unknown[]): void {
+  for (const call of reservedCalls(tx, condition, ...bindings)) {
+    const view = new SqlView(tx);
+    view.apply(settlement(view, tx, (draft) => voidCall(draft, call, why)));
+  }
+}
+
+/** Runs before any total is read, so that no budget waits for an alarm. */
+export function voidExpired(tx: Transaction): void {
+  // Nobody's key did this.
+  voidReservations(
+    { ...tx, record: (event) => tx.record({ ...event, key: undefined }) },
+    EXPIRED,
+    "expires_at <= ?",
+    tx.now,
+  );
+}

@@ -1,0 +1,62 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Env } from "../../src/platform/env.ts";
+import { reportEvent } from "../../src/platform/report.ts";
+
+/** Later than the runtime ever is with an alarm that it has yet to try, and sooner than it gives one up. */
+const OVERDUE_MS = 90_000;
+/** An instance may have been made for the very alarm that looks lost, which then rings within this time. */
+const RING_GRACE_MS = 1000;
+
+/**
+ * An object's one alarm. The runtime gives it up after six failures in a row, as on a full disk, and tells nobody. So a
+ * handler must never throw, and an object sets its alarm again whenever it finds that it is missing or overdue.
+ */
+export class Alarm {
+  readonly #storage: DurableObjectStorage;
+  /** When it is due, if this instance has set it. */
+  #dueAt = Infinity;
+  #hasRung = false;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+  }
+
+  /** Has it ring at `time` or sooner. With no await since a transaction, this commits with that. */
+  setBy(time: number): void {
+    const now = Date.now();
+    const isLost = now >= this.#dueAt + OVERDUE_MS;
+    if (isLost) reportEvent("alarm.lost");
+    else if (time >= this.#dueAt) return;
+    this.#dueAt = Math.max(time, now + 1);
+    void this.#storage.setAlarm(this.#dueAt);
+  }
+
+  /** The handler calls this first. */
+  rang(): void {
+    this.#dueAt = Infinity;
+    this.#hasRung = true;
+  }
+
+  /** A new instance calls this. `hasWork` says that the instance before it must have left the alarm set. */
+  async resume(hasWork: boolean): Promise<void> {
+    const dueAt = await this.#storage.getAlarm();
+    if (dueAt === null ? !hasWork : Date.now() < dueAt + OVERDUE_MS) return;
+    await new Promise((resolve) => setTimeout(resolve, RING_GRACE_MS));
+    if (this.#hasRung) return;
+
+    reportEvent("alarm.lost");
+    // workerd keeps the time of an alarm that it gave up, and schedules no later one until that is deleted for good.
+    await this.#storage.deleteAlarm();
+    await this.#storage.sync();
+    this.#dueAt = Infinity;
+    this.setBy(Date.now());
+  }
+}
+
+/** What the four objects share. */
+export class ObjectWithAlarm extends DurableObject<Env> {
+  protected readonly schedule = new Alarm(this.ctx.storage);
+
+  /** Any request makes an instance, which looks at its alarm. This one does no more, for `serve` to send after a failure. */
+  wake(): void {}
+}

@@ -1,0 +1,288 @@
+/** The steps of a call that need state. They follow those of `assess`, and docs/architecture.md has the same numbers. */
+import type { EventOf } from "../../schemas/audit.ts";
+import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
+import {
+  type AuthorizationID,
+  addressOf,
+  type ChallengeID,
+  type DecisionID,
+  type DelegationID,
+  type ReceiptID,
+} from "../../schemas/ids.ts";
+import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
+import { isRefusal, refusal } from "../../schemas/problems.ts";
+import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
+import { DENIED_BY_GRANT, findDenyGrant } from "./approval/grants.ts";
+import { FROZEN, SESSION_ENDED } from "./authority/claims.ts";
+import { accumulate, influenceOn } from "./authority/influence.ts";
+import {
+  type Authorization,
+  type AuthorizationRecord,
+  answersDecision,
+  checkIntentAge,
+  issueAuthorization,
+  restoreAuthorization,
+} from "./authorization/issue.ts";
+import { type AuthorizationConsumptionBinding, validateAuthorization } from "./authorization/validate.ts";
+import { type Denial, deny, isDenial } from "./denial.ts";
+import { shortDigest } from "./digest.ts";
+import type { Charge, Meter } from "./policy/counters.ts";
+import { decide, type PolicyDecision } from "./policy/decision.ts";
+import { admitResidual, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
+import { confirm, spendApproval } from "./state/confirm.ts";
+import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
+import {
+  admitted,
+  type CallRecord,
+  type Context,
+  callKey,
+  type Draft,
+  keyWithin,
+  type Session,
+  type SessionPass,
+  type Settlement,
+  settlement,
+  type View,
+} from "./state/view.ts";
+
+type DecisionEvent = EventOf<"call.allow">;
+
+/** One call, as far as `assess` could take it. */
+export interface CallOrder {
+  readonly pass: SessionPass;
+  readonly release: number;
+  readonly decision: DecisionID;
+  /** Present if the call can be retried: 24 hex digits made from its call id, or else from its idempotency key. */
+  readonly name?: string | undefined;
+  readonly fingerprint: string;
+  /** What the log may know of the call. */
+  readonly about: Pick<DecisionEvent, "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources">;
+  readonly consume: boolean;
+  readonly attempt?: string | undefined;
+  readonly result: ResidualClaim | Denial;
+}
+
+/** A decision, before the Worker signs its authorization. An allow has that, or else a receipt once it is applied. */
+export interface CallDecision {
+  readonly outcome: Finding["outcome"];
+  readonly decision: DecisionID;
+  readonly release: number;
+  readonly reasons: readonly DecisionReason[];
+  /** The shadow rules that would have had a say. */
+  readonly shadow?: readonly string[] | undefined;
+  readonly challenge?: { readonly id: ChallengeID; readonly expires_at: string };
+  readonly authorization?: AuthorizationRecord;
+  readonly receipt?: Receipt | undefined;
+  /** With a receipt: those that the session now carries. */
+  readonly labels?: readonly InfluenceLabel[];
+}
+
+/** What steps 8 to 12 find. `links` are the ids by which its event names what it rests on. */
+type Finding = Pick<CallDecision, "reasons" | "shadow"> & {
+  readonly links?: Pick<DecisionEvent, "challenge_id" | "grant_id" | "authorization_id">;
+} & (
+    | { readonly outcome: "deny" }
+    | { readonly outcome: "confirm"; readonly challenge: NonNullable<CallDecision["challenge"]> }
+    | {
+        readonly outcome: "allow";
+        readonly binding: AuthorizationConsumptionBinding;
+        readonly charges: readonly Charge[];
+        readonly depth: number | undefined;
+      }
+  );
+
+const CONFLICT = deny("call_id_conflict", "This call_id was used for another tool, arguments or directory.");
+const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
+
+/** A call id belongs to one delegation and parent. */
+export function nameOfCall(callId: string, delegation?: DelegationID, parent?: ReceiptID): string {
+  return shortDigest(`${delegation}/${parent}/${callId}`);
+}
+
+/** Decides one call against its subject's state, and says what must be written and logged for that to take effect. */
+export function settle(order: CallOrder, view: View, context: Context): Settlement<CallDecision> {
+  return settlement(view, context, (draft): CallDecision => {
+    const { pass, name, fingerprint, about, result, attempt } = order;
+    const session = admitted(view, pass);
+
+    // 7. Recognise a retry. It learns what became of its call before any other verdict, whatever was published since.
+    const key = callKey(pass.id, name ?? draft.random(24));
+    const earlier = name === undefined ? undefined : view.call(key);
+    if (earlier && earlier.fingerprint !== fingerprint) return recordDecision(draft, order, denial(CONFLICT));
+    if (earlier?.consumed) return answerConsumed(draft, order, earlier, session);
+    if (!session) return recordDecision(draft, order, denial(SESSION_ENDED));
+
+    // 8 to 12. Any other retry is decided afresh, so that an earlier yes cannot outvote the facts of this try.
+    const finding = isDenial(result) ? denial(result) : judge(draft, order, result, session, key, earlier);
+    const decision = recordDecision(draft, order, finding);
+    const request = isDenial(result) ? earlier?.request : { tool: result.call.tool, digest: result.call.requestDigest };
+    const call = { key, callId: about.call_id, fingerprint, commitment: about.commitment };
+
+    const isReused = finding.outcome === "allow" && finding.binding.authorization.id === earlier?.authorization?.id;
+    if (earlier?.authorization && !isReused) voidCall(draft, { ...earlier, request }, earlier.voided ?? WITHDRAWN);
+    if (finding.outcome !== "allow") {
+      const isNews = !earlier || (!earlier.authorization && earlier.request?.digest !== request?.digest);
+      if (isNews && call.callId !== undefined) draft.writes.push({ type: "storeCall", call: { ...call, request } });
+      return finding.outcome === "confirm" ? { ...decision, challenge: finding.challenge } : decision;
+    }
+
+    // 13. Reserve the counters, and consume the authorization or hand it out. One that is handed out counts from its
+    // expiry, or an agent could gather several windows' worth and spend them together.
+    const { binding, charges, depth } = finding;
+    const { authorization } = binding;
+    if (isReused) draft.writes.push({ type: "refund", call: earlier });
+    // A repeat is answered as the first try was.
+    const { release = order.release } = isReused ? earlier : order;
+    const allowed = { ...decision, decision: authorization.assessment, release };
+    const holdings = reserve(draft, charges, order.consume ? draft.now : authorization.expiresAt);
+    const issued = { ...call, ...holdings, depth, release, authorization };
+    if (!isReused)
+      draft.events.push({ type: "authorization.issued", ...aboutAuthorization(issued), decision_id: order.decision });
+    if (order.consume) {
+      spend(draft, issued, session, binding, attempt);
+      return { ...allowed, labels: accumulate(session.labels, authorization.labels) };
+    }
+    draft.writes.push({ type: "storeCall", call: { ...issued, chain: draft.chain } });
+    return { ...allowed, authorization };
+  });
+}
+
+function judge(
+  draft: Draft,
+  { decision: decisionId, about, fingerprint }: CallOrder,
+  residual: ResidualClaim,
+  session: Session,
+  key: string,
+  earlier: CallRecord | undefined,
+): Finding {
+  const { boundary, view, now } = draft;
+  const { call, charges } = residual;
+  const named = { call, callId: about.call_id, fingerprint };
+
+  // 8. Hold a nested call to the call that encloses it: the one scope that `assess` cannot know.
+  const nesting = holdToParent(draft, call);
+  if (isDenial(nesting)) return denial(nesting);
+
+  // 9. Finish the policy with the counters and the session's influence. What an earlier try holds is not counted twice.
+  const total = (meter: Meter) => view.total(meter) - heldBy(earlier, meter);
+  const decision = decide(boundary, admitResidual(boundary, residual), {
+    influence: influenceOn(boundary, session),
+    total,
+  });
+  const { shadow } = decision;
+  if (decision.outcome === "deny") return { outcome: "deny", reasons: decision.reasons, shadow };
+  const tooOld = checkIntentAge(decision, now);
+  if (tooOld) return denial(tooOld, shadow);
+
+  // 10. Apply the deny grants.
+  const forbidding = findDenyGrant(view.grants("deny", call), named, now);
+  if (forbidding) return { outcome: "deny", reasons: [DENIED_BY_GRANT], shadow, links: { grant_id: forbidding.id } };
+
+  const allow = (binding: AuthorizationConsumptionBinding, authorization_id?: string): Finding => {
+    const { reasons, challenge, grant } = binding.authorization;
+    const links = { challenge_id: challenge, grant_id: grant, authorization_id };
+    return { outcome: "allow", reasons, shadow, links, binding, charges, depth: nesting.depth };
+  };
+  const live = earlier && stillLive(draft, earlier, decision);
+  if (live) return allow(live, live.authorization.id);
+
+  // 11. Confirm, if that is due: by a remembered rejection, an approval or a grant, or else by asking.
+  const aboutCall = { decision_id: decisionId, commitment: about.commitment, call_id: about.call_id };
+  const confirmation = confirm(draft, decision, aboutCall, fingerprint, earlier?.request?.digest);
+  if (confirmation.type === "denied") return denial(confirmation.denial, shadow);
+  if (confirmation.type === "pending") {
+    const { id, expires_at } = confirmation.challenge.terms;
+    const reasons = [...decision.reasons, ...confirmation.reasons];
+    return { outcome: "confirm", reasons, shadow, links: { challenge_id: id }, challenge: { id, expires_at } };
+  }
+
+  // 12. Issue, and spend the approval. Whatever this ledger's clock says, it is issued after the last freeze.
+  const id = `aut_${draft.address}${key}${draft.random(12)}` as AuthorizationID;
+  const issuedAt = Math.max(now, draft.unfrozenAt + 1);
+  const authorization = issueAuthorization(boundary, decision, { id, issuedAt, ...confirmation.approval });
+  if (isDenial(authorization)) return denial(authorization, shadow);
+  const binding = bind(draft, authorization, call);
+  // The token ran out on its way here.
+  if (isRefusal(binding)) return denial(SESSION_ENDED, shadow);
+  spendApproval(draft, confirmation.approval);
+  return allow(binding);
+}
+
+/** A lost receipt is permission to run, so it is not given again once the tenant is frozen or a key is revoked. */
+function answerConsumed(draft: Draft, order: CallOrder, call: CallRecord, session: Session | undefined): CallDecision {
+  const { result } = order;
+  const isStopped = isDenial(result) && [FROZEN, SESSION_ENDED].some((end) => end.denied.code === result.denied.code);
+  const receipt = order.consume && !isStopped ? lostReceipt(draft, call, order.attempt) : undefined;
+  if (session && receipt && call.authorization) {
+    const { assessment, reasons } = call.authorization;
+    const { release = 0 } = call;
+    return { outcome: "allow", decision: assessment, release, reasons, receipt, labels: session.labels };
+  }
+  const outcome = call.outcome ?? "unknown";
+  const message = `This call was consumed, and its outcome is ${outcome}.`;
+  return recordDecision(draft, order, denial(deny("already_consumed", message, { outcome })));
+}
+
+function holdToParent({ view, address }: Draft, call: BoundCall): { depth: number | undefined } | Denial {
+  if (call.parent === undefined) return { depth: undefined };
+  const parent = addressOf(call.parent) === address ? view.call(keyWithin(call.parent)) : undefined;
+  const above = parent?.consumed && !parent.outcome ? parent.authorization?.call : undefined;
+  if (above?.session !== call.session || above.delegation !== call.delegation) {
+    return deny("invalid_parent", "The parent is not a running call of this session and delegation.");
+  }
+
+  const depth = (parent?.depth ?? 0) + 1;
+  if (depth > LIMITS.nesting_depth) {
+    const message = `The depth of nested calls ${pastLimit("nesting_depth")}.`;
+    return deny("invalid_parent", message, { limit: limit("nesting_depth") });
+  }
+  const beyond = call.capabilities.find((capability) => !above.capabilities.includes(capability));
+  return beyond === undefined
+    ? { depth }
+    : deny("capability_escalation", `The enclosing call does not have the capability ${beyond}.`);
+}
+
+function heldBy(call: CallRecord | undefined, { series }: Meter): bigint {
+  return BigInt(call?.held?.find(({ meter }) => meter.series === series)?.amount ?? 0);
+}
+
+/** The authorization that an earlier try of this call got, if it can still be consumed and is all that this try needs. */
+function stillLive(draft: Draft, earlier: CallRecord, decision: PolicyDecision) {
+  const { authorization, held = [], onSuccess = [] } = earlier;
+  if (!authorization || whyVoid(draft, { ...earlier, authorization })) return undefined;
+  const { call, charges } = decision.residual;
+  const summaryOf = (list: readonly Charge[]) => String(list.map((each) => [each.meter.series, each.amount]).sort());
+  if (!answersDecision(authorization, decision) || summaryOf([...held, ...onSuccess]) !== summaryOf(charges))
+    return undefined;
+  const binding = bind(draft, restoreAuthorization(draft.boundary, authorization), call);
+  return isRefusal(binding) ? undefined : binding;
+}
+
+function bind({ boundary, now }: Draft, authorization: Authorization, call: BoundCall) {
+  return validateAuthorization(boundary, authorization, { ...call, authorizationId: authorization.id, now });
+}
+
+function denial({ denied }: Denial, shadow?: readonly string[]): Finding {
+  return { outcome: "deny", reasons: [denied], shadow };
+}
+
+/** Messages stay out of the log: an approver's can hold anything. */
+function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): CallDecision {
+  const { pass, release, decision, result } = order;
+  const { outcome, reasons, shadow } = finding;
+  events.push({
+    type: `call.${outcome}`,
+    outcome,
+    session: pass.id,
+    delegation: pass.delegation,
+    release,
+    decision_id: decision,
+    ...finding.links,
+    capabilities: isDenial(result) ? undefined : [...result.call.capabilities],
+    reasons: [...new Set(reasons.map(({ code }) => code))],
+    rules: [...new Set(reasons.flatMap(({ rule }) => rule ?? []))],
+    shadow: shadow?.length ? [...shadow] : undefined,
+    ...order.about,
+  });
+  return { outcome, decision, release, reasons, shadow };
+}

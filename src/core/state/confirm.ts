@@ -1,0 +1,141 @@
+/** Step 11 of a call: finding what meets its confirmation, or asking for it. */
+
+import type { EventOf } from "../../../schemas/audit.ts";
+import type { DecisionReason } from "../../../schemas/calls.ts";
+import type { ChallengeID } from "../../../schemas/ids.ts";
+import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
+import type { CancelReason } from "../approval/challenge.ts";
+import {
+  type ApprovalChallenge,
+  aboutChallenge,
+  asksTheSame,
+  belongsTo,
+  type ChallengeEnd,
+  endOf,
+  expiryOf,
+  isOpen,
+  openChallenge,
+} from "../approval/challenge.ts";
+import { findAllowGrant } from "../approval/grants.ts";
+import { countFor, isQuorum } from "../approval/quorum.ts";
+import type { Approval } from "../authorization/issue.ts";
+import { type Denial, deny } from "../denial.ts";
+import type { PolicyDecision } from "../policy/decision.ts";
+import type { BoundCall } from "../policy/residual.ts";
+import type { Draft } from "./view.ts";
+
+type Confirmation =
+  | { readonly type: "met"; readonly approval: Approval }
+  /** `reasons` is what more there is to say, beside the rules that ask. */
+  | { readonly type: "pending"; readonly challenge: ApprovalChallenge; readonly reasons: readonly DecisionReason[] }
+  | { readonly type: "denied"; readonly denial: Denial };
+
+type AboutCall = Pick<EventOf<"challenge.opened">, "decision_id" | "commitment" | "call_id">;
+
+/** `asked` is the request digest that an earlier try of the call had. */
+export function confirm(
+  draft: Draft,
+  decision: PolicyDecision,
+  about: AboutCall,
+  fingerprint: string,
+  asked: string | undefined,
+): Confirmation {
+  const { call, display } = decision.residual;
+  const { requirements = [] } = decision;
+  const isDue = decision.outcome === "confirm";
+
+  // The earlier try's challenge ends once the call has moved on: it runs without one, or its tool has changed.
+  // Otherwise a yes that was meant for this call would be left for another.
+  const isSame = asked === call.requestDigest;
+  const left = asked !== undefined && !(isDue && isSame) && ownOf(challengesAbout(draft, call, asked), call);
+  if (left) isSame ? endChallenge(draft, left, "used") : endChallenge(draft, left, "cancelled", "superseded");
+  if (!isDue) return { type: "met", approval: {} };
+
+  // A model repeats a rejected call. Nobody is asked again, by any of the session's agents, until it would have expired.
+  const earlier = challengesAbout(draft, call, call.requestDigest);
+  const rejected = earlier.find(({ status }) => status === "rejected");
+  if (rejected)
+    return denied("rejected_by_approver", rejected.responses.at(-1)?.message ?? "A person rejected this call.");
+
+  const own = ownOf(earlier, call);
+  const challenge = own && asksTheSame(own, decision) ? own : undefined;
+  if (own && !challenge) endChallenge(draft, own, "cancelled", "superseded");
+  if (challenge?.status === "approved") return { type: "met", approval: { challenge } };
+
+  const grants = draft.view.grants("allow", call);
+  const { granted, lapsed } = findAllowGrant(draft.boundary, decision, grants, about.call_id, draft.now);
+  if (granted) return { type: "met", approval: { challenge, granted } };
+  if (challenge) return pending(challenge, lapsed);
+
+  if (!display) {
+    const quorum = requirements.find(isQuorum);
+    const code = quorum ? "quorum_not_met" : lapsed ? "ttl_expired" : "no_grant_found";
+    const rule = (quorum ?? requirements[0])?.rule;
+    return denied(code, "This call needs confirmation, and the session has nobody to ask.", { rule });
+  }
+  const superseded = Number(Boolean(left)) + Number(Boolean(own));
+  if (draft.view.countOpenChallenges(call.session) - superseded >= LIMITS.open_challenges) {
+    const message = `The number of calls that wait for confirmation ${pastLimit("open_challenges")}.`;
+    return denied("too_many_challenges", message, { limit: limit("open_challenges") });
+  }
+  if (jsonBytes(requirements) > LIMITS.requirements_bytes) {
+    const message = `What the rules ask of approvers ${pastLimit("requirements_bytes")}.`;
+    return denied("evaluation_error", message, { limit: limit("requirements_bytes") });
+  }
+  return pending(ask(draft, decision, about, fingerprint), lapsed);
+}
+
+/** Spends what met a confirmation. It is not given back if the authorization goes unused. */
+export function spendApproval(draft: Draft, { challenge, granted }: Approval): void {
+  if (granted) draft.writes.push({ type: "useGrant", grant: granted.grant });
+  if (challenge) endChallenge(draft, challenge, "used");
+}
+
+function endChallenge(draft: Draft, challenge: ApprovalChallenge, status: ChallengeEnd, why?: CancelReason): void {
+  draft.writes.push({ type: "endChallenge", challenge, status });
+  draft.events.push(endOf(challenge, status, why));
+}
+
+/** Those that have expired end here, so that nothing depends on the alarm being on time. */
+function challengesAbout(draft: Draft, { session }: BoundCall, requestDigest: string): ApprovalChallenge[] {
+  return draft.view.challenges(session, requestDigest).filter((challenge) => {
+    const hasExpired = isOpen(challenge) && draft.now >= expiryOf(challenge);
+    if (hasExpired) endChallenge(draft, challenge, "expired");
+    return !hasExpired;
+  });
+}
+
+function ownOf(challenges: readonly ApprovalChallenge[], call: BoundCall): ApprovalChallenge | undefined {
+  return challenges.find((challenge) => isOpen(challenge) && belongsTo(challenge.terms, call));
+}
+
+function ask(draft: Draft, decision: PolicyDecision, about: AboutCall, fingerprint: string): ApprovalChallenge {
+  const { boundary, tenant, address, now, random } = draft;
+  const id = `chl_${address}${random(20)}` as ChallengeID;
+  const { challenge, erasable } = openChallenge(boundary, decision, {
+    id,
+    tenant,
+    nonce: random(32),
+    fingerprint,
+    now,
+  });
+  draft.writes.push({ type: "openChallenge", challenge, erasable });
+  draft.events.push({ ...aboutChallenge(challenge), ...about, type: "challenge.opened", digest: challenge.digest });
+  return challenge;
+}
+
+/** `lapsed` says that a grant which has expired would have spared the call its wait. */
+function pending(challenge: ApprovalChallenge, lapsed: boolean): Confirmation {
+  const short = challenge.terms.requirements.flatMap((requirement, index): DecisionReason[] => {
+    const [{ rule, need }, have] = [requirement, countFor(challenge, index)];
+    const message = `It has ${have} of ${need} approvals.`;
+    return isQuorum(requirement) && have < need ? [{ code: "quorum_not_met", rule, message }] : [];
+  });
+  const expired = { code: "ttl_expired", message: "A grant that covered this call has expired." } as const;
+  return { type: "pending", challenge, reasons: lapsed ? [expired] : short };
+}
+
+function denied(...reason: Parameters<typeof deny>): Confirmation {
+  return { type: "denied", denial: deny(...reason) };
+}

@@ -1,0 +1,64 @@
+/** The requests that the service itself sends. It judges a URL by its text alone, and looks nothing up. */
+import { LIMITS } from "../../schemas/limits.ts";
+import type { Delivery } from "../../schemas/webhooks.ts";
+import type { Env } from "./env.ts";
+
+type Setting = Pick<Env, "LOOPBACK_WEBHOOKS">;
+
+/** Two labels or more, the last starting with a letter. The URL parser has made every spelling of an IP address fail this. */
+const DOMAIN_NAME = /^([a-z0-9_-]+\.)+[a-z][a-z0-9-]*$/;
+
+/** Endings that are reserved, or that private networks use by custom. */
+const INTERNAL_NAME =
+  /\.(localhost|local|localdomain|internal|intranet|private|corp|home|lan|svc|cluster|consul|arpa|onion|alt|test|invalid)$/;
+
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** Whether a webhook may have this URL: https to a public name, or under `serve` http to loopback. */
+export function isDestination(text: string, setting: Setting): boolean {
+  return admits(text, setting, ({ hostname }) => DOMAIN_NAME.test(hostname) && !INTERNAL_NAME.test(hostname));
+}
+
+/** Whether a click's `response_url` is Slack's own. */
+export function isSlackDestination(text: string, setting: Setting): boolean {
+  return admits(text, setting, ({ host }) => host === "hooks.slack.com");
+}
+
+function admits(text: string, { LOOPBACK_WEBHOOKS }: Setting, isKnown: (url: URL) => boolean): boolean {
+  if (!URL.canParse(text)) return false;
+  const url = new URL(text);
+  if (url.username || url.password) return false;
+  if (url.protocol === "http:") return LOOPBACK_WEBHOOKS === true && LOOPBACK.test(url.hostname);
+  return url.protocol === "https:" && isKnown(url);
+}
+
+/** What came of one attempt. */
+export type Attempt = Omit<NonNullable<Delivery["last_attempt"]>, "time"> & { retryAfterMs?: number | undefined };
+
+/** Posts JSON once, to a URL that has been judged a destination. It follows no redirect, reads no body and never throws. */
+export async function post(url: string, body: string, headers: Record<string, string> = {}): Promise<Attempt> {
+  const abandon = new AbortController();
+  // A timer that outlived the request would keep the object awake, and billed.
+  const timer = setTimeout(() => abandon.abort(), LIMITS.delivery_seconds * 1000);
+  try {
+    const response = await fetch(url, {
+      method: "POST",
+      headers: { "Content-Type": "application/json", "User-Agent": "Countersign", ...headers },
+      body,
+      redirect: "manual",
+      signal: abandon.signal,
+    });
+    response.body?.cancel().catch(() => {});
+    return { status: response.status, retryAfterMs: retryAfterMs(response.headers.get("Retry-After") ?? "") };
+  } catch {
+    return { error: abandon.signal.aborted ? "timeout" : "unreachable" };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** The header holds seconds or a date. */
+function retryAfterMs(header: string): number | undefined {
+  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return wait > 0 ? Math.min(wait, LIMITS.retry_after_seconds * 1000) : undefined;
+}
