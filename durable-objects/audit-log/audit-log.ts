@@ -7,10 +7,10 @@ import { enforceContract, homeOf, inboxOf, logOf } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
 import { readDecisions } from "./counts.ts";
-import { prove } from "./proofs.ts";
 import { findEvents } from "./search.ts";
 import { exportSegments } from "./segments.ts";
 import { Sequencer } from "./sequencer.ts";
+import { prove } from "./tree.ts";
 
 const NO_LOG = refusal("not_found", "No log has this id.", { path: "/log" });
 

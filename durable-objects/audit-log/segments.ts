@@ -5,7 +5,7 @@
 import type { EventQuery } from "../../schemas/audit.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
 import { writeEntry } from "../../src/core/audit/entry.ts";
-import { EVENTS_PER_ROW, filling, packRows } from "../storage/lines.ts";
+import { EVENTS_PER_ROW, filling, packRows } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
 
 /** How far a segment's times may lie from the log's `clock`. One that lies further is posted under `STRAY`. */

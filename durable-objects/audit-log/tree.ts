@@ -1,8 +1,13 @@
 /** The log's Merkle tree. Its low nodes would cost two rows for each event, so they are hashed again when a proof asks. */
+import type { LoggedEvent } from "../../schemas/audit.ts";
+import type { Log, ProofQuery } from "../../schemas/logs.ts";
+import { type Refusal, refusal } from "../../schemas/problems.ts";
 import { hashWithin, leafOf } from "../../src/core/audit/entry.ts";
-import { Frontier, type Hash, type Subtrees } from "../../src/core/audit/merkle.ts";
+import { consistencyProof, Frontier, type Hash, inclusionProof, type Subtrees } from "../../src/core/audit/merkle.ts";
+import { toBase64 } from "../../src/core/base64.ts";
+import type { UnsignedProof } from "../contract.ts";
 import { scalar } from "../storage/sql.ts";
-import { entriesBetween } from "./segments.ts";
+import { entriesBetween, entriesOfChain } from "./segments.ts";
 
 const LOWEST_STORED = 6;
 
@@ -28,4 +33,27 @@ export function subtreesOf(sql: SqlStorage): Subtrees {
     for (const entry of entries) subtree.append(leafOf(hashWithin(entry)));
     return subtree.head.root;
   };
+}
+
+const NO_EVENT = refusal("not_found", "The log has no such event. One takes a few seconds to reach it.");
+
+export function prove(sql: SqlStorage, log: Log, query: ProofQuery): UnsignedProof | Refusal {
+  const { from, size = log.size } = query;
+  if (size > log.size) return refusal("not_found", "The log is not that long.", { path: "/size" });
+  const subtrees = subtreesOf(sql);
+  const against = { ...log, size, root: toBase64(Frontier.of(subtrees, size).head.root) };
+
+  if (from !== undefined) {
+    if (from > size) return refusal("not_found", "The log is not that long.", { path: "/from" });
+    return { against, from, hashes: consistencyProof(subtrees, from, size).map(toBase64) };
+  }
+  const entry = findEntry(sql, query);
+  const event: LoggedEvent | undefined = entry && { log: log.id, ...JSON.parse(entry) };
+  if (!event || event.index >= size) return NO_EVENT;
+  return { against, event, hashes: inclusionProof(subtrees, event.index, size).map(toBase64) };
+}
+
+function findEntry(sql: SqlStorage, { index, chain = "", seq = 0, hash }: ProofQuery): string | undefined {
+  if (index !== undefined) return entriesBetween(sql, index, index + 1)[0];
+  return entriesOfChain(sql, chain, seq, seq).find((entry) => hashWithin(entry) === hash);
 }

@@ -1,12 +1,17 @@
 /** The queue of messages to webhooks. A row loses its body when it ends, and is then a line of the delivery log. */
 
+import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
+import type { CheckpointNews } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import type { Delivery, DeliveryPage, WebhookEvent } from "../../schemas/webhooks.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
+import { slackQuestion } from "../../src/platform/slack-message.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { disable, type Endpoint, pause, wants } from "./endpoints.ts";
+import type { ChallengeNews } from "./listing.ts";
 
 const FIRST_WAIT_MS = 1000;
 const STEADY_WAIT_MS = 30_000;
@@ -176,4 +181,29 @@ export function listDeliveries(sql: SqlStorage, webhook: string, before: number,
     created_at: timestamp(row.created_at),
   }));
   return { items, cursor: rows.length > limit ? String(rows[limit - 1]?.number) : undefined };
+}
+
+// What webhooks are sent, and for how long it is tried.
+
+const CLOSED_TRIED_MS = 3_600_000;
+/** A sealed log's last checkpoint has no successor to make up for it, so an endpoint gets days to come back. */
+const CHECKPOINT_TRIED_MS = 72 * 3_600_000;
+
+export function challengeMessage(type: ChallengeNews, challenge: Challenge, now: number): Message {
+  return {
+    type,
+    topic: challenge.id,
+    endsAt: type === "challenge.opened" ? Date.parse(challenge.expires_at) : now + CLOSED_TRIED_MS,
+    bodyFor({ kind, link }) {
+      const url = link.replaceAll("{id}", challenge.id);
+      if (kind === "slack") return writeJson(slackQuestion(challenge, url));
+      return writeJson({ type, timestamp: timestamp(now), data: { ...challenge, url } });
+    },
+  };
+}
+
+export function checkpointMessage(data: CheckpointNews, now: number): Message {
+  const type = "audit.checkpoint";
+  const body = writeJson({ type, timestamp: timestamp(now), data });
+  return { type, topic: data.id, endsAt: now + CHECKPOINT_TRIED_MS, bodyFor: () => body };
 }

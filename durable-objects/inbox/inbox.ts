@@ -9,11 +9,17 @@ import type { InboxApi, Reader, WebhookSettings } from "../contract.ts";
 import { enforceContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { migrate } from "../storage/sql.ts";
-import { enqueue, listDeliveries, nextDeliverySweep, sweepDeliveries } from "./deliveries.ts";
+import {
+  challengeMessage,
+  checkpointMessage,
+  enqueue,
+  listDeliveries,
+  nextDeliverySweep,
+  sweepDeliveries,
+} from "./deliveries.ts";
 import { activeEndpoints, adopt, disabledEndpoints, signingGeneration, wants } from "./endpoints.ts";
 import { forgetHolders, holdersFrom, noteHolder } from "./holders.ts";
 import { file, listFor, nextListingSweep, sweepListing } from "./listing.ts";
-import { challengeMessage, checkpointMessage } from "./messages.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { WebhookSender } from "./sender.ts";
 

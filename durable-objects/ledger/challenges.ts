@@ -19,7 +19,7 @@ import type { SessionPass } from "../../src/core/state/view.ts";
 import { reaches } from "../../src/core/state/view.ts";
 import { parseStored } from "../../src/lang/json/parse.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
-import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
+import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { scalar } from "../storage/sql.ts";
 import { describeInfluence } from "./influences.ts";
 import { findSession } from "./sessions.ts";

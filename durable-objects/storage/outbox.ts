@@ -6,7 +6,7 @@ import { shardOf } from "../../src/core/audit/logs.ts";
 import type { Env } from "../../src/platform/env.ts";
 import type { KnownChain } from "../contract.ts";
 import { type Home, homeOf, logOf } from "../contract.ts";
-import { filling, packRows } from "./lines.ts";
+import { filling, packRows } from "./rows.ts";
 import { first } from "./sql.ts";
 
 /** Adding to a row writes all of it again, so it stays within two pages. */

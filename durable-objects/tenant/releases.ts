@@ -7,9 +7,9 @@ import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import { policyDocument, registryDocument } from "../../src/core/release/release.ts";
 import { canonicalJson } from "../../src/lang/json/write.ts";
 import type { Activation, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
-import { deleteBlob, readBlob, writeBlob } from "../storage/blobs.ts";
+import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { first, scalar } from "../storage/sql.ts";
-import type { Change } from "./change.ts";
+import type { Change } from "./changes.ts";
 
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
 const RELEASES_KEPT = 100;

@@ -13,13 +13,22 @@ import { enforceContract, inboxOf } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
-import type { Change } from "./change.ts";
-import { createGrant, readGrants, revokeGrant } from "./grants.ts";
-import { createKey, readKeys, revokeKey, rotateSigningKey } from "./keys.ts";
+import type { Change } from "./changes.ts";
+import {
+  createGrant,
+  createKey,
+  createWebhook,
+  deleteWebhook,
+  readGrants,
+  readKeys,
+  readWebhooks,
+  revokeGrant,
+  revokeKey,
+  rotateSigningKey,
+  spendSignIn,
+} from "./changes.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { activate, listReleases, publish, readSnapshot } from "./releases.ts";
-import { spendSignIn } from "./sign-ins.ts";
-import { createWebhook, deleteWebhook, readWebhooks } from "./webhooks.ts";
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };

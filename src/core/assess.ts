@@ -9,12 +9,13 @@ import type { HostCapabilityBoundary } from "./boundary.ts";
 import { type Denial, isDenial } from "./denial.ts";
 import { type Residual, reducePolicy } from "./policy/residual.ts";
 import {
+  type CanonicalRequest,
+  canonicalRequest,
   type ProposalAssessmentReference,
   type ProposalClaim,
   propose,
   type ToolProposal,
 } from "./registry/proposal.ts";
-import { type CanonicalRequest, canonicalRequest } from "./registry/request.ts";
 import type { ActiveRelease } from "./release/release.ts";
 
 /** What the model proposed, and what the host attests about it. */
@@ -59,18 +60,7 @@ export function assess(
   // 5. Hold the call to the host's ceilings, the subject's intent and each delegation.
   const provenance = validateProvenance(boundary, request, call.provenance ?? []);
   const { facts, capabilities, parent } = call;
-  const { authority, context, intent } = session;
-  const input = evaluationInput(boundary, {
-    request,
-    authority,
-    context,
-    intent,
-    provenance,
-    facts,
-    capabilities,
-    parent,
-    now,
-  });
+  const input = evaluationInput(boundary, { ...session, request, provenance, facts, capabilities, parent, now });
   if (isDenial(input)) return { proposal, request, result: input };
 
   // 6. Apply the mode, and reduce the policy to what only the ledger can answer.

@@ -2,7 +2,7 @@ import { refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
 import type { Env } from "../platform/env.ts";
 import { randomSource } from "../platform/random.ts";
-import { BoundedCache } from "./cache/bounded.ts";
+import { BoundedCache } from "./cache/cache.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";
 import { type Credential, readCredential } from "./credentials/bearer.ts";

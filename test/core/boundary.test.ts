@@ -10,8 +10,7 @@ import { consumptionReceipt, validateAuthorization } from "../../src/core/author
 import { BoundaryError, HostCapabilityBoundary } from "../../src/core/boundary.ts";
 import { decide } from "../../src/core/policy/decision.ts";
 import { reducePolicy } from "../../src/core/policy/residual.ts";
-import { propose } from "../../src/core/registry/proposal.ts";
-import { canonicalRequest } from "../../src/core/registry/request.ts";
+import { canonicalRequest, propose } from "../../src/core/registry/proposal.ts";
 import { balance, transfer } from "../fixtures.ts";
 import { contextClaim, court, NOW } from "./court.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { createApp } from "../../src/worker/app.ts";
-import { BATCH_WEIGHT, Exporter } from "../../src/worker/telemetry/exporter.ts";
+import { BATCH_WEIGHT, Exporter } from "../../src/worker/telemetry/telemetry.ts";
 import { Trace } from "../../src/worker/telemetry/trace.ts";
 import { balance } from "../fixtures.ts";
 import { advance, MINUTE, restoreAfterEach } from "./harness.ts";

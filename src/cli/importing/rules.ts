@@ -1,6 +1,6 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
-import { coversName } from "../../core/authority/names.ts";
+import { coversName } from "../../core/authority/scope.ts";
 import type { Draft } from "./draft.ts";
 
 /** The allow rules in force whose `tools` take in this name. Their conditions may still keep it out. */

@@ -65,20 +65,7 @@ export function validateContext(
 ): SecurityContext | Denial {
   if (!isWithin(claim.window, now)) return SESSION_ENDED;
   const { id, groups = [], attributes = {} } = claim.subject;
-  const { tenant, session, mode, interactive, assurance, authMethods, workspace, delegations, window } = claim;
-  const subject = { id, groups, attributes };
-  return contexts.seal(boundary, {
-    tenant,
-    session,
-    subject,
-    mode,
-    interactive,
-    assurance,
-    authMethods,
-    workspace,
-    delegations,
-    window,
-  });
+  return contexts.seal(boundary, { ...claim, subject: { id, groups, attributes } });
 }
 
 interface UserIntentClaim {

@@ -5,7 +5,7 @@ import type { Scope } from "../../../schemas/scope.ts";
 import type { Capability } from "../../../schemas/vocabulary.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
-import { type CanonicalRequest, expectRequest } from "../registry/request.ts";
+import { type CanonicalRequest, expectRequest } from "../registry/proposal.ts";
 import {
   expectAuthority,
   expectContext,

@@ -2,12 +2,12 @@ import { toPointer } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Capability } from "../../../schemas/vocabulary.ts";
+import { fits } from "../../lang/glob.ts";
 import { type Denial, deny } from "../denial.ts";
 import type { FormatError } from "../format.ts";
 import { uncovered } from "../resources/match.ts";
 import { patternFault, type ResourceScope, widens } from "../resources/patterns.ts";
 import { type DerivedResource, isReadable } from "../resources/resource.ts";
-import { coversName, type NamePatterns } from "./names.ts";
 
 /** The authority that one call needs. */
 export interface Need {
@@ -50,4 +50,16 @@ export function patternFaults(resources: ResourceScope): FormatError[] {
       return fault === undefined ? [] : { path: toPointer([kind, index]), message: `${fault}.` };
     }),
   );
+}
+
+/** Names or patterns, or `"*"` for all. */
+export type NamePatterns = "*" | readonly string[];
+
+/** Whether `name` fits `pattern`, in which `*` stands for any run of characters. It never backtracks. */
+export function matchesName(pattern: string, name: string): boolean {
+  return fits(pattern, name, "*");
+}
+
+export function coversName(patterns: NamePatterns, name: string): boolean {
+  return patterns === "*" || patterns.some((pattern) => matchesName(pattern, name));
 }

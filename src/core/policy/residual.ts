@@ -1,9 +1,9 @@
 import type { DelegationID, ReceiptID, SessionID } from "../../../schemas/ids.ts";
-import type { JsonObject } from "../../../schemas/json.ts";
+import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Capability, OutputLabel, Risk } from "../../../schemas/vocabulary.ts";
+import { addMember } from "../../lang/json/parse.ts";
 import { writeLongJson } from "../../lang/json/pieces.ts";
-import { maskSecrets } from "../approval/mask.ts";
 import { applyMode, type ModeEffect } from "../approval/mode.ts";
 import { type EvaluationInput, expectInput } from "../authority/input.ts";
 import { holdToScope } from "../authority/scope.ts";
@@ -38,7 +38,7 @@ export interface BoundCall {
 }
 
 /** A rule that can still fire. */
-export interface ResidualRule {
+interface ResidualRule {
   readonly rule: RuleHead;
   readonly when: Reduced;
   readonly shown?: Evaluated<{ values: JsonObject }> | undefined;
@@ -152,4 +152,22 @@ export function situationOf({ constants }: PolicySnapshot, input: EvaluationInpu
 /** Takes in a residual that the host's own Worker made, under the ledger's boundary. Only RPC can bring one. */
 export function admitResidual(boundary: HostCapabilityBoundary, claim: ResidualClaim): Residual {
   return residuals.seal(boundary, { ...claim });
+}
+
+const MASK = "[secret]";
+
+/** A copy of the arguments in which each value that a pointer names is replaced. `*` names every key or index. */
+export function maskSecrets(value: JsonObject, pointers: readonly string[]): JsonObject {
+  return pointers.reduce<Json>((masked, pointer) => mask(masked, fromPointer(pointer)), value) as JsonObject;
+}
+
+function mask(value: Json, [step, ...rest]: readonly string[]): Json {
+  if (step === undefined) return MASK;
+  const within = (member: Json, key: string | number) =>
+    step === "*" || step === String(key) ? mask(member, rest) : member;
+  if (Array.isArray(value)) return value.map(within);
+  if (!isJsonObject(value) || (step !== "*" && !Object.hasOwn(value, step))) return value;
+  const copy = {};
+  for (const [key, member] of Object.entries(value)) addMember(copy, key, within(member, key));
+  return copy;
 }

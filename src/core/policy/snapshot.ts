@@ -6,7 +6,7 @@ import { type CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts"
 import { milliseconds } from "../../../schemas/primitives.ts";
 import { Scope } from "../../../schemas/scope.ts";
 import { type OutputLabel, PermissionMode } from "../../../schemas/vocabulary.ts";
-import { coversName } from "../authority/names.ts";
+import { coversName } from "../authority/scope.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { expectUnderstood } from "../format.ts";
 import { type CompiledCondition, compileCondition } from "./condition.ts";

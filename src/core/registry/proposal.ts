@@ -4,9 +4,12 @@ import { limit } from "../../../schemas/limits.ts";
 import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
 import { pourCanonicalJson } from "../../lang/json/pieces.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
-import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
+import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
+import { deriveResources, type Ground } from "../resources/derive.ts";
+import type { DerivedResource } from "../resources/resource.ts";
+import { expectLookup, type ToolLookupResult } from "./snapshot.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
 export type ProposalAssessmentReference = DecisionID;
@@ -32,7 +35,7 @@ export type ToolProposal = Sealed<
 >;
 
 const proposals = stage<ToolProposal>("ToolProposal");
-export const expectProposal = proposals.expect;
+const expectProposal = proposals.expect;
 
 /** Reads the model's arguments strictly. Nothing is repaired, since the tool would not get the repair. */
 export function propose(
@@ -67,7 +70,7 @@ export function readArguments(claim: ProposalClaim): { value: JsonObject } | Den
 }
 
 /** Digests the canonical form of `{arguments, ...fields}`. */
-export type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string; cwd: string | undefined }) => string;
+type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string; cwd: string | undefined }) => string;
 
 /** `arguments` sorts before every other field, so megabytes of them are hashed once however many digests follow. */
 export function argumentDigests(value: JsonObject): ArgumentDigests {
@@ -76,4 +79,63 @@ export function argumentDigests(value: JsonObject): ArgumentDigests {
     pourCanonicalJson(value, sink);
   });
   return (fields) => finish(`,${canonicalJson(fields).slice(1)}`);
+}
+
+/** A proposal whose arguments fit one exact definition. Its digest names it in approvals and authorizations. */
+export type CanonicalRequest = Sealed<
+  "CanonicalRequest",
+  {
+    assessment: ProposalAssessmentReference;
+    tool: ToolLookupResult;
+    arguments: JsonObject;
+    resources: readonly DerivedResource[];
+    ground: Ground;
+    cwd: string | undefined;
+    digest: string;
+  }
+>;
+
+const requests = stage<CanonicalRequest>("CanonicalRequest");
+export const expectRequest = requests.expect;
+
+const NO_RESOURCES = { resources: [], cwd: undefined };
+
+/** Validates a proposal's arguments against the tool that it names, and derives what they touch. */
+export function canonicalRequest(
+  boundary: HostCapabilityBoundary,
+  tool: ToolLookupResult,
+  proposal: ToolProposal,
+  ground: Ground,
+): CanonicalRequest | Denial {
+  expectLookup(boundary, tool);
+  expectProposal(boundary, proposal);
+  const { name, version, digest, resources: declared } = tool.definition;
+  if (proposal.tool !== name || (proposal.version ?? version) !== version) {
+    throw new BoundaryError("The lookup is not of the tool and version that the proposal names.");
+  }
+
+  const error = tool.validateArguments(proposal.arguments);
+  if (error) return deny("invalid_arguments", error.message, { path: error.path, limit: error.limit });
+  const derived = declared ? deriveResources(declared, proposal.arguments, ground) : NO_RESOURCES;
+  if (isDenial(derived)) return derived;
+
+  return requests.seal(boundary, {
+    assessment: proposal.assessment,
+    tool,
+    arguments: proposal.arguments,
+    resources: derived.resources,
+    ground,
+    cwd: derived.cwd,
+    digest: requestDigest(proposal.digestWith, name, digest, derived.cwd),
+  });
+}
+
+/** The digest of the canonical `{"v": 1, "tool", "definition", "arguments", "cwd"?}`. */
+export function requestDigest(
+  digestWith: ArgumentDigests,
+  tool: string,
+  definition: string,
+  cwd: string | undefined,
+): string {
+  return digestWith({ v: 1, tool, definition, cwd });
 }

@@ -5,7 +5,7 @@ import type { CounterDeclaration, PolicyCondition } from "../../../schemas/polic
 import type { ResourcePredicate } from "../../../schemas/resources.ts";
 import { checkExpression } from "../../lang/cel/check.ts";
 import { didYouMean } from "../../lang/nearest.ts";
-import { coversName, type NamePatterns } from "../authority/names.ts";
+import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { patternFault } from "../resources/patterns.ts";
 import type { Reporter } from "./findings.ts";
 

@@ -3,8 +3,7 @@ import { type Limit, type LimitName, limit, pastLimit } from "../../../schemas/l
 import type { Finding } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { didYouMean } from "../../lang/nearest.ts";
-import { matchesName } from "../authority/names.ts";
-import { patternFaults } from "../authority/scope.ts";
+import { matchesName, patternFaults } from "../authority/scope.ts";
 
 /** Collects what checks find at one path of a configuration. Those below it share its lists. */
 export class Reporter {

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import type { PolicyCondition, PolicyDefinition } from "../../../schemas/policy.ts";
 import type { ResourceDeclaration, ResourcePredicate } from "../../../schemas/resources.ts";
 import { compileExpression } from "../../lang/cel/expression.ts";
-import { matchesName, type NamePatterns } from "../authority/names.ts";
+import { matchesName, type NamePatterns } from "../authority/scope.ts";
 import { kindsOf } from "../resources/patterns.ts";
 
 export type Tool = Omit<ToolDefinition, "version">;

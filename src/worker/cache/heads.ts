@@ -1,8 +1,7 @@
 import type { Head } from "../../../durable-objects/contract.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
-import { BoundedCache } from "./bounded.ts";
-import { SharedLoads } from "./loads.ts";
+import { BoundedCache, SharedLoads } from "./cache.ts";
 
 /** A head, and the time until which it may be believed. */
 export interface Lease {

@@ -11,8 +11,7 @@ import { reportFailure } from "../../platform/report.ts";
 import { Refused } from "../http/problem.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
-import { BoundedCache } from "./bounded.ts";
-import { SharedLoads } from "./loads.ts";
+import { BoundedCache, SharedLoads } from "./cache.ts";
 
 /** In characters of snapshot text. Parsed and compiled, a release takes several times that. */
 const CAPACITY = 12 * 1024 * 1024;

@@ -6,7 +6,7 @@ import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
 import { CheckpointSigner, deriveKey, type Purpose, WebhookKeys } from "../../platform/derived-keys.ts";
-import { BoundedCache } from "../cache/bounded.ts";
+import { BoundedCache } from "../cache/cache.ts";
 
 interface SigningKey {
   readonly privateKey: CryptoKey;

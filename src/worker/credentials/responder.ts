@@ -1,10 +1,16 @@
 import { decode as fromBase64url } from "jose/base64url";
+import type { Challenge } from "../../../schemas/challenges.ts";
 import type { Person } from "../../../schemas/grants.ts";
+import { addressOf, type ChallengeID } from "../../../schemas/ids.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import type { Responder } from "../../core/approval/quorum.ts";
+import type { ResponseClaim } from "../../core/approval/response.ts";
 import { type Statement, statementBytes } from "../../core/approval/statement.ts";
+import { expectPatterns } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
+import { type Actor, inboxAt, ledgerAt } from "../objects.ts";
+import type { Service } from "../service.ts";
 
 const path = "/approver";
 
@@ -31,7 +37,7 @@ export function vouchFor({ id, groups = [] }: Person, given: readonly string[]):
   );
 }
 
-export async function checkSignature({ publicKey }: Responder, statement: Statement, signature: string): Promise<void> {
+async function checkSignature({ publicKey }: Responder, statement: Statement, signature: string): Promise<void> {
   const key =
     publicKey && (await crypto.subtle.importKey("raw", fromBase64url(publicKey), "Ed25519", false, ["verify"]));
   if (key && (await crypto.subtle.verify("Ed25519", key, fromBase64url(signature), statementBytes(statement)))) return;
@@ -48,4 +54,21 @@ export async function checkPublicKey(publicKey: string): Promise<void> {
   throw new Refused(
     refusal("invalid_request", "public_key is not a sound Ed25519 public key.", { path: "/public_key" }),
   );
+}
+
+/** Takes a person's answer to its ledger, by whichever way it came. */
+export async function submitResponse(
+  service: Service,
+  actor: Actor,
+  id: ChallengeID,
+  claim: ResponseClaim,
+  responder: Responder,
+): Promise<Challenge> {
+  const { digest, verdict, signature, remember } = claim;
+  if (signature)
+    await checkSignature(responder, { tenant: actor.head.tenant, challenge: id, digest, verdict }, signature);
+  if (remember?.resources) expectPatterns({ resources: remember.resources }, "/remember");
+  // The holder is noted before the grant is made, so that there is never a grant which the list of all cannot find.
+  if (remember) await inboxAt(service, actor.head).noteHolder(addressOf(id));
+  return ledgerAt(service, actor, addressOf(id)).respond(id, claim, responder);
 }

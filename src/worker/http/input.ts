@@ -5,7 +5,7 @@ import { IdempotencyKey } from "../../../schemas/calls.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS, type LimitName, limit } from "../../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
-import type { Workspace } from "../../../schemas/resources.ts";
+import type { Scenario } from "../../../schemas/scenario.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import { patternFaults } from "../../core/authority/scope.ts";
 import { type FormatError, readFormat } from "../../core/format.ts";
@@ -77,13 +77,7 @@ export function expectPatterns({ resources }: Pick<Scope, "resources">, path: st
 }
 
 /** Refuses a session's intent or workspace that is well formed, and yet cannot be used. */
-export function expectGround({
-  intent,
-  workspace,
-}: {
-  intent?: Scope | undefined;
-  workspace?: Workspace | undefined;
-}): void {
+export function expectGround({ intent, workspace }: Pick<Scenario, "intent" | "workspace">): void {
   if (intent) expectPatterns(intent, "/intent");
   const fault = workspace && workspaceFault(workspace);
   if (fault) throw new Refused(malformed({ path: "/workspace/root", message: `${fault}.` }, "The body"));

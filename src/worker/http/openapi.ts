@@ -1,5 +1,5 @@
 import { type ConversionConfig, toJsonSchema, toJsonSchemaDefs } from "@valibot/to-json-schema";
-import type * as v from "valibot";
+import * as v from "valibot";
 import { AuditEvent } from "../../../schemas/audit.ts";
 import { Decision, DecisionReason, Receipt } from "../../../schemas/calls.ts";
 import { Challenge } from "../../../schemas/challenges.ts";
@@ -9,7 +9,7 @@ import { PolicyCondition } from "../../../schemas/policy.ts";
 import { Problem } from "../../../schemas/problems.ts";
 import { Scope } from "../../../schemas/scope.ts";
 import { SessionState } from "../../../schemas/sessions.ts";
-import type { Route } from "./route.ts";
+import { type Route, serviceRoute } from "./route.ts";
 
 const definitions = {
   AuditEvent,
@@ -38,7 +38,7 @@ function schemaOf(format: v.GenericSchema) {
   return schema;
 }
 
-export function openApiDocument(routes: readonly Route[]) {
+function openApiDocument(routes: readonly Route[]) {
   const byPath = [...Map.groupBy(routes, ({ path }) => path)];
   return {
     openapi: "3.1.0",
@@ -89,3 +89,25 @@ function parametersOf({ path, query, headers = {} }: Route) {
     ...Object.entries(headers).map(([name, description]) => ({ name, in: "header", description, schema: text })),
   ];
 }
+
+export const metaRoutes = (all: () => readonly Route[]) => [
+  serviceRoute({
+    method: "GET",
+    path: "/healthz",
+    operation: "health",
+    summary: "Whether the Worker runs and has its secrets",
+    allow: ["anyone"],
+    response: v.strictObject({ status: v.literal("ok") }),
+    handle: async () => ({ status: "ok" as const }),
+  }),
+
+  serviceRoute({
+    method: "GET",
+    path: "/openapi.json",
+    operation: "openApi",
+    summary: "This document",
+    allow: ["anyone"],
+    response: v.looseObject({ openapi: v.string() }),
+    handle: async ({ service }) => ({ ...openApiDocument(all()), servers: [{ url: service.baseUrl() }] }),
+  }),
+];

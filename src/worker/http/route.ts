@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import * as v from "valibot";
 import type { LimitName } from "../../../schemas/limits.ts";
+import { refusal } from "../../../schemas/problems.ts";
 import type { Role } from "../../../schemas/tenants.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import {
@@ -14,8 +15,8 @@ import {
 } from "../credentials/caller.ts";
 import { withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { checkOrigin } from "./cors.ts";
 import { expectFormat, readBody, readBytes } from "./input.ts";
+import { Refused } from "./problem.ts";
 
 type Format = v.GenericSchema;
 
@@ -44,6 +45,13 @@ export interface Route extends Description<Audience, Format, Format, Format> {
   serve(c: Context, service: Service): Promise<Response>;
 }
 
+/** One request, from a caller that its route admits. */
+export interface Exchange<Who = Caller> {
+  readonly c: Context;
+  readonly service: Service;
+  readonly caller: Who;
+}
+
 interface Input<Body extends Format, Query extends Format> {
   readonly c: Context;
   readonly service: Service;
@@ -53,6 +61,9 @@ interface Input<Body extends Format, Query extends Format> {
 
 const NO_QUERY = v.strictObject({});
 
+type Handler<Given, Result extends Format> = { handle: (input: Given) => Promise<v.InferOutput<Result> | Response> };
+type CallerFor<Allowed> = { readonly caller: "session" extends Allowed ? Caller : KeyCaller };
+
 /** A route for a tenant's credentials. Its handler runs only for a caller that `allow` admits. */
 export function route<
   Allowed extends Role | "session",
@@ -60,12 +71,10 @@ export function route<
   Query extends Format,
   Result extends Format,
 >(
-  description: Description<Allowed, Body, Query, Result>,
-  handle: (
-    input: Input<Body, Query> & { caller: "session" extends Allowed ? Caller : KeyCaller },
-  ) => Promise<v.InferOutput<Result> | Response>,
+  description: Description<Allowed, Body, Query, Result> &
+    Handler<Input<Body, Query> & CallerFor<Allowed>, NoInfer<Result>>,
 ): Route {
-  const { allow } = description;
+  const { allow, handle } = description;
   return {
     ...description,
     async serve(c, service) {
@@ -97,29 +106,30 @@ export function route<
 
 /** A route that belongs to no tenant: for the root key, or for anyone. */
 export function serviceRoute<Body extends Format, Query extends Format, Result extends Format>(
-  description: Description<"root" | "anyone", Body, Query, Result>,
-  handle: (input: Input<Body, Query>) => Promise<v.InferOutput<Result>>,
+  description: Description<"root" | "anyone", Body, Query, Result> & Handler<Input<Body, Query>, NoInfer<Result>>,
 ): Route {
   return {
     ...description,
     async serve(c, service) {
       if (description.allow.includes("anyone")) c.header("Access-Control-Allow-Origin", "*");
       else requireRoot(service, bearerOf(c.req.raw));
-      return respond(c, await handle(await readInput(c, service, description)), description.status);
+      return respond(c, await description.handle(await readInput(c, service, description)), description.status);
     },
   };
 }
 
 /** A route that takes no credential. Its handler gets the body as it came, and must check the signature over it. */
 export function signedRoute<Result extends Format>(
-  description: Omit<Description<never, Format, Format, Result>, "allow" | "body" | "query">,
-  handle: (c: Context, service: Service, body: Uint8Array) => Promise<v.InferOutput<Result>>,
+  description: Omit<Description<never, Format, Format, Result>, "allow" | "body" | "query"> & {
+    handle: (c: Context, service: Service, body: Uint8Array) => Promise<v.InferOutput<Result>>;
+  },
 ): Route {
   return {
     ...description,
     allow: ["anyone"],
     async serve(c, service) {
-      const result = await handle(c, service, await readBytes(c, description.bodyLimit ?? "other_body_bytes"));
+      const body = await readBytes(c, description.bodyLimit ?? "other_body_bytes");
+      const result = await description.handle(c, service, body);
       return result === undefined ? c.body(null, 200) : respond(c, result);
     },
   };
@@ -145,4 +155,29 @@ function respond(c: Context, result: unknown, status: 200 | 201 = 200): Response
 
 export function jsonResponse(c: Context, text: string, status: 200 | 201 = 200): Response {
   return c.body(text, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
+}
+
+// A preflight carries no credential, so it cannot know a session's origins and admits any. The request that follows is
+// the one that is checked, before it has any effect. Hono's middleware decides by origin alone, so it does not fit.
+
+export function answerPreflight(c: Context): Response {
+  return c.body(null, 204, {
+    "Access-Control-Allow-Origin": c.req.header("Origin") ?? "*",
+    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, traceparent, tracestate",
+    "Access-Control-Max-Age": "86400",
+    Vary: "Origin",
+  });
+}
+
+/** Lets a page read the response if its session lists its origin. No page may read what an API key fetched. */
+function checkOrigin(c: Context, credential: Caller["credential"]): void {
+  const origin = c.req.header("Origin");
+  if (origin === undefined || credential.kind !== "session") return;
+  if (!credential.claims.origins?.includes(origin)) {
+    throw new Refused(refusal("origin_not_allowed", "The host must list this origin in the session's `origins`."));
+  }
+  c.header("Access-Control-Allow-Origin", origin);
+  c.header("Access-Control-Expose-Headers", "Retry-After");
+  c.header("Vary", "Origin");
 }

@@ -1,4 +1,3 @@
-import type { Context } from "hono";
 import type { CallOrders } from "../../../durable-objects/contract.ts";
 import type { IdempotencyKey } from "../../../schemas/calls.ts";
 import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
@@ -24,24 +23,18 @@ import { nameOfCall } from "../../core/settle.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
-import { areLive, type Caller, passFor, sessionFor } from "../credentials/caller.ts";
-import { attemptOf, checkExecutes } from "../credentials/executor.ts";
+import { areLive, attemptOf, type Caller, checkExecutes, passFor, sessionFor } from "../credentials/caller.ts";
 import { idempotencyKeyOf, malformed } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
+import type { Exchange } from "../http/route.ts";
 import { jsonResponse, route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons, type Trace } from "../telemetry/trace.ts";
 
-interface Request {
-  readonly c: Context;
-  readonly service: Service;
-  readonly caller: Caller;
-}
-
 /** Decides a session's calls with one round trip to its ledger. Denials go there too, to be recorded. */
 async function authorize(
-  request: Request,
+  request: Exchange,
   token: string | undefined,
   calls: readonly (Call | Refusal)[],
 ): Promise<Decision[]> {
@@ -161,7 +154,7 @@ function denialFor({ refused, detail, path, limit }: Refusal): Denial {
 }
 
 async function decisionOf(
-  { service, caller }: Request,
+  { service, caller }: Exchange,
   { keys, release: { policy } }: PreparedCalls,
   { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: CallDecision,
   { request, input }: Partial<Assessment> = {},
@@ -190,7 +183,7 @@ async function decisionOf(
 }
 
 /** A decision holds none of a call's values, so no number in it needs `writeJson`, which is slower. */
-function answer({ c }: Request, body: Decision | { decisions: Decision[] }): Response {
+function answer({ c }: Exchange, body: Decision | { decisions: Decision[] }): Response {
   return jsonResponse(c, JSON.stringify(body));
 }
 
@@ -208,19 +201,17 @@ export const IDEMPOTENCY_HEADER = {
 };
 
 export const authorizeRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/authorize",
-      operation: "authorize",
-      summary: "Decide one call. A denial is a decision, and so a 200",
-      allow: ["session", "host"],
-      body: SingleCall,
-      bodyLimit: "call_body_bytes",
-      headers: IDEMPOTENCY_HEADER,
-      response: Decision,
-    },
-    async (request) => {
+  route({
+    method: "POST",
+    path: "/v1/authorize",
+    operation: "authorize",
+    summary: "Decide one call. A denial is a decision, and so a 200",
+    allow: ["session", "host"],
+    body: SingleCall,
+    bodyLimit: "call_body_bytes",
+    headers: IDEMPOTENCY_HEADER,
+    response: Decision,
+    async handle(request) {
       const { caller, body } = request;
       const forbidden = checkPermitted(caller, body);
       if (forbidden) throw new Refused(forbidden);
@@ -230,22 +221,20 @@ export const authorizeRoutes = [
       if (conflict) throw new Refused(refusal("call_id_conflict", conflict.message, { path: "/call_id" }));
       return answer(request, decision);
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/authorize/batch",
-      operation: "authorizeBatch",
-      summary: "Decide several calls, in order and in one transaction. A call's own problem is its own denial",
-      allow: ["session", "host"],
-      body: UnreadBatch,
-      documentedBody: Batch,
-      bodyLimit: "call_body_bytes",
-      headers: IDEMPOTENCY_HEADER,
-      response: Decisions,
-    },
-    async (request) => {
+  route({
+    method: "POST",
+    path: "/v1/authorize/batch",
+    operation: "authorizeBatch",
+    summary: "Decide several calls, in order and in one transaction. A call's own problem is its own denial",
+    allow: ["session", "host"],
+    body: UnreadBatch,
+    documentedBody: Batch,
+    bodyLimit: "call_body_bytes",
+    headers: IDEMPOTENCY_HEADER,
+    response: Decisions,
+    async handle(request) {
       const calls = request.body.calls.map((item) => {
         const read = readFormat(Call, item);
         return read.ok
@@ -254,5 +243,5 @@ export const authorizeRoutes = [
       });
       return answer(request, { decisions: await authorize(request, request.body.session_token, calls) });
     },
-  ),
+  }),
 ];

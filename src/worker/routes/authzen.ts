@@ -105,32 +105,28 @@ function echoingRequestId(served: Route): Route {
 }
 
 export const authzenRoutes = [
-  route(
-    {
-      method: "POST",
-      path: EVALUATION,
-      operation: "evaluateAccess",
-      summary: "An AuthZEN evaluation: a dry run that changes nothing",
-      allow: ["host", "admin"],
-      body: AccessRequest,
-      bodyLimit: "call_body_bytes",
-      response: AccessDecision,
-    },
-    ({ service, caller, body }) => evaluate(service, caller, body),
-  ),
+  route({
+    method: "POST",
+    path: EVALUATION,
+    operation: "evaluateAccess",
+    summary: "An AuthZEN evaluation: a dry run that changes nothing",
+    allow: ["host", "admin"],
+    body: AccessRequest,
+    bodyLimit: "call_body_bytes",
+    response: AccessDecision,
+    handle: ({ service, caller, body }) => evaluate(service, caller, body),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: EVALUATIONS,
-      operation: "evaluateAccesses",
-      summary: "Several AuthZEN evaluations, in order",
-      allow: ["host", "admin"],
-      body: AccessRequests,
-      bodyLimit: "evaluations_bytes",
-      response: AccessDecisions,
-    },
-    async ({ service, caller, body: { evaluations: items = [], options, ...defaults } }) => {
+  route({
+    method: "POST",
+    path: EVALUATIONS,
+    operation: "evaluateAccesses",
+    summary: "Several AuthZEN evaluations, in order",
+    allow: ["host", "admin"],
+    body: AccessRequests,
+    bodyLimit: "evaluations_bytes",
+    response: AccessDecisions,
+    async handle({ service, caller, body: { evaluations: items = [], options, ...defaults } }) {
       if (items.length === 0) return evaluate(service, caller, expectFormat(AccessRequest, defaults, "The body"));
       const endsOn = { execute_all: undefined, deny_on_first_deny: false, permit_on_first_permit: true };
       const evaluations: AccessDecision[] = [];
@@ -141,21 +137,19 @@ export const authzenRoutes = [
       }
       return { evaluations };
     },
-  ),
+  }),
 
-  serviceRoute(
-    {
-      method: "GET",
-      path: "/.well-known/authzen-configuration",
-      operation: "getAuthzenConfiguration",
-      summary: "Where the AuthZEN endpoints are. A key says whose policy they apply",
-      allow: ["anyone"],
-      response: DecisionPoint,
-    },
-    async ({ service }) => ({
+  serviceRoute({
+    method: "GET",
+    path: "/.well-known/authzen-configuration",
+    operation: "getAuthzenConfiguration",
+    summary: "Where the AuthZEN endpoints are. A key says whose policy they apply",
+    allow: ["anyone"],
+    response: DecisionPoint,
+    handle: async ({ service }) => ({
       policy_decision_point: service.baseUrl(),
       access_evaluation_endpoint: service.baseUrl() + EVALUATION,
       access_evaluations_endpoint: service.baseUrl() + EVALUATIONS,
     }),
-  ),
+  }),
 ].map(echoingRequestId);

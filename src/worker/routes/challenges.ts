@@ -5,11 +5,10 @@ import { addressOf, ChallengeID } from "../../../schemas/ids.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import { type Caller, passOf, SOCKET_PROTOCOL } from "../credentials/caller.ts";
-import { responderOf } from "../credentials/responder.ts";
+import { responderOf, submitResponse } from "../credentials/responder.ts";
 import { pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
 import { inboxAt, ledgerAt, watchChallenge } from "../objects.ts";
-import { submitResponse } from "../responses.ts";
 import type { Service } from "../service.ts";
 
 /** A relay that names nobody sees all that anyone could answer through it. */
@@ -26,65 +25,57 @@ async function watch(c: Context, service: Service, caller: Caller, id: Challenge
 }
 
 export const challengeRoutes = [
-  route(
-    {
-      method: "GET",
-      path: "/v1/challenges",
-      operation: "listChallenges",
-      summary: "The pending challenges that the caller may answer, oldest first",
-      allow: ["approver", "relay"],
-      query: InboxQuery,
-      response: ChallengePage,
-    },
-    ({ service, caller, query }) => {
+  route({
+    method: "GET",
+    path: "/v1/challenges",
+    operation: "listChallenges",
+    summary: "The pending challenges that the caller may answer, oldest first",
+    allow: ["approver", "relay"],
+    query: InboxQuery,
+    response: ChallengePage,
+    handle({ service, caller, query }) {
       const reader = readerOf(caller.key, query);
       return inboxAt(service, caller.head).list(reader, Number(query.cursor ?? 0), query.limit ?? DEFAULTS.page_items);
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/challenges/{id}",
-      operation: "getChallenge",
-      summary: "Read a challenge, or wait for its answer by long poll or WebSocket",
-      allow: ["approver", "relay", "host", "session"],
-      query: ChallengeQuery,
-      response: Challenge,
-    },
-    async ({ c, service, caller, query: { wait = 0 } }) => {
+  route({
+    method: "GET",
+    path: "/v1/challenges/{id}",
+    operation: "getChallenge",
+    summary: "Read a challenge, or wait for its answer by long poll or WebSocket",
+    allow: ["approver", "relay", "host", "session"],
+    query: ChallengeQuery,
+    response: Challenge,
+    async handle({ c, service, caller, query: { wait = 0 } }) {
       const [id, pass] = [pathParameter(c, "id", ChallengeID), passOf(caller)];
       if (c.req.header("Upgrade")?.toLowerCase() === "websocket") return watch(c, service, caller, id);
       return ledgerAt(service, caller, addressOf(id)).readChallenge(id, pass, wait * 1000);
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "DELETE",
-      path: "/v1/challenges/{id}",
-      operation: "cancelChallenge",
-      summary: "Cancel a challenge, or an approval that is not yet spent",
-      allow: ["approver", "relay", "host", "session"],
-      response: Challenge,
-    },
-    async ({ c, service, caller }) => {
+  route({
+    method: "DELETE",
+    path: "/v1/challenges/{id}",
+    operation: "cancelChallenge",
+    summary: "Cancel a challenge, or an approval that is not yet spent",
+    allow: ["approver", "relay", "host", "session"],
+    response: Challenge,
+    async handle({ c, service, caller }) {
       const [id, pass] = [pathParameter(c, "id", ChallengeID), passOf(caller)];
       return ledgerAt(service, caller, addressOf(id)).cancelChallenge(id, pass);
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/challenges/{id}/responses",
-      operation: "respond",
-      summary: "Approve or reject a challenge, and perhaps remember the answer",
-      allow: ["approver", "relay"],
-      body: NewResponse,
-      response: Challenge,
-    },
-    ({ c, service, caller, body: { approver, ...claim } }) =>
+  route({
+    method: "POST",
+    path: "/v1/challenges/{id}/responses",
+    operation: "respond",
+    summary: "Approve or reject a challenge, and perhaps remember the answer",
+    allow: ["approver", "relay"],
+    body: NewResponse,
+    response: Challenge,
+    handle: ({ c, service, caller, body: { approver, ...claim } }) =>
       submitResponse(service, caller, pathParameter(c, "id", ChallengeID), claim, responderOf(caller.key, approver)),
-  ),
+  }),
 ];

@@ -1,39 +1,31 @@
-import type { Context } from "hono";
 import { NewLabels } from "../../../schemas/actions.ts";
 import { OutcomeReport, Presentation, Receipt, RecordedOutcome, Verification } from "../../../schemas/calls.ts";
 import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { isDenial } from "../../core/denial.ts";
-import { argumentDigests, readArguments } from "../../core/registry/proposal.ts";
-import { requestDigest } from "../../core/registry/request.ts";
+import { argumentDigests, readArguments, requestDigest } from "../../core/registry/proposal.ts";
 import { canonicalDirectory } from "../../core/resources/derive.ts";
 import type { Executor, Presented } from "../../core/state/consume.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
-import { areLive, type Caller, passOf } from "../credentials/caller.ts";
-import { attemptOf, checkExecutes, executedBy } from "../credentials/executor.ts";
+import { areLive, attemptOf, type Caller, checkExecutes, executedBy, passOf } from "../credentials/caller.ts";
 import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
+import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
-import type { Service } from "../service.ts";
 import { IDEMPOTENCY_HEADER } from "./authorize.ts";
 
-interface Request {
-  readonly c: Context;
-  readonly service: Service;
-  readonly caller: Caller;
-  readonly body: Presentation;
-}
+type Presenting = Exchange & { readonly body: Presentation };
 
 /** What can be done with a presented authorization, at the ledger that issued it. */
-async function submit(request: Request) {
+async function submit(request: Presenting) {
   const presented = await present(request);
   const ledger = ledgerAt(request.service, request.caller, addressOf(presented.token.id), [request.body.tool]);
   return { consume: () => ledger.consume(presented), verify: () => ledger.verify(presented) };
 }
 
 /** Checks a token's signature, and digests the arguments that the executor is about to use. The ledger compares. */
-async function present({ c, service, caller, body }: Request): Promise<Presented> {
+async function present({ c, service, caller, body }: Presenting): Promise<Presented> {
   const pass = passOf(caller);
   service.trace?.enter("verify");
   const claims = await readAuthorization(caller, body.token);
@@ -83,68 +75,60 @@ function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal |
 }
 
 export const consumeRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/consume",
-      operation: "consume",
-      summary: "Spend an authorization on the call that is about to run. Only a 200 permits the call",
-      allow: ["executor", "session"],
-      body: Presentation,
-      bodyLimit: "call_body_bytes",
-      headers: IDEMPOTENCY_HEADER,
-      response: Receipt,
-    },
-    async (request) => (await submit(request)).consume(),
-  ),
+  route({
+    method: "POST",
+    path: "/v1/consume",
+    operation: "consume",
+    summary: "Spend an authorization on the call that is about to run. Only a 200 permits the call",
+    allow: ["executor", "session"],
+    body: Presentation,
+    bodyLimit: "call_body_bytes",
+    headers: IDEMPOTENCY_HEADER,
+    response: Receipt,
+    handle: async (request) => (await submit(request)).consume(),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/verify",
-      operation: "verify",
-      summary: "Check an authorization as consume would, and spend nothing",
-      allow: ["executor"],
-      body: Presentation,
-      bodyLimit: "call_body_bytes",
-      response: Verification,
-    },
-    async (request) => (await submit(request)).verify(),
-  ),
+  route({
+    method: "POST",
+    path: "/v1/verify",
+    operation: "verify",
+    summary: "Check an authorization as consume would, and spend nothing",
+    allow: ["executor"],
+    body: Presentation,
+    bodyLimit: "call_body_bytes",
+    response: Verification,
+    handle: async (request) => (await submit(request)).verify(),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/outcomes",
-      operation: "reportOutcome",
-      summary: "Report how a consumed call ended. The answer is the report that stands, which is the first",
-      allow: ["executor", "session"],
-      body: OutcomeReport,
-      bodyLimit: "call_body_bytes",
-      response: RecordedOutcome,
-    },
-    async ({ service, caller, body }) => {
+  route({
+    method: "POST",
+    path: "/v1/outcomes",
+    operation: "reportOutcome",
+    summary: "Report how a consumed call ended. The answer is the report that stands, which is the first",
+    allow: ["executor", "session"],
+    body: OutcomeReport,
+    bodyLimit: "call_body_bytes",
+    response: RecordedOutcome,
+    async handle({ service, caller, body }) {
       const operation = body.status === "unknown" ? "reportUnknownOutcome" : "reportOutcome";
       const report = await ledgerAt(service, caller, addressOf(body.receipt))[operation](body, executorOf(caller));
       // Only now is the id known to be the ledger's own.
       service.trace?.note({ receipt_id: report.receipt });
       return report;
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/receipts/{id}/labels",
-      operation: "reportLabels",
-      summary: "Say that a consumed call has met private or untrusted data. Its session carries the labels at once",
-      allow: ["executor", "session"],
-      body: NewLabels,
-      response: NewLabels,
-    },
-    ({ c, service, caller, body }) => {
+  route({
+    method: "POST",
+    path: "/v1/receipts/{id}/labels",
+    operation: "reportLabels",
+    summary: "Say that a consumed call has met private or untrusted data. Its session carries the labels at once",
+    allow: ["executor", "session"],
+    body: NewLabels,
+    response: NewLabels,
+    handle({ c, service, caller, body }) {
       const receipt = pathParameter(c, "id", ReceiptID);
       return ledgerAt(service, caller, addressOf(receipt)).reportLabels(receipt, body, executorOf(caller));
     },
-  ),
+  }),
 ];

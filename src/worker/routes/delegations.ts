@@ -32,18 +32,16 @@ function checkNarrows({ claims, delegations = [] }: SessionCredential, scope: Sc
 }
 
 export const delegationRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/delegations",
-      operation: "delegate",
-      summary: "Make a token with part of another's authority, for a sub-agent",
-      allow: ["session", "host"],
-      body: NewDelegation,
-      status: 201,
-      response: Delegation,
-    },
-    async ({ service, caller, body: { session_token, scope, ttl } }) => {
+  route({
+    method: "POST",
+    path: "/v1/delegations",
+    operation: "delegate",
+    summary: "Make a token with part of another's authority, for a sub-agent",
+    allow: ["session", "host"],
+    body: NewDelegation,
+    status: 201,
+    response: Delegation,
+    async handle({ service, caller, body: { session_token, scope, ttl } }) {
       const session = sessionFor(service, caller, session_token);
       expectPatterns(scope, "/scope");
       const refused = checkNarrows(session, scope);
@@ -62,21 +60,19 @@ export const delegationRoutes = [
         expires_at: timestamp(expiresAt),
       };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "DELETE",
-      path: "/v1/delegations/{id}",
-      operation: "revokeDelegation",
-      summary: "Revoke a delegation and all below it. It holds at once everywhere",
-      allow: ["session", "host"],
-      response: RevokedDelegation,
-    },
-    async ({ c, service, caller }) => {
+  route({
+    method: "DELETE",
+    path: "/v1/delegations/{id}",
+    operation: "revokeDelegation",
+    summary: "Revoke a delegation and all below it. It holds at once everywhere",
+    allow: ["session", "host"],
+    response: RevokedDelegation,
+    async handle({ c, service, caller }) {
       const [id, pass] = [pathParameter(c, "id", DelegationID), passOf(caller)];
       await ledgerAt(service, caller, addressOf(id)).revokeDelegation(id, pass);
       return { id, status: "revoked" as const };
     },
-  ),
+  }),
 ];

@@ -17,11 +17,7 @@ import { prepareCalls } from "./authorize.ts";
 const IMAGINED = Object.keys(Scenario.entries) as (keyof Scenario)[];
 
 /** The ledger decides the call as it would any other, and applies nothing. */
-async function inSession(
-  service: Service,
-  caller: KeyCaller,
-  body: EvaluationRequest,
-): Promise<Omit<Evaluation, "release">> {
+async function inSession(service: Service, caller: KeyCaller, body: EvaluationRequest) {
   const imagined = IMAGINED.find((field) => body[field] !== undefined);
   if (imagined)
     throw new Refused(
@@ -44,11 +40,7 @@ async function inSession(
   };
 }
 
-async function inScenario(
-  service: Service,
-  caller: KeyCaller,
-  body: EvaluationRequest,
-): Promise<Omit<Evaluation, "release">> {
+async function inScenario(service: Service, caller: KeyCaller, body: EvaluationRequest) {
   expectGround(body);
   service.trace?.enter("release");
   const release = await service.releases.of(service, caller.head);
@@ -61,33 +53,25 @@ async function inScenario(
   }
   const rehearsal = new Rehearsal(service.boundary, release);
   const now = body.now === undefined ? Date.now() : Date.parse(body.now);
-  const { outcome, requestDigest, reasons, resources, explain } = rehearsal.decide(
-    rehearsal.open(body, now),
-    body,
-    now,
-  );
+  const session = rehearsal.open(body, now);
+  const { outcome, requestDigest, reasons, resources, explain } = rehearsal.decide(session, body, now);
   return { outcome, request_digest: requestDigest, reasons: [...reasons], resources, rules: explain() };
 }
 
-export const evaluateRoute = route(
-  {
-    method: "POST",
-    path: "/v1/evaluate",
-    operation: "evaluate",
-    summary: "Try a call in a real or an imagined session, change nothing, and see each rule's and leaf's value",
-    allow: ["host", "admin"],
-    body: EvaluationRequest,
-    bodyLimit: "call_body_bytes",
-    response: Evaluation,
-  },
-  async ({ service, caller, body }) => {
-    const { outcome, ...rest } = await (body.session_token === undefined ? inScenario : inSession)(
-      service,
-      caller,
-      body,
-    );
+export const evaluateRoute = route({
+  method: "POST",
+  path: "/v1/evaluate",
+  operation: "evaluate",
+  summary: "Try a call in a real or an imagined session, change nothing, and see each rule's and leaf's value",
+  allow: ["host", "admin"],
+  body: EvaluationRequest,
+  bodyLimit: "call_body_bytes",
+  response: Evaluation,
+  async handle({ service, caller, body }) {
+    const evaluate = body.session_token === undefined ? inScenario : inSession;
+    const { outcome, ...rest } = await evaluate(service, caller, body);
     const release = caller.head.release?.number ?? 0;
     service.trace?.note({ outcome, ...noteReasons(rest.reasons), release });
     return { outcome, release, ...rest };
   },
-);
+});

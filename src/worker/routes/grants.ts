@@ -86,20 +86,18 @@ async function listAll(service: Service, caller: KeyCaller, query: GrantQuery): 
 }
 
 export const grantRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/grants",
-      operation: "createGrant",
-      summary: "Answer a tool's confirmations in advance, or deny its calls",
-      allow: ["admin", "approver", "relay"],
-      body: NewGrant,
-      bodyLimit: "grant_bytes",
-      fresh: true,
-      status: 201,
-      response: ListedGrant,
-    },
-    async ({ service, caller, body: { approver, ...terms } }) => {
+  route({
+    method: "POST",
+    path: "/v1/grants",
+    operation: "createGrant",
+    summary: "Answer a tool's confirmations in advance, or deny its calls",
+    allow: ["admin", "approver", "relay"],
+    body: NewGrant,
+    bodyLimit: "grant_bytes",
+    fresh: true,
+    status: 201,
+    response: ListedGrant,
+    async handle({ service, caller, body: { approver, ...terms } }) {
       const { head, key } = caller;
       if (terms.resources) expectPatterns({ resources: terms.resources }, "");
       const definition = (await service.releases.of(service, head)).registry.definition(terms.tool);
@@ -124,20 +122,18 @@ export const grantRoutes = [
       const grant = await ledgerAt(service, caller, address).createGrant(owner, claim);
       return { ...grant, status: "active" as const };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/grants",
-      operation: "listGrants",
-      summary: "List a session's grants, a subject's, or all of the tenant's",
-      allow: ["admin", "approver", "relay"],
-      query: GrantQuery,
-      fresh: true,
-      response: GrantPage,
-    },
-    async ({ service, caller, query }) => {
+  route({
+    method: "GET",
+    path: "/v1/grants",
+    operation: "listGrants",
+    summary: "List a session's grants, a subject's, or all of the tenant's",
+    allow: ["admin", "approver", "relay"],
+    query: GrantQuery,
+    fresh: true,
+    response: GrantPage,
+    async handle({ service, caller, query }) {
       const actor = actorOf(caller.key, query.approver === undefined ? undefined : { id: query.approver });
       const subject = query.subject ?? (actor.as === "relay" ? actor.id : undefined);
       if (actor.as === "relay" && subject !== actor.id)
@@ -157,19 +153,17 @@ export const grantRoutes = [
         cursor,
       };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "DELETE",
-      path: "/v1/grants/{id}",
-      operation: "revokeGrant",
-      summary: "Revoke a grant, and with it the unspent authorizations that it met",
-      allow: ["admin", "approver", "relay"],
-      query: RelayedQuery,
-      response: RevokedGrant,
-    },
-    async ({ c, service, caller, query: { approver } }) => {
+  route({
+    method: "DELETE",
+    path: "/v1/grants/{id}",
+    operation: "revokeGrant",
+    summary: "Revoke a grant, and with it the unspent authorizations that it met",
+    allow: ["admin", "approver", "relay"],
+    query: RelayedQuery,
+    response: RevokedGrant,
+    async handle({ c, service, caller, query: { approver } }) {
       const id = pathParameter(c, "id", GrantID);
       const actor = actorOf(caller.key, approver === undefined ? undefined : { id: approver });
       if (addressOf(id) !== TENANT_ADDRESS) {
@@ -182,5 +176,5 @@ export const grantRoutes = [
       );
       return { id, effective_at: effectiveAt };
     },
-  ),
+  }),
 ];

@@ -1,28 +1,20 @@
 /** What the console needs beyond the rest of the API. */
 
-import type { Context } from "hono";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
-import { SessionOverview, SignInLink, Summary, SummaryQuery } from "../../../schemas/oversight.ts";
-import { timestamp } from "../../../schemas/primitives.ts";
+import { SessionOverview, SignInLink, type Span, Summary, SummaryQuery } from "../../../schemas/oversight.ts";
+import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
+import type { Outcome } from "../../../schemas/vocabulary.ts";
+import { placeOf } from "../../core/audit/logs.ts";
 import { MILLION, plainMeter } from "../../core/policy/counters.ts";
 import { Logs } from "../audit/logs.ts";
-import { summarize } from "../audit/summary.ts";
 import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
 import { pathParameter } from "../http/input.ts";
+import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
-import type { Service } from "../service.ts";
 
-async function overviewOf({
-  c,
-  service,
-  caller,
-}: {
-  c: Context;
-  service: Service;
-  caller: KeyCaller;
-}): Promise<SessionOverview> {
+async function overviewOf({ c, service, caller }: Exchange<KeyCaller>): Promise<SessionOverview> {
   const id = pathParameter(c, "id", SessionID);
   const { counters, rules } = (await service.releases.of(service, caller.head)).policy.document;
   const meters = (counters ?? []).map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
@@ -52,60 +44,81 @@ async function overviewOf({
 }
 
 export const oversightRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/sign-in-links",
-      operation: "createSignInLink",
-      summary: "A link that signs one browser in to the console as this key",
-      allow: CONSOLE_ROLES,
-      status: 201,
-      response: SignInLink,
-    },
-    async ({ service, caller }) => {
+  route({
+    method: "POST",
+    path: "/v1/sign-in-links",
+    operation: "createSignInLink",
+    summary: "A link that signs one browser in to the console as this key",
+    allow: CONSOLE_ROLES,
+    status: 201,
+    response: SignInLink,
+    async handle({ service, caller }) {
       const { text, expiresAt } = mintSignIn(service, "link", caller.credential);
       return { url: `${service.baseUrl()}/console/sign-in?link=${text}`, expires_at: timestamp(expiresAt) };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/audit/summary",
-      operation: "getSummary",
-      summary: "How many calls got each outcome over time, and the rules that decided most",
-      allow: ["auditor"],
-      query: SummaryQuery,
-      response: Summary,
-    },
-    ({ service, caller, query: { span = "24h" } }) => summarize(new Logs(service, caller.head), span, Date.now()),
-  ),
+  route({
+    method: "GET",
+    path: "/v1/audit/summary",
+    operation: "getSummary",
+    summary: "How many calls got each outcome over time, and the rules that decided most",
+    allow: ["auditor"],
+    query: SummaryQuery,
+    response: Summary,
+    handle: ({ service, caller, query: { span = "24h" } }) =>
+      summarize(new Logs(service, caller.head), span, Date.now()),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/sessions/{id}/overview",
-      operation: "getSessionOverview",
-      summary: "A session's state, delegations and budgets, without its token",
-      allow: ["admin", "auditor"],
-      response: SessionOverview,
-    },
-    overviewOf,
-  ),
+  route({
+    method: "GET",
+    path: "/v1/sessions/{id}/overview",
+    operation: "getSessionOverview",
+    summary: "A session's state, delegations and budgets, without its token",
+    allow: ["admin", "auditor"],
+    response: SessionOverview,
+    handle: overviewOf,
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/sessions/{id}/close",
-      operation: "stopSession",
-      summary: "Close a session over its host's head",
-      allow: ["admin"],
-      response: SessionOverview,
-    },
-    async (request) => {
+  route({
+    method: "POST",
+    path: "/v1/sessions/{id}/close",
+    operation: "stopSession",
+    summary: "Close a session over its host's head",
+    allow: ["admin"],
+    response: SessionOverview,
+    async handle(request) {
       const id = pathParameter(request.c, "id", SessionID);
       await ledgerAt(request.service, request.caller, addressOf(id)).closeSession(id);
       return overviewOf(request);
     },
-  ),
+  }),
 ];
+
+const STEPS: Record<Span, string> = { "2h": "5m", "24h": "30m", "7d": "4h" };
+const RULES_SHOWN = 10;
+
+export async function summarize(logs: Logs, span: Span, now: number): Promise<Summary> {
+  const stepMs = milliseconds(STEPS[span]);
+  const steps = milliseconds(span) / stepMs;
+  const since = now - (now % stepMs) - (steps - 1) * stepMs;
+  const counted = await Promise.all(
+    (await logs.all()).map(({ id }) => logs.at(placeOf(id)).log.countDecisions(since, stepMs, steps)),
+  );
+
+  const total = (step: number, outcome: Outcome) =>
+    counted.reduce((sum, { outcomes }) => sum + (outcomes[step]?.[outcome] ?? 0), 0);
+  const rules = new Map<string, number>();
+  for (const [id, count] of counted.flatMap((each) => [...each.rules])) rules.set(id, (rules.get(id) ?? 0) + count);
+  return {
+    steps: Array.from({ length: steps }, (_, step) => ({
+      start: timestamp(since + step * stepMs),
+      allow: total(step, "allow"),
+      confirm: total(step, "confirm"),
+      deny: total(step, "deny"),
+    })),
+    rules: Array.from(rules, ([id, count]) => ({ id, count }))
+      .sort((a, b) => b.count - a.count)
+      .slice(0, RULES_SHOWN),
+  };
+}

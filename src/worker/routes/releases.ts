@@ -57,9 +57,15 @@ function announce(
 
 function snapshotRoute(kind: SnapshotKind, path: string, operation: string, response: v.GenericSchema) {
   const summary = `One version of the ${kind}. \`current\` names the active one`;
-  return route(
-    { method: "GET", path, operation, summary, allow: ["admin", "host", "auditor"], fresh: true, response },
-    async ({ c, service, caller: { head } }) => {
+  return route({
+    method: "GET",
+    path,
+    operation,
+    summary,
+    allow: ["admin", "host", "auditor"],
+    fresh: true,
+    response,
+    async handle({ c, service, caller: { head } }) {
       const asked = pathParameter(c, "version", Version);
       const version = asked === "current" ? head.release?.[kind].version : asked;
       const text = version && (await tenantAt(service, head.tenant).snapshot(kind, version));
@@ -68,25 +74,23 @@ function snapshotRoute(kind: SnapshotKind, path: string, operation: string, resp
       if (asked === "current") tagRelease(c, head);
       return jsonResponse(c, text);
     },
-  );
+  });
 }
 
 export const releaseRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/releases",
-      operation: "publish",
-      summary: "Publish a configuration, whole or not at all",
-      allow: ["admin"],
-      body: AnyJson,
-      documentedBody: Configuration,
-      bodyLimit: "configuration_bytes",
-      headers,
-      status: 201,
-      response: Publication,
-    },
-    async ({ c, service, caller: { head, key }, body }) => {
+  route({
+    method: "POST",
+    path: "/v1/releases",
+    operation: "publish",
+    summary: "Publish a configuration, whole or not at all",
+    allow: ["admin"],
+    body: AnyJson,
+    documentedBody: Configuration,
+    bodyLimit: "configuration_bytes",
+    headers,
+    status: 201,
+    response: Publication,
+    async handle({ c, service, caller: { head, key }, body }) {
       const expected = expectedRelease(c);
       const checked = checkConfiguration(body);
       if (!checked.ok) {
@@ -101,35 +105,31 @@ export const releaseRoutes = [
       );
       return announce(c, service, changed, checked.warnings);
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/releases",
-      operation: "listReleases",
-      summary: "List the releases that can be activated, newest first",
-      allow: ["admin"],
-      fresh: true,
-      response: page(Release),
-    },
-    async ({ c, service, caller: { head } }) => {
+  route({
+    method: "GET",
+    path: "/v1/releases",
+    operation: "listReleases",
+    summary: "List the releases that can be activated, newest first",
+    allow: ["admin"],
+    fresh: true,
+    response: page(Release),
+    async handle({ c, service, caller: { head } }) {
       tagRelease(c, head);
       return { items: await tenantAt(service, head.tenant).releases() };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/releases/{number}/activate",
-      operation: "activateRelease",
-      summary: "Roll back, or forward, to a release",
-      allow: ["admin"],
-      headers,
-      response: Publication,
-    },
-    async ({ c, service, caller: { head, key } }) => {
+  route({
+    method: "POST",
+    path: "/v1/releases/{number}/activate",
+    operation: "activateRelease",
+    summary: "Roll back, or forward, to a release",
+    allow: ["admin"],
+    headers,
+    response: Publication,
+    async handle({ c, service, caller: { head, key } }) {
       const [number, expected] = [pathParameter(c, "number", ReleaseNumber), expectedRelease(c)];
       return announce(
         c,
@@ -138,7 +138,7 @@ export const releaseRoutes = [
         [],
       );
     },
-  ),
+  }),
 
   snapshotRoute("registry", "/v1/registry/{version}", "getRegistry", RegistryDocument),
   snapshotRoute("policy", "/v1/policies/{version}", "getPolicy", PolicyDocument),

@@ -1,4 +1,3 @@
-import type { Context } from "hono";
 import type { FullSession } from "../../../durable-objects/contract.ts";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
@@ -9,11 +8,11 @@ import { mintSessionToken } from "../credentials/bearer.ts";
 import { areLive, type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
+import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
-import type { Service } from "../service.ts";
 
-function stateOf({ service, caller }: { service: Service; caller: KeyCaller }, session: FullSession): SessionState {
+function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSession): SessionState {
   const { record } = session;
   const status = sessionStatus(caller, session);
   return {
@@ -28,24 +27,22 @@ function stateOf({ service, caller }: { service: Service; caller: KeyCaller }, s
 }
 
 /** The session in the path, and its ledger. */
-function addressed({ c, service, caller }: { c: Context; service: Service; caller: KeyCaller }) {
+function addressed({ c, service, caller }: Exchange<KeyCaller>) {
   const id = pathParameter(c, "id", SessionID);
   return { id, ledger: ledgerAt(service, caller, addressOf(id)) };
 }
 
 export const sessionRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/sessions",
-      operation: "openSession",
-      summary: "Attest who an agent acts for and what they intend, and get the agent's token",
-      allow: ["host"],
-      body: NewSession,
-      status: 201,
-      response: SessionState,
-    },
-    async (input) => {
+  route({
+    method: "POST",
+    path: "/v1/sessions",
+    operation: "openSession",
+    summary: "Attest who an agent acts for and what they intend, and get the agent's token",
+    allow: ["host"],
+    body: NewSession,
+    status: 201,
+    response: SessionState,
+    async handle(input) {
       const { service, caller, body } = input;
       expectGround(body);
       const oversized = checkClaimsSize(body);
@@ -61,71 +58,63 @@ export const sessionRoutes = [
       await ledger.closeSession(session.id);
       return stateOf(input, await ledger.openSession(owner, opening));
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/sessions/{id}",
-      operation: "getSession",
-      summary: "A session's state and current token",
-      allow: ["host"],
-      response: SessionState,
-    },
-    async (input) => {
+  route({
+    method: "GET",
+    path: "/v1/sessions/{id}",
+    operation: "getSession",
+    summary: "A session's state and current token",
+    allow: ["host"],
+    response: SessionState,
+    async handle(input) {
       const { id, ledger } = addressed(input);
       return stateOf(input, await ledger.readSession(id));
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "DELETE",
-      path: "/v1/sessions/{id}",
-      operation: "closeSession",
-      summary: "Close a session, with its challenges and unspent authorizations. It holds at once everywhere",
-      allow: ["host"],
-      response: SessionState,
-    },
-    async (input) => {
+  route({
+    method: "DELETE",
+    path: "/v1/sessions/{id}",
+    operation: "closeSession",
+    summary: "Close a session, with its challenges and unspent authorizations. It holds at once everywhere",
+    allow: ["host"],
+    response: SessionState,
+    async handle(input) {
       const { id, ledger } = addressed(input);
       return stateOf(input, await ledger.closeSession(id));
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/sessions/{id}/intent",
-      operation: "renewIntent",
-      summary: "Replace a session's intent. Its older tokens stop working",
-      allow: ["host"],
-      body: IntentRenewal,
-      response: SessionState,
-    },
-    async (input) => {
+  route({
+    method: "POST",
+    path: "/v1/sessions/{id}/intent",
+    operation: "renewIntent",
+    summary: "Replace a session's intent. Its older tokens stop working",
+    allow: ["host"],
+    body: IntentRenewal,
+    response: SessionState,
+    async handle(input) {
       const { service, caller, body } = input;
       expectGround(body);
       const pins = pinTools(body.intent, (await service.releases.of(service, caller.head)).registry);
       const { id, ledger } = addressed(input);
       return stateOf(input, await ledger.renewIntent(id, { intent: body.intent, key: caller.key.id, pins }));
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/sessions/{id}/influences",
-      operation: "addInfluence",
-      summary: "Report something that reached the model",
-      allow: ["host"],
-      body: NewInfluence,
-      status: 201,
-      response: RecordedInfluence,
-    },
-    (input) => {
+  route({
+    method: "POST",
+    path: "/v1/sessions/{id}/influences",
+    operation: "addInfluence",
+    summary: "Report something that reached the model",
+    allow: ["host"],
+    body: NewInfluence,
+    status: 201,
+    response: RecordedInfluence,
+    handle(input) {
       const { id, ledger } = addressed(input);
       return ledger.addInfluence(id, input.body);
     },
-  ),
+  }),
 ];

@@ -25,18 +25,16 @@ function checkJurisdiction({ env }: Service, { jurisdiction }: NewTenant): void 
 }
 
 export const tenantRoutes = [
-  serviceRoute(
-    {
-      method: "POST",
-      path: "/v1/tenants",
-      operation: "createTenant",
-      summary: "Create a tenant and its first admin key",
-      allow: ["root"],
-      body: NewTenant,
-      status: 201,
-      response: CreatedTenant,
-    },
-    async ({ service, body }) => {
+  serviceRoute({
+    method: "POST",
+    path: "/v1/tenants",
+    operation: "createTenant",
+    summary: "Create a tenant and its first admin key",
+    allow: ["root"],
+    body: NewTenant,
+    status: 201,
+    response: CreatedTenant,
+    async handle({ service, body }) {
       checkJurisdiction(service, body);
       const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create(body));
       const metadata: Tenant = { id: body.id, created_at: key.created_at };
@@ -46,37 +44,33 @@ export const tenantRoutes = [
       );
       return { id: body.id, admin_key: mintKey(service.keyring(body.id), key.id, head.revision) };
     },
-  ),
+  }),
 
-  serviceRoute(
-    {
-      method: "GET",
-      path: "/v1/tenants",
-      operation: "listTenants",
-      summary: "List the tenants. A new one may take a minute to appear",
-      allow: ["root"],
-      query: v.strictObject({ cursor: v.optional(Message) }),
-      response: page(Tenant),
-    },
-    async ({ service, query }) => {
+  serviceRoute({
+    method: "GET",
+    path: "/v1/tenants",
+    operation: "listTenants",
+    summary: "List the tenants. A new one may take a minute to appear",
+    allow: ["root"],
+    query: v.strictObject({ cursor: v.optional(Message) }),
+    response: page(Tenant),
+    async handle({ service, query }) {
       const listed = await service.env.SNAPSHOTS.list<Tenant>({ prefix: DIRECTORY, cursor: query.cursor });
       return {
         items: listed.keys.flatMap(({ metadata }) => metadata ?? []),
         cursor: listed.list_complete ? undefined : listed.cursor,
       };
     },
-  ),
+  }),
 
-  serviceRoute(
-    {
-      method: "GET",
-      path: "/v1/tenants/{id}/jwks.json",
-      operation: "jwks",
-      summary: "The public keys that verify a tenant's authorization tokens",
-      allow: ["anyone"],
-      response: Jwks,
-    },
-    async ({ c, service }) => {
+  serviceRoute({
+    method: "GET",
+    path: "/v1/tenants/{id}/jwks.json",
+    operation: "jwks",
+    summary: "The public keys that verify a tenant's authorization tokens",
+    allow: ["anyone"],
+    response: Jwks,
+    async handle({ c, service }) {
       const id = pathParameter(c, "id", TenantID);
       const lease = await service.heads.get(service, id);
       if (!lease) throw new Refused(refusal("not_found", "No tenant has this id."));
@@ -85,39 +79,35 @@ export const tenantRoutes = [
       );
       return { keys: (await Promise.all(keys)).map(({ jwk }) => jwk) };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "PUT",
-      path: "/v1/freeze",
-      operation: "freeze",
-      summary: "Stop, or resume, every call and consumption of the tenant",
-      allow: ["admin"],
-      body: Freeze,
-      response: FreezeState,
-    },
-    async ({ service, caller: { head, key }, body: { frozen } }) => {
+  route({
+    method: "PUT",
+    path: "/v1/freeze",
+    operation: "freeze",
+    summary: "Stop, or resume, every call and consumption of the tenant",
+    allow: ["admin"],
+    body: Freeze,
+    response: FreezeState,
+    async handle({ service, caller: { head, key }, body: { frozen } }) {
       const { effectiveAt } = await changeTenant(service, head.tenant, (tenant) => tenant.freeze(key.id, frozen));
       return { frozen, effective_at: effectiveAt };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "POST",
-      path: "/v1/signing-keys/rotate",
-      operation: "rotateSigningKey",
-      summary: "Sign with a new key. Tokens that are already out stay good",
-      allow: ["admin"],
-      response: Rotation,
-    },
-    async ({ service, caller }) => {
+  route({
+    method: "POST",
+    path: "/v1/signing-keys/rotate",
+    operation: "rotateSigningKey",
+    summary: "Sign with a new key. Tokens that are already out stay good",
+    allow: ["admin"],
+    response: Rotation,
+    async handle({ service, caller }) {
       const { head, effectiveAt } = await changeTenant(service, caller.head.tenant, (tenant) =>
         tenant.rotateSigningKey(caller.key.id),
       );
       const { generation } = head.signing;
       return { generation, kid: String(generation), effective_at: effectiveAt };
     },
-  ),
+  }),
 ];

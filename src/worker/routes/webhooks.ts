@@ -20,7 +20,7 @@ import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { changeTenant, inboxAt } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { callbackUrl } from "../webhooks/address.ts";
+import { callbackUrl } from "../webhooks/authenticate.ts";
 
 const NOT_PUBLIC = {
   path: "/url",
@@ -47,19 +47,17 @@ async function offerCheckpoints(service: Service, home: Home): Promise<void> {
 }
 
 export const webhookRoutes = [
-  route(
-    {
-      method: "POST",
-      path: "/v1/webhooks",
-      operation: "createWebhook",
-      summary: "Send challenges or checkpoints to a URL, or challenges to Slack, and take answers from there",
-      allow: ["admin"],
-      body: NewWebhook,
-      bodyLimit: "webhook_bytes",
-      status: 201,
-      response: CreatedWebhook,
-    },
-    async ({ service, caller: { head, key, keyring }, body }) => {
+  route({
+    method: "POST",
+    path: "/v1/webhooks",
+    operation: "createWebhook",
+    summary: "Send challenges or checkpoints to a URL, or challenges to Slack, and take answers from there",
+    allow: ["admin"],
+    body: NewWebhook,
+    bodyLimit: "webhook_bytes",
+    status: 201,
+    response: CreatedWebhook,
+    async handle({ service, caller: { head, key, keyring }, body }) {
       if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
       const claim = await claimOf(keyring, body, service.baseUrl());
       const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));
@@ -72,57 +70,51 @@ export const webhookRoutes = [
       const secret = webhook.kind === "standard" ? keyring.webhooks.secretOf(webhook.id) : undefined;
       return { ...show(keyring, webhook, "active"), secret };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/webhooks",
-      operation: "listWebhooks",
-      summary: "List the webhooks, without their secrets",
-      allow: ["admin"],
-      fresh: true,
-      response: page(Webhook),
-    },
-    async ({ service, caller: { head, keyring } }) => {
+  route({
+    method: "GET",
+    path: "/v1/webhooks",
+    operation: "listWebhooks",
+    summary: "List the webhooks, without their secrets",
+    allow: ["admin"],
+    fresh: true,
+    response: page(Webhook),
+    async handle({ service, caller: { head, keyring } }) {
       const disabled = await inboxAt(service, head).disabledWebhooks();
       return {
         items: head.webhooks.map((each) => show(keyring, each, disabled.includes(each.id) ? "disabled" : "active")),
       };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "DELETE",
-      path: "/v1/webhooks/{id}",
-      operation: "deleteWebhook",
-      summary: "Delete a webhook, with its queue and its log",
-      allow: ["admin"],
-      response: DeletedWebhook,
-    },
-    async ({ c, service, caller: { head, key } }) => {
+  route({
+    method: "DELETE",
+    path: "/v1/webhooks/{id}",
+    operation: "deleteWebhook",
+    summary: "Delete a webhook, with its queue and its log",
+    allow: ["admin"],
+    response: DeletedWebhook,
+    async handle({ c, service, caller: { head, key } }) {
       const id = pathParameter(c, "id", WebhookID);
       const { effectiveAt } = await changeTenant(service, head.tenant, (tenant) => tenant.deleteWebhook(key.id, id));
       return { id, effective_at: effectiveAt };
     },
-  ),
+  }),
 
-  route(
-    {
-      method: "GET",
-      path: "/v1/webhooks/{id}/deliveries",
-      operation: "listDeliveries",
-      summary: "What became of a webhook's messages, newest first",
-      allow: ["admin"],
-      fresh: true,
-      query: DeliveryQuery,
-      response: DeliveryPage,
-    },
-    ({ c, service, caller: { head }, query: { cursor = Number.MAX_SAFE_INTEGER, limit = DEFAULTS.page_items } }) => {
+  route({
+    method: "GET",
+    path: "/v1/webhooks/{id}/deliveries",
+    operation: "listDeliveries",
+    summary: "What became of a webhook's messages, newest first",
+    allow: ["admin"],
+    fresh: true,
+    query: DeliveryQuery,
+    response: DeliveryPage,
+    handle({ c, service, caller: { head }, query: { cursor = Number.MAX_SAFE_INTEGER, limit = DEFAULTS.page_items } }) {
       const id = pathParameter(c, "id", WebhookID);
       if (!head.webhooks.some((webhook) => webhook.id === id)) throw new Refused(NO_WEBHOOK);
       return inboxAt(service, head).deliveries(id, Number(cursor), limit);
     },
-  ),
+  }),
 ];

@@ -6,11 +6,10 @@ import { parseJson } from "../../lang/json/parse.ts";
 import { isSlackDestination, post } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { slackReply } from "../../platform/slack-message.ts";
+import { submitResponse } from "../credentials/responder.ts";
 import { Refused } from "../http/problem.ts";
-import { submitResponse } from "../responses.ts";
 import type { Service } from "../service.ts";
-import { asWebhook, type CallbackAddress } from "./address.ts";
-import { checkSlackSignature } from "./signatures.ts";
+import { asWebhook, type CallbackAddress, checkSlackSignature } from "./authenticate.ts";
 
 type Address = CallbackAddress<"slack">;
 
