@@ -47,6 +47,7 @@ const CounterTest = v.pipe(
   }),
   v.check(({ above, below }) => (above === undefined) !== (below === undefined), "must have either above or below"),
 );
+export type CounterTest = v.InferOutput<typeof CounterTest>;
 
 const Predicates = v.strictObject({
   capability: optional(nonEmptyList(Capability), "The tool has one of these capabilities."),

@@ -81,10 +81,8 @@ export function provesInclusion(proof: readonly Hash[], leaf: Hash, index: numbe
   const spans = inclusionSpans(index, size);
   if (spans.length !== proof.length) return false;
   const isLeft = spans.map(([start]) => start < index);
-  return equalBytes(
-    proof.reduce((below, sibling, at) => (isLeft[at] ? nodeHash(sibling, below) : nodeHash(below, sibling)), leaf),
-    root,
-  );
+  const top = proof.reduce((below, next, at) => (isLeft[at] ? nodeHash(next, below) : nodeHash(below, next)), leaf);
+  return equalBytes(top, root);
 }
 
 export function provesConsistency(proof: readonly Hash[], earlier: TreeHead, later: TreeHead): boolean {

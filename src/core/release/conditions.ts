@@ -1,16 +1,16 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import type { CounterDeclaration, PolicyCondition } from "../../../schemas/policy.ts";
+import type { CounterDeclaration, CounterTest, PolicyCondition } from "../../../schemas/policy.ts";
 import type { ResourcePredicate } from "../../../schemas/resources.ts";
-import { checkExpression } from "../../lang/cel/check.ts";
+import { checkExpression, type ResultKind } from "../../lang/cel/check.ts";
 import { didYouMean } from "../../lang/nearest.ts";
 import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { patternFault } from "../resources/patterns.ts";
 import type { Reporter } from "./findings.ts";
 
 /** What the names in a condition can refer to. */
-export interface Surroundings {
+export interface CheckContext {
   /** The tools on whose calls the condition is evaluated. */
   readonly tools: readonly ToolDeclaration[];
   readonly capabilities: ReadonlySet<string>;
@@ -19,9 +19,9 @@ export interface Surroundings {
   readonly constants: JsonObject;
 }
 
-/** The surroundings of a rule or a counter that applies only to these tools. */
-export function narrowed(surroundings: Surroundings, tools: NamePatterns = "*"): Surroundings {
-  return { ...surroundings, tools: surroundings.tools.filter(({ name }) => coversName(tools, name)) };
+/** The context of a rule or a counter that applies only to these tools. */
+export function narrowed(context: CheckContext, tools: NamePatterns = "*"): CheckContext {
+  return { ...context, tools: context.tools.filter(({ name }) => coversName(tools, name)) };
 }
 
 interface ConditionNode {
@@ -40,32 +40,31 @@ function* nodesOf(condition: PolicyCondition, reporter: Reporter, depth = 1): Ge
   }
 }
 
-export function checkCondition(root: PolicyCondition, reporter: Reporter, surroundings: Surroundings): void {
+export function checkCondition(root: PolicyCondition, reporter: Reporter, context: CheckContext): void {
   const nodes = [...nodesOf(root, reporter)];
   if (nodes.some(({ depth }) => depth > LIMITS.condition_depth)) {
     reporter.overLimit("The condition's depth", "condition_depth");
   } else if (nodes.length > LIMITS.condition_nodes) {
     reporter.overLimit("The condition's size", "condition_nodes");
   } else {
-    for (const node of nodes) checkLeaf(node, surroundings);
+    for (const node of nodes) checkLeaf(node, context);
   }
 }
 
-function checkLeaf({ condition, reporter }: ConditionNode, surroundings: Surroundings): void {
+function checkLeaf({ condition, reporter }: ConditionNode, context: CheckContext): void {
   const { capability, provenance, resource, counter, expr } = condition;
-  if (capability) reporter.at("capability").expectKnown("capability", capability, surroundings.capabilities);
-  if (provenance) checkPointer(provenance.argument, reporter.at("provenance", "argument"), surroundings.tools);
-  if (expr) checkCel(expr, "bool", reporter.at("expr"), surroundings);
-  if (resource) checkResourceTest(resource, reporter.at("resource"), surroundings);
-  if (counter) checkCounterTest(counter, reporter.at("counter"), surroundings);
+  if (capability) reporter.at("capability").expectKnown("capability", capability, context.capabilities);
+  if (provenance) checkPointer(provenance.argument, reporter.at("provenance", "argument"), context.tools);
+  if (expr) checkCel(expr, "bool", reporter.at("expr"), context);
+  if (resource) checkResourceTest(resource, reporter.at("resource"), context);
+  if (counter) checkCounterTest(counter, reporter.at("counter"), context);
 }
 
-function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds }: Surroundings): void {
+function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds }: CheckContext): void {
   const { kind } = test;
   if (!kinds.has(kind)) {
-    reporter
-      .at("kind")
-      .error("unknown_kind", `No tool has a resource of the kind "${kind}".${didYouMean(kind, kinds)}`);
+    const message = `No tool has a resource of the kind "${kind}".${didYouMean(kind, kinds)}`;
+    reporter.at("kind").error("unknown_kind", message);
   }
   for (const field of ["all", "any", "except"] as const) {
     for (const [index, pattern] of test[field]?.entries() ?? []) {
@@ -75,37 +74,23 @@ function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds 
   }
 }
 
-function checkCounterTest(
-  { id, key }: NonNullable<PolicyCondition["counter"]>,
-  reporter: Reporter,
-  surroundings: Surroundings,
-): void {
-  const counter = surroundings.counters.find((declared) => declared.id === id);
+function checkCounterTest({ id, key }: CounterTest, reporter: Reporter, context: CheckContext): void {
+  const counter = context.counters.find((declared) => declared.id === id);
   if (!counter) {
-    const known = surroundings.counters.map((declared) => declared.id);
-    reporter.at("id").error("unknown_counter", `No counter is called "${id}".${didYouMean(id, known)}`);
+    const known = context.counters.map((declared) => declared.id);
+    reporter.at("id").unknown("counter", id, known);
   } else if (counter.key !== undefined) {
     // The counter's own key is evaluated on this rule's calls too, which may be to other tools than those it counts.
-    const uncounted = surroundings.tools.filter(({ name }) => key !== undefined || !coversName(counter.tools, name));
-    if (key !== undefined || uncounted.length > 0) {
-      checkCel(key ?? counter.key, "key", reporter.at(key === undefined ? "id" : "key"), {
-        ...surroundings,
-        tools: uncounted,
-      });
-    }
+    const tools = context.tools.filter(({ name }) => !coversName(counter.tools, name));
+    if (key !== undefined) checkCel(key, "key", reporter.at("key"), context);
+    else if (tools.length > 0) checkCel(counter.key, "key", reporter.at("id"), { ...context, tools });
   } else if (key !== undefined) {
-    reporter
-      .at("key")
-      .error("invalid_value", `The counter ${id} has no key, so its total under one would always be 0.`);
+    reporter.invalid("key", `The counter ${id} has no key, so its total under one would always be 0.`);
   }
 }
 
-export function checkCel(
-  source: string,
-  result: "bool" | "number" | "key" | "any",
-  reporter: Reporter,
-  { tools, constants }: Surroundings,
-): void {
+export function checkCel(source: string, result: ResultKind, reporter: Reporter, context: CheckContext): void {
+  const { tools, constants } = context;
   const targets = tools.map(({ name, inputSchema, factsSchema, open = false }) => ({
     tool: name,
     args: inputSchema,

@@ -12,7 +12,7 @@ import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
 import { kindsOf } from "../resources/patterns.ts";
-import { checkCel, checkCondition, checkPointer, narrowed, type Surroundings } from "./conditions.ts";
+import { type CheckContext, checkCel, checkCondition, checkPointer, narrowed } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Reporter } from "./findings.ts";
 import type { ReleaseDraft } from "./release.ts";
@@ -43,7 +43,7 @@ function check(value: unknown): ConfigurationResult {
   const { capabilities = [], tools, policy } = read.value;
 
   const root = new Reporter();
-  const surroundings: Surroundings = {
+  const context: CheckContext = {
     tools,
     capabilities: new Set([...BUILT_IN_CAPABILITIES, ...capabilities]),
     kinds: new Set(tools.flatMap(({ resources = [] }) => kindsOf(resources))),
@@ -51,27 +51,22 @@ function check(value: unknown): ConfigurationResult {
     constants: policy.constants ?? {},
   };
   root.at("tools").expectUnique("tool", tools, "name");
-  for (const [index, tool] of tools.entries()) checkTool(tool, root.at("tools", index), surroundings);
-  checkPolicy(policy, root.at("policy"), surroundings);
+  for (const [index, tool] of tools.entries()) checkTool(tool, root.at("tools", index), context);
+  checkPolicy(policy, root.at("policy"), context);
   if (root.errors.length > 0) return { ok: false, errors: root.errors };
 
   const defined = tools.map(define);
+  // Examples are not stored, so adding one changes no policy and voids no authorization.
+  const rules = policy.rules.map(({ examples: _, ...rule }) => rule);
+  const counters = policy.counters && { counters: sortedBy(policy.counters, "id") };
   const draft = {
     capabilities: sortedSet(capabilities),
     tools: sortedBy(defined, "name"),
-    // Examples are not stored, so adding one changes no policy and voids no authorization.
-    policy: {
-      ...policy,
-      ...(policy.counters && { counters: sortedBy(policy.counters, "id") }),
-      rules: sortedBy(
-        policy.rules.map(({ examples: _, ...rule }) => rule),
-        "id",
-      ),
-    },
+    policy: { ...policy, ...counters, rules: sortedBy(rules, "id") },
   };
   checkExamples(policy.rules, root.at("policy", "rules"), draft);
   if (root.errors.length > 0) return { ok: false, errors: root.errors };
-  return { ok: true, draft, warnings: warningsOf(defined, policy, surroundings, root) };
+  return { ok: true, draft, warnings: warningsOf(defined, policy, context, root) };
 }
 
 /** Words a departure from a format for the author of the document. */
@@ -89,9 +84,9 @@ export function toFinding({ path, message, unknownKey, limit }: FormatError): Fi
   return { code: limit ? "limit" : "invalid_value", path, message: `${what} ${message}`, limit };
 }
 
-function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: Surroundings): void {
-  const surroundings = { ...everything, tools: [tool] };
-  reporter.at("capabilities").expectKnown("capability", tool.capabilities, surroundings.capabilities);
+function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: CheckContext): void {
+  const context = { ...everything, tools: [tool] };
+  reporter.at("capabilities").expectKnown("capability", tool.capabilities, context.capabilities);
   reportSchema(compileInputSchema(tool), reporter.at("inputSchema"), tool);
   if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), reporter.at("factsSchema"), tool);
   for (const [index, pointer] of tool.secret?.entries() ?? [])
@@ -100,7 +95,7 @@ function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: Surrou
     for (const pointer of pointersIn(from)) checkPointer(pointer, reporter.at("resources", index, "from"), [tool]);
   }
   for (const [index, output] of tool.output?.entries() ?? []) {
-    if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), surroundings);
+    if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), context);
   }
 }
 
@@ -114,55 +109,50 @@ function reportSchema(compiled: CompiledSchema, reporter: Reporter, { name }: To
   }
 }
 
-function checkPolicy(
-  { rules, counters = [], ceiling }: PolicyDefinition,
-  reporter: Reporter,
-  surroundings: Surroundings,
-): void {
-  const names = new Set(surroundings.tools.map(({ name }) => name));
+function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: CheckContext): void {
+  const { rules, counters = [], ceiling } = policy;
+  const names = new Set(context.tools.map(({ name }) => name));
   if (ceiling) {
     reporter.at("ceiling", "tools").expectKnown("tool", ceiling.tools, names);
-    reporter.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, surroundings.capabilities);
+    reporter.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, context.capabilities);
     reporter.at("ceiling").expectPatterns(ceiling);
   }
   reporter.at("counters").expectUnique("counter", counters, "id");
   for (const [index, counter] of counters.entries()) {
     reporter.at("counters", index, "tools").expectKnown("tool", counter.tools, names);
-    checkCounter(counter, reporter.at("counters", index), narrowed(surroundings, counter.tools));
+    checkCounter(counter, reporter.at("counters", index), narrowed(context, counter.tools));
   }
   reporter.at("rules").expectUnique("rule", rules, "id");
   for (const [index, rule] of rules.entries()) {
     reporter.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
-    checkRule(rule, reporter.at("rules", index), narrowed(surroundings, rule.tools));
+    checkRule(rule, reporter.at("rules", index), narrowed(context, rule.tools));
   }
 }
 
-function checkCounter(counter: CounterDeclaration, reporter: Reporter, surroundings: Surroundings): void {
-  if (counter.amount !== undefined) checkCel(String(counter.amount), "number", reporter.at("amount"), surroundings);
-  if (counter.key) checkCel(counter.key, "key", reporter.at("key"), surroundings);
+function checkCounter(counter: CounterDeclaration, reporter: Reporter, context: CheckContext): void {
+  if (counter.amount !== undefined) checkCel(String(counter.amount), "number", reporter.at("amount"), context);
+  if (counter.key) checkCel(counter.key, "key", reporter.at("key"), context);
   if (counter.counts === "successes" && counter.release_on_failure) {
-    reporter
-      .at("release_on_failure")
-      .error("invalid_value", "A counter of successes has nothing to release on failure.");
+    reporter.invalid("release_on_failure", "A counter of successes has nothing to release on failure.");
   }
 }
 
-function checkRule(rule: PolicyRule, reporter: Reporter, surroundings: Surroundings): void {
+function checkRule(rule: PolicyRule, reporter: Reporter, context: CheckContext): void {
   if (rule.effect === "allow" && !rule.tools && !rule.when) {
     reporter.error("invalid_value", 'An allow rule needs `tools` or `when`. To allow every tool, write tools: "*".');
   }
   if (rule.effect === "deny" && rule.max_intent_age) {
-    reporter.at("max_intent_age").error("invalid_value", "max_intent_age has no meaning on a deny rule.");
+    reporter.invalid("max_intent_age", "max_intent_age has no meaning on a deny rule.");
   }
   if (rule.effect !== "deny" && rule.on_opaque) {
-    reporter.at("on_opaque").error("invalid_value", "on_opaque has a meaning only on a deny rule.");
+    reporter.invalid("on_opaque", "on_opaque has a meaning only on a deny rule.");
   }
   if (rule.effect !== "confirm" && rule.approval) {
-    reporter.at("approval").error("invalid_value", "approval has a meaning only on a confirm rule.");
+    reporter.invalid("approval", "approval has a meaning only on a confirm rule.");
   }
   for (const [label, source] of Object.entries(rule.approval?.show ?? {}))
-    checkCel(source, "any", reporter.at("approval", "show", label), surroundings);
-  if (rule.when) checkCondition(rule.when, reporter.at("when"), surroundings);
+    checkCel(source, "any", reporter.at("approval", "show", label), context);
+  if (rule.when) checkCondition(rule.when, reporter.at("when"), context);
 }
 
 const RISK_OF_EFFECT = { read: "low", write: "medium", destructive: "high" } as const;
@@ -172,11 +162,8 @@ const RISK_OF_EFFECT = { read: "low", write: "medium", destructive: "high" } as 
  * lifecycle is left out, so that deprecating a tool ends nothing that is bound to it.
  */
 function define({ lifecycle = "active", ...tool }: ToolDeclaration): Omit<ToolDefinition, "version"> {
-  const declared = {
-    ...tool,
-    capabilities: sortedSet(tool.capabilities),
-    risk: tool.risk ?? RISK_OF_EFFECT[tool.effect],
-  };
+  const risk = tool.risk ?? RISK_OF_EFFECT[tool.effect];
+  const declared = { ...tool, capabilities: sortedSet(tool.capabilities), risk };
   return { ...declared, lifecycle, digest: digestJson({ v: 1, ...declared }) };
 }
 

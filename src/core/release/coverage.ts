@@ -1,8 +1,7 @@
 /** Warns of rules that decide nothing, and of tools that no rule lets through. */
-import type { PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
-import { conflict, type Demand, demandsOf } from "./demands.ts";
+import type { PolicyRule } from "../../../schemas/policy.ts";
 import type { Reporter } from "./findings.ts";
-import { leavesOf, type Term, termOf } from "./terms.ts";
+import { conflict, type Demand, demandsOf, leavesOf, type Term, termOf } from "./terms.ts";
 import { type Reach, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
 
 /** A rule with its reach among the tools that can be called. */
@@ -21,12 +20,7 @@ export function survey(rule: PolicyRule, sets: ToolSets, reporter: Reporter): Su
   return { rule, reporter, named, term, demands, may: may & open, must: must & open };
 }
 
-export function warnOfCoverage(
-  rules: readonly Surveyed[],
-  { ceiling }: PolicyDefinition,
-  sets: ToolSets,
-  root: Reporter,
-): void {
+export function warnOfCoverage(rules: readonly Surveyed[], ceiling: ToolSet, sets: ToolSets, root: Reporter): void {
   const { callable, tools } = sets;
   const inForce = (effect: PolicyRule["effect"]) => rules.filter(({ rule }) => rule.effect === effect && !rule.shadow);
   const [allows, denies] = [inForce("allow"), inForce("deny")];
@@ -56,7 +50,7 @@ export function warnOfCoverage(
   }
 
   // A tool that is denied outright, or left outside the ceiling, was not forgotten.
-  const forgotten = callable & sets.named(ceiling?.tools) & ~allowed & ~denied;
+  const forgotten = callable & ceiling & ~allowed & ~denied;
   for (const [index, { name }] of tools.entries()) {
     if ((forgotten & sets.named([name])) === 0n) continue;
     const message = `No rule allows ${name}, so every call is denied. Add an allow rule, or a deny rule if that is meant.`;

@@ -1,12 +1,10 @@
 import type { ConditionTrace } from "../../../schemas/evaluation.ts";
 import type { PolicyRule, RuleExample } from "../../../schemas/policy.ts";
 import { PermissionMode } from "../../../schemas/vocabulary.ts";
-import { didYouMean } from "../../lang/nearest.ts";
 import { HostCapabilityBoundary } from "../boundary.ts";
 import { Rehearsal } from "../rehearsal.ts";
 import type { Reporter } from "./findings.ts";
-import type { ReleaseDraft } from "./release.ts";
-import { openDraft } from "./release.ts";
+import { openDraft, type ReleaseDraft } from "./release.ts";
 
 /** An example with no `now` runs at a fixed moment, so that it does not pass one day and fail the next. */
 export const EXAMPLE_TIME = "2026-01-01T12:00:00Z";
@@ -14,10 +12,8 @@ export const EXAMPLE_TIME = "2026-01-01T12:00:00Z";
 /** Runs the examples of rules that passed every other check. An example is about its own rule, so no ceiling applies. */
 export function checkExamples(rules: readonly PolicyRule[], reporter: Reporter, draft: ReleaseDraft): void {
   const boundary = new HostCapabilityBoundary();
-  const release = openDraft(boundary, {
-    ...draft,
-    policy: { ...draft.policy, ceiling: undefined, modes: [...PermissionMode.options] },
-  });
+  const policy = { ...draft.policy, ceiling: undefined, modes: [...PermissionMode.options] };
+  const release = openDraft(boundary, { ...draft, policy });
   const tools = draft.tools.map(({ name }) => name);
   const counters = draft.policy.counters?.map(({ id }) => id) ?? [];
 
@@ -25,13 +21,9 @@ export function checkExamples(rules: readonly PolicyRule[], reporter: Reporter, 
     for (const [number, example] of rule.examples?.entries() ?? []) {
       const here = reporter.at(index, "examples", number);
       const unknown = Object.keys(example.counters ?? {}).find((id) => !counters.includes(id));
-      if (!tools.includes(example.tool)) {
-        here.at("tool").error("unknown_tool", `No tool is called "${example.tool}".${didYouMean(example.tool, tools)}`);
-      } else if (unknown !== undefined) {
-        here
-          .at("counters", unknown)
-          .error("unknown_counter", `No counter is called "${unknown}".${didYouMean(unknown, counters)}`);
-      } else {
+      if (!tools.includes(example.tool)) here.at("tool").unknown("tool", example.tool, tools);
+      else if (unknown !== undefined) here.at("counters", unknown).unknown("counter", unknown, counters);
+      else {
         const fault = faultOf(example, rule, new Rehearsal(boundary, release));
         if (fault) here.error("example_failed", fault);
       }
@@ -42,11 +34,8 @@ export function checkExamples(rules: readonly PolicyRule[], reporter: Reporter, 
 function faultOf(example: RuleExample, { id }: PolicyRule, rehearsal: Rehearsal): string | undefined {
   const { matches, tool, arguments: args, facts, provenance, cwd, ...scenario } = example;
   const now = Date.parse(scenario.now ?? EXAMPLE_TIME);
-  const decided = rehearsal.decide(
-    rehearsal.open(scenario, now),
-    { tool, arguments: args, facts, provenance, cwd },
-    now,
-  );
+  const session = rehearsal.open(scenario, now);
+  const decided = rehearsal.decide(session, { tool, arguments: args, facts, provenance, cwd }, now);
 
   const traces = decided.explain();
   const [reason] = decided.reasons;

@@ -29,6 +29,16 @@ export class Reporter {
     this.errors.push({ code, path: this.path, message, ...(passed && { limit: passed }) });
   }
 
+  /** Reports a field here whose value makes no sense. */
+  invalid(field: string, message: string): void {
+    this.at(field).error("invalid_value", message);
+  }
+
+  /** Reports that the name here is none of the known names of a `kind`. */
+  unknown(kind: "tool" | "counter", name: string, known: readonly string[]): void {
+    this.error(`unknown_${kind}`, `No ${kind} is called "${name}".${didYouMean(name, known)}`);
+  }
+
   warn(code: string, message: string): void {
     this.warnings.push({ code, path: this.path, message });
   }
@@ -50,10 +60,8 @@ export class Reporter {
       if (known.has(pattern) || pattern === "*") return;
       if (pattern.includes("*") && [...known].some((name) => matchesName(pattern, name))) return;
       const otherwise = kind === "capability" ? " List the tenant's own under `capabilities`." : "";
-      this.at(index).error(
-        `unknown_${kind}`,
-        `No ${kind} matches "${pattern}".${didYouMean(pattern, known) || otherwise}`,
-      );
+      const hint = didYouMean(pattern, known) || otherwise;
+      this.at(index).error(`unknown_${kind}`, `No ${kind} matches "${pattern}".${hint}`);
     });
   }
 

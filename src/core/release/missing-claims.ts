@@ -1,9 +1,7 @@
 /** Warns where leaving out a claim gets a call past a rule or a label that the claim could have set against it. */
 import type { JsonObject } from "../../../schemas/json.ts";
-import type { PolicyDefinition } from "../../../schemas/policy.ts";
-import { Fault } from "../../lang/cel/fault.ts";
-import { Meter } from "../../lang/cel/meter.ts";
-import { compile } from "../../lang/cel/program.ts";
+import { compile } from "../../lang/cel/expression.ts";
+import { Fault, Meter } from "../../lang/cel/meter.ts";
 import type { Node } from "../../lang/cel/syntax.ts";
 import type { Surveyed } from "./coverage.ts";
 import type { Reporter } from "./findings.ts";
@@ -22,25 +20,16 @@ interface Absence {
   readonly advice: string;
 }
 
-export function warnOfMissingClaims(
-  rules: readonly Surveyed[],
-  policy: PolicyDefinition,
-  sets: ToolSets,
-  root: Reporter,
-): void {
-  const { constants = {} } = policy;
+export function warnOfMissingClaims(rules: readonly Surveyed[], sets: ToolSets, root: Reporter): void {
   const ofRules = rules.map(({ rule, term, may }) => {
-    const restriction = new Restriction(term, may, rule.effect !== "allow", sets, constants);
+    const restriction = new Restriction(term, may, rule.effect !== "allow", sets);
     return { restriction, what: `the rule ${rule.id}`, effect: rule.shadow ? undefined : rule.effect };
   });
   const ofLabels = sets.tools.flatMap(({ name, output = [] }, at) =>
     output.flatMap((each, index) => {
       if (typeof each === "string") return [];
       const term = termOf(each.when, root.at("tools", at, "output", index, "when"));
-      return {
-        restriction: new Restriction(term, sets.named([name]), true, sets, constants),
-        what: `the label ${each.label}`,
-      };
+      return { restriction: new Restriction(term, sets.named([name]), true, sets), what: `the label ${each.label}` };
     }),
   );
   const all = [...ofRules, ...ofLabels];
@@ -68,10 +57,10 @@ class Restriction {
   readonly #absences = new Map<Leaf, Absence>();
 
   /** @param against The term's value that goes against a call: false in an allow rule, and true elsewhere. */
-  constructor(term: Term, tools: ToolSet, against: boolean, sets: ToolSets, constants: JsonObject) {
+  constructor(term: Term, tools: ToolSet, against: boolean, sets: ToolSets) {
     const meter = new Meter(new Map());
     for (const leaf of leavesOf(term)) {
-      const absence = leaf.node ? absenceInExpression(leaf.node, constants, meter) : absenceOf(leaf, against);
+      const absence = leaf.node ? absenceInExpression(leaf.node, sets.constants, meter) : absenceOf(leaf, against);
       if (absence) this.#absences.set(leaf, absence);
       if (absence?.value === (leaf.outcome !== against)) this.claims.add(absence.claim);
     }

@@ -34,11 +34,7 @@ export function policyDocument({ policy }: ReleaseDraft, version: number): Polic
 /** Opens a draft as if it were a tenant's first release, to decide calls with no service. */
 export function openDraft(boundary: HostCapabilityBoundary, draft: ReleaseDraft): ActiveRelease {
   const policy = policyDocument(draft, 1);
-  return {
-    registry: new ToolRegistrySnapshot(
-      boundary,
-      registryDocument(draft, 1, () => 1),
-    ),
-    policy: policySnapshot(boundary, policy, digestJson(policy)),
-  };
+  const tools = registryDocument(draft, 1, () => 1);
+  const registry = new ToolRegistrySnapshot(boundary, tools);
+  return { registry, policy: policySnapshot(boundary, policy, digestJson(policy)) };
 }

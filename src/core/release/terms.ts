@@ -1,6 +1,7 @@
 /** A condition and its expressions as one tree, in negation normal form: each `not` and `!` is pushed down to the leaves. */
 import type { PolicyCondition } from "../../../schemas/policy.ts";
 import { type Node, parse } from "../../lang/cel/syntax.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import type { Reporter } from "./findings.ts";
 
 export type Term = { readonly op: "all" | "any"; readonly operands: readonly Term[] } | Leaf;
@@ -39,4 +40,75 @@ function termOfNode(node: Node, leaf: Leaf): Term {
 
 export function leavesOf(term: Term): Leaf[] {
   return term.op === "leaf" ? [term] : term.operands.flatMap(leavesOf);
+}
+
+/** What must be so for a condition to be true: a quantity that has one of some values, or lies beyond a bound. */
+export type Demand =
+  | { readonly of: string; readonly is: "among"; readonly values: readonly unknown[] }
+  | { readonly of: string; readonly is: "above" | "below"; readonly bound: number; readonly strict: boolean };
+
+/** Demands are compared in pairs, and leaving some out can only miss a conflict. */
+const MOST_DEMANDS = 16;
+
+/** What is so of every call for which a term holds. */
+export function demandsOf(term: Term): Demand[] {
+  if (term.op !== "leaf") return term.op === "all" ? term.operands.flatMap(demandsOf).slice(0, MOST_DEMANDS) : [];
+  const { condition, node, outcome } = term;
+  const { counter, mode, assurance, provenance } = condition;
+  if (node) return demandsOfNode(node, outcome);
+  if (counter) {
+    const { id, key = "", above, below = 0 } = counter;
+    const of = `counter ${id} ${key}`;
+    return [beyond(of, above === undefined ? "<" : ">", above ?? below, outcome), beyond(of, ">=", 0, true)];
+  }
+  const itself = among(canonicalJson(condition), [outcome]);
+  if (outcome && mode) return [itself, among("mode", mode)];
+  if (outcome && assurance) return [itself, among("assurance", assurance)];
+  if (outcome && provenance) return [itself, among(`trust ${provenance.argument}`, provenance.trust)];
+  return [itself];
+}
+
+function demandsOfNode(node: Node, outcome: boolean): Demand[] {
+  const itself = among(spelling(node), [outcome]);
+  if (node.op !== "call") return [itself];
+  const [left, right] = node.operands;
+  if (!left || right?.op !== "literal") return [itself];
+
+  const { value } = right;
+  if (typeof value === "number" && /^[<>]=?$/.test(node.name))
+    return [beyond(spelling(left), node.name, value, outcome)];
+  const isEqual = typeof value === "string" && node.name === (outcome ? "==" : "!=");
+  return isEqual ? [itself, among(spelling(left), [value])] : [itself];
+}
+
+/** The same for two parts that differ only in spacing, quotes or parentheses. */
+function spelling(node: Node): string {
+  if (node.op === "literal") return canonicalJson([typeof node.value, String(node.value)]);
+  const parts = "operands" in node ? node.operands.map(spelling) : [];
+  const marks = ["name" in node && node.name, "mode" in node && node.mode, "slot" in node && node.slot];
+  return `${node.op} ${marks.join()}(${parts.join()})`;
+}
+
+function among(of: string, values: readonly unknown[]): Demand {
+  return { of, is: "among", values };
+}
+
+function beyond(of: string, operator: string, bound: number, outcome: boolean): Demand {
+  const is = operator.startsWith(">") === outcome ? "above" : "below";
+  return { of, is, bound, strict: operator.endsWith("=") !== outcome };
+}
+
+/**
+ * Whether no call can meet both lists. Given one list twice, whether it contradicts itself. It misses many conflicts,
+ * and never reports a pair that can hold together.
+ */
+export function conflict(these: readonly Demand[], those: readonly Demand[]): boolean {
+  return these.some((a) => those.some((b) => a.of === b.of && excludes(a, b)));
+}
+
+function excludes(a: Demand, b: Demand): boolean {
+  if (a.is === "among") return b.is === "among" && !a.values.some((value) => b.values.includes(value));
+  if (b.is === "among" || a.is === b.is) return false;
+  const [least, most] = a.is === "above" ? [a.bound, b.bound] : [b.bound, a.bound];
+  return least > most || (least === most && (a.strict || b.strict));
 }

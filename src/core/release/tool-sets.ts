@@ -26,13 +26,13 @@ export class ToolSets {
   /** Those that are not retired. */
   readonly callable: ToolSet;
   readonly tools: readonly Tool[];
-  readonly #constants: JsonObject;
+  readonly constants: JsonObject;
   readonly #known = new Map<string, ToolSet>();
 
   constructor(tools: readonly Tool[], { constants = {} }: PolicyDefinition) {
     this.all = (1n << BigInt(tools.length)) - 1n;
     this.tools = tools;
-    this.#constants = constants;
+    this.constants = constants;
     for (const [index, { name }] of tools.entries()) this.#known.set(`name ${name}`, 1n << BigInt(index));
     this.callable = this.where("callable", ({ lifecycle }) => lifecycle !== "retired");
   }
@@ -93,7 +93,7 @@ export class ToolSets {
     const { variables, evaluate } = compiled.expression;
     if ([...variables].some((name) => name !== "tool" && name !== "constants")) return undefined;
 
-    const bindings = { ...NO_CALL, constants: this.#constants, tool: "" };
+    const bindings = { ...NO_CALL, constants: this.constants, tool: "" };
     let failed = false;
     const holds = ({ name }: Pick<Tool, "name">) => {
       // One fault ends the attempt: an expression that is too costly would otherwise be paid for once for each tool.

@@ -1,20 +1,20 @@
 /** What is valid in a configuration, and yet unlikely to do what its author meant. */
 import { fromPointer } from "../../../schemas/json.ts";
-import type { PolicyCondition, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
+import type { CounterTest, PolicyCondition, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
-import { checkCel, narrowed, type Surroundings } from "./conditions.ts";
+import { type CheckContext, checkCel, narrowed } from "./conditions.ts";
 import { survey, warnOfCoverage } from "./coverage.ts";
 import { Reporter } from "./findings.ts";
 import { warnOfMissingClaims } from "./missing-claims.ts";
-import { leavesOf } from "./terms.ts";
+import { type Leaf, leavesOf } from "./terms.ts";
 import { type Tool, ToolSets } from "./tool-sets.ts";
 
 /** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
 export function warningsOf(
   tools: readonly Tool[],
   policy: PolicyDefinition,
-  surroundings: Surroundings,
+  context: CheckContext,
   root: Reporter,
 ): Finding[] {
   const sets = new ToolSets(tools, policy);
@@ -23,45 +23,41 @@ export function warningsOf(
   const rules = policy.rules.map((rule, index) => survey(rule, sets, root.at("policy", "rules", index)));
 
   for (const { rule, term, reporter: ofRule } of rules) {
-    for (const { condition, outcome, reporter } of leavesOf(term)) {
-      const { resource, counter } = condition;
-      if (resource) warnOfManner(resource, rule, !outcome, reporter.at("resource"));
-      if (resource?.access) warnOfAccess(resource, rule, sets, reporter.at("resource", "access"));
-      if (counter) warnOfCap(counter, rule, !outcome, policy, reporter.at("counter"));
+    for (const leaf of leavesOf(term)) {
+      const { resource, counter } = leaf.condition;
+      if (resource) warnOfManner(resource, rule, leaf);
+      if (resource?.access) warnOfAccess(resource, rule, sets, leaf.reporter.at("resource", "access"));
+      if (counter) warnOfCap(counter, rule, leaf, policy);
     }
     const when = ofRule.at("when");
     const reads = unguarded.filter(({ path }) => path.startsWith(when.path));
-    for (const read of guardedElsewhere(reads, rule, surroundings)) excused.add(read);
+    for (const read of guardedElsewhere(reads, rule, context)) excused.add(read);
   }
   for (const [index, tool] of tools.entries()) warnOfSecrets(tool, root.at("tools", index));
-  warnOfCoverage(rules, policy, sets, root);
-  warnOfMissingClaims(rules, policy, sets, root);
+  warnOfCoverage(rules, sets.named(policy.ceiling?.tools), sets, root);
+  warnOfMissingClaims(rules, sets, root);
   return root.warnings.filter((warning) => !excused.has(warning));
 }
 
 const EVERY = new Map(Object.entries({ path: "/**", operand: "/**", command: "**", url: "**", email: "*@*" }));
 
 /** Strict matching is safe where it permits, and generous matching where it forbids. */
-function warnOfManner(
-  { kind, all, any }: ResourcePredicate,
-  { effect }: PolicyRule,
-  negated: boolean,
-  reporter: Reporter,
-) {
-  if (all && negated && effect === "allow") {
-    reporter.warn(
+function warnOfManner({ kind, all, any }: ResourcePredicate, { effect }: PolicyRule, { outcome, reporter }: Leaf) {
+  const warn = (code: string, message: string) => reporter.at("resource").warn(code, message);
+  if (all && !outcome && effect === "allow") {
+    warn(
       "negated_all",
       `\`not\` over \`all\` allows a call with no ${kind}, with one that does not match beside those that do, or with ` +
         "another spelling. To keep these out, put `any` under the `not`.",
     );
-  } else if (all && negated) {
-    reporter.warn(
+  } else if (all && !outcome) {
+    warn(
       "negated_all",
       `\`not\` over \`all\` is also true of a call that has no ${kind}. For "some ${kind} is not one of these", ` +
         `drop the \`not\` and write any: ["${EVERY.get(kind) ?? "*"}"] with these patterns under \`except\`.`,
     );
-  } else if (any && !negated && effect === "allow") {
-    reporter.warn(
+  } else if (any && outcome && effect === "allow") {
+    warn(
       "any_in_allow",
       `With \`any\`, one matching ${kind} allows the call, whatever else it touches. Write \`all\`.`,
     );
@@ -82,21 +78,14 @@ function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: 
 }
 
 /** A cap is a test that turns against the call as the total grows. "Only after" is the opposite. */
-function warnOfCap(
-  { id, above }: NonNullable<PolicyCondition["counter"]>,
-  { effect }: PolicyRule,
-  negated: boolean,
-  { counters = [] }: PolicyDefinition,
-  reporter: Reporter,
-): void {
-  const firesWhenHigh = (above !== undefined) !== negated;
+function warnOfCap({ id, above }: CounterTest, { effect }: PolicyRule, leaf: Leaf, policy: PolicyDefinition): void {
+  const firesWhenHigh = (above !== undefined) === leaf.outcome;
   if (firesWhenHigh === (effect === "allow")) return;
-  if (counters.find((counter) => counter.id === id)?.counts !== "successes") return;
-  reporter.warn(
-    "cap_on_successes",
+  if (policy.counters?.find((counter) => counter.id === id)?.counts !== "successes") return;
+  const message =
     `${id} counts a call only once it is reported as a success, so parallel or unreported calls pass this cap. ` +
-      "In the counter, replace `counts: successes` with `release_on_failure: true`.",
-  );
+    "In the counter, replace `counts: successes` with `release_on_failure: true`.";
+  leaf.reporter.at("counter").warn("cap_on_successes", message);
 }
 
 function warnOfSecrets({ secret = [], resources = [] }: Tool, reporter: Reporter): void {
@@ -116,7 +105,7 @@ function overlap(a: readonly string[], b: readonly string[]): boolean {
  * Each expression was checked alone, but its guard may be another leaf. `all` and `any` pass over an error just as `&&`
  * and `||` do, so the condition is checked again as one expression.
  */
-function guardedElsewhere(reads: Finding[], { when, tools }: PolicyRule, everything: Surroundings): Finding[] {
+function guardedElsewhere(reads: Finding[], { when, tools }: PolicyRule, everything: CheckContext): Finding[] {
   if (reads.length === 0 || !when || when.expr) return [];
   const whole = new Reporter();
   checkCel(asExpression(when), "bool", whole, narrowed(everything, tools));

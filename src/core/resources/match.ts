@@ -51,10 +51,8 @@ export function compileResourceTest(
 
     const someMatch = some(tested, (resource) => and(counts(resource), matches(resource)));
     if (!all) return someMatch;
-    return and(
-      someMatch,
-      every(tested, (resource) => not(and(counts(resource), not(matches(resource))))),
-    );
+    const allMatch = every(tested, (resource) => not(and(counts(resource), not(matches(resource)))));
+    return and(someMatch, allMatch);
   };
 }
 

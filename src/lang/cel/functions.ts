@@ -1,5 +1,4 @@
-import { Fault, invalid } from "./fault.ts";
-import type { Meter } from "./meter.ts";
+import { Fault, invalid, type Meter } from "./meter.ts";
 import * as numbers from "./numbers.ts";
 import * as strings from "./strings.ts";
 import { CALENDAR, Duration, Timestamp, UNITS } from "./time.ts";
@@ -23,6 +22,12 @@ export interface Overload {
 
 /** Steps for parsing or formatting one number or time. */
 const CONVERSION_STEPS = 20;
+
+const conversion: typeof form = (parameters, result, run) =>
+  form(parameters, result, (values, meter) => {
+    meter.spend(CONVERSION_STEPS);
+    return run(values, meter);
+  });
 
 const size = [
   form(["list"], "number", ([list]) => list.length),
@@ -183,17 +188,6 @@ function form<const P extends readonly Signature[], R extends Signature>(
   run: (values: Values<P>, meter: Meter) => Signatures[R],
 ): Overload {
   return { parameters, result, run: run as unknown as Overload["run"] };
-}
-
-function conversion<const P extends readonly Signature[], R extends Signature>(
-  parameters: P,
-  result: R,
-  run: (values: Values<P>, meter: Meter) => Signatures[R],
-): Overload {
-  return form(parameters, result, (values, meter) => {
-    meter.spend(CONVERSION_STEPS);
-    return run(values, meter);
-  });
 }
 
 function arithmetic(operate: typeof numbers.add): Overload {

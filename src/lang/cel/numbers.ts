@@ -1,5 +1,5 @@
 import { fits64Bits } from "../json/write.ts";
-import { invalid } from "./fault.ts";
+import { invalid } from "./meter.ts";
 
 /**
  * CEL's `int`, `uint` and `double` as one type, since JSON cannot tell 2 from 2.0. Arithmetic on whole numbers in the
@@ -36,12 +36,13 @@ export const remainder = arithmetic(
   (a, b) => a % b,
 );
 
+/** `<` is exact between a number and a `bigint`, which `Math.min` refuses. */
 export function lesser(a: Numeric, b: Numeric): Numeric {
-  return isLess(b, a) ? b : a;
+  return b < a ? b : a;
 }
 
 export function greater(a: Numeric, b: Numeric): Numeric {
-  return isLess(a, b) ? b : a;
+  return a < b ? b : a;
 }
 
 /** Rounds the decimal that was written, halves away from zero: 1.005 gives 1.01, though its double is a little less. */
@@ -84,11 +85,6 @@ function arithmetic(float: (a: number, b: number) => number, exact: (a: bigint, 
     if (isSafe(a) && isSafe(b) && isSafe(result)) return result + 0;
     return normalize(isWhole(a) && isWhole(b) ? exact(BigInt(a), BigInt(b)) : result);
   };
-}
-
-/** Exact between a number and a `bigint`, which `Math.min` refuses. */
-function isLess(a: Numeric, b: Numeric): boolean {
-  return a < b;
 }
 
 function divisor(value: number): number {

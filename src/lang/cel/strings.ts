@@ -1,7 +1,6 @@
 import { RE2JS } from "re2js";
 import { LIMITS, STORED_LIMITS } from "../../../schemas/limits.ts";
-import { invalid, overLimit } from "./fault.ts";
-import type { Meter, Recipe } from "./meter.ts";
+import { invalid, type Meter, overLimit, type Recipe } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
 
 const SURROGATE = /[\ud800-\udfff]/;

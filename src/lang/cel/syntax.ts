@@ -1,7 +1,7 @@
 import { type ASTNode, Environment, ParseError } from "@marcbachmann/cel-js";
 import { didYouMean } from "../nearest.ts";
-import { Fault } from "./fault.ts";
 import { FUNCTIONS, type Overload } from "./functions.ts";
+import { Fault } from "./meter.ts";
 import { type Numeric, normalize } from "./numbers.ts";
 
 const VARIABLES = ["args", "facts", "constants", "subject", "tool", "now"] as const;
@@ -127,11 +127,10 @@ class Resolver {
       case "&&":
       case "||":
         return { op: ast.op, operands: this.#each(chain(ast, ast.op)) };
-      case "?:":
-        return {
-          op: "?:",
-          operands: [this.resolve(ast.args[0]), this.resolve(ast.args[1]), this.resolve(ast.args[2])],
-        };
+      case "?:": {
+        const [test, yes, no] = ast.args;
+        return { op: "?:", operands: [this.resolve(test), this.resolve(yes), this.resolve(no)] };
+      }
       case "call":
         return this.#call(ast, ...ast.args);
       case "rcall": {

@@ -1,5 +1,4 @@
-import { invalid } from "./fault.ts";
-import type { Meter, Recipe } from "./meter.ts";
+import { invalid, type Meter, type Recipe } from "./meter.ts";
 
 const MILLISECOND = 1_000_000n;
 const SECOND = 1000n * MILLISECOND;

@@ -1,7 +1,6 @@
 import type { Json } from "../../../schemas/json.ts";
 import { STORED_LIMITS } from "../../../schemas/limits.ts";
-import { Fault, overLimit } from "./fault.ts";
-import type { Meter } from "./meter.ts";
+import { Fault, type Meter, overLimit } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
 import { Duration, Timestamp } from "./time.ts";
 

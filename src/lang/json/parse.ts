@@ -255,14 +255,9 @@ export function addMember(object: Record<string, Json>, key: string, value: Json
     return;
   }
   // V8 keeps integer keys in an array, so `{"999":0}` takes 6 kB. Once an object has had a very high one, it uses a table.
-  if (beginsWithDigit(key) && !(HIGH_INDEX in object)) {
+  if (isDigit(key.charCodeAt(0)) && !(HIGH_INDEX in object)) {
     object[HIGH_INDEX] = null;
     delete object[HIGH_INDEX];
   }
   object[key] = value;
-}
-
-function beginsWithDigit(key: string): boolean {
-  const code = key.charCodeAt(0);
-  return code >= 0x30 && code <= 0x39;
 }

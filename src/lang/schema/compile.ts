@@ -1,19 +1,12 @@
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS, type Limit, limit, pastLimit } from "../../../schemas/limits.ts";
 import { writeJson } from "../json/write.ts";
-import { arrayChecks } from "./arrays.ts";
-import { findUnknownKey } from "./closed.ts";
-import { combinatorChecks } from "./combinators.ts";
+import { arrayChecks, combinatorChecks, findUnknownKey, objectChecks, tagChecks } from "./applicators.ts";
 import { sentence } from "./failure.ts";
-import { inPlace, inside, isPresent, type SchemaIssue, type SchemaNode } from "./node.ts";
-import { numberChecks } from "./numbers.ts";
-import { objectChecks, tagChecks } from "./objects.ts";
-import { readSchema, type SchemaDocument, tooLarge } from "./read.ts";
+import { inPlace, inside, isPresent, OutOfSteps, Run, type SchemaIssue, type SchemaNode } from "./node.ts";
+import { SchemaDocument, tooLarge } from "./read.ts";
 import { findLoop } from "./references.ts";
-import { OutOfSteps, Run } from "./run.ts";
-import { stringChecks, valueChecks } from "./values.ts";
-
-export type { SchemaIssue };
+import { numberChecks, stringChecks, valueChecks } from "./values.ts";
 
 export interface SchemaOptions {
   /** Gives plain JSON Schema, where an object may have keys that its schema does not name. */
@@ -50,7 +43,7 @@ export function compileSchema(schema: Json, options: SchemaOptions = {}): Compil
   const notJson = findNonJson(schema);
   if (notJson) return { ok: false, errors: [notJson] };
 
-  const document = readSchema(schema);
+  const document = new SchemaDocument(schema);
   const compiled = compileDocument(document, options);
   const errors = compiled.ok ? limitsPassed(document) : [];
   return errors.length > 0 ? { ok: false, errors } : compiled;
@@ -58,7 +51,7 @@ export function compileSchema(schema: Json, options: SchemaOptions = {}): Compil
 
 /** Compiles a schema that `compileSchema` once accepted, whatever it would refuse today. */
 export function loadSchema(schema: Json, options: SchemaOptions = {}): CompiledSchema {
-  return compileDocument(readSchema(schema), options);
+  return compileDocument(new SchemaDocument(schema), options);
 }
 
 /** The reader holds a schema to the limits of the stored format. Those on a new schema may be lower. */

@@ -24,14 +24,6 @@ export function failure(keyword: string, wants: () => string): Failure {
   return { keyword, path: "", wants };
 }
 
-const NOUNS = { Length: ["character", "characters"], Items: ["item", "items"], Properties: ["property", "properties"] };
-
-/** The failure of a keyword that bounds a size, such as `minItems`. */
-export function wrongSize(bound: "min" | "max", of: keyof typeof NOUNS, count: number): Failure {
-  const noun = NOUNS[of][count === 1 ? 0 : 1];
-  return failure(bound + of, () => `must have at ${bound === "min" ? "least" : "most"} ${count} ${noun}`);
-}
-
 /** The failure of an item or a member, as its container sees it. */
 export function within(step: string | number, cause: Failure): Failure {
   return { ...cause, path: toPointer([step]) + cause.path };

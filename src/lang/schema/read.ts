@@ -1,24 +1,47 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { limit, pastLimit, STORED_LIMITS } from "../../../schemas/limits.ts";
+import { nearest } from "../nearest.ts";
 import { type SchemaIssue, type SchemaNode, TYPE_NAMES, type TypeName } from "./node.ts";
-import { isNumeric } from "./numbers.ts";
-import { compilePattern, type Pattern } from "./pattern.ts";
-import { UnsupportedPattern } from "./pattern-syntax.ts";
+import { compilePattern, type Pattern, UnsupportedPattern } from "./pattern.ts";
 import { below, resolve, type SchemaLocation } from "./references.ts";
-import { type Dialect, dialectOf, ENFORCED, misspelt, UNSUPPORTED } from "./vocabulary.ts";
+import { isNumeric } from "./values.ts";
 
-/** A schema as nodes, with all that was found wrong. Definitions that nothing refers to are not read. */
-export interface SchemaDocument {
-  readonly root: SchemaNode;
-  readonly nodes: readonly SchemaNode[];
-  readonly errors: readonly SchemaIssue[];
-  readonly warnings: readonly SchemaIssue[];
-  /** The `pattern` keywords that cannot be run. The caller decides whether they refuse the schema. */
-  readonly unsupportedPatterns: ReadonlyMap<SchemaNode, SchemaIssue>;
-  /** The patterns that can be run, each with where it first stands. */
-  readonly patterns: ReadonlyMap<string, { readonly pattern: Pattern; readonly site: Site }>;
-  /** The number of subschemas and pattern elements. */
-  readonly size: number;
+type Dialect = "draft-07" | "2020-12";
+
+/** The keywords that are enforced. */
+export const ENFORCED: ReadonlySet<string> = new Set([
+  ...["type", "enum", "const"],
+  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"],
+  ...["minLength", "maxLength", "pattern"],
+  ...["items", "prefixItems", "minItems", "maxItems", "uniqueItems"],
+  ...["properties", "patternProperties", "additionalProperties", "propertyNames"],
+  ...["required", "minProperties", "maxProperties"],
+  ...["$ref", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"],
+]);
+
+/** The other keywords that validate. Ignoring one would let through what the schema's author meant to refuse. */
+export const UNSUPPORTED: ReadonlySet<string> = new Set([
+  ...["additionalItems", "contains", "minContains", "maxContains", "unevaluatedItems"],
+  ...["dependencies", "dependentRequired", "dependentSchemas", "unevaluatedProperties"],
+  ...["$dynamicRef", "$recursiveRef"],
+]);
+
+const ANNOTATIONS: ReadonlySet<string> = new Set([
+  ...["title", "description", "default", "examples", "format", "deprecated", "readOnly", "writeOnly"],
+  ...["contentEncoding", "contentMediaType", "contentSchema", "definitions"],
+]);
+
+/** The dialect that a value of `$schema` names, if it is one of the two. */
+function dialectOf(uri: Json | undefined): Dialect | undefined {
+  if (typeof uri !== "string") return undefined;
+  const address = uri.replace(/^https?:\/\/|#$/g, "");
+  if (address === "json-schema.org/draft-07/schema") return "draft-07";
+  return address === "json-schema.org/draft/2020-12/schema" ? "2020-12" : undefined;
+}
+
+/** The keyword that an unknown key looks like a misspelling of. Short keys look like too many things. */
+function misspelt(key: string): string | undefined {
+  return ANNOTATIONS.has(key) || !/^[a-z_]{5,32}$/i.test(key) ? undefined : nearest(key, ENFORCED);
 }
 
 /** The refusal of a schema for its size. */
@@ -27,23 +50,25 @@ export function tooLarge(): SchemaIssue {
   return { path: "", keyword: "schema_nodes", message, limit: limit("schema_nodes") };
 }
 
-/** Stored schemas are read here too, so it must never refuse more than it did: a new refusal belongs in `compileSchema`. */
-export function readSchema(schema: Json): SchemaDocument {
-  return new Reader(schema);
-}
-
 /** One keyword of a subschema. Its `value` is the keyword's. */
 interface Site extends SchemaLocation {
   readonly keyword: string;
 }
 
-class Reader implements SchemaDocument {
+/**
+ * A schema as nodes, with all that was found wrong. Definitions that nothing refers to are not read. Stored schemas are
+ * read here too, so it must never refuse more than it did: a new refusal belongs in `compileSchema`.
+ */
+export class SchemaDocument {
   readonly root: SchemaNode;
   readonly nodes: SchemaNode[] = [];
   readonly errors: SchemaIssue[] = [];
   readonly warnings: SchemaIssue[] = [];
+  /** The `pattern` keywords that cannot be run. The caller decides whether they refuse the schema. */
   readonly unsupportedPatterns = new Map<SchemaNode, SchemaIssue>();
+  /** The patterns that can be run, each with where it first stands. */
   readonly patterns = new Map<string, { pattern: Pattern; site: Site }>();
+  /** The number of subschemas and pattern elements. */
   size = 0;
 
   private readonly top: SchemaLocation;

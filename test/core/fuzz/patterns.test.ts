@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileSchema } from "../../../src/lang/schema/compile.ts";
-import { translate } from "../../../src/lang/schema/pattern-syntax.ts";
+import { translate } from "../../../src/lang/schema/pattern.ts";
 import { one, PATIENCE, perhapsMutated, repeated, runs, sequence } from "../../fuzzing.ts";
 
 const words = (text) => text.split(" ");

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
 import { compileSchema } from "../../../src/lang/schema/compile.ts";
-import { ENFORCED, UNSUPPORTED } from "../../../src/lang/schema/vocabulary.ts";
+import { ENFORCED, UNSUPPORTED } from "../../../src/lang/schema/read.ts";
 import { accepts, conditional, refusals } from "./compiled.ts";
 
 const DRAFT_07 = "http://json-schema.org/draft-07/schema#";

@@ -1,0 +1,273 @@
+/** The keywords of arrays, objects and combinators, which apply subschemas, and the pass that closes objects. */
+
+import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { type Failure, failure, listOf, noAlternative, UNNAMED_KEY, unknownKey, within } from "./failure.ts";
+import { type Check, isPresent, type Run, type SchemaNode } from "./node.ts";
+import { identity, isContainer, sizeChecks } from "./values.ts";
+
+export function* arrayChecks(node: SchemaNode): Iterable<Check> {
+  yield* sizeChecks(node, "Items", (value, count) => (Array.isArray(value) ? value.length > count : undefined));
+  if (node.prefixItems || node.items) yield itemsCheck(node);
+  if (node.uniqueItems) yield uniqueItemsCheck;
+}
+
+/** The subschema that `node` has for the item at `index`. */
+function itemSchema(node: SchemaNode, index: number): SchemaNode | undefined {
+  return node.prefixItems?.[index] ?? node.items;
+}
+
+function itemsCheck(node: SchemaNode): Check {
+  return (value, run) => {
+    if (!Array.isArray(value)) return undefined;
+    for (let index = 0; index < value.length; index++) {
+      const schema = itemSchema(node, index);
+      if (!schema) break;
+      const failed = run.check(schema, value[index]);
+      if (failed) return within(index, failed);
+    }
+    return undefined;
+  };
+}
+
+const REPEATED = failure("uniqueItems", () => "must differ from every earlier item");
+
+const uniqueItemsCheck: Check = (value, run) => {
+  if (!Array.isArray(value) || value.length < 2) return undefined;
+  const seen = new Set<string>();
+  for (const [index, item] of value.entries()) {
+    run.spend(1);
+    if (seen.add(identity(item, run)).size === index) return within(index, REPEATED);
+  }
+  return undefined;
+};
+
+export function* objectChecks(node: SchemaNode): Iterable<Check> {
+  if (node.required) yield requiredCheck([...node.required]);
+  yield* sizeChecks(node, "Properties", (value, count, run) =>
+    isJsonObject(value) ? keysOf(value, run).length > count : undefined,
+  );
+  if (node.propertyNames) yield propertyNamesCheck(node.propertyNames);
+  if (node.properties || node.patternProperties || node.additionalProperties) yield membersCheck(node);
+}
+
+/** Checks of the properties that have one allowed value. Such a tag is how most unions of objects are told apart. */
+export function* tagChecks(node: SchemaNode): Iterable<Check> {
+  for (const [name, schema] of node.properties ?? []) {
+    if (schema.const === undefined && schema.enum?.length !== 1) continue;
+    yield (value, run) => {
+      run.spend(1);
+      const tag = isJsonObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+      // Only a scalar is looked at, so that screening never descends.
+      const failed = tag === undefined || typeof tag === "object" ? undefined : run.screen(schema, tag);
+      return failed && within(name, failed);
+    };
+  }
+}
+
+/** The subschemas that `properties` and `patternProperties` have for a key. */
+function declaredSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {
+  const named = node.properties?.get(key);
+  const schemas = named ? [named] : [];
+  for (const [pattern, schema] of node.patternProperties ?? []) {
+    if (run.matches(pattern, key)) schemas.push(schema);
+  }
+  return schemas;
+}
+
+/** Whether the schema itself spells out a key, so that an error may repeat it. */
+function names(node: SchemaNode, key: string): boolean {
+  return node.properties?.has(key) === true || node.required?.has(key) === true;
+}
+
+function requiredCheck(required: readonly string[]): Check {
+  return (value, run) => {
+    if (!isJsonObject(value)) return undefined;
+    run.spend(required.length);
+    if (required.every((name) => Object.hasOwn(value, name))) return undefined;
+    return failure("required", () => {
+      const missing = required.filter((name) => !Object.hasOwn(value, name));
+      return `must have the ${missing.length === 1 ? "property" : "properties"} ${listOf(missing)}`;
+    });
+  };
+}
+
+function propertyNamesCheck(schema: SchemaNode): Check {
+  return (value, run) => {
+    if (!isJsonObject(value)) return undefined;
+    for (const key of keysOf(value, run)) {
+      const failed = run.check(schema, key);
+      if (!failed) continue;
+      const badName = failure("propertyNames", () => `has a name that ${failed.wants()}`);
+      return within(UNNAMED_KEY, badName);
+    }
+    return undefined;
+  };
+}
+
+function membersCheck(node: SchemaNode): Check {
+  const { additionalProperties } = node;
+  const unknown = unknownKey(() => ({
+    names: node.properties?.keys() ?? [],
+    patterns: node.patternProperties?.keys() ?? [],
+  }));
+  return (value, run) => {
+    if (!isJsonObject(value)) return undefined;
+    for (const key of keysOf(value, run)) {
+      const schemas = declaredSchemas(node, key, run);
+      if (schemas.length === 0 && additionalProperties) {
+        if (additionalProperties.never) return unknown;
+        schemas.push(additionalProperties);
+      }
+      for (const schema of schemas) {
+        const failed = run.check(schema, value[key] as Json);
+        if (failed) return within(names(node, key) ? key : UNNAMED_KEY, failed);
+      }
+    }
+    return undefined;
+  };
+}
+
+/** Past this many keys an engine keeps an object as a hash table, and listing them costs several times as much. */
+const MANY_KEYS = 128;
+
+function keysOf(object: JsonObject, run: Run): string[] {
+  const keys = Object.keys(object);
+  run.spend(keys.length > MANY_KEYS ? 4 * keys.length : keys.length);
+  return keys;
+}
+
+/** The checks that apply other subschemas to the same value. */
+export function* combinatorChecks(node: SchemaNode): Iterable<Check> {
+  const { ref, allOf = [], not } = node;
+  for (const schema of ref ? [ref, ...allOf] : allOf) yield (value, run) => run.check(schema, value);
+  if (node.anyOf) yield unionCheck("anyOf", node.anyOf);
+  if (node.oneOf) yield unionCheck("oneOf", node.oneOf);
+  if (not) {
+    const failed = failure("not", () => describeNot(not));
+    yield (value, run) => (run.fits(not, value) ? failed : undefined);
+  }
+  if (node.if) {
+    yield (value, run) => {
+      const branch = chosenBranch(node, value, run);
+      return branch && run.check(branch, value);
+    };
+  }
+}
+
+/** `then` or `else`, as `if` decides. */
+function chosenBranch(node: SchemaNode, value: Json, run: Run): SchemaNode | undefined {
+  return node.if && (run.fits(node.if, value) ? node.whenTrue : node.whenFalse);
+}
+
+/** The branches that a value fits, given that it fits the union. */
+function fittingBranches(branches: readonly SchemaNode[], value: Json, run: Run): SchemaNode[] {
+  const candidates = branches.filter((branch) => !run.screen(branch, value));
+  return candidates.length === 1 ? candidates : candidates.filter((branch) => run.fits(branch, value));
+}
+
+const AMBIGUOUS = failure("oneOf", () => "must fit exactly one alternative, but fits several");
+
+/**
+ * Screening spares a recursive union from exploring branches that the value is plainly not meant for. It also picks the
+ * error: where one branch is left, its failure is the one to mend.
+ */
+function unionCheck(keyword: "anyOf" | "oneOf", branches: readonly SchemaNode[]): Check {
+  return (value, run) => {
+    const failures: Failure[] = [];
+    let fitted = false;
+    for (const branch of branches) {
+      if (run.screen(branch, value)) continue;
+      const failed = run.check(branch, value);
+      if (failed) failures.push(failed);
+      else if (keyword === "anyOf") return undefined;
+      else if (fitted) return AMBIGUOUS;
+      else fitted = true;
+    }
+    if (fitted) return undefined;
+    const causes = failures.length > 0 ? failures : branches.map((branch) => run.screen(branch, value));
+    if (causes.length === 1) return causes[0];
+    const failed = noAlternative(keyword, causes.filter(isPresent));
+    run.spend(failed.alternatives.length);
+    return failed;
+  };
+}
+
+/** Spells out the usual exclusions, which have a single keyword. */
+function describeNot(excluded: SchemaNode): string {
+  if (excluded.checks.length === 1) {
+    if (excluded.const !== undefined) return `must not be ${listOf([excluded.const])}`;
+    if (excluded.enum) return `must not be any of ${listOf(excluded.enum)}`;
+    if (excluded.type) return `must not be of type ${excluded.type.join(" or ")}`;
+    if (excluded.pattern) return `must not match the pattern ${listOf([excluded.pattern.source])}`;
+    if (excluded.required) return `must lack at least one of the properties ${listOf([...excluded.required])}`;
+  }
+  return `must not fit the schema at #${excluded.path}`;
+}
+
+/**
+ * Finds a key that no schema names, in a value that already fits `schemas` as plain JSON Schema.
+ *
+ * Closing is a pass of its own so that it can only refuse more. Done during validation, it would make a subschema fail,
+ * and `not`, `if` or `oneOf` could turn that failure into a success.
+ */
+export function findUnknownKey(schemas: readonly SchemaNode[], value: Json, run: Run): Failure | undefined {
+  if (schemas.length === 0 || !isContainer(value)) return undefined;
+  const applied = applying(schemas, value, run);
+  if (Array.isArray(value)) return findInArray(applied, value, run);
+  return isJsonObject(value) ? findInObject(applied, value, run) : undefined;
+}
+
+/** The schemas that describe a value. A branch that it does not fit checked nothing, so it vouches for no key. */
+function applying(schemas: readonly SchemaNode[], value: Json, run: Run): SchemaNode[] {
+  const applied = new Set(schemas);
+  // Iterating a set also visits what is added to it on the way.
+  for (const node of applied) {
+    if (node.ref) applied.add(node.ref);
+    for (const part of node.allOf ?? []) applied.add(part);
+    if (node.anyOf) for (const branch of fittingBranches(node.anyOf, value, run)) applied.add(branch);
+    if (node.oneOf) for (const branch of fittingBranches(node.oneOf, value, run)) applied.add(branch);
+    const branch = chosenBranch(node, value, run);
+    if (branch) applied.add(branch);
+  }
+  run.spend(applied.size);
+  return [...applied];
+}
+
+function findInArray(applied: readonly SchemaNode[], array: readonly Json[], run: Run): Failure | undefined {
+  for (const [index, item] of array.entries()) {
+    if (!isContainer(item)) continue;
+    run.spend(applied.length);
+    const failed = findUnknownKey(applied.map((node) => itemSchema(node, index)).filter(isPresent), item, run);
+    if (failed) return within(index, failed);
+  }
+  return undefined;
+}
+
+function findInObject(applied: readonly SchemaNode[], object: JsonObject, run: Run): Failure | undefined {
+  const closed = applied.some((node) => node.properties) && !applied.some(opens);
+  for (const key of Object.keys(object)) {
+    run.spend(applied.length);
+    const named = applied.some((node) => names(node, key));
+    if (closed && !named && !applied.some((node) => declaredSchemas(node, key, run).length > 0)) {
+      return unknownKey(() => ({
+        names: applied.flatMap((node) => [...(node.properties?.keys() ?? []), ...(node.required ?? [])]),
+        patterns: applied.flatMap((node) => [...(node.patternProperties?.keys() ?? [])]),
+      }));
+    }
+    const member = object[key] as Json;
+    if (!isContainer(member)) continue;
+    const schemas = applied.flatMap((node) => memberSchemas(node, key, run));
+    const failed = findUnknownKey(schemas, member, run);
+    if (failed) return within(named ? key : UNNAMED_KEY, failed);
+  }
+  return undefined;
+}
+
+function opens({ additionalProperties }: SchemaNode): boolean {
+  return additionalProperties !== undefined && !additionalProperties.never;
+}
+
+function memberSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {
+  const declared = declaredSchemas(node, key, run);
+  return declared.length === 0 && node.additionalProperties ? [node.additionalProperties] : declared;
+}
