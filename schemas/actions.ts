@@ -1,6 +1,7 @@
 /** What a tool host says about a call that it ran. */
 import * as v from "valibot";
-import { described, list, nonEmptyList, optional, Slug, text } from "./primitives.ts";
+import { described, list, nonEmptyList, optional, text } from "./fields.ts";
+import { Slug } from "./primitives.ts";
 import { Capability, OutputLabel, ToolID } from "./vocabulary.ts";
 
 /** How far a result may travel. Each level includes those before it. */

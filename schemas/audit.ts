@@ -1,25 +1,16 @@
 import * as v from "valibot";
 import { Classification, Phase } from "./actions.ts";
-import {
-  Count,
-  Digest,
-  described,
-  Name,
-  optional,
-  PositiveInteger,
-  page,
-  queryNumber,
-  Timestamp,
-} from "./primitives.ts";
+import { described, matching, optional, page, queryNumber } from "./fields.ts";
+import { Count, Digest, Name, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Resource } from "./resources.ts";
 import { InfluenceLabel, Outcome } from "./vocabulary.ts";
 
-export const LogID = v.pipe(
-  v.string(),
-  v.regex(/^(0|[1-9]\d?)\.(0|[1-9]\d{0,5})$/, "must be a log's id: its shard and its part, such as 0.0"),
+export const LogID = matching(
+  /^(0|[1-9]\d?)\.(0|[1-9]\d{0,5})$/,
+  "must be a log's id: its shard and its part, such as 0.0",
 );
 
-export const TreeHash = v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]{43}=$/, "must be a SHA-256 hash in base64"));
+export const TreeHash = matching(/^[A-Za-z0-9+/]{43}=$/, "must be a SHA-256 hash in base64");
 
 const EventOutcome = v.picklist([...Outcome.options, "succeeded", "failed"]);
 const id = v.string();
@@ -205,10 +196,7 @@ export const EventQuery = v.strictObject({
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
   order: optional(v.picklist(["asc", "desc"]), "`desc` gives the newest first. `asc`, if absent."),
   cursor: v.optional(
-    v.pipe(
-      v.string(),
-      v.regex(/^\d{1,6}\.\d{1,15}(_\d{1,6}\.\d{1,15}){0,63}$/, "must be the cursor of an earlier page"),
-    ),
+    matching(/^\d{1,6}\.\d{1,15}(_\d{1,6}\.\d{1,15}){0,63}$/, "must be the cursor of an earlier page"),
   ),
 });
 export type EventQuery = v.InferOutput<typeof EventQuery>;

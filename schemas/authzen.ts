@@ -1,7 +1,8 @@
 /** OpenID AuthZEN 1.0. It is another's format, so fields that it does not name are ignored. */
 import * as v from "valibot";
 import { DecisionReason } from "./calls.ts";
-import { AnyJsonObject, described, list, Name, optional } from "./primitives.ts";
+import { described, list, optional } from "./fields.ts";
+import { AnyJsonObject, Name } from "./primitives.ts";
 import { Outcome } from "./vocabulary.ts";
 
 const properties = v.optional(AnyJsonObject);

@@ -1,20 +1,8 @@
 import * as v from "valibot";
 import { ActionRecord, Classification } from "./actions.ts";
+import { described, list, nonEmptyList, optional, text } from "./fields.ts";
 import { AuthorizationID, ChallengeID, DecisionID, ReceiptID } from "./ids.ts";
-import {
-  AnyJson,
-  AnyJsonObject,
-  Digest,
-  described,
-  list,
-  Name,
-  nonEmptyList,
-  optional,
-  Pointer,
-  PositiveInteger,
-  Timestamp,
-  text,
-} from "./primitives.ts";
+import { AnyJson, AnyJsonObject, Digest, Name, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
 import { CallOutcome, PassedLimit } from "./problems.ts";
 import { Resource, Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";

@@ -1,19 +1,15 @@
 import * as v from "valibot";
+import { described, nonEmptyList, optional, page, queryNumber } from "./fields.ts";
 import { Person, RelayedQuery, Remember } from "./grants.ts";
 import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
 import {
   AnyJsonObject,
   Cursor,
   Digest,
-  described,
   Message,
   Name,
-  nonEmptyList,
-  optional,
   PositiveInteger,
   PublicKey,
-  page,
-  queryNumber,
   Signature,
   Timestamp,
 } from "./primitives.ts";

@@ -1,17 +1,7 @@
 import * as v from "valibot";
+import { described, list, longList, nonEmptyList, optional } from "./fields.ts";
 import { PolicyCondition, PolicyDefinition } from "./policy.ts";
-import {
-  AnyJsonObject,
-  Digest,
-  described,
-  list,
-  longList,
-  nonEmptyList,
-  optional,
-  Pointer,
-  PositiveInteger,
-  Timestamp,
-} from "./primitives.ts";
+import { AnyJsonObject, Digest, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Finding } from "./problems.ts";
 import { ResourceDeclaration } from "./resources.ts";
 import { Capability, OutputLabel, Risk, ToolEffect, ToolID, ToolLifecycleState } from "./vocabulary.ts";

@@ -1,6 +1,7 @@
 import * as v from "valibot";
+import { described, optional } from "./fields.ts";
 import { DelegationID } from "./ids.ts";
-import { described, duration, optional, Timestamp } from "./primitives.ts";
+import { duration, Timestamp } from "./primitives.ts";
 import { Scope } from "./scope.ts";
 
 export const NewDelegation = v.strictObject({

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { callFields, DecisionReason, withOneForm } from "./calls.ts";
+import { described, optional } from "./fields.ts";
 import { ConditionValue } from "./policy.ts";
-import { AnyJson, Digest, described, optional } from "./primitives.ts";
+import { AnyJson, Digest } from "./primitives.ts";
 import { Resource } from "./resources.ts";
 import { Scenario } from "./scenario.ts";
 import { Outcome } from "./vocabulary.ts";

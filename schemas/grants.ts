@@ -1,6 +1,7 @@
 import * as v from "valibot";
+import { described, list, matching, optional, page } from "./fields.ts";
 import { ChallengeID, GrantID, SessionID } from "./ids.ts";
-import { Digest, Duration, described, list, Name, optional, PositiveInteger, page, Timestamp } from "./primitives.ts";
+import { Digest, Duration, Name, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Scope } from "./scope.ts";
 import { ToolID } from "./vocabulary.ts";
 
@@ -76,9 +77,7 @@ export const GrantQuery = v.strictObject({
   subject: optional(Name, "Only this subject's."),
   session_id: optional(SessionID, "Only this session's."),
   ...RelayedQuery.entries,
-  cursor: v.optional(
-    v.pipe(v.string(), v.regex(/^[0-9a-f]{24}(\.\d{1,15})?$/, "must be the cursor of an earlier page")),
-  ),
+  cursor: v.optional(matching(/^[0-9a-f]{24}(\.\d{1,15})?$/, "must be the cursor of an earlier page")),
 });
 export type GrantQuery = v.InferOutput<typeof GrantQuery>;
 

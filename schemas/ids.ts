@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { matching } from "./fields.ts";
 
 /** Hex digits in a ledger's address. It follows the prefix of every id that the ledger gives out. */
 export const ADDRESS_LENGTH = 24;
@@ -34,11 +35,11 @@ export type AuthorizationID = v.InferOutput<typeof AuthorizationID>;
 export const ReceiptID = ledgerId("rcp", "ReceiptID", 44);
 export type ReceiptID = v.InferOutput<typeof ReceiptID>;
 
-export const KeyID = v.pipe(v.string(), v.regex(/^key_[0-9a-f]{20}$/, "must be an id that starts with key_"));
+export const KeyID = matching(/^key_[0-9a-f]{20}$/, "must be an id that starts with key_");
 
-export const TenantID = v.pipe(
-  v.string(),
-  v.regex(/^[a-z0-9][a-z0-9_-]{0,62}$/, "must be 1 to 63 lower-case letters, digits, dashes or underscores"),
+export const TenantID = matching(
+  /^[a-z0-9][a-z0-9_-]{0,62}$/,
+  "must be 1 to 63 lower-case letters, digits, dashes or underscores",
 );
 
 /** The ledger that gave out an id. */

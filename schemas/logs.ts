@@ -1,9 +1,10 @@
 /** The formats by which an outsider checks the audit log. Auditors keep old verifiers, so these pass over unknown fields. */
 import * as v from "valibot";
 import { LoggedEvent, LogID, TreeHash } from "./audit.ts";
+import { described, optional, page } from "./fields.ts";
 import { TenantID } from "./ids.ts";
 import { LIMITS } from "./limits.ts";
-import { Count, Digest, described, Name, optional, PositiveInteger, page } from "./primitives.ts";
+import { Count, Digest, Name, PositiveInteger } from "./primitives.ts";
 
 const Checkpoint = described(v.string(), "A C2SP checkpoint, as a signed note.");
 const VerifierKey = described(v.string(), "A signed note's verifier key.");

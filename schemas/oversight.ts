@@ -1,7 +1,8 @@
 /** What an operator looks at, and how they get into the console. */
 import * as v from "valibot";
+import { described, optional } from "./fields.ts";
 import { DelegationID, SessionID } from "./ids.ts";
-import { Count, described, Name, optional, Slug, Timestamp } from "./primitives.ts";
+import { Count, Name, Slug, Timestamp } from "./primitives.ts";
 import { Intent, SessionState } from "./sessions.ts";
 import { Outcome, PermissionMode } from "./vocabulary.ts";
 

@@ -1,17 +1,9 @@
 /** The tests of a configuration: `countersign.test.yaml` on disk. */
 import * as v from "valibot";
 import { Attested, ReasonCode } from "./calls.ts";
+import { described, fieldCheck, nonEmptyList, optional } from "./fields.ts";
 import { isJsonObject } from "./json.ts";
-import {
-  AnyJsonObject,
-  Duration,
-  described,
-  Message,
-  nonEmptyList,
-  optional,
-  PositiveInteger,
-  Slug,
-} from "./primitives.ts";
+import { AnyJsonObject, Duration, Message, PositiveInteger, Slug } from "./primitives.ts";
 import { CallOutcome } from "./problems.ts";
 import { Scenario } from "./scenario.ts";
 import { InfluenceLabel, Outcome, ToolID } from "./vocabulary.ts";
@@ -33,16 +25,11 @@ export const CallStep = v.pipe(
       "Makes the call this many times, and expects the same of each.",
     ),
   }),
-  v.forward(
-    v.check(({ approve, expect }) => !approve || expect === "confirm", "needs expect: confirm"),
-    ["approve"],
-  ),
-  v.forward(
-    v.check(
-      ({ outcome, approve = false, expect }) => !outcome || approve || expect === "allow",
-      "needs a call that runs: one that is allowed, or has approve: true",
-    ),
-    ["outcome"],
+  fieldCheck("approve", "needs expect: confirm", ({ approve, expect }) => !approve || expect === "confirm"),
+  fieldCheck(
+    "outcome",
+    "needs a call that runs: one that is allowed, or has approve: true",
+    ({ outcome, approve = false, expect }) => !outcome || approve || expect === "allow",
   ),
 );
 export type CallStep = v.InferOutput<typeof CallStep>;

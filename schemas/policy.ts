@@ -1,24 +1,9 @@
 import * as v from "valibot";
 import { Attested } from "./calls.ts";
 import { Approvers } from "./challenges.ts";
+import { allOr, described, fieldCheck, list, longList, nonEmptyList, optional, text } from "./fields.ts";
 import { LIMITS, pastLimit } from "./limits.ts";
-import {
-  AnyJsonObject,
-  allOr,
-  Duration,
-  described,
-  duration,
-  list,
-  longList,
-  Message,
-  Name,
-  nonEmptyList,
-  optional,
-  Pointer,
-  Slug,
-  text,
-  wholeNumber,
-} from "./primitives.ts";
+import { AnyJsonObject, Duration, duration, Message, Name, Pointer, Slug, wholeNumber } from "./primitives.ts";
 import { ResourcePredicate } from "./resources.ts";
 import { Scenario } from "./scenario.ts";
 import { Scope } from "./scope.ts";
@@ -135,9 +120,10 @@ const Approval = v.pipe(
       "Values to show the approver, by label. If one changes, the yes is void.",
     ),
   }),
-  v.forward(
-    v.check(({ count = 1, from }) => count === 1 || from !== "subject", "must be 1 when it is from the subject"),
-    ["count"],
+  fieldCheck(
+    "count",
+    "must be 1 when it is from the subject",
+    ({ count = 1, from }) => count === 1 || from !== "subject",
   ),
 );
 

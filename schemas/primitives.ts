@@ -1,65 +1,10 @@
+/** The values that many formats share. */
 import * as v from "valibot";
+import { matching, text } from "./fields.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 import { LIMITS, type LimitName, pastLimit } from "./limits.ts";
 
-/** Attaches the text that OpenAPI and editors show for a field. */
-export function described<const S extends v.GenericSchema>(schema: S, text: string) {
-  return v.pipe(schema, v.description(text));
-}
-
-/** An optional field with its description. */
-export function optional<const S extends v.GenericSchema>(schema: S, text: string) {
-  return v.optional(described(schema, text));
-}
-
-/** A bounded list. Its check stops at the first faulty item, so a long list cannot yield a longer list of faults. */
-export function list<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
-  return longList(item, limit, { abortEarly: true });
-}
-
-/** A bounded list in which the faults of every item are reported. */
-export function longList<const S extends v.GenericSchema>(
-  item: S,
-  limit: LimitName,
-  config: { abortEarly?: true } = {},
-) {
-  return v.pipe(v.config(v.array(item), config), v.maxLength(LIMITS[limit], pastLimit(limit)));
-}
-
-export function nonEmptyList<const S extends v.GenericSchema>(item: S, limit: LimitName = "list_items") {
-  return v.pipe(list(item, limit), v.minLength(1, "must not be empty"));
-}
-
-export function text(limit: LimitName) {
-  return v.pipe(v.string(), v.minLength(1, "must not be empty"), v.maxLength(LIMITS[limit], pastLimit(limit)));
-}
-
-export function wholeNumber(limit: LimitName) {
-  return v.pipe(PositiveInteger, v.maxValue(LIMITS[limit], pastLimit(limit)));
-}
-
-/** `"*"` for everything, or a list. An empty list means nothing. */
-export function allOr<const S extends v.GenericSchema>(items: S) {
-  return v.union([v.literal("*"), items], 'must be "*" or a list');
-}
-
-export function page<const S extends v.GenericSchema>(item: S) {
-  return v.strictObject({
-    items: v.array(item),
-    cursor: optional(v.string(), "Present while more may follow. Send it back as `cursor`."),
-  });
-}
-
-/** A number in a query string. */
-export function queryNumber(limit: LimitName, least: number) {
-  return v.pipe(
-    v.string(),
-    v.regex(/^\d{1,9}$/, "must be a whole number"),
-    v.transform(Number),
-    v.minValue(least, `must be at least ${least}`),
-    v.maxValue(LIMITS[limit], pastLimit(limit)),
-  );
-}
+export { described, list, optional, page } from "./fields.ts";
 
 export const Name = text("name_length");
 export const Message = text("message_length");
@@ -74,21 +19,18 @@ export const Timestamp = v.pipe(
   v.check(isTimestamp, "must be an RFC 3339 time, such as 2026-01-31T09:00:00Z"),
   v.metadata({ format: "date-time" }),
 );
-export const Digest = v.pipe(v.string(), v.regex(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest"));
+export const Digest = matching(/^[\w-]{43}$/, "must be an unpadded base64url SHA-256 digest");
 /** Of the ways to spell the same bytes, only the one whose spare bits are zero, so that equal keys are equal texts. */
-export const PublicKey = v.pipe(
-  v.string(),
-  v.regex(/^[\w-]{42}[AEIMQUYcgkosw048]$/, "must be an Ed25519 public key: 32 bytes in unpadded base64url"),
+export const PublicKey = matching(
+  /^[\w-]{42}[AEIMQUYcgkosw048]$/,
+  "must be an Ed25519 public key: 32 bytes in unpadded base64url",
 );
-export const Signature = v.pipe(
-  v.string(),
-  v.regex(/^[\w-]{85}[AQgw]$/, "must be an Ed25519 signature: 64 bytes in unpadded base64url"),
-);
-export const Cursor = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be the cursor of an earlier page"));
+export const Signature = matching(/^[\w-]{85}[AQgw]$/, "must be an Ed25519 signature: 64 bytes in unpadded base64url");
+export const Cursor = matching(/^\d{1,15}$/, "must be the cursor of an earlier page");
 export const POINTER = /^(\/([^/~]|~[01])*)+$/;
 export const Pointer = v.pipe(text("message_length"), v.regex(POINTER, "must be a JSON Pointer, such as /amount"));
 const SLUG = /^[A-Za-z0-9._-]{1,128}$/;
-export const Slug = v.pipe(v.string(), v.regex(SLUG, "must be 1 to 128 letters, digits, dots, dashes or underscores"));
+export const Slug = matching(SLUG, "must be 1 to 128 letters, digits, dots, dashes or underscores");
 
 // Users' own JSON passes through untouched: Valibot's `record` would copy it, and drop keys such as `constructor`.
 export const AnyJson = v.custom<Json>((input) => input !== undefined);
@@ -100,7 +42,11 @@ export const AnyJsonObject = v.pipe(
 const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^[1-9]\d{0,7}[smhd]$/;
 
-export const Duration = v.pipe(v.string(), v.regex(DURATION, "must be a duration such as 90s, 15m, 8h or 30d"));
+export const Duration = matching(DURATION, "must be a duration such as 90s, 15m, 8h or 30d");
+
+export function wholeNumber(limit: LimitName) {
+  return v.pipe(PositiveInteger, v.maxValue(LIMITS[limit], pastLimit(limit)));
+}
 
 export function duration(limit: LimitName) {
   return v.pipe(

@@ -1,7 +1,8 @@
 /** A line of the file that `countersign replay` reads. Other people's programs write it, so unknown fields are ignored. */
 import * as v from "valibot";
 import { callFields, withOneForm } from "./calls.ts";
-import { AnyJsonObject, Name, optional, Timestamp } from "./primitives.ts";
+import { optional } from "./fields.ts";
+import { AnyJsonObject, Name, Timestamp } from "./primitives.ts";
 import { CallOutcome } from "./problems.ts";
 import { Scenario } from "./scenario.ts";
 import { Subject } from "./sessions.ts";

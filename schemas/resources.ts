@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { described, nonEmptyList, optional, POINTER, Slug, text } from "./primitives.ts";
+import { described, fieldCheck, nonEmptyList, optional, text } from "./fields.ts";
+import { POINTER, Slug } from "./primitives.ts";
 
 const TEMPLATE = /^[^{}]*(\{(\/([^/~{}*]|~[01])*)+\}[^{}]*)+$/;
 
@@ -38,12 +39,10 @@ export const ResourceDeclaration = v.pipe(
     case: optional(v.picklist(["sensitive", "insensitive"]), "Whether letter case counts in a name or an address."),
     access: optional(Access, "What the tool does with the resource."),
   }),
-  v.forward(
-    v.check(
-      (declared) => declared.case === undefined || !["path", "url", "command"].includes(declared.kind),
-      "does not apply to a path, a URL or a command",
-    ),
-    ["case"],
+  fieldCheck(
+    "case",
+    "does not apply to a path, a URL or a command",
+    (declared) => declared.case === undefined || !["path", "url", "command"].includes(declared.kind),
   ),
 );
 export type ResourceDeclaration = v.InferOutput<typeof ResourceDeclaration>;

@@ -1,6 +1,7 @@
 /** An imagined session and moment, in which to try a call without opening anything. */
 import * as v from "valibot";
-import { list, optional, Slug, Timestamp } from "./primitives.ts";
+import { list, optional } from "./fields.ts";
+import { Slug, Timestamp } from "./primitives.ts";
 import { NewSession } from "./sessions.ts";
 import { InfluenceLabel } from "./vocabulary.ts";
 

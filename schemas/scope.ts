@@ -1,5 +1,6 @@
 import * as v from "valibot";
-import { allOr, described, list, Slug, text } from "./primitives.ts";
+import { allOr, described, list, text } from "./fields.ts";
+import { Slug } from "./primitives.ts";
 import { NamePattern } from "./vocabulary.ts";
 
 const ResourcePattern = text("pattern_length");

@@ -1,19 +1,7 @@
 import * as v from "valibot";
+import { allOr, described, list, nonEmptyList, optional } from "./fields.ts";
 import { SessionID } from "./ids.ts";
-import {
-  AnyJsonObject,
-  allOr,
-  Digest,
-  described,
-  duration,
-  list,
-  Name,
-  nonEmptyList,
-  optional,
-  Slug,
-  Timestamp,
-  wholeNumber,
-} from "./primitives.ts";
+import { AnyJsonObject, Digest, duration, Name, Slug, Timestamp, wholeNumber } from "./primitives.ts";
 import { Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
 import { InfluenceLabel, NamePattern, PermissionMode } from "./vocabulary.ts";

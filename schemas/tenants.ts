@@ -1,18 +1,7 @@
 import * as v from "valibot";
+import { described, fieldCheck, list, nonEmptyList, optional, text } from "./fields.ts";
 import { KeyID, TenantID } from "./ids.ts";
-import {
-  described,
-  duration,
-  list,
-  Name,
-  nonEmptyList,
-  optional,
-  PositiveInteger,
-  PublicKey,
-  Timestamp,
-  text,
-  wholeNumber,
-} from "./primitives.ts";
+import { duration, Name, PositiveInteger, PublicKey, Timestamp, wholeNumber } from "./primitives.ts";
 import { Scope } from "./scope.ts";
 
 export const NewTenant = v.strictObject({
@@ -54,37 +43,26 @@ const keyFields = {
   ceiling: optional(Scope, "The most that any call made through this key may do."),
 };
 
-const hasAny = (roles: Role[], ...wanted: Role[]) => roles.some((role) => wanted.includes(role));
+const hasAny = ({ roles }: { roles: Role[] }, ...wanted: Role[]) => roles.some((role) => wanted.includes(role));
+const runsCalls = (key: { roles: Role[] }) => hasAny(key, "host", "executor");
 
 export const NewKey = v.pipe(
   v.strictObject(keyFields),
-  v.forward(
-    v.check(
-      ({ roles }) => !(hasAny(roles, "host", "executor") && hasAny(roles, "admin", "approver", "relay")),
-      "cannot join host or executor with admin, approver or relay: no key may both propose and approve",
-    ),
-    ["roles"],
+  fieldCheck(
+    "roles",
+    "cannot join host or executor with admin, approver or relay: no key may both propose and approve",
+    (key) => !(runsCalls(key) && hasAny(key, "admin", "approver", "relay")),
   ),
-  v.forward(
-    v.check(
-      ({ roles, principal }) => principal !== undefined || !hasAny(roles, "approver"),
-      "is required for an approver key",
-    ),
-    ["principal"],
+  fieldCheck(
+    "principal",
+    "is required for an approver key",
+    (key) => key.principal !== undefined || !hasAny(key, "approver"),
   ),
-  v.forward(
-    v.check(
-      ({ roles, ceiling }) => ceiling === undefined || hasAny(roles, "host", "executor"),
-      "applies only to a host or executor key",
-    ),
-    ["ceiling"],
-  ),
-  v.forward(
-    v.check(
-      ({ roles, public_key }) => public_key === undefined || hasAny(roles, "approver"),
-      "applies only to an approver key",
-    ),
-    ["public_key"],
+  fieldCheck("ceiling", "applies only to a host or executor key", (key) => key.ceiling === undefined || runsCalls(key)),
+  fieldCheck(
+    "public_key",
+    "applies only to an approver key",
+    (key) => key.public_key === undefined || hasAny(key, "approver"),
   ),
 );
 export type NewKey = v.InferOutput<typeof NewKey>;

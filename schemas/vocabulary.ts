@@ -1,5 +1,6 @@
 /** The closed sets and names that definitions, policies and sessions share. None of the sets is ordered. */
 import * as v from "valibot";
+import { matching } from "./fields.ts";
 import { Slug } from "./primitives.ts";
 
 /** A tool's exact, case-sensitive name. */
@@ -23,10 +24,7 @@ export const BUILT_IN_CAPABILITIES: readonly Capability[] = Object.entries({
 }).flatMap(([domain, actions]) => actions.map((action) => `${domain}.${action}`));
 
 /** The name of a tool or capability, in which `*` stands for any run of characters. */
-export const NamePattern = v.pipe(
-  v.string(),
-  v.regex(/^[A-Za-z0-9._*-]{1,128}$/, "must be a name, in which * stands for any characters"),
-);
+export const NamePattern = matching(/^[A-Za-z0-9._*-]{1,128}$/, "must be a name, in which * stands for any characters");
 
 export const ToolEffect = v.picklist(["read", "write", "destructive"]);
 export type ToolEffect = v.InferOutput<typeof ToolEffect>;

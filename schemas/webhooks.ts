@@ -1,24 +1,12 @@
 import * as v from "valibot";
 import { LogID } from "./audit.ts";
 import { NewResponse } from "./challenges.ts";
+import { described, list, matching, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { Person } from "./grants.ts";
 import { ChallengeID } from "./ids.ts";
-import {
-  Cursor,
-  Digest,
-  described,
-  list,
-  Name,
-  nonEmptyList,
-  optional,
-  page,
-  queryNumber,
-  Slug,
-  Timestamp,
-  text,
-} from "./primitives.ts";
+import { Cursor, Digest, Name, Slug, Timestamp } from "./primitives.ts";
 
-export const WebhookID = v.pipe(v.string(), v.regex(/^whk_[0-9a-f]{20}$/, "must be an id that starts with whk_"));
+export const WebhookID = matching(/^whk_[0-9a-f]{20}$/, "must be an id that starts with whk_");
 
 export const WebhookEvent = v.picklist(["challenge.opened", "challenge.closed", "audit.checkpoint"]);
 export type WebhookEvent = v.InferOutput<typeof WebhookEvent>;

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../../schemas/configuration.ts";
+import { list } from "../../../schemas/fields.ts";
 import { fromPointer, toPointer } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
-import { list } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn } from "../../../schemas/resources.ts";
 import { BUILT_IN_CAPABILITIES } from "../../../schemas/vocabulary.ts";

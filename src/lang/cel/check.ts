@@ -4,9 +4,8 @@ import { didYouMean } from "../nearest.ts";
 import type { Signature } from "./functions.ts";
 import { guardedReads } from "./guards.ts";
 import { type FieldUse, Folder, Inference, type Problem } from "./inference.ts";
-import { typeOfSchema } from "./schema-types.ts";
 import { type Node, operandsOf, parse, quote } from "./syntax.ts";
-import { ANY_JSON, mapOf, recordOf, type Type, typeOf, typeOfValue } from "./types.ts";
+import { ANY_JSON, mapOf, recordOf, type Type, typeOf, typeOfSchema, typeOfValue } from "./types.ts";
 
 /** A tool on whose calls an expression is evaluated. */
 export interface ExpressionTarget {

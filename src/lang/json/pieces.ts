@@ -10,27 +10,20 @@ const PARTS_IN_A_PIECE = 4096;
 /** Takes the next piece of a text. None ends within a surrogate pair. */
 export type Sink = (piece: string) => void;
 
-interface Form {
-  readonly write: (value: unknown) => string;
-  readonly keysOf: (object: object) => string[];
-}
-
-const CANONICAL: Form = { write: canonicalJson, keysOf: (object) => Object.keys(object).sort() };
-const OWN_ORDER: Form = { write: writeJson, keysOf: Object.keys };
-
 /** Gives `sink` what `canonicalJson` would return, in pieces. */
 export function pourCanonicalJson(value: unknown, sink: Sink): void {
-  pour(value, CANONICAL, sink);
+  pour(value, "canonical", sink);
 }
 
 /** Returns what `writeJson` would. */
 export function writeLongJson(value: unknown): string {
   const pieces: string[] = [];
-  pour(value, OWN_ORDER, (piece) => pieces.push(piece));
+  pour(value, "own order", (piece) => pieces.push(piece));
   return pieces.join("");
 }
 
-function pour(whole: unknown, { write, keysOf }: Form, sink: Sink): void {
+function pour(whole: unknown, form: "canonical" | "own order", sink: Sink): void {
+  const write = form === "canonical" ? canonicalJson : writeJson;
   // Joined, not added up: a sum of strings is kept as a tree of its parts.
   let parts: string[] = [];
   const add = (value: unknown, depth: number): void => {
@@ -51,7 +44,7 @@ function pour(whole: unknown, { write, keysOf }: Form, sink: Sink): void {
     } else if (isPlain(value)) {
       let comma = "";
       parts.push("{");
-      for (const key of keysOf(value)) {
+      for (const key of form === "canonical" ? Object.keys(value).sort() : Object.keys(value)) {
         if (value[key] === undefined) continue;
         parts.push(comma, write(key), ":");
         add(value[key], depth + 1);

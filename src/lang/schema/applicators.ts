@@ -1,8 +1,19 @@
 /** The keywords of arrays, objects and combinators, which apply subschemas, and the pass that closes objects. */
 
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { type Failure, failure, listOf, noAlternative, UNNAMED_KEY, unknownKey, within } from "./failure.ts";
-import { type Check, isPresent, type Run, type SchemaNode } from "./node.ts";
+import {
+  type Check,
+  type Failure,
+  failure,
+  isPresent,
+  listOf,
+  noAlternative,
+  type Run,
+  type SchemaNode,
+  UNNAMED_KEY,
+  unknownKey,
+  within,
+} from "./node.ts";
 import { identity, isContainer, sizeChecks } from "./values.ts";
 
 export function* arrayChecks(node: SchemaNode): Iterable<Check> {
@@ -244,6 +255,7 @@ function findInArray(applied: readonly SchemaNode[], array: readonly Json[], run
 }
 
 function findInObject(applied: readonly SchemaNode[], object: JsonObject, run: Run): Failure | undefined {
+  const opens = (node: SchemaNode) => node.additionalProperties !== undefined && !node.additionalProperties.never;
   const closed = applied.some((node) => node.properties) && !applied.some(opens);
   for (const key of Object.keys(object)) {
     run.spend(applied.length);
@@ -261,10 +273,6 @@ function findInObject(applied: readonly SchemaNode[], object: JsonObject, run: R
     if (failed) return within(named ? key : UNNAMED_KEY, failed);
   }
   return undefined;
-}
-
-function opens({ additionalProperties }: SchemaNode): boolean {
-  return additionalProperties !== undefined && !additionalProperties.never;
 }
 
 function memberSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {

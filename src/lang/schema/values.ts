@@ -1,8 +1,7 @@
 /** The keywords that look at a value itself, with no subschema. */
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import { canonicalJson } from "../json/write.ts";
-import { failure, listOf } from "./failure.ts";
-import type { Check, Run, SchemaNode, TypeName } from "./node.ts";
+import { type Check, failure, listOf, type Run, type SchemaNode, type TypeName } from "./node.ts";
 
 const TYPES: Record<TypeName, { noun: string; includes: (value: Json) => boolean }> = {
   null: { noun: "null", includes: (value) => value === null },
