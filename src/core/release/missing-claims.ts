@@ -3,10 +3,10 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { compile } from "../../lang/cel/expression.ts";
 import { Fault, Meter } from "../../lang/cel/meter.ts";
 import type { Node } from "../../lang/cel/syntax.ts";
-import type { Surveyed } from "./coverage.ts";
 import type { Reporter } from "./findings.ts";
 import { type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
 import { intersection, NO_CALL, type ToolSet, type ToolSets, union } from "./tool-sets.ts";
+import type { Surveyed } from "./warnings.ts";
 
 export const MISSING_CLAIM = "missing_claim";
 

@@ -4,11 +4,10 @@ import type { CounterTest, PolicyCondition, PolicyDefinition, PolicyRule } from 
 import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
 import { type CheckContext, checkCel, narrowed } from "./conditions.ts";
-import { survey, warnOfCoverage } from "./coverage.ts";
 import { Reporter } from "./findings.ts";
 import { warnOfMissingClaims } from "./missing-claims.ts";
-import { type Leaf, leavesOf } from "./terms.ts";
-import { type Tool, ToolSets } from "./tool-sets.ts";
+import { conflict, type Demand, demandsOf, type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
+import { type Reach, type Tool, type ToolSet, ToolSets, union } from "./tool-sets.ts";
 
 /** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
 export function warningsOf(
@@ -67,13 +66,11 @@ function warnOfManner({ kind, all, any }: ResourcePredicate, { effect }: PolicyR
 function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: ToolSets, reporter: Reporter): void {
   const lacksAccess = ({ resources = [] }: Tool) => resources.some((each) => each.kind === kind && !each.access);
   const lacking = sets.named(tools) & sets.where(`no access ${kind}`, lacksAccess);
-  if (kind === "operand") {
-    reporter.warn("undeclared_access", "An operand has no access, so a match is only ever opaque. Remove `access`.");
-  } else if (lacking) {
-    reporter.warn(
-      "undeclared_access",
-      `${sets.first(lacking)} declares a ${kind} with no access, so a match is opaque. Add \`access\` to that resource.`,
-    );
+  const warn = (message: string) => reporter.warn("undeclared_access", message);
+  if (kind === "operand") warn("An operand has no access, so a match is only ever opaque. Remove `access`.");
+  else if (lacking) {
+    const tool = sets.first(lacking);
+    warn(`${tool} declares a ${kind} with no access, so a match is opaque. Add \`access\` to that resource.`);
   }
 }
 
@@ -119,4 +116,68 @@ function guardedElsewhere(reads: Finding[], { when, tools }: PolicyRule, everyth
 function asExpression({ all, any, not, expr = "subject.id == ''" }: PolicyCondition): string {
   if (not) return `!${asExpression(not)}`;
   return `(${(all ?? any)?.map(asExpression).join(all ? " && " : " || ") ?? expr}\n)`;
+}
+
+/** A rule with its reach among the tools that can be called. */
+export interface Surveyed extends Reach {
+  readonly rule: PolicyRule;
+  readonly reporter: Reporter;
+  readonly named: ToolSet;
+  readonly term: Term;
+  readonly demands: readonly Demand[];
+}
+
+function survey(rule: PolicyRule, sets: ToolSets, reporter: Reporter): Surveyed {
+  const term = termOf(rule.when, reporter.at("when"));
+  const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(term), sets.reach(rule.when)];
+  const open = conflict(demands, demands) ? 0n : named & sets.callable;
+  return { rule, reporter, named, term, demands, may: may & open, must: must & open };
+}
+
+/** Warns of rules that decide nothing, and of tools that no rule lets through. */
+function warnOfCoverage(rules: readonly Surveyed[], ceiling: ToolSet, sets: ToolSets, root: Reporter): void {
+  const { callable, tools } = sets;
+  const inForce = (effect: PolicyRule["effect"]) => rules.filter(({ rule }) => rule.effect === effect && !rule.shadow);
+  const [allows, denies] = [inForce("allow"), inForce("deny")];
+  const allowed = union(allows.map(({ may }) => may));
+  const denied = union(denies.map(({ must }) => must));
+
+  for (const surveyed of rules) {
+    const { rule, reporter, named, demands, may } = surveyed;
+    const never = (why: string) => reporter.warn("never_fires", `The rule ${rule.id} can never fire: ${why}`);
+    const unanswered = (why: string) =>
+      reporter.warn("confirm_without_allow", `The rule ${rule.id} never asks anyone: ${why}`);
+
+    if (named === 0n) continue;
+    if ((named & callable) === 0n) never("its tools are all retired. Remove it, or name their successors.");
+    else if (may === 0n) never(whyFalse(surveyed, sets));
+    else if (rule.effect !== "deny" && (may & ~denied) === 0n) {
+      const by = denies.find(({ must }) => must & may)?.rule.id;
+      never(`its tools are always denied, as by ${by}, and a deny always wins. Put the exception in that rule.`);
+    } else if (rule.effect !== "confirm") continue;
+    else if ((may & allowed) === 0n) {
+      unanswered(`no rule allows ${sets.first(may)}, and a confirm only restricts. Add an allow rule for its tools.`);
+    } else if (allows.every((allow) => (allow.may & may) === 0n || conflict(allow.demands, demands))) {
+      unanswered("no rule allows the calls that it is about, so they are denied. Widen the allow rule to cover them.");
+    }
+  }
+
+  // A tool that is denied outright, or left outside the ceiling, was not forgotten.
+  const forgotten = callable & ceiling & ~allowed & ~denied;
+  for (const [index, { name }] of tools.entries()) {
+    if ((forgotten & sets.named([name])) === 0n) continue;
+    const message = `No rule allows ${name}, so every call is denied. Add an allow rule, or a deny rule if that is meant.`;
+    root.at("tools", index, "name").warn("tool_never_allowed", message);
+  }
+}
+
+function whyFalse({ term, named, demands }: Surveyed, sets: ToolSets): string {
+  if (conflict(demands, demands)) return "its condition cannot be met. Check its bounds, and whether `any` was meant.";
+  for (const { condition } of leavesOf(term)) {
+    const { resource } = condition;
+    if (!resource || sets.yielding(resource) & named) continue;
+    const what = `the kind ${resource.kind}${resource.access ? ` with ${resource.access} access` : ""}`;
+    return `none of its tools has a resource of ${what}. Declare one in a tool's \`resources\`, or name other tools.`;
+  }
+  return "its condition is false for each of its tools. Change the condition, or name other tools.";
 }

@@ -1,4 +1,4 @@
-/** What a kind of resource must provide. Each kind is a module in `kinds/`, with a row in `kinds.ts`. */
+/** What a kind of resource must provide. The modules in `kinds/` do, and `kinds.ts` is their table. */
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
 import type { Kleene } from "../../lang/kleene.ts";
 import type { Style } from "./kinds/path.ts";

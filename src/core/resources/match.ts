@@ -32,9 +32,7 @@ export function touchesAny(
 }
 
 /** Compiles a rule's `resource` predicate, to be applied to many calls. */
-export function compileResourceTest(
-  predicate: ResourcePredicate,
-): (resources: readonly DerivedResource[], workspace: Workspace | undefined) => Kleene {
+export function compileResourceTest(predicate: ResourcePredicate) {
   const { kind, all, any = [], except = [], access } = predicate;
   // An exception works against the match, so doubt about it falls the other way.
   const included = compile(kind, all ?? any, all ? "strict" : "generous");
@@ -43,7 +41,7 @@ export function compileResourceTest(
   const counts = (resource: DerivedResource): Kleene =>
     access === undefined || (resource.access === undefined ? "opaque" : resource.access === access);
 
-  return (resources, workspace) => {
+  return (resources: readonly DerivedResource[], workspace: Workspace | undefined): Kleene => {
     const tested = resources.filter((resource) => resource.kind === kind && counts(resource) !== false);
     if (tested.length === 0) return false;
     const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
