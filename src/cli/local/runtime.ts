@@ -77,6 +77,9 @@ export async function startRuntime(
   const startupLog: string[] = [];
   let log = (line: string): unknown => startupLog.push(line);
 
+  // The Worker has these among its `variables`. A newer workerd would inherit them, and export spans of its own.
+  for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
+
   const miniflare = new Miniflare({
     workers: [serviceWorker(port, variables), claimWorker(lock)],
     durableObjectsPersist: join(statePath, "objects"),
@@ -114,7 +117,8 @@ export async function startRuntime(
   } catch (error) {
     // Disposing cleans up, and then throws the same error again.
     await miniflare.dispose().catch(() => {});
-    if (failedWith(error, "ERR_ADDRESS_IN_USE")) {
+    // The pinned Miniflare does not know how a newer workerd words it.
+    if (failedWith(error, "ERR_ADDRESS_IN_USE") || startupLog.some((line) => line.includes("Address already in use"))) {
       throw new Failure("port_in_use", `Port ${port} is in use. Stop what listens there, or choose another --port.`);
     }
     if (!failedWith(error, "ERR_RUNTIME_FAILURE")) throw error;
