@@ -26,17 +26,17 @@ const serviceOf = (name: string) => ({
 /** What `npm test` leaves to `npm run test:slow`: generated input, exhaustive tables and the largest inputs. */
 const SLOW_CORE = [
   "test/simulation/**/*.test.ts",
-  "test/core/fuzz/*.test.ts",
+  "test/core/{fuzz,stored}/*.test.ts",
   "test/core/**/{fuzz,limits,promises,properties}.test.ts",
 ];
 const SLOW_WORKER = [
   "test/worker/{fuzz,limits}/*.test.ts",
-  "test/worker/{access,console,precedence,reference}.test.ts",
+  "test/worker/{access,audit-queries,console,precedence,reference,traces,traces-export}.test.ts",
   "test/host/{capabilities,files,network,pipeline}.test.ts",
 ];
 
 /** Most end-to-end tests start processes, so `npm test` has only these. */
-const QUICK_E2E = ["test/e2e/{client,crash,mcp-wire}.test.ts"];
+const QUICK_E2E = ["test/e2e/{client,crash}.test.ts"];
 
 /** A project's files. `--mode quick` and `--mode slow` divide them, so that each file is in exactly one of the two. */
 function filesOf(mode: string, folders: string, listed: { mode: "quick" | "slow"; files: string[] }) {
