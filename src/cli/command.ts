@@ -42,6 +42,14 @@ export class WrongUse extends Failure {
   }
 }
 
+/** Declares options that each take one text. */
+export function textOptions<Name extends string>(...names: Name[]) {
+  return Object.fromEntries(names.map((name) => [name, { type: "string" }])) as Record<Name, { type: "string" }>;
+}
+
+/** What `readArgs` gives for these options. */
+export type OptionValues<Options extends ParseArgsConfig["options"]> = ReturnType<typeof readArgs<Options>>["values"];
+
 /** Reads a command's options, `--json` among them, and at most `operands` other arguments. */
 export function readArgs<const Options extends ParseArgsConfig["options"]>(
   args: string[],
@@ -72,7 +80,7 @@ export function readArgs<const Options extends ParseArgsConfig["options"]>(
 export async function runAction(
   name: string | undefined,
   args: string[],
-  actions: Readonly<Record<string, (args: string[]) => void | Promise<void>>>,
+  actions: Readonly<Record<string, (args: string[]) => Promise<void>>>,
 ): Promise<void> {
   const action = new Map(Object.entries(actions)).get(name ?? "list");
   if (action) return action(args);
@@ -87,6 +95,10 @@ function joinDashedValues(args: readonly string[]): string[] {
   return args.flatMap((arg, index) =>
     joinsNext(index - 1) ? [] : joinsNext(index) ? `${arg}=${args[index + 1]}` : arg,
   );
+}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }
 
 /** Whether a system call failed in one of these ways. */

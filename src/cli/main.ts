@@ -5,35 +5,29 @@ import { packageVersion } from "./package-files.ts";
 import { print, printError, printJson, table } from "./terminal.ts";
 
 /** A command is loaded only when it is run, so that none pays for another's imports. */
-const COMMANDS = new Map<string, { summary: string; load: () => Promise<Command> }>([
-  ["demo", { summary: "Show the whole story on a throwaway server", load: () => import("./commands/demo.ts") }],
-  ["init", { summary: "Write a starter configuration", load: () => import("./commands/init.ts") }],
-  ["check", { summary: "Check a configuration, and run its tests", load: () => import("./commands/check.ts") }],
-  ["import", { summary: "Draft a configuration from MCP tools", load: () => import("./commands/import.ts") }],
-  ["serve", { summary: "Run the service on this machine", load: () => import("./commands/serve.ts") }],
-  [
-    "apply",
-    { summary: "Show what a configuration changes, and publish it", load: () => import("./commands/apply.ts") },
-  ],
-  [
-    "replay",
-    { summary: "Decide recorded calls, and show which would change", load: () => import("./commands/replay.ts") },
-  ],
-  ["mcp", { summary: "Guard a stdio MCP server, as a proxy", load: () => import("./commands/mcp.ts") }],
-  ["hook", { summary: "Guard Claude Code's tools, as its hook", load: () => import("./commands/hook.ts") }],
-  ["console", { summary: "Print a link that signs in to the console", load: () => import("./commands/console.ts") }],
-  ["approvals", { summary: "Answer the calls that wait for you", load: () => import("./commands/approvals.ts") }],
-  ["grants", { summary: "List, make and revoke standing answers", load: () => import("./commands/grants.ts") }],
-  ["audit", { summary: "Read, export and verify the audit log", load: () => import("./commands/audit.ts") }],
-  ["webhooks", { summary: "Send challenges to a URL or to Slack", load: () => import("./commands/webhooks.ts") }],
-  ["keys", { summary: "List, make and revoke API keys", load: () => import("./commands/keys.ts") }],
-  ["tenants", { summary: "List and make tenants", load: () => import("./commands/tenants.ts") }],
+const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]>([
+  ["demo", ["Show the whole story on a throwaway server", () => import("./commands/demo.ts")]],
+  ["init", ["Write a starter configuration", () => import("./commands/init.ts")]],
+  ["check", ["Check a configuration, and run its tests", () => import("./commands/check.ts")]],
+  ["import", ["Draft a configuration from MCP tools", () => import("./commands/import.ts")]],
+  ["serve", ["Run the service on this machine", () => import("./commands/serve.ts")]],
+  ["apply", ["Show what a configuration changes, and publish it", () => import("./commands/apply.ts")]],
+  ["replay", ["Decide recorded calls, and show which would change", () => import("./commands/replay.ts")]],
+  ["mcp", ["Guard a stdio MCP server, as a proxy", () => import("./commands/mcp.ts")]],
+  ["hook", ["Guard Claude Code's tools, as its hook", () => import("./commands/hook.ts")]],
+  ["console", ["Print a link that signs in to the console", () => import("./commands/console.ts")]],
+  ["approvals", ["Answer the calls that wait for you", () => import("./commands/approvals.ts")]],
+  ["grants", ["List, make and revoke standing answers", () => import("./commands/grants.ts")]],
+  ["audit", ["Read, export and verify the audit log", () => import("./commands/audit.ts")]],
+  ["webhooks", ["Send challenges to a URL or to Slack", () => import("./commands/webhooks.ts")]],
+  ["keys", ["List, make and revoke API keys", () => import("./commands/keys.ts")]],
+  ["tenants", ["List and make tenants", () => import("./commands/tenants.ts")]],
 ]);
 
 const HELP = [
   "Usage: countersign COMMAND [options]",
   "",
-  ...table([...COMMANDS].map(([name, { summary }]) => [`  ${name}`, summary])),
+  ...table([...COMMANDS].map(([name, [summary]]) => [`  ${name}`, summary])),
   "",
   "Every command takes --json and --help. `countersign --version` prints the version.",
 ];
@@ -44,7 +38,8 @@ async function dispatch(name: string | undefined, args: string[]): Promise<void>
   if (name === "help" && args[0] !== undefined) return dispatch(args[0], ["--help"]);
   if (name === "help" || name === "--help" || name === "-h") return print(...HELP);
 
-  const command = await COMMANDS.get(name)?.load();
+  const [, load] = COMMANDS.get(name) ?? [];
+  const command = await load?.();
   if (!command) throw new WrongUse(`There is no command "${name}".${didYouMean(name, COMMANDS.keys())}`, HELP);
   const wantsHelp = hasFlag(args, "--help") || hasFlag(args, "-h");
   if (wantsHelp && !(await command.isCalledByAgent?.())) return print(...command.help.split("\n"));

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   Countersign,
   CountersignError,
@@ -61,25 +62,31 @@ export function isOutage(error: unknown): boolean {
   return failedWith(error, "unreachable", "timeout", "unavailable", "unexpected_response", "rate_limited");
 }
 
-/** Tells a person once when the service stops answering, and once when it is back. */
-export class Outage {
-  readonly #reassurance: string;
-  #isOn = false;
+const POLL_INTERVAL_MS = 1000;
 
-  constructor(reassurance: string) {
-    this.#reassurance = reassurance;
-  }
-
-  /** Throws the error, unless it is one to sit out. */
-  sitOut(error: unknown): void {
-    if (!isOutage(error)) throw error;
-    if (!this.#isOn) printError(`The service does not answer. Waiting for it; ${this.#reassurance}.`);
-    this.#isOn = true;
-  }
-
-  end(): void {
-    if (this.#isOn) printError("The service is back.");
-    this.#isOn = false;
+/**
+ * Reads from the service until `handle` says to stop. An outage is sat out, and the person is told once when it starts
+ * and once when it ends.
+ */
+export async function poll<Result>(
+  reassurance: string,
+  read: () => Promise<Result>,
+  handle: (result: Result) => Promise<"wait" | "read_on" | "stop">,
+): Promise<void> {
+  for (let isDown = false; ; ) {
+    try {
+      const result = await read();
+      if (isDown) printError("The service is back.");
+      isDown = false;
+      const next = await handle(result);
+      if (next === "stop") return;
+      if (next === "read_on") continue;
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      if (!isDown) printError(`The service does not answer. Waiting for it; ${reassurance}.`);
+      isDown = true;
+    }
+    await sleep(POLL_INTERVAL_MS);
   }
 }
 

@@ -1,8 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import type { Summary } from "../../src/cli/replaying/replay.ts";
-import type { Replayed } from "../../src/cli/replaying/report.ts";
+import type { Replayed, Summary } from "../../src/cli/replaying/replay.ts";
 import { Denied } from "../../src/client/index.ts";
 import { runCli, Server, temporaryFolder } from "../e2e/server.ts";
 import { EVERYTHING } from "../fixtures.ts";

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { draftText, openDocument } from "../../src/cli/importing/document.ts";
-import { draftTools } from "../../src/cli/importing/draft.ts";
-import { draftRules } from "../../src/cli/importing/rules.ts";
+import { draftRules, draftTools } from "../../src/cli/importing/draft.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
 import { visible } from "../../src/core/visible.ts";
 import { canonicalJson } from "../../src/lang/json/write.ts";

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { draftTools } from "../../src/cli/importing/draft.ts";
-import { editedText } from "../../src/cli/importing/edit.ts";
-import { merge } from "../../src/cli/importing/merge.ts";
-import { readSavedList } from "../../src/cli/importing/saved-list.ts";
+import { readSavedList } from "../../src/cli/importing/list.ts";
+import { editedText, merge } from "../../src/cli/importing/merge.ts";
 import { temporaryFolder } from "../e2e/server.ts";
 
 function saved(name: string, text: string): string {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { runTests } from "../../src/cli/checking/run.ts";
+import { runTests } from "../../src/cli/configuration/test-files.ts";
 import { checkConfiguration } from "../../src/core/release/configuration.ts";
 
 const page = readFileSync(new URL("../../docs/recipes.md", import.meta.url), "utf8");

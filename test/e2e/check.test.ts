@@ -5,9 +5,9 @@ import { pathToFileURL } from "node:url";
 import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { runTestFiles } from "../../src/cli/checking/test-files.ts";
 import { schemaComment } from "../../src/cli/commands/init.ts";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
+import { runTestFiles } from "../../src/cli/configuration/test-files.ts";
 import { REPOSITORY, shipped } from "../repository.ts";
 import { runCli, temporaryFolder, temporaryProject } from "./server.ts";
 

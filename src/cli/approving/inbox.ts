@@ -1,12 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Challenge, Countersign } from "../../client/index.ts";
+import { createInterface } from "node:readline";
+import type { Readable, Writable } from "node:stream";
+import { ChallengeTerms } from "../../../schemas/challenges.ts";
+import type { Challenge, Countersign, NewResponse, Offer, Remember } from "../../client/index.ts";
+import { digestJson } from "../../core/digest.ts";
+import { visible } from "../../core/visible.ts";
 import { Failure } from "../command.ts";
-import { isOutage, listAll, Outage, withService } from "../service.ts";
+import { isOutage, listAll, poll, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
-import { type Answer, describeAnswer, readChallenge, sendAnswer } from "./answer.ts";
-import { shortId } from "./ids.ts";
-import { describeChallenge } from "./layout.ts";
-import { promptFor, Quit, type Terminal } from "./prompt.ts";
+import { shortId } from "./arguments.ts";
+import { describeChallenge, describeReach, progressOf } from "./layout.ts";
 import { SigningKey } from "./signing-key.ts";
 
 interface InboxOptions {
@@ -56,8 +58,6 @@ export class Inbox {
   }
 }
 
-const POLL_INTERVAL_MS = 1000;
-
 /** Shows each pending challenge once, and at a terminal asks about it. Returns when the person quits. */
 export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): Promise<void> {
   // A service that is not there at the start is an error. Later it is an outage, and is sat out.
@@ -65,25 +65,19 @@ export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): 
   printError("Watching for calls that need you. Ctrl-C stops.");
 
   const seen = new Set<string>();
-  const outage = new Outage("what is unanswered will be shown again");
-  for (;;) {
-    try {
-      const pending = new Set<string>((await inbox.pending()).map(({ id }) => id));
-      outage.end();
-      for (const id of seen) if (!pending.has(id)) seen.delete(id);
-      for (const id of pending) {
-        if (!seen.has(id)) await present(inbox, id, terminal);
-        seen.add(id);
-      }
-    } catch (error) {
-      if (error instanceof Quit) return print("");
-      outage.sitOut(error);
+  const read = async () => new Set<string>((await inbox.pending()).map(({ id }) => id));
+  await poll("what is unanswered will be shown again", read, async (pending) => {
+    for (const id of seen) if (!pending.has(id)) seen.delete(id);
+    for (const id of pending) {
+      if (!seen.has(id) && (await present(inbox, id, terminal)) === "quit") return "stop";
+      seen.add(id);
     }
-    await sleep(POLL_INTERVAL_MS);
-  }
+    return "wait";
+  });
+  print("");
 }
 
-async function present(inbox: Inbox, id: string, terminal: Terminal | undefined): Promise<void> {
+async function present(inbox: Inbox, id: string, terminal: Terminal | undefined): Promise<"quit" | undefined> {
   try {
     const challenge = await inbox.read(id);
     if (challenge.status !== "pending") return;
@@ -92,7 +86,149 @@ async function present(inbox: Inbox, id: string, terminal: Terminal | undefined)
     const answer = terminal && (await promptFor(challenge, terminal));
     if (answer) await inbox.answer(challenge, answer);
   } catch (error) {
+    if (error instanceof Quit) return "quit";
     if (!(error instanceof Failure) || isOutage(error)) throw error;
     printError(`countersign: ${shortId(id)}: ${error.message}`);
   }
+}
+
+/** What a person has decided. */
+export interface Answer {
+  readonly verdict: NewResponse["verdict"];
+  readonly message?: string | undefined;
+  readonly remember?: Remember | undefined;
+}
+
+/** The digest of what a challenge shows, whatever the service says that it is. */
+export function digestOfChallenge(challenge: Challenge): string {
+  const requirements = challenge.requirements.map(({ have: _, ...requirement }) => requirement);
+  const fields = Object.entries({ ...challenge, requirements });
+  return digestJson(Object.fromEntries(fields.filter(([name]) => Object.hasOwn(ChallengeTerms.entries, name))));
+}
+
+/** Reads a challenge whole, and refuses one whose digest covers something other than what it shows. */
+export async function readChallenge(countersign: Pick<Countersign, "getChallenge">, id: string): Promise<Challenge> {
+  const challenge = await countersign.getChallenge(id);
+  // One that has ended has lost its arguments, so it cannot be checked, and `sendAnswer` will not answer it.
+  const isErased = challenge.arguments === undefined && challenge.status !== "pending";
+  if (challenge.id === id && (isErased || digestOfChallenge(challenge) === challenge.digest)) return challenge;
+  throw new Failure(
+    "digest_mismatch",
+    "What the service shows does not match the challenge's digest. Do not trust it.",
+  );
+}
+
+/** Narrows `terms` to one of the scopes in which an answer to this challenge can be remembered. */
+export function rememberIn(scope: Offer["scope"], terms: Remember, challenge: Challenge): Remember {
+  if (scope === "tool") return terms;
+  if (scope === "request") return { ...terms, request_digest: challenge.request_digest };
+  const resources = terms.resources ?? challenge.offers.find((offer) => offer.scope === scope)?.resources;
+  if (resources) return { ...terms, resources };
+  throw new Failure("not_offered", "This challenge offers no resources to remember. Give your own with --resource.");
+}
+
+/** Answers a challenge from `readChallenge`. What is quoted and signed is the digest of what was shown. */
+export async function sendAnswer(
+  countersign: Pick<Countersign, "respond">,
+  shown: Challenge,
+  answer: Answer,
+  signingKey: SigningKey | undefined,
+): Promise<Challenge> {
+  const { id, tenant, status } = shown;
+  if (shown.arguments === undefined) throw new Failure("challenge_closed", `The challenge is already ${status}.`);
+  const digest = digestOfChallenge(shown);
+  const signature = signingKey?.sign({ tenant, challenge: id, digest, verdict: answer.verdict });
+  try {
+    return await countersign.respond(id, { ...answer, digest, signature });
+  } catch (error) {
+    const { code, message } = Failure.from(error);
+    if (code !== "signature_required") throw error;
+    throw new Failure(code, `${message} Name your signing key with --sign FILE.`);
+  }
+}
+
+/** What came of an answer. */
+function describeAnswer(shown: Challenge, { verdict, remember }: Answer, answered: Challenge): string[] {
+  const { id, status, grant_id } = answered;
+  const result =
+    status === "pending"
+      ? `Counted your approval of ${shortId(id)}. It has ${progressOf(answered)}, and waits for the rest.`
+      : `${verdict === "approve" ? "Approved" : "Rejected"} ${shortId(id)}.`;
+  if (!remember) return [result];
+  if (grant_id === undefined || grant_id === shown.grant_id)
+    return [result, "It had your answer already, so nothing new is remembered."];
+  return [result, `Remembered as grant ${shortId(grant_id)} (${remember.lifetime}): ${describeReach(remember)}.`];
+}
+
+/** The keyboard must be still for this long after a challenge is shown, before a key can be meant for it. */
+const STILL_MS = 600;
+
+interface Terminal {
+  readonly input: Readable;
+  readonly output: Writable;
+}
+
+/** The person pressed Ctrl-C or Ctrl-D, or chose to quit. */
+export class Quit extends Error {}
+
+/**
+ * The person's answer to a challenge that has just been shown, or nothing if they skip it.
+ *
+ * @throws Quit
+ */
+export async function promptFor(challenge: Challenge, terminal: Terminal): Promise<Answer | undefined> {
+  const scopes = challenge.offers.map(({ scope }) => scope);
+  const question = `Approve? [y]es, [n]o, ${scopes.length > 0 ? "yes and [r]emember, " : ""}[s]kip, [q]uit: `;
+  await discardTypedAhead(terminal);
+  for (;;) {
+    const typed = (await ask(question, terminal)).toLowerCase();
+    const chose = (choice: string) => typed === choice || typed === choice[0];
+    if (chose("yes")) return { verdict: "approve" };
+    if (chose("no"))
+      return { verdict: "reject", message: (await ask("Tell the model why (optional): ", terminal)) || undefined };
+    if (chose("skip")) return undefined;
+    if (chose("quit")) throw new Quit();
+    if (!chose("remember") || scopes.length === 0) continue;
+
+    const scope = await pick("Remember for which", scopes, terminal);
+    const lifetime = scope && (await pick("For how long", ["session", "permanent"] as const, terminal));
+    if (scope && lifetime) return { verdict: "approve", remember: rememberIn(scope, { lifetime }, challenge) };
+  }
+}
+
+/** One of `choices`, by its number or its name. Anything else is none. */
+async function pick<Choice extends string>(question: string, choices: readonly Choice[], terminal: Terminal) {
+  const menu = choices.map((choice, index) => `[${index + 1}] ${choice}`).join(", ");
+  const typed = await ask(`${question}? ${menu}: `, terminal);
+  return choices.find((choice, index) => typed === choice || typed === `${index + 1}`);
+}
+
+/** Each question has a reader of its own, so that nothing typed for one is left over for the next. */
+function ask(question: string, { input, output }: Terminal): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = createInterface({ input, output, terminal: true });
+    reader.once("close", () => reject(new Quit()));
+    reader.question(visible(question), (line) => {
+      resolve(line.trim());
+      reader.close();
+    });
+  });
+}
+
+/** A reader puts the terminal in raw mode, which also brings out a line that was typed and not yet entered. */
+function discardTypedAhead({ input }: Terminal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const reader = createInterface({ input, terminal: true });
+    const timer = setTimeout(() => {
+      resolve();
+      reader.close();
+    }, STILL_MS);
+    const startOver = () => timer.refresh();
+    input.on("data", startOver);
+    reader.once("close", () => {
+      clearTimeout(timer);
+      input.off("data", startOver);
+      reject(new Quit());
+    });
+  });
 }

@@ -3,7 +3,7 @@ import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
-import { shortId } from "./ids.ts";
+import { shortId } from "./arguments.ts";
 
 type Field = readonly [label: string, values: readonly (string | undefined)[]];
 
@@ -89,10 +89,7 @@ function describeResponse({ approver, verdict, signature, message }: Challenge["
 }
 
 /** Which of a tool's calls an offer or a grant covers. */
-export function describeReach({
-  request_digest,
-  resources = "*",
-}: Pick<Remember, "request_digest" | "resources">): string {
+export function describeReach({ request_digest, resources = "*" }: Partial<Remember>): string {
   if (request_digest !== undefined) return "one exact request";
   if (resources === "*") return "any call of the tool";
   const kinds = Object.entries(resources).map(

@@ -34,11 +34,9 @@ export class SigningKey {
   /** Writes the secret to a new file that only its owner can read, and returns the file's full path. */
   save(file: string): string {
     const body = Buffer.concat([PKCS8_PREFIX, this.#secret]).toString("base64");
+    const pem = `-----BEGIN PRIVATE KEY-----\n${body}\n-----END PRIVATE KEY-----\n`;
     try {
-      writeFileSync(file, `-----BEGIN PRIVATE KEY-----\n${body}\n-----END PRIVATE KEY-----\n`, {
-        flag: "wx",
-        mode: 0o600,
-      });
+      writeFileSync(file, pem, { flag: "wx", mode: 0o600 });
     } catch (error) {
       if (!failedWith(error, "EEXIST")) throw error;
       throw new Failure("file_exists", `${file} exists, and a signing key never overwrites a file. Name another.`);

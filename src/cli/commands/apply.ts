@@ -1,10 +1,9 @@
-import { runTestFiles } from "../checking/test-files.ts";
 import { readArgs, WrongUse } from "../command.ts";
-import { findingLine } from "../configuration/document.ts";
-import { readConfiguration } from "../configuration/file.ts";
+import { readAndWarn } from "../configuration/file.ts";
 import { changeLines, planRelease } from "../configuration/plan.ts";
+import { runTestFiles } from "../configuration/test-files.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printError, printJson } from "../terminal.ts";
+import { print, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign apply FILE [--dry-run] [--data DIR] [--json]
 
@@ -19,9 +18,8 @@ export async function run(args: string[]): Promise<void> {
   const [path] = positionals;
   if (path === undefined) throw new WrongUse("Name the file to publish, such as countersign.yaml.");
 
-  const file = readConfiguration(path);
+  const file = readAndWarn(path);
   const { warnings } = file;
-  printError(...warnings.map((warning) => findingLine(warning, "warning")));
   runTestFiles(path, file);
 
   await withService("admin", values.data, async (admin) => {

@@ -2,12 +2,10 @@ import * as v from "valibot";
 import { NewResponse, Offer } from "../../../schemas/challenges.ts";
 import { Remember } from "../../../schemas/grants.ts";
 import type { Challenge } from "../../client/index.ts";
-import { type Answer, rememberIn } from "../approving/answer.ts";
-import { forEachId, idCompleter, readIds } from "../approving/ids.ts";
-import { Inbox, watchInbox } from "../approving/inbox.ts";
+import { forEachId, idCompleter, readIds, TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/arguments.ts";
+import { type Answer, Inbox, rememberIn, watchInbox } from "../approving/inbox.ts";
 import { challengeTable } from "../approving/layout.ts";
-import { TERM_OPTIONS, TERMS_HELP, type TermValues, termFields } from "../approving/terms.ts";
-import { Failure, readArgs, runAction, WrongUse } from "../command.ts";
+import { Failure, type OptionValues, readArgs, runAction, textOptions, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
@@ -38,10 +36,8 @@ const WATCH_OPTIONS = { ...LIST_OPTIONS, sign: { type: "string" } } as const;
 const ANSWER_OPTIONS = {
   ...WATCH_OPTIONS,
   ...TERM_OPTIONS,
+  ...textOptions("message", "digest", "remember"),
   all: { type: "boolean" },
-  message: { type: "string" },
-  digest: { type: "string" },
-  remember: { type: "string" },
 } as const;
 
 export async function run(args: string[]): Promise<void> {
@@ -104,7 +100,7 @@ function readerOf(inbox: Inbox): (id: string) => Promise<Challenge> {
 }
 
 /** What to remember of an answer to each challenge, if anything. */
-function readMemory(values: TermValues & { remember?: string | undefined }) {
+function readMemory(values: OptionValues<typeof ANSWER_OPTIONS>) {
   const { remember = values.resource && "resources", lifetime, uses, ttl } = values;
   if (remember === undefined) {
     if ((lifetime ?? uses ?? ttl) !== undefined) throw new WrongUse("--lifetime, --uses and --ttl go with --remember.");

@@ -1,11 +1,16 @@
+import { pipeline } from "node:stream/promises";
+import { EventQuery } from "../../../schemas/audit.ts";
 import { CheckpointQuery } from "../../../schemas/logs.ts";
-import { exportLogs } from "../auditing/export.ts";
-import { TAIL_OPTIONS, tail } from "../auditing/tail.ts";
-import { VERIFY_OPTIONS, verify } from "../auditing/verify.ts";
-import { readArgs, runAction } from "../command.ts";
+import { isHeader, readEntry, readHeader, readLines } from "../../audit/entries.ts";
+import { Halt } from "../../audit/faults.ts";
+import type { Bytes } from "../../audit/lines.ts";
+import type { Countersign, LoggedEvent } from "../../client/index.ts";
+import { readEvent } from "../../core/audit/stored.ts";
+import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
+import { Failure, failedWith, readArgs, runAction, textOptions } from "../command.ts";
 import { readOptions } from "../options.ts";
-import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printJson } from "../terminal.ts";
+import { poll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { print, printError, printJson, word } from "../terminal.ts";
 
 export const help = `Usage: countersign audit tail [--follow] [--limit N] [filters]
        countersign audit export [--log ID]
@@ -29,16 +34,17 @@ root hash of each of its parts. verify checks an export with no server, and exit
 
 ${serviceHelp("auditor")}`;
 
-const LOG_OPTIONS = { ...SERVICE_OPTIONS, log: { type: "string" } } as const;
+const LOG_OPTIONS = { ...SERVICE_OPTIONS, ...textOptions("log") };
+const TAIL_OPTIONS = {
+  ...LOG_OPTIONS,
+  ...textOptions("subject", "session", "tool", "type", "outcome", "since", "until"),
+  follow: { type: "boolean", short: "f" },
+  limit: { type: "string", short: "n", default: "20" },
+} as const;
 
 export async function run(args: string[]): Promise<void> {
   const [action] = readArgs(args, { ...TAIL_OPTIONS, ...VERIFY_OPTIONS }, 2).positionals;
-  return runAction(action, args, { tail, export: exportAll, key, checkpoint, verify });
-}
-
-async function exportAll(args: string[]): Promise<void> {
-  const { data, log } = readLog(args);
-  await withService("auditor", data, (auditor) => exportLogs(auditor, log));
+  return runAction(action, args, { tail, export: exportLogs, key, checkpoint, verify });
 }
 
 async function key(args: string[]): Promise<void> {
@@ -52,7 +58,7 @@ async function key(args: string[]): Promise<void> {
 async function checkpoint(args: string[]): Promise<void> {
   const { data, log, json } = readLog(args);
   const items = await withService("auditor", data, async (auditor) => {
-    const ids = log === undefined ? (await auditor.listLogs()).items.map(({ id }) => id) : [log];
+    const ids = await logIds(auditor, log);
     return Promise.all(ids.map(async (id) => ({ log: id, checkpoint: await auditor.getCheckpoint(id) })));
   });
 
@@ -60,7 +66,144 @@ async function checkpoint(args: string[]): Promise<void> {
   for (const { checkpoint } of items) print(...checkpoint.trimEnd().split("\n"));
 }
 
+async function logIds(auditor: Countersign, named: string | undefined): Promise<string[]> {
+  return named === undefined ? (await auditor.listLogs()).items.map(({ id }) => id) : [named];
+}
+
 function readLog(args: string[]) {
   const { values } = readArgs(args, LOG_OPTIONS, 1);
   return { ...values, ...readOptions(CheckpointQuery, { log: ["--log", values.log] }) };
+}
+
+const TYPE_WIDTH = "authorization.consumed".length;
+
+/** What a line shows of an event, beside its time and type. `--json` shows all. */
+const SHOWN = [
+  "subject",
+  "tool",
+  "call_id",
+  "action",
+  "resources",
+  "approver",
+  "verdict",
+  "target",
+  "rules",
+  "reasons",
+  "outcome",
+] as const;
+
+async function tail(args: string[]): Promise<void> {
+  const { data, follow, json, ...filters } = readArgs(args, TAIL_OPTIONS, 1).values;
+  const given = Object.entries(filters).map(([name, value]) => [name, [`--${name}`, value]] as const);
+  const { limit = 0, ...query } = readOptions(EventQuery, Object.fromEntries(given));
+  const show = (event: LoggedEvent) => (json ? printJson(event) : print(eventLine(readEvent(event).event)));
+
+  await withService("auditor", data, async (auditor) => {
+    const { events, resume } = await latest(auditor, query, limit);
+    for (const event of events) show(event);
+    if (!follow && events.length === 0)
+      printError("No event matches. An event reaches the log a few seconds after it happens.");
+    if (follow) await followFrom(resume, (cursor) => auditor.listEvents({ ...query, order: "asc", cursor }), show);
+  });
+}
+
+/** The last events, oldest first. A page can end early, so it may take several. */
+async function latest(auditor: Countersign, query: EventQuery, limit: number) {
+  const first = await auditor.listEvents({ ...query, order: "desc", limit });
+  const events = first.items;
+  for (let { cursor } = first; cursor !== undefined && events.length < limit; ) {
+    const page = await auditor.listEvents({ ...query, order: "desc", limit: limit - events.length, cursor });
+    events.push(...page.items);
+    cursor = page.cursor;
+  }
+  return { events: events.reverse(), resume: first.resume };
+}
+
+/** The cursor outlives a restart of the service, so no event is missed or shown twice. Ends when nobody reads. */
+function followFrom(
+  cursor: string | undefined,
+  list: (cursor?: string) => ReturnType<Countersign["listEvents"]>,
+  show: (event: LoggedEvent) => void,
+): Promise<void> {
+  let isRead = true;
+  process.stdout.once("error", () => (isRead = false));
+  const read = async () => (isRead ? list(cursor) : undefined);
+  return poll("no event will be missed", read, async (page) => {
+    if (!page) return "stop";
+    for (const event of page.items) show(event);
+    cursor = page.cursor ?? page.resume;
+    return page.cursor === undefined ? "wait" : "read_on";
+  });
+}
+
+function eventLine(event: LoggedEvent): string {
+  const shown = {
+    ...event,
+    resources: event.resources?.map(({ kind, value }) => value ?? `(an opaque ${kind})`),
+    outcome: event.type.endsWith(`.${event.outcome}`) ? undefined : event.outcome,
+  };
+  const fields = SHOWN.flatMap((name) => {
+    const values = [shown[name] ?? []].flat();
+    return values.length === 0 ? [] : `${name}=${values.map(word).join()}`;
+  });
+  return `${event.time}  ${word(event.type).padEnd(TYPE_WIDTH)}  ${fields.join(" ")}`.trimEnd();
+}
+
+const CHARACTERS_PER_WRITE = 64 * 1024;
+
+/** Prints an export. @throws Failure unless all of it arrived. */
+async function exportLogs(args: string[]): Promise<void> {
+  const { data, log } = readLog(args);
+  await withService("auditor", data, async (auditor) => {
+    const due = new Set(await logIds(auditor, log));
+    await printExport(wholeExport(await auditor.exportLog({ log }), due));
+  });
+}
+
+async function printExport(lines: AsyncIterable<string>): Promise<void> {
+  // A terminal is shown unseen characters spelled out. A file needs the bytes that were hashed.
+  if (process.stdout.isTTY) {
+    for await (const line of lines) print(line);
+    return;
+  }
+  await pipeline(lines, joined, process.stdout, { end: false }).catch((error: unknown) => {
+    if (!failedWith(error, "EPIPE")) throw error;
+  });
+}
+
+/** A stream that was cut can end as a whole one does, so each log's entries are counted against its checkpoint. */
+async function* wholeExport(bytes: Bytes, due: Set<string>): AsyncGenerator<string> {
+  let [log, size, index] = ["", 0, 0];
+  try {
+    for await (const { text } of readLines(bytes)) {
+      if (text === "") continue;
+      if (index === size || isHeader(text)) {
+        ({ log, size } = readHeader(text).note.claim);
+        index = 0;
+        due.add(log);
+      } else if (++index === size) {
+        readEntry(text, size - 1);
+        due.delete(log);
+      }
+      yield text;
+    }
+  } catch (error) {
+    throw cut(error instanceof Halt ? error.message : "The connection was lost.");
+  }
+  if (due.size > 0) throw cut(`It ended before the end of log ${[...due][0]}.`);
+}
+
+async function* joined(lines: AsyncIterable<string>): AsyncGenerator<string> {
+  let text = "";
+  for await (const line of lines) {
+    text += `${line}\n`;
+    if (text.length < CHARACTERS_PER_WRITE) continue;
+    yield text;
+    text = "";
+  }
+  yield text;
+}
+
+function cut(cause: string): Failure {
+  return new Failure("export_cut", `The export is not whole. ${cause} Discard it, and export again.`);
 }

@@ -1,11 +1,10 @@
 import { parse } from "node:path";
 import { counted } from "../../core/counted.ts";
 import { MISSING_CLAIM } from "../../core/release/missing-claims.ts";
-import { runTestFiles, TEST_FILE } from "../checking/test-files.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
-import { findingLine } from "../configuration/document.ts";
-import { readConfiguration } from "../configuration/file.ts";
-import { print, printError, printJson } from "../terminal.ts";
+import { readAndWarn } from "../configuration/file.ts";
+import { runTestFiles, TEST_FILE } from "../configuration/test-files.ts";
+import { print, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign check [FILE] [--strict] [--json]
 
@@ -19,9 +18,8 @@ export async function run(args: string[]): Promise<void> {
   const [path = "countersign.yaml"] = positionals;
   if (TEST_FILE.test(path)) throw new WrongUse(`${path} is named as a test file. Name the configuration beside it.`);
 
-  const file = readConfiguration(path);
+  const file = readAndWarn(path);
   const { configuration, warnings } = file;
-  printError(...warnings.map((warning) => findingLine(warning, "warning")));
   const tested = runTestFiles(path, file);
   // Whether a claim can be missing is up to the host, so a sound configuration can have this warning.
   if (values.strict && warnings.some(({ code }) => code !== MISSING_CLAIM)) {

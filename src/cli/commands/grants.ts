@@ -1,9 +1,16 @@
 import { GrantQuery, NewGrant } from "../../../schemas/grants.ts";
 import type { GrantFilter, ListedGrant } from "../../client/index.ts";
-import { forEachId, idCompleter, readIds, shortId } from "../approving/ids.ts";
+import {
+  forEachId,
+  idCompleter,
+  readIds,
+  shortId,
+  TERM_OPTIONS,
+  TERMS_HELP,
+  termFields,
+} from "../approving/arguments.ts";
 import { grantTable } from "../approving/layout.ts";
-import { TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/terms.ts";
-import { readArgs, runAction, WrongUse } from "../command.ts";
+import { readArgs, runAction, textOptions, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printJson } from "../terminal.ts";
@@ -31,9 +38,8 @@ const LIST_OPTIONS = { ...SERVICE_OPTIONS, subject: { type: "string" }, session:
 const OPTIONS = {
   ...LIST_OPTIONS,
   ...TERM_OPTIONS,
+  ...textOptions("call", "digest"),
   everyone: { type: "boolean" },
-  call: { type: "string" },
-  digest: { type: "string" },
 } as const;
 
 export async function run(args: string[]): Promise<void> {

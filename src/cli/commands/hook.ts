@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { answerEvent } from "../hooking/answering.ts";
+import { answerEvent } from "../hooking/gate.ts";
 import { DEFAULT_WAIT_SECONDS, deadlineSeconds, readHookOptions, settingsFor } from "../hooking/options.ts";
 import { serviceHelp } from "../service.ts";
 import { print } from "../terminal.ts";

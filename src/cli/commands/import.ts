@@ -2,15 +2,13 @@ import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, wr
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
-import { exitAfter, Failure, readArgs, WrongUse } from "../command.ts";
+import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
 import { draftText } from "../importing/document.ts";
-import { type DraftedTools, draftTools } from "../importing/draft.ts";
-import { editedText } from "../importing/edit.ts";
-import { merge } from "../importing/merge.ts";
-import { draftRules } from "../importing/rules.ts";
-import { readSavedList, type ToolList } from "../importing/saved-list.ts";
+import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
+import { readLiveList, readSavedList, type ToolList } from "../importing/list.ts";
+import { editedText, merge } from "../importing/merge.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
@@ -34,11 +32,7 @@ const OPTIONS = {
   timeout: { type: "string", default: "60" },
 } as const;
 
-interface Options {
-  readonly prefix: string;
-  readonly "dry-run"?: boolean;
-  readonly json?: boolean;
-}
+type Options = OptionValues<typeof OPTIONS>;
 
 export async function run(args: string[]): Promise<void> {
   const { own, server } = splitAtDashes(args);
@@ -66,7 +60,6 @@ async function readList(
   if (file !== undefined || command === undefined) {
     throw new WrongUse("Name one file that holds a tools/list, or put a server's command after --.");
   }
-  const { readLiveList } = await import("../importing/live-list.ts");
   return readLiveList(command, args, seconds).finally(() => exitAfter(1000));
 }
 

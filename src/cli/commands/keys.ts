@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { NewKey } from "../../../schemas/tenants.ts";
 import { SigningKey } from "../approving/signing-key.ts";
-import { readArgs, runAction, WrongUse } from "../command.ts";
+import { readArgs, runAction, textOptions, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
@@ -30,13 +30,10 @@ ${serviceHelp("admin")}`;
 
 const OPTIONS = {
   ...SERVICE_OPTIONS,
+  ...textOptions("principal", "ceiling", "out", "public-key"),
   role: { type: "string", multiple: true },
-  principal: { type: "string" },
   group: { type: "string", multiple: true },
-  ceiling: { type: "string" },
   signing: { type: "boolean" },
-  out: { type: "string" },
-  "public-key": { type: "string" },
 } as const;
 
 export async function run(args: string[]): Promise<void> {
@@ -87,17 +84,15 @@ async function create(args: string[]): Promise<void> {
   print(created.key);
 }
 
-function pair(args: string[]): void {
+async function pair(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, {}, 2);
   if (!positionals[1]) throw new WrongUse("Name the file to write the secret to.");
   const signingKey = SigningKey.generate();
   const file = signingKey.save(positionals[1]);
 
-  if (values.json) printJson({ public_key: signingKey.publicKey, signing_key_file: file });
-  else {
-    printError(savedIn(file), "Give this public key to an admin, for `countersign keys new NAME --public-key KEY`.");
-    print(signingKey.publicKey);
-  }
+  if (values.json) return printJson({ public_key: signingKey.publicKey, signing_key_file: file });
+  printError(savedIn(file), "Give this public key to an admin, for `countersign keys new NAME --public-key KEY`.");
+  print(signingKey.publicKey);
 }
 
 function savedIn(file: string): string {

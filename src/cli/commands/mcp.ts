@@ -4,7 +4,7 @@ import type { Workspace } from "../../../schemas/resources.ts";
 import { NewSession } from "../../../schemas/sessions.ts";
 import type { Countersign } from "../../client/index.ts";
 import { localWorkspace } from "../call-paths.ts";
-import { exitAfter, Failure, readArgs, stopSignal, WrongUse } from "../command.ts";
+import { exitAfter, Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { readOptions } from "../options.ts";
 import { Catalog } from "../proxying/catalog.ts";
@@ -33,12 +33,10 @@ ${serviceHelp("host")}`;
 
 const OPTIONS = {
   ...SERVICE_OPTIONS,
+  ...textOptions("subject", "mode", "ttl"),
   prefix: { type: "string", default: "" },
-  subject: { type: "string" },
-  mode: { type: "string" },
   workspace: { type: "string", default: "." },
   wait: { type: "string", default: "45" },
-  ttl: { type: "string" },
 } as const;
 
 /** A receipt whose answer is lost can be asked for again within one decision's time, or its approval would be wasted. */

@@ -3,12 +3,10 @@ import { Timestamp } from "../../../schemas/primitives.ts";
 import { counted } from "../../core/counted.ts";
 import { readFormat } from "../../core/format.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
-import { readArgs, WrongUse } from "../command.ts";
-import { findingLine } from "../configuration/document.ts";
-import { readConfiguration } from "../configuration/file.ts";
+import { readArgs, textOptions, WrongUse } from "../command.ts";
+import { readAndWarn, readConfiguration } from "../configuration/file.ts";
 import { readRecording } from "../replaying/recording.ts";
-import { Replay } from "../replaying/replay.ts";
-import { decisionLine, type Replayed, summaryLines } from "../replaying/report.ts";
+import { decisionLine, Replay, type Replayed, summaryLines } from "../replaying/replay.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign replay CALLS.jsonl --config NEW [--against OLD] [options]
@@ -27,13 +25,7 @@ Give - for CALLS.jsonl to read standard input.
 Counters and influence carry on from call to call. A call that is allowed or needs confirmation is taken to have run,
 and to have succeeded unless its line has "outcome": "failed" or "unknown".`;
 
-const OPTIONS = {
-  config: { type: "string" },
-  against: { type: "string" },
-  each: { type: "boolean" },
-  "session-field": { type: "string" },
-  now: { type: "string" },
-} as const;
+const OPTIONS = { ...textOptions("config", "against", "session-field", "now"), each: { type: "boolean" } } as const;
 
 const CALLS_PER_PROGRESS_LINE = 10_000;
 
@@ -46,9 +38,7 @@ export async function run(args: string[]): Promise<void> {
   const time = readFormat(Timestamp, now ?? EXAMPLE_TIME);
   if (!time.ok) throw new WrongUse(`--now ${time.errors[0].message}`);
 
-  const { draft, warnings } = readConfiguration(config);
-  printError(...warnings.map((warning) => findingLine(warning, "warning")));
-  const replay = new Replay(draft);
+  const replay = new Replay(readAndWarn(config).draft);
   const old = against === undefined ? undefined : new Replay(readConfiguration(against).draft);
 
   const { file, bytes, progress } = openCalls(path);

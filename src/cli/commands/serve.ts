@@ -1,16 +1,14 @@
 import { EVERYTHING } from "../../../schemas/scope.ts";
 import { Refused } from "../../client/index.ts";
-import { runTestFiles } from "../checking/test-files.ts";
-import { Failure, readArgs, stopSignal, WrongUse } from "../command.ts";
-import { findingLine } from "../configuration/document.ts";
-import { type ConfigurationFile, readConfiguration } from "../configuration/file.ts";
+import { Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
+import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
 import { planRelease } from "../configuration/plan.ts";
+import { runTestFiles } from "../configuration/test-files.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
-import type { Variables } from "../local/runtime.ts";
-import { type LocalServer, startLocalServer } from "../local/server.ts";
+import { type LocalServer, startLocalServer, type Variables } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { signInLink } from "../service.ts";
-import { print, printError, printJson, shellWord, table } from "../terminal.ts";
+import { print, printJson, shellWord, table } from "../terminal.ts";
 
 export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
 
@@ -27,9 +25,8 @@ Log lines go to standard error, and COUNTERSIGN_LOG=info adds one for each reque
 With OTEL_EXPORTER_OTLP_ENDPOINT set, spans go to that OTLP/HTTP collector.`;
 
 const OPTIONS = {
+  ...textOptions("data", "config"),
   port: { type: "string", default: "8787" },
-  data: { type: "string" },
-  config: { type: "string" },
   example: { type: "boolean" },
 } as const;
 
@@ -42,8 +39,7 @@ export async function run(args: string[]): Promise<void> {
 
   // Read first, so that a faulty file is reported before anything is started or made.
   const path = example ? STARTER_FILE : values.config;
-  const file = path === undefined ? undefined : readConfiguration(path);
-  for (const warning of file?.warnings ?? []) printError(findingLine(warning, "warning"));
+  const file = path === undefined ? undefined : readAndWarn(path);
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = example && values.data === undefined ? DataFolder.forExample() : new DataFolder(values.data);

@@ -1,5 +1,5 @@
 import { NewTenant } from "../../../schemas/tenants.ts";
-import { readArgs, runAction } from "../command.ts";
+import { readArgs, runAction, textOptions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, table } from "../terminal.ts";
@@ -19,10 +19,7 @@ ${serviceHelp("root")}`;
 
 const OPTIONS = {
   ...SERVICE_OPTIONS,
-  lease: { type: "string" },
-  jurisdiction: { type: "string" },
-  "audit-shards": { type: "string" },
-  "approval-url": { type: "string" },
+  ...textOptions("lease", "jurisdiction", "audit-shards", "approval-url"),
 } as const;
 
 export async function run(args: string[]): Promise<void> {

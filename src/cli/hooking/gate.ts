@@ -1,4 +1,4 @@
-/** One tool use, from the event before it to the event after. */
+/** The hook's process, with one event in and one reply or exit code out, for each tool use and for its end. */
 
 import { LIMITS } from "../../../schemas/limits.ts";
 import {
@@ -13,14 +13,58 @@ import { writeJson } from "../../lang/json/write.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
 import { withService } from "../service.ts";
+import { printError } from "../terminal.ts";
 import { type Call, followLinks, unclear } from "./links.ts";
-import type { HookOptions } from "./options.ts";
-import type { Outcome, Proposal } from "./payload.ts";
+import { deadlineSeconds, type HookOptions, readHookOptions } from "./options.ts";
+import { type Outcome, type Proposal, readEvent } from "./payload.ts";
 import { type CachedTool, ConversationState } from "./state.ts";
 import { lightFetch } from "./transport.ts";
 
+/** The one exit code on which Claude Code stops a call. On any other failure, the tool runs. */
+const BLOCK = 2;
+
+export async function answerEvent(args: string[]): Promise<void> {
+  let hasRun = false;
+  const fail = (error: unknown): never => {
+    const consequence = hasRun ? "The outcome was not reported." : "The call is blocked. Tell the user why:";
+    printError(`countersign: ${consequence} ${Failure.from(error).message}`);
+    process.exit(hasRun ? 0 : BLOCK);
+  };
+  const allow = (seconds: number) => {
+    const late = () => fail(new Failure("timeout", `The hook did not finish within ${seconds} seconds.`));
+    return setTimeout(late, (seconds - process.uptime()) * 1000);
+  };
+  process.on("uncaughtException", fail);
+  process.stdout.prependListener("error", fail);
+  for (const signal of ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"]) {
+    process.on(signal, () => fail(new Failure("interrupted", `The hook received ${signal}.`)));
+  }
+
+  try {
+    const reading = allow(deadlineSeconds(0));
+    const event = await readEvent(process.stdin);
+    clearTimeout(reading);
+    hasRun = event?.kind !== "proposal";
+
+    const options = readHookOptions(args);
+    allow(deadlineSeconds(hasRun ? 0 : options.wait));
+    if (event?.kind === "outcome") await report(event, options);
+    const objection = event?.kind === "proposal" ? await decide(event, options) : undefined;
+    process.stdout.write(`${JSON.stringify(toReply(objection))}\n`, (error) => (error ? fail(error) : process.exit(0)));
+  } catch (error) {
+    fail(error);
+  }
+}
+
+/** An `allow` would skip Claude Code's own prompt, so a call that may run gets no decision at all. */
+function toReply(objection: Objection | undefined): object {
+  if (!objection) return {};
+  const { decision: permissionDecision, reason: permissionDecisionReason } = objection;
+  return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision, permissionDecisionReason } };
+}
+
 /** Why a call may not simply go on. The reason for a `deny` is the model's to read, and for an `ask` the user's. */
-export interface Objection {
+interface Objection {
   readonly decision: "deny" | "ask";
   readonly reason: string;
 }
@@ -33,16 +77,13 @@ function withState<Result>(
   { data }: HookOptions,
   work: (countersign: Countersign, state: ConversationState) => Promise<Result>,
 ): Promise<Result> {
-  return withService(
-    "host",
-    data,
-    (client, url, key) => work(client, new ConversationState(url, key, conversation)),
-    CONNECTION,
-  );
+  const start = (client: Countersign, url: string, key: string) =>
+    work(client, new ConversationState(url, key, conversation));
+  return withService("host", data, start, CONNECTION);
 }
 
 /** Gives nothing if the call has been consumed, and may run. Throws if it cannot be decided. */
-export function decide(proposal: Proposal, options: HookOptions): Promise<Objection | undefined> {
+function decide(proposal: Proposal, options: HookOptions): Promise<Objection | undefined> {
   return withState(proposal.conversation, options, async (countersign, state) => {
     const opened = await sessionOf(countersign, state, proposal, options);
     const { callId, tool: name } = proposal;
@@ -135,7 +176,7 @@ async function consume(
 }
 
 /** Tells the service how a call ended, if it was this hook that let the call run. */
-export function report({ conversation, callId, status }: Outcome, options: HookOptions): Promise<void> {
+function report({ conversation, callId, status }: Outcome, options: HookOptions): Promise<void> {
   return withState(conversation, options, async (countersign, state) => {
     const receipt = state.takeReceipt(callId);
     if (receipt && status !== "unknown") await countersign.reportOutcome({ receipt, status });

@@ -42,22 +42,21 @@ export async function followLinks(
 }
 
 class Disk {
-  readonly #workspace: Workspace;
+  readonly #style: ReturnType<typeof styleOf>;
   readonly #locator: Locator;
 
   constructor(workspace: Workspace) {
-    this.#workspace = workspace;
+    this.#style = styleOf(workspace);
     this.#locator = new Locator(workspace, readLink);
   }
 
   /** Where a path leads, or the text itself if no link is on its way. */
   async follow(text: string, cwd: string): Promise<string> {
-    const style = styleOf(this.#workspace);
-    const written = text.length <= LIMITS.resource_length ? resolvePath(text, cwd, style) : undefined;
+    const written = text.length <= LIMITS.resource_length ? resolvePath(text, cwd, this.#style) : undefined;
     if (written === undefined) return text;
     const target = await this.#locate(written);
     // After a link, `..` leads to one place for the system and to another for a tool that tidies the path first.
-    if (style === "posix" && text.includes("..")) {
+    if (this.#style === "posix" && text.includes("..")) {
       if ((await this.#locate(text.startsWith("/") ? text : `${cwd}/${text}`)) !== target) throw unclear();
     }
     return target === written ? text : target;
@@ -71,7 +70,7 @@ class Disk {
     if (line.length > LIMITS.command_length) return line;
     const { shellResources } = await import("../../core/resources/kinds/command.ts");
     const filesOf = (text: string) =>
-      [...shellResources(text, cwd, styleOf(this.#workspace))].filter(({ kind }) => kind !== "command");
+      [...shellResources(text, cwd, this.#style)].filter(({ kind }) => kind !== "command");
 
     const written = filesOf(line);
     if (written.length > LIMITS.operands + LIMITS.resources) {

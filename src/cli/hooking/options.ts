@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
-import { failedWith, readArgs, WrongUse } from "../command.ts";
+import { failedWith, readArgs, textOptions, WrongUse } from "../command.ts";
 import { HOOK_FILE } from "../package-files.ts";
 import { SERVICE_OPTIONS } from "../service.ts";
 import { shellWord } from "../terminal.ts";
@@ -21,22 +21,21 @@ const MODES: Record<PermissionMode, true> = {
   "danger-full-access": true,
 };
 
-export interface HookOptions {
-  readonly subject: string;
-  readonly mode: PermissionMode | undefined;
-  readonly workspace: string | undefined;
-  /** Seconds to wait for a person. */
-  readonly wait: number;
-  readonly denyUnregistered: boolean;
-  readonly data: string | undefined;
-}
+const OPTIONS = {
+  ...SERVICE_OPTIONS,
+  ...textOptions("subject", "mode", "workspace", "wait"),
+  "deny-unregistered": { type: "boolean" },
+} as const;
+
+/** `wait` is the seconds to wait for a person. */
+export type HookOptions = Readonly<ReturnType<typeof readHookOptions>>;
 
 /** When the hook gives up and blocks, counted from the start of its process. */
 export function deadlineSeconds(wait: number): number {
   return wait + 10;
 }
 
-export function readHookOptions(args: string[]): HookOptions {
+export function readHookOptions(args: string[]) {
   const { values } = readFlags(args);
   const { subject = userInfo().username, mode, wait = `${DEFAULT_WAIT_SECONDS}`, workspace, data } = values;
   if (subject === "") throw new WrongUse("--subject needs an id.");
@@ -78,18 +77,7 @@ export function settingsFor(given: string[]): object {
 }
 
 function readFlags(args: string[]) {
-  const read = readArgs(
-    args,
-    {
-      ...SERVICE_OPTIONS,
-      subject: { type: "string" },
-      mode: { type: "string" },
-      workspace: { type: "string" },
-      wait: { type: "string" },
-      "deny-unregistered": { type: "boolean" },
-    },
-    1,
-  );
+  const read = readArgs(args, OPTIONS, 1);
   if (read.positionals[0] !== "claude-code") throw new WrongUse("Name the agent: `countersign hook claude-code`.");
   return read;
 }

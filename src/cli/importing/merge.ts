@@ -1,12 +1,20 @@
+/** Merges a draft into a configuration, and into the user's own text, so that its comments, anchors and order stay. */
+
+import { type Document, isAlias, isMap, isNode, isSeq, type Node, Pair, visit, type YAMLMap } from "yaml";
 import type { Configuration, ToolDeclaration } from "../../../schemas/configuration.ts";
+import { isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { type Change, difference } from "../../core/release/difference.ts";
 import type { ReleaseDraft } from "../../core/release/release.ts";
-import type { Draft, DraftedTools } from "./draft.ts";
-import { draftRules, rulesAllowing } from "./rules.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
+import { Failure } from "../command.ts";
+import { isJsonFile, withLineFeeds } from "../configuration/text.ts";
+import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.ts";
+import { type Draft, type DraftedTools, draftRules, rulesAllowing } from "./draft.ts";
 
 /** What importing does to an existing configuration. */
-export interface Merge {
+interface Merge {
   /** The result: the existing tools and rules in their places, and then the new ones. */
   readonly configuration: Configuration;
   readonly newTools: Draft<ToolDeclaration>[];
@@ -59,4 +67,102 @@ function updated(tool: ToolDeclaration, upstream: ToolDeclaration | undefined): 
 /** A result that fails the checks has no release to compare, so both sides are compared as they are written. */
 function comparable({ tools, policy }: Configuration): ReleaseDraft {
   return { capabilities: [], tools: tools as ReleaseDraft["tools"], policy };
+}
+
+/** The configuration's reader has already bounded the aliases. */
+const EXPANDED = { maxAliasCount: -1 };
+
+/**
+ * The new text of a configuration file, with the byte order mark and line endings that it had.
+ *
+ * @throws Failure if that would lose, or change, something that the user wrote.
+ */
+export function editedText(file: string, written: string, merged: Merge): string {
+  const mark = written.startsWith("\uFEFF") ? "\uFEFF" : "";
+  const text = withLineFeeds(written.slice(mark.length));
+  const json = isJsonFile(file);
+  if (json && !parseJson(text).ok) throw uneditable(file, "Its comments or trailing commas would be lost.");
+
+  const edited = json ? `${jsonText(merged.configuration)}\n` : editYaml(text, merged);
+  if (!same(openDocument(edited).toJS(EXPANDED), merged.configuration)) {
+    throw uneditable(file, "What changed is shared through an anchor. Write it out in the tool that changed.");
+  }
+  return mark + (written.includes("\r\n") ? edited.replaceAll("\n", "\r\n") : edited);
+}
+
+function uneditable(file: string, why: string): Failure {
+  return new Failure("uneditable_configuration", `${file} was left as it is. ${why}`);
+}
+
+function editYaml(text: string, { configuration, newTools, newRules }: Merge): string {
+  const document = openDocument(text);
+  const spacing = originalSpacing(text, yamlText(document));
+  const tools = document.get("tools");
+  // In order, and changed or not: a tool that merges in an earlier one has to keep what it had from it.
+  for (const [index, node] of isSeq(tools) ? tools.items.entries() : []) {
+    if (isMap(node)) patch(document, node, node.toJS(document, EXPANDED), configuration.tools[index] ?? {});
+  }
+  append(tools, newTools);
+  append(document.getIn(["policy", "rules"]), newRules);
+  return yamlText(document).replace(/[^\n]+/g, (line) => spacing.get(line) ?? line);
+}
+
+/** The user's own spelling of each line that the library respaces, such as `{ a: 1 }`, to keep it out of their diff. */
+function originalSpacing(original: string, rewritten: string): Map<string, string | undefined> {
+  const squeezed = (line: string) => line.replace(/(?<=\S) +/g, "");
+  const originals = new Map(original.split("\n").map((line) => [squeezed(line), line]));
+  const untouched = new Set(original.split("\n"));
+  const respaced = rewritten.split("\n").filter((line) => !untouched.has(line));
+  return new Map(respaced.map((line) => [line, originals.get(squeezed(line))]));
+}
+
+function append(list: unknown, drafts: readonly Draft<object>[]): void {
+  if (!isSeq(list) || drafts.length === 0) return;
+  if (list.items.length === 0) list.flow = false;
+  list.items.push(...drafts.map(draftNode));
+}
+
+/** Changes only the values that differ, so that a comment inside a schema outlives a change beside it. */
+function patch(document: Document, map: YAMLMap, before: object, after: object): void {
+  const [old, next] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  for (const key of new Set([...old.keys(), ...next.keys()])) {
+    const [was, is] = [old.get(key), next.get(key)];
+    if (same(was, is)) continue;
+    const pair = map.items.find((item) => String(item.key) === key);
+    const node = pair?.value;
+    if (isMap(node) && !node.anchor && !node.has("<<") && isJsonObject(was) && isJsonObject(is)) {
+      patch(document, node, was, is);
+      continue;
+    }
+    if (isNode(node)) handOverAnchors(document, node);
+    if (is === undefined) map.items = map.items.filter((item) => item !== pair);
+    else if (pair) pair.value = inPlaceOf(node, toNode(is));
+    else map.items.push(new Pair(toNode(key), toNode(is)));
+  }
+}
+
+function inPlaceOf(old: unknown, node: Node): Node {
+  return isNode(old) ? Object.assign(node, { comment: old.comment, commentBefore: old.commentBefore }) : node;
+}
+
+/** Before a value goes, each anchor in it moves to its first alias elsewhere, so that those keep their meaning. */
+function handOverAnchors(document: Document, leaving: Node): void {
+  const anchored = new Set<Node>();
+  visit(leaving, {
+    Value(_, node) {
+      if (node.anchor) anchored.add(node);
+    },
+  });
+  if (anchored.size === 0) return;
+  visit(document, {
+    Node(_, node) {
+      if (node === leaving) return visit.SKIP;
+      const target = isAlias(node) ? node.resolve(document) : undefined;
+      return target && anchored.delete(target) ? inPlaceOf(node, target.clone() as Node) : undefined;
+    },
+  });
+}
+
+function same(a: unknown, b: unknown): boolean {
+  return canonicalJson({ value: a }) === canonicalJson({ value: b });
 }

@@ -1,10 +1,24 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { Miniflare, WorkerOptions } from "miniflare";
 import { Countersign, type NewKey } from "../../client/index.ts";
+import { Failure, failedWith } from "../command.ts";
+import { WORKER_FILE } from "../package-files.ts";
+import { printError } from "../terminal.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
-import { lockFolder } from "./lock.ts";
-import { type Runtime, startRuntime, type Variables } from "./runtime.ts";
+import { type Lock, lockFolder } from "./lock.ts";
 
 /** The service on this machine, with its one tenant. */
-export interface LocalServer extends Runtime {
+export interface LocalServer {
+  readonly url: string;
+  /** Settles when workerd has ended, with whether it was asked to. */
+  readonly ended: Promise<"stopped" | "crashed">;
+  stop(): Promise<void>;
   readonly credentials: Credentials;
   /** A client that holds one of the tenant's keys. */
   as(key: keyof Credentials["keys"]): Countersign;
@@ -55,4 +69,147 @@ async function setUpTenant(url: string, root_key: string): Promise<Credentials> 
     auditor: await create({ name: "auditor", roles: ["auditor"] }),
   };
   return { url, root_key, tenant: tenant.id, keys };
+}
+
+type Runtime = Pick<LocalServer, "url" | "ended" | "stop">;
+
+/** The Worker's secrets and settings, by name. */
+export type Variables = Readonly<Record<string, string>>;
+
+const LOOPBACK = "127.0.0.1";
+const COMPATIBILITY_DATE = "2026-04-26";
+
+const WORKER_NAME = "countersign";
+const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
+const WAKE_DELAY_MS = 10_000;
+
+/** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
+function serviceWorker(port: number, variables: Variables): WorkerOptions {
+  return {
+    // Stored objects are filed under this name.
+    name: WORKER_NAME,
+    modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
+    compatibilityDate: COMPATIBILITY_DATE,
+    bindings: { ...variables, LOOPBACK_WEBHOOKS: true },
+    durableObjects: Object.fromEntries(
+      Object.entries(OBJECTS).map(([binding, className]) => [binding, { className, useSQLite: true }]),
+    ),
+    kvNamespaces: ["SNAPSHOTS"],
+    // Requests reach the Worker directly: Miniflare's own entry point is a proxy that costs a third of the throughput.
+    unsafeDirectSockets: [{ host: LOOPBACK, port }],
+  };
+}
+
+/** Serves nothing. Its socket shows, for exactly as long as workerd lives, that the folder is in use. */
+function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
+  return {
+    name: "claim",
+    modules: [{ type: "ESModule", path: "claim.js", contents: "export default { fetch: () => new Response() }" }],
+    compatibilityDate: COMPATIBILITY_DATE,
+    unsafeDirectSockets: runtimeClaim && [runtimeClaim],
+  };
+}
+
+/** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
+async function startRuntime(port: number, statePath: string, variables: Variables, lock: Lock): Promise<Runtime> {
+  // It takes half a second to load, which help and early errors need not wait for.
+  const { Miniflare } = await import("miniflare");
+
+  // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
+  let latest: ChildProcess | undefined;
+  let exit: Promise<unknown[]> | undefined;
+  const noteChild = (message: unknown) => {
+    latest = (message as { process: ChildProcess }).process;
+  };
+  subscribe("child_process", noteChild);
+
+  const startupLog: string[] = [];
+  let log = (line: string): unknown => startupLog.push(line);
+
+  // The Worker has these among its `variables`. A newer workerd would inherit them, and export spans of its own.
+  for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
+
+  const miniflare = new Miniflare({
+    workers: [serviceWorker(port, variables), claimWorker(lock)],
+    durableObjectsPersist: join(statePath, "objects"),
+    kvPersist: join(statePath, "kv"),
+    // Or Miniflare would download sample request metadata.
+    cf: false,
+    host: LOOPBACK,
+    port: 0,
+    handleRuntimeStdio(...streams: NodeJS.ReadableStream[]) {
+      for (const input of streams) createInterface({ input }).on("line", (line) => log(line));
+      exit = latest && endWithThisProcess(latest);
+    },
+  });
+
+  try {
+    const { origin } = await miniflare.unsafeGetDirectURL();
+    // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
+    const wakeSoon = waker(miniflare, join(statePath, "objects"));
+    log = (line) => {
+      if (line.includes("warning: NOSENTRY")) return;
+      printError(line);
+      if (/alarm|SQLITE_/.test(line)) wakeSoon();
+    };
+    if (!exit) throw new Error("workerd's process was not seen to start.");
+    let stopping = false;
+    return {
+      url: origin,
+      // Ctrl-C reaches workerd as well as this process, and either may notice first.
+      ended: exit.then(([code, signal]) => (stopping || code === 0 || signal === "SIGINT" ? "stopped" : "crashed")),
+      stop() {
+        stopping = true;
+        return miniflare.dispose();
+      },
+    };
+  } catch (error) {
+    // Disposing cleans up, and then throws the same error again.
+    await miniflare.dispose().catch(() => {});
+    // The pinned Miniflare does not know how a newer workerd words it.
+    if (failedWith(error, "ERR_ADDRESS_IN_USE") || startupLog.some((line) => line.includes("Address already in use"))) {
+      throw new Failure("port_in_use", `Port ${port} is in use. Stop what listens there, or choose another --port.`);
+    }
+    if (!failedWith(error, "ERR_RUNTIME_FAILURE")) throw error;
+    throw new Failure("runtime_failed", "workerd did not start.", { lines: startupLog });
+  } finally {
+    unsubscribe("child_process", noteChild);
+  }
+}
+
+/**
+ * workerd gives up on an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
+ * So some time after each such failure, every object is sent a request. One that fails again starts another round.
+ */
+function waker(miniflare: Miniflare, objectsPath: string): () => void {
+  let isPlanned = false;
+  const wakeAll = async () => {
+    isPlanned = false;
+    for (const [binding, className] of Object.entries(OBJECTS)) {
+      const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
+      const files = await readdir(join(objectsPath, `${WORKER_NAME}-${className}`)).catch(() => []);
+      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? []))
+        await (namespace.get(namespace.idFromString(id)) as unknown as { wake(): Promise<void> }).wake();
+    }
+  };
+  const wakeSoon = () => {
+    if (!isPlanned) setTimeout(() => wakeAll().catch(wakeSoon), WAKE_DELAY_MS).unref();
+    isPlanned = true;
+  };
+  return wakeSoon;
+}
+
+/**
+ * After `kill -9` no code of ours runs, and workerd would go on serving. So a shell waits on a pipe that only this
+ * process holds, and kills workerd when the kernel closes it. Windows ends children with their parent by itself.
+ */
+function endWithThisProcess(workerd: ChildProcess): Promise<unknown[]> {
+  if (process.platform !== "win32") {
+    const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -9 "$0"', `${workerd.pid}`], {
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    watcher.on("error", () => printError("There is no /bin/sh, so workerd will outlive this process if it is killed."));
+    workerd.once("exit", () => watcher.kill("SIGKILL"));
+  }
+  return once(workerd, "exit");
 }

@@ -10,11 +10,9 @@ import type { Countersign, ToolDefinition } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
 import { canonicalJson, writeJson } from "../../lang/json/write.ts";
 import { failedWith } from "../command.ts";
-import { MAX_PAGES } from "../importing/server.ts";
-import { ListedTool, listOf, statedBy } from "../importing/tool.ts";
+import { ListedTool, listOf, MAX_PAGES, statedBy } from "../importing/server.ts";
 import { printError, word } from "../terminal.ts";
-import { fieldsOf, isCurrent, type Request } from "./messages.ts";
-import type { Peer } from "./peer.ts";
+import { fieldsOf, isCurrent, type Peer, type Request } from "./peer.ts";
 
 const ENVELOPE = [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY];
 

@@ -1,17 +1,16 @@
-import { INVALID_PARAMS } from "@modelcontextprotocol/server";
+import { INVALID_PARAMS, inputRequired } from "@modelcontextprotocol/server";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { denialBy } from "../../client/challenges.ts";
 import type { ChallengeLink, Countersign, DecisionReason, HostSession } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
 import { digestJson } from "../../core/digest.ts";
+import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
-import { askByRoundTrip, askWhile, wasDeclined } from "./asking.ts";
 import type { Catalog } from "./catalog.ts";
 import type { LastingSession } from "./lasting-session.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
-import { type Answer, fieldsOf, isCurrent, protocolError, type Request, reasonOf } from "./messages.ts";
-import type { Peer } from "./peer.ts";
+import { type Answer, capabilitiesOf, fieldsOf, isCurrent, type Peer, protocolError, type Request } from "./peer.ts";
 import { withRealPaths } from "./real-paths.ts";
 import { type Permit, RunningCalls } from "./running.ts";
 
@@ -162,4 +161,67 @@ export function toolError(call: Request, text: string): Answer {
   if (call.params?.task) return protocolError(INVALID_PARAMS, text);
   const result = { content: [{ type: "text", text }], isError: true };
   return { result: isCurrent(call) ? { ...result, resultType: "complete" } : result };
+}
+
+/** The proxy's own entry in `inputRequests`. Whatever the client answers to it, only the service knows of an approval. */
+const INPUT_KEY = "countersign_approval";
+
+const MESSAGE = "A tool call is waiting for approval in Countersign.";
+
+function opensUrls(capabilities: JsonObject): boolean {
+  return "url" in fieldsOf(capabilities.elicitation);
+}
+
+function replyIn({ params }: Request) {
+  return fieldsOf(fieldsOf(params?.inputResponses)[INPUT_KEY]).action;
+}
+
+/**
+ * In the current revision a client is asked by answering its call, which it then sends again. It is asked once, since
+ * one that accepts at once would use up its rounds in no time.
+ */
+function askByRoundTrip(call: Request, { url }: ChallengeLink): Answer | undefined {
+  if (!isCurrent(call) || !opensUrls(capabilitiesOf(call)) || replyIn(call) !== undefined) return undefined;
+  const inputRequests = { [INPUT_KEY]: inputRequired.elicitUrl({ message: MESSAGE, url }) };
+  return { result: inputRequired({ inputRequests }) as JsonObject };
+}
+
+/** Whether a call is the repeat that says that its person will not open the link. */
+function wasDeclined(call: Request): boolean {
+  return (replyIn(call) ?? "accept") !== "accept";
+}
+
+/**
+ * Shows the link while `wait` runs: as progress, and to a legacy client that has it by URL elicitation. The signal that
+ * `wait` is given aborts if the person declines.
+ */
+async function askWhile<Result>(
+  client: Peer,
+  { call, handshake, link }: { call: Request; handshake: JsonObject; link: ChallengeLink },
+  wait: (declined: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const { url } = link;
+  const { progressToken } = fieldsOf(call.params?._meta);
+  if (progressToken !== undefined) {
+    const params = { progressToken, progress: 0, message: `${MESSAGE} ${url}` };
+    client.send({ method: "notifications/progress", params });
+  }
+  const over = new AbortController();
+  if (isCurrent(call) || !opensUrls(handshake)) return wait(over.signal);
+
+  const id = randomId();
+  const params = { mode: "url", elicitationId: id, message: MESSAGE, url };
+  const accepted = client.request({ id, method: "elicitation/create", params }, over.signal).then(
+    (answer) => {
+      if ("result" in answer && answer.result.action !== "accept") over.abort();
+      return "result" in answer && !over.signal.aborted;
+    },
+    () => false,
+  );
+  try {
+    return await wait(over.signal);
+  } finally {
+    over.abort();
+    if (await accepted) client.send({ method: "notifications/elicitation/complete", params: { elicitationId: id } });
+  }
 }

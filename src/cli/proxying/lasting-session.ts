@@ -8,10 +8,9 @@ import type {
   NewSession,
   RequestOptions,
 } from "../../client/index.ts";
-import { failedWith } from "../command.ts";
+import { failedWith, reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
-import { reasonOf } from "./messages.ts";
 
 interface Opened {
   readonly session: HostSession;

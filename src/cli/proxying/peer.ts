@@ -1,7 +1,103 @@
-import type { Writable } from "node:stream";
-import { INTERNAL_ERROR } from "@modelcontextprotocol/server";
-import type { JsonObject } from "../../../schemas/json.ts";
-import { type Answer, type Id, protocolError, type Request, toLine } from "./messages.ts";
+/**
+ * JSON-RPC over stdio. The SDK's transports round 64-bit integers and let a repeated key pass, so lines are read here.
+ * Each message is written anew from what was read, so its receiver cannot find more in it than the proxy did.
+ */
+import type { Readable, Writable } from "node:stream";
+import { CLIENT_CAPABILITIES_META_KEY, INTERNAL_ERROR, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
+import * as v from "valibot";
+import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { parseStored } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
+
+const Fields = v.custom<JsonObject>(isJsonObject);
+export const Id = v.union([v.string(), v.number(), v.bigint()]);
+export type Id = v.InferOutput<typeof Id>;
+
+/** Any other member is dropped: to a parser that ignores case, `Method` would be a second method. */
+const Message = v.union([
+  v.object({ id: v.optional(Id), method: v.string(), params: v.optional(Fields) }),
+  v.object({ id: Id, result: Fields }),
+  v.object({ id: Id, error: Fields }),
+]);
+export type Message = v.InferOutput<typeof Message>;
+
+export interface Request {
+  readonly id: Id;
+  readonly method: string;
+  readonly params?: JsonObject | undefined;
+}
+
+export type Answer = { result: JsonObject } | { error: JsonObject };
+
+export function toMessage(value: unknown): Message | undefined {
+  const { success, output } = v.safeParse(Message, value);
+  return success ? output : undefined;
+}
+
+/** Reads a line that nothing is authorized by, such as a result that was cut in the middle of a surrogate pair. */
+export function parseLeniently(line: string): Message | undefined {
+  for (const parse of [parseStored, JSON.parse]) {
+    try {
+      return toMessage(parse(line));
+    } catch {
+      // The next parser may take it.
+    }
+  }
+  return undefined;
+}
+
+function toLine(message: object): string {
+  const whole = { jsonrpc: "2.0", ...message };
+  try {
+    return `${writeJson(whole)}\n`;
+  } catch {
+    // What `writeJson` refuses was read by `JSON.parse`.
+    return `${JSON.stringify(whole)}\n`;
+  }
+}
+
+/** The lines of a stream, blank ones apart. One that is too long is not kept, and is given as `undefined`. */
+export async function* linesOf(stream: Readable, maxBytes: number): AsyncGenerator<string | undefined> {
+  let parts: Buffer[] = [];
+  let bytes = 0;
+  const add = (part: Buffer) => {
+    bytes += part.length;
+    if (bytes <= maxBytes) parts.push(part);
+  };
+  const take = () => {
+    const line = bytes > maxBytes ? undefined : Buffer.concat(parts).toString().trimEnd();
+    [parts, bytes] = [[], 0];
+    return line === "" ? [] : [line];
+  };
+  for await (let chunk of stream as AsyncIterable<Buffer>) {
+    for (let end = chunk.indexOf("\n"); end >= 0; end = chunk.indexOf("\n")) {
+      add(chunk.subarray(0, end));
+      chunk = chunk.subarray(end + 1);
+      yield* take();
+    }
+    add(chunk);
+  }
+  yield* take();
+}
+
+/** A value's members, of which anything but an object has none. */
+export function fieldsOf(value: Json | undefined): JsonObject {
+  return isJsonObject(value) ? value : {};
+}
+
+/** In the current revision there is no handshake, and each request names its revision. */
+export function isCurrent({ params }: Request): boolean {
+  return PROTOCOL_VERSION_META_KEY in fieldsOf(params?._meta);
+}
+
+/** What a request in the current revision says that its client can do. */
+export function capabilitiesOf({ params }: Request): JsonObject {
+  return fieldsOf(fieldsOf(params?._meta)[CLIENT_CAPABILITIES_META_KEY]);
+}
+
+export function protocolError(code: number, message: string): Answer {
+  return { error: { code, message } };
+}
 
 const GONE = protocolError(INTERNAL_ERROR, "The server ended before it answered. The outcome is unknown.");
 

@@ -3,22 +3,23 @@ import { INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR } from "@modelcontextproto
 import * as v from "valibot";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { parseJson } from "../../lang/json/parse.ts";
+import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Gate, toolError } from "./gate.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
 import {
   type Answer,
+  Cancellation,
   Id,
   linesOf,
   type Message,
+  type Peer,
   parseLeniently,
   protocolError,
   type Request,
-  reasonOf,
   toMessage,
-} from "./messages.ts";
-import { Cancellation, type Peer } from "./peer.ts";
+} from "./peer.ts";
 
 const TOO_LONG = `A message is longer than ${PROXY_LIMITS.message_bytes} bytes.`;
 

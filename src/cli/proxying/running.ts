@@ -3,10 +3,10 @@ import type { CallOutcome } from "../../../schemas/problems.ts";
 import { runOnce } from "../../client/execution.ts";
 import type { Countersign } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
+import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
-import { type Answer, fieldsOf, type Request, reasonOf } from "./messages.ts";
-import { Peer } from "./peer.ts";
+import { type Answer, fieldsOf, Peer, type Request } from "./peer.ts";
 
 /** The codes by which a server says that its own work was cut off, timed out or cancelled. */
 const CUT_SHORT: readonly unknown[] = [-32000, -32001, -32800];

@@ -6,7 +6,7 @@ import { failedWith, WrongUse } from "../command.ts";
 import { serverEnvironment } from "../importing/server.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS } from "./limits.ts";
-import { linesOf } from "./messages.ts";
+import { linesOf } from "./peer.ts";
 
 const HAS_GROUPS = process.platform !== "win32";
 

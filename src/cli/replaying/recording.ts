@@ -1,10 +1,12 @@
 /** Reads a file of recorded calls, and gives each call its session and its time. */
 import type * as v from "valibot";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
+import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { CallOutcome } from "../../../schemas/problems.ts";
 import { RECORDED_FIELDS, RecordedCall, RecordedClaims, RecordedSession } from "../../../schemas/recorded-calls.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
+import { splitLines } from "../../audit/lines.ts";
 import type { CallClaim } from "../../core/assess.ts";
 import { readFormat } from "../../core/format.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
@@ -12,7 +14,6 @@ import { parseJson } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { nearest } from "../../lang/nearest.ts";
 import { Failure } from "../command.ts";
-import { FaultyLine, type Place, readLines } from "./lines.ts";
 
 /** A session as its first line opened it. All of its calls hold the same object. */
 export interface OpenedSession {
@@ -40,6 +41,24 @@ export interface RecordingOptions {
   readonly note: (message: string) => void;
 }
 
+/** Where something is written. Lines count from 1. */
+interface Place {
+  readonly file: string;
+  readonly line: number;
+}
+
+/** A line that cannot be replayed. It ends the replay, since each later decision may turn on the ones before. */
+class FaultyLine extends Failure {
+  constructor({ file, line }: Place, message: string) {
+    super("invalid_calls", `${file}:${line}: ${message}`, { details: { file, line } });
+  }
+}
+
+const UNREADABLE = {
+  length: `The line ${pastLimit("call_body_bytes")}. Each call needs a line of its own.`,
+  encoding: "This is not UTF-8 text. Save the file as UTF-8.",
+};
+
 const BLANK_OR_COMMENT = /^\s*($|#|\/\/)/;
 const CLAIMS = Object.keys(RecordedClaims.entries) as (keyof RecordedClaims)[];
 
@@ -56,10 +75,12 @@ export async function* readRecording(
   let now = Date.parse(start);
   let [calls, timed, disordered, unnamed] = [0, 0, 0, 0];
 
-  for await (const place of readLines(file, bytes)) {
-    if (BLANK_OR_COMMENT.test(place.text)) continue;
-    const { line } = place;
-    const fields = readFields(place, place.text);
+  const unreadable = (line: number, cause: keyof typeof UNREADABLE) =>
+    new FaultyLine({ file, line }, UNREADABLE[cause]);
+  for await (const { line, text } of splitLines(bytes, LIMITS.call_body_bytes, unreadable)) {
+    if (BLANK_OR_COMMENT.test(text)) continue;
+    const place = { file, line };
+    const fields = readFields(place, text);
     for (const key of Object.keys(fields).filter((each) => !seen.has(each))) {
       seen.add(key);
       const meant = meantBy(key, known);
@@ -159,15 +180,8 @@ function join(
   );
 }
 
-function callOf({
-  tool,
-  arguments: args,
-  arguments_json,
-  facts,
-  provenance,
-  capabilities,
-  cwd,
-}: RecordedCall): CallClaim {
+function callOf(recorded: RecordedCall): CallClaim {
+  const { tool, arguments: args, arguments_json, facts, provenance, capabilities, cwd } = recorded;
   const proposed = typeof args === "string" ? { arguments_json: args } : { arguments: args, arguments_json };
   return { tool, ...proposed, facts, provenance, capabilities, cwd };
 }

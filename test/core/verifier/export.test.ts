@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { BOUNDS } from "../../../src/audit/bounds.ts";
 import { verifyExport } from "../../../src/audit/index.ts";
-import { reportLines } from "../../../src/cli/auditing/report.ts";
+import { reportLines } from "../../../src/cli/audit-verify.ts";
 import { ADA, BOB, faultsOf, fileOf, KEY, keyPair, Log, story, verify } from "./logs.ts";
 
 const CALL = { type: "call.deny" };

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { BOUNDS } from "../../../src/audit/bounds.ts";
 import { verifyInclusion, verifyReceipt } from "../../../src/audit/index.ts";
-import { reportLines } from "../../../src/cli/auditing/report.ts";
+import { reportLines } from "../../../src/cli/audit-verify.ts";
 import {
   ADA,
   approved,

@@ -1,7 +1,8 @@
-/** The ids of one subject share their start and end at random, so people type the end. */
-import { Failure, WrongUse } from "../command.ts";
+/** The arguments that `approvals` and `grants` share: ids, and the terms of a grant. */
+import { Failure, type OptionValues, textOptions, WrongUse } from "../command.ts";
 import { printError, printJson } from "../terminal.ts";
 
+/** The ids of one subject share their start and end at random, so people type the end. */
 const SHORT_LENGTH = 8;
 
 export function shortId(id: string): string {
@@ -50,4 +51,37 @@ export async function forEachId(
       process.exitCode = 1;
     }
   }
+}
+
+/** The options that narrow a grant, whether it is made outright or remembers an answer. */
+export const TERM_OPTIONS = {
+  ...textOptions("lifetime", "uses", "ttl"),
+  resource: { type: "string", multiple: true },
+} as const;
+
+export const TERMS_HELP = `  --resource KIND=PATTERN  Only calls on such resources, as in path=docs/**. Repeat it for more
+  --uses N                 Only this many calls
+  --ttl DURATION           Such as 30m or 7d. Without it a yes lasts 8h, or 24h if permanent, and a no does not expire`;
+
+/** These options as fields for `readOptions`. */
+export function termFields(
+  { lifetime, resource, uses, ttl }: OptionValues<typeof TERM_OPTIONS>,
+  defaultLifetime: string,
+) {
+  return {
+    lifetime: ["--lifetime", lifetime ?? defaultLifetime],
+    resources: ["--resource", resource && patternsByKind(resource)],
+    uses: ["--uses", uses && Number(uses)],
+    ttl: ["--ttl", ttl],
+  } as const;
+}
+
+function patternsByKind(given: readonly string[]): Record<string, string[]> {
+  const patterns = new Map<string, string[]>();
+  for (const each of given) {
+    const [, kind, pattern] = /^([^=]+)=(.+)$/s.exec(each) ?? [];
+    if (!kind || !pattern) throw new WrongUse("--resource must be KIND=PATTERN, such as path=docs/**.");
+    patterns.set(kind, [...(patterns.get(kind) ?? []), pattern]);
+  }
+  return Object.fromEntries(patterns);
 }

@@ -1,15 +1,56 @@
-import { Client, type RequestOptions } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { isJsonObject } from "../../../schemas/json.ts";
-import { Failure, failedWith, WrongUse } from "../command.ts";
+import type { Client, RequestOptions } from "@modelcontextprotocol/client";
+import { isJsonObject, type Json } from "../../../schemas/json.ts";
+import { parseJson } from "../../lang/json/parse.ts";
+import { writeJson } from "../../lang/json/write.ts";
+import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
+import { readText } from "../configuration/text.ts";
 import { packageVersion } from "../package-files.ts";
-import type { ToolList } from "./saved-list.ts";
 import { MAX_PAGES, serverEnvironment } from "./server.ts";
+
+/** A server's tools, none of them checked yet, and what the reader should know about how they were obtained. */
+export interface ToolList {
+  readonly entries: readonly unknown[];
+  readonly notes: string[];
+}
+
+const TOOL_LIST = {
+  code: "invalid_tool_list",
+  ifAbsent: "To start a server, put -- before its command.",
+  ifFolder: "Name the saved tools/list in it, or put -- before a server's command.",
+};
+
+/** Reads a saved `tools/list`: its result, the whole JSON-RPC response, or the bare array. */
+export function readSavedList(file: string): ToolList {
+  const saved = readJson(file);
+  const result = isJsonObject(saved) && saved.tools === undefined ? saved.result : saved;
+  const { tools, nextCursor } = isJsonObject(result) ? result : { tools: result, nextCursor: undefined };
+  if (Array.isArray(tools)) {
+    const notes = nextCursor ? [`${file} is one page of a longer list. The later pages' tools are not in it.`] : [];
+    return { entries: tools, notes };
+  }
+  if (isJsonObject(saved) && saved.error) throw invalid(`${file} holds an error: ${writeJson(saved.error)}`);
+  throw invalid(`${file} has no list of tools. Give {"tools": [...]}, a JSON-RPC response with that, or an array.`);
+}
+
+function readJson(file: string): Json {
+  const text = readText(file, TOOL_LIST);
+  const parsed = parseJson(text);
+  if (parsed.ok) return parsed.value;
+  const lines = text.slice(0, parsed.error.offset).split(/\r\n?|\n/);
+  throw invalid(`${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: Not valid JSON. ${parsed.error.message}`);
+}
+
+function invalid(message: string): Failure {
+  return new Failure(TOOL_LIST.code, message);
+}
 
 const MAX_STDERR_BYTES = 4096;
 
 /** Starts a stdio MCP server, lists its tools and ends it. It calls no tool. */
 export async function readLiveList(command: string, args: string[], timeoutSeconds: number): Promise<ToolList> {
+  // A saved list need not wait for the SDK to load.
+  const { Client } = await import("@modelcontextprotocol/client");
+  const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const transport = new StdioClientTransport({ command, args, env: serverEnvironment(), stderr: "pipe" });
   let stderr = Buffer.alloc(0);
   transport.stderr?.on("data", (chunk: Buffer) => {
@@ -36,12 +77,11 @@ export async function readLiveList(command: string, args: string[], timeoutSecon
     return { entries, notes: entries.flatMap(roundingNote) };
   } catch (error) {
     if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no program ${command}.`);
-    const reason = error instanceof Error ? error.message : error;
-    const cause = deadline.signal.aborted ? `no answer in ${timeoutSeconds} s. --timeout allows longer.` : reason;
-    const lines = stderr.toString().match(/[^\r\n]+/g) ?? [];
-    throw new Failure("server_failed", `${command} did not list its tools: ${cause}`, {
-      lines: lines.map((line) => `  | ${line}`),
-    });
+    const cause = deadline.signal.aborted
+      ? `no answer in ${timeoutSeconds} s. --timeout allows longer.`
+      : reasonOf(error);
+    const lines = (stderr.toString().match(/[^\r\n]+/g) ?? []).map((line) => `  | ${line}`);
+    throw new Failure("server_failed", `${command} did not list its tools: ${cause}`, { lines });
   } finally {
     await transport.close();
   }

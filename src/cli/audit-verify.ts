@@ -1,0 +1,146 @@
+/** `audit verify`: checks an export with no server, and words the findings for a person. */
+import { createHash } from "node:crypto";
+import { createReadStream, existsSync, statSync } from "node:fs";
+import { ExportQuery } from "../../schemas/logs.ts";
+import { BOUNDS } from "../audit/bounds.ts";
+import { isEntry, readLines } from "../audit/entries.ts";
+import { Halt } from "../audit/faults.ts";
+import type { Bytes, ExportReport, Fault, Progress, Signer, Unchecked, VerifiedLog } from "../audit/index.ts";
+import { KeptReader, readKept } from "../audit/kept.ts";
+import { type Note, readKeys } from "../audit/notes.ts";
+import { Verifier } from "../audit/verifier.ts";
+import { counted } from "../core/counted.ts";
+import { Failure, readArgs, WrongUse } from "./command.ts";
+import { readOptions } from "./options.ts";
+import { print, printJson, showProgress, word } from "./terminal.ts";
+
+export const VERIFY_OPTIONS = {
+  key: { type: "string", multiple: true },
+  since: { type: "string", multiple: true },
+  log: { type: "string" },
+} as const;
+
+export async function verify(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, VERIFY_OPTIONS, 2);
+  const [, path] = positionals;
+  if (path === undefined) throw new WrongUse("Name the export to verify, or - for standard input.");
+  if (!values.key)
+    throw new WrongUse("Give the verifier key that you trust with --key. `countersign audit key` prints it.");
+  const { log } = readOptions(ExportQuery, { log: ["--log", values.log] });
+  const keys = await Promise.all(values.key.map(readKey));
+  const since = await Promise.all((values.since ?? []).map(readSince));
+
+  const onProgress = (progress: Progress) => showProgress(progressLine(progress));
+  const report = await new Verifier({ keys, log, onProgress }, nativeDigest)
+    .run(path === "-" ? process.stdin : open(path), since.flat())
+    .finally(() => showProgress(""));
+
+  if (values.json) printJson(report);
+  else print(...reportLines(path === "-" ? "stdin" : path, report));
+  // The report is the whole answer, so this is no `Failure`, which would print a second one.
+  if (!report.ok) process.exitCode = 1;
+}
+
+/** Node hashes an event several times as fast as JavaScript can, which saves a fifth of a run. */
+function nativeDigest(text: string): string {
+  return createHash("sha256").update(text).digest("base64url");
+}
+
+async function readKey(given: string): Promise<string> {
+  const isLiteral = given.includes("+") && !existsSync(given);
+  try {
+    const text = isLiteral ? given : await readWithoutEntries(given);
+    readKeys(text);
+    return text;
+  } catch (error) {
+    throw error instanceof Halt ? new WrongUse(`${isLiteral ? "--key" : given}: ${error.message}`) : error;
+  }
+}
+
+async function readSince(given: string): Promise<Note[]> {
+  const isLiteral = /^\{|\n/.test(given);
+  try {
+    if (isLiteral) return readKept(given);
+    const reader = new KeptReader();
+    for await (const line of readLines(open(given))) reader.take(line);
+    return reader.end();
+  } catch (error) {
+    throw error instanceof Halt
+      ? new Failure(error.fault.code, `${isLiteral ? "--since" : given}: ${error.message}`)
+      : error;
+  }
+}
+
+/** An export that is named by mistake may be of any length. */
+async function readWithoutEntries(path: string): Promise<string> {
+  const lines: string[] = [];
+  for await (const { text } of readLines(open(path))) if (!isEntry(text)) lines.push(text);
+  return lines.join("\n");
+}
+
+function open(path: string): Bytes {
+  if (!existsSync(path)) throw new WrongUse(`There is no file ${path}.`);
+  if (statSync(path).isDirectory()) throw new WrongUse(`${path} is a folder. Name a file in it.`);
+  return createReadStream(path);
+}
+
+function progressLine({ log, done, size }: Progress): string {
+  return `Log ${log}: ${done.toLocaleString("en")} of ${counted(size, "event")} (${Math.floor((100 * done) / size)}%)`;
+}
+
+export function reportLines(file: string, report: ExportReport): string[] {
+  const { ok, faults, logs, events, consumptions, signers, forks, unchecked } = report;
+  const forkLines = forks.items.map(
+    ({ chain, time, log, index }) => `Fork: the chain ${word(chain)} forked at ${time} (log ${log}, entry ${index}).`,
+  );
+  if (!ok) {
+    const found =
+      faults.length < BOUNDS.faults ? counted(faults.length, "fault") : `stopped at ${faults.length} faults`;
+    return [...faults.map((fault) => faultLine(file, fault)), ...forkLines, `Not verified: ${found}.`];
+  }
+  const withForks = forks.count > 0 ? `, with ${counted(forks.count, "fork")}: an object was restored` : "";
+  return [
+    ...logs.map(logLine),
+    `${counted(consumptions, "authorization")} consumed, none twice.`,
+    ...signers.map(signerLine),
+    ...uncheckedLines(unchecked),
+    ...forkLines,
+    `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
+  ];
+}
+
+function faultLine(file: string, { code, message, log, index, line }: Fault): string {
+  const within = log === undefined ? "" : `log ${log}${index === undefined ? "" : `, entry ${index}`}: `;
+  return `${file}${line === undefined ? "" : `:${line}`}: ${within}${code}: ${message}`;
+}
+
+function logLine({ log, size, root, sealed, since }: VerifiedLog): string {
+  const growth =
+    since === size
+      ? "It is unchanged since the earlier checkpoint."
+      : `It has only grown since it had ${since?.toLocaleString("en")}.`;
+  const facts = `Log ${log}${sealed ? " (sealed)" : ""}: ${counted(size, "event")}, signed root ${root}.`;
+  return since === undefined ? facts : `${facts} ${growth}`;
+}
+
+function signerLine({ approver, public_key, signatures, registered }: Signer): string {
+  const registration = registered ? "registered for them" : "which NO event in this export registers for them";
+  return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${registration}.`;
+}
+
+function uncheckedLines({ other_logs, chains, consumptions, challenges, since, unknown }: Unchecked): string[] {
+  const orUnknown = unknown ? ", or in an unknown event" : "";
+  return [
+    other_logs && "the tenant's other logs, and the keys that they register",
+    chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
+    consumptions > 0 &&
+      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost${orUnknown}`,
+    challenges > 0 &&
+      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore${orUnknown}`,
+    since.length > 0 && `no earlier checkpoint of ${since.join(", ")}`,
+    unknown &&
+      `what this version does not know in ${counted(unknown.events, "event")}, beyond hash and chain: ${unknown.names.map(word).join(", ")}`,
+    unknown?.signatures &&
+      `${counted(unknown.signatures, "signature")} in such events, which this version cannot confirm`,
+  ].flatMap((what) => (what ? `Not checked: ${what}.` : []));
+}
