@@ -72,21 +72,21 @@ export function readArgs<const Options extends ParseArgsConfig["options"]>(
   }
 }
 
+type Run = Command["run"];
+
 /**
- * Runs the action that a command's first operand names. Each action reads the arguments again, with its own options.
- *
- * @param name The operand. Without one the action is `list`, if the command has that.
+ * Makes a command that runs the action which its first operand names, or without one `list`, if it has that. `options`
+ * and `operands` are those of all the actions together. Each action reads the arguments again, with its own.
  */
-export async function runAction(
-  name: string | undefined,
-  args: string[],
-  actions: Readonly<Record<string, (args: string[]) => Promise<void>>>,
-): Promise<void> {
-  const action = new Map(Object.entries(actions)).get(name ?? "list");
-  if (action) return action(args);
-  const cause = name === undefined ? "Name an action." : `There is no action "${name}".`;
-  const names = Object.keys(actions);
-  throw new WrongUse(`${cause} The actions are ${names.slice(0, -1).join(", ")} and ${names.at(-1)}.`);
+export function withActions(options: ParseArgsConfig["options"], operands: number, actions: Record<string, Run>): Run {
+  return async (args) => {
+    const [name] = readArgs(args, options, operands).positionals;
+    const action = new Map(Object.entries(actions)).get(name ?? "list");
+    if (action) return action(args);
+    const cause = name === undefined ? "Name an action." : `There is no action "${name}".`;
+    const names = Object.keys(actions);
+    throw new WrongUse(`${cause} The actions are ${names.slice(0, -1).join(", ")} and ${names.at(-1)}.`);
+  };
 }
 
 /** One digest or public key in 64 starts with a dash, and would be taken for an option. */

@@ -1,14 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  Countersign,
-  CountersignError,
-  type CountersignOptions,
-  type Page,
-  paginate,
-  Refused,
-  type SignInLink,
-} from "../client/index.ts";
+import { Countersign, CountersignError, type CountersignOptions, Refused, type SignInLink } from "../client/index.ts";
+import { type Page, paginate } from "../client/pages.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 import { printError } from "./terminal.ts";
@@ -142,10 +135,8 @@ function explain(error: CountersignError, keyName: KeyName, { url, source, ifDow
     return new Failure(code, `${url} refused the key in ${source}. ${message} ${advice}`);
   }
   const errors = error instanceof Refused ? error.problem.errors : undefined;
-  return new Failure(code, message, {
-    lines: errors?.map((each) => `${each.path}: ${each.message}`),
-    details: { errors },
-  });
+  const lines = errors?.map((each) => `${each.path}: ${each.message}`);
+  return new Failure(code, message, { lines, details: { errors } });
 }
 
 /**
@@ -160,11 +151,8 @@ export async function signInLink(admin: Countersign, url: string, folder: DataFo
   } catch (error) {
     if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;
   }
-  const { key } = await admin.createKey({
-    name: "console",
-    roles: ["admin", "approver", "auditor"],
-    principal: "operator",
-  });
+  const request = { name: "console", principal: "operator" };
+  const { key } = await admin.createKey({ ...request, roles: ["admin", "approver", "auditor"] });
   folder.writeConsoleKey(key);
   return linkFor(key);
 }

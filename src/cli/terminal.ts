@@ -16,6 +16,12 @@ export function printJson(value: unknown): void {
   print(writeJson(value));
 }
 
+/** Prints a command's result: the value with `--json`, or else the lines. */
+export function printResult({ json }: { json?: boolean }, value: unknown, lines: readonly string[]): void {
+  if (json) printJson(value);
+  else print(...lines);
+}
+
 /** Shows how far a long job has come, in place of what it last showed, if a person is watching. `""` clears it. */
 export function showProgress(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r${visible(text)}\x1b[K`);

@@ -1,13 +1,8 @@
 /** The arguments that `approvals` and `grants` share: ids, and the terms of a grant. */
+
 import { Failure, type OptionValues, textOptions, WrongUse } from "../command.ts";
 import { printError, printJson } from "../terminal.ts";
-
-/** The ids of one subject share their start and end at random, so people type the end. */
-const SHORT_LENGTH = 8;
-
-export function shortId(id: string): string {
-  return id.slice(-SHORT_LENGTH);
-}
+import { SHORT_LENGTH } from "./layout.ts";
 
 /** Checks ids before any is used, so that a credential given by mistake does not end up in a URL. */
 export function readIds(given: readonly string[], prefix: string, listedBy: string): string[] {
@@ -64,10 +59,8 @@ export const TERMS_HELP = `  --resource KIND=PATTERN  Only calls on such resourc
   --ttl DURATION           Such as 30m or 7d. Without it a yes lasts 8h, or 24h if permanent, and a no does not expire`;
 
 /** These options as fields for `readOptions`. */
-export function termFields(
-  { lifetime, resource, uses, ttl }: OptionValues<typeof TERM_OPTIONS>,
-  defaultLifetime: string,
-) {
+export function termFields(values: OptionValues<typeof TERM_OPTIONS>, defaultLifetime: string) {
+  const { lifetime, resource, uses, ttl } = values;
   return {
     lifetime: ["--lifetime", lifetime ?? defaultLifetime],
     resources: ["--resource", resource && patternsByKind(resource)],

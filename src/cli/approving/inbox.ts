@@ -7,17 +7,11 @@ import { visible } from "../../core/visible.ts";
 import { Failure } from "../command.ts";
 import { isOutage, listAll, poll, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
-import { shortId } from "./arguments.ts";
-import { describeChallenge, describeReach, progressOf } from "./layout.ts";
+import { describeChallenge, describeReach, progressOf, shortId } from "./layout.ts";
 import { SigningKey } from "./signing-key.ts";
 
-interface InboxOptions {
-  data?: string | undefined;
-  json?: boolean | undefined;
-  tool?: string | undefined;
-  /** The file of a signing key. */
-  sign?: string | undefined;
-}
+/** `sign` is the file of a signing key. */
+type InboxOptions = { data?: string; json?: boolean; tool?: string; sign?: string };
 
 /** An approver's challenges, at the command line. The service is found anew each time, as a restart may move it. */
 export class Inbox {
@@ -93,11 +87,7 @@ async function present(inbox: Inbox, id: string, terminal: Terminal | undefined)
 }
 
 /** What a person has decided. */
-export interface Answer {
-  readonly verdict: NewResponse["verdict"];
-  readonly message?: string | undefined;
-  readonly remember?: Remember | undefined;
-}
+export type Answer = Pick<NewResponse, "verdict" | "message" | "remember">;
 
 /** The digest of what a challenge shows, whatever the service says that it is. */
 export function digestOfChallenge(challenge: Challenge): string {

@@ -3,7 +3,13 @@ import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
-import { shortId } from "./arguments.ts";
+
+/** The ids of one subject share their start and end at random, so people type the end. */
+export const SHORT_LENGTH = 8;
+
+export function shortId(id: string): string {
+  return id.slice(-SHORT_LENGTH);
+}
 
 type Field = readonly [label: string, values: readonly (string | undefined)[]];
 

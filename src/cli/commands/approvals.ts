@@ -5,10 +5,10 @@ import type { Challenge } from "../../client/index.ts";
 import { forEachId, idCompleter, readIds, TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/arguments.ts";
 import { type Answer, Inbox, rememberIn, watchInbox } from "../approving/inbox.ts";
 import { challengeTable } from "../approving/layout.ts";
-import { Failure, type OptionValues, readArgs, runAction, textOptions, WrongUse } from "../command.ts";
+import { Failure, type OptionValues, readArgs, textOptions, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp } from "../service.ts";
-import { print, printError, printJson } from "../terminal.ts";
+import { printError, printResult } from "../terminal.ts";
 
 export const help = `Usage: countersign approvals [list] [--tool TOOL]
        countersign approvals show ID...
@@ -40,19 +40,13 @@ const ANSWER_OPTIONS = {
   all: { type: "boolean" },
 } as const;
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, ANSWER_OPTIONS, Infinity).positionals;
-  const approve = () => answer("approve", args);
-  const reject = () => answer("reject", args);
-  return runAction(action, args, { list, show, approve, reject, watch });
-}
+const [approve, reject] = [answer.bind(null, "approve"), answer.bind(null, "reject")];
+export const run = withActions(ANSWER_OPTIONS, Infinity, { list, show, approve, reject, watch });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, LIST_OPTIONS, 1);
   const items = await new Inbox(values).pending();
-
-  if (values.json) return printJson({ items });
-  print(...(items.length > 0 ? challengeTable(items, Date.now()) : ["Nothing waits for you."]));
+  printResult(values, { items }, items.length > 0 ? challengeTable(items, Date.now()) : ["Nothing waits for you."]);
 }
 
 async function show(args: string[]): Promise<void> {

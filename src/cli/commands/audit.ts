@@ -7,10 +7,10 @@ import type { Bytes } from "../../audit/lines.ts";
 import type { Countersign, LoggedEvent } from "../../client/index.ts";
 import { readEvent } from "../../core/audit/stored.ts";
 import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
-import { Failure, failedWith, readArgs, runAction, textOptions } from "../command.ts";
+import { Failure, failedWith, readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { poll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printError, printJson, word } from "../terminal.ts";
+import { print, printError, printJson, printResult, word } from "../terminal.ts";
 
 export const help = `Usage: countersign audit tail [--follow] [--limit N] [filters]
        countersign audit export [--log ID]
@@ -41,18 +41,14 @@ const TAIL_OPTIONS = {
   follow: { type: "boolean", short: "f" },
   limit: { type: "string", short: "n", default: "20" },
 } as const;
+const OPTIONS = { ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, { ...TAIL_OPTIONS, ...VERIFY_OPTIONS }, 2).positionals;
-  return runAction(action, args, { tail, export: exportLogs, key, checkpoint, verify });
-}
+export const run = withActions(OPTIONS, 2, { tail, export: exportLogs, key, checkpoint, verify });
 
 async function key(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const current = await withService("auditor", values.data, (auditor) => auditor.getAuditKey());
-
-  if (values.json) return printJson(current);
-  print(current.key);
+  printResult(values, current, [current.key]);
 }
 
 async function checkpoint(args: string[]): Promise<void> {

@@ -27,7 +27,7 @@ export async function run(args: string[]): Promise<void> {
   process.once("exit", () => rmSync(folder.path, { recursive: true, force: true, maxRetries: 3 }));
   const server = await startLocalServer(folder, 0);
 
-  const story = new Story(values.json ? () => {} : print);
+  const story = startStory(values.json ? () => {} : print);
   try {
     const events = await tell(story, server);
     if (values.json) printJson({ steps: story.steps, events });
@@ -36,7 +36,7 @@ export async function run(args: string[]): Promise<void> {
   }
 }
 
-async function tell(story: Story, server: LocalServer): Promise<LoggedEvent[]> {
+async function tell(story: ReturnType<typeof startStory>, server: LocalServer): Promise<LoggedEvent[]> {
   const [host, approver] = [server.as("host"), server.as("approver")];
   const { release } = await server.as("admin").publish(readConfiguration(STARTER_FILE).configuration);
   const session = await host.openSession({
@@ -114,30 +114,19 @@ async function eventsOf(server: LocalServer, session: HostSession): Promise<Logg
   throw new Failure("demo_failed", "The events did not reach the audit log within 30 s.");
 }
 
-interface Step {
-  readonly title: string;
-  readonly exchanges: { actor: string; action: string; answer: string; detail?: string | undefined }[];
-}
-
 /** Shows each exchange as it happens, and stops at the first whose answer is not the expected one. */
-class Story {
-  readonly steps: Step[] = [];
-  readonly show: (...lines: string[]) => void;
-
-  constructor(show: Story["show"]) {
-    this.show = show;
-  }
-
-  begin(title: string): void {
-    this.steps.push({ title, exchanges: [] });
-    this.show("", `${this.steps.length}. ${title}`);
-  }
-
-  record(actor: string, action: string, expected: string, answer: string, detail?: string): void {
-    this.steps.at(-1)?.exchanges.push({ actor, action, answer, detail });
-    this.show(`   The ${actor} ${action}`, `     → ${answer}${detail ? ` (${detail})` : ""}`);
+function startStory(show: (...lines: string[]) => void) {
+  const steps: { title: string; exchanges: object[] }[] = [];
+  const begin = (title: string) => {
+    steps.push({ title, exchanges: [] });
+    show("", `${steps.length}. ${title}`);
+  };
+  const record = (actor: string, action: string, expected: string, answer: string, detail?: string) => {
+    steps.at(-1)?.exchanges.push({ actor, action, answer, detail });
+    show(`   The ${actor} ${action}`, `     → ${answer}${detail ? ` (${detail})` : ""}`);
     if (answer === expected) return;
-    const details = { steps: this.steps };
-    throw new Failure("demo_failed", `Step ${this.steps.length} should give ${expected}, not ${answer}.`, { details });
-  }
+    const message = `Step ${steps.length} should give ${expected}, not ${answer}.`;
+    throw new Failure("demo_failed", message, { details: { steps } });
+  };
+  return { steps, show, begin, record };
 }

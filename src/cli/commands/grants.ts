@@ -1,19 +1,11 @@
 import { GrantQuery, NewGrant } from "../../../schemas/grants.ts";
 import type { GrantFilter, ListedGrant } from "../../client/index.ts";
-import {
-  forEachId,
-  idCompleter,
-  readIds,
-  shortId,
-  TERM_OPTIONS,
-  TERMS_HELP,
-  termFields,
-} from "../approving/arguments.ts";
-import { grantTable } from "../approving/layout.ts";
-import { readArgs, runAction, textOptions, WrongUse } from "../command.ts";
+import { forEachId, idCompleter, readIds, TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/arguments.ts";
+import { grantTable, shortId } from "../approving/layout.ts";
+import { readArgs, textOptions, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson, printResult } from "../terminal.ts";
 
 export const help = `Usage: countersign grants [list] [--subject ID] [--session ID]
        countersign grants (allow | deny) TOOL (--subject ID | --session ID | --everyone) [options]
@@ -42,11 +34,8 @@ const OPTIONS = {
   everyone: { type: "boolean" },
 } as const;
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, OPTIONS, Infinity).positionals;
-  const [allow, deny] = [() => create("allow", args), () => create("deny", args)];
-  return runAction(action, args, { list, allow, deny, revoke });
-}
+const [allow, deny] = [create.bind(null, "allow"), create.bind(null, "deny")];
+export const run = withActions(OPTIONS, Infinity, { list, allow, deny, revoke });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, LIST_OPTIONS, 1);
@@ -55,9 +44,7 @@ async function list(args: string[]): Promise<void> {
     session_id: ["--session", values.session],
   });
   const items = await fetchGrants(values.data, filter);
-
-  if (values.json) return printJson({ items });
-  print(...(items.length > 0 ? grantTable(items, Date.now()) : ["There are no grants."]));
+  printResult(values, { items }, items.length > 0 ? grantTable(items, Date.now()) : ["There are no grants."]);
 }
 
 async function create(action: NewGrant["effect"], args: string[]): Promise<void> {
@@ -89,8 +76,7 @@ async function revoke(args: string[]): Promise<void> {
   await forEachId(readIds(positionals.slice(1), "grt", "countersign grants list"), values.json, async (given) => {
     const id = await complete(given);
     const revoked = await withService("admin", values.data, (admin) => admin.revoke(id));
-    if (values.json) printJson(revoked);
-    else print(`Revoked ${shortId(id)}, everywhere from ${revoked.effective_at}.`);
+    printResult(values, revoked, [`Revoked ${shortId(id)}, everywhere from ${revoked.effective_at}.`]);
   });
 }
 

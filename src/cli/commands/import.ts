@@ -7,7 +7,7 @@ import { readConfiguration } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
-import { readLiveList, readSavedList, type ToolList } from "../importing/list.ts";
+import { readLiveList, readSavedList } from "../importing/list.ts";
 import { editedText, merge } from "../importing/merge.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { print, printError, printJson } from "../terminal.ts";
@@ -50,11 +50,7 @@ export async function run(args: string[]): Promise<void> {
   else update(values.into, drafted, values);
 }
 
-async function readList(
-  [file, ...surplus]: string[],
-  [command, ...args]: string[],
-  seconds: number,
-): Promise<ToolList> {
+async function readList([file, ...surplus]: string[], [command, ...args]: string[], seconds: number) {
   if (!(seconds > 0 && seconds <= 3600)) throw new WrongUse("--timeout takes a number of seconds, up to 3600.");
   if (file !== undefined && surplus.length === 0 && command === undefined) return readSavedList(file);
   if (file !== undefined || command === undefined) {

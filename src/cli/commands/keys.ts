@@ -1,10 +1,10 @@
 import { rmSync } from "node:fs";
 import { NewKey } from "../../../schemas/tenants.ts";
 import { SigningKey } from "../approving/signing-key.ts";
-import { readArgs, runAction, textOptions, WrongUse } from "../command.ts";
+import { readArgs, textOptions, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printError, printJson, table } from "../terminal.ts";
+import { print, printError, printJson, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign keys [list]
        countersign keys new NAME --role ROLE [--principal ID] [--group GROUP] [--ceiling JSON]
@@ -36,18 +36,13 @@ const OPTIONS = {
   signing: { type: "boolean" },
 } as const;
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, OPTIONS, 2).positionals;
-  return runAction(action, args, { list, new: create, pair, revoke });
-}
+export const run = withActions(OPTIONS, 2, { list, new: create, pair, revoke });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const items = await withService("admin", values.data, (admin) => listAll((cursor) => admin.listKeys(cursor)));
-
-  if (values.json) return printJson({ items });
   const rows = items.map((key) => [key.id, key.name, key.roles.join(","), key.principal ?? "", key.created_at]);
-  print(...table([["ID", "NAME", "ROLES", "PRINCIPAL", "CREATED"], ...rows]));
+  printResult(values, { items }, table([["ID", "NAME", "ROLES", "PRINCIPAL", "CREATED"], ...rows]));
 }
 
 async function create(args: string[]): Promise<void> {
@@ -70,12 +65,11 @@ async function create(args: string[]): Promise<void> {
 
   // The secret is saved first, so that no key is registered whose secret is lost.
   const file = signingKey?.save(values.out ?? `${request.name.replace(/[^\w@-]/g, "_")}.pem`);
-  const created = await withService("admin", values.data, (admin) => admin.createKey(request)).catch(
-    (error: unknown) => {
-      if (file) rmSync(file);
-      throw error;
-    },
-  );
+  const register = withService("admin", values.data, (admin) => admin.createKey(request));
+  const created = await register.catch((error: unknown) => {
+    if (file) rmSync(file);
+    throw error;
+  });
 
   if (values.json) return printJson({ ...created, signing_key_file: file });
   if (file) printError(savedIn(file));
@@ -105,7 +99,5 @@ async function revoke(args: string[]): Promise<void> {
   // Checked here, so that a credential given by mistake does not end up in a URL.
   if (!id.startsWith("key_")) throw new WrongUse("Name the key by its id, which `countersign keys list` shows.");
   const revoked = await withService("admin", values.data, (admin) => admin.revokeKey(id));
-
-  if (values.json) return printJson(revoked);
-  print(`Revoked ${revoked.id}. It is refused everywhere from ${revoked.effective_at}.`);
+  printResult(values, revoked, [`Revoked ${revoked.id}. It is refused everywhere from ${revoked.effective_at}.`]);
 }

@@ -13,7 +13,7 @@ import { LastingSession } from "../proxying/lasting-session.ts";
 import { PROXY_LIMITS } from "../proxying/limits.ts";
 import { Peer } from "../proxying/peer.ts";
 import { Relay } from "../proxying/relay.ts";
-import { ServerProcess } from "../proxying/server-process.ts";
+import { startServer } from "../proxying/server-process.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 
 export const help = `Usage: countersign mcp [options] -- SERVER...
@@ -63,11 +63,11 @@ export async function run(args: string[]): Promise<void> {
 
   const guard = async (countersign: Countersign) => {
     const stopped = stopSignal();
-    const child = await ServerProcess.start(command, commandArgs);
+    const child = await startServer(command, commandArgs);
     const client = new Peer(process.stdout);
     const server = new Peer(child.stdin);
     const session = new LastingSession(countersign, claims);
-    const catalog = new Catalog(countersign, server, values.prefix);
+    const catalog = new Catalog({ countersign, server, prefix: values.prefix });
     const gate = new Gate({ countersign, session, catalog, client, server, workspace, data: values.data, waitMs });
     const relay = new Relay({ client, server, catalog, gate });
     try {

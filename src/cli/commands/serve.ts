@@ -73,15 +73,13 @@ async function publish(server: LocalServer, folder: DataFolder, file: Configurat
 }
 
 async function greet(server: LocalServer, folder: DataFolder, published?: string, example?: boolean): Promise<void> {
-  const policy = await server
-    .as("admin")
-    .getPolicy()
-    .catch((error: unknown) => {
-      if (!(error instanceof Refused)) throw error;
-      return error.code === "not_found" ? "none" : undefined;
-    });
+  const admin = server.as("admin");
+  const policy = await admin.getPolicy().catch((error: unknown) => {
+    if (!(error instanceof Refused)) throw error;
+    return error.code === "not_found" ? "none" : undefined;
+  });
   const unchanged = policy === "none" ? "none yet, so every call is denied" : "as last published";
-  const link = await signInLink(server.as("admin"), server.url, folder).catch((error: unknown) => {
+  const link = await signInLink(admin, server.url, folder).catch((error: unknown) => {
     if (!(error instanceof Refused)) throw error;
   });
   const facts = table([
@@ -100,22 +98,16 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
 async function exampleCall(server: LocalServer): Promise<string[]> {
   const session = await server.as("host").openSession({ subject: { id: "demo" }, intent: EVERYTHING });
   const call = { tool: "payments.transfer", arguments: { to: "acct_1", amount: 40 } };
-  return [
-    "Propose a call as an agent would. Then try an amount of 500, and of 50000:",
-    "",
-    ...curl(`${server.url}/v1/authorize`, session.token, call),
-  ];
+  const advice = "Propose a call as an agent would. Then try an amount of 500, and of 50000:";
+  return [advice, "", ...curl(`${server.url}/v1/authorize`, session.token, call)];
 }
 
 /** Terminals are logged and shared, so the command reads the key from its file. */
 function sessionRequest(server: LocalServer, folder: DataFolder, modes: readonly string[] | undefined): string[] {
   const key = `$(node -p 'require(process.argv[1]).keys.host' ${shellWord(folder.credentialsFile)})`;
   const mode = modes?.includes("prompt") ? undefined : modes?.[0];
-  return [
-    "Open a session for an agent. Its token can then propose calls to /v1/authorize:",
-    "",
-    ...curl(`${server.url}/v1/sessions`, key, { subject: { id: "ada" }, intent: EVERYTHING, mode }),
-  ];
+  const advice = "Open a session for an agent. Its token can then propose calls to /v1/authorize:";
+  return [advice, "", ...curl(`${server.url}/v1/sessions`, key, { subject: { id: "ada" }, intent: EVERYTHING, mode })];
 }
 
 function curl(url: string, credential: string, body: object): string[] {

@@ -1,8 +1,8 @@
 import { NewTenant } from "../../../schemas/tenants.ts";
-import { readArgs, runAction, textOptions } from "../command.ts";
+import { readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printError, printJson, table } from "../terminal.ts";
+import { print, printError, printJson, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign tenants [list]
        countersign tenants new ID [--lease DURATION] [--jurisdiction NAME] [--audit-shards N] [--approval-url URL]
@@ -22,17 +22,12 @@ const OPTIONS = {
   ...textOptions("lease", "jurisdiction", "audit-shards", "approval-url"),
 } as const;
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, OPTIONS, 2).positionals;
-  return runAction(action, args, { list, new: create });
-}
+export const run = withActions(OPTIONS, 2, { list, new: create });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const items = await withService("root", values.data, (root) => listAll((cursor) => root.listTenants(cursor)));
-
-  if (values.json) return printJson({ items });
-  print(...table([["ID", "CREATED"], ...items.map(({ id, created_at }) => [id, created_at])]));
+  printResult(values, { items }, table([["ID", "CREATED"], ...items.map(({ id, created_at }) => [id, created_at])]));
 }
 
 async function create(args: string[]): Promise<void> {

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
-import { readArgs, runAction, WrongUse } from "../command.ts";
+import { readArgs, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printError, printJson, table } from "../terminal.ts";
+import { print, printError, printJson, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign webhooks [list]
        countersign webhooks new URL [--group GROUP] [--event TYPE]
@@ -31,18 +31,13 @@ const OPTIONS = {
   approvers: { type: "string" },
 } as const;
 
-export async function run(args: string[]): Promise<void> {
-  const [action] = readArgs(args, OPTIONS, 2).positionals;
-  return runAction(action, args, { list, new: create, delete: remove, deliveries });
-}
+export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, deliveries });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const { items } = await withService("admin", values.data, (admin) => admin.listWebhooks());
-
-  if (values.json) return printJson({ items });
   const rows = items.map(({ id, kind, status, url }) => [id, kind, status, url]);
-  print(...table([["ID", "KIND", "STATUS", "URL"], ...rows]));
+  printResult(values, { items }, table([["ID", "KIND", "STATUS", "URL"], ...rows]));
 }
 
 async function create(args: string[]): Promise<void> {
@@ -70,9 +65,7 @@ async function create(args: string[]): Promise<void> {
 async function remove(args: string[]): Promise<void> {
   const { id, data, json } = readTarget(args);
   const deleted = await withService("admin", data, (admin) => admin.deleteWebhook(id));
-
-  if (json) return printJson(deleted);
-  print(`Deleted ${id}. Its callbacks are refused everywhere from ${deleted.effective_at}.`);
+  printResult({ json }, deleted, [`Deleted ${id}. Its callbacks are refused everywhere from ${deleted.effective_at}.`]);
 }
 
 async function deliveries(args: string[]): Promise<void> {
@@ -80,14 +73,10 @@ async function deliveries(args: string[]): Promise<void> {
   const page = await withService("admin", data, (admin) => admin.listDeliveries(id));
 
   if (json) return printJson(page);
-  const rows = page.items.map(({ created_at, type, challenge_id, log, status, attempts, last_attempt: last }) => [
-    created_at,
-    type,
-    status,
-    `${attempts}`,
-    `${last?.status ?? last?.error ?? ""}`,
-    challenge_id ?? `log ${log}`,
-  ]);
+  const rows = page.items.map(({ created_at, type, challenge_id, log, status, attempts, last_attempt: last }) => {
+    const answer = `${last?.status ?? last?.error ?? ""}`;
+    return [created_at, type, status, `${attempts}`, answer, challenge_id ?? `log ${log}`];
+  });
   print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "ABOUT"], ...rows]));
 }
 

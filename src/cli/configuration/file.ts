@@ -1,18 +1,6 @@
 /** Reads a file of YAML or JSON, checks it as a configuration, and says where each fault is written. */
 
-import {
-  type Document,
-  type ErrorCode,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Pair,
-  parseDocument,
-  visit,
-} from "yaml";
+import * as yaml from "yaml";
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { fromPointer, type Json, toPointer } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
@@ -76,31 +64,28 @@ export interface LocatedFinding extends Finding {
   readonly column: number;
 }
 
-/** A file of YAML or JSON, as JSON. If it has faults, its value means nothing. */
-interface WrittenDocument {
-  readonly value: Json;
-  readonly faults: LocatedFinding[];
-  /** Adds the place where the value at a finding's path is written. */
-  locate<F extends Finding>(finding: F): F & LocatedFinding;
-}
-
 const CONFIGURATION = {
   code: "invalid_configuration",
   ifAbsent: "`countersign init` writes one.",
   ifFolder: "Name the configuration file in it.",
 };
 
-/** @throws Failure if the file cannot be read as text. */
-export function readDocument(file: string): WrittenDocument {
+/**
+ * A file of YAML or JSON, as JSON. If it has faults, its value means nothing.
+ *
+ * @throws Failure if the file cannot be read as text.
+ */
+export function readDocument(file: string) {
   const written = withLineFeeds(readText(file, CONFIGURATION));
   const isJson = isJsonFile(file);
   const text = isJson ? blankComments(written) : written;
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, { ...YAML_DIALECT, lineCounter, prettyErrors: false });
+  const lineCounter = new yaml.LineCounter();
+  const document = yaml.parseDocument(text, { ...YAML_DIALECT, lineCounter, prettyErrors: false });
   const at = <F extends Finding>(offset: number, finding: F) => {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: col, ...finding };
   };
+  /** Adds the place where the value at a finding's path is written. */
   const locate = <F extends Finding>(finding: F) => at(offsetOf(document, finding.path), finding);
 
   const unreadable = syntaxFaults(document).map(({ offset, code, message }) => at(offset, { code, path: "", message }));
@@ -139,7 +124,7 @@ const STRAY_ALIAS = "This starts with * and so is an alias, but no anchor above 
 const STRAY_TAG = "This starts with ! and so is a YAML tag. Put an expression in quotes.";
 
 /** In place of the parser's messages that speak to programmers. */
-const WORDING: Partial<Record<ErrorCode, string>> = {
+const WORDING: Partial<Record<yaml.ErrorCode, string>> = {
   DUPLICATE_KEY: "This key is given twice. Keep one.",
   MULTIPLE_DOCS: "A second document starts here. A file must hold only one.",
   NON_STRING_KEY: "A key must be a string.",
@@ -147,7 +132,7 @@ const WORDING: Partial<Record<ErrorCode, string>> = {
 };
 
 /** What the parser refuses, and what it would quietly drop: `expr: ! facts.paid` must not lose its negation. */
-function syntaxFaults(document: Document): { offset: number; code: string; message: string }[] {
+function syntaxFaults(document: yaml.Document): { offset: number; code: string; message: string }[] {
   const faults = [...document.errors, ...document.warnings]
     .filter(({ code }) => code !== "BAD_ALIAS")
     .map(({ pos: [offset], code, message }) => ({
@@ -157,10 +142,10 @@ function syntaxFaults(document: Document): { offset: number; code: string; messa
     }));
 
   const anchors = new Set<string | undefined>();
-  visit(document, {
+  yaml.visit(document, {
     Node(_, node) {
       const fault = (message: string) => faults.push({ offset: node.range?.[0] ?? 0, code: "syntax", message });
-      if (!isAlias(node)) anchors.add(node.anchor);
+      if (!yaml.isAlias(node)) anchors.add(node.anchor);
       else if (!anchors.has(node.source)) fault(STRAY_ALIAS);
       if (node.tag === "!") fault(STRAY_TAG);
     },
@@ -169,7 +154,7 @@ function syntaxFaults(document: Document): { offset: number; code: string; messa
 }
 
 /** Follows aliases and merge keys. Every tool may share an anchor, but aliases of aliases must not fill the memory. */
-function expand(document: Document, file: string): unknown {
+function expand(document: yaml.Document, file: string): unknown {
   try {
     return document.toJS({ maxAliasCount: 10 * LIMITS.tools });
   } catch (error) {
@@ -201,23 +186,23 @@ function toJson(value: unknown, keys: (string | number)[], faults: Finding[]): J
 }
 
 /** Where a JSON Pointer's value is written, or the nearest thing around it that is. */
-function offsetOf(document: Document, pointer: string): number {
-  const resolve = (node: unknown) => (isAlias(node) ? node.resolve(document) : node);
-  const startOf = (node: unknown) => (isNode(node) ? node.range?.[0] : undefined);
+function offsetOf(document: yaml.Document, pointer: string): number {
+  const resolve = (node: unknown) => (yaml.isAlias(node) ? node.resolve(document) : node);
+  const startOf = (node: unknown) => (yaml.isNode(node) ? node.range?.[0] : undefined);
 
   /** A map's own key comes before those that it merges in. */
-  const findPair = (node: unknown, key: string): Pair | undefined => {
-    if (isSeq(node)) return node.items.map((item) => findPair(resolve(item), key)).find(Boolean);
-    if (!isMap(node)) return undefined;
-    const named = (name: string) => node.items.find((pair) => isScalar(pair.key) && pair.key.source === name);
+  const findPair = (node: unknown, key: string): yaml.Pair | undefined => {
+    if (yaml.isSeq(node)) return node.items.map((item) => findPair(resolve(item), key)).find(Boolean);
+    if (!yaml.isMap(node)) return undefined;
+    const named = (name: string) => node.items.find((pair) => yaml.isScalar(pair.key) && pair.key.source === name);
     return named(key) ?? findPair(resolve(named("<<")?.value), key);
   };
 
   let node: unknown = document.contents;
   let offset = startOf(node) ?? 0;
   for (const key of fromPointer(pointer)) {
-    const pair = isSeq(node) ? undefined : findPair(node, key);
-    const child = isSeq(node) ? node.items[Number(key)] : pair?.value;
+    const pair = yaml.isSeq(node) ? undefined : findPair(node, key);
+    const child = yaml.isSeq(node) ? node.items[Number(key)] : pair?.value;
     offset = startOf(pair?.key ?? child) ?? offset;
     node = resolve(child);
   }

@@ -1,24 +1,20 @@
-import { type Countersign, type Publication, paginate, Refused, type Release } from "../../client/index.ts";
+import { type Countersign, paginate, Refused, type Release } from "../../client/index.ts";
 import { type Change, difference, draftOf, NO_RELEASE } from "../../core/release/difference.ts";
-import type { ReleaseDraft } from "../../core/release/release.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import type { ConfigurationFile } from "./file.ts";
 
-/** What publishing a file would do. */
-interface Plan {
-  /** The release that it was compared with: 0 before the first. */
-  readonly active: number;
-  readonly changes: Change[];
-  /** Publishes the file, unless another release has become active since. Absent if there is nothing to publish. */
-  readonly publish?: () => Promise<Publication>;
-}
-
-/** Compares a file with the active release. `admin` must hold an admin key. */
-export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile): Promise<Plan> {
+/**
+ * Compares a file with the `active` release, which is 0 before the first. `admin` must hold an admin key. `publish`
+ * fails if another release has become active since, and is absent if there is nothing to publish.
+ */
+export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile) {
   const release = await activeRelease(admin);
   const active = release?.release ?? 0;
-  const changes = difference(release ? await contentsOf(admin, release) : NO_RELEASE, draft);
+  // By version and not as `current`, so that both halves belong to the release that `If-Match` will name.
+  const halves =
+    release && ([admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const);
+  const changes = difference(halves ? draftOf(...(await Promise.all(halves))) : NO_RELEASE, draft);
   if (release && changes.length === 0) return { active, changes };
 
   const publish = () =>
@@ -32,12 +28,6 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
 async function activeRelease(admin: Countersign): Promise<Release | undefined> {
   for await (const release of paginate((cursor) => admin.listReleases(cursor))) if (release.active) return release;
   return undefined;
-}
-
-/** By version and not as `current`, so that both halves belong to the release that `If-Match` will name. */
-async function contentsOf(admin: Countersign, release: Release): Promise<ReleaseDraft> {
-  const halves = [admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const;
-  return draftOf(...(await Promise.all(halves)));
 }
 
 const SIGNS = { added: "+", removed: "-", changed: "~" } as const;

@@ -1,14 +1,7 @@
 /** The hook's process, with one event in and one reply or exit code out, for each tool use and for its end. */
 
 import { LIMITS } from "../../../schemas/limits.ts";
-import {
-  ApprovalPending,
-  type Countersign,
-  Denied,
-  type Evaluation,
-  type HostSession,
-  type Workspace,
-} from "../../client/index.ts";
+import { ApprovalPending, type Countersign, Denied, type Evaluation, type HostSession } from "../../client/index.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
@@ -48,8 +41,7 @@ export async function answerEvent(args: string[]): Promise<void> {
 
     const options = readHookOptions(args);
     allow(deadlineSeconds(hasRun ? 0 : options.wait));
-    if (event?.kind === "outcome") await report(event, options);
-    const objection = event?.kind === "proposal" ? await decide(event, options) : undefined;
+    const objection = event && (await handle(event, options));
     process.stdout.write(`${JSON.stringify(toReply(objection))}\n`, (error) => (error ? fail(error) : process.exit(0)));
   } catch (error) {
     fail(error);
@@ -72,53 +64,56 @@ interface Objection {
 /** A request that hangs is given up while there is time to try again. */
 const CONNECTION = { fetch: lightFetch, timeout: 4000, retries: 2 };
 
-function withState<Result>(
-  conversation: string,
-  { data }: HookOptions,
-  work: (countersign: Countersign, state: ConversationState) => Promise<Result>,
-): Promise<Result> {
-  const start = (client: Countersign, url: string, key: string) =>
-    work(client, new ConversationState(url, key, conversation));
-  return withService("host", data, start, CONNECTION);
+interface HookRun {
+  readonly countersign: Countersign;
+  readonly state: ConversationState;
+  readonly options: HookOptions;
+}
+
+function handle(event: Proposal | Outcome, options: HookOptions): Promise<Objection | undefined> {
+  const work = async (countersign: Countersign, url: string, key: string) => {
+    const state = new ConversationState(url, key, event.conversation);
+    if (event.kind === "proposal") return decide(event, { countersign, state, options });
+    // The service is told how a call ended only if it was this hook that let the call run.
+    const receipt = state.takeReceipt(event.callId);
+    if (receipt && event.status !== "unknown") await countersign.reportOutcome({ receipt, status: event.status });
+    return undefined;
+  };
+  return withService("host", options.data, work, CONNECTION);
 }
 
 /** Gives nothing if the call has been consumed, and may run. Throws if it cannot be decided. */
-function decide(proposal: Proposal, options: HookOptions): Promise<Objection | undefined> {
-  return withState(proposal.conversation, options, async (countersign, state) => {
-    const opened = await sessionOf(countersign, state, proposal, options);
-    const { callId, tool: name } = proposal;
-    const attempt = async (tool: CachedTool, id: string) =>
-      state.writeReceipt(callId, await consume({ ...proposal, callId: id }, tool, opened, options));
-    const lookUp = async () => {
-      const tool = (await countersign.getRegistry()).tools.find((each) => each.name === name);
-      if (tool) state.writeTool(name, tool);
-      return tool ?? {};
-    };
+async function decide(proposal: Proposal, run: HookRun): Promise<Objection | undefined> {
+  const { countersign, state, options } = run;
+  const opened = await sessionOf(proposal, run);
+  const { callId, tool: name } = proposal;
+  const attempt = async (tool: CachedTool, id: string) =>
+    state.writeReceipt(callId, await consume({ ...proposal, callId: id }, tool, opened, options.wait));
+  const lookUp = async () => {
+    const tool = (await countersign.getRegistry()).tools.find((each) => each.name === name);
+    if (tool) state.writeTool(name, tool);
+    return tool ?? {};
+  };
 
-    try {
-      // A cached tool can be relied on because the call names its version, and the service denies any but the active one.
-      await attempt(state.readTool(name) ?? (await lookUp()), callId).catch(async (error: unknown) => {
-        if (!(error instanceof Denied) || error.code !== "definition_changed") throw error;
-        // The denial has bound the first id to its arguments, in which other links may now be followed.
-        await attempt(await lookUp(), `${callId}-2`);
-      });
-      return undefined;
-    } catch (error) {
-      return objectionTo(error, options);
-    }
-  });
+  try {
+    // A cached tool can be relied on because the call names its version, and the service denies any but the active one.
+    await attempt(state.readTool(name) ?? (await lookUp()), callId).catch(async (error: unknown) => {
+      if (!(error instanceof Denied) || error.code !== "definition_changed") throw error;
+      // The denial has bound the first id to its arguments, in which other links may now be followed.
+      await attempt(await lookUp(), `${callId}-2`);
+    });
+    return undefined;
+  } catch (error) {
+    return objectionTo(error, options);
+  }
 }
 
 /**
  * The conversation's one session. Opening by `external_id` would replace a session that has ended, which would undo its
  * closing and shed its influence and counters. So only the first call opens, and the others ask by id.
  */
-async function sessionOf(
-  countersign: Countersign,
-  state: ConversationState,
-  { conversation, cwd }: Proposal,
-  { subject, mode, workspace: named }: HookOptions,
-): Promise<{ session: HostSession; workspace: Workspace }> {
+async function sessionOf({ conversation, cwd }: Proposal, { countersign, state, options }: HookRun) {
+  const { subject, mode, workspace: named } = options;
   const opened = state.readSession();
   const root = named ?? (process.env.CLAUDE_PROJECT_DIR || opened?.root || cwd);
   const workspace = localWorkspace(root);
@@ -146,17 +141,15 @@ async function sessionOf(
   }
 }
 
+type Opened = Awaited<ReturnType<typeof sessionOf>>;
+
 function over(cause: string): Failure {
   return new Failure("session_ended", `${cause} No tool can run until a new Claude Code session is started.`);
 }
 
 /** Consumes the call as what it would really touch, so that this is approved, counted and recorded. Gives the receipt's id. */
-async function consume(
-  proposal: Proposal,
-  { resources = [], version }: CachedTool,
-  { session, workspace }: { session: HostSession; workspace: Workspace },
-  { wait }: HookOptions,
-): Promise<string> {
+async function consume(proposal: Proposal, tool: CachedTool, { session, workspace }: Opened, waitSeconds: number) {
+  const { resources = [], version } = tool;
   const real = await followLinks(proposal, resources, workspace);
   if (!isSame(real, proposal)) await checkAsWritten(session, proposal, real);
 
@@ -165,7 +158,7 @@ async function consume(
     callId: proposal.callId,
     version,
     cwd: real.cwd,
-    wait: wait * 1000,
+    wait: waitSeconds * 1000,
     onChallenge: () => (hasWaited = true),
   });
   if (hasWaited && !isSame(real, await followLinks(proposal, resources, workspace))) {
@@ -173,14 +166,6 @@ async function consume(
     throw unclear();
   }
   return receipt.id;
-}
-
-/** Tells the service how a call ended, if it was this hook that let the call run. */
-function report({ conversation, callId, status }: Outcome, options: HookOptions): Promise<void> {
-  return withState(conversation, options, async (countersign, state) => {
-    const receipt = state.takeReceipt(callId);
-    if (receipt && status !== "unknown") await countersign.reportOutcome({ receipt, status });
-  });
 }
 
 function isSame(one: Call, other: Call): boolean {

@@ -18,11 +18,7 @@ export interface Call {
 const UP = "\u{E000}";
 
 /** The same call with its links followed. Whatever the service takes for opaque is left as it is. */
-export async function followLinks(
-  call: Call,
-  declarations: readonly ResourceDeclaration[],
-  workspace: Workspace,
-): Promise<Call> {
+export async function followLinks(call: Call, declarations: readonly ResourceDeclaration[], workspace: Workspace) {
   const files = declarations.filter(({ kind }) => kind === "path" || kind === "command");
   if (files.length === 0) return call;
 

@@ -1,16 +1,5 @@
 /** Writes drafts as YAML that reads back as exactly the same values. */
-import {
-  Document,
-  isMap,
-  isNode,
-  type Node,
-  Pair,
-  parseDocument,
-  Scalar,
-  type ScalarTag,
-  YAMLMap,
-  YAMLSeq,
-} from "yaml";
+import * as yaml from "yaml";
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
@@ -39,7 +28,7 @@ class Spelled {
   }
 }
 
-const SPELLED: ScalarTag = {
+const SPELLED: yaml.ScalarTag = {
   tag: "!spelled",
   default: true,
   identify: (value) => value instanceof Spelled,
@@ -50,11 +39,11 @@ const SPELLED: ScalarTag = {
 const OPTIONS = { ...YAML_DIALECT, customTags: [SPELLED] };
 
 /** Parses a configuration so that it can take the nodes made here. */
-export function openDocument(text: string): Document {
-  return parseDocument(text, OPTIONS);
+export function openDocument(text: string): yaml.Document {
+  return yaml.parseDocument(text, OPTIONS);
 }
 
-export function yamlText(document: Document): string {
+export function yamlText(document: yaml.Document): string {
   return document.toString({ lineWidth: 0, flowCollectionPadding: false });
 }
 
@@ -73,7 +62,7 @@ const HEADER = ` Drafted from a server's own account of its tools, which may be 
 
 /** A whole new configuration. The rules come first, since the schemas are long. */
 export function draftText(tools: readonly Draft<ToolDeclaration>[], rules: readonly Draft<PolicyRule>[]): string {
-  const document = new Document({ policy: { rules: [] }, tools: [] }, OPTIONS);
+  const document = new yaml.Document({ policy: { rules: [] }, tools: [] }, OPTIONS);
   document.commentBefore = HEADER;
   for (const rule of rules) document.addIn(["policy", "rules"], draftNode(rule));
   for (const tool of tools) document.addIn(["tools"], draftNode(tool));
@@ -81,7 +70,7 @@ export function draftText(tools: readonly Draft<ToolDeclaration>[], rules: reado
 }
 
 /** A draft, with a comment above each guess. */
-export function draftNode({ value, reasons }: Draft<object>): Node {
+export function draftNode({ value, reasons }: Draft<object>): yaml.Node {
   const node = toNode(value);
   for (const [pointer, reason] of Object.entries(reasons)) {
     const guess = commentable(node, fromPointer(pointer));
@@ -91,24 +80,24 @@ export function draftNode({ value, reasons }: Draft<object>): Node {
 }
 
 /** A comment goes above a field's key, or above an item of a list. */
-function commentable(node: Node, keys: readonly string[]): Node | undefined {
-  if (!isMap(node) || keys.length === 0) return node;
+function commentable(node: yaml.Node, keys: readonly string[]): yaml.Node | undefined {
+  if (!yaml.isMap(node) || keys.length === 0) return node;
   const field = node.items.find(({ key }) => String(key) === keys[0])?.key;
   const found = keys.length === 1 ? field : node.getIn(keys, true);
-  return isNode(found) ? found : undefined;
+  return yaml.isNode(found) ? found : undefined;
 }
 
 const MAX_FLOW_LENGTH = 90;
 
 /** A short collection of scalars takes one line. */
-export function toNode(value: unknown): Node {
+export function toNode(value: unknown): yaml.Node {
   if (typeof value !== "object" || value === null) {
     const plain = typeof value === "string" && /^[\w$/][ -~]*$/.test(value);
-    return new Scalar(plain ? value : new Spelled(value));
+    return new yaml.Scalar(plain ? value : new Spelled(value));
   }
-  const node = isJsonObject(value) ? new YAMLMap() : new YAMLSeq();
+  const node = isJsonObject(value) ? new yaml.YAMLMap() : new yaml.YAMLSeq();
   node.items = Object.entries(value).map(([key, item]) =>
-    isMap(node) ? new Pair(toNode(key), toNode(item)) : toNode(item),
+    yaml.isMap(node) ? new yaml.Pair(toNode(key), toNode(item)) : toNode(item),
   );
   const flat = Object.values(value).every((item) => typeof item !== "object");
   node.flow = flat && writeJson(value).length <= MAX_FLOW_LENGTH;

@@ -16,15 +16,10 @@ export interface Draft<Value> {
   readonly reasons: Readonly<Record<string, string>>;
 }
 
-/** A tool that could not be drafted. One with no name is called by its place in the list. */
-interface Skipped {
-  readonly name: string;
-  readonly cause: string;
-}
-
 export interface DraftedTools {
   readonly tools: Draft<ToolDeclaration>[];
-  readonly skipped: Skipped[];
+  /** The tools that could not be drafted. One with no name is called by its place in the list. */
+  readonly skipped: { name: string; cause: string }[];
 }
 
 /** Drafts each entry of a `tools/list` alone, so that a bad one costs only itself. */
@@ -76,7 +71,7 @@ function draftTool(tool: ListedTool, name: string): Draft<ToolDeclaration> {
   const args = textArguments(inputSchema);
   const resourceGuesses = guessResources(tool, args);
   const resources = resourceGuesses.map(({ value }) => value);
-  const effect = guessEffect(tool, args, resources);
+  const effect = guessEffect({ tool, args, resources });
   const evidence = { tool, args, effect: effect.value, resources };
   const capabilities = guessCapabilities(evidence);
   const output = guessOutput(evidence);

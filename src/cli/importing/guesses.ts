@@ -3,6 +3,14 @@ import type { Access, ResourceDeclaration } from "../../../schemas/resources.ts"
 import { type Capability, type OutputLabel, ToolEffect } from "../../../schemas/vocabulary.ts";
 import { type Guess, type ListedTool, listOf, type TextArgument, wordsOf } from "./server.ts";
 
+/** A tool, and what has been guessed of it so far. */
+interface Evidence {
+  readonly tool: ListedTool;
+  readonly args: readonly TextArgument[];
+  readonly effect: ToolEffect;
+  readonly resources: readonly ResourceDeclaration[];
+}
+
 const wordSet = (words: string) => new Set(words.split(/\s+/));
 
 const READING = wordSet(
@@ -22,13 +30,9 @@ const ALSO_NOUNS = wordSet(`close commit copy deploy edit exchange fork invite m
   reply return run set start stop transfer trigger update upload visit`);
 
 /** The most cautious effect that the hints, the name or the arguments point to. Only a hint can make it a read. */
-export function guessEffect(
-  tool: ListedTool,
-  args: readonly TextArgument[],
-  resources: readonly ResourceDeclaration[],
-): Guess<ToolEffect> {
-  const hint = hintedEffect(tool);
-  const signs = [...verbsOf(tool.name, "its name"), ...argumentSigns(tool, args, resources)];
+export function guessEffect(evidence: Omit<Evidence, "effect">): Guess<ToolEffect> {
+  const hint = hintedEffect(evidence.tool);
+  const signs = [...verbsOf(evidence.tool.name, "its name"), ...argumentSigns(evidence)];
   const [sign] = signs.toSorted((a, b) => rank(b) - rank(a));
 
   if (!sign) return hint;
@@ -72,11 +76,7 @@ function verbsOf(name: string, where: string): Guess<ToolEffect>[] {
   return signs;
 }
 
-function* argumentSigns(
-  tool: ListedTool,
-  args: readonly TextArgument[],
-  resources: readonly ResourceDeclaration[],
-): Generator<Guess<ToolEffect>> {
+function* argumentSigns({ tool, args, resources }: Omit<Evidence, "effect">): Generator<Guess<ToolEffect>> {
   const code = runsCode(tool, args);
   if (code) yield { value: "destructive", because: code };
   for (const { name, pointer, schema } of args) {
@@ -116,19 +116,14 @@ const NAMES: { kind: string; name: RegExp; context?: RegExp }[] = [
 
 /** The arguments that seem to name something in the world. */
 export function guessResources(tool: ListedTool, args: readonly TextArgument[]): Guess<ResourceDeclaration>[] {
-  const toolWords = wordsOf(tool.name).join(" ");
-  const guesses = args.flatMap((argument) => guessResource(argument, toolWords, tool, args) ?? []);
+  const guesses = args.flatMap((argument) => guessResource(argument, tool, args) ?? []);
   // A path in a hosted repository or a bucket is not on this machine, and must not be resolved in the workspace.
   const hosted = guesses.some(({ value }) => value.kind === "repo" || value.kind === "bucket");
   return guesses.filter(({ value }) => !hosted || value.kind !== "path");
 }
 
-function guessResource(
-  argument: TextArgument,
-  toolWords: string,
-  { annotations }: ListedTool,
-  args: readonly TextArgument[],
-): Guess<ResourceDeclaration> | undefined {
+function guessResource(argument: TextArgument, tool: ListedTool, args: readonly TextArgument[]) {
+  const toolWords = wordsOf(tool.name).join(" ");
   const { pointer, name, description, required, schema } = argument;
   if (schema.enum || schema.const !== undefined) return undefined;
   const formatted = KIND_OF_FORMAT.get(String(schema.format));
@@ -140,38 +135,25 @@ function guessResource(
   if (owner && !`${owner.pointer}${pointer}`.includes("*")) return repoTemplate(owner, argument);
 
   const preset = typeof schema.default === "string" && schema.default !== "" ? schema.default : undefined;
-  const access = kind === "path" ? pathAccess(argument, toolWords, annotations.readOnlyHint) : undefined;
+  const access = kind === "path" ? pathAccess(argument, toolWords, tool.annotations.readOnlyHint) : undefined;
   const origin = formatted ? `its format is ${schema.format}` : "the argument's name";
-  return {
-    value: {
-      kind,
-      from: pointer,
-      ...(!required && (preset ? { default: preset } : { optional: true })),
-      ...(access && { access: access.value }),
-    },
-    because: access ? `${origin}; ${access.value} access, since ${access.because}` : origin,
-  };
+  const absent = !required && (preset ? { default: preset } : { optional: true });
+  const value: ResourceDeclaration = { kind, from: pointer, ...absent, ...(access && { access: access.value }) };
+  return { value, because: access ? `${origin}; ${access.value} access, since ${access.because}` : origin };
 }
 
 function repoTemplate(owner: TextArgument, repo: TextArgument): Guess<ResourceDeclaration> {
   const optional = !owner.required && !repo.required;
   const partial = !owner.required || !repo.required;
+  const from = `{${owner.pointer}}/{${repo.pointer}}`;
   return {
-    value: {
-      kind: "repo",
-      from: `{${owner.pointer}}/{${repo.pointer}}`,
-      case: "insensitive",
-      ...(optional && { optional }),
-    },
+    value: { kind: "repo", from, case: "insensitive", ...(optional && { optional }) },
     because: `the arguments' names${partial ? "; a call with only one of the two is opaque" : ""}`,
   };
 }
 
-function pathAccess(
-  { name, description }: TextArgument,
-  toolWords: string,
-  readOnlyHint: boolean | undefined,
-): Guess<Access> | undefined {
+function pathAccess(argument: TextArgument, toolWords: string, readOnlyHint?: boolean): Guess<Access> | undefined {
+  const { name, description } = argument;
   if (/^(cwd|workdir|working)\b/.test(name)) return undefined;
   const said = (value: Access, words: RegExp, text: string, where: string) => {
     const word = words.exec(text)?.[0];
@@ -185,14 +167,6 @@ function pathAccess(
     said("read", /\b(read|upload|copy)\b/, toolWords, "the tool's name") ??
     (readOnlyHint ? { value: "read", because: "readOnlyHint is true" } : undefined)
   );
-}
-
-/** A tool, and what has been guessed of it so far. */
-interface Evidence {
-  readonly tool: ListedTool;
-  readonly args: readonly TextArgument[];
-  readonly effect: ToolEffect;
-  readonly resources: readonly ResourceDeclaration[];
 }
 
 /** Only built-in capabilities, so that a draft has none to declare. */

@@ -3,8 +3,7 @@
 import { type Document, isAlias, isMap, isNode, isSeq, type Node, Pair, visit, type YAMLMap } from "yaml";
 import type { Configuration, ToolDeclaration } from "../../../schemas/configuration.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
-import type { PolicyRule } from "../../../schemas/policy.ts";
-import { type Change, difference } from "../../core/release/difference.ts";
+import { difference } from "../../core/release/difference.ts";
 import type { ReleaseDraft } from "../../core/release/release.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
@@ -14,20 +13,10 @@ import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.
 import { type Draft, type DraftedTools, draftRules, rulesAllowing } from "./draft.ts";
 
 /** What importing does to an existing configuration. */
-interface Merge {
-  /** The result: the existing tools and rules in their places, and then the new ones. */
-  readonly configuration: Configuration;
-  readonly newTools: Draft<ToolDeclaration>[];
-  readonly newRules: Draft<PolicyRule>[];
-  readonly changes: Change[];
-  /** Tools within the prefix that the server no longer lists. They are kept. */
-  readonly gone: string[];
-  /** New tools that a rule which was written before them may already allow. */
-  readonly covered: { tool: string; rules: string[] }[];
-}
+type Merge = ReturnType<typeof merge>;
 
 /** Takes titles, descriptions and schemas from upstream. All else that is already there is the user's, and stays. */
-export function merge(existing: Configuration, { tools, skipped }: DraftedTools, prefix = ""): Merge {
+export function merge(existing: Configuration, { tools, skipped }: DraftedTools, prefix = "") {
   const { policy } = existing;
   const upstream = new Map(tools.map(({ value }) => [value.name, value]));
   const known = new Set(existing.tools.map(({ name }) => name));
@@ -36,19 +25,22 @@ export function merge(existing: Configuration, { tools, skipped }: DraftedTools,
   const newTools = tools.filter(({ value }) => !known.has(value.name));
   const added = newTools.map(({ value }) => value);
   const newRules = draftRules(added, prefix, policy.rules);
-  const configuration = {
+  const configuration: Configuration = {
     ...existing,
     tools: [...existing.tools.map((tool) => updated(tool, upstream.get(tool.name))), ...added],
     policy: { ...policy, rules: [...policy.rules, ...newRules.map(({ value }) => value)] },
   };
   return {
+    /** The result: the existing tools and rules in their places, and then the new ones. */
     configuration,
     newTools,
     newRules,
     changes: difference(comparable(existing), comparable(configuration)),
+    /** Tools within the prefix that the server no longer lists. They are kept. */
     gone: existing.tools
       .filter(({ name, lifecycle }) => name.startsWith(prefix) && !listed.has(name) && lifecycle !== "retired")
       .map(({ name }) => name),
+    /** New tools that a rule which was written before them may already allow. */
     covered: added
       .map(({ name }) => ({ tool: name, rules: rulesAllowing(name, policy.rules).map(({ id }) => id) }))
       .filter(({ rules }) => rules.length > 0),

@@ -16,6 +16,7 @@ import { fieldsOf, isCurrent, type Peer, type Request } from "./peer.ts";
 
 const ENVELOPE = [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY];
 
+type Parts = Readonly<{ countersign: Countersign; server: Peer; prefix: string }>;
 type Registry = ReadonlyMap<string, ToolDefinition>;
 
 /** A tool's definition, or why the tool is hidden. */
@@ -26,14 +27,10 @@ type Match = { ok: true; tool: ToolDefinition } | { ok: false; reason: string };
  * announce a change, and in the current revision it announces one only to a client that has subscribed.
  */
 export class Catalog {
-  readonly #countersign: Countersign;
-  readonly #server: Peer;
-  readonly #prefix: string;
+  readonly #parts: Parts;
 
-  constructor(countersign: Countersign, server: Peer, prefix: string) {
-    this.#countersign = countersign;
-    this.#server = server;
-    this.#prefix = prefix;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   /** A page of `tools/list`, less the tools that may not be called. */
@@ -52,22 +49,20 @@ export class Catalog {
   }
 
   #match(name: Json | undefined, entries: readonly Json[], registry: Registry): Match {
-    const found = compare(
-      entries.filter((entry) => fieldsOf(entry).name === name),
-      typeof name === "string" ? registry.get(this.#prefix + name) : undefined,
-    );
+    const listed = entries.filter((entry) => fieldsOf(entry).name === name);
+    const found = compare(listed, typeof name === "string" ? registry.get(this.#parts.prefix + name) : undefined);
     if (!found.ok) printError(`Hiding ${this.#label(name)}: ${found.reason}.`);
     return found;
   }
 
   #label(name: Json | undefined): string {
     if (typeof name !== "string") return "a tool with no name";
-    return word((this.#prefix + name).slice(0, LIMITS.name_length).toWellFormed());
+    return word((this.#parts.prefix + name).slice(0, LIMITS.name_length).toWellFormed());
   }
 
   async #registry(): Promise<Registry> {
     try {
-      const { tools } = await this.#countersign.getRegistry();
+      const { tools } = await this.#parts.countersign.getRegistry();
       return new Map(tools.map((tool) => [tool.name, tool]));
     } catch (error) {
       if (failedWith(error, "not_found")) return new Map();
@@ -81,7 +76,7 @@ export class Catalog {
     let params: JsonObject = isCurrent(call) ? { _meta: Object.fromEntries(envelope) } : {};
     let entries: Json[] = [];
     for (let page = 0; page < MAX_PAGES && entries.length <= LIMITS.tools; page++) {
-      const answer = await this.#server.request({ id: randomId(), method: "tools/list", params }, signal);
+      const answer = await this.#parts.server.request({ id: randomId(), method: "tools/list", params }, signal);
       if ("error" in answer) throw new Error("The server did not list its tools.");
       const { tools, nextCursor } = answer.result;
       entries = entries.concat(listOf(tools));

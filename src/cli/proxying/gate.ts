@@ -14,7 +14,7 @@ import { type Answer, capabilitiesOf, fieldsOf, isCurrent, type Peer, protocolEr
 import { withRealPaths } from "./real-paths.ts";
 import { type Permit, RunningCalls } from "./running.ts";
 
-interface Parts {
+export interface GateParts {
   readonly countersign: Countersign;
   readonly session: LastingSession;
   readonly catalog: Catalog;
@@ -38,7 +38,7 @@ type Admission =
 
 /** Decides each `tools/call`. */
 export class Gate {
-  readonly #parts: Parts;
+  readonly #parts: GateParts;
   readonly #running: RunningCalls;
   readonly #closed = new AbortController();
   /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
@@ -46,7 +46,7 @@ export class Gate {
   /** What a legacy client said that it can do. */
   #handshake: JsonObject = {};
 
-  constructor(parts: Parts) {
+  constructor(parts: GateParts) {
     this.#parts = parts;
     this.#running = new RunningCalls(parts.countersign, parts.server);
   }
@@ -134,9 +134,8 @@ export class Gate {
         AbortSignal.any([signal, declined]),
       );
     // The challenge outlives whatever cuts the wait short, so the link is still the thing to answer with.
-    const challenge =
-      wait > 0 &&
-      (await askWhile(this.#parts.client, { call, handshake: this.#handshake, link }, poll).catch(() => undefined));
+    const asking = { call, handshake: this.#handshake, url: link.url };
+    const challenge = wait > 0 && (await askWhile(this.#parts.client, asking, poll).catch(() => undefined));
     signal.throwIfAborted();
     if (!challenge || challenge.status === "pending") {
       const text = `The call has not run: it needs a person's approval at ${link.url} . Once they have approved it, repeat it with the same arguments.`;
@@ -191,16 +190,14 @@ function wasDeclined(call: Request): boolean {
   return (replyIn(call) ?? "accept") !== "accept";
 }
 
+type Asking = { call: Request; handshake: JsonObject; url: string };
+
 /**
  * Shows the link while `wait` runs: as progress, and to a legacy client that has it by URL elicitation. The signal that
  * `wait` is given aborts if the person declines.
  */
-async function askWhile<Result>(
-  client: Peer,
-  { call, handshake, link }: { call: Request; handshake: JsonObject; link: ChallengeLink },
-  wait: (declined: AbortSignal) => Promise<Result>,
-): Promise<Result> {
-  const { url } = link;
+async function askWhile<Result>(client: Peer, asking: Asking, wait: (declined: AbortSignal) => Promise<Result>) {
+  const { call, handshake, url } = asking;
   const { progressToken } = fieldsOf(call.params?._meta);
   if (progressToken !== undefined) {
     const params = { progressToken, progress: 0, message: `${MESSAGE} ${url}` };

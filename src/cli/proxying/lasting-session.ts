@@ -1,13 +1,6 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
-import type {
-  AuthorizeOptions,
-  Countersign,
-  Decision,
-  HostSession,
-  NewSession,
-  RequestOptions,
-} from "../../client/index.ts";
+import type { AuthorizeOptions, Countersign, HostSession, NewSession, RequestOptions } from "../../client/index.ts";
 import { failedWith, reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
@@ -34,11 +27,7 @@ export class LastingSession {
   }
 
   /** A decision, and the session that it was made in. */
-  async authorize(
-    tool: string,
-    args: JsonObject,
-    options: AuthorizeOptions & RequestOptions,
-  ): Promise<{ decision: Decision; session: HostSession }> {
+  async authorize(tool: string, args: JsonObject, options: AuthorizeOptions & RequestOptions) {
     const ask = async ({ session }: Opened) => ({ session, decision: await session.authorize(tool, args, options) });
     const opened = this.#opened ?? (await this.#advance());
     const first = await ask(opened);

@@ -6,20 +6,10 @@ import type { Readable, Writable } from "node:stream";
 import { CLIENT_CAPABILITIES_META_KEY, INTERNAL_ERROR, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/server";
 import * as v from "valibot";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { parseStored } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 
-const Fields = v.custom<JsonObject>(isJsonObject);
 export const Id = v.union([v.string(), v.number(), v.bigint()]);
 export type Id = v.InferOutput<typeof Id>;
-
-/** Any other member is dropped: to a parser that ignores case, `Method` would be a second method. */
-const Message = v.union([
-  v.object({ id: v.optional(Id), method: v.string(), params: v.optional(Fields) }),
-  v.object({ id: Id, result: Fields }),
-  v.object({ id: Id, error: Fields }),
-]);
-export type Message = v.InferOutput<typeof Message>;
 
 export interface Request {
   readonly id: Id;
@@ -28,23 +18,6 @@ export interface Request {
 }
 
 export type Answer = { result: JsonObject } | { error: JsonObject };
-
-export function toMessage(value: unknown): Message | undefined {
-  const { success, output } = v.safeParse(Message, value);
-  return success ? output : undefined;
-}
-
-/** Reads a line that nothing is authorized by, such as a result that was cut in the middle of a surrogate pair. */
-export function parseLeniently(line: string): Message | undefined {
-  for (const parse of [parseStored, JSON.parse]) {
-    try {
-      return toMessage(parse(line));
-    } catch {
-      // The next parser may take it.
-    }
-  }
-  return undefined;
-}
 
 function toLine(message: object): string {
   const whole = { jsonrpc: "2.0", ...message };

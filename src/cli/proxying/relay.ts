@@ -1,34 +1,27 @@
 import type { Readable } from "node:stream";
 import { INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR } from "@modelcontextprotocol/server";
 import * as v from "valibot";
-import type { JsonObject } from "../../../schemas/json.ts";
-import { parseJson } from "../../lang/json/parse.ts";
+import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
+import { parseJson, parseStored } from "../../lang/json/parse.ts";
 import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
-import type { Catalog } from "./catalog.ts";
-import { type Gate, toolError } from "./gate.ts";
+import { type Gate, type GateParts, toolError } from "./gate.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
-import {
-  type Answer,
-  Cancellation,
-  Id,
-  linesOf,
-  type Message,
-  type Peer,
-  parseLeniently,
-  protocolError,
-  type Request,
-  toMessage,
-} from "./peer.ts";
+import { type Answer, Cancellation, Id, linesOf, protocolError, type Request } from "./peer.ts";
 
 const TOO_LONG = `A message is longer than ${PROXY_LIMITS.message_bytes} bytes.`;
 
-interface Parts {
-  readonly client: Peer;
-  readonly server: Peer;
-  readonly catalog: Catalog;
-  readonly gate: Gate;
-}
+const Fields = v.custom<JsonObject>(isJsonObject);
+
+/** Any other member is dropped: to a parser that ignores case, `Method` would be a second method. */
+const Message = v.union([
+  v.object({ id: v.optional(Id), method: v.string(), params: v.optional(Fields) }),
+  v.object({ id: Id, result: Fields }),
+  v.object({ id: Id, error: Fields }),
+]);
+type Message = v.InferOutput<typeof Message>;
+
+type Parts = Pick<GateParts, "client" | "server" | "catalog"> & { readonly gate: Gate };
 
 /** Carries messages both ways, whichever revision the two ends agree on. Only tools' lists and calls are changed. */
 export class Relay {
@@ -125,4 +118,21 @@ export class Relay {
     else if (!("method" in guess)) this.#route({ id, ...error });
     else client.send({ id, ...(guess.method === "tools/call" ? toolError({ ...guess, id }, reason) : error) });
   }
+}
+
+function toMessage(value: unknown): Message | undefined {
+  const { success, output } = v.safeParse(Message, value);
+  return success ? output : undefined;
+}
+
+/** Reads a line that nothing is authorized by, such as a result that was cut in the middle of a surrogate pair. */
+function parseLeniently(line: string): Message | undefined {
+  for (const parse of [parseStored, JSON.parse]) {
+    try {
+      return toMessage(parse(line));
+    } catch {
+      // The next parser may take it.
+    }
+  }
+  return undefined;
 }

@@ -1,6 +1,6 @@
-import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Readable, Writable } from "node:stream";
+import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { failedWith, WrongUse } from "../command.ts";
 import { serverEnvironment } from "../importing/server.ts";
@@ -11,59 +11,40 @@ import { linesOf } from "./peer.ts";
 const HAS_GROUPS = process.platform !== "win32";
 
 /** The guarded server, in a process group of its own, so that ending `npx` also ends what `npx` started. */
-export class ServerProcess {
-  readonly stdin: Writable;
-  readonly stdout: Readable;
+export async function startServer(command: string, args: string[]) {
+  const child = spawn(command, args, { env: serverEnvironment(), detached: HAS_GROUPS, windowsHide: true });
+  await once(child, "spawn").catch((error: unknown) => {
+    throw failedWith(error, "ENOENT") ? new WrongUse(`There is no program ${command}.`) : error;
+  });
+  const watchdog = HAS_GROUPS ? watchOver(child) : undefined;
+  const drained = Promise.all([once(child, "close"), showErrors(child.stderr)]);
+  // A write that finds the server gone is answered for by its exit.
+  const stdin = child.stdin.on("error", () => {});
   /** Resolves with how it ended, in words that follow its name. */
-  readonly exited: Promise<string>;
-  readonly #child: ChildProcess;
-  readonly #watchdog: ChildProcess | undefined;
-  readonly #drained: Promise<unknown>;
-  #ending: Promise<string> | undefined;
+  const exited = once(child, "exit").then(([code, signal]) =>
+    signal ? `was ended by ${signal}` : `exited with code ${code}`,
+  );
 
-  private constructor(child: ChildProcessWithoutNullStreams) {
-    this.#child = child;
-    this.#watchdog = HAS_GROUPS ? watchOver(child) : undefined;
-    this.#drained = Promise.all([once(child, "close"), showErrors(child.stderr)]);
-    // A write that finds the server gone is answered for by its exit.
-    this.stdin = child.stdin.on("error", () => {});
-    this.stdout = child.stdout;
-    this.exited = once(child, "exit").then(([code, signal]) =>
-      signal ? `was ended by ${signal}` : `exited with code ${code}`,
-    );
-  }
-
-  static async start(command: string, args: string[]): Promise<ServerProcess> {
-    const child = spawn(command, args, { env: serverEnvironment(), detached: HAS_GROUPS, windowsHide: true });
-    await once(child, "spawn").catch((error: unknown) => {
-      throw failedWith(error, "ENOENT") ? new WrongUse(`There is no program ${command}.`) : error;
-    });
-    return new ServerProcess(child);
-  }
-
+  let ending: Promise<string> | undefined;
   /** Closes its input, and then insists. */
-  end(): Promise<string> {
-    this.#ending ??= this.#end();
-    return this.#ending;
-  }
-
-  async #end(): Promise<string> {
-    this.stdin.end();
+  const end = async () => {
+    stdin.end();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      await Promise.race([this.#drained, sleep(PROXY_LIMITS.exit_ms)]);
-      this.#signal(signal);
+      await Promise.race([drained, sleep(PROXY_LIMITS.exit_ms)]);
+      kill(child, signal);
     }
-    this.#watchdog?.kill();
-    return this.exited;
-  }
+    watchdog?.kill();
+    return exited;
+  };
+  return { stdin, stdout: child.stdout, exited, end: () => (ending ??= end()) };
+}
 
-  #signal(signal: NodeJS.Signals): void {
-    try {
-      if (HAS_GROUPS) process.kill(-Number(this.#child.pid), signal);
-      else this.#child.kill(signal);
-    } catch (error) {
-      if (!failedWith(error, "ESRCH", "EPERM")) throw error;
-    }
+function kill(child: ChildProcess, signal: NodeJS.Signals): void {
+  try {
+    if (HAS_GROUPS) process.kill(-Number(child.pid), signal);
+    else child.kill(signal);
+  } catch (error) {
+    if (!failedWith(error, "ESRCH", "EPERM")) throw error;
   }
 }
 

@@ -24,15 +24,7 @@ interface RuleCount {
   calls: number;
 }
 
-export interface Summary {
-  readonly calls: number;
-  readonly sessions: number;
-  readonly outcomes: Readonly<Record<Outcome, number>>;
-  /** The commonest first. */
-  readonly rules: readonly RuleCount[];
-  /** The rules that had no say in any call. */
-  readonly silent_rules: readonly string[];
-}
+export type Summary = ReturnType<Replay["summary"]>;
 
 /** One configuration's run through a recording, with counters and influence of its own. */
 export class Replay {
@@ -63,7 +55,8 @@ export class Replay {
     return { outcome, reasons, shadow };
   }
 
-  summary(): Summary {
+  /** The commonest of the `rules` is first, and `silent_rules` had no say in any call. */
+  summary() {
     const { allow, confirm, deny } = this.#outcomes;
     const rules = [...this.#counts.values()].sort((a, b) => b.calls - a.calls);
     const heard = new Set(rules.map(({ rule }) => rule));
