@@ -65,9 +65,8 @@ async function readSince(given: string): Promise<Note[]> {
     for await (const line of readLines(open(given))) reader.take(line);
     return reader.end();
   } catch (error) {
-    throw error instanceof Halt
-      ? new Failure(error.fault.code, `${isLiteral ? "--since" : given}: ${error.message}`)
-      : error;
+    if (!(error instanceof Halt)) throw error;
+    throw new Failure(error.fault.code, `${isLiteral ? "--since" : given}: ${error.message}`);
   }
 }
 

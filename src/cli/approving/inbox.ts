@@ -102,10 +102,8 @@ export async function readChallenge(countersign: Pick<Countersign, "getChallenge
   // One that has ended has lost its arguments, so it cannot be checked, and `sendAnswer` will not answer it.
   const isErased = challenge.arguments === undefined && challenge.status !== "pending";
   if (challenge.id === id && (isErased || digestOfChallenge(challenge) === challenge.digest)) return challenge;
-  throw new Failure(
-    "digest_mismatch",
-    "What the service shows does not match the challenge's digest. Do not trust it.",
-  );
+  const message = "What the service shows does not match the challenge's digest. Do not trust it.";
+  throw new Failure("digest_mismatch", message);
 }
 
 /** Narrows `terms` to one of the scopes in which an answer to this challenge can be remembered. */

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
-import { isJsonFile } from "../configuration/text.ts";
+import { isJsonFile } from "../configuration/file.ts";
 import { CLAUDE_CODE_FILE, MANIFEST_FILE, STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 
@@ -35,12 +35,8 @@ export async function run(args: string[]): Promise<void> {
 
   if (values.json) return printJson({ file: resolve(file) });
   const word = shellWord(file);
-  print(
-    `Wrote ${file}. Check it and serve it with:`,
-    "",
-    `  countersign check ${word}`,
-    `  countersign serve --config ${word}`,
-  );
+  print(`Wrote ${file}. Check it and serve it with:`, "");
+  print(`  countersign check ${word}`, `  countersign serve --config ${word}`);
 }
 
 const SCHEMA = "dist/configuration.schema.json";

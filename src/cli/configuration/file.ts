@@ -1,5 +1,6 @@
 /** Reads a file of YAML or JSON, checks it as a configuration, and says where each fault is written. */
 
+import { readFileSync } from "node:fs";
 import * as yaml from "yaml";
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { fromPointer, type Json, toPointer } from "../../../schemas/json.ts";
@@ -8,9 +9,8 @@ import type { Finding } from "../../../schemas/problems.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import type { ReleaseDraft } from "../../core/release/release.ts";
 import { fits64Bits } from "../../lang/json/write.ts";
-import { Failure, reasonOf } from "../command.ts";
+import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
 import { printError } from "../terminal.ts";
-import { isJsonFile, readText, withLineFeeds, YAML_DIALECT } from "./text.ts";
 
 /** A configuration file that passed every check. */
 export interface ConfigurationFile {
@@ -64,6 +64,7 @@ export interface LocatedFinding extends Finding {
   readonly column: number;
 }
 
+/** What to tell the user about one kind of file. `code` is that of the failure if it is not UTF-8. */
 const CONFIGURATION = {
   code: "invalid_configuration",
   ifAbsent: "`countersign init` writes one.",
@@ -208,3 +209,27 @@ function offsetOf(document: yaml.Document, pointer: string): number {
   }
   return offset;
 }
+
+/** @throws Failure if the file cannot be read as UTF-8. A byte order mark is dropped. */
+export function readText(file: string, { code, ifAbsent, ifFolder }: typeof CONFIGURATION): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    if (failedWith(error, "ENOENT")) throw new WrongUse(`There is no file ${file}. ${ifAbsent}`);
+    if (failedWith(error, "EISDIR")) throw new WrongUse(`${file} is a folder. ${ifFolder}`);
+    if (!failedWith(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) throw error;
+    throw new Failure(code, `${file} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** Editors show a lone CR as a line break. The YAML parser does not, so it would hide a rule inside a comment. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}
+
+export function isJsonFile(file: string): boolean {
+  return /\.jsonc?$/i.test(file);
+}
+
+/** Checking and editing must read a file alike. */
+export const YAML_DIALECT = { merge: true, intAsBigInt: true, stringKeys: true } as const;

@@ -106,8 +106,6 @@ function fill(template: string, args: JsonObject): string {
 }
 
 export function unclear(): Failure {
-  return new Failure(
-    "symbolic_link",
-    "A path goes through a symbolic link in a way that cannot be checked. Repeat the call with the file's real path.",
-  );
+  const cause = "A path goes through a symbolic link in a way that cannot be checked.";
+  return new Failure("symbolic_link", `${cause} Repeat the call with the file's real path.`);
 }

@@ -48,11 +48,11 @@ function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | stri
   const draft = draftTool(read.value, name);
   const checked = checkConfiguration({ tools: [draft.value], policy: { rules: [] } });
   if (checked.ok) return draft;
-  const faults = checked.errors.map(({ path, message }) => ({
-    field: path.replace("/tools/0/", ""),
-    text: message.replace(`${name}: `, ""),
-  }));
-  return faults.map(({ field, text }) => (text.startsWith(field) ? text : `${field}: ${text}`)).join(" ");
+  const faults = checked.errors.map(({ path, message }) => {
+    const [field, text] = [path.replace("/tools/0/", ""), message.replace(`${name}: `, "")];
+    return text.startsWith(field) ? text : `${field}: ${text}`;
+  });
+  return faults.join(" ");
 }
 
 /** A live server's JSON was not parsed strictly, and a schema lies deeper in a configuration than in a bare list. */
@@ -132,11 +132,7 @@ const OUTSIDE_THE_WORKSPACE: Partial<PolicyRule> = {
  * which appears later is not let in. A tool that an existing allow rule takes in gets no other, which would lift that
  * rule's conditions.
  */
-export function draftRules(
-  tools: readonly ToolDeclaration[],
-  prefix: string,
-  existing: readonly PolicyRule[] = [],
-): Draft<PolicyRule>[] {
+export function draftRules(tools: readonly ToolDeclaration[], prefix: string, existing: readonly PolicyRule[] = []) {
   const reads = tools.filter(({ effect }) => effect === "read").map(({ name }) => name);
   const writes = tools.filter(({ effect }) => effect !== "read").map(({ name }) => name);
   const fileWrites = tools.filter(mayWriteFiles).map(({ name }) => name);

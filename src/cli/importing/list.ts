@@ -3,7 +3,7 @@ import { isJsonObject, type Json } from "../../../schemas/json.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
-import { readText } from "../configuration/text.ts";
+import { readText } from "../configuration/file.ts";
 import { packageVersion } from "../package-files.ts";
 import { MAX_PAGES, serverEnvironment } from "./server.ts";
 

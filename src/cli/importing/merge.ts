@@ -8,7 +8,7 @@ import type { ReleaseDraft } from "../../core/release/release.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
-import { isJsonFile, withLineFeeds } from "../configuration/text.ts";
+import { isJsonFile, withLineFeeds } from "../configuration/file.ts";
 import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.ts";
 import { type Draft, type DraftedTools, draftRules, rulesAllowing } from "./draft.ts";
 

@@ -90,8 +90,6 @@ async function isListening(path: string): Promise<boolean> {
 }
 
 function inUse(folder: string): Failure {
-  return new Failure(
-    "data_in_use",
-    `${folder} is in use by another \`countersign serve\`, or by its workerd. Stop that, or use another --data folder.`,
-  );
+  const cause = `${folder} is in use by another \`countersign serve\`, or by its workerd.`;
+  return new Failure("data_in_use", `${cause} Stop that, or use another --data folder.`);
 }

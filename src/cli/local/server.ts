@@ -14,15 +14,7 @@ import type { Credentials, DataFolder } from "./data-folder.ts";
 import { type Lock, lockFolder } from "./lock.ts";
 
 /** The service on this machine, with its one tenant. */
-export interface LocalServer {
-  readonly url: string;
-  /** Settles when workerd has ended, with whether it was asked to. */
-  readonly ended: Promise<"stopped" | "crashed">;
-  stop(): Promise<void>;
-  readonly credentials: Credentials;
-  /** A client that holds one of the tenant's keys. */
-  as(key: keyof Credentials["keys"]): Countersign;
-}
+export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
 
 /**
  * Runs the real Worker on loopback, with its state in `folder`. The first start makes the secrets, a tenant and its keys.
@@ -31,11 +23,7 @@ export interface LocalServer {
  * @param settings Variables for the Worker, beside its secrets.
  * @throws Failure if the folder or the port is in use.
  */
-export async function startLocalServer(
-  folder: DataFolder,
-  port: number,
-  settings: Variables = {},
-): Promise<LocalServer> {
+export async function startLocalServer(folder: DataFolder, port: number, settings: Variables = {}) {
   folder.create();
   const lock = await lockFolder(folder.path);
   let runtime: Runtime | undefined;
@@ -50,7 +38,9 @@ export async function startLocalServer(
     const { url, ended } = runtime;
     const credentials = earlier ? { ...earlier, url } : await setUpTenant(url, secrets.ROOT_KEY);
     folder.writeCredentials(credentials);
-    return { url, ended, stop, credentials, as: (key) => new Countersign({ url, key: credentials.keys[key] }) };
+    /** A client that holds one of the tenant's keys. */
+    const as = (key: keyof Credentials["keys"]) => new Countersign({ url, key: credentials.keys[key] });
+    return { url, ended, stop, credentials, as };
   } catch (error) {
     await stop();
     throw error;
@@ -71,7 +61,13 @@ async function setUpTenant(url: string, root_key: string): Promise<Credentials> 
   return { url, root_key, tenant: tenant.id, keys };
 }
 
-type Runtime = Pick<LocalServer, "url" | "ended" | "stop">;
+/** The Worker, running on workerd. */
+interface Runtime {
+  readonly url: string;
+  /** Settles when workerd has ended, with whether it was asked to. */
+  readonly ended: Promise<"stopped" | "crashed">;
+  stop(): Promise<void>;
+}
 
 /** The Worker's secrets and settings, by name. */
 export type Variables = Readonly<Record<string, string>>;

@@ -174,10 +174,8 @@ function join(
       stated[claim] !== undefined && canonicalJson(stated[claim]) !== canonicalJson(opened.claims[claim] ?? null),
   );
   if (changed === undefined) return opened;
-  throw new FaultyLine(
-    place,
-    `/${changed} is not what line ${opened.line} opened this session with. Give it there, or name another session here.`,
-  );
+  const remedy = "Give it there, or name another session here.";
+  throw new FaultyLine(place, `/${changed} is not what line ${opened.line} opened this session with. ${remedy}`);
 }
 
 function callOf(recorded: RecordedCall): CallClaim {

@@ -1,20 +1,14 @@
 /** Decides recorded calls, and words the results for a person. */
 import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import type { Outcome } from "../../../schemas/vocabulary.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { counted } from "../../core/counted.ts";
-import { Rehearsal, type RehearsedSession } from "../../core/rehearsal.ts";
+import { Rehearsal, type Rehearsed, type RehearsedSession } from "../../core/rehearsal.ts";
 import { openDraft, type ReleaseDraft } from "../../core/release/release.ts";
 import { table } from "../terminal.ts";
 import type { Entry, OpenedSession } from "./recording.ts";
 
-interface ReplayedCall {
-  readonly outcome: Outcome;
-  readonly reasons: readonly DecisionReason[];
-  /** The shadow rules that would have had a say. */
-  readonly shadow: readonly string[];
-}
+type ReplayedCall = Pick<Rehearsed, "outcome" | "reasons" | "shadow">;
 
 /** How many calls were given one reason by one rule, or by none. */
 interface RuleCount {
