@@ -60,8 +60,8 @@ test("the checkpoint", async () => {
     .update(`\0${vector("event digest")}`)
     .digest("base64");
   expect(toBase64(leafOf(vector("event digest")))).toBe(root);
-  expect((await keyring.notary(1)).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
-  expect((await keyring.notary(1)).verifierKeys).toEqual([vector("verifier key")]);
+  expect((await keyring.checkpointSigner(1)).sign({ origin: originOf("acme", "0.0"), size: 1, root })).toBe(note);
+  expect((await keyring.checkpointSigner(1)).verifierKeys).toEqual([vector("verifier key")]);
 
   const [text, signatureLine] = note.split(/(?<=\n)\n/);
   const signed = Buffer.from(signatureLine.split(" ")[2], "base64");
@@ -89,7 +89,7 @@ test("the authorization token", async () => {
   const authorization = issueAuthorization(boundary, decide(call), {
     id: "aut_1",
     issuedAt: NOW,
-    approval,
+    challenge: approval,
   });
   const token = await signAuthorization(
     { head: { tenant: "acme", signing: { generation: 1 } }, keyring },
