@@ -203,6 +203,7 @@ interface Survey extends Pick<SessionOverview, "influence" | "delegations"> {
 
 /** A decision that was not applied, with the state that it met. The totals are by series. */
 interface DryRun {
+  /** The decision. Version 1 gave the field this name. */
   readonly ruling: CallDecision;
   readonly labels: readonly InfluenceLabel[];
   readonly totals: ReadonlyMap<string, bigint>;
@@ -246,6 +247,7 @@ export type LedgerApi = {
 /** A WebSocket cannot cross RPC, so the Worker asks for one by `fetch`, with this as JSON in the query's `watch`. */
 export interface Watch {
   readonly contract?: number;
+  /** Version 1 gave the field this name. */
   readonly visit: RequestContext;
   readonly id: ChallengeID;
   readonly reader: SessionPass | undefined;
