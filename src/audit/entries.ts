@@ -9,7 +9,7 @@ import { parseJson } from "../lang/json/parse.ts";
 import { canonicalJson } from "../lang/json/write.ts";
 import { BOUNDS } from "./bounds.ts";
 import { type FaultCode, Halt } from "./faults.ts";
-import { type Bytes, type Line, splitLines } from "./lines.ts";
+import { type Bytes, isEntry, type Line, splitLines } from "./lines.ts";
 import { type Note, readNote } from "./notes.ts";
 
 export interface Entry extends ReadEvent {
@@ -35,10 +35,6 @@ export function readLines(bytes: Bytes): AsyncGenerator<Line> {
   });
 }
 
-export function isEntry(text: string): boolean {
-  return text.startsWith('{"index":');
-}
-
 export function isHeader(text: string): boolean {
   return !isEntry(text) && text.includes(`"${EXPORT_FORMAT}"`);
 }
@@ -46,10 +42,8 @@ export function isHeader(text: string): boolean {
 export function readHeader(text: string): Header {
   const parsed = parseJson(text);
   if (!parsed.ok || !isHeader(text)) {
-    throw new Halt(
-      "invalid_header",
-      "This is not a log's header, as `countersign audit export` writes it on one line.",
-    );
+    const message = "This is not a log's header, as `countersign audit export` writes it on one line.";
+    throw new Halt("invalid_header", message);
   }
   const { tenant, log, checkpoint, keys } = readOrHalt(ExportHeader, parsed.value, "invalid_header", "header");
   const note = readNote(checkpoint);

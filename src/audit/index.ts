@@ -15,5 +15,5 @@ export {
   verifyInclusion,
   verifyReceipt,
 } from "./proofs.ts";
-export type { ExportReport, Fork, Progress, Unchecked, VerifiedLog } from "./report.ts";
+export type { ExportReport, Fork, Progress, Unchecked, VerifiedLog } from "./verifier.ts";
 export { type ExportOptions, verifyExport } from "./verifier.ts";

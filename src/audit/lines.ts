@@ -60,6 +60,11 @@ export function filledLines(text: string): string[] {
   return text.split(/[\r\n]+/).flatMap((line) => line.trim() || []);
 }
 
+/** Whether a line of an export is an entry, and not a header. */
+export function isEntry(text: string): boolean {
+  return text.startsWith('{"index":');
+}
+
 function decode(bytes: Uint8Array): string | undefined {
   try {
     const text = utf8.decode(bytes);

@@ -1,4 +1,4 @@
-/** Reads C2SP's verifier keys and signed checkpoints, which `core/audit/checkpoint.ts` writes. */
+/** Reads C2SP's verifier keys and signed checkpoints (see `core/audit/checkpoint.ts`), in any form that they are kept in. */
 import { bytesToHex } from "@noble/hashes/utils.js";
 import * as v from "valibot";
 import { LogID, TreeHash } from "../../schemas/audit.ts";
@@ -9,7 +9,7 @@ import { fromBase64, toBase64 } from "../core/base64.ts";
 import { parseJson } from "../lang/json/parse.ts";
 import { BOUNDS } from "./bounds.ts";
 import { Halt } from "./faults.ts";
-import { filledLines } from "./lines.ts";
+import { filledLines, isEntry, type Line } from "./lines.ts";
 
 /** Verifier keys, as `countersign audit key` prints them, with or without `--json`. One text may hold several, each on a line. */
 export type Keys = string | readonly string[];
@@ -167,4 +167,71 @@ export async function isSignedBy(publicKey: Uint8Array, signature: Uint8Array, m
     if (error instanceof Error && error.name === "DataError") return false;
     throw error;
   }
+}
+
+const Holder = v.object({ checkpoint: v.string() });
+
+/** An export's header or a proof; a webhook's message; what `countersign audit checkpoint --json` prints. */
+const Holders = v.union([Holder, v.object({ data: Holder }), v.object({ items: v.array(Holder) })]);
+
+/** Reads one JSON document, or any run of notes and JSON lines. A text with no checkpoint is a fault, never a pass. */
+export function readKept(text: string): Note[] {
+  const reader = new KeptReader();
+  for (const [at, line] of text.split(/\r\n?|\n/).entries()) reader.take({ line: at + 1, text: line });
+  return reader.end();
+}
+
+/** Does that a line at a time, and holds only the notes, so the text may be an earlier export of any length. */
+export class KeptReader {
+  readonly #notes: Note[] = [];
+  /** The lines of the note at hand. */
+  #note: string[] = [];
+  /** A first line that only begins a JSON document, and all that came after it. */
+  #document: { readonly line: number; text: string } | undefined;
+
+  take({ line, text: spaced }: Line): void {
+    const text = spaced.trim();
+    if (text === "" || isEntry(text)) return;
+    if (this.#document) {
+      this.#document.text += `\n${text}`;
+      if (this.#document.text.length > BOUNDS.line_bytes) throw notOneMessage(this.#document.line);
+    } else if (!text.startsWith("{")) {
+      this.#extendNote(text);
+    } else if (!this.#unwrap({ line, text })) {
+      if (this.#note.length > 0) throw notOneMessage(line);
+      this.#document = { line, text };
+    }
+  }
+
+  end(): Note[] {
+    if (this.#document && !this.#unwrap(this.#document)) throw notOneMessage(this.#document.line);
+    if (this.#note.length === 0)
+      throw new Halt("invalid_checkpoint", "What should hold an earlier checkpoint is empty.");
+    return [...this.#notes, readNote(this.#note.join("\n"))];
+  }
+
+  /** Takes the notes within a JSON document, and answers whether the text is one. */
+  #unwrap({ line, text }: Line): boolean {
+    const parsed = parseJson(text);
+    if (!parsed.ok) return false;
+    const { success, output } = v.safeParse(Holders, parsed.value);
+    if (!success) throw new Halt("invalid_checkpoint", `The JSON on line ${line} holds no checkpoint.`);
+    const holders = "items" in output ? output.items : ["data" in output ? output.data : output];
+    for (const each of holders.flatMap(({ checkpoint }) => filledLines(checkpoint))) this.#extendNote(each);
+    return true;
+  }
+
+  /** A note ends with its last signature. */
+  #extendNote(text: string): void {
+    if (this.#note.at(-1)?.startsWith("—") && !text.startsWith("—")) {
+      this.#notes.push(readNote(this.#note.join("\n")));
+      this.#note = [];
+    }
+    this.#note.push(text);
+  }
+}
+
+function notOneMessage(line: number): Halt {
+  const advice = "Keep one message a line: each as it was sent, and then a line break.";
+  return new Halt("invalid_checkpoint", `Line ${line} is not one whole JSON message. ${advice}`);
 }

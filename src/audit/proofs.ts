@@ -9,8 +9,7 @@ import { fromBase64 } from "../core/base64.ts";
 import { digestJson } from "../core/digest.ts";
 import { checkEvent, readOrHalt } from "./entries.ts";
 import { type Checked, checked, Halt } from "./faults.ts";
-import { readKept } from "./kept.ts";
-import { type Checkpoint, headOf, type Keys, openNote, readKeys } from "./notes.ts";
+import { type Checkpoint, headOf, type Keys, openNote, readKept, readKeys } from "./notes.ts";
 
 export interface CheckpointOptions {
   /** The keys that you trust. One of them must have signed each checkpoint. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Page, paginate } from "../client/administration.ts";
 import { Countersign, CountersignError, type CountersignOptions, Refused, type SignInLink } from "../client/index.ts";
-import { type Page, paginate } from "../client/pages.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 import { printError } from "./terminal.ts";

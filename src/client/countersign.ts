@@ -3,7 +3,7 @@ import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 import type { NewSession, SessionState } from "../../schemas/sessions.ts";
-import { Administration } from "./administration.ts";
+import { Administration, listPage, type Page, withQuery } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
 import {
@@ -16,7 +16,6 @@ import {
 } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import { argumentsText } from "./json.ts";
-import { listPage, type Page, withQuery } from "./pages.ts";
 import type { Arguments, Report } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
@@ -111,12 +110,8 @@ export class Countersign extends Administration {
 
   /** Checks an authorization as `consume` does, and spends nothing. It does not permit the call. */
   async verify(call: PresentedCall, options?: RequestOptions): Promise<Verification> {
-    return this.#connection.send("POST", "/v1/verify", {
-      ...options,
-      body: toPresentation(call),
-      repeatable: true,
-      expect: isVerification,
-    });
+    const body = toPresentation(call);
+    return this.#connection.send("POST", "/v1/verify", { ...options, body, repeatable: true, expect: isVerification });
   }
 
   /** Says how a consumed call ended. The first report stands, and is the one returned. */

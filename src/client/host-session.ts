@@ -1,5 +1,6 @@
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
+import type { JsonObject } from "../../schemas/json.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
 import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
@@ -32,11 +33,8 @@ export class HostSession extends Session {
   /** Says what a call would get now, with each rule's and leaf's value. It changes nothing, and permits nothing. */
   evaluate(tool: string, args: Arguments, options: CallOptions = {}): Promise<Evaluation> {
     const body = { session_token: this.token, ...toWire({ ...options, tool, arguments: args }) };
-    return this.connection.send("POST", "/v1/evaluate", {
-      body,
-      repeatable: true,
-      expect: ({ rules }) => Array.isArray(rules),
-    });
+    const expect = ({ rules }: JsonObject) => Array.isArray(rules);
+    return this.connection.send("POST", "/v1/evaluate", { body, repeatable: true, expect });
   }
 
   /**

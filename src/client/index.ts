@@ -40,8 +40,8 @@ export type {
 } from "../../schemas/sessions.ts";
 export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
 export type { CreatedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
-export type { ExportOptions } from "./administration.ts";
-export type { WaitOptions } from "./challenges.ts";
+export { type ExportOptions, type Page, paginate } from "./administration.ts";
+export { type Socket, type WaitOptions, webSockets } from "./challenges.ts";
 export type { ConnectionOptions, Listener, RequestOptions } from "./connection.ts";
 export {
   Countersign,
@@ -53,7 +53,6 @@ export {
 } from "./countersign.ts";
 export { ApprovalPending, type ChallengeLink, CountersignError, Denied, type ErrorCode, Refused } from "./errors.ts";
 export type { AssertOptions, HostSession } from "./host-session.ts";
-export { type Page, paginate } from "./pages.ts";
 export {
   type Approved,
   type Arguments,
@@ -65,4 +64,3 @@ export {
   Session,
   type SessionOptions,
 } from "./session.ts";
-export { type Socket, webSockets } from "./socket.ts";

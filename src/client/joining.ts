@@ -142,10 +142,8 @@ export class Joiner {
       if (this.#keys.size <= KEPT_KEYS) break;
       this.#keys.delete(name);
     }
-    await this.#inOrder(
-      group,
-      again.map((call) => [call]),
-    );
+    const singles = again.map((call) => [call]);
+    await this.#inOrder(group, singles);
   }
 }
 

@@ -185,9 +185,8 @@ export class Session {
    * @throws CountersignError `capability_escalation` if the scope is wider than this token's.
    */
   delegate(scope: Sent<Scope>, { ttl }: { ttl?: string } = {}): Promise<Delegation> {
-    return this.connection.send("POST", "/v1/delegations", {
-      body: { session_token: this.#tokenInBody(), scope, ttl },
-    });
+    const body = { session_token: this.#tokenInBody(), scope, ttl };
+    return this.connection.send("POST", "/v1/delegations", { body });
   }
 
   /** Ends a delegation at once, and all below it. */
@@ -201,11 +200,8 @@ export class Session {
 
   /** Asks for a decision on fresh facts, and consumes the call if it is allowed. */
   protected async attempt(tool: string, text: string, { facts, ...options }: RunOptions): Promise<Decision> {
-    return this.authorize(tool, text, {
-      ...options,
-      facts: typeof facts === "function" ? await facts() : facts,
-      consume: true,
-    });
+    const fresh = typeof facts === "function" ? await facts() : facts;
+    return this.authorize(tool, text, { ...options, facts: fresh, consume: true });
   }
 
   /**
@@ -243,19 +239,8 @@ export class Session {
 
 /** Every call gets an id, which is what makes its request safe to repeat. */
 export function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
-  const {
-    tool,
-    arguments: args,
-    callId = randomId(),
-    version,
-    consume,
-    facts,
-    provenance,
-    capabilities,
-    cwd,
-    parent,
-  } = call;
+  const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, parent } = call;
   // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
-  const arguments_json = argumentsText(args);
+  const arguments_json = argumentsText(call.arguments);
   return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
 }

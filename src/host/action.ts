@@ -1,4 +1,5 @@
-import type { Classification } from "../../schemas/actions.ts";
+import { Classification } from "../../schemas/actions.ts";
+import { OutputLabel } from "../../schemas/vocabulary.ts";
 import { CountersignError } from "../client/errors.ts";
 
 /**
@@ -68,4 +69,28 @@ export function frozenCopy<T>(value: T): T {
   const copy: Record<string, unknown> = { ...(value as object) };
   for (const key in copy) copy[key] = frozenCopy(copy[key]);
   return Object.freeze(copy) as T;
+}
+
+/** All that a call has met. It only rises. */
+export interface Exposure {
+  readonly classification: Classification;
+  /** The influence labels of the sessions that its data has passed through. */
+  readonly labels: readonly OutputLabel[];
+}
+
+export function joined(exposure: Exposure, { classification: level, labels = [] }: Partial<Exposure>): Exposure {
+  const classification = highest(exposure.classification, level);
+  const all = [...exposure.labels, ...labels, ...(classification === "sensitive" ? ["private"] : [])];
+  return { classification, labels: OutputLabel.options.filter((label) => all.includes(label)) };
+}
+
+/** A level that is not one of the three counts as above them all. */
+export function exceeds(level: Classification, limit: Classification): boolean {
+  const rank = Classification.options.indexOf(level);
+  return rank < 0 || rank > Classification.options.indexOf(limit);
+}
+
+export function highest(level: Classification, other: Classification | undefined): Classification {
+  if (other === undefined || !exceeds(other, level)) return level;
+  return Classification.options.includes(other) ? other : "sensitive";
 }

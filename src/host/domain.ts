@@ -1,6 +1,5 @@
 import type { Workspace } from "../../schemas/resources.ts";
-import type { Action, Granted } from "./action.ts";
-import type { Exposure } from "./classification.ts";
+import type { Action, Exposure, Granted } from "./action.ts";
 
 /** What a facade has of the call that it serves. */
 export interface Mediator {

@@ -1,6 +1,7 @@
 import type { Phase } from "../../schemas/actions.ts";
 import { type Limit, type LimitName, limit, pastLimit } from "../../schemas/limits.ts";
 import { CountersignError } from "../client/errors.ts";
+import type { PolicyReport } from "./policy.ts";
 
 /** The host's pipeline refused a side effect. `message` is safe to give to the model: it never names the resource. */
 export class ActionDenied extends CountersignError {
@@ -11,10 +12,7 @@ export class ActionDenied extends CountersignError {
   /** Absent if no policy answered. */
   readonly policy: string | undefined;
 
-  constructor(
-    action: string,
-    { phase, policy, reason }: { phase: Phase; policy?: string | undefined; reason: string },
-  ) {
+  constructor(action: string, { phase, policy, reason }: Pick<PolicyReport, "phase" | "policy" | "reason">) {
     super("action_denied", `${action} was denied. ${reason}`);
     this.action = action;
     this.phase = phase;

@@ -12,21 +12,17 @@ import { argumentsText } from "../client/json.ts";
 import type { Arguments, RunOptions, Session } from "../client/session.ts";
 import { parseStored } from "../lang/json/parse.ts";
 import { didYouMean } from "../lang/nearest.ts";
-import { exceeds } from "./classification.ts";
+import { exceeds } from "./action.ts";
 import type { MountedDomain } from "./domain.ts";
-import { narrow } from "./envelope.ts";
 import { LimitExceeded } from "./errors.ts";
 import { type FileBackend, files } from "./files/facade.ts";
 import { workspaceAt } from "./files/paths.ts";
 import { Invocation, type Runtime } from "./invocation.ts";
-import type { HostLog } from "./log.ts";
-import { type NetworkBackend, network } from "./network/facade.ts";
-import { inOrder } from "./pipeline.ts";
-import type { Policy } from "./policy.ts";
-import { type SessionStore, sessions } from "./sessions/facade.ts";
-import { codeOf, inSpan, traceparentOf } from "./spans.ts";
+import { type NetworkBackend, network } from "./network.ts";
+import { inOrder, narrow, type Policy } from "./policy.ts";
+import { type SessionStore, sessions } from "./sessions.ts";
 import type { Invoke, NestedOptions, Tool, ToolOutcome } from "./tool.ts";
-import { Trail } from "./trail.ts";
+import { codeOf, type HostLog, inSpan, Trail, traceparentOf } from "./trail.ts";
 
 export interface ToolHostOptions {
   /** A host's session, one of its delegations, or in a page a `Session` whose `executes` covers the tools. */
@@ -57,6 +53,7 @@ interface Request {
   readonly text: string;
   readonly options: InvokeOptions;
   readonly parent: Invocation | undefined;
+  readonly span: Span;
 }
 
 /**
@@ -140,13 +137,11 @@ export class ToolHost {
 
     const attributes = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name };
     const about = { name: `execute_tool ${name}`, attributes, parent: parent?.call.span };
-    const outcome = await inSpan(this.#runtime.tracer, about, (span) =>
-      this.#call({ tool, text, options, parent }, span),
-    );
-    return outcome as ToolOutcome<Output>;
+    const call = (span: Span) => this.#call({ tool, text, options, parent, span });
+    return (await inSpan(this.#runtime.tracer, about, call)) as ToolOutcome<Output>;
   }
 
-  async #call(request: Request, span: Span): Promise<ToolOutcome> {
+  async #call(request: Request): Promise<ToolOutcome> {
     const { tool, text, options, parent } = request;
     const { maxClassification = "sensitive" } = options;
 
@@ -158,8 +153,8 @@ export class ToolHost {
 
     // 2. Have the service decide and consume the call. It must first know what the enclosing call has met.
     if (parent) await this.#label(parent);
-    const receipt = await this.#obtainReceipt(request, narrowed.capabilities, span);
-    const invocation = await this.#admit(request, receipt, narrowed.capabilities, span);
+    const receipt = await this.#obtainReceipt(request, narrowed.capabilities);
+    const invocation = await this.#admit(request, receipt, narrowed.capabilities);
 
     // 3. Run the tool.
     const run = async () =>
@@ -186,12 +181,8 @@ export class ToolHost {
   }
 
   /** Makes a running call of a receipt, unless that is not for what the host would do. */
-  async #admit(
-    { tool, options, parent }: Request,
-    receipt: Receipt,
-    asked: readonly string[],
-    span: Span,
-  ): Promise<Invocation> {
+  async #admit(request: Request, receipt: Receipt, asked: readonly string[]): Promise<Invocation> {
+    const { tool, options, parent, span } = request;
     const { scope, cwd = this.#runtime.workspace.root } = receipt;
     if (!scope || cwd !== this.#runtime.workspace.root) {
       await this.#session.reportOutcome({ receipt: receipt.id, status: "failed" }).catch(() => {});
@@ -209,17 +200,8 @@ export class ToolHost {
     const { maxClassification = "sensitive", signal } = options;
     const limit = parent && exceeds(maxClassification, parent.call.limit) ? parent.call.limit : maxClassification;
     const depth = parent ? parent.call.depth + 1 : 0;
-    const invocation = new Invocation(this.#runtime, {
-      tool: name,
-      receipt,
-      scope,
-      capabilities,
-      depth,
-      limit,
-      trail,
-      span,
-      signal,
-    });
+    const call = { tool: name, receipt, scope, capabilities, depth, limit, trail, span, signal };
+    const invocation = new Invocation(this.#runtime, call);
     // Its arguments may hold whatever the session and the enclosing call have met.
     const labels = OutputLabel.options.filter((label) => scope.labels.includes(label));
     for (const label of labels) this.#labels.add(label);
@@ -236,11 +218,8 @@ export class ToolHost {
     };
   }
 
-  async #obtainReceipt(
-    { tool, text, options, parent }: Request,
-    capabilities: readonly string[],
-    span: Span,
-  ): Promise<Receipt> {
+  async #obtainReceipt(request: Request, capabilities: readonly string[]): Promise<Receipt> {
+    const { tool, text, options, parent, span } = request;
     const session = this.#session;
     // A token can attest nothing, so the service takes each of its calls as a whole, and the narrowing is only the host's.
     const attested =

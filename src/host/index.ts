@@ -1,17 +1,10 @@
 export type { Classification, Phase } from "../../schemas/actions.ts";
-export { type Action, type Granted, spend } from "./action.ts";
+export { type Action, type Exposure, type Granted, spend } from "./action.ts";
 export { double, fetchUrl, readFile, writeFile } from "./built-in-tools.ts";
-export type { Exposure } from "./classification.ts";
 export { type Domain, defineDomain, type Mediator, type MountedDomain } from "./domain.ts";
 export { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "./errors.ts";
-export type {
-  FileBackend,
-  FileOptions,
-  FileRead,
-  Files,
-  FileWrite,
-} from "./files/facade.ts";
-export { type MemoryEntry, type MemoryFs, memoryFs } from "./files/memory.ts";
+export type { FileBackend, FileOptions, FileRead, Files, FileWrite } from "./files/facade.ts";
+export { type MemoryEntry, type MemoryFs, memoryFs } from "./files/facade.ts";
 export {
   denyFiles,
   exactFile,
@@ -21,9 +14,17 @@ export {
   workspaceFiles,
 } from "./files/policies.ts";
 export { type InvokeOptions, ToolHost, type ToolHostOptions } from "./host.ts";
-export { type HostEvent, type HostLog, type LogOptions, type LogRecord, lineLog } from "./log.ts";
-export { type FetchOptions, type Network, type NetworkBackend, type NetworkFetch, webFetch } from "./network/facade.ts";
-export { domainUrls, exactUrl, type UrlPolicyOptions, urlsMatching } from "./network/policies.ts";
+export {
+  domainUrls,
+  exactUrl,
+  type FetchOptions,
+  type Network,
+  type NetworkBackend,
+  type NetworkFetch,
+  type UrlPolicyOptions,
+  urlsMatching,
+  webFetch,
+} from "./network.ts";
 export { abstain, allow, deny, type Policy, type PolicyContext, type PolicyGrant } from "./policy.ts";
 export {
   memorySessions,
@@ -33,7 +34,7 @@ export {
   type SessionStore,
   type Sessions,
   type StoredSession,
-} from "./sessions/facade.ts";
+} from "./sessions.ts";
 export {
   defineTool,
   type InputSchema,
@@ -43,3 +44,4 @@ export {
   type ToolOutcome,
   type ToolSpec,
 } from "./tool.ts";
+export { type HostEvent, type HostLog, type LogOptions, type LogRecord, lineLog } from "./trail.ts";

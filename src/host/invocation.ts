@@ -4,19 +4,22 @@ import type { Receipt, ReceiptScope } from "../../schemas/calls.ts";
 import type { Workspace } from "../../schemas/resources.ts";
 import { CountersignError } from "../client/errors.ts";
 import { isCutShort } from "../client/execution.ts";
-import { type Action, frozenCopy, type Granted, withGrant } from "./action.ts";
-import { type Exposure, exceeds, joined } from "./classification.ts";
+import { type Action, type Exposure, exceeds, frozenCopy, type Granted, joined, withGrant } from "./action.ts";
 import type { Domain, Mediator, MountedDomain } from "./domain.ts";
-import { capabilityEnvelope, classificationLimit, sessionScope } from "./envelope.ts";
 import { ActionDenied } from "./errors.ts";
 import { files } from "./files/facade.ts";
-import { isUnanswered, network } from "./network/facade.ts";
-import { decide } from "./pipeline.ts";
-import type { Policy, PolicyContext } from "./policy.ts";
-import { sessions } from "./sessions/facade.ts";
-import { inSpan } from "./spans.ts";
+import { isUnanswered, network } from "./network.ts";
+import {
+  capabilityEnvelope,
+  classificationLimit,
+  decide,
+  type Policy,
+  type PolicyContext,
+  sessionScope,
+} from "./policy.ts";
+import { sessions } from "./sessions.ts";
 import type { ToolContext } from "./tool.ts";
-import type { Trail } from "./trail.ts";
+import { inSpan, type Trail } from "./trail.ts";
 
 /** What all of a host's calls share. */
 export interface Runtime {
@@ -62,13 +65,8 @@ export class Invocation {
     this.signal = signal ? AbortSignal.any([signal, this.#ending.signal]) : this.#ending.signal;
     this.#runtime = runtime;
     this.#policies = [capabilityEnvelope, sessionScope(scope), ...classificationLimit(limit), ...runtime.policies];
-    this.#policyContext = frozenCopy({
-      tool,
-      subject: scope.subject,
-      workspace,
-      capabilities,
-      classification: "public",
-    });
+    const { subject } = scope;
+    this.#policyContext = frozenCopy({ tool, subject, workspace, capabilities, classification: "public" });
   }
 
   get exposure(): Exposure {

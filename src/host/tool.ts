@@ -9,8 +9,8 @@ import type { Arguments, RunOptions } from "../client/session.ts";
 import { readFormat } from "../core/format.ts";
 import type { Domain } from "./domain.ts";
 import type { Files } from "./files/facade.ts";
-import type { Network } from "./network/facade.ts";
-import type { Sessions } from "./sessions/facade.ts";
+import type { Network } from "./network.ts";
+import type { Sessions } from "./sessions.ts";
 
 /** What a call ends in. */
 export interface ToolOutcome<Output = unknown> {

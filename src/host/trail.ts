@@ -1,3 +1,14 @@
+/** How a call is observed: the host's log, the trail that goes to the service, and spans. */
+
+import {
+  type Attributes,
+  context,
+  isSpanContextValid,
+  type Span,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from "@opentelemetry/api";
 import type { ActionRecord } from "../../schemas/actions.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
@@ -5,12 +16,67 @@ import { isSlug } from "../../schemas/primitives.ts";
 import { CountersignError } from "../client/errors.ts";
 import { resourceKind } from "../core/resources/kinds.ts";
 import { logResources } from "../core/resources/resource.ts";
+import { visible } from "../core/visible.ts";
 import type { Action } from "./action.ts";
-import { derive, type Narrowed } from "./envelope.ts";
 import { LimitExceeded } from "./errors.ts";
-import { type HostEvent, type HostLog, type LogFields, writeLog } from "./log.ts";
-import { type PolicyListener, type PolicyReport, phaseOf } from "./pipeline.ts";
-import { codeOf } from "./spans.ts";
+import { derive, type Narrowed, type PolicyListener, type PolicyReport, phaseOf } from "./policy.ts";
+
+/** Every event of a host's own log, with its level. */
+const HOST_EVENTS = {
+  "tool.invoke": "info",
+  "tool.capabilities_override": "info",
+  "tool.nested_scope": "info",
+  "policy.evaluate": "debug",
+  "policy.failed": "error",
+  "grant.allow": "info",
+  "grant.deny": "info",
+  "action.result": "info",
+  "tool.outcome": "info",
+  "outcome.lost": "error",
+} as const;
+
+export type HostEvent = keyof typeof HOST_EVENTS;
+type LogFields = Readonly<Record<string, string | readonly string[] | undefined>>;
+
+export type LogRecord = LogFields & {
+  readonly time: string;
+  readonly level: (typeof HOST_EVENTS)[HostEvent];
+  readonly event: HostEvent;
+};
+
+/** Where a host's records go, beside the service's chain. */
+export interface HostLog {
+  /** With `debug`, it also gets each policy's answer. `info`, if absent. */
+  readonly level?: "info" | "debug" | undefined;
+  write(record: LogRecord): unknown;
+}
+
+export interface LogOptions {
+  /** `text` for people, or `json` for one object a line. `text`, if absent. */
+  format?: "text" | "json" | undefined;
+  level?: HostLog["level"];
+  /** Takes each line. `console.error`, if absent. */
+  print?: ((line: string) => unknown) | undefined;
+}
+
+/**
+ * A log of lines. Whatever a model wrote stays on its own line, with unseen characters spelt out.
+ *
+ * @example
+ * new ToolHost({ ...options, log: lineLog({ format: "json", level: "debug" }) });
+ */
+export function lineLog({ format = "text", level, print = console.error }: LogOptions = {}): HostLog {
+  return { level, write: (record) => print(visible(format === "json" ? JSON.stringify(record) : asText(record))) };
+}
+
+function asText({ time, level, event, ...fields }: LogRecord): string {
+  const pairs = Object.entries(fields).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    const text = String(value);
+    return `${name}=${/^[\w./:,@-]+$/.test(text) ? text : JSON.stringify(text)}`;
+  });
+  return [time, level.toUpperCase().padEnd(5), event, ...pairs].join(" ");
+}
 
 /** An action for which the record has room. */
 interface Entry {
@@ -34,8 +100,14 @@ export class Trail {
     this.#about = { tool, receipt_id: receipt.id };
   }
 
+  /** A log that fails must not turn an effect that has happened into an error. */
   note(event: HostEvent, fields: LogFields): void {
-    if (this.#log) writeLog(this.#log, event, { ...this.#about, ...fields });
+    if (!this.#log) return;
+    const record = { time: new Date().toISOString(), level: HOST_EVENTS[event], event, ...this.#about, ...fields };
+    try {
+      const written = this.#log.write(record);
+      if (written instanceof Promise) written.catch(() => {});
+    } catch {}
   }
 
   override(capabilities: readonly string[]): void {
@@ -71,15 +143,13 @@ export class Trail {
   /** Hears the policies' answers about an action, if there is a log to tell. */
   listenerFor(entry: Entry): PolicyListener | undefined {
     const log = this.#log;
-    return (
-      log &&
-      ((policy, { decision, reason, predicate }, error) => {
-        if (error === undefined && log.level !== "debug") return;
-        const fields = { ...fieldsOf(entry), phase: phaseOf(policy), policy_name: policy.name };
-        if (error === undefined) this.note("policy.evaluate", { ...fields, decision, reason, predicate });
-        else this.note("policy.failed", { ...fields, error: codeOf(error) });
-      })
-    );
+    if (!log) return undefined;
+    return (policy, { decision, reason, predicate }, error) => {
+      if (error === undefined && log.level !== "debug") return;
+      const fields = { ...fieldsOf(entry), phase: phaseOf(policy), policy_name: policy.name };
+      if (error === undefined) this.note("policy.evaluate", { ...fields, decision, reason, predicate });
+      else this.note("policy.failed", { ...fields, error: codeOf(error) });
+    };
   }
 
   denied(entry: Entry, report: PolicyReport): void {
@@ -95,11 +165,8 @@ export class Trail {
     return (outcome, error) => {
       record.outcome = outcome;
       if (!this.#log) return;
-      this.note("action.result", {
-        ...fieldsOf(entry),
-        outcome,
-        error: outcome === "failed" ? codeOf(error) : undefined,
-      });
+      const code = outcome === "failed" ? codeOf(error) : undefined;
+      this.note("action.result", { ...fieldsOf(entry), outcome, error: code });
     };
   }
 
@@ -125,4 +192,35 @@ function recordOf({ action, resource }: Entry, { phase, policy }: PolicyReport) 
 
 function fieldsOf({ id, action, resource }: Entry): LogFields {
   return { grant_id: id, action: action.name, resource_kind: resource.kind, resource: resource.value };
+}
+
+/** Runs `work` in a span below `parent`, or else below the application's active one. With no provider registered, OpenTelemetry makes none. */
+export async function inSpan<T>(
+  tracer: Tracer,
+  { name, attributes, parent }: { name: string; attributes: Attributes; parent: Span | undefined },
+  work: (span: Span) => Promise<T>,
+): Promise<T> {
+  // The parent is named, since browsers and Workers may have no context that survives an await.
+  const outer = parent ? trace.setSpan(context.active(), parent) : context.active();
+  const span = tracer.startSpan(name, { attributes }, outer);
+  try {
+    return await context.with(trace.setSpan(outer, span), work, undefined, span);
+  } catch (error) {
+    span.setAttribute("error.type", codeOf(error)).setStatus({ code: SpanStatusCode.ERROR });
+    throw error;
+  } finally {
+    span.end();
+  }
+}
+
+/** The header by which the service's spans become this one's children. */
+export function traceparentOf(span: Span): string | undefined {
+  const ids = span.spanContext();
+  return isSpanContextValid(ids) ? `00-${ids.traceId}-${ids.spanId}-0${ids.traceFlags & 1}` : undefined;
+}
+
+/** All that a log or a span is told of an error. Its message can quote anything. */
+export function codeOf(error: unknown): string {
+  if (error instanceof CountersignError) return error.code;
+  return error instanceof Error ? error.name : "unknown";
 }

@@ -8,11 +8,10 @@ import {
   type ToolSet,
 } from "ai";
 import { CountersignError } from "../errors.ts";
-import type { FrameworkCall, Gate, Permit } from "./gate.ts";
-import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
+import type { Adapted, FrameworkCall, Gate, Guarded, Permit, Terms } from "./gate.ts";
+import { guardEach, unguardable } from "./gate.ts";
 
-export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
-export type { Guarded, GuardOptions, Terms } from "./guarded.ts";
+export type { Attestation, Guarded, GuardOptions, PendingCall, Terms, ToolCall } from "./gate.ts";
 
 type Options = ToolExecutionOptions<unknown>;
 type Execute = (input: unknown, options: Options) => unknown;

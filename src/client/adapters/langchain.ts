@@ -14,11 +14,10 @@ import type { InferInteropZodOutput } from "@langchain/core/utils/types";
 import { Command, type CommandParams, interrupt, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph";
 import { digestJson } from "../../core/digest.ts";
 import { CountersignError } from "../errors.ts";
-import type { FrameworkCall, Gate, PendingCall } from "./gate.ts";
-import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
+import type { Adapted, FrameworkCall, Gate, Guarded, PendingCall, Terms } from "./gate.ts";
+import { guardEach, unguardable } from "./gate.ts";
 
-export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
-export type { Guarded, GuardOptions, Terms } from "./guarded.ts";
+export type { Attestation, Guarded, GuardOptions, PendingCall, Terms, ToolCall } from "./gate.ts";
 
 /** What to resume an interrupt with. `true` only has the service asked again, and anything else withdraws the call. */
 export interface Resume {
@@ -77,9 +76,8 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
     async _call(given, manager, config) {
       const request = callOf(bare ? { input: given } : given, config);
       // Only a graph with a checkpointer can be interrupted. A thread's id says neither.
-      const canPause = Boolean(
-        config.configurable?.__pregel_checkpointer && config.configurable.thread_id !== undefined,
-      );
+      const { __pregel_checkpointer: checkpointer, thread_id: thread } = config.configurable ?? {};
+      const canPause = Boolean(checkpointer) && thread !== undefined;
       const act = async () => {
         const withdrawn = canPause ? await pause(gate, request) : undefined;
         const permit = withdrawn ?? (await gate.consume(request));

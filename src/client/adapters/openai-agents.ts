@@ -2,10 +2,9 @@
 import { type FunctionTool, tool as sdkTool, type ToolInputParameters, type ToolOptions } from "@openai/agents";
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
 import { CountersignError } from "../errors.ts";
-import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./guarded.ts";
+import { type Adapted, type Guarded, guardEach, type Terms, unguardable } from "./gate.ts";
 
-export type { Attestation, PendingCall, ToolCall } from "./gate.ts";
-export type { Guarded, GuardOptions, Terms } from "./guarded.ts";
+export type { Attestation, Guarded, GuardOptions, PendingCall, Terms, ToolCall } from "./gate.ts";
 
 type Options = Extract<ToolOptions<undefined>, { strict: false }>;
 type SomeTool = FunctionTool<unknown, ToolInputParameters>;

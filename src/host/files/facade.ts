@@ -1,5 +1,5 @@
 import { LIMITS } from "../../../schemas/limits.ts";
-import type { Action, Granted } from "../action.ts";
+import { type Action, type Granted, spend } from "../action.ts";
 import { defineDomain } from "../domain.ts";
 import { ActionDenied, ExecutionFailed, LimitExceeded, Linked } from "../errors.ts";
 import { canonicalPath, type LinkReader, Locator, type ResolvedPath } from "./paths.ts";
@@ -59,6 +59,10 @@ export function expectFileSize(bytes: number): void {
   if (bytes > LIMITS.file_bytes) throw new LimitExceeded("The file", "file_bytes");
 }
 
+function fileAction<Name extends string>(name: Name, { path, realPath }: ResolvedPath, askedPath: string) {
+  return { name, capabilities: [name], resource: { kind: "path", value: path }, askedPath, realPath };
+}
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
@@ -88,13 +92,9 @@ export const files = defineDomain("fs", (backend: FileBackend, { workspace, perf
   }
 
   function readBytes(path: string, options?: FileOptions): Promise<Uint8Array> {
-    const make = ({ path: value, realPath, isInWorkspace }: ResolvedPath, askedPath: string): FileRead => ({
-      name: "fs.read",
-      capabilities: ["fs.read"],
-      resource: { kind: "path", value },
-      classification: isInWorkspace ? "workspace" : "sensitive",
-      askedPath,
-      realPath,
+    const make = (resolved: ResolvedPath, askedPath: string): FileRead => ({
+      ...fileAction("fs.read", resolved, askedPath),
+      classification: resolved.isInWorkspace ? "workspace" : "sensitive",
     });
     return act(path, options, make, (grant) => backend.read(grant));
   }
@@ -102,14 +102,7 @@ export const files = defineDomain("fs", (backend: FileBackend, { workspace, perf
   async function writeBytes(path: string, bytes: Uint8Array, options?: FileOptions): Promise<void> {
     if (!(bytes instanceof Uint8Array)) throw new TypeError("The bytes must be a Uint8Array.");
     expectFileSize(bytes.length);
-    const make = ({ path: value, realPath }: ResolvedPath, askedPath: string): FileWrite => ({
-      name: "fs.write",
-      capabilities: ["fs.write"],
-      resource: { kind: "path", value },
-      askedPath,
-      realPath,
-      bytes,
-    });
+    const make = (resolved: ResolvedPath, asked: string) => ({ ...fileAction("fs.write", resolved, asked), bytes });
     return act(path, options, make, (grant) => backend.write(grant));
   }
 
@@ -127,3 +120,56 @@ export const files = defineDomain("fs", (backend: FileBackend, { workspace, perf
     },
   };
 });
+
+/** A file's content, or a symbolic link. */
+export type MemoryEntry = string | Uint8Array | { readonly link: string };
+
+export interface MemoryFs extends FileBackend {
+  /** The files and links by their absolute POSIX paths, for the application to fill and read. Directories are implied. */
+  readonly entries: Map<string, MemoryEntry>;
+}
+
+/**
+ * A file system in memory, for browsers, Workers and tests.
+ *
+ * @example
+ * const fs = memoryFs({ "/work/notes.txt": "hello", "/work/latest": { link: "notes.txt" } });
+ */
+export function memoryFs(initial: Readonly<Record<string, MemoryEntry>> = {}): MemoryFs {
+  const entries = new Map(Object.entries(initial));
+
+  function linkAt(path: string): string | undefined {
+    const entry = entries.get(path);
+    return typeof entry === "object" && "link" in entry ? entry.link : undefined;
+  }
+
+  /** The file at a path, if there is one and the way to it is clear. */
+  function fileAt(path: string): string | Uint8Array | undefined {
+    for (let end = path.indexOf("/", 1); end > 0; end = path.indexOf("/", end + 1)) {
+      const above = path.slice(0, end);
+      if (entries.has(above)) throw fileFault(linkAt(above) === undefined ? "not_a_directory" : "changed");
+    }
+    const entry = entries.get(path);
+    if (typeof entry === "string" || entry instanceof Uint8Array) return entry;
+    if (entry) throw fileFault("changed");
+    for (const other of entries.keys()) if (path === "/" || other.startsWith(`${path}/`)) throw fileFault("not_a_file");
+    return undefined;
+  }
+
+  return {
+    entries,
+    readLink: linkAt,
+    async read(grant) {
+      const file = fileAt(spend(grant, "fs.read").realPath);
+      if (file === undefined) throw fileFault("not_found");
+      const bytes = typeof file === "string" ? encoder.encode(file) : new Uint8Array(file);
+      expectFileSize(bytes.length);
+      return bytes;
+    },
+    async write(grant) {
+      const { realPath, bytes } = spend(grant, "fs.write");
+      fileAt(realPath);
+      entries.set(realPath, bytes);
+    },
+  };
+}

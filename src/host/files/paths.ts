@@ -40,10 +40,8 @@ export function canonicalPath(text: string, workspace: Workspace): string {
   if (text.length > LIMITS.resource_length) throw new LimitExceeded("The path", "resource_length");
   const path = isLiteral(text) ? resolvePath(text, workspace.root, styleOf(workspace)) : undefined;
   if (path !== undefined) return path;
-  throw new CountersignError(
-    "invalid_arguments",
-    "The path is empty, starts with ~, or does not name one file for certain.",
-  );
+  const message = "The path is empty, starts with ~, or does not name one file for certain.";
+  throw new CountersignError("invalid_arguments", message);
 }
 
 /** What follows a directory in a path, if that is the directory or lies within it. Both are canonical. */

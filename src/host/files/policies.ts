@@ -6,6 +6,7 @@ import type { FileRead, FileWrite } from "./facade.ts";
 import { below, canonicalPath } from "./paths.ts";
 
 type FilePolicy = Policy<FileRead | FileWrite>;
+type Covers = (path: string, workspace: Workspace) => boolean;
 
 export interface FilePolicyOptions {
   /** Only reads, or only writes. Both, if absent. */
@@ -14,25 +15,22 @@ export interface FilePolicyOptions {
 
 /** Allows every file in the workspace. */
 export function workspaceFiles(options?: FilePolicyOptions): FilePolicy {
-  return allowing("workspace-files", "path within the root", options, (path, workspace) => {
-    return below(workspace.root, path, workspace) !== undefined;
-  });
+  const covers: Covers = (path, workspace) => below(workspace.root, path, workspace) !== undefined;
+  return allowing("workspace-files", "path within the root", options, covers);
 }
 
 /** Allows every file in a directory and below it. `/work` does not cover `/work2`. */
 export function filesUnder(directory: string, options?: FilePolicyOptions): FilePolicy {
   expectPath(directory);
-  return allowing("files-under", `path within ${directory}`, options, (path, workspace) => {
-    return below(canonicalPath(directory, workspace), path, workspace) !== undefined;
-  });
+  const covers: Covers = (path, workspace) => below(canonicalPath(directory, workspace), path, workspace) !== undefined;
+  return allowing("files-under", `path within ${directory}`, options, covers);
 }
 
 /** Allows one file. */
 export function exactFile(file: string, options?: FilePolicyOptions): FilePolicy {
   expectPath(file);
-  return allowing("exact-file", `path is ${file}`, options, (path, workspace) => {
-    return below(canonicalPath(file, workspace), path, workspace) === "";
-  });
+  const covers: Covers = (path, workspace) => below(canonicalPath(file, workspace), path, workspace) === "";
+  return allowing("exact-file", `path is ${file}`, options, covers);
 }
 
 /** Denies the files that match any of a rule's path patterns, whatever else allows them. */
@@ -53,12 +51,7 @@ function actionsFor({ access }: FilePolicyOptions = {}): FilePolicy["actions"] {
   return [`fs.${access}`];
 }
 
-function allowing(
-  name: string,
-  predicate: string,
-  options: FilePolicyOptions | undefined,
-  covers: (path: string, workspace: Workspace) => boolean,
-): FilePolicy {
+function allowing(name: string, predicate: string, options: FilePolicyOptions = {}, covers: Covers): FilePolicy {
   const [yes, no] = [allow("The policy covers this file.", predicate), abstain("It is another file.", predicate)];
   return {
     name,

@@ -67,11 +67,7 @@ export class Interpreter {
     const began = performance.now();
     const late = () => this.#stop(`TimeoutError: The code ran for more than ${this.#seconds} s.`);
     const timer = setTimeout(late, Math.max(this.#leftMs, 1));
-    const report =
-      this.#stopped ??
-      (await new Promise<Report>((resolve) => {
-        this.#hear = resolve;
-      }));
+    const report = this.#stopped ?? (await new Promise<Report>((resolve) => (this.#hear = resolve)));
     clearTimeout(timer);
     this.#leftMs -= performance.now() - began;
     this.#signal.throwIfAborted();

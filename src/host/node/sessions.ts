@@ -8,7 +8,7 @@ import { CountersignError } from "../../client/errors.ts";
 import { digestJson } from "../../core/digest.ts";
 import { spend } from "../action.ts";
 import { ExecutionFailed } from "../errors.ts";
-import type { SessionStore, StoredSession } from "../sessions/facade.ts";
+import type { SessionStore, StoredSession } from "../sessions.ts";
 
 const SessionFile = v.pipe(
   v.string(),
@@ -51,10 +51,8 @@ async function load(root: string, key: string): Promise<StoredSession | undefine
   if (success && output.session.version === version && output.digest === digestJson(output.session)) {
     return output.session;
   }
-  throw new ExecutionFailed(
-    "damaged",
-    `The session's file ${key}/${version}.json is damaged, or of another format. Remove its folder, or use another name.`,
-  );
+  const fault = `The session's file ${key}/${version}.json is damaged, or of another format.`;
+  throw new ExecutionFailed("damaged", `${fault} Remove its folder, or use another name.`);
 }
 
 /**

@@ -5,40 +5,30 @@ import { html } from "hono/html";
 import { secureHeaders } from "hono/secure-headers";
 import { files } from "#console-assets";
 import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
+import type { Key } from "../../../schemas/tenants.ts";
+import { withQuery } from "../../client/administration.ts";
 import { readBytes } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Service } from "../service.ts";
 import { activityPages } from "./pages/activity.tsx";
 import { challengePages } from "./pages/challenge.tsx";
 import { controlPages } from "./pages/controls.tsx";
-import { eventPages } from "./pages/event.tsx";
-import { grantPages } from "./pages/grants.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
-import { keyPages } from "./pages/keys.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
-import { releasePages } from "./pages/releases.tsx";
 import { sessionPages } from "./pages/session.tsx";
-import { signingPages } from "./pages/signing.tsx";
-import { webhookPages } from "./pages/webhooks.tsx";
-import { Layout, tabsFor } from "./parts/layout.tsx";
-import { Text } from "./parts/text.tsx";
+import { Notice } from "./parts/blocks.tsx";
+import { Text, TextIn } from "./parts/text.tsx";
 import { type Door, type Send, signIn, signOut, visitorAt } from "./sign-in.tsx";
-import { isRefused, type Page, type View, type Visit, type Visitor } from "./visit.ts";
+import { assetOf, type ConsoleRole, isRefused, type Page, type View, type Visit, type Visitor } from "./visit.ts";
 
 export const PAGES: readonly Page[] = [
   ...inboxPages,
-  ...signingPages,
   ...challengePages,
   ...activityPages,
-  ...eventPages,
   ...sessionPages,
   ...policyPages,
-  ...releasePages,
   ...playgroundPages,
-  ...grantPages,
-  ...keyPages,
-  ...webhookPages,
   ...controlPages,
 ];
 
@@ -76,20 +66,13 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
   const path = new URL(c.req.url).pathname.slice(base.length).replace(/\/$/, "");
   const [, asset = "", ending = ""] = /^\/assets\/(\w+\.(\w+))$/.exec(path) ?? [];
   if (Object.hasOwn(files, asset)) {
-    const headers = {
-      "Content-Type": `${MEDIA_TYPES[ending]}; charset=utf-8`,
-      "Cache-Control": "max-age=31536000, immutable",
-    };
-    return c.body(files[asset] ?? "", 200, headers);
+    c.header("Content-Type", `${MEDIA_TYPES[ending]}; charset=utf-8`);
+    c.header("Cache-Control", "max-age=31536000, immutable");
+    return c.body(files[asset] ?? "");
   }
 
   c.header("Cache-Control", "no-store");
-  const href: Visit["href"] = (to, query = {}) => {
-    const given = Object.entries(query).flatMap(([name, value]) =>
-      value === undefined ? [] : [[name, String(value)]],
-    );
-    return base + to + (given.length > 0 ? `?${new URLSearchParams(given)}` : "");
-  };
+  const href: Visit["href"] = (to, query = {}) => withQuery(base + to, query);
   let visitor: Visitor | undefined;
   const result = await (async () => {
     const door: Door = { c, service, send, href, fields: await fieldsOf(c) };
@@ -138,10 +121,93 @@ function explain(error: unknown): View {
   const body = (
     <section class="card stack">
       <h1>{title}</h1>
-      <p>
-        <Text>{error.message}</Text>
-      </p>
+      <TextIn tag="p">{error.message}</TextIn>
     </section>
   );
   return { title, body, isNarrow: true, status: status as View["status"] };
+}
+
+interface Tab {
+  readonly path: string;
+  readonly name: string;
+  readonly roles: readonly ConsoleRole[];
+}
+
+const TABS: readonly Tab[] = [
+  { path: "/inbox", name: "Inbox", roles: ["approver"] },
+  { path: "/activity", name: "Activity", roles: ["auditor"] },
+  { path: "/policy", name: "Policy", roles: ["admin", "auditor"] },
+  { path: "/grants", name: "Grants", roles: ["admin", "approver"] },
+  { path: "/controls", name: "Admin", roles: ["admin"] },
+];
+
+const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
+  "/policy": [
+    { path: "/policy", name: "Rules", roles: ["admin", "auditor"] },
+    { path: "/tools", name: "Tools", roles: ["admin", "auditor"] },
+    { path: "/releases", name: "Releases", roles: ["admin"] },
+    { path: "/playground", name: "Playground", roles: ["admin"] },
+  ],
+  "/controls": [
+    { path: "/controls", name: "Stop", roles: ["admin"] },
+    { path: "/keys", name: "Keys", roles: ["admin"] },
+    { path: "/webhooks", name: "Webhooks", roles: ["admin"] },
+  ],
+};
+
+function tabsFor({ roles }: Key, tabs = TABS): Tab[] {
+  return tabs.filter((tab) => tab.roles.some((role) => roles.includes(role)));
+}
+
+function Layout(props: { view: View; path: string; href: Visit["href"]; visitor: Visitor | undefined }) {
+  const { view, path, href, visitor } = props;
+  const here = view.tab ?? path;
+  const [parent, section] = Object.entries(SECTIONS).find(([, tabs]) => tabs.some((tab) => tab.path === here)) ?? [];
+  const links = (tabs: readonly Tab[], current: string) =>
+    tabs.map((tab) => (
+      <a href={href(tab.path)} aria-current={tab.path === current ? "page" : undefined}>
+        {tab.name}
+      </a>
+    ));
+
+  return (
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <title>{view.title} · Countersign</title>
+        <link rel="icon" href={assetOf(href, "icon.svg")} />
+        <link rel="stylesheet" href={assetOf(href, "style.css")} />
+        <script type="module" src={assetOf(href, "page.js")} />
+      </head>
+      <body>
+        <header>
+          <a class="brand" href={href("")}>
+            <img src={assetOf(href, "icon.svg")} alt="" width="22" height="22" />
+            Countersign
+          </a>
+          {visitor && <nav aria-label="Main">{links(tabsFor(visitor.key), parent ?? here)}</nav>}
+          {visitor && (
+            <form class="who" method="post" action={href("/sign-out")}>
+              <span>
+                <Text>{visitor.key.principal ?? visitor.key.name}</Text> at {visitor.tenant}
+              </span>
+              <button type="submit" class="quiet">
+                Sign out
+              </button>
+            </form>
+          )}
+        </header>
+        <main class={view.isNarrow ? "narrow" : undefined}>
+          {visitor?.isFrozen && <Notice tone="deny">This tenant is frozen. Every call is denied.</Notice>}
+          {visitor && section && (
+            <nav class="segments" aria-label="Section">
+              {links(tabsFor(visitor.key, section), here)}
+            </nav>
+          )}
+          {view.body}
+        </main>
+      </body>
+    </html>
+  );
 }

@@ -64,10 +64,8 @@ export async function signIn(door: Door): Promise<View | Response> {
       : "That is not a live key with the role approver, auditor or admin.";
     return { ...signInView(door, undefined, fault, await visitorAt(door)), status: 403 };
   }
-  setCookie(c, COOKIE, mintSignIn(service, "cookie", credential).text, {
-    ...cookieOptions(c),
-    maxAge: LIMITS.sign_in_seconds,
-  });
+  const { text } = mintSignIn(service, "cookie", credential);
+  setCookie(c, COOKIE, text, { ...cookieOptions(c), maxAge: LIMITS.sign_in_seconds });
   return c.redirect(href(nextOf(door) ?? ""), 303);
 }
 

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import type { Child } from "hono/jsx";
+import { version } from "#console-assets";
 import type { Key } from "../../../schemas/tenants.ts";
 import { type Countersign, Refused as RefusedByApi } from "../../client/index.ts";
 import type { CONSOLE_ROLES } from "../credentials/sign-in.ts";
@@ -52,15 +53,15 @@ export function get(path: string, roles: Page["roles"], serve: Page["serve"]): P
 
 /** A change. `serve` answers with the page to go on to, or with a view that says what went wrong. */
 export function post(path: string, roles: Page["roles"], serve: (visit: Visit) => Promise<string | View>): Page {
-  return {
-    method: "POST",
-    path,
-    roles,
-    async serve(visit) {
-      const next = await serve(visit);
-      return typeof next === "string" ? visit.c.redirect(next, 303) : next;
-    },
+  const change: Page["serve"] = async (visit) => {
+    const next = await serve(visit);
+    return typeof next === "string" ? visit.c.redirect(next, 303) : next;
   };
+  return { method: "POST", path, roles, serve: change };
+}
+
+export function assetOf(href: Visit["href"], name: string): string {
+  return href(`/assets/${name}`, { v: version });
 }
 
 /** A field that was filled in, without the space around it. */

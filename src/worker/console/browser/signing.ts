@@ -42,10 +42,8 @@ export async function manageKey(card: HTMLElement): Promise<void> {
   async function show(): Promise<void> {
     const key = await loadKey();
     const isRegistered = key?.publicKey === card.dataset.signing;
-    if (key)
-      document
-        .getElementById("local-key")
-        ?.replaceChildren(Object.assign(document.createElement("code"), { textContent: key.publicKey }));
+    const code = Object.assign(document.createElement("code"), { textContent: key?.publicKey });
+    if (key) document.getElementById("local-key")?.replaceChildren(code);
     reveal("make-key", !key);
     reveal("is-ready", isRegistered);
     reveal("to-register", key !== undefined && !isRegistered);

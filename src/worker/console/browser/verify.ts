@@ -15,10 +15,8 @@ document.getElementById("verify")?.addEventListener("click", async () => {
     const result = await verifyInclusion(JSON.parse(card.dataset.proof ?? ""), { keys: key.value });
     if (!result.ok) return say("deny", `Not verified. ${result.fault.message}`);
     const { log, size } = result.checkpoint;
-    say(
-      "allow",
-      `Verified. The signed checkpoint of log ${log}, at ${size.toLocaleString("en")} events, holds this one.`,
-    );
+    const events = size.toLocaleString("en");
+    say("allow", `Verified. The signed checkpoint of log ${log}, at ${events} events, holds this one.`);
   } catch {
     say("deny", "Not verified. This browser cannot check Ed25519 signatures.");
   }

@@ -1,9 +1,17 @@
-import type { Challenge } from "../../../../schemas/challenges.ts";
-import { AnswerForm, responseFrom } from "../parts/answer.tsx";
-import { Facts, Notice, toneOf } from "../parts/blocks.tsx";
-import { Arguments, Directory, Influence, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
-import { Code, Codes, Resources, shortId, Text, Time } from "../parts/text.tsx";
-import { get, isRefused, post, type View, type Visit } from "../visit.ts";
+/** A challenge's page, the form that answers it, and how that form is read. */
+
+import * as v from "valibot";
+import { type Challenge, NewResponse, type Offer } from "../../../../schemas/challenges.ts";
+import { LIMITS } from "../../../../schemas/limits.ts";
+import type { Key } from "../../../../schemas/tenants.ts";
+import { openTo, qualifiedFor } from "../../../core/approval/quorum.ts";
+import { visible } from "../../../core/visible.ts";
+import { responderOf } from "../../credentials/responder.ts";
+import { expectFormat } from "../../http/input.ts";
+import { Card, Facts, NoDefaultButton, Notice, toneOf } from "../parts/blocks.tsx";
+import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import { Code, Codes, Patterns, Resources, shortId, Text, TextIn, Time } from "../parts/text.tsx";
+import { field, get, isRefused, post, type View, type Visit } from "../visit.ts";
 
 const ENDINGS = {
   approved: "Approved. The agent can now go on.",
@@ -22,7 +30,7 @@ export const challengePages = [
       <div data-status={challenge.status}>
         <Requirements of={challenge} />
         <Answers of={challenge} />
-        <Sway of={challenge} />
+        <SessionInfluence of={challenge} />
       </div>,
     );
   }),
@@ -43,6 +51,7 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
   const { id, status, subject, tool, resources, session_id, delegation_id, parent, capabilities } = challenge;
   const isPending = status === "pending";
   const here = visit.href(`/challenges/${id}`);
+  const sessionLink = <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>;
   const body = (
     <div class="stack" data-status={status} data-poll={isPending || status === "approved" ? `${here}?live` : undefined}>
       {fault && <Notice tone="deny">Your answer was not taken. {fault}</Notice>}
@@ -67,13 +76,12 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
         <Directory of={challenge} />
       </section>
 
-      <section class="card stack">
-        <h2>Why it was stopped</h2>
+      <Card title="Why it was stopped">
         <Requirements of={challenge} />
         <Answers of={challenge} />
         {resources.length > 0 && <h2>What it touches</h2>}
         {resources.length > 0 && <Resources of={resources} />}
-        <Sway of={challenge} />
+        <SessionInfluence of={challenge} />
         <details>
           <summary>Details</summary>
           <Facts
@@ -81,17 +89,13 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
               Asked: <Time of={challenge.created_at} />,
               Expires: <Time of={challenge.expires_at} />,
               Capabilities: <Codes of={capabilities} />,
-              Session: visit.can("auditor", "admin") ? (
-                <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>
-              ) : (
-                shortId(session_id)
-              ),
+              Session: visit.can("auditor", "admin") ? sessionLink : shortId(session_id),
               "Within the call": parent && shortId(parent),
               Digest: <Code>{challenge.digest}</Code>,
             }}
           />
         </details>
-      </section>
+      </Card>
 
       {isPending ? (
         <AnswerForm visit={visit} challenge={challenge} />
@@ -105,7 +109,7 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
   return { title: `${isPending ? "Approve" : "A call to"} ${tool}`, body, tab: "/inbox", isNarrow: true };
 }
 
-function Sway({ of: challenge }: { of: Challenge }) {
+function SessionInfluence({ of: challenge }: { of: Challenge }) {
   return (
     <div id="influence" class="stack" data-live hidden={!challenge.influence}>
       <h2>What influenced the session</h2>
@@ -119,19 +123,140 @@ function Answers({ of: { responses, grant_id } }: { of: Challenge }) {
     <ul id="answers" class="answers" data-live hidden={responses.length === 0}>
       {responses.map(({ approver, verdict, message, signature }, at) => (
         <li>
-          <strong>
-            <Text>{approver}</Text>
-          </strong>{" "}
-          {verdict === "approve" ? "approved" : "rejected"}
+          <TextIn tag="strong">{approver}</TextIn> {verdict === "approve" ? "approved" : "rejected"}
           {signature && " and signed"}
           {grant_id && at === responses.length - 1 && ", to be remembered"}
-          {message && (
-            <q>
-              <Text>{message}</Text>
-            </q>
-          )}
+          {message && <TextIn tag="q">{message}</TextIn>}
         </li>
       ))}
     </ul>
+  );
+}
+
+async function responseFrom(visit: Visit): Promise<NewResponse> {
+  const read = (name: string) => field(visit, name);
+  const [verdict, digest, signature, scope] = ["verdict", "digest", "signature", "scope"].map(read);
+  // A browser counts a line break as one character against the field's limit, and then sends it as two.
+  const message = read("message")?.replaceAll("\r\n", "\n");
+  // A deny grant has no count of uses.
+  const uses = verdict === "approve" ? read("uses") : undefined;
+  // A scope that is not on offer must not fall back to the widest.
+  const offer = scope && (await visit.api.getChallenge(visit.id)).offers.find((each) => each.scope === scope);
+  const terms = { lifetime: read("lifetime"), ttl: read("ttl"), uses: uses && Number(uses) };
+  const remember = offer ? { ...terms, resources: offer.resources, request_digest: offer.request_digest } : undefined;
+  return expectFormat(v.omit(NewResponse, ["approver"]), { verdict, digest, message, signature, remember }, "The form");
+}
+
+/** Why this person's answer would not count, if it would not. The ledger decides again by the same rules. */
+function hindrance(key: Key, challenge: Challenge): string | undefined {
+  const responder = responderOf(key, undefined);
+  if (qualifiedFor(responder, challenge).length > 0) return undefined;
+  const couldSign = qualifiedFor({ ...responder, publicKey: "" }, challenge).length > 0;
+  return couldSign
+    ? "This needs a signature, and your key has no public key registered."
+    : "This is for other people to answer.";
+}
+
+function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
+  const { key, href } = visit;
+  const { id, tenant, digest, offers } = challenge;
+  const signs = needsSignature(challenge);
+  const setUp = signs && <a href={href("/signing")}>Set up signing.</a>;
+  const why = hindrance(key, challenge);
+  if (why)
+    return (
+      <Notice tone="plain">
+        {why} {key.public_key === undefined && setUp}
+      </Notice>
+    );
+  const message = visit.c.req.method === "POST" ? field(visit, "message") : undefined;
+  const canApprove = openTo(responderOf(key, undefined), challenge).length > 0;
+  const publicKey = signs ? key.public_key : undefined;
+  const statement = publicKey && JSON.stringify({ tenant, challenge: id, digest, publicKey });
+
+  return (
+    <form class="answer" method="post" action={href(`/challenges/${id}`)} data-signs={statement}>
+      <NoDefaultButton />
+      <input type="hidden" name="digest" value={digest} />
+      <input type="hidden" name="signature" />
+      {!canApprove && (
+        <Notice tone="plain">Your part is done. It now waits for others, and you can still reject it.</Notice>
+      )}
+      <p class="notice confirm" id="cannot-sign" role="alert" hidden>
+        This browser does not hold the signing key that is registered for you. {setUp}
+      </p>
+      <div class="card flush options">
+        <details open={message !== undefined}>
+          <summary>Add a message</summary>
+          <label>
+            With a rejection, the agent is told this
+            <textarea name="message" rows={2} maxlength={LIMITS.message_length}>
+              {message}
+            </textarea>
+          </label>
+        </details>
+        {offers.length > 0 && <Remembering challenge={challenge} />}
+      </div>
+      <div class="verdicts">
+        <button type="submit" name="verdict" value="reject" class="danger">
+          Reject
+        </button>
+        <button type="submit" name="verdict" value="approve" class="primary" disabled={!canApprove}>
+          {signs ? "Sign and approve" : "Approve"}
+        </button>
+      </div>
+    </form>
+  );
+}
+
+function Remembering({ challenge: { tool, offers, subject } }: { challenge: Challenge }) {
+  const wording = ({ scope, resources = "*" }: Offer) => {
+    if (scope === "request") return "Calls with exactly these arguments";
+    if (scope === "tool") return `Every call to ${tool}`;
+    return (
+      <>
+        Calls on <Patterns of={resources} />
+        {resources !== "*" && resources.command && ", with any further words"}
+        {resources !== "*" && resources.url && ", with any query"}
+      </>
+    );
+  };
+  return (
+    <details>
+      <summary>Remember my answer</summary>
+      <fieldset>
+        <legend>Give the same answer, without asking, to</legend>
+        <label class="choice">
+          <input type="radio" name="scope" value="" checked /> No other call
+        </label>
+        {offers.map((offer) => (
+          <label class="choice">
+            <input type="radio" name="scope" value={offer.scope} /> <span>{wording(offer)}</span>
+          </label>
+        ))}
+      </fieldset>
+      <div class="fields">
+        <label>
+          Where
+          <select name="lifetime">
+            <option value="session">In this session</option>
+            <option value="permanent">In all of {visible(subject)}'s</option>
+          </select>
+        </label>
+        <label>
+          For
+          <select name="ttl">
+            <option value="1h">An hour</option>
+            <option value="8h">8 hours</option>
+            <option value="24h">A day</option>
+            <option value="7d">A week</option>
+          </select>
+        </label>
+        <label>
+          Uses, of a yes
+          <input type="number" name="uses" min="1" placeholder="Any" />
+        </label>
+      </div>
+    </details>
   );
 }

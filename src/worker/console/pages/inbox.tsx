@@ -1,10 +1,9 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { counted } from "../../../core/counted.ts";
-import { Empty, More, Notice } from "../parts/blocks.tsx";
+import { Empty, Facts, More, NoDefaultButton, Notice } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
-import { NoDefaultButton } from "../parts/forms.tsx";
-import { Resources, Text } from "../parts/text.tsx";
+import { Code, Resources, Text } from "../parts/text.tsx";
 import { field, get, post, type View, type Visit } from "../visit.ts";
 
 const PAGE_ITEMS = 50;
@@ -14,20 +13,19 @@ export const inboxPages = [
 
   post("/inbox", ["approver"], async (visit) => {
     const verdict = field(visit, "verdict") === "approve" ? "approve" : "reject";
-    const chosen = visit.fields
-      .getAll("challenge")
-      .slice(0, 2 * PAGE_ITEMS)
-      .map((value) => value.split("."));
+    const chosen = visit.fields.getAll("challenge").slice(0, 2 * PAGE_ITEMS);
+    const refused = (error: unknown) => (error instanceof RefusedByApi ? error.message : Promise.reject(error));
     const results = await Promise.all(
-      chosen.map(([id = "", digest = ""]) =>
-        visit.api
-          .respond(id, { verdict, digest })
-          .catch((error) => (error instanceof RefusedByApi ? error.message : Promise.reject(error))),
-      ),
+      chosen.map((value) => {
+        const [id = "", digest = ""] = value.split(".");
+        return visit.api.respond(id, { verdict, digest }).catch(refused);
+      }),
     );
     const answered = results.filter((result) => typeof result !== "string");
     return inbox(visit, { verdict, answered, faults: results.filter((result) => typeof result === "string") });
   }),
+
+  get("/signing", ["approver"], async (visit) => signing(visit)),
 ];
 
 interface Sent {
@@ -123,4 +121,33 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
       {mustOpen && <p class="muted">{mustOpen} Open it to answer.</p>}
     </li>
   );
+}
+
+function signing({ key }: Visit): View {
+  const body = (
+    <section class="card stack" data-signing={key.public_key ?? ""}>
+      <h1>Signing</h1>
+      <p>Some rules ask for your signature. This browser can make a key for that, which never leaves it.</p>
+      <Facts
+        of={{
+          "Registered for you": key.public_key ? <Code>{key.public_key}</Code> : "None",
+          "In this browser": <span id="local-key">None</span>,
+        }}
+      />
+      <p class="notice allow" id="is-ready" role="status" hidden>
+        They match. You can sign in this browser.
+      </p>
+      <p class="notice confirm" id="to-register" role="status" hidden>
+        Send this browser's public key to an admin. They make you an approver key with it, and you sign in here with
+        that.
+      </p>
+      <p class="notice deny" id="cannot-sign" role="alert" hidden>
+        This browser cannot make or keep an Ed25519 key. Sign with countersign approvals approve --sign.
+      </p>
+      <button type="button" class="primary" id="make-key" hidden>
+        Make a key in this browser
+      </button>
+    </section>
+  );
+  return { title: "Signing", body, tab: "/inbox", isNarrow: true };
 }

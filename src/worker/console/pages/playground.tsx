@@ -4,10 +4,21 @@ import { InfluenceLabel, PermissionMode } from "../../../../schemas/vocabulary.t
 import { parseJson } from "../../../lang/json/parse.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Refused } from "../../http/problem.ts";
-import { Badge, Empty, Notice, Rows, toneOf, Unpublished } from "../parts/blocks.tsx";
+import {
+  Badge,
+  Card,
+  Choices,
+  Empty,
+  Input,
+  Notice,
+  Rows,
+  Select,
+  titled,
+  toneOf,
+  Unpublished,
+} from "../parts/blocks.tsx";
 import { Condition } from "../parts/condition.tsx";
-import { Choices, Input } from "../parts/forms.tsx";
-import { Resources, Text } from "../parts/text.tsx";
+import { Resources, Text, TextIn } from "../parts/text.tsx";
 import { field, get, isRefused, names, post, unlessMissing, type View, type Visit } from "../visit.ts";
 
 const VERDICTS = { allow: "Allowed", confirm: "A person would be asked", deny: "Denied" };
@@ -53,6 +64,12 @@ function callFrom(visit: Visit): EvaluationRequest {
 
 async function playground(visit: Visit, result?: Evaluation | string): Promise<View> {
   const { tools = [] } = (await unlessMissing(visit.api.getRegistry())) ?? {};
+  const unpublished = (
+    <div class="card">
+      <Unpublished />
+    </div>
+  );
+  if (tools.length === 0) return titled("Playground", unpublished);
   const parts = (
     <div class="columns even">
       <Form visit={visit} tools={tools.map(({ name }) => name)} />
@@ -73,36 +90,14 @@ async function playground(visit: Visit, result?: Evaluation | string): Promise<V
       </div>
     </div>
   );
-  const body = (
-    <div class="stack">
-      <h1>Playground</h1>
-      {tools.length > 0 ? (
-        parts
-      ) : (
-        <div class="card">
-          <Unpublished />
-        </div>
-      )}
-    </div>
-  );
-  return { title: "Playground", body };
+  return titled("Playground", parts);
 }
 
 function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
-  const choice = (name: string, label: string, values: readonly string[], otherwise?: string) => (
-    <label>
-      {label}
-      <select name={name}>
-        {values.map((value) => (
-          <option selected={value === (field(visit, name) ?? otherwise)}>{value}</option>
-        ))}
-      </select>
-    </label>
-  );
   const hasMore = ["workspace", "facts", "counters", "attributes"].some((name) => field(visit, name));
   return (
     <form class="card stack" method="post" action={`${visit.href("/playground")}#result`}>
-      {choice("tool", "Tool", tools)}
+      <Select visit={visit} name="tool" label="Tool" of={tools} />
       <label>
         Arguments, as JSON
         <textarea class="mono" name="arguments" rows={5} placeholder="{}" autocapitalize="none" spellcheck={false}>
@@ -112,7 +107,7 @@ function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
       <div class="fields">
         <Input visit={visit} name="subject" label="Subject" placeholder="someone" />
         <Input visit={visit} name="groups" label="Groups" placeholder="finance, staff" />
-        {choice("mode", "Mode", PermissionMode.options, "prompt")}
+        <Select visit={visit} name="mode" label="Mode" of={PermissionMode.options} otherwise="prompt" />
       </div>
       <Choices visit={visit} name="influence" label="Influence" of={InfluenceLabel.options} />
       <details open={hasMore}>
@@ -139,16 +134,13 @@ function Explanation({ of: { outcome, release, reasons, resources, rules } }: { 
           {VERDICTS[outcome]}, under release {release}.
         </strong>
         {reasons.map(({ message }) => (
-          <p>
-            <Text>{message}</Text>
-          </p>
+          <TextIn tag="p">{message}</TextIn>
         ))}
       </div>
       {resources.length > 0 && (
-        <section class="card stack">
-          <h2>What it touches</h2>
+        <Card title="What it touches">
           <Resources of={resources} />
-        </section>
+        </Card>
       )}
       <Rows rows={rules.map((rule) => <Traced of={rule} />)} empty={<Empty title="No rule was asked" />} />
     </>

@@ -1,17 +1,32 @@
-import type { ToolDefinition } from "../../../../schemas/configuration.ts";
+import type { Release, ToolDefinition } from "../../../../schemas/configuration.ts";
 import type { PolicyRule } from "../../../../schemas/policy.ts";
-import { Badge, Empty, Facts, Rows, Unpublished } from "../parts/blocks.tsx";
+import { refusal } from "../../../../schemas/problems.ts";
+import { Refused as RefusedByApi } from "../../../client/index.ts";
+import { type Change, difference, draftOf, NO_RELEASE } from "../../../core/release/difference.ts";
+import { writeJson } from "../../../lang/json/write.ts";
+import { Refused } from "../../http/problem.ts";
+import {
+  Act,
+  Badge,
+  Card,
+  Empty,
+  Facts,
+  Notice,
+  type Pair,
+  Pairs,
+  Rows,
+  titled,
+  Unpublished,
+} from "../parts/blocks.tsx";
 import { Condition, outline } from "../parts/condition.tsx";
-import { Codes, Passage, Text, Value } from "../parts/text.tsx";
-import { get, unlessMissing, type Visit } from "../visit.ts";
+import { Codes, Passage, Text, TextIn, Time, Value } from "../parts/text.tsx";
+import { field, get, post, unlessMissing, type Visit } from "../visit.ts";
 
 export const policyPages = [
   get("/policy", ["admin", "auditor"], async ({ api }) => {
     const { v: _, version, rules = [], counters = [], ...settings } = (await unlessMissing(api.getPolicy())) ?? {};
-    const rest = {
-      ...Object.fromEntries(counters.map(({ id, ...counter }) => [`counter ${id}`, counter])),
-      ...settings,
-    };
+    const named = Object.fromEntries(counters.map(({ id, ...counter }) => [`counter ${id}`, counter]));
+    const rest = { ...named, ...settings };
     const body = (
       <div class="stack">
         <div class="spread">
@@ -23,10 +38,9 @@ export const policyPages = [
           empty={version ? <Empty title="The policy has no rule">Every call is denied.</Empty> : <Unpublished />}
         />
         {Object.keys(rest).length > 0 && (
-          <section class="card stack">
-            <h2>Counters and settings</h2>
+          <Card title="Counters and settings">
             <Value of={rest} />
-          </section>
+          </Card>
         )}
       </div>
     );
@@ -35,24 +49,14 @@ export const policyPages = [
 
   get("/tools", ["admin", "auditor"], async (visit) => {
     const { tools = [] } = (await unlessMissing(visit.api.getRegistry())) ?? {};
-    const body = (
-      <div class="stack">
-        <h1>Tools</h1>
-        <Rows rows={tools.map((tool) => <ToolRow visit={visit} tool={tool} />)} empty={<Unpublished />} />
-      </div>
-    );
-    return { title: "Tools", body };
+    const rows = tools.map((tool) => <ToolRow visit={visit} tool={tool} />);
+    return titled("Tools", <Rows rows={rows} empty={<Unpublished />} />);
   }),
 
   get("/tools/:id", ["admin", "auditor"], async ({ api, id, href, can }) => {
     const tool = (await api.getRegistry()).tools.find(({ name }) => name === id);
-    if (!tool)
-      return {
-        title: "No such tool",
-        body: <Empty title="The active release has no such tool" />,
-        tab: "/tools",
-        status: 404,
-      };
+    const missing = <Empty title="The active release has no such tool" />;
+    if (!tool) return { title: "No such tool", body: missing, tab: "/tools", status: 404 };
     const { name, description, effect, risk, capabilities, version, lifecycle, ...rest } = tool;
     const body = (
       <div class="stack">
@@ -75,13 +79,84 @@ export const policyPages = [
             }}
           />
         </section>
-        <section class="card stack">
-          <h2>The rest of its definition</h2>
+        <Card title="The rest of its definition">
           <Value of={rest} />
-        </section>
+        </Card>
       </div>
     );
     return { title: name, body, tab: "/tools" };
+  }),
+
+  get("/releases", ["admin"], async ({ api, href }) => {
+    const rows = (await api.listReleases()).items.map(
+      ({ release, active, created_at, registry_version, policy_version }) => (
+        <li class="spread">
+          <p class="line">
+            <a href={href(`/releases/${release}`)}>
+              <strong>Release {release}</strong>
+            </a>
+            {active && <Badge of="active" />}
+            <span class="muted">
+              tools v{registry_version}, rules v{policy_version}
+            </span>
+          </p>
+          <Time of={created_at} />
+        </li>
+      ),
+    );
+    return titled("Releases", <Rows rows={rows} empty={<Unpublished />} />);
+  }),
+
+  get("/releases/:id", ["admin"], async (visit) => {
+    const { api, id, href } = visit;
+    const { items } = await api.listReleases();
+    const at = items.findIndex(({ release }) => String(release) === id);
+    const [shown, previous, active] = [items[at], items[at + 1], items.find((each) => each.active)];
+    if (!shown || !active)
+      throw new Refused(refusal("not_found", "No release has this number, or it is no longer kept."));
+    const [contents, before, now] = await Promise.all(
+      [shown, previous, active].map((release) => contentsOf(visit, release)),
+    );
+
+    const label = shown.release < active.release ? "Roll back to this" : "Roll forward to this";
+    const question = `Decide every call by release ${id}?`;
+    const changes = (from = NO_RELEASE) => {
+      const rows = difference(from, contents ?? NO_RELEASE).map((change) => <ChangeRow of={change} />);
+      return <Rows rows={rows} empty={<Empty title="No difference" />} />;
+    };
+    const body = (
+      <div class="stack">
+        {field(visit, "stale") && !shown.active && (
+          <Notice tone="deny">Nothing was changed, because another release became active meanwhile. Look again.</Notice>
+        )}
+        <div class="spread">
+          <h1>
+            Release {id} {shown.active && <Badge of="active" />}
+          </h1>
+          {!shown.active && (
+            <Act label={label} action={href(`/releases/${id}/activate`)} confirm={question} tone="primary">
+              <input type="hidden" name="active" value={active.release} />
+            </Act>
+          )}
+        </div>
+        {!shown.active && <h2>What activating it would change from release {active.release}</h2>}
+        {!shown.active && changes(now)}
+        <h2>{previous ? `What it changed from release ${previous.release}` : "What it holds"}</h2>
+        {changes(before)}
+      </div>
+    );
+    return { title: `Release ${id}`, body, tab: "/releases" };
+  }),
+
+  post("/releases/:id/activate", ["admin"], async (visit) => {
+    // The difference that the person saw was from this release.
+    try {
+      await visit.api.activateRelease(Number(visit.id), { ifRelease: Number(field(visit, "active")) });
+      return visit.href("/releases");
+    } catch (error) {
+      if (!(error instanceof RefusedByApi) || error.status !== 412) throw error;
+      return visit.href(`/releases/${visit.id}`, { stale: 1 });
+    }
   }),
 ];
 
@@ -96,22 +171,17 @@ function Rule({ of: { id, effect, tools = "*", when, message, shadow, ...more } 
       </p>
       {when && <Condition of={outline(when)} />}
       {message && (
-        <p class="muted">
-          <Text>{message}</Text>
-        </p>
+        <TextIn tag="p" class="muted">
+          {message}
+        </TextIn>
       )}
       {Object.keys(more).length > 0 && <Value of={more} />}
     </li>
   );
 }
 
-function ToolRow({
-  visit,
-  tool: { name, description, effect, risk, lifecycle },
-}: {
-  visit: Visit;
-  tool: ToolDefinition;
-}) {
+function ToolRow({ visit, tool }: { visit: Visit; tool: ToolDefinition }) {
+  const { name, description, effect, risk, lifecycle } = tool;
   return (
     <li class="stack tight">
       <p class="line">
@@ -127,6 +197,37 @@ function ToolRow({
           <Passage>{description}</Passage>
         </div>
       )}
+    </li>
+  );
+}
+
+const TONES = { added: "allow", changed: "confirm", removed: "deny" };
+
+async function contentsOf({ api }: Visit, release: Release | undefined) {
+  if (!release) return undefined;
+  const { registry_version: registry, policy_version: policy } = release;
+  return draftOf(...(await Promise.all([api.getRegistry(registry), api.getPolicy(policy)])));
+}
+
+function ChangeRow({ of: { kind, name, change, fields } }: { of: Change }) {
+  const side = (Tag: "del" | "ins", value: unknown) =>
+    value !== undefined && (
+      <Tag>
+        <Passage>{writeJson(value)}</Passage>
+      </Tag>
+    );
+  const pairs = fields.map(({ path, before, after }): Pair => {
+    return [<Text>{path.slice(1) || name}</Text>, [side("del", before), side("ins", after)]];
+  });
+  return (
+    <li class="stack tight">
+      <p class="line">
+        <Badge of={TONES[change]}>{change}</Badge>
+        <span>
+          {kind} <strong>{name}</strong>
+        </span>
+      </p>
+      {pairs.length > 0 && <Pairs kind="value" of={pairs} />}
     </li>
   );
 }

@@ -1,10 +1,10 @@
-import { EventQuery } from "../../../../schemas/audit.ts";
+import { type EventPage, EventQuery } from "../../../../schemas/audit.ts";
 import type { SessionOverview } from "../../../../schemas/oversight.ts";
 import { expectFormat } from "../../http/input.ts";
-import { Act, Badge, Empty, Facts, More, Notice, Rows } from "../parts/blocks.tsx";
-import { EventRow } from "../parts/events.tsx";
+import { Act, Badge, Card, Empty, Facts, More, Notice, Rows } from "../parts/blocks.tsx";
 import { Code, Codes, Patterns, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, post, unlessMissing, type Visit } from "../visit.ts";
+import { EventRow } from "./activity.tsx";
 
 export const sessionPages = [
   get("/sessions/:id", ["auditor", "admin"], async (visit) => {
@@ -15,23 +15,14 @@ export const sessionPages = [
       can("auditor") ? api.listEvents(query) : undefined,
     ]);
     const subject = overview?.subject ?? events?.items[0]?.subject;
+    const question = "Close this session? Its agent can then make no call.";
 
     const body = (
       <div class="stack">
         <div class="spread">
-          <h1>
-            {subject ? (
-              <>
-                A session of <Text>{subject}</Text>
-              </>
-            ) : (
-              "A session"
-            )}
-          </h1>
+          <h1>A session{subject && [" of ", <Text>{subject}</Text>]}</h1>
           {overview?.status === "open" && can("admin") && (
-            <Act action={href(`/sessions/${id}/close`)} confirm="Close this session? Its agent can then make no call.">
-              Close session
-            </Act>
+            <Act label="Close session" action={href(`/sessions/${id}/close`)} confirm={question} />
           )}
         </div>
         {overview ? (
@@ -55,6 +46,7 @@ export const sessionPages = [
 
 function State({ of: session }: { of: SessionOverview }) {
   const { id, status, mode, intent, influence, delegations, budgets } = session;
+  const labels = influence.map((label) => <Badge of={label} />);
   return (
     <div class="columns even">
       <section class="card">
@@ -67,32 +59,23 @@ function State({ of: session }: { of: SessionOverview }) {
             Tools: <Codes of={intent.tools} />,
             Capabilities: <Codes of={intent.capabilities} />,
             Resources: <Patterns of={intent.resources} />,
-            Influence:
-              influence.length > 0 ? (
-                <span class="codes">
-                  {influence.map((label) => (
-                    <Badge of={label} />
-                  ))}
-                </span>
-              ) : (
-                "None"
-              ),
+            Influence: labels.length > 0 ? <span class="codes">{labels}</span> : "None",
             Id: <Code>{id}</Code>,
           }}
         />
       </section>
-      <section class="card stack">
-        <h2>Budgets</h2>
+      <Card title="Budgets">
         {budgets.length > 0 ? <Budgets of={budgets} /> : <p class="muted">The policy has no counter.</p>}
         <h2>Delegations</h2>
         {delegations.length > 0 ? <Delegations all={delegations} /> : <p class="muted">It has no sub-agent.</p>}
-      </section>
+      </Card>
     </div>
   );
 }
 
 function Budgets({ of: budgets }: { of: SessionOverview["budgets"] }) {
   const figure = (number: number) => number.toLocaleString("en", { maximumFractionDigits: 6 });
+  const used = (total: number, cap?: number) => `${figure(total)}${cap === undefined ? "" : ` of ${figure(cap)}`}`;
   return (
     <ul class="ranking">
       {budgets.map(({ counter, per, window, total, cap }) => (
@@ -104,13 +87,7 @@ function Budgets({ of: budgets }: { of: SessionOverview["budgets"] }) {
               {window && `, ${window}`}
             </small>
           </span>
-          <span>
-            {total === undefined ? (
-              <small>by key</small>
-            ) : (
-              `${figure(total)}${cap === undefined ? "" : ` of ${figure(cap)}`}`
-            )}
-          </span>
+          <span>{total === undefined ? <small>by key</small> : used(total, cap)}</span>
           {total !== undefined && cap !== undefined && <progress value={total} max={cap} aria-hidden="true" />}
         </li>
       ))}
@@ -132,11 +109,7 @@ function Delegations({ all, parent }: { all: SessionOverview["delegations"]; par
   );
 }
 
-function Timeline({
-  visit: { href, id },
-  items,
-  cursor,
-}: { visit: Visit } & Awaited<ReturnType<Visit["api"]["listEvents"]>>) {
+function Timeline({ visit: { href, id }, items, cursor }: { visit: Visit } & EventPage) {
   return (
     <>
       <h2 id="timeline">Timeline</h2>

@@ -1,7 +1,8 @@
-/** The small pieces that pages are built from. */
+/** The small pieces that pages are built from. Fields keep what was typed into them when their page comes back. */
 import type { Child } from "hono/jsx";
+import { field, type View, type Visit } from "../visit.ts";
 
-export type Tone = "allow" | "confirm" | "deny" | "plain";
+type Tone = "allow" | "confirm" | "deny" | "plain";
 
 const TONES: Readonly<Record<Exclude<Tone, "plain">, readonly string[]>> = {
   allow: ["allow", "approved", "used", "active", "open", "live", "delivered", "succeeded"],
@@ -18,12 +19,21 @@ export function Badge({ of, children }: { of: string; children?: Child }) {
   return <span class={`badge ${toneOf(of)}`}>{children ?? of.replaceAll("_", " ")}</span>;
 }
 
+/** A page whose heading is its title. */
+export function titled(title: string, ...parts: Child[]): View {
+  return { title, body: <div class="stack">{[<h1>{title}</h1>, ...parts]}</div> };
+}
+
 export function Notice({ tone, children }: { tone: Tone; children: Child }) {
   return (
     <p class={`notice ${tone}`} role="status">
       {children}
     </p>
   );
+}
+
+export function Card({ title, children }: { title: string; children: Child }) {
+  return <section class="card stack">{[<h2>{title}</h2>, children]}</section>;
 }
 
 export function Empty({ title, children }: { title: string; children?: Child }) {
@@ -40,12 +50,12 @@ export function Rows({ rows, empty }: { rows: readonly Child[]; empty: Child }) 
   return <div class="card flush">{rows.length > 0 ? <ul class="rows">{rows as Child}</ul> : empty}</div>;
 }
 
-/** Names and values. One with no value is left out. */
-export function Facts({ of }: { of: Readonly<Record<string, Child>> }) {
-  const given = Object.entries(of).filter(([, value]) => value !== undefined && value !== false);
+export type Pair = readonly [name: Child, value: Child];
+
+export function Pairs({ kind, of }: { kind: string; of: readonly Pair[] }) {
   return (
-    <dl class="facts">
-      {given.map(([name, value]) => (
+    <dl class={kind}>
+      {of.map(([name, value]) => (
         <div>
           <dt>{name}</dt>
           <dd>{value}</dd>
@@ -55,21 +65,19 @@ export function Facts({ of }: { of: Readonly<Record<string, Child>> }) {
   );
 }
 
-/** A button that changes something, and first asks `confirm`. */
-export function Act(props: {
-  action: string;
-  confirm?: string;
-  tone?: string;
-  fields?: Record<string, string | number>;
-  children: Child;
-}) {
+/** Names and values. One with no value is left out. */
+export function Facts({ of }: { of: Readonly<Record<string, Child>> }) {
+  const given = Object.entries(of).filter(([, value]) => value !== undefined && value !== false);
+  return <Pairs kind="facts" of={given} />;
+}
+
+/** A button that changes something, and first asks `confirm`. Its children are the form's hidden fields. */
+export function Act(props: { label: string; action: string; confirm: string; tone?: string; children?: Child }) {
   return (
     <form method="post" action={props.action} data-confirm={props.confirm}>
-      {Object.entries(props.fields ?? {}).map(([name, value]) => (
-        <input type="hidden" name={name} value={value} />
-      ))}
+      {props.children}
       <button type="submit" class={props.tone ?? "danger"}>
-        {props.children}
+        {props.label}
       </button>
     </form>
   );
@@ -88,5 +96,58 @@ export function Unpublished() {
     <Empty title="Nothing is published">
       Every call is denied until you run <code>countersign apply</code>.
     </Empty>
+  );
+}
+
+interface Named {
+  readonly visit: Visit;
+  readonly name: string;
+  readonly label: string;
+}
+
+export function Input({ visit, name, label, ...more }: Named & { placeholder?: string; required?: boolean }) {
+  return (
+    <label>
+      {label}
+      <input name={name} value={field(visit, name)} autocapitalize="none" spellcheck={false} {...more} />
+    </label>
+  );
+}
+
+/**
+ * Enter in a field presses its form's first button, which must not give a verdict. Outside a dialog this one does
+ * nothing. A disabled one would not serve: from a checkbox, Chromium goes on to the next.
+ */
+export function NoDefaultButton() {
+  return <button type="submit" formmethod="dialog" hidden />;
+}
+
+/** With `blank`, the first option has that name and no value. */
+export function Select(props: Named & { of: readonly string[]; otherwise?: string; blank?: string }) {
+  const chosen = field(props.visit, props.name) ?? props.otherwise;
+  return (
+    <label>
+      {props.label}
+      <select name={props.name}>
+        {props.blank && <option value="">{props.blank}</option>}
+        {props.of.map((value) => (
+          <option selected={value === chosen}>{value}</option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export function Choices({ visit, name, label, of: values }: Named & { of: readonly string[] }) {
+  return (
+    <fieldset class="line">
+      <legend>{label}</legend>
+      {values.map((value) => (
+        <label class="choice">
+          <input type="checkbox" name={name} value={value} checked={visit.fields.getAll(name).includes(value)} />{" "}
+          {value}
+        </label>
+      ))}
+    </fieldset>
   );
 }

@@ -58,12 +58,7 @@ export function Requirements({ of: { id, requirements } }: { of: Challenge }) {
                 {have} of {need} {signed && "signed "}
                 {need === 1 ? "approval" : "approvals"}
                 {from === "subject" && ", from the subject"}
-                {typeof from === "object" && (
-                  <>
-                    {" from "}
-                    <Codes of={from.groups} />
-                  </>
-                )}
+                {typeof from === "object" && [" from ", <Codes of={from.groups} />]}
               </span>
             </p>
           )}

@@ -22,12 +22,7 @@ export function Condition({ of: { predicate, test, value, error, total, operands
       <p>
         {value !== undefined && <Truth of={value} />} {operands ? JOINTS[predicate] : <Code>{leaf}</Code>}
         {total !== undefined && <small> The total is {total}.</small>}
-        {error && (
-          <small>
-            {" "}
-            <Text>{error}</Text>
-          </small>
-        )}
+        {error && <small>{[" ", <Text>{error}</Text>]}</small>}
       </p>
       {operands && (
         <ul class="tree">

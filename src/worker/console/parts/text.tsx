@@ -5,6 +5,7 @@ import type { Resource } from "../../../../schemas/resources.ts";
 import { counted } from "../../../core/counted.ts";
 import { UNSEEN } from "../../../core/visible.ts";
 import { writeJson } from "../../../lang/json/write.ts";
+import { type Pair, Pairs } from "./blocks.tsx";
 
 /** What is shown of a long text before its fold. A dot would stop at a carriage return, and fold a short text. */
 const SHOWN = /^(?:[^\n]{0,400}\n){0,5}[^\n]{0,400}/u;
@@ -34,6 +35,17 @@ export function Text({ children: text, keepsLines }: { children: string; keepsLi
     from = index + character.length;
   }
   return <bdi>{[...parts, text.slice(from)]}</bdi>;
+}
+
+type TextTag = "p" | "q" | "code" | "span" | "strong";
+
+/** A `Text` that fills an element of its own. */
+export function TextIn({ tag: Tag, class: kind, children }: { tag: TextTag; class?: string; children: string }) {
+  return (
+    <Tag class={kind}>
+      <Text>{children}</Text>
+    </Tag>
+  );
 }
 
 /** A text of any length. What is folded away says how long it is. */
@@ -67,23 +79,13 @@ export function Value({ of: value, depth = 0 }: { of: unknown; depth?: number })
   const isTooMuch = depth === 0 ? members.length > 1000 : depth >= LAID_OUT_DEPTH || json.length > LAID_OUT_CHARACTERS;
   if (isTooMuch) return <Passage>{json}</Passage>;
 
-  const list = (some: typeof members) => (
-    <dl class={Array.isArray(value) ? "value items" : "value"}>
-      {some.map(([name, member]) => (
-        <div>
-          <dt>{Array.isArray(value) ? `${Number(name) + 1}.` : <MemberName of={name} />}</dt>
-          <dd>
-            <Value of={member} depth={depth + 1} />
-          </dd>
-        </div>
-      ))}
-    </dl>
-  );
-  return depth === 0 ? (
-    list(members)
-  ) : (
-    <Folded items={members} noun={Array.isArray(value) ? "item" : "field"} list={list} />
-  );
+  const isList = Array.isArray(value);
+  const pairs = members.map(([name, member]): Pair => {
+    return [isList ? `${Number(name) + 1}.` : <MemberName of={name} />, <Value of={member} depth={depth + 1} />];
+  });
+  const kind = isList ? "value items" : "value";
+  if (depth === 0) return <Pairs kind={kind} of={pairs} />;
+  return <Folded kind={kind} of={pairs} noun={isList ? "item" : "field"} />;
 }
 
 /** The model chooses names too. One that could pass for another is quoted, and a long one folds. */
@@ -92,15 +94,15 @@ function MemberName({ of: name }: { of: string }) {
   return name.length > SHOWN_NAME_CHARACTERS ? <Passage>{shown}</Passage> : <Text>{shown}</Text>;
 }
 
-function Folded<Item>({ items, noun, list }: { items: readonly Item[]; noun: string; list: (some: Item[]) => Child }) {
-  const rest = items.slice(SHOWN_ITEMS);
+function Folded({ kind, of: pairs, noun }: { kind: string; of: readonly Pair[]; noun: string }) {
+  const rest = pairs.slice(SHOWN_ITEMS);
   return (
     <>
-      {list(items.slice(0, SHOWN_ITEMS))}
+      <Pairs kind={kind} of={pairs.slice(0, SHOWN_ITEMS)} />
       {rest.length > 0 && (
         <details>
           <summary>Show the other {counted(rest.length, noun)}</summary>
-          {list(rest)}
+          <Pairs kind={kind} of={rest} />
         </details>
       )}
     </>
@@ -108,11 +110,7 @@ function Folded<Item>({ items, noun, list }: { items: readonly Item[]; noun: str
 }
 
 export function Code({ children }: { children: string }) {
-  return (
-    <code>
-      <Text>{children}</Text>
-    </code>
-  );
+  return <TextIn tag="code">{children}</TextIn>;
 }
 
 /** Names or patterns, side by side. */
@@ -135,25 +133,13 @@ export function Patterns({ of }: { of: "*" | Readonly<Record<string, "*" | reado
 }
 
 export function Resources({ of }: { of: readonly Resource[] }) {
-  const list = (some: Resource[]) => (
-    <dl class="value">
-      {some.map(({ kind, value, access }) => (
-        <div>
-          <dt>{access ? `${kind}, ${access}` : kind}</dt>
-          <dd>
-            {value === undefined ? (
-              <strong class="warning">cannot be told for certain</strong>
-            ) : (
-              <Passage>{value}</Passage>
-            )}
-          </dd>
-        </div>
-      ))}
-    </dl>
-  );
   // What cannot be told is never folded away.
   const items = of.toSorted((a, b) => Number(b.opaque ?? false) - Number(a.opaque ?? false));
-  return <Folded items={items} noun="resource" list={list} />;
+  const opaque = <strong class="warning">cannot be told for certain</strong>;
+  const pairs = items.map(({ kind, value, access }): Pair => {
+    return [access ? `${kind}, ${access}` : kind, value === undefined ? opaque : <Passage>{value}</Passage>];
+  });
+  return <Folded kind="value" of={pairs} noun="resource" />;
 }
 
 /** In UTC, until the page's script puts it into the reader's own time. */

@@ -1,12 +1,11 @@
 /** State that outlives a call, such as a REPL's. It belongs to one subject in one workspace. */
-import { isSlug } from "../../../schemas/primitives.ts";
-import { CountersignError } from "../../client/errors.ts";
-import { digestJson } from "../../core/digest.ts";
-import { type Action, type Granted, spend } from "../action.ts";
-import type { Exposure } from "../classification.ts";
-import { defineDomain } from "../domain.ts";
-import { ExecutionFailed } from "../errors.ts";
-import { allow, type Policy } from "../policy.ts";
+import { isSlug } from "../../schemas/primitives.ts";
+import { CountersignError } from "../client/errors.ts";
+import { digestJson } from "../core/digest.ts";
+import { type Action, type Exposure, type Granted, spend } from "./action.ts";
+import { defineDomain } from "./domain.ts";
+import { ExecutionFailed } from "./errors.ts";
+import { allow, type Policy } from "./policy.ts";
 
 /** It keeps the exposure of the call that saved it. */
 export interface StoredSession extends Exposure {
@@ -50,10 +49,8 @@ export const sessions = defineDomain("sessions", (store: SessionStore, mediator)
 
   function about(name: string) {
     if (!isSlug(name)) {
-      throw new CountersignError(
-        "invalid_arguments",
-        "A session's name must be letters, digits, dots, dashes or underscores.",
-      );
+      const message = "A session's name must be letters, digits, dots, dashes or underscores.";
+      throw new CountersignError("invalid_arguments", message);
     }
     return { resource: { kind: "repl", value: name }, key: digestJson({ v: 1, subject, root: workspace.root, name }) };
   }

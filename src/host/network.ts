@@ -1,9 +1,12 @@
-import { LIMITS } from "../../../schemas/limits.ts";
-import { CountersignError } from "../../client/errors.ts";
-import { readUrl } from "../../core/resources/kinds/url.ts";
-import { type Action, type Granted, spend } from "../action.ts";
-import { defineDomain } from "../domain.ts";
-import { ExecutionFailed, LimitExceeded, Linked } from "../errors.ts";
+/** The domain of HTTP requests, and its policies, which read a parsed URL. */
+import { LIMITS } from "../../schemas/limits.ts";
+import { CountersignError } from "../client/errors.ts";
+import { readUrl } from "../core/resources/kinds/url.ts";
+import { compileScope } from "../core/resources/match.ts";
+import { type Action, type Granted, spend } from "./action.ts";
+import { defineDomain } from "./domain.ts";
+import { ExecutionFailed, LimitExceeded, Linked } from "./errors.ts";
+import { abstain, allow, expectPatterns, type Policy } from "./policy.ts";
 
 /** One HTTP request. Its resource is the URL in its canonical form. */
 export interface NetworkFetch extends Action<"network.fetch"> {
@@ -82,19 +85,16 @@ export const network = defineDomain("network", (backend: NetworkBackend, { perfo
         body,
       };
       const late = new AbortController();
-      const timer = setTimeout(
-        () => late.abort(new LimitExceeded("The fetch", "fetch_seconds")),
-        LIMITS.fetch_seconds * 1000,
-      );
-      return exchange(request, followRedirects, AbortSignal.any([ended, late.signal])).finally(() =>
-        clearTimeout(timer),
-      );
+      const expire = () => late.abort(new LimitExceeded("The fetch", "fetch_seconds"));
+      const timer = setTimeout(expire, LIMITS.fetch_seconds * 1000);
+      const signal = AbortSignal.any([ended, late.signal]);
+      return exchange(request, followRedirects, signal).finally(() => clearTimeout(timer));
     },
   };
 });
 
 /** The service's form of an HTTP URL, less the fragment, which is never sent. */
-export function canonicalUrl(text: string): string | undefined {
+function canonicalUrl(text: string): string | undefined {
   const url = readUrl(text);
   return url && /^https?:/.test(url) ? url.replace(/#.*/s, "") : undefined;
 }
@@ -165,4 +165,48 @@ function explain(cause: unknown, signal: AbortSignal): never {
 export function isUnanswered(error: unknown): boolean {
   if (error instanceof LimitExceeded) return ["fetch_seconds", "response_bytes"].includes(error.limit.name);
   return error instanceof ExecutionFailed && error.reason === "unreachable";
+}
+
+export interface UrlPolicyOptions {
+  /** GET and HEAD, if absent. */
+  methods?: readonly string[] | undefined;
+}
+
+/** Allows one URL, with exactly its query. */
+export function exactUrl(url: string, options?: UrlPolicyOptions): Policy<NetworkFetch> {
+  const canonical = canonicalUrl(url);
+  if (!canonical) throw new TypeError(`${JSON.stringify(url)} is not a plain http or https URL.`);
+  // The predicate goes to a log, and a query may be a secret.
+  const about = `url is ${canonical.replace(/\?.*/s, "?…")}`;
+  return allowing("exact-url", about, options, ({ value }) => value === canonical);
+}
+
+/** Allows https, on its own port, to a domain and to every name below it. `example.com.evil.test` is not within `example.com`. */
+export function domainUrls(domain: string, options?: UrlPolicyOptions): Policy<NetworkFetch> {
+  if (!/^[^\s/:*@]+$/.test(domain))
+    throw new TypeError(`${JSON.stringify(domain)} is not a domain, such as example.com.`);
+  return { ...urlsMatching([`https://${domain}`, `https://*.${domain}`], options), name: "domain-urls" };
+}
+
+/** Allows the URLs that match any of a scope's patterns, such as `http://127.0.0.1:8080/v1/**`. */
+export function urlsMatching(patterns: readonly string[], options?: UrlPolicyOptions): Policy<NetworkFetch> {
+  expectPatterns("url", patterns);
+  const covers = compileScope({ url: [...patterns] }, undefined);
+  return allowing("urls-matching", `url matches ${patterns.join(" or ")}`, options, covers);
+}
+
+function allowing(
+  name: string,
+  about: string,
+  { methods = ["GET", "HEAD"] }: UrlPolicyOptions = {},
+  covers: (resource: NetworkFetch["resource"]) => boolean,
+): Policy<NetworkFetch> {
+  const allowed = methods.map((method) => method.toUpperCase());
+  const predicate = `${about}, and method is ${allowed.join(" or ")}`;
+  const [yes, no] = [allow("The policy covers this request.", predicate), abstain("It is another request.", predicate)];
+  return {
+    name,
+    actions: ["network.fetch"],
+    evaluate: ({ method, resource }) => (allowed.includes(method) && covers(resource) ? yes : no),
+  };
 }
