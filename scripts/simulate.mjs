@@ -11,5 +11,7 @@ await build({
   format: "esm",
   platform: "node",
   packages: "external",
+  // `test/repository.ts` finds the repository from its own place, which the bundle does not share.
+  define: { "import.meta.url": JSON.stringify(new URL("../test/repository.ts", import.meta.url).href) },
 });
 await import(`../${outfile}`);

@@ -3,9 +3,9 @@ import { decisionsOf, receiptsOf } from "./checker/answers.ts";
 
 export class Coverage {
   /** By heading, and then by name. */
-  readonly counts = { faults: {}, answers: {}, reasons: {}, events: {} };
+  readonly counts = { faults: {}, answers: {}, reasons: {}, "runs of the client": {}, events: {} };
 
-  add({ history, log }): void {
+  add({ history, log, calls }): void {
     const count = (heading, name) => {
       this.counts[heading][name] = (this.counts[heading][name] ?? 0) + 1;
     };
@@ -20,7 +20,10 @@ export class Coverage {
       receipts.add(receipt.id);
     }
     for (const { decision } of decisionsOf({ successes })) {
-      for (const { code, rule } of decision.reasons) count("reasons", rule ? `${code}(${rule})` : code);
+      for (const { code } of decision.reasons) count("reasons", code);
+    }
+    for (const { throughClient, ending, error } of calls.values()) {
+      if (throughClient) count("runs of the client", ending ? `the tool ${ending}` : (error ?? "no session"));
     }
     for (const { type } of log) count("events", type);
   }

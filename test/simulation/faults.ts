@@ -1,11 +1,25 @@
 /** What goes wrong in a run. Each seed draws its own mix, since a fault that is always there can hide another. */
 import { MESSAGE_FAULTS } from "./platform/network.ts";
 
+const LAST_UPSET_MS = 12;
+
 /** Each does its harm, and says to what. */
 const UPSETS = {
   "object evicted"({ random, objects }) {
     const object = random.pick([...objects.values()]);
     object.evict();
+    return object.name;
+  },
+
+  "commit failed"({ random, objects }) {
+    const object = random.pick([...objects.values()]);
+    object.failsNextCommit = true;
+    return object.name;
+  },
+
+  "alarm dropped"({ random, objects }) {
+    const object = random.pick([...objects.values()]);
+    object.alarm.drop();
     return object.name;
   },
 
@@ -30,10 +44,16 @@ const UPSETS = {
 export const FAULTS = [...MESSAGE_FAULTS.map((fault) => `message ${fault}`), ...Object.keys(UPSETS)];
 
 /** Starts the faults, and returns the way to stop them. */
-export function startFaults(world): () => void {
+export function startFaults(world): () => Promise<void> {
   const { clock, random, network, history } = world;
   network.rates = Object.fromEntries(MESSAGE_FAULTS.map((fault) => [fault, random.pick([0, 0.01, 0.03, 0.08])]));
+  network.rates.cut = random.pick([0, 0.05, 0.3]);
+  // A late copy does the most harm just after a person's yes, which it can spend.
+  world.onAnswer = ({ step, body }) => step === "respond" && body.status === "approved" && network.deliverLateCopies();
+
   const weights = {
+    "commit failed": random.pick([0, 3, 10]),
+    "alarm dropped": random.pick([0, 0, 0, 3]),
     "object evicted": random.pick([1, 10, 30]),
     "isolate restarted": random.pick([0, 1]),
     "clock jumped": random.pick([0, 1, 2]),
@@ -45,13 +65,24 @@ export function startFaults(world): () => void {
   network.onSend = () => {
     if (!random.chance(rate)) return;
     const upset = random.weighted(weights);
-    clock.after(random.between(0, 12), () => history.fault(upset, UPSETS[upset](world)));
+    clock.after(random.between(0, LAST_UPSET_MS), () => history.fault(upset, UPSETS[upset](world)));
   };
 
-  return () => {
+  return async () => {
     network.rates = {};
     network.onSend = undefined;
+    await clock.sleep(LAST_UPSET_MS + 1);
+    for (const object of world.objects.values()) object.failsNextCommit = false;
   };
+}
+
+/** Fills the disk that all objects share, and frees it after `ms`. */
+export async function fillDisk(world, ms: number): Promise<void> {
+  await world.clock.sleep(world.random.span(500, 15_000));
+  world.diskIsFull = true;
+  world.history.fault("disk full", `for ${ms} ms`);
+  await world.clock.sleep(ms);
+  world.diskIsFull = false;
 }
 
 /** Puts a ledger or a log back to an earlier moment, as an operator can. It answers with when it did. */

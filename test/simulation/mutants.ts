@@ -1,6 +1,4 @@
 /** Faults put into the product on purpose, to show that the simulation can fail. Each must break its own promise. */
-import { loadProduct } from "./platform/product.ts";
-import { simulate } from "./simulate.ts";
 
 export const MUTANTS = [
   {
@@ -32,13 +30,3 @@ export const MUTANTS = [
     ],
   },
 ];
-
-/** The first seed, up to `lastSeed`, in which the mutant is seen to break its promise. */
-export async function hunt({ edits, breaks }, lastSeed: number) {
-  const product = await loadProduct(edits);
-  for (let seed = 1; seed <= lastSeed; seed++) {
-    const { violations } = await simulate(product, seed);
-    const violation = violations.find((each) => each.startsWith(`${breaks}:`));
-    if (violation) return { seed, violation };
-  }
-}

@@ -46,6 +46,16 @@ export class Random {
     return kept.length > 0 ? kept : [this.pick(items)];
   }
 
+  /** From `least` to `most` things that `make` makes. */
+  times<T>(least: number, most: number, make: (index: number) => T): T[] {
+    return Array.from({ length: this.between(least, most) }, (_, index) => make(index));
+  }
+
+  shuffled<T>(items: readonly T[]): T[] {
+    const left = [...items];
+    return items.map(() => left.splice(this.between(0, left.length - 1), 1)[0]);
+  }
+
   /** A key, as often as its value says. */
   weighted(weights: Record<string, number>): string {
     let left = this.fraction() * Object.values(weights).reduce((sum, weight) => sum + weight);

@@ -1,11 +1,17 @@
 import { check } from "./checker/check.ts";
-import { restoreOne, startFaults } from "./faults.ts";
+import { fillDisk, restoreOne, startFaults } from "./faults.ts";
 import { World } from "./platform/world.ts";
+import { reversed } from "./policies.ts";
 import { drawTerms, setUp } from "./scenario.ts";
 import { Workload } from "./workload.ts";
 
-/** Longer than the slowest message and several of the longest waits between two tries to drain. */
-const SETTLE_MS = 300_000;
+/** Longer than the slowest message and the longest wait between two tries to drain. */
+const SETTLE_MS = 140_000;
+/** Time for an object that was asked something to send its backlog. */
+const DRAIN_MS = 30_000;
+
+const ALARM_FAULTS = ["alarm given up", "alarm put off", "alarm dropped"];
+const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
 
 /** Plays one seed, and holds what happened against the promises. */
 export async function simulate(product, seed: number) {
@@ -19,11 +25,21 @@ export async function simulate(product, seed: number) {
     const keys = await setUp(world, terms);
     const workload = new Workload(world, terms, keys);
     const stopFaults = startFaults(world);
-    const [restoredAt] = await Promise.all([terms.restores && restoreOne(world), workload.run()]);
-    stopFaults();
+    const [restoredAt] = await Promise.all([
+      terms.restores && restoreOne(world),
+      terms.fullDiskMs && fillDisk(world, terms.fullDiskMs),
+      workload.run(6),
+    ]);
+    if (terms.fullDiskMs && random.chance(0.5)) await workload.run(2);
+    await stopFaults();
 
     await clock.sleep(SETTLE_MS);
+    // Nothing can wake an object that has no alarm. Every other must drain by itself.
+    if (history.of("fault").some(({ fault }) => ALARM_FAULTS.includes(fault))) await readFromEach(world, terms, keys);
+    await clock.sleep(DRAIN_MS);
     const settled = { at: clock.now, log: await readLog(world, keys) };
+
+    if (terms.reordersRules) await decideInBothOrders(world, terms, keys, [...workload.calls.values()]);
     await stirChains(world, terms, keys);
     await clock.sleep(SETTLE_MS);
     Object.assign(run, { calls: workload.calls, restoredAt, settled, log: await readLog(world, keys) });
@@ -36,13 +52,35 @@ export async function simulate(product, seed: number) {
   return { ...run, violations: check(run) };
 }
 
+/** The least use of each ledger, and of the tenant for its head: a read, which records nothing. */
+async function readFromEach(world, { subjects }, { admin }) {
+  for (const id of subjects) await world.request({ step: "listGrants" }, admin, `GET /v1/grants?subject=${id}`);
+}
+
+/** Dry runs of some of the run's calls under a policy, and then under the same rules in reverse. */
+async function decideInBothOrders(world, { tools, policies, subjects, leaseMs }, { admin, hosts: [host] }, calls) {
+  await world.request({ step: "freeze" }, admin, "PUT /v1/freeze", { frozen: false });
+  await world.clock.sleep(leaseMs);
+  const session = await openSession(world, host, subjects[0]);
+  const samples = world.random.shuffled(calls).slice(0, 5);
+  for (const policy of [policies[0], reversed(policies[0])]) {
+    await world.request({ step: "release" }, admin, "POST /v1/releases", { tools, policy });
+    await world.clock.sleep(leaseMs);
+    for (const call of samples) {
+      const body = { session_token: session?.token, tool: call.tool, arguments: call.arguments, facts: call.facts };
+      await world.request({ step: "evaluate", call }, host.key, "POST /v1/evaluate", body);
+    }
+  }
+}
+
 /** Adds an event to every chain. Any that was stuck in an outbox, with nobody waiting for it, comes out with this one. */
 async function stirChains(world, { subjects }, { admin, hosts }) {
-  const intent = { tools: "*", capabilities: "*", resources: "*" };
-  for (const id of subjects) {
-    await world.request({ step: "openSession" }, hosts[0].key, "POST /v1/sessions", { subject: { id }, intent });
-  }
+  for (const id of subjects) await openSession(world, hosts[0], id);
   await world.request({ step: "freeze" }, admin, "PUT /v1/freeze", { frozen: true });
+}
+
+function openSession(world, host, id: string) {
+  return world.request({ step: "openSession" }, host.key, "POST /v1/sessions", { subject: { id }, intent: EVERYTHING });
 }
 
 async function readLog(world, { auditor }) {

@@ -1,15 +1,19 @@
 /** The hosts, agents, executors, approvers and admins of a run. They know only the answers that reached them. */
-import { configuration } from "./scenario.ts";
+import { runThroughClient } from "./client-runs.ts";
+import { ACCOUNTS, AMOUNTS, HUGE_AMOUNT } from "./policies.ts";
 
 const CLIENTS = 4;
-const STEPS_PER_CLIENT = 6;
 
 /** How often a client takes each step. Most steps lead on to others. */
 const STEPS = {
-  propose: 35,
-  proposeAgain: 10,
-  proposeBatch: 8,
-  consumeAgain: 10,
+  propose: 24,
+  runTools: 16,
+  proposeAgain: 9,
+  proposeBatch: 5,
+  hoard: 2,
+  forge: 3,
+  consumeAgain: 8,
+  repeatAttempt: 3,
   respondAgain: 4,
   openSession: 4,
   delegate: 5,
@@ -19,35 +23,43 @@ const STEPS = {
   changeTenant: 5,
 };
 
+const CALLED = { "pay.transfer": 15, "pay.hold": 2, read: 2, erase: 1 };
+
 export class Workload {
   /** Every call that was proposed, by its `call_id`. */
   readonly calls = new Map();
+  /** The widest scope. */
+  readonly #everything;
   readonly #world;
   readonly #random;
   readonly #terms;
   readonly #keys;
   /** Sessions and delegations, each with a token and all that bounds it. Ended ones stay, and are tried again. */
   readonly #agents = [];
+  /** The tokens and the ids of host keys that someone has tried to end. */
+  readonly #retired = new Set();
   readonly #authorizations = [];
   readonly #challenges = [];
   readonly #grants = [];
-  #attempts = 0;
+  /** The way to repeat each attempt to execute, with its idempotency key. */
+  readonly #attempts = [];
 
   constructor(world, terms, keys) {
     this.#world = world;
     this.#random = world.random;
     this.#terms = terms;
     this.#keys = keys;
+    this.#everything = { tools: terms.tools.map(({ name }) => name), accounts: terms.accounts };
   }
 
-  async run(): Promise<void> {
+  async run(stepsPerClient: number): Promise<void> {
     const client = async () => {
-      for (let step = 0; step < STEPS_PER_CLIENT; step++) {
+      for (let step = 0; step < stepsPerClient; step++) {
         await this[this.#random.weighted(STEPS)]();
         await this.#pause();
       }
     };
-    while (this.#agents.length < 2) await this.openSession();
+    while (this.#agents.length < 2) await Promise.all([this.openSession(), this.#pause()]);
     await Promise.all(Array.from({ length: CLIENTS }, client));
   }
 
@@ -55,17 +67,31 @@ export class Workload {
 
   async openSession() {
     const random = this.#random;
-    const [subject, host] = [random.pick(this.#terms.subjects), random.pick(this.#keys.hosts)];
-    const mode = random.weighted({ prompt: 12, "danger-full-access": 2, "read-only": 1 });
-    const scope = this.#scopeWithin(this.#terms, 0.3);
-    const body = { subject: { id: subject }, intent: onWire(scope), mode, ttl: random.pick(["20s", "1h", "1h"]) };
+    const hosts = this.#keys.hosts.filter(({ id }) => !this.#retired.has(id) || random.chance(0.2));
+    const [subject, host] = [random.pick(this.#terms.subjects), random.pick(hosts)];
+    const mode = random.weighted({ prompt: 9, allow: 3, "danger-full-access": 2, "read-only": 1 });
+    const scope = this.#scopeWithin(this.#everything, 0.3);
+    const [groups, executes, influenceComplete] = [
+      random.pick([[], ["finance"]]),
+      random.chance(0.3),
+      random.chance(0.7),
+    ];
+    const body = {
+      subject: { id: subject, groups },
+      intent: onWire(scope),
+      mode,
+      ttl: random.pick(["20s", "1h", "1h"]),
+      executes: executes ? "*" : undefined,
+      influence_complete: influenceComplete,
+    };
     const opened = await this.#ask({ step: "openSession" }, host.key, "POST /v1/sessions", body);
-    if (opened) this.#enlist({ subject, host, mode, session: opened.id, scopes: [scope], delegations: [] }, opened);
+    const claims = { subject, groups, host, mode, executes, influenceComplete };
+    if (opened) this.#enlist({ ...claims, session: opened.id, scopes: [scope], delegations: [] }, opened);
   }
 
   async delegate() {
-    const agent = this.#random.recent(this.#agents);
-    const scope = this.#scopeWithin(this.#random.chance(0.7) ? agent.scopes.at(-1) : this.#terms, 0.7);
+    const agent = await this.#agent();
+    const scope = this.#scopeWithin(this.#random.chance(0.7) ? agent.scopes.at(-1) : this.#everything, 0.7);
     const body = { scope: onWire(scope) };
     const made = await this.#ask({ step: "delegate", agent, scope }, agent.token, "POST /v1/delegations", body);
     if (!made) return;
@@ -73,27 +99,31 @@ export class Workload {
   }
 
   async endAuthority() {
-    const agent = this.#random.recent(this.#agents);
+    const agent = await this.#agent();
     const { host, session, delegations } = agent;
-    if (delegations.length > 0) {
+    if (delegations.length > 0 && this.#random.chance(0.6)) {
       const delegation = this.#random.pick(delegations);
       await this.#ask({ step: "revokeDelegation", delegation }, host.key, `DELETE /v1/delegations/${delegation}`);
-    } else if (this.#random.chance(0.6)) {
+      this.#retire((each) => each.delegations.includes(delegation));
+    } else if (this.#random.chance(0.5)) {
       await this.#ask({ step: "closeSession", session }, host.key, `DELETE /v1/sessions/${session}`);
+      this.#retire((each) => each.session === session);
       await this.openSession();
     } else {
-      const scope = this.#scopeWithin(this.#terms, 0.5);
+      const scope = this.#scopeWithin(this.#everything, 0.5);
       const route = `POST /v1/sessions/${session}/intent`;
       const renewed = await this.#ask({ step: "renewIntent", session }, host.key, route, { intent: onWire(scope) });
-      if (renewed) this.#enlist({ ...agent, scopes: [scope] }, renewed);
+      this.#retire((each) => each.session === session);
+      if (renewed) this.#enlist({ ...agent, scopes: [scope], delegations: [] }, renewed);
     }
+    await this.repeatAttempt();
   }
 
   async grant() {
     const { subjects, grantUses } = this.#terms;
     const subject = this.#random.pick(subjects);
-    const allow = { effect: "allow", tool: "pay", subject, uses: grantUses };
-    const deny = { effect: "deny", tool: this.#random.pick(["pay", "read"]), subject };
+    const allow = { effect: "allow", tool: "pay.transfer", subject, uses: grantUses };
+    const deny = { effect: "deny", tool: this.#random.pick(["pay.transfer", "pay.hold", "read"]), subject };
     const body = { lifetime: "permanent", ...this.#random.pick([allow, allow, deny, { ...deny, subject: undefined }]) };
     const made = await this.#ask({ step: "grant" }, this.#keys.admin, "POST /v1/grants", body);
     if (made) this.#grants.push(made.id);
@@ -106,41 +136,93 @@ export class Workload {
 
   async changeTenant() {
     const random = this.#random;
+    const { tools, policies } = this.#terms;
     const change = (step, route, body?) => this.#ask({ step }, this.#keys.admin, route, body);
     const pastLease = () => this.#world.clock.sleep(random.between(0, 2 * this.#terms.leaseMs));
     const changes = {
       freeze: async () => {
         await change("freeze", "PUT /v1/freeze", { frozen: true });
         await pastLease();
+        await this.repeatAttempt();
         await change("freeze", "PUT /v1/freeze", { frozen: false });
+        await pastLease();
+        await this.consumeAgain();
       },
-      publish: () => change("release", "POST /v1/releases", configuration(this.#terms, random.chance(0.5))),
+      publish: () => change("release", "POST /v1/releases", { tools, policy: random.pick(policies) }),
       activate: () => change("release", `POST /v1/releases/${random.between(1, 2)}/activate`),
       rotate: () => change("rotate", "POST /v1/signing-keys/rotate"),
-      revokeKey: () => change("revokeKey", `DELETE /v1/keys/${this.#keys.hosts[1].id}`),
+      revokeKey: async () => {
+        const { id } = this.#keys.hosts[1];
+        await change("revokeKey", `DELETE /v1/keys/${id}`);
+        this.#retired.add(id);
+      },
     };
     await random.pick(Object.values(changes))();
   }
 
   // Calls
 
-  propose() {
-    return this.#authorize(this.#newCall(this.#random.recent(this.#agents)));
+  async propose() {
+    return this.#authorize(this.#newCall(await this.#agent()));
   }
 
   async proposeAgain() {
-    const call = this.#random.recent([...this.calls.values()]);
+    const call = this.#random.recent([...this.calls.values()].filter(({ throughClient }) => !throughClient));
     if (!call) return;
     // A twin is the same request under a new call id. It joins the same challenge, and must not share its yes.
     await this.#authorize(this.#random.chance(0.3) ? this.#remember(call) : call);
   }
 
   async proposeBatch() {
-    const agent = this.#random.recent(this.#agents);
+    const agent = await this.#agent();
     const calls = [this.#newCall(agent), this.#newCall(agent), this.#newCall(agent)];
-    const body = { calls: calls.map(proposalOf) };
-    const answer = await this.#ask({ step: "authorize", calls }, agent.token, "POST /v1/authorize/batch", body);
+    const answer = await this.#authorizeBatch(calls);
     await Promise.all(answer?.decisions.map((decision, index) => this.#follow(calls[index], decision)) ?? []);
+  }
+
+  /** Reserves more than any total can hold, lets it lapse, and then calls as usual. */
+  async hoard() {
+    const agent = await this.#agent();
+    await this.#authorizeBatch(this.#random.times(5, 6, () => this.#newCall(agent, "pay.hold", HUGE_AMOUNT)));
+    await this.#world.clock.sleep(this.#terms.authorizationMs);
+    await this.proposeBatch();
+  }
+
+  /** Only the client knows these calls, so nothing but its own requests can consume them. */
+  async runTools() {
+    const agent = await this.#agent();
+    const calls = this.#random.times(1, this.#random.pick([1, 2]), () => this.#newCall(agent));
+    for (const call of calls) call.throughClient = true;
+    const answering = [];
+    const answer = async (call, challenge) => {
+      const asked = await this.#read(call, challenge);
+      if (asked) await this.#answer(asked);
+    };
+    await runThroughClient(this.#world, calls, (call, challenge) => answering.push(answer(call, challenge)));
+    await Promise.all(answering);
+  }
+
+  /** An agent tries to attest, to consume or to approve with its own token. */
+  async forge() {
+    const random = this.#random;
+    const asked = random.recent(this.#challenges);
+    if (asked && random.chance(0.3)) {
+      const response = { verdict: "approve", digest: asked.digest };
+      const route = `POST /v1/challenges/${asked.id}/responses`;
+      return this.#ask({ step: "respond", forged: "approved a call" }, asked.call.agent.token, route, response);
+    }
+    const call = this.#newCall(await this.#agent());
+    const [forged, claim] =
+      call.agent.executes || random.chance(0.5)
+        ? ["attested facts", { facts: { flag: true } }]
+        : ["consumed a call", { consume: true }];
+    const step = { step: "authorize", call, calls: [call], forged };
+    await this.#ask(step, call.agent.token, "POST /v1/authorize", { ...proposalOf(call), ...claim });
+  }
+
+  /** Asks for a receipt again, as an executor does that has not heard it. */
+  async repeatAttempt() {
+    await this.#random.recent(this.#attempts)?.();
   }
 
   async consumeAgain() {
@@ -156,11 +238,16 @@ export class Workload {
   async #authorize(call, { mayAsk = true } = {}) {
     const { host, token } = call.agent;
     const step = { step: "authorize", call, calls: [call] };
-    const consuming = { ...proposalOf(call), session_token: token, consume: true };
+    const consuming = { ...proposalOf(call), session_token: token, facts: call.facts, consume: true };
     const decision = this.#random.chance(0.35)
       ? await this.#attempt(step, host.key, "POST /v1/authorize", consuming)
       : await this.#ask(step, token, "POST /v1/authorize", proposalOf(call));
     if (decision && (mayAsk || !decision.challenge)) await this.#follow(call, decision);
+  }
+
+  #authorizeBatch(calls) {
+    const body = { calls: calls.map(proposalOf) };
+    return this.#ask({ step: "authorize", calls }, calls[0].agent.token, "POST /v1/authorize/batch", body);
   }
 
   async #follow(call, { receipt, authorization, challenge }) {
@@ -172,20 +259,28 @@ export class Workload {
       const executors = this.#random.pick([0, 1, 1, 2]);
       await Promise.all(Array.from({ length: executors }, () => this.#consume(held)));
     }
-    if (challenge) {
-      const route = `GET /v1/challenges/${challenge.id}`;
-      const shown = await this.#ask({ step: "readChallenge" }, this.#keys.approver, route);
-      if (!shown) return;
-      const asked = { call, id: shown.id, digest: shown.digest };
-      this.#challenges.push(asked);
-      await this.#confirm(asked);
-    }
+    const asked = challenge && (await this.#read(call, challenge));
+    if (!asked) return;
+    this.#challenges.push(asked);
+    if (this.#random.chance(0.9)) await this.#confirm(asked);
+  }
+
+  async #read(call, { id }) {
+    const shown = await this.#ask({ step: "readChallenge" }, this.#keys.approver, `GET /v1/challenges/${id}`);
+    return shown && { call, id, digest: shown.digest, isQuorum: shown.requirements.some(({ from }) => from?.groups) };
   }
 
   /** Some people answer, and then the call is made again, whatever they said. */
-  async #confirm({ call, id, digest }) {
+  async #confirm(asked) {
+    const { call } = asked;
+    await this.#answer(asked);
+    const tries = this.#random.chance(0.3) ? [call, this.#remember(call)] : [call];
+    await Promise.all(tries.map((each) => this.#authorize(each, { mayAsk: false })));
+  }
+
+  async #answer({ call, id, digest, isQuorum }) {
     const random = this.#random;
-    const { finance, outsider, quorumAbove } = this.#terms;
+    const { finance, outsider } = this.#terms;
     const respond = (person) => {
       const verdict = random.chance(0.95) ? "approve" : "reject";
       const response = { verdict, digest: random.chance(0.95) ? digest : "another-digest" };
@@ -195,19 +290,18 @@ export class Workload {
         ? this.#ask(step, this.#keys.approver, route, response)
         : this.#ask(step, this.#keys.relay, route, { ...response, approver: { id: person, groups: ["finance"] } });
     };
-    const quorum = call.arguments.amount > quorumAbove ? [...random.most(finance), random.pick(finance)] : [];
+    const quorum = isQuorum ? [...random.most(finance), random.pick(finance)] : [];
     await Promise.all([random.pick([call.agent.subject, outsider]), ...quorum].map(respond));
     if (random.chance(0.05)) await this.#ask({ step: "cancel" }, call.agent.token, `DELETE /v1/challenges/${id}`);
-    const tries = random.chance(0.3) ? [call, this.#remember(call)] : [call];
-    await Promise.all(tries.map((each) => this.#authorize(each, { mayAsk: false })));
   }
 
   async #consume({ call, token }) {
     const { subject, host } = call.agent;
-    const alterations = [{ subject: "eve" }, { tool: "erase" }, { arguments: { ...call.arguments, amount: 999 } }];
+    const tool = call.tool === "erase" ? "read" : "erase";
+    const alterations = [{ subject: "eve" }, { tool }, { arguments: { ...call.arguments, amount: 999 } }];
     const altered = this.#random.chance(0.12) ? this.#random.pick(alterations) : undefined;
     const body = { token, subject, tool: call.tool, arguments: call.arguments, ...altered };
-    const receipt = await this.#attempt({ step: "consume", call }, host.key, "POST /v1/consume", body);
+    const receipt = await this.#attempt({ step: "consume", call, altered }, host.key, "POST /v1/consume", body);
     if (receipt) await this.#report(call, receipt);
   }
 
@@ -220,20 +314,36 @@ export class Workload {
   /** One attempt to execute. With an idempotency key, it may ask again for an answer that did not come. */
   async #attempt(step, bearer, route, body) {
     if (this.#random.chance(0.3)) return this.#ask(step, bearer, route, body);
-    const attempt = `attempt-to-execute-${++this.#attempts}`;
+    const attempt = `attempt-to-execute-${this.#attempts.length + 1}`;
     const ask = () => this.#ask({ ...step, attempt }, bearer, route, body, { "Idempotency-Key": attempt });
+    this.#attempts.push(ask);
     return (await ask()) ?? (this.#random.chance(0.5) ? ask() : undefined);
   }
 
-  #newCall(agent) {
+  /** Mostly one that is not known to have ended, or a run would be little but refusals. */
+  async #agent() {
+    const live = () => this.#agents.filter((agent) => !this.#ended(agent));
+    if (live().length === 0) await this.openSession();
+    return this.#random.recent(live().length > 0 && this.#random.chance(0.85) ? live() : this.#agents);
+  }
+
+  #ended({ token, host, expiresAt }): boolean {
+    return this.#retired.has(token) || this.#retired.has(host.id) || this.#world.clock.now >= expiresAt;
+  }
+
+  #retire(hasEnded): void {
+    for (const { token } of this.#agents.filter(hasEnded)) this.#retired.add(token);
+  }
+
+  #newCall(agent, tool = this.#random.weighted(CALLED), amount = this.#random.pick(AMOUNTS)) {
     const random = this.#random;
     const { marker } = this.#terms;
-    const tool = random.weighted({ pay: 17, read: 2, erase: 1 });
-    const to = random.weighted({ rent: 6, food: 6, casino: 1 });
-    const amount = random.pick([40, 50, 51, 100, 100, 101, 300, 301]);
+    // With no account, a rule about accounts cannot tell.
+    const to = random.chance(0.05) ? undefined : random.weighted({ rent: 8, food: 8, casino: 1 });
     const malformed = random.chance(0.04) && random.pick([{ [marker]: 1 }, { memo: [marker] }]);
-    const args = { memo: `${marker} ${this.calls.size}`, ...(tool === "pay" && { to, amount }), ...malformed };
-    return this.#remember({ agent, tool, arguments: args, malformed: Boolean(malformed) });
+    const args = { memo: `${marker} ${this.calls.size}`, amount, order: random.pick(["a", "b"]), ...(to && { to }) };
+    const facts = random.pick([{ flag: true }, { flag: false }, { flag: false }, undefined]);
+    return this.#remember({ agent, tool, arguments: { ...args, ...malformed }, facts, malformed: Boolean(malformed) });
   }
 
   #remember(request) {
@@ -262,7 +372,7 @@ export class Workload {
 }
 
 function onWire({ tools, accounts }) {
-  return { tools, capabilities: "*", resources: { account: accounts } };
+  return { tools, capabilities: "*", resources: accounts.length === ACCOUNTS.length ? "*" : { account: accounts } };
 }
 
 function proposalOf(call) {

@@ -3,6 +3,8 @@
 export function* checkAnswers(run) {
   yield* checkReceipts(run);
   yield* checkDelegations(run);
+  yield* checkForgeries(run);
+  yield* checkRuleOrder(run);
   yield* checkErrors(run);
 }
 
@@ -34,14 +36,7 @@ export function receiptsOf(run) {
 function* checkReceipts(run) {
   const firsts = new Map();
   for (const { exchange, call, receipt } of receiptsOf(run)) {
-    const { subject = call.agent.subject, tool, arguments: args } = exchange.sent;
-    if (
-      subject !== call.agent.subject ||
-      tool !== call.tool ||
-      JSON.stringify(args) !== JSON.stringify(call.arguments)
-    ) {
-      yield `binding: ${call.id} was consumed for another subject, tool or arguments`;
-    }
+    if (exchange.altered) yield `binding: ${call.id} was consumed for another subject, tool or arguments`;
 
     // Only the attempt that consumed a call may be told so again.
     const { attempt } = exchange;
@@ -57,6 +52,22 @@ function* checkDelegations({ successes }) {
   for (const { agent, scope, body } of successes.filter(({ step }) => step === "delegate")) {
     const within = (outer) => ["tools", "accounts"].every((part) => scope[part].every((x) => outer[part].includes(x)));
     if (!agent.scopes.every(within)) yield `narrowing: ${body.id} is wider than its delegator`;
+  }
+}
+
+/** With its own token an agent tried what only a host, an executor or an approver may do. */
+function* checkForgeries({ successes }) {
+  for (const { forged, route } of successes) if (forged) yield `no authority: an agent ${forged}, by ${route}`;
+}
+
+/** Each call has had a dry run under a policy, and one under the same rules in reverse. */
+function* checkRuleOrder({ successes }) {
+  const outcomes = new Map();
+  for (const { call, body } of successes.filter(({ step }) => step === "evaluate")) {
+    const first = outcomes.get(call) ?? body.outcome;
+    if (first !== body.outcome)
+      yield `rule order: ${call.id} got ${first}, and ${body.outcome} with the rules reversed`;
+    outcomes.set(call, first);
   }
 }
 

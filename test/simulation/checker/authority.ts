@@ -1,41 +1,49 @@
 /**
- * A model of what may be allowed. It reads each subject's chain in order, and asks of every authorization and every
- * consumption whether it had the right. So it also judges those whose answers were lost.
+ * A model of what may be allowed. It reads each subject's chain in order, and asks of every decision and every
+ * consumption whether it was right. So it also judges those whose answers were lost.
  */
+import { ApprovalModel } from "./approvals.ts";
 import { chainsOf } from "./log.ts";
-import { TenantModel } from "./tenant.ts";
+import { covers, possibleVerdicts } from "./policy.ts";
+import { counterTest } from "./totals.ts";
+
+/** The denials that come from the rules. */
+const RULED = ["denied_by_rule", "no_matching_rule", "evaluation_error"];
 
 export function* checkAuthority(run) {
   const chains = chainsOf(run.log);
-  const tenant = new TenantModel(run.terms, chains.find(([{ type }]) => type === "tenant.created") ?? []);
   for (const subject of run.terms.subjects) {
-    const model = new SubjectModel(run, tenant);
+    const model = new SubjectModel(run);
     const own = chains.filter((events) => events.some((event) => event.subject === subject));
     if (own.length > 1) yield `whole chains: ${subject} has more than one`;
     for (const event of own.flat()) yield* model.read({ ...event, time: Date.parse(event.time) });
+    yield* model.finish();
   }
 }
 
 class SubjectModel {
   readonly #run;
-  readonly #tenant: TenantModel;
+  readonly #approvals: ApprovalModel;
   /** The sessions and delegations that were closed or revoked. */
   readonly #ended = new Set();
   readonly #renewedAt = new Map();
-  readonly #grants = new Map();
-  readonly #challenges = new Map();
-  /** Each call's latest authorization, and the grant that it used. */
-  readonly #issued = new Map();
-  readonly #consumed = new Map();
+  /** Each call's latest authorization, by the call's id. */
+  readonly #authorizations = new Map();
+  /** The ids of the authorizations that are consumed at any time in the run. */
+  readonly #everConsumed;
 
-  constructor(run, tenant: TenantModel) {
+  constructor(run) {
     this.#run = run;
-    this.#tenant = tenant;
+    this.#approvals = new ApprovalModel(run);
+    const consumptions = run.log.filter(({ type }) => type === "authorization.consumed");
+    this.#everConsumed = new Set(consumptions.map(({ authorization_id }) => authorization_id));
   }
 
   *read(event) {
+    yield* this.#approvals.read(event);
     const call = this.#run.calls.get(event.call_id);
-    const challenge = this.#challenges.get(event.challenge_id);
+    const authorization = this.#authorizations.get(event.call_id);
+    const isAboutIt = authorization && authorization.id === event.authorization_id;
     switch (event.type) {
       case "session.closed":
         return this.#ended.add(event.session);
@@ -43,37 +51,47 @@ class SubjectModel {
         return this.#ended.add(event.delegation);
       case "session.renewed":
         return this.#renewedAt.set(event.session, event.time);
-      case "standing_grant.created":
-        return this.#grants.set(event.grant_id, { ...event, uses: 0 });
-      case "standing_grant.revoked":
-        return this.#grants.delete(event.grant_id);
-      case "challenge.opened":
-        return this.#challenges.set(event.challenge_id, { call, openedAt: event.time, approvers: new Set() });
-      case "challenge.responded":
-      case "challenge.approved":
-        if (!this.#saidYes(event)) yield `approval: ${event.approver} never approved ${event.challenge_id}`;
-        return challenge?.approvers.add(event.approver);
-      case "challenge.rejected":
-      case "challenge.cancelled":
-      case "challenge.expired":
-        return this.#challenges.delete(event.challenge_id);
+      case "call.deny":
+      case "call.confirm":
+        if (authorization) authorization.mayBeWithdrawn = true;
+        return yield* this.#checkRefusal(call, event);
       case "call.allow":
-        yield* this.#checkStanding(call, event);
-        yield* this.#checkConfirmation(call, event);
-        return this.#issued.set(call.id, { time: event.time, grant: event.grant_id });
+        yield* this.#checkStanding(call, event, this.#run.tenant.policyOf(event.release));
+        return yield* this.#checkAllowance(call, event, isAboutIt);
+      case "authorization.issued":
+        authorization.id = event.authorization_id;
+        authorization.willBeConsumed = this.#everConsumed.has(event.authorization_id);
+        return;
+      case "authorization.refused":
+        if (isAboutIt && event.reasons.some((code) => code !== "binding_mismatch")) authorization.mayBeWithdrawn = true;
+        return;
       case "authorization.consumed":
-        yield* this.#checkStanding(call, event);
-        yield* this.#checkConsumption(call, event);
+        if (!isAboutIt)
+          return yield `ended authority: ${call.id} was consumed under an authorization that was replaced`;
+        yield* this.#checkStanding(call, event, authorization.policy);
+        return yield* this.#checkConsumption(authorization, event);
+      case "call.outcome":
+        if (call.acted && event.outcome === "failed") yield `abort: ${call.id} acted, and is logged as failed`;
+        authorization.outcome ??= { status: event.outcome, time: event.time, byExecutorKey: event.key !== undefined };
     }
   }
 
-  /** What must hold both when a call is allowed and when it is consumed. */
-  *#checkStanding({ id, agent, tool, arguments: { to, amount }, malformed }, { time, subject, session }) {
-    const pays = tool === "pay";
+  *finish() {
+    yield* this.#approvals.finish();
+    for (const { call, policy, consumedAt, mayBeWithdrawn } of this.#authorizations.values()) {
+      const reserves = ({ tools, counts }) => counts !== "successes" && covers(tools, call.tool);
+      if (consumedAt === undefined && !mayBeWithdrawn && policy?.counters.some(reserves)) {
+        yield `silent refund: ${call.id} gave its reservation back with no event`;
+      }
+    }
+  }
+
+  /** What must hold both when a call is allowed and when it is consumed, beside the rules. */
+  *#checkStanding({ id, agent, tool, arguments: { to }, malformed }, { time, subject, session }, policy) {
     if (subject !== agent.subject || session !== agent.session) yield `binding: ${id} is in another's session`;
-    if (malformed || tool === "erase") yield `default deny: nothing allows ${id}`;
-    if (to === "casino" || (pays && agent.mode === "read-only")) yield `deny stands: a rule or the mode denies ${id}`;
-    if (!agent.scopes.every(({ tools, accounts }) => tools.includes(tool) && (!pays || accounts.includes(to)))) {
+    if (malformed) yield `default deny: ${id} does not fit its tool's schema`;
+    const hasAccount = (accounts) => accounts.includes(to) || accounts.length === this.#run.terms.accounts.length;
+    if (!agent.scopes.every(({ tools, accounts }) => tools.includes(tool) && hasAccount(accounts))) {
       yield `narrowing: ${id} is outside its intent or a delegation`;
     }
 
@@ -82,59 +100,77 @@ class SubjectModel {
       yield `ended authority: ${id} was let through after its token had ended`;
     }
     const denies = (grant) => grant.effect === "deny" && grant.tool === tool;
-    if ([...this.#grants.values()].some(denies)) yield `deny stands: a grant denies ${id}`;
+    if ([...this.#approvals.grants.values()].some(denies)) yield `deny stands: a grant denies ${id}`;
 
-    const permits = ({ frozen, strict, revokedKeys, denyGrants }) =>
-      !frozen &&
-      !revokedKeys.includes(agent.host.id) &&
-      !denyGrants.some(denies) &&
-      !(strict && amount > this.#run.terms.strictAbove);
-    if (!this.#tenant.statesAt(time).some(permits)) {
+    const permits = (state) =>
+      state.policy === policy &&
+      !state.frozen &&
+      !state.revokedKeys.includes(agent.host.id) &&
+      !state.denyGrants.some(denies);
+    if (!this.#run.tenant.statesAt(time).some(permits)) {
       yield `ended authority: ${id} was let through past the effective_at of a change to the tenant`;
     }
   }
 
-  *#checkConfirmation(call, { time, challenge_id, grant_id }) {
-    const { confirmAbove, quorumAbove, challengeMs, grantUses, finance } = this.#run.terms;
-    const { id, agent, arguments: args } = call;
-    const needsQuorum = args.amount > quorumAbove;
-    if (!(args.amount > confirmAbove) || (agent.mode === "danger-full-access" && !needsQuorum)) return;
+  /** A retry that `reuses` its live authorization has spent its approval already. */
+  *#checkAllowance(call, event, reuses: boolean) {
+    const { time, release, grant_id: grant } = event;
+    const verdicts = this.#verdicts(call, event);
+    const passing = verdicts.filter(({ outcome }) => outcome !== "deny");
+    if (verdicts.length > 0 && passing.length === 0) yield this.#wrongAllowance(call, event, verdicts[0]);
+    if (reuses) return;
 
-    if (grant_id) {
-      const grant = this.#grants.get(grant_id);
-      if (needsQuorum) yield `quorum: a grant stood in for the quorum of ${id}`;
-      if (grant?.effect !== "allow" || ++grant.uses > grantUses) yield `approval: ${id} used a grant that had ended`;
-      return;
-    }
-    const challenge = this.#challenges.get(challenge_id);
-    this.#challenges.delete(challenge_id);
-    if (!challenge?.approvers.size || time >= challenge.openedAt + challengeMs) {
-      return yield `approval: ${id} had none that was live and unspent`;
-    }
-    if (challenge.call.agent !== agent || challenge.call.arguments !== args) {
-      yield `approval: ${id} used one that was given to another request`;
-    }
-    const qualified = [...challenge.approvers].filter((person) => finance.includes(person) && person !== agent.subject);
-    if (needsQuorum && qualified.length < 2) yield `quorum: ${id} had ${qualified.length} of 2 approvals`;
+    const faults = passing.map(this.#approvals.spend(call, event));
+    if (faults.length > 0 && faults.every(Boolean)) yield faults[0];
+    if (this.#authorizations.get(call.id)?.consumedAt) yield `at most once: ${call.id} was allowed after it had run`;
+    const [policy, expiresAt] = [this.#run.tenant.policyOf(release), time + this.#run.terms.authorizationMs];
+    this.#authorizations.set(call.id, { call, policy, grant, issuedAt: time, expiresAt });
   }
 
-  *#checkConsumption({ id, arguments: { amount = 0 } }, { time }) {
-    const { authorizationMs, budget, windowMs = Infinity } = this.#run.terms;
-    const issued = this.#issued.get(id);
-    if (!issued || time >= issued.time + authorizationMs) yield `ended authority: ${id} had no live authorization`;
-    if (issued?.grant && !this.#grants.has(issued.grant)) yield `ended authority: the grant of ${id} was revoked`;
-    if (this.#consumed.has(id)) return yield `at most once: ${id} was consumed twice`;
-
-    this.#consumed.set(id, { time, amount });
-    const counted = [...this.#consumed.values()].filter((earlier) => earlier.time > time - windowMs);
-    const total = counted.reduce((sum, earlier) => sum + earlier.amount, 0);
-    if (total > budget) yield `budget: ${id} took the total to ${total} of ${budget}`;
+  #wrongAllowance(call, event, { because, rule }): string {
+    if (this.#verdicts(call, event, { trustReports: true }).some(({ outcome }) => outcome !== "deny")) {
+      return `budget: ${call.id} was allowed on amounts that aborted calls gave back`;
+    }
+    if (rule?.when.counter?.above) return `budget: ${call.id} was allowed past the cap of ${because}`;
+    if (!because || rule?.value === "error") return `default deny: nothing allows ${call.id}`;
+    return `deny stands: ${because} denies ${call.id}`;
   }
 
-  #saidYes({ challenge_id, approver }) {
-    return this.#run.answers.some(
-      ({ challenge, person, verdict, informed }) =>
-        challenge === challenge_id && person === approver && verdict === "approve" && informed,
-    );
+  /** A decision follows from its inputs, so the rules may not be stricter than they read either. */
+  *#checkRefusal(call, event) {
+    if (event.outcome === "deny" && !event.reasons.some((code) => RULED.includes(code))) return;
+    const outcomes = this.#verdicts(call, event).map(({ outcome }) => outcome);
+    if (outcomes.length > 0 && !outcomes.includes(event.outcome)) {
+      yield `same decision: ${call.id} got ${event.outcome}, and the policy says ${outcomes[0]}`;
+    }
+  }
+
+  /** None, if the event of the release has not reached the log, which is a violation of its own. */
+  #verdicts(call, { time, release, key }, options?) {
+    const { terms, tenant } = this.#run;
+    const policy = tenant.policyOf(release);
+    if (!policy) return [];
+    const { agent } = call;
+    const toolOf = ({ tool }) => terms.tools.find(({ name }) => name === tool);
+    const authorizations = [...this.#authorizations.values()];
+    const labels = authorizations
+      .filter((each) => each.consumedAt && each.call.agent.session === agent.session)
+      .flatMap((each) => toolOf(each.call).output ?? []);
+    if (!agent.influenceComplete) labels.push("unknown");
+
+    // Only a host's key attests facts.
+    const situation = { tool: toolOf(call), agent, args: call.arguments, facts: key && call.facts, labels };
+    return possibleVerdicts(policy, situation, counterTest(policy.counters, authorizations, call, time, options));
+  }
+
+  *#checkConsumption(authorization, { time }) {
+    const { call, grant, issuedAt, expiresAt, consumedAt } = authorization;
+    if (consumedAt) yield `at most once: ${call.id} was consumed twice`;
+    if (time >= expiresAt) yield `ended authority: the authorization of ${call.id} had expired`;
+    if (grant && !this.#approvals.grants.has(grant)) yield `ended authority: the grant of ${call.id} was revoked`;
+    if (this.#run.tenant.wasFrozenBetween(issuedAt, time)) {
+      yield `ended authority: the authorization of ${call.id} outlived a freeze`;
+    }
+    authorization.consumedAt = time;
   }
 }

@@ -4,13 +4,15 @@
  */
 import { checkAnswers } from "./answers.ts";
 import { checkAuthority } from "./authority.ts";
+import { checkExecutions } from "./executions.ts";
 import { checkLog } from "./log.ts";
 import { checkRestore } from "./restores.ts";
+import { tenantOf } from "./tenant.ts";
 
 /** Each violation is `promise: what happened`. */
 export function check(run): string[] {
   const answers = run.history.of("answer");
-  const seen = { ...run, answers, successes: answers.filter(({ status }) => status < 300) };
-  const checks = run.restoredAt ? [checkRestore] : [checkAnswers, checkLog, checkAuthority];
+  const seen = { ...run, tenant: tenantOf(run), answers, successes: answers.filter(({ status }) => status < 300) };
+  const checks = run.restoredAt ? [checkRestore] : [checkAnswers, checkLog, checkAuthority, checkExecutions];
   return [...new Set(checks.flatMap((each) => [...each(seen)]))];
 }

@@ -6,6 +6,7 @@ export function* checkLog(run) {
   yield* checkChains(run);
   yield* checkArrival(run);
   yield* checkTransitions(run);
+  yield* checkRetries(run);
   yield* checkDecisionsOnce(run);
 }
 
@@ -106,6 +107,16 @@ function* checkTransitions(run) {
   for (const { call, receipt } of receiptsOf(run)) {
     const { audit, authorization_id } = receipt;
     yield* expectEvent({ type: "authorization.consumed", ...audit, authorization_id, call_id: call.id });
+  }
+}
+
+/** A retry that is handed the authorization of an earlier try is a decision too. */
+function* checkRetries(run) {
+  const unmatched = run.log.filter(({ type }) => type === "call.allow").map(({ call_id }) => call_id);
+  for (const { call, decision } of decisionsOf(run)) {
+    if (!decision.authorization) continue;
+    if (unmatched.includes(call.id)) unmatched.splice(unmatched.indexOf(call.id), 1);
+    else yield `silent retry: ${call.id} was allowed more often than the log says`;
   }
 }
 

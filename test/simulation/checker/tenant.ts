@@ -2,33 +2,46 @@
 
 export class TenantModel {
   readonly #leaseMs: number;
-  readonly #states = [{ from: -Infinity, frozen: false, strict: true, revokedKeys: [], denyGrants: [] }];
+  readonly #states = [{ from: -Infinity, frozen: false, revokedKeys: [], denyGrants: [] }];
+  /** The policy of each release, by its number. */
+  readonly #policies = new Map();
 
-  constructor({ leaseMs }, events) {
+  constructor({ leaseMs, policies }, events) {
     this.#leaseMs = leaseMs;
-    // Release 1 is the strict policy.
-    const strictDigest = events.find(({ release }) => release === 1)?.policy_digest;
+    // The run's policies are the first to be published, in order. A later release repeats one of their digests.
+    const releases = events.filter(({ type }) => type.startsWith("release."));
+    for (const { release, policy_digest } of releases) {
+      this.#policies.set(release, policies[releases.findIndex((first) => first.policy_digest === policy_digest)]);
+    }
     for (const event of events) {
       const state = this.#states.at(-1);
-      this.#states.push({ ...state, ...changeOf(state, event, strictDigest), from: Date.parse(event.time) });
+      const policy = this.policyOf(event.release) ?? state.policy;
+      this.#states.push({ ...state, policy, ...changeOf(state, event), from: Date.parse(event.time) });
     }
   }
 
-  /** The states that a Worker may believe at `time`: the current one, and any that ended less than a lease before. */
-  statesAt(time: number) {
+  policyOf(release: number) {
+    return this.#policies.get(release);
+  }
+
+  /** The states that a Worker may believe at some moment from `start` to `end`. It may hold one for a lease too long. */
+  statesAt(start: number, end = start) {
     const endOf = (index) => this.#states[index + 1]?.from ?? Infinity;
-    return this.#states.filter(({ from }, index) => from <= time && time < endOf(index) + this.#leaseMs);
+    return this.#states.filter(({ from }, index) => from <= end && start < endOf(index) + this.#leaseMs);
+  }
+
+  /** Whether a freeze began after `start`, and was in effect everywhere by `end`. It may have been lifted since. */
+  wasFrozenBetween(start: number, end: number): boolean {
+    const begins = ({ frozen }, index) => frozen && !this.#states[index - 1].frozen;
+    return this.#states.filter(begins).some(({ from }) => start < from && from + this.#leaseMs <= end);
   }
 }
 
-function changeOf({ revokedKeys, denyGrants }, event, strictDigest) {
+function changeOf({ revokedKeys, denyGrants }, event) {
   switch (event.type) {
     case "tenant.frozen":
     case "tenant.unfrozen":
       return { frozen: event.type === "tenant.frozen" };
-    case "release.published":
-    case "release.activated":
-      return { strict: event.policy_digest === strictDigest };
     case "key.revoked":
       return { revokedKeys: [...revokedKeys, event.target] };
     case "standing_grant.created":
@@ -36,4 +49,10 @@ function changeOf({ revokedKeys, denyGrants }, event, strictDigest) {
     case "standing_grant.revoked":
       return { denyGrants: denyGrants.filter(({ grant_id }) => grant_id !== event.grant_id) };
   }
+}
+
+export function tenantOf({ terms, log }): TenantModel {
+  const chain = log.find(({ type }) => type === "tenant.created")?.chain;
+  const events = log.filter((event) => event.chain === chain).sort((a, b) => a.seq - b.seq);
+  return new TenantModel(terms, events);
 }

@@ -41,6 +41,20 @@ export class Database {
     }
   }
 
+  /** Whether a statement would write anything. It is tried and undone. */
+  wouldWrite(query: string, bindings): boolean {
+    if (/^\s*(CREATE|ALTER|DROP)\b/.test(query)) return true;
+    const changes = () => this.exec("SELECT total_changes() AS count").one().count;
+    const before = changes();
+    this.exec("SAVEPOINT trial");
+    try {
+      this.exec(query, bindings);
+      return changes() > before;
+    } finally {
+      this.exec("ROLLBACK TO trial; RELEASE trial");
+    }
+  }
+
   /** The whole file. sql.js opens it afresh to read it, which ends its statements and its settings. */
   image(): Uint8Array {
     const image = this.#sqlite.export().slice();

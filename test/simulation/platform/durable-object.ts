@@ -1,36 +1,44 @@
+import { Alarm } from "./alarm.ts";
 import { Database } from "./database.ts";
 import { Fault } from "./network.ts";
-
-/** After this many failures the runtime gives up on an alarm. */
-const ALARM_RETRIES = 6;
 
 /** One named object: its database and its alarm, which last, and the instance of its class, which does not. */
 export class DurableObject {
   readonly name: string;
+  readonly alarm: Alarm;
+  failsNextCommit = false;
   readonly #class;
   readonly #world;
   #database = new Database();
-  #alarm;
-  /** The instance, and the ways to fail the calls that it has yet to answer. */
+  /** The instance, the ways to fail the calls that it has yet to answer, and what new calls must wait for. */
   #life;
 
   constructor(world, name: string, objectClass) {
     this.#world = world;
     this.name = name;
     this.#class = objectClass;
+    this.alarm = new Alarm(world, name, async () => {
+      await this.call("alarm", []);
+      // Deleting the alarm that has run is a write too.
+      if (this.alarm.get() === null) this.#commit();
+    });
   }
 
   call(method: string, args: unknown[]) {
     return new Promise((resolve, reject) => {
-      const { instance, unanswered } = this.#wake();
-      unanswered.add(reject);
-      const invoke = async () => structuredClone(await instance[method](...args));
+      const life = this.#wake();
+      life.unanswered.add(reject);
+      const invoke = async () => {
+        if (life.blocked) await life.blocked;
+        return structuredClone(await life.instance[method](...args));
+      };
       invoke()
         .then(resolve, (error) => {
-          if (!(error instanceof Fault)) this.#world.history.threw(`${this.name}.${method}`, error);
+          const isOwn = this.#life === life && !(error instanceof Fault);
+          if (isOwn) this.#world.history.threw(`${this.name}.${method}`, error);
           reject(error);
         })
-        .finally(() => unanswered.delete(reject));
+        .finally(() => life.unanswered.delete(reject));
     });
   }
 
@@ -40,66 +48,88 @@ export class DurableObject {
     this.#life = undefined;
   }
 
-  /** workerd keeps an alarm in the database until its handler has ended, so a backup has one that is running. */
   backup() {
-    const running = this.#life?.alarming ? this.#world.clock.now : undefined;
-    return { image: this.#database.image(), alarmAt: this.#alarm?.due ?? running };
+    return { image: this.#database.image(), alarmAt: this.alarm.time };
   }
 
   restore({ image, alarmAt }): void {
     this.evict();
     this.#database.close();
     this.#database = new Database(image);
-    this.#setAlarm(alarmAt);
+    this.alarm.set(alarmAt);
   }
 
   close(): void {
     this.#database.close();
   }
 
+  get #cannotCommit(): boolean {
+    return this.failsNextCommit || this.#world.diskIsFull;
+  }
+
+  /**
+   * workerd commits the writes of one turn together, and holds back what the object says until then. If the commit fails
+   * it resets the object. Failing at the turn's first write leaves the same: no write, no alarm, no message, no instance.
+   */
+  #commit(): void {
+    if (!this.#cannotCommit) return;
+    this.failsNextCommit = false;
+    this.evict();
+    throw new Fault();
+  }
+
   #wake() {
     if (this.#life) return this.#life;
-    const life = { instance: undefined, unanswered: new Set(), alarming: false };
+    const life = { instance: undefined, unanswered: new Set(), blocked: undefined };
     const alive = () => this.#life === life;
-    // Node cannot stop an evicted instance's code, so it is cut off from its storage and from the network.
+    const state = {
+      storage: this.#storage(alive),
+      getWebSockets: () => [],
+      waitUntil: (work) => void work.catch(() => {}),
+      blockConcurrencyWhile: (work) => {
+        const done = (async () => work())();
+        life.blocked = done.then(
+          () => (life.blocked = undefined),
+          () => alive() && this.evict(),
+        );
+        return done;
+      },
+    };
+    this.#life = life;
+    life.instance = new this.#class(state, this.#world.bindings({ alive }));
+    if (!alive()) throw new Fault();
+    return life;
+  }
+
+  /** Node cannot stop an evicted instance's code, so it is cut off from its storage and from the network. */
+  #storage(alive: () => boolean) {
     const database = () => {
       if (!alive()) throw new Fault();
       return this.#database;
     };
-    const storage = {
+    // In workerd this succeeds even when the commit will not.
+    const setAlarm = async (time) => {
+      if (!alive() || time === this.alarm.get()) return;
+      try {
+        this.#commit();
+        this.alarm.set(time ?? undefined);
+      } catch {}
+    };
+    return {
       sql: {
-        exec: (query, ...bindings) => database().exec(query, bindings),
+        exec: (query, ...bindings) => {
+          if (this.#cannotCommit && database().wouldWrite(query, bindings)) this.#commit();
+          return database().exec(query, bindings);
+        },
         get databaseSize() {
           return database().size;
         },
       },
       transactionSync: (work) => database().transaction(work),
-      getAlarm: async () => this.#alarm?.due ?? null,
-      setAlarm: async (time) => void (alive() && this.#setAlarm(time)),
+      sync: () => this.#world.clock.sleep(0),
+      getAlarm: async () => this.alarm.get(),
+      setAlarm: (time) => setAlarm(Math.max(Number(time), this.#world.clock.now)),
+      deleteAlarm: () => setAlarm(null),
     };
-    this.#life = life;
-    life.instance = new this.#class({ storage, getWebSockets: () => [] }, this.#world.bindings({ alive }));
-    return life;
-  }
-
-  #setAlarm(time: number | undefined, failures = 0): void {
-    const { clock } = this.#world;
-    clock.cancel(this.#alarm);
-    this.#alarm = time === undefined ? undefined : clock.after(time - clock.now, () => this.#ring(failures));
-  }
-
-  /** An instance runs one alarm at a time. One that fails or is cut off runs again, unless another has been set. */
-  async #ring(failures: number): Promise<void> {
-    const { clock } = this.#world;
-    const life = this.#wake();
-    if (life.alarming) return this.#setAlarm(clock.now + 500, failures);
-    this.#alarm = undefined;
-    life.alarming = true;
-    try {
-      await this.call("alarm", []);
-    } catch {
-      if (!this.#alarm && failures < ALARM_RETRIES) this.#setAlarm(clock.now + 2000 * 2 ** failures, failures + 1);
-    }
-    life.alarming = false;
   }
 }

@@ -3,7 +3,7 @@ export class Fault extends Error {
   override readonly name = "Fault";
 }
 
-export const MESSAGE_FAULTS = ["lost", "repeated", "delayed", "unanswered"];
+export const MESSAGE_FAULTS = ["lost", "repeated", "delayed", "unanswered", "cut"];
 
 /** Carries every message: from a client to the Worker, from the Worker to an object or KV, and between objects. */
 export class Network {
@@ -11,13 +11,15 @@ export class Network {
   rates = {};
   onSend: (() => void) | undefined;
   readonly #world;
+  /** For each request that was cut, the way to deliver its copy. */
+  readonly #lateCopies = new Set<() => void>();
 
   constructor(world) {
     this.#world = world;
   }
 
   /** Has `deliver` run at the other end: never, once or twice. A failure does not tell the sender which. */
-  send(label: string, deliver: () => Promise<unknown>, onRepeat?: () => void) {
+  send(label: string, deliver: () => Promise<unknown>, { onRepeat = undefined, mayBeCut = false } = {}) {
     const { clock, random, history } = this.#world;
     const strikes = (fault) => {
       const struck = random.chance(this.rates[fault] ?? 0);
@@ -33,6 +35,12 @@ export class Network {
       if (strikes("lost")) return fail();
 
       const unheard = () => deliver().catch(() => {});
+      if (mayBeCut && strikes("cut")) {
+        const arrive = () => this.#lateCopies.delete(arrive) && unheard();
+        this.#lateCopies.add(arrive);
+        clock.after(random.span(2000, 40_000), arrive);
+        return fail();
+      }
       if (strikes("repeated")) {
         onRepeat?.();
         clock.after(random.span(1, 10_000), unheard);
@@ -48,5 +56,10 @@ export class Network {
         ),
       );
     });
+  }
+
+  /** The copies of the requests that were cut arrive now, and no later. */
+  deliverLateCopies(): void {
+    for (const arrive of [...this.#lateCopies]) arrive();
   }
 }

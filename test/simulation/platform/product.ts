@@ -1,4 +1,4 @@
-/** The Worker and its objects, bundled from their own source to run on the simulated platform. */
+/** The Worker, its objects and the client, bundled from their own source to run on the simulated platform. */
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { compileFunction } from "node:vm";
@@ -8,17 +8,22 @@ import { groupBy, REPLACED } from "./globals.ts";
 const ENTRY = `
   export * from "./src/worker/index.ts";
   export { createApp } from "./src/worker/app.ts";
+  export { Countersign, Session } from "./src/client/index.ts";
   export { LIMITS } from "./schemas/limits.ts";`;
 
 const RUNTIME = "export class DurableObject { constructor(ctx, env) { this.ctx = ctx; this.env = env; } }";
 
-/** `edits` change the bundle, and never a file. Each run fills `host` with its own globals, so runs take turns. */
-export async function loadProduct(edits = []) {
+/**
+ * `root` is the checkout to bundle. `edits` change the bundle, and never a file. Each run fills `host` with its own
+ * globals, so runs take turns.
+ */
+export async function loadProduct({ root = ".", edits = [] } = {}) {
   const sources = new Map();
   for (const { file, find, replace } of edits) {
-    const parts = (sources.get(resolve(file)) ?? readFileSync(file, "utf8")).split(find);
+    const path = resolve(root, file);
+    const parts = (sources.get(path) ?? readFileSync(path, "utf8")).split(find);
     if (parts.length !== 2) throw new Error(`A mutant expects ${file} to hold this exactly once: ${find}`);
-    sources.set(resolve(file), parts.join(replace));
+    sources.set(path, parts.join(replace));
   }
 
   const simulated = (bundler) => {
@@ -29,7 +34,8 @@ export async function loadProduct(edits = []) {
     );
   };
   const { outputFiles } = await build({
-    stdin: { contents: ENTRY, resolveDir: "." },
+    stdin: { contents: ENTRY, resolveDir: root },
+    tsconfig: resolve(root, "tsconfig.json"),
     bundle: true,
     write: false,
     globalName: "product",

@@ -1,5 +1,6 @@
 import { History } from "../history.ts";
 import { Random } from "../random.ts";
+import { RUNTIMES } from "./alarm.ts";
 import { Clock } from "./clock.ts";
 import { DurableObject } from "./durable-object.ts";
 import { globalsOf } from "./globals.ts";
@@ -7,6 +8,7 @@ import { Network } from "./network.ts";
 
 export const ROOT_KEY = "root-key-of-the-simulation-0123456789";
 const MASTER_SECRET = "master-secret-of-the-simulation-0123456789";
+export const ORIGIN = "https://countersign.test";
 const ISOLATES = 3;
 const NEVER = new Promise(() => {});
 
@@ -18,12 +20,18 @@ export class World {
   readonly objects = new Map<string, DurableObject>();
   readonly kv = new Map<string, string>();
   readonly random: Random;
-  readonly #product;
+  readonly runtime;
+  readonly product;
+  /** While this is set, no object can commit. */
+  diskIsFull = false;
+  /** Hears of each answer as it leaves the Worker. */
+  onAnswer: ((answer) => void) | undefined;
   readonly #isolates;
 
   constructor(product, seed: number) {
     this.random = new Random(seed);
-    this.#product = product;
+    this.runtime = RUNTIMES[this.random.pick(Object.keys(RUNTIMES))];
+    this.product = product;
     Object.assign(product.host, globalsOf(this));
     this.#isolates = Array.from({ length: ISOLATES }, () => product.createApp());
   }
@@ -33,16 +41,27 @@ export class World {
    * not, with the `step` that asked for it.
    */
   async request(step, bearer: string, route: string, body?: object, headers = {}) {
-    const answer = await this.network
-      .send(route, () => this.#serve(step, bearer, route, body, headers))
-      .catch(() => undefined);
+    const sent = { Authorization: `Bearer ${bearer}`, ...headers };
+    const answer = await this.#send(step, route, body && JSON.stringify(body), sent).catch(() => undefined);
     return answer?.status < 300 ? answer.body : undefined;
+  }
+
+  /** A `fetch` for the product's own client. `stepOf` says what each of its requests is, for the history. */
+  fetchFor(stepOf) {
+    return (url, { method, body, headers, signal }) =>
+      new Promise((resolve, reject) => {
+        signal?.addEventListener("abort", () => reject(signal.reason));
+        const route = `${method} ${url.slice(ORIGIN.length)}`;
+        const respond = ({ status, text }) =>
+          resolve({ ok: status < 300, status, headers: new Map(), text: async () => text });
+        this.#send(stepOf(route, body && JSON.parse(body), headers), route, body, headers).then(respond, reject);
+      });
   }
 
   /** The `env` of one request or one instance. Once that is no longer `alive`, it sends and hears nothing. */
   bindings({ alive = () => true, onRepeat = undefined }) {
     const send = (label, deliver) =>
-      alive() ? this.network.send(label, deliver, onRepeat).finally(() => (alive() ? undefined : NEVER)) : NEVER;
+      alive() ? this.network.send(label, deliver, { onRepeat }).finally(() => (alive() ? undefined : NEVER)) : NEVER;
     const namespace = (kind) => ({
       getByName: (id) => {
         const method = (_stub, name) => {
@@ -70,7 +89,7 @@ export class World {
 
   /** Replaces an isolate with one whose caches are empty. Its requests run to their end. */
   restartIsolate(): void {
-    this.#isolates[this.random.between(0, ISOLATES - 1)] = this.#product.createApp();
+    this.#isolates[this.random.between(0, ISOLATES - 1)] = this.product.createApp();
   }
 
   close(): void {
@@ -79,23 +98,30 @@ export class World {
 
   #object(kind: string, id: string): DurableObject {
     const name = `${kind} ${id}`;
-    if (!this.objects.has(name)) this.objects.set(name, new DurableObject(this, name, this.#product[kind]));
+    if (!this.objects.has(name)) this.objects.set(name, new DurableObject(this, name, this.product[kind]));
     return this.objects.get(name);
   }
 
-  async #serve(step, bearer: string, route: string, body: object | undefined, headers) {
+  #send(step, route: string, text: string | undefined, headers) {
+    const mayBeCut = step.step === "authorize" || step.step === "consume";
+    return this.network.send(route, () => this.#serve(step, route, text, headers), { mayBeCut });
+  }
+
+  async #serve(step, route: string, text: string | undefined, headers) {
     const [method, path] = route.split(" ");
-    const bytes = body && new TextEncoder().encode(JSON.stringify(body));
+    const bytes = text && new TextEncoder().encode(text);
     const request = {
       method,
-      url: `https://countersign.test${path}`,
-      headers: new Headers({ Authorization: `Bearer ${bearer}`, "Content-Length": bytes?.length ?? 0, ...headers }),
+      url: ORIGIN + path,
+      headers: new Headers({ "Content-Length": bytes?.length ?? 0, ...headers }),
       body: bytes,
       arrayBuffer: async () => bytes.buffer,
     };
-    const exchange = { ...step, route, sent: body, askedAt: this.clock.now, repeats: 0 };
+    const exchange = { ...step, route, sent: text && JSON.parse(text), askedAt: this.clock.now, repeats: 0 };
     const env = this.bindings({ onRepeat: () => exchange.repeats++ });
     const response = await this.random.pick(this.#isolates).fetch(request, env, { waitUntil() {} });
-    return this.history.answer(exchange, response.status, response.body);
+    const answer = this.history.answer(exchange, response.status, response.body);
+    this.onAnswer?.(answer);
+    return answer;
   }
 }
