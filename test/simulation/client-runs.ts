@@ -9,7 +9,9 @@ const ENDINGS = { succeeds: 4, fails: 2, "is aborted": 3 };
  * its tool's `ending`, whether that `acted`, and the code of the `error` that `run` threw.
  */
 export async function runThroughClient(world, calls, onChallenge): Promise<void> {
-  const session = await sessionFor(world, calls).catch(() => undefined);
+  const session = await sessionFor(world, calls).catch((error) => {
+    for (const call of calls) noteError(world, call, error);
+  });
   if (!session) return;
   await Promise.all(calls.map((call) => runOne(world, session, call, onChallenge)));
   await session.flush();
@@ -36,7 +38,8 @@ async function sessionFor(world, calls) {
   return (await new product.Countersign({ ...options, key: host.key }).session(session)).actingAs({ token });
 }
 
-async function runOne({ clock, random }, session, call, onChallenge): Promise<void> {
+async function runOne(world, session, call, onChallenge): Promise<void> {
+  const { clock, random } = world;
   const controller = new AbortController();
   const { signal } = controller;
   const execute = async () => {
@@ -58,6 +61,11 @@ async function runOne({ clock, random }, session, call, onChallenge): Promise<vo
   try {
     await session.run(call.tool, call.arguments, options, execute);
   } catch (error) {
-    call.error = error.code;
+    if (!call.ending) noteError(world, call, error);
   }
+}
+
+function noteError({ history, product }, call, error): void {
+  call.error = error.code;
+  if (!(error instanceof product.CountersignError)) history.threw(`The client, on ${call.id},`, error);
 }

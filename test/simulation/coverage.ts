@@ -23,7 +23,7 @@ export class Coverage {
       for (const { code } of decision.reasons) count("reasons", code);
     }
     for (const { throughClient, ending, error } of calls.values()) {
-      if (throughClient) count("runs of the client", ending ? `the tool ${ending}` : (error ?? "no session"));
+      if (throughClient) count("runs of the client", ending ? `the tool ${ending}` : error);
     }
     for (const { type } of log) count("events", type);
   }

@@ -8,7 +8,7 @@ import { groupBy, REPLACED } from "./globals.ts";
 const ENTRY = `
   export * from "./src/worker/index.ts";
   export { createApp } from "./src/worker/app.ts";
-  export { Countersign, Session } from "./src/client/index.ts";
+  export { Countersign, CountersignError, Session } from "./src/client/index.ts";
   export { LIMITS } from "./schemas/limits.ts";`;
 
 const RUNTIME = "export class DurableObject { constructor(ctx, env) { this.ctx = ctx; this.env = env; } }";

@@ -53,7 +53,7 @@ export class World {
         signal?.addEventListener("abort", () => reject(signal.reason));
         const route = `${method} ${url.slice(ORIGIN.length)}`;
         const respond = ({ status, text }) =>
-          resolve({ ok: status < 300, status, headers: new Map(), text: async () => text });
+          resolve({ ok: status < 300, status, headers: new Headers(), text: async () => text });
         this.#send(stepOf(route, body && JSON.parse(body), headers), route, body, headers).then(respond, reject);
       });
   }
