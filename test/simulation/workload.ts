@@ -138,15 +138,17 @@ export class Workload {
     const random = this.#random;
     const { tools, policies } = this.#terms;
     const change = (step, route, body?) => this.#ask({ step }, this.#keys.admin, route, body);
-    const pastLease = () => this.#world.clock.sleep(random.between(0, 2 * this.#terms.leaseMs));
+    const pastLease = () => this.#world.clock.sleep(random.between(0, 3 * this.#terms.leaseMs));
     const changes = {
       freeze: async () => {
+        const call = this.#newCall(await this.#agent());
+        const [before] = (await this.#authorizeBatch([call]))?.decisions ?? [];
         await change("freeze", "PUT /v1/freeze", { frozen: true });
         await pastLease();
         await this.repeatAttempt();
         await change("freeze", "PUT /v1/freeze", { frozen: false });
         await pastLease();
-        await this.consumeAgain();
+        if (before) await this.#follow(call, before);
       },
       publish: () => change("release", "POST /v1/releases", { tools, policy: random.pick(policies) }),
       activate: () => change("release", `POST /v1/releases/${random.between(1, 2)}/activate`),
@@ -157,7 +159,7 @@ export class Workload {
         this.#retired.add(id);
       },
     };
-    await random.pick(Object.values(changes))();
+    await random.pick([changes.freeze, ...Object.values(changes)])();
   }
 
   // Calls
@@ -173,19 +175,19 @@ export class Workload {
     await this.#authorize(this.#random.chance(0.3) ? this.#remember(call) : call);
   }
 
-  async proposeBatch() {
+  async proposeBatch(size = 3, tool?: string, amount?: number) {
     const agent = await this.#agent();
-    const calls = [this.#newCall(agent), this.#newCall(agent), this.#newCall(agent)];
+    const calls = Array.from({ length: size }, () => this.#newCall(agent, tool, amount));
     const answer = await this.#authorizeBatch(calls);
     await Promise.all(answer?.decisions.map((decision, index) => this.#follow(calls[index], decision)) ?? []);
   }
 
-  /** Reserves more than any total can hold, lets it lapse, and then calls as usual. */
+  /** Reserves more than any total can hold, lets it lapse, and then spends past the smaller caps. */
   async hoard() {
     const agent = await this.#agent();
     await this.#authorizeBatch(this.#random.times(5, 6, () => this.#newCall(agent, "pay.hold", HUGE_AMOUNT)));
     await this.#world.clock.sleep(this.#terms.authorizationMs);
-    await this.proposeBatch();
+    await this.proposeBatch(6, "pay.transfer", 50);
   }
 
   /** Only the client knows these calls, so nothing but its own requests can consume them. */
