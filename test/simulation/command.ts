@@ -19,6 +19,9 @@ const OPTIONS = {
   "known-faults": { type: "boolean" },
 };
 
+/** This many seeds fail if they leave out a kind of fault or answer. */
+const ENOUGH_TO_MEET_ALL = 200;
+
 async function runSeeds(product, from: number, seeds: number) {
   const [coverage, started, used] = [new Coverage(), performance.now(), process.cpuUsage()];
   let failed = 0;
@@ -34,7 +37,9 @@ async function runSeeds(product, from: number, seeds: number) {
   const { user, system } = process.cpuUsage(used);
   const cost = `${Math.round((user + system) / 1000 / seeds)} ms of processor time each`;
   console.log(`${coverage}\n\n${seeds - failed} of ${seeds} seeds passed in ${seconds} s, with ${cost}.`);
-  return failed === 0;
+  const missing = seeds >= ENOUGH_TO_MEET_ALL ? coverage.missing : [];
+  if (missing.length > 0) console.log(`No run met these: ${missing.join("; ")}.`);
+  return failed === 0 && missing.length === 0;
 }
 
 async function replay(product, seed: number) {

@@ -1,5 +1,14 @@
 /** How much of each thing the runs did. A checker that is shown no receipts has checked nothing about them. */
 import { decisionsOf, receiptsOf } from "./checker/answers.ts";
+import { FAULTS } from "./faults.ts";
+
+/** What a long series of runs must have met. */
+const EXPECTED = {
+  faults: FAULTS,
+  answers: ["receipt", "receipt, again", "already_consumed", "binding_mismatch", "forbidden"],
+  reasons: ["approved", "quorum_not_met", "denied_by_rule", "no_matching_rule", "outside_scope", "session_ended"],
+  "runs of the client": ["the tool succeeds", "the tool fails", "the tool is aborted"],
+};
 
 export class Coverage {
   /** By heading, and then by name. */
@@ -26,6 +35,10 @@ export class Coverage {
       if (throughClient) count("runs of the client", ending ? `the tool ${ending}` : error);
     }
     for (const { type } of log) count("events", type);
+  }
+
+  get missing(): string[] {
+    return Object.entries(EXPECTED).flatMap(([heading, names]) => names.filter((name) => !this.counts[heading][name]));
   }
 
   toString(): string {

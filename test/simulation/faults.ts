@@ -41,7 +41,11 @@ const UPSETS = {
   },
 };
 
-export const FAULTS = [...MESSAGE_FAULTS.map((fault) => `message ${fault}`), ...Object.keys(UPSETS)];
+export const FAULTS = [
+  ...MESSAGE_FAULTS.map((fault) => `message ${fault}`),
+  ...Object.keys(UPSETS),
+  ...["disk full", "alarm given up", "alarm put off", "Ledger restored", "AuditLog restored"],
+];
 
 /** Starts the faults, and returns the way to stop them. */
 export function startFaults(world): () => Promise<void> {

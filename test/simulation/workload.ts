@@ -1,6 +1,7 @@
-/** The hosts, agents, executors, approvers and admins of a run. They know only the answers that reached them. */
+/** The agents, executors and approvers of a run. They know only the answers that reached them. */
+import { Authorities } from "./authorities.ts";
 import { runThroughClient } from "./client-runs.ts";
-import { ACCOUNTS, AMOUNTS, HUGE_AMOUNT } from "./policies.ts";
+import { AMOUNTS, HUGE_AMOUNT } from "./policies.ts";
 
 const CLIENTS = 4;
 
@@ -15,32 +16,26 @@ const STEPS = {
   consumeAgain: 8,
   repeatAttempt: 3,
   respondAgain: 4,
-  openSession: 4,
-  delegate: 5,
-  grant: 4,
-  revokeGrant: 3,
   endAuthority: 6,
-  changeTenant: 5,
+  freeze: 2,
+  changeAuthority: 20,
 };
+
+/** The steps of `Authorities` that lead on to no call. */
+const CHANGES = { openSession: 4, delegate: 5, grant: 4, revokeGrant: 3, changeTenant: 4 };
 
 const CALLED = { "pay.transfer": 15, "pay.hold": 2, read: 2, erase: 1 };
 
 export class Workload {
   /** Every call that was proposed, by its `call_id`. */
   readonly calls = new Map();
-  /** The widest scope. */
-  readonly #everything;
   readonly #world;
   readonly #random;
   readonly #terms;
   readonly #keys;
-  /** Sessions and delegations, each with a token and all that bounds it. Ended ones stay, and are tried again. */
-  readonly #agents = [];
-  /** The tokens and the ids of host keys that someone has tried to end. */
-  readonly #retired = new Set();
+  readonly #authorities: Authorities;
   readonly #authorizations = [];
   readonly #challenges = [];
-  readonly #grants = [];
   /** The way to repeat each attempt to execute, with its idempotency key. */
   readonly #attempts = [];
 
@@ -49,7 +44,7 @@ export class Workload {
     this.#random = world.random;
     this.#terms = terms;
     this.#keys = keys;
-    this.#everything = { tools: terms.tools.map(({ name }) => name), accounts: terms.accounts };
+    this.#authorities = new Authorities(world, terms, keys);
   }
 
   async run(stepsPerClient: number): Promise<void> {
@@ -59,113 +54,35 @@ export class Workload {
         await this.#pause();
       }
     };
-    while (this.#agents.length < 2) await Promise.all([this.openSession(), this.#pause()]);
+    while (this.#authorities.agentCount < 2) await Promise.all([this.#authorities.openSession(), this.#pause()]);
     await Promise.all(Array.from({ length: CLIENTS }, client));
   }
 
-  // Authority
-
-  async openSession() {
-    const random = this.#random;
-    const hosts = this.#keys.hosts.filter(({ id }) => !this.#retired.has(id) || random.chance(0.2));
-    const [subject, host] = [random.pick(this.#terms.subjects), random.pick(hosts)];
-    const mode = random.weighted({ prompt: 9, allow: 3, "danger-full-access": 2, "read-only": 1 });
-    const scope = this.#scopeWithin(this.#everything, 0.3);
-    const [groups, executes, influenceComplete] = [
-      random.pick([[], ["finance"]]),
-      random.chance(0.3),
-      random.chance(0.7),
-    ];
-    const body = {
-      subject: { id: subject, groups },
-      intent: onWire(scope),
-      mode,
-      ttl: random.pick(["20s", "1h", "1h"]),
-      executes: executes ? "*" : undefined,
-      influence_complete: influenceComplete,
-    };
-    const opened = await this.#ask({ step: "openSession" }, host.key, "POST /v1/sessions", body);
-    const claims = { subject, groups, host, mode, executes, influenceComplete };
-    if (opened) this.#enlist({ ...claims, session: opened.id, scopes: [scope], delegations: [] }, opened);
-  }
-
-  async delegate() {
-    const agent = await this.#agent();
-    const scope = this.#scopeWithin(this.#random.chance(0.7) ? agent.scopes.at(-1) : this.#everything, 0.7);
-    const body = { scope: onWire(scope) };
-    const made = await this.#ask({ step: "delegate", agent, scope }, agent.token, "POST /v1/delegations", body);
-    if (!made) return;
-    this.#enlist({ ...agent, scopes: [...agent.scopes, scope], delegations: [...agent.delegations, made.id] }, made);
+  changeAuthority() {
+    return this.#authorities[this.#random.weighted(CHANGES)]();
   }
 
   async endAuthority() {
-    const agent = await this.#agent();
-    const { host, session, delegations } = agent;
-    if (delegations.length > 0 && this.#random.chance(0.6)) {
-      const delegation = this.#random.pick(delegations);
-      await this.#ask({ step: "revokeDelegation", delegation }, host.key, `DELETE /v1/delegations/${delegation}`);
-      this.#retire((each) => each.delegations.includes(delegation));
-    } else if (this.#random.chance(0.5)) {
-      await this.#ask({ step: "closeSession", session }, host.key, `DELETE /v1/sessions/${session}`);
-      this.#retire((each) => each.session === session);
-      await this.openSession();
-    } else {
-      const scope = this.#scopeWithin(this.#everything, 0.5);
-      const route = `POST /v1/sessions/${session}/intent`;
-      const renewed = await this.#ask({ step: "renewIntent", session }, host.key, route, { intent: onWire(scope) });
-      this.#retire((each) => each.session === session);
-      if (renewed) this.#enlist({ ...agent, scopes: [scope], delegations: [] }, renewed);
-    }
+    await this.#authorities.endAuthority();
     await this.repeatAttempt();
   }
 
-  async grant() {
-    const { subjects, grantUses } = this.#terms;
-    const subject = this.#random.pick(subjects);
-    const allow = { effect: "allow", tool: "pay.transfer", subject, uses: grantUses };
-    const deny = { effect: "deny", tool: this.#random.pick(["pay.transfer", "pay.hold", "read"]), subject };
-    const body = { lifetime: "permanent", ...this.#random.pick([allow, allow, deny, { ...deny, subject: undefined }]) };
-    const made = await this.#ask({ step: "grant" }, this.#keys.admin, "POST /v1/grants", body);
-    if (made) this.#grants.push(made.id);
-  }
-
-  async revokeGrant() {
-    const id = this.#grants.pop();
-    if (id) await this.#ask({ step: "revokeGrant" }, this.#keys.admin, `DELETE /v1/grants/${id}`);
-  }
-
-  async changeTenant() {
-    const random = this.#random;
-    const { tools, policies } = this.#terms;
-    const change = (step, route, body?) => this.#ask({ step }, this.#keys.admin, route, body);
-    const pastLease = () => this.#world.clock.sleep(random.between(0, 3 * this.#terms.leaseMs));
-    const changes = {
-      freeze: async () => {
-        const call = this.#newCall(await this.#agent());
-        const [before] = (await this.#authorizeBatch([call]))?.decisions ?? [];
-        await change("freeze", "PUT /v1/freeze", { frozen: true });
-        await pastLease();
-        await this.repeatAttempt();
-        await change("freeze", "PUT /v1/freeze", { frozen: false });
-        await pastLease();
-        if (before) await this.#follow(call, before);
-      },
-      publish: () => change("release", "POST /v1/releases", { tools, policy: random.pick(policies) }),
-      activate: () => change("release", `POST /v1/releases/${random.between(1, 2)}/activate`),
-      rotate: () => change("rotate", "POST /v1/signing-keys/rotate"),
-      revokeKey: async () => {
-        const { id } = this.#keys.hosts[1];
-        await change("revokeKey", `DELETE /v1/keys/${id}`);
-        this.#retired.add(id);
-      },
+  /** An executor asks for a receipt again during the freeze, and a call from before it goes on afterwards. */
+  async freeze() {
+    const change = async (frozen) => {
+      await this.#ask({ step: "freeze" }, this.#keys.admin, "PUT /v1/freeze", { frozen });
+      await this.#world.clock.sleep(this.#random.between(0, 2 * this.#terms.leaseMs));
     };
-    await random.pick([changes.freeze, ...Object.values(changes)])();
+    const call = this.#newCall(await this.#authorities.agent());
+    const [before] = (await this.#authorizeBatch([call]))?.decisions ?? [];
+    await change(true);
+    await this.repeatAttempt();
+    await change(false);
+    if (before) await this.#follow(call, before);
   }
-
-  // Calls
 
   async propose() {
-    return this.#authorize(this.#newCall(await this.#agent()));
+    return this.#authorize(this.#newCall(await this.#authorities.agent()));
   }
 
   async proposeAgain() {
@@ -176,7 +93,7 @@ export class Workload {
   }
 
   async proposeBatch(size = 3, tool?: string, amount?: number) {
-    const agent = await this.#agent();
+    const agent = await this.#authorities.agent();
     const calls = Array.from({ length: size }, () => this.#newCall(agent, tool, amount));
     const answer = await this.#authorizeBatch(calls);
     await Promise.all(answer?.decisions.map((decision, index) => this.#follow(calls[index], decision)) ?? []);
@@ -184,7 +101,7 @@ export class Workload {
 
   /** Reserves more than any total can hold, lets it lapse, and then spends past the smaller caps. */
   async hoard() {
-    const agent = await this.#agent();
+    const agent = await this.#authorities.agent();
     await this.#authorizeBatch(this.#random.times(5, 6, () => this.#newCall(agent, "pay.hold", HUGE_AMOUNT)));
     await this.#world.clock.sleep(this.#terms.authorizationMs);
     await this.proposeBatch(6, "pay.transfer", 50);
@@ -192,7 +109,7 @@ export class Workload {
 
   /** Only the client knows these calls, so nothing but its own requests can consume them. */
   async runTools() {
-    const agent = await this.#agent();
+    const agent = await this.#authorities.agent();
     const calls = this.#random.times(1, this.#random.pick([1, 2]), () => this.#newCall(agent));
     for (const call of calls) call.throughClient = true;
     const answering = [];
@@ -213,7 +130,7 @@ export class Workload {
       const route = `POST /v1/challenges/${asked.id}/responses`;
       return this.#ask({ step: "respond", forged: "approved a call" }, asked.call.agent.token, route, response);
     }
-    const call = this.#newCall(await this.#agent());
+    const call = this.#newCall(await this.#authorities.agent());
     const [forged, claim] =
       call.agent.executes || random.chance(0.5)
         ? ["attested facts", { facts: { flag: true } }]
@@ -322,21 +239,6 @@ export class Workload {
     return (await ask()) ?? (this.#random.chance(0.5) ? ask() : undefined);
   }
 
-  /** Mostly one that is not known to have ended, or a run would be little but refusals. */
-  async #agent() {
-    const live = () => this.#agents.filter((agent) => !this.#ended(agent));
-    if (live().length === 0) await this.openSession();
-    return this.#random.recent(live().length > 0 && this.#random.chance(0.85) ? live() : this.#agents);
-  }
-
-  #ended({ token, host, expiresAt }): boolean {
-    return this.#retired.has(token) || this.#retired.has(host.id) || this.#world.clock.now >= expiresAt;
-  }
-
-  #retire(hasEnded): void {
-    for (const { token } of this.#agents.filter(hasEnded)) this.#retired.add(token);
-  }
-
   #newCall(agent, tool = this.#random.weighted(CALLED), amount = this.#random.pick(AMOUNTS)) {
     const random = this.#random;
     const { marker } = this.#terms;
@@ -354,16 +256,6 @@ export class Workload {
     return call;
   }
 
-  #scopeWithin({ tools, accounts }, narrowing: number) {
-    if (!this.#random.chance(narrowing)) return { tools, accounts };
-    return { tools: this.#random.most(tools), accounts: this.#random.most(accounts) };
-  }
-
-  #enlist(agent, { token, expires_at }) {
-    const expiresAt = expires_at ? Date.parse(expires_at) : agent.expiresAt;
-    this.#agents.push({ ...agent, token, expiresAt, since: this.#world.clock.now });
-  }
-
   #pause() {
     return this.#world.clock.sleep(this.#random.span(1, 4000));
   }
@@ -371,10 +263,6 @@ export class Workload {
   #ask(step, bearer, route, body?, headers?) {
     return this.#world.request(step, bearer, route, body, headers);
   }
-}
-
-function onWire({ tools, accounts }) {
-  return { tools, capabilities: "*", resources: accounts.length === ACCOUNTS.length ? "*" : { account: accounts } };
 }
 
 function proposalOf(call) {

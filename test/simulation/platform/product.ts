@@ -13,11 +13,8 @@ const ENTRY = `
 
 const RUNTIME = "export class DurableObject { constructor(ctx, env) { this.ctx = ctx; this.env = env; } }";
 
-/**
- * `root` is the checkout to bundle. `edits` change the bundle, and never a file. Each run fills `host` with its own
- * globals, so runs take turns.
- */
-export async function loadProduct({ root = ".", edits = [] } = {}) {
+/** The text of each file that `edits` change, by its path. */
+export function editedSources(root: string, edits) {
   const sources = new Map();
   for (const { file, find, replace } of edits) {
     const path = resolve(root, file);
@@ -25,7 +22,15 @@ export async function loadProduct({ root = ".", edits = [] } = {}) {
     if (parts.length !== 2) throw new Error(`A mutant expects ${file} to hold this exactly once: ${find}`);
     sources.set(path, parts.join(replace));
   }
+  return sources;
+}
 
+/**
+ * `root` is the checkout to bundle. `edits` change the bundle, and never a file. Each run fills `host` with its own
+ * globals, so runs take turns.
+ */
+export async function loadProduct({ root = ".", edits = [] } = {}) {
+  const sources = editedSources(root, edits);
   const simulated = (bundler) => {
     bundler.onResolve({ filter: /^cloudflare:workers$/ }, ({ path }) => ({ path, namespace: "runtime" }));
     bundler.onLoad({ filter: /^/, namespace: "runtime" }, () => ({ contents: RUNTIME }));
