@@ -1,32 +1,96 @@
-/** Faults put into the product on purpose, to show that the simulation can fail. Each must break its own promise. */
+/** Faults put into the product on purpose, at least one for each promise of docs/threat-model.md. */
+
+const DECISION = "src/core/policy/decision.ts";
+
+const mutant = (promise: number, name: string, breaks: RegExp, file: string, find: string, replace: string) => ({
+  promise,
+  name,
+  breaks,
+  edits: [{ file, find, replace }],
+});
 
 export const MUTANTS = [
-  {
-    name: "no spent check",
-    breaks: "at most once",
-    edits: [
-      {
-        file: "durable-objects/ledger/consume.ts",
-        find: "if (call.consumed) return alreadyConsumed(call);",
-        replace: "",
-      },
-    ],
-  },
-  {
-    name: "no dropping of repeats",
-    breaks: "logged once",
-    edits: [{ file: "durable-objects/audit-log/chains.ts", find: "!held.has(link.hash)", replace: "true" }],
-  },
-  {
-    name: "no reservation",
-    breaks: "budget",
-    edits: [
-      {
-        file: "durable-objects/ledger/reservations.ts",
-        // An authorization that is handed out then counts only once it is consumed.
-        find: "post(tx, charge, at)",
-        replace: "(at > tx.now ? { ...charge, bucket: -1 } : post(tx, charge))",
-      },
-    ],
-  },
+  mutant(1, "no allow rule needed", /^default deny:/, DECISION, "allowing.length === 0", "false"),
+  mutant(
+    2,
+    "an agent may attest",
+    /^no authority:/,
+    "src/worker/routes/authorize.ts",
+    "caller.session && ATTESTED",
+    "false && ATTESTED",
+  ),
+  mutant(
+    3,
+    "no spent check",
+    /^at most once:/,
+    "durable-objects/ledger/consume.ts",
+    "if (call.consumed) return alreadyConsumed(call);",
+    "",
+  ),
+  mutant(
+    4,
+    "an approval is not spent",
+    /^approval:/,
+    "durable-objects/ledger/confirmation.ts",
+    'if (challenge) endChallenge(tx, challenge, "used");',
+    "",
+  ),
+  mutant(4, "a mode waives a quorum", /^(approval|quorum):/, DECISION, "due.filter(({ firm }) => firm)", "[]"),
+  mutant(
+    5,
+    "a delegation does not bind",
+    /^narrowing:/,
+    "src/core/authority/input.ts",
+    "context.delegations.map(({ scope }) => scope),\n",
+    "[],",
+  ),
+  mutant(
+    5,
+    "no reservation",
+    /^budget:/,
+    "durable-objects/ledger/reservations.ts",
+    // An authorization that is handed out then counts only once it is consumed.
+    "post(tx, charge, at)",
+    "(at > tx.now ? { ...charge, bucket: -1 } : post(tx, charge))",
+  ),
+  mutant(
+    5,
+    "a new session resets a budget",
+    /^budget:/,
+    "src/core/policy/counters.ts",
+    'per === "session" ?',
+    "true ?",
+  ),
+  mutant(
+    6,
+    "no dropping of repeats",
+    /^logged once:/,
+    "durable-objects/audit-log/chains.ts",
+    "!held.has(link.hash)",
+    "true",
+  ),
+  mutant(
+    6,
+    "unsent events are deleted",
+    /^(arrival|whole chains):/,
+    "durable-objects/storage/outbox.ts",
+    '"DELETE FROM outbox WHERE id <= ?"',
+    '"DELETE FROM outbox WHERE ?"',
+  ),
+  mutant(
+    7,
+    "an allow silences later denials",
+    /^rule order:/,
+    DECISION,
+    'saying("deny");',
+    'saying("deny").filter((rule) => !saying("allow").some((allow) => settled.indexOf(allow) < settled.indexOf(rule)));',
+  ),
+  mutant(
+    8,
+    "an error quotes the arguments",
+    /^privacy:/,
+    "src/core/registry/request.ts",
+    'deny("invalid_arguments", error.message,',
+    'deny("invalid_arguments", error.message + JSON.stringify(proposal.arguments),',
+  ),
 ];
