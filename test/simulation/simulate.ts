@@ -5,8 +5,8 @@ import { reversed } from "./policies.ts";
 import { drawTerms, setUp } from "./scenario.ts";
 import { Workload } from "./workload.ts";
 
-/** Longer than the slowest message and the longest wait between two tries to drain. */
-const SETTLE_MS = 140_000;
+/** Longer than the longest wait between two tries to drain, and then the time for which an alarm may be late. */
+const SETTLE_MS = 160_000;
 /** Time for an object that was asked something to send its backlog. */
 const DRAIN_MS = 30_000;
 
