@@ -37,8 +37,9 @@ export class Alarm {
     this.#hasRung = true;
   }
 
-  /** A new instance calls this. `hasWork` says that the instance before it must have left the alarm set. */
+  /** Sets the alarm again if it is overdue, or if it is missing though the object `hasWork`. */
   async resume(hasWork: boolean): Promise<void> {
+    this.#hasRung = false;
     const dueAt = await this.#storage.getAlarm();
     if (dueAt === null ? !hasWork : Date.now() < dueAt + OVERDUE_MS) return;
     await new Promise((resolve) => setTimeout(resolve, RING_GRACE_MS));

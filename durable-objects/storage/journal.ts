@@ -18,6 +18,8 @@ const BUSY_BACKLOG = 30;
 const BUSY_DRAIN_DELAY_MS = 5000;
 const BATCHES_PER_ALARM = 32;
 const LONGEST_RETRY_MS = 60_000;
+/** How often an object that is in use, and has a backlog, makes sure of its alarm. */
+const ALARM_CHECK_MS = 10_000;
 
 /** Joins an event to the chain, in the transaction at hand. */
 export type Recorder = (event: EventBody) => ChainLink;
@@ -50,6 +52,7 @@ export class Journal {
   /** When the next drain is due, if this instance has asked for one. */
   #drainAt: number | undefined;
   #isDraining = false;
+  #alarmCheckedAt = Date.now();
   #failures = 0;
 
   static create(sql: SqlStorage, owner: string, home: Home): void {
@@ -83,7 +86,15 @@ export class Journal {
    * every answer until the commit is durable, so whatever a caller learns has been recorded.
    */
   transact<T>(now: number, work: (record: Recorder) => T): T {
+    this.checkAlarm(now);
     return this.#transactFrom(this.#tail, now, work);
+  }
+
+  /** Reads can keep an instance alive for ever, and set no alarm. So any use must notice one that the runtime has lost. */
+  checkAlarm(now: number): void {
+    if (this.backlog === 0 || this.#isDraining || now < this.#alarmCheckedAt + ALARM_CHECK_MS) return;
+    this.#alarmCheckedAt = now;
+    void this.#alarm.resume(true);
   }
 
   #transactFrom<T>(start: ChainTail, now: number, work: (record: Recorder) => T): T {

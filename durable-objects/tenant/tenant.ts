@@ -87,6 +87,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   head(): Head | undefined {
+    this.#journal?.checkAlarm(Date.now());
     return this.#head;
   }
 
