@@ -89,7 +89,7 @@ export const MUTANTS = [
     8,
     "an error quotes the arguments",
     /^privacy:/,
-    "src/core/registry/request.ts",
+    "src/core/registry/proposal.ts",
     'deny("invalid_arguments", error.message,',
     'deny("invalid_arguments", error.message + JSON.stringify(proposal.arguments),',
   ),
