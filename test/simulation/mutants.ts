@@ -83,7 +83,7 @@ export const MUTANTS = [
     /^rule order:/,
     DECISION,
     'saying("deny");',
-    'saying("deny").filter((rule) => !saying("allow").some((allow) => settled.indexOf(allow) < settled.indexOf(rule)));',
+    'saying("deny").filter((rule) => !saying("allow").some((allow) => values.indexOf(allow) < values.indexOf(rule)));',
   ),
   mutant(
     8,
