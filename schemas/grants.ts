@@ -64,7 +64,7 @@ export type Grant = v.InferOutput<typeof Grant>;
 export const ListedGrant = v.strictObject({
   ...Grant.entries,
   status: v.picklist(["active", "spent", "expired", "definition_changed"]),
-  effective_at: optional(Timestamp, "For a new tenant-wide grant: from this time on, it holds everywhere."),
+  effective_at: optional(Timestamp, "For a new tenant-wide grant: from this time on, it is in effect everywhere."),
 });
 export type ListedGrant = v.InferOutput<typeof ListedGrant>;
 

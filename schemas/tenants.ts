@@ -8,7 +8,7 @@ export const NewTenant = v.strictObject({
   id: TenantID,
   lease: optional(
     duration("lease_seconds"),
-    "How long a tenant-wide change may take to hold everywhere. 10s, if absent.",
+    "How long a tenant-wide change may take to take effect everywhere. 10s, if absent.",
   ),
   jurisdiction: optional(v.picklist(["eu", "fedramp"]), "Where Cloudflare keeps the tenant's ledgers and audit log."),
   audit_shards: optional(
@@ -73,7 +73,7 @@ export type Key = v.InferOutput<typeof Key>;
 export const CreatedKey = v.strictObject({ ...Key.entries, key: described(v.string(), "The credential. Shown once.") });
 export type CreatedKey = v.InferOutput<typeof CreatedKey>;
 
-const effective_at = described(Timestamp, "From this time on, the change holds everywhere.");
+const effective_at = described(Timestamp, "From this time on, the change is in effect everywhere.");
 
 export const RevokedKey = v.strictObject({ id: KeyID, effective_at });
 export type RevokedKey = v.InferOutput<typeof RevokedKey>;

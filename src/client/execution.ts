@@ -2,7 +2,7 @@
 import type { CallOutcome } from "../../schemas/problems.ts";
 
 export interface Execution<Result> {
-  /** The caller's. A tool that throws once it has aborted may have acted. */
+  /** The caller's. A tool that fails once it has aborted may have acted. */
   signal?: AbortSignal | undefined;
   /** For a tool that can fail by what it returns. `succeeded`, if absent. */
   outcomeOf?: ((result: Result) => CallOutcome) | undefined;
@@ -21,14 +21,17 @@ export async function runOnce<Result>(
   let outcome: CallOutcome = "failed";
   try {
     signal?.throwIfAborted();
+    outcome = "unknown";
+    let result: Result;
     try {
-      const result = await execute();
-      outcome = outcomeOf?.(result) ?? "succeeded";
-      return result;
+      result = await execute();
     } catch (error) {
-      if (signal?.aborted || isCutShort(error)) outcome = "unknown";
+      if (!signal?.aborted && !isCutShort(error)) outcome = "failed";
       throw error;
     }
+    const said = outcomeOf?.(result) ?? "succeeded";
+    if (said !== "failed" || !signal?.aborted) outcome = said;
+    return result;
   } finally {
     await report(outcome);
   }
@@ -53,7 +56,7 @@ export async function* streamOnce<Part, Result>(
 export function isCutShort(error: unknown, depth = 0): boolean {
   const { name, code, cause } = Object(error);
   return (
-    /abort|canceled|timed?out|connreset|epipe|socket/i.test(`${name} ${code}`) ||
+    /abort|cancell?ed|timed?out|connreset|epipe|socket/i.test(`${name} ${code}`) ||
     (depth < 8 && isCutShort(cause, depth + 1))
   );
 }

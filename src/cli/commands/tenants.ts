@@ -9,7 +9,7 @@ export const help = `Usage: countersign tenants [list]
 
 Lists and makes tenants. A new tenant's admin key is shown once.
 
-  --lease DURATION     How long a tenant-wide change may take to hold everywhere (default 10s)
+  --lease DURATION     How long a tenant-wide change may take to take effect everywhere (default 10s)
   --jurisdiction NAME  Where Cloudflare keeps the tenant's data: eu or fedramp
   --audit-shards N     How many logs take its events side by side (default 1). It cannot be changed
   --approval-url URL   Your own page for a challenge, with {id} for the challenge's id

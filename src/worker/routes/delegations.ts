@@ -66,7 +66,7 @@ export const delegationRoutes = [
     method: "DELETE",
     path: "/v1/delegations/{id}",
     operation: "revokeDelegation",
-    summary: "Revoke a delegation and all below it. It holds at once everywhere",
+    summary: "Revoke a delegation and all below it. It takes effect at once everywhere",
     allow: ["session", "host"],
     response: RevokedDelegation,
     async handle({ c, service, caller }) {

@@ -77,7 +77,7 @@ export const sessionRoutes = [
     method: "DELETE",
     path: "/v1/sessions/{id}",
     operation: "closeSession",
-    summary: "Close a session, with its challenges and unspent authorizations. It holds at once everywhere",
+    summary: "Close a session, with its challenges and unspent authorizations. It takes effect at once everywhere",
     allow: ["host"],
     response: SessionState,
     async handle(input) {
