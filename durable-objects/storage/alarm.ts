@@ -8,8 +8,8 @@ const OVERDUE_MS = 90_000;
 const RING_GRACE_MS = 1000;
 
 /**
- * An object's one alarm. The runtime gives it up after six failures in a row, as on a full disk, and tells nobody. So a
- * handler must never throw, and an object sets its alarm again whenever it finds that it is missing or overdue.
+ * An object's one alarm. One that keeps failing, as on a full disk, the runtime puts off ever longer or gives up, and tells
+ * nobody. So a handler must never throw, and an object sets its alarm again whenever it finds it missing or overdue.
  */
 export class Alarm {
   readonly #storage: DurableObjectStorage;
@@ -46,7 +46,7 @@ export class Alarm {
     if (this.#hasRung) return;
 
     reportEvent("alarm.lost");
-    // workerd keeps the time of an alarm that it gave up, and schedules no later one until that is deleted for good.
+    // workerd schedules no alarm ahead of the one that failed, until the deletion of that one has committed.
     await this.#storage.deleteAlarm();
     await this.#storage.sync();
     this.#dueAt = Infinity;

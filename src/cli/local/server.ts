@@ -174,7 +174,7 @@ async function startRuntime(port: number, statePath: string, variables: Variable
 }
 
 /**
- * workerd gives up on an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
+ * workerd puts off an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
  * So some time after each such failure, every object is sent a request. One that fails again starts another round.
  */
 function waker(miniflare: Miniflare, objectsPath: string): () => void {
