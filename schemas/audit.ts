@@ -51,6 +51,7 @@ export const EventFields = v.object({
   signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
   grant_id: id,
+  grant_ids: described(names, "Where grants met a confirmation together: all of them. `grant_id` is the first."),
   effect: id,
   lifetime: id,
   target: described(id, "The id of the key, webhook, influence, nested tool, chain or log that the event is about."),
@@ -103,7 +104,7 @@ const VARIANTS = [
   variant(
     ["call.allow", "call.deny", "call.confirm"],
     ["session", "release", "decision_id", "outcome", "reasons", "rules"],
-    [...CALL, "shadow", "challenge_id", "grant_id", "authorization_id"],
+    [...CALL, "shadow", "challenge_id", "grant_id", "grant_ids", "authorization_id"],
   ),
   variant(["call.outcome"], [...AUTHORIZATION, "receipt_id", "outcome"], [...REQUEST, "classification"]),
   variant(["authorization.issued"], [...AUTHORIZATION, "decision_id"], REQUEST),

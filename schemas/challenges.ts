@@ -75,8 +75,8 @@ export type RecordedResponse = v.InferOutput<typeof RecordedResponse>;
 
 /** A way to remember a yes. Send its fields, less `scope`, in a response's `remember`. */
 export const Offer = v.strictObject({
-  scope: v.picklist(["request", "resources", "tool"]),
-  ...v.pick(Remember, ["request_digest", "resources"]).entries,
+  scope: v.picklist(["request", "resources", "similar", "tool"]),
+  ...v.pick(Remember, ["request_digest", "resources", "readable", "note"]).entries,
 });
 export type Offer = v.InferOutput<typeof Offer>;
 
@@ -87,6 +87,10 @@ export const Challenge = v.strictObject({
   requirements: v.array(v.strictObject({ ...Requirement.entries, have: v.number() })),
   responses: v.array(RecordedResponse),
   offers: described(v.array(Offer), "Narrowest first. Empty if a requirement is firm, or once it is answered."),
+  asking: optional(
+    v.array(Resource),
+    "While it is pending: the parts of the call that rules ask about and no grant covers, with long values cut short.",
+  ),
   influence: optional(
     v.strictObject({
       labels: v.array(InfluenceLabel),

@@ -24,6 +24,7 @@ export const ToolDeclaration = v.strictObject({
   lifecycle: optional(ToolLifecycleState, "A deprecated tool adds a warning, and a retired one is denied."),
   resources: optional(list(ResourceDeclaration), "The arguments that name something in the world."),
   secret: optional(list(Pointer), "Arguments to mask in a challenge. `*` stands for any key or index."),
+  incidental: optional(list(Pointer), "Arguments that are shown, but that no rule reads and no answer is matched by."),
   output: optional(list(ToolOutput), "Labels that the session takes on once a call is consumed."),
   open: optional(v.boolean(), "Accept keys that the schema does not name, as plain JSON Schema does."),
   skip_unsupported_patterns: optional(v.boolean(), "Skip a pattern that cannot run in linear time."),
@@ -49,8 +50,11 @@ export const ToolDefinition = v.strictObject({
 });
 export type ToolDefinition = v.InferOutput<typeof ToolDefinition>;
 
+/** 2 if it uses something that a reader of version 1 would pass over, and so decide more loosely. That reader refuses it. */
+export const DocumentVersion = v.picklist([1, 2]);
+
 export const RegistryDocument = v.strictObject({
-  v: v.literal(1),
+  v: DocumentVersion,
   version: PositiveInteger,
   capabilities: v.array(Capability),
   tools: v.array(ToolDefinition),
@@ -58,7 +62,7 @@ export const RegistryDocument = v.strictObject({
 export type RegistryDocument = v.InferOutput<typeof RegistryDocument>;
 
 export const PolicyDocument = v.strictObject({
-  v: v.literal(1),
+  v: DocumentVersion,
   version: PositiveInteger,
   ...PolicyDefinition.entries,
 });

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { described, list, matching, optional, page } from "./fields.ts";
+import { described, list, matching, optional, page, text } from "./fields.ts";
 import { ChallengeID, GrantID, SessionID } from "./ids.ts";
-import { Digest, Duration, Name, PositiveInteger, Timestamp } from "./primitives.ts";
+import { Digest, Duration, Message, Name, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Scope } from "./scope.ts";
-import { ToolID } from "./vocabulary.ts";
+import { InfluenceLabel, ToolID } from "./vocabulary.ts";
 
 /** A person whom an application has authenticated, as a relay or a webhook names them. */
 export const Person = v.strictObject({ id: Name, groups: v.optional(list(Name)) });
@@ -16,7 +16,9 @@ export const Remember = v.strictObject({
     "One request, one session, or all of the subject's.",
   ),
   resources: optional(Scope.entries.resources, "Only calls that touch these."),
+  readable: optional(list(text("pattern_length")), "Beside `resources`: paths that may be read, and not written."),
   request_digest: optional(Digest, "Only this exact request."),
+  note: optional(Message, "What a person should know of it, such as that it covers any code."),
   uses: optional(PositiveInteger, "Only this many calls."),
   ttl: optional(
     Duration,
@@ -51,6 +53,10 @@ export const Grant = v.strictObject({
     "An allow grant, or a bare request_digest, holds only while this is the tool's definition.",
   ),
   fingerprint: optional(v.string(), "Lets a deny grant know its request under any definition of the tool."),
+  given_in: optional(
+    v.strictObject({ session_id: SessionID, labels: v.array(InfluenceLabel) }),
+    "The session in which an allow grant was given, and the labels that it then had.",
+  ),
   challenge_id: optional(ChallengeID, "The challenge whose answer it remembers."),
   created_by: described(
     v.strictObject({ id: Name, as: v.picklist(["admin", "approver", "relay"]) }),

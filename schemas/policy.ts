@@ -114,6 +114,10 @@ const Approval = v.pipe(
     from: optional(Approvers, "subject, or {groups}. The subject does not count toward groups or a quorum."),
     signed: optional(v.boolean(), "Each answer must carry its approver's signature."),
     each_time: optional(v.boolean(), "No grant or mode can stand in for the answer."),
+    per_influence: optional(
+      v.boolean(),
+      "Only a grant that was given when the session had its present labels meets it.",
+    ),
     ttl: optional(duration("challenge_seconds"), "How long the challenge lasts. 15m, if absent."),
     show: optional(
       v.record(Name, CelSource),

@@ -38,6 +38,7 @@ export const ResourceDeclaration = v.pipe(
     optional: optional(v.boolean(), "An absent argument touches nothing. Otherwise it is opaque."),
     case: optional(v.picklist(["sensitive", "insensitive"]), "Whether letter case counts in a name or an address."),
     access: optional(Access, "What the tool does with the resource."),
+    analyze: optional(v.boolean(), "For a command: derive what known programs read and write."),
   }),
   fieldCheck(
     "case",

@@ -4,6 +4,7 @@
  */
 
 import type { ChainLink, DecisionReason } from "../../schemas/calls.ts";
+import type { GrantID } from "../../schemas/ids.ts";
 import type { AuthorizationRecord } from "../../src/core/authorization/issue.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import type { CallRecord } from "../../src/core/state/view.ts";
@@ -74,6 +75,7 @@ const BOUND_CALL = positions<BoundCall>({
   workspace: PLAIN,
   delegation: PLAIN,
   parent: PLAIN,
+  matchDigest: PLAIN,
 });
 
 const AUTHORIZATION = positions<AuthorizationRecord>({
@@ -89,7 +91,8 @@ const AUTHORIZATION = positions<AuthorizationRecord>({
   expiresAt: PLAIN,
   met: PLAIN,
   challenge: PLAIN,
-  grant: PLAIN,
+  // Version 1 had one id here. It takes a list for the id of a grant that has ended.
+  grants: { write: (ids) => ids.join(), read: (stored) => String(stored).split(",") as GrantID[] },
 });
 
 const CALL = positions<CallRecord>({

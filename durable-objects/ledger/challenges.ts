@@ -14,6 +14,7 @@ import {
   restoreChallenge,
   showChallenge,
 } from "../../src/core/approval/challenge.ts";
+import type { Offered } from "../../src/core/approval/offers.ts";
 import { REPLACED_TOKEN } from "../../src/core/state/consume.ts";
 import type { SessionPass } from "../../src/core/state/view.ts";
 import { reaches } from "../../src/core/state/view.ts";
@@ -29,6 +30,14 @@ import type { Transaction } from "./transaction.ts";
 const ANNOUNCED_BYTES = 16 * 1024;
 
 const NOTICES_AT_ONCE = 16;
+
+/** Patterns can spell a whole command, so they are erased with the arguments. */
+const NOTHING_OFFERED: Record<keyof Offered, undefined> = {
+  patterns: undefined,
+  readable: undefined,
+  similar: undefined,
+  asking: undefined,
+};
 
 const argumentsBlob = (id: ChallengeID) => `${id}/arguments`;
 
@@ -89,7 +98,7 @@ export function updateChallenge(tx: Transaction, before: ChallengeRecord, after:
   tx.sql.exec(
     "UPDATE challenges SET open = ?, record = ? WHERE id = ?",
     isOpen(after) ? 1 : 0,
-    writeJson(isOpen(after) ? after : { ...after, patterns: undefined }),
+    writeJson(isOpen(after) ? after : { ...after, ...NOTHING_OFFERED }),
     id,
   );
   if (!isOpen(after)) for (const name of [id, argumentsBlob(id)]) deleteBlob(tx.sql, name);

@@ -10,7 +10,9 @@ import {
   makeGrant,
   NO_GRANT,
 } from "../../src/core/approval/grants.ts";
+import { influenceOn } from "../../src/core/authority/influence.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
+import { answerDigestOf } from "../../src/core/policy/residual.ts";
 import { nameOfCall } from "../../src/core/settle.ts";
 import { callKey } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
@@ -28,8 +30,16 @@ function select({ sql }: Transaction, condition: string, ...bindings: unknown[])
 }
 
 export function grantsAbout(tx: Transaction, effect: Grant["effect"], call: BoundCall): Grant[] {
-  const about = "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) = ?4";
-  return select(tx, `${about} ORDER BY number`, call.tool, effect, call.session, call.requestDigest);
+  const about = "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) IN (?4, ?5)";
+  return select(
+    tx,
+    `${about} ORDER BY number`,
+    call.tool,
+    effect,
+    call.session,
+    call.requestDigest,
+    answerDigestOf(call),
+  );
 }
 
 export function hasDenyGrants({ sql }: Transaction): boolean {
@@ -45,8 +55,8 @@ export function useGrant({ sql }: Transaction, { id, uses }: Grant): void {
     sql.exec("UPDATE grants SET record = json_set(record, '$.uses', CAST(? AS INTEGER)) WHERE id = ?", uses - 1, id);
 }
 
-/** Checks a grant and gives it its id, without storing it. */
-export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal {
+/** Checks a grant and gives it its id, without storing it. `givenIn` is the session that it was given in. */
+export function draftGrant(tx: Transaction, claim: GrantClaim, givenIn = claim.session_id): Grant | Refusal {
   const { session_id: sessionId, call_id: callId } = claim;
   const session = sessionId && findSession(tx, sessionId);
   if (sessionId && (!session || (claim.subject ?? tx.subject) !== tx.subject)) return NO_SESSION;
@@ -67,11 +77,13 @@ export function draftGrant(tx: Transaction, claim: GrantClaim): Grant | Refusal 
   if (scalar(tx.sql, "SELECT count(*) FROM grants WHERE effect = ?", claim.effect) >= LIMITS.grants) {
     return overLimit("too_many", "The number of this subject's grants", "grants");
   }
+  const given = claim.effect === "allow" && givenIn ? findSession(tx, givenIn) : undefined;
   const id = `grt_${tx.address}${tx.random(20)}` as GrantID;
   return makeGrant(
     {
       ...claim,
       subject: tx.subject,
+      given_in: given && { session_id: given.id, labels: [...influenceOn(tx.boundary, given).labels] },
       request_digest: seen?.digest ?? claim.request_digest,
       fingerprint: call?.fingerprint ?? claim.fingerprint,
     },

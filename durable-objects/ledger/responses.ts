@@ -60,16 +60,20 @@ function draftMemory(
   // A yes is already good for once. A grant beside it would let the call run twice.
   if (verdict === "approve" && remember.lifetime === "once") return undefined;
   const request_digest = remember.lifetime === "once" ? terms.request_digest : remember.request_digest;
-  const grant = draftGrant(tx, {
-    ...remember,
-    effect: verdict === "approve" ? "allow" : "deny",
-    tool: terms.tool,
-    definition,
-    session_id: remember.lifetime === "permanent" ? undefined : terms.session_id,
-    request_digest,
-    fingerprint: request_digest === terms.request_digest ? fingerprint : undefined,
-    challenge_id: terms.id,
-    created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
-  });
+  const grant = draftGrant(
+    tx,
+    {
+      ...remember,
+      effect: verdict === "approve" ? "allow" : "deny",
+      tool: terms.tool,
+      definition,
+      session_id: remember.lifetime === "permanent" ? undefined : terms.session_id,
+      request_digest,
+      fingerprint: request_digest === terms.request_digest ? fingerprint : undefined,
+      challenge_id: terms.id,
+      created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
+    },
+    terms.session_id,
+  );
   return isRefusal(grant) && grant.path ? { ...grant, path: `/remember${grant.path}` } : grant;
 }

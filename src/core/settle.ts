@@ -1,4 +1,5 @@
 /** The steps of a call that need state. They follow those of `assess`, and docs/architecture.md has the same numbers. */
+
 import type { EventOf } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import {
@@ -28,7 +29,7 @@ import { type Denial, deny, isDenial } from "./denial.ts";
 import { shortDigest } from "./digest.ts";
 import type { Charge, Meter } from "./policy/counters.ts";
 import { decide, type PolicyDecision } from "./policy/decision.ts";
-import { admitResidual, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
+import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
 import { confirm, spendApproval } from "./state/confirm.ts";
 import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
 import {
@@ -79,7 +80,7 @@ export interface CallDecision {
 
 /** What steps 8 to 12 find. `links` are the ids by which its event names what it rests on. */
 type Finding = Pick<CallDecision, "reasons" | "shadow"> & {
-  readonly links?: Pick<DecisionEvent, "challenge_id" | "grant_id" | "authorization_id">;
+  readonly links?: Pick<DecisionEvent, "challenge_id" | "grant_id" | "grant_ids" | "authorization_id">;
 } & (
     | { readonly outcome: "deny" }
     | { readonly outcome: "confirm"; readonly challenge: NonNullable<CallDecision["challenge"]> }
@@ -115,7 +116,9 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
     // 8 to 12. Any other retry is decided afresh, so that an earlier yes cannot outvote the facts of this try.
     const finding = isDenial(result) ? denial(result) : judge(draft, order, result, session, key, earlier);
     const decision = recordDecision(draft, order, finding);
-    const request = isDenial(result) ? earlier?.request : { tool: result.call.tool, digest: result.call.requestDigest };
+    const request = isDenial(result)
+      ? earlier?.request
+      : { tool: result.call.tool, digest: answerDigestOf(result.call) };
     const call = { key, callId: about.call_id, fingerprint, commitment: about.commitment };
 
     const isReused = finding.outcome === "allow" && finding.binding.authorization.id === earlier?.authorization?.id;
@@ -165,10 +168,8 @@ function judge(
 
   // 9. Finish the policy with the counters and the session's influence. What an earlier try holds is not counted twice.
   const total = (meter: Meter) => view.total(meter) - heldBy(earlier, meter);
-  const decision = decide(boundary, admitResidual(boundary, residual), {
-    influence: influenceOn(boundary, session),
-    total,
-  });
+  const influence = influenceOn(boundary, session);
+  const decision = decide(boundary, admitResidual(boundary, residual), { influence, total });
   const { shadow } = decision;
   if (decision.outcome === "deny") return { outcome: "deny", reasons: decision.reasons, shadow };
   const tooOld = checkIntentAge(decision, now);
@@ -179,8 +180,9 @@ function judge(
   if (forbidding) return { outcome: "deny", reasons: [DENIED_BY_GRANT], shadow, links: { grant_id: forbidding.id } };
 
   const allow = (binding: AuthorizationConsumptionBinding, authorization_id?: string): Finding => {
-    const { reasons, challenge, grant } = binding.authorization;
-    const links = { challenge_id: challenge, grant_id: grant, authorization_id };
+    const { reasons, challenge, grants = [] } = binding.authorization;
+    const grant_ids = grants.length > 1 ? [...grants] : undefined;
+    const links = { challenge_id: challenge, grant_id: grants[0], grant_ids, authorization_id };
     return { outcome: "allow", reasons, shadow, links, binding, charges, depth: nesting.depth };
   };
   const live = earlier && stillLive(draft, earlier, decision);
@@ -188,7 +190,7 @@ function judge(
 
   // 11. Confirm, if that is due: by a remembered rejection, an approval or a grant, or else by asking.
   const aboutCall = { decision_id: decisionId, commitment: about.commitment, call_id: about.call_id };
-  const confirmation = confirm(draft, decision, aboutCall, fingerprint, earlier?.request?.digest);
+  const confirmation = confirm(draft, decision, aboutCall, { fingerprint, influence, asked: earlier?.request?.digest });
   if (confirmation.type === "denied") return denial(confirmation.denial, shadow);
   if (confirmation.type === "pending") {
     const { id, expires_at } = confirmation.challenge.terms;

@@ -36,7 +36,7 @@ test("a call's row has a fixed order of fields, and reads back as it was", () =>
       expiresAt: 7,
       met: "met",
       challenge: "challenge",
-      grant: "grant",
+      grants: ["grant"],
     },
     consumed: { at: 8, audit: { chain: "audit", seq: 9, hash: "hash" }, attempt: "attempt" },
     outcome: "failed",

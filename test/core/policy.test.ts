@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { maskSecrets } from "../../src/core/policy/residual.ts";
+import { maskSecrets } from "../../src/core/registry/pointers.ts";
 import { balance, payments, tool, transfer } from "../fixtures.ts";
 import { court } from "./court.ts";
 

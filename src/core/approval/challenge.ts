@@ -6,7 +6,6 @@ import type {
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { parseStored } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
@@ -14,8 +13,11 @@ import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "
 import { digestJson } from "../digest.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
-import { exactPatterns } from "../resources/patterns.ts";
+import { answerDigestOf } from "../policy/residual.ts";
 import { logResources, showResources } from "../resources/resource.ts";
+import type { Uncovered } from "./coverage.ts";
+import type { Offered } from "./offers.ts";
+import { offeredFor } from "./offers.ts";
 import { type Ballot, countFor } from "./quorum.ts";
 
 /** The part of a challenge that is erased when it ends. Its resources then fall back to what the log has of them. */
@@ -25,15 +27,14 @@ export type ErasableTerms = Pick<ChallengeTerms, "arguments" | "nonce" | "resour
 export type ErasableText = Omit<ErasableTerms, "arguments"> & { readonly argumentsJson: string };
 
 /** The part that stays, as plain data. */
-export interface ChallengeRecord {
+export interface ChallengeRecord extends Offered {
   readonly terms: Omit<ChallengeTerms, "arguments" | "nonce">;
   readonly digest: string;
   readonly status: ChallengeStatus;
   readonly responses: readonly RecordedResponse[];
-  /** For a grant that remembers the answer: what it is bound to, and patterns to offer. Then the grant itself. */
+  /** For a grant that remembers the answer: what it is bound to. Then the grant itself. */
   readonly definition: string;
   readonly fingerprint: string;
-  readonly patterns?: Record<string, string[]> | undefined;
   readonly grant?: GrantID | undefined;
 }
 
@@ -51,13 +52,14 @@ interface ChallengeOpening {
   readonly tenant: string;
   readonly nonce: string;
   readonly fingerprint: string;
+  readonly uncovered?: Uncovered;
   readonly now: number;
 }
 
 export function openChallenge(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, tenant, nonce, fingerprint, now }: ChallengeOpening,
+  { id, tenant, nonce, fingerprint, uncovered = { asked: [], all: [] }, now }: ChallengeOpening,
 ): { challenge: ApprovalChallenge; erasable: ErasableText } {
   expectDecision(boundary, decision);
   const { call, display, notAfter } = decision.residual;
@@ -79,7 +81,7 @@ export function openChallenge(
     capabilities: [...call.capabilities],
     risk: display.risk,
     requirements: [...decision.requirements],
-    request_digest: call.requestDigest,
+    request_digest: answerDigestOf(call),
     created_at: timestamp(now),
     expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
   };
@@ -93,7 +95,7 @@ export function openChallenge(
       responses: [],
       definition: call.definition,
       fingerprint,
-      patterns: patternsFor(call),
+      ...offeredFor(call, uncovered),
     }),
     erasable: { argumentsJson, nonce, resources },
   };
@@ -123,7 +125,7 @@ export function belongsTo(terms: ChallengeRecord["terms"], call: BoundCall): boo
 export function asksTheSame({ terms }: ChallengeRecord, { residual: { call }, requirements }: PolicyDecision): boolean {
   return (
     belongsTo(terms, call) &&
-    terms.request_digest === call.requestDigest &&
+    terms.request_digest === answerDigestOf(call) &&
     canonicalJson([terms.capabilities, terms.requirements]) === canonicalJson([call.capabilities, requirements ?? []])
   );
 }
@@ -172,18 +174,17 @@ export function showChallenge(challenge: ChallengeRecord, erasable: Partial<Eras
     })),
     responses: [...challenge.responses],
     offers: status === "pending" ? offersOf(challenge) : [],
+    asking: status === "pending" ? challenge.asking : undefined,
     grant_id: challenge.grant,
   };
 }
 
-function offersOf({ terms, patterns }: ChallengeRecord): Offer[] {
+function offersOf({ terms, patterns: resources, readable, similar }: ChallengeRecord): Offer[] {
   if (terms.requirements.some(({ firm }) => firm)) return [];
-  const byResources: Offer[] = patterns ? [{ scope: "resources", resources: patterns }] : [];
-  return [{ scope: "request", request_digest: terms.request_digest }, ...byResources, { scope: "tool" }];
-}
-
-/** The narrowest patterns that cover a call's resources, if it has any and a grant could hold them. */
-function patternsFor({ resources }: BoundCall): ChallengeRecord["patterns"] {
-  const patterns = resources.length > 0 ? exactPatterns(resources) : undefined;
-  return patterns && canonicalJson(patterns).length <= LIMITS.grant_bytes / 4 ? patterns : undefined;
+  return [
+    { scope: "request", request_digest: terms.request_digest },
+    ...(resources ? [{ scope: "resources", resources, readable } as const] : []),
+    ...(similar ? [{ scope: "similar", ...similar } as const] : []),
+    { scope: "tool" },
+  ];
 }

@@ -2,15 +2,14 @@ import type { Grant, ListedGrant, NewGrant } from "../../../schemas/grants.ts";
 import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
-import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import { answerDigestOf } from "../policy/residual.ts";
 import { resourceKind } from "../resources/kinds.ts";
-import { touchesAny, uncovered } from "../resources/match.ts";
+import { touchesAny } from "../resources/match.ts";
 
 /** A grant as it is asked for, with who asks and the tool's present definition. */
 export type GrantClaim = Omit<NewGrant, "approver"> &
-  Pick<Grant, "created_by" | "challenge_id" | "fingerprint"> & { definition: string };
+  Pick<Grant, "created_by" | "challenge_id" | "fingerprint" | "given_in"> & { definition: string };
 
 function faultOf(claim: GrantClaim) {
   const { effect, lifetime, subject, session_id, call_id, request_digest, uses, resources = "*" } = claim;
@@ -40,6 +39,11 @@ function faultOf(claim: GrantClaim) {
       kinds?.some(([kind]) => resourceKind(kind).rulesOnly) === true,
       "resources",
       "Only rules see operands. Name paths or commands.",
+    ],
+    [
+      claim.readable !== undefined && (effect === "deny" || !kinds),
+      "readable",
+      "readable goes with an allow grant's patterns in resources.",
     ],
     [effect === "deny" && kinds?.length === 0, "resources", "A deny grant with no patterns would match nothing."],
   ];
@@ -92,60 +96,27 @@ export interface NamedCall {
   readonly fingerprint?: string;
 }
 
-/** An allow grant must cover every resource, and a deny grant need only touch one. */
-function isAbout(grant: Grant, { call, callId, fingerprint }: NamedCall): boolean {
-  const { resources = "*" } = grant;
+/** Whether a grant is about a call, whatever that touches. */
+export function isAbout(grant: Grant, { call, callId, fingerprint }: NamedCall): boolean {
   return (
     grant.tool === call.tool &&
     (grant.subject ?? call.subject) === call.subject &&
     (grant.session_id ?? call.session) === call.session &&
     // The model chooses call ids, so a new one must not get round a no.
     (grant.effect === "deny" || (grant.call_id ?? callId) === callId) &&
-    ((grant.request_digest ?? call.requestDigest) === call.requestDigest ||
-      (fingerprint !== undefined && grant.fingerprint === fingerprint)) &&
-    (grant.effect === "deny"
-      ? touchesAny(resources, call.resources, call.workspace)
-      : uncovered(resources, call.resources, call.workspace) === undefined)
+    ([undefined, call.requestDigest, answerDigestOf(call)].includes(grant.request_digest) ||
+      (fingerprint !== undefined && grant.fingerprint === fingerprint))
   );
 }
 
 export const DENIED_BY_GRANT = { code: "denied_by_grant", message: "A standing grant denies this call." } as const;
 
+/** A deny grant need only touch one of the call's resources. */
 export function findDenyGrant(grants: readonly Grant[], named: NamedCall, now: number): Grant | undefined {
-  return grants.find((grant) => grant.effect === "deny" && !hasExpired(grant, now) && isAbout(grant, named));
-}
-
-/** Proof that a grant meets one decision's confirmation. */
-export type GrantedConfirmation = Sealed<"GrantedConfirmation", { decision: PolicyDecision; grant: Grant }>;
-
-const confirmations = stage<GrantedConfirmation>("GrantedConfirmation");
-export const expectGranted = confirmations.expect;
-
-/** Once, then the session's, then permanent ones: plain, then scoped, then by digest. */
-function rankOf({ lifetime, resources, request_digest }: Grant): number {
-  if (lifetime !== "permanent") return lifetime === "once" ? 0 : 1;
-  return request_digest !== undefined ? 4 : resources !== undefined && resources !== "*" ? 3 : 2;
-}
-
-/** The first grant that meets a confirmation, or whether one would have but for its time. None meets a firm one. */
-export function findAllowGrant(
-  boundary: HostCapabilityBoundary,
-  decision: PolicyDecision,
-  grants: readonly Grant[],
-  callId: string | undefined,
-  now: number,
-): { granted?: GrantedConfirmation; lapsed: boolean } {
-  expectDecision(boundary, decision);
-  if (decision.outcome !== "confirm" || decision.requirements?.some(({ firm }) => firm)) return { lapsed: false };
-  const { call } = decision.residual;
-
-  let lapsed = false;
-  for (const grant of grants.filter(({ effect }) => effect === "allow").sort((a, b) => rankOf(a) - rankOf(b))) {
-    if (grant.uses === 0 || grant.definition !== call.definition || !isAbout(grant, { call, callId })) continue;
-    if (!hasExpired(grant, now)) return { granted: confirmations.seal(boundary, { decision, grant }), lapsed };
-    lapsed = true;
-  }
-  return { lapsed };
+  const touches = ({ resources = "*" }: Grant) => touchesAny(resources, named.call.resources, named.call.workspace);
+  return grants.find(
+    (grant) => grant.effect === "deny" && !hasExpired(grant, now) && isAbout(grant, named) && touches(grant),
+  );
 }
 
 /** An expired grant stays in the list this long, so that a call which it would have met can say so. */

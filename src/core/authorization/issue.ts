@@ -2,7 +2,8 @@ import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { type ApprovalChallenge, approves } from "../approval/challenge.ts";
-import { expectGranted, type GrantedConfirmation } from "../approval/grants.ts";
+import type { GrantedConfirmation } from "../approval/coverage.ts";
+import { expectGranted } from "../approval/coverage.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { digestJson } from "../digest.ts";
@@ -19,9 +20,9 @@ export interface AuthorizationRecord {
   readonly reasons: readonly DecisionReason[];
   /** What the session takes on when the call is consumed. */
   readonly labels: readonly OutputLabel[];
-  /** What met its confirmation. It ends if that grant does. */
+  /** What met its confirmation. It ends if one of those grants does. */
   readonly challenge?: ChallengeID | undefined;
-  readonly grant?: GrantID | undefined;
+  readonly grants?: readonly GrantID[] | undefined;
   /** A digest of the requirements that were met, if confirmation was due. */
   readonly met?: string | undefined;
   readonly issuedAt: number;
@@ -70,7 +71,7 @@ export function issueAuthorization(
     ),
     labels: decision.labels,
     challenge: granted ? undefined : challenge?.terms.id,
-    grant: granted?.grant.id,
+    grants: granted?.grants.map((grant) => grant.id),
     met: requirementsDigest(decision),
     issuedAt,
     expiresAt: Math.min(issuedAt + authorizationTtlMs, notAfter),

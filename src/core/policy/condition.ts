@@ -2,6 +2,7 @@ import type { CounterDeclaration, PolicyCondition } from "../../../schemas/polic
 import type { EvaluationInput } from "../authority/input.ts";
 import { trustOf } from "../authority/provenance.ts";
 import { compileResourceTest } from "../resources/match.ts";
+import type { DerivedResource } from "../resources/resource.ts";
 import { compileMeter, toMillionths } from "./counters.ts";
 import { compileFormula, failure, type Situation } from "./formula.ts";
 import { join, negate, type Reduced } from "./truth.ts";
@@ -14,22 +15,37 @@ export interface CompiledCondition {
   readonly source: PolicyCondition;
   readonly operands: readonly CompiledCondition[];
   readonly reduce: Reducer;
+  /** If it is about particular resources: those of a call that make it true, or may. */
+  readonly select?: ((situation: Situation) => DerivedResource[]) | undefined;
 }
 
 /** Compiles a published condition, whose leaves may ask about these counters. */
 export function compileCondition(source: PolicyCondition, counters: readonly CounterDeclaration[]): CompiledCondition {
-  const { all, any, not } = source;
+  const { all, any, not, resource } = source;
   if (not) {
     const operand = compileCondition(not, counters);
     return { source, operands: [operand], reduce: (situation) => negate(operand.reduce(situation)) };
   }
   const operands = (all ?? any ?? []).map((operand) => compileCondition(operand, counters));
+  if (resource) {
+    const test = compileResourceTest(resource);
+    const reduce: Reducer = ({ input }) => test(input.request.resources, input.context.workspace);
+    const select = ({ input }: Situation) => test.select(input.request.resources, input.context.workspace);
+    return { source, operands, reduce, select: resource.any && select };
+  }
   if (operands.length === 0) return { source, operands, reduce: compileLeaf(source, counters) };
   return {
     source,
     operands,
     reduce: (situation) => join(all ? "all" : "any", operands, ({ reduce }) => reduce(situation)),
+    select: selectorOf(all ? operands.filter((operand) => !operand.source.influence) : operands, all ? 1 : Infinity),
   };
+}
+
+/** An `any` of tests of resources is about what they find. So is an `all` of one such test and the session's influence. */
+function selectorOf(operands: readonly CompiledCondition[], most: number): CompiledCondition["select"] {
+  if (operands.length === 0 || operands.length > most || !operands.every(({ select }) => select)) return undefined;
+  return (situation) => [...new Set(operands.flatMap(({ select }) => select?.(situation) ?? []))];
 }
 
 /** The predicates that are true when the call has one of the listed values. */
@@ -44,12 +60,8 @@ const MEMBERSHIPS = [
 ] as const satisfies [keyof PolicyCondition, (input: EvaluationInput) => readonly (string | undefined)[]][];
 
 function compileLeaf(leaf: PolicyCondition, counters: readonly CounterDeclaration[]): Reducer {
-  const { expr, resource, provenance, influence, counter } = leaf;
+  const { expr, provenance, influence, counter } = leaf;
   if (expr) return compileTest(expr);
-  if (resource) {
-    const test = compileResourceTest(resource);
-    return ({ input }) => test(input.request.resources, input.context.workspace);
-  }
   if (provenance) return ({ input }) => provenance.trust.includes(trustOf(input.provenance, provenance.argument));
   if (influence) return () => ({ is: "influence", labels: influence });
 

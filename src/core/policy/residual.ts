@@ -1,14 +1,14 @@
 import type { DelegationID, ReceiptID, SessionID } from "../../../schemas/ids.ts";
-import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import type { JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Capability, OutputLabel, Risk } from "../../../schemas/vocabulary.ts";
-import { addMember } from "../../lang/json/parse.ts";
 import { writeLongJson } from "../../lang/json/pieces.ts";
 import { applyMode, type ModeEffect } from "../approval/mode.ts";
 import { type EvaluationInput, expectInput } from "../authority/input.ts";
 import { holdToScope } from "../authority/scope.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
+import { maskSecrets } from "../registry/pointers.ts";
 import type { ProposalAssessmentReference } from "../registry/proposal.ts";
 import { type DerivedResource, withoutOperands } from "../resources/resource.ts";
 import type { Charge } from "./counters.ts";
@@ -29,6 +29,8 @@ export interface BoundCall {
   readonly definition: string;
   readonly requestDigest: string;
   readonly policy: string;
+  /** Of the request without its incidental arguments, if its tool has any. Answers are matched by it. */
+  readonly matchDigest?: string | undefined;
   readonly capabilities: readonly Capability[];
   /** Without operands, which only rules read. */
   readonly resources: readonly DerivedResource[];
@@ -37,11 +39,18 @@ export interface BoundCall {
   readonly workspace?: Workspace | undefined;
 }
 
+/** The digest by which a rejection, an approval or a grant knows a call. */
+export function answerDigestOf({ matchDigest, requestDigest }: BoundCall): string {
+  return matchDigest ?? requestDigest;
+}
+
 /** A rule that can still fire. */
 interface ResidualRule {
   readonly rule: RuleHead;
   readonly when: Reduced;
   readonly shown?: Evaluated<{ values: JsonObject }> | undefined;
+  /** The particular resources about which it would ask. If absent, it asks about the whole call. */
+  readonly asks?: readonly DerivedResource[] | undefined;
 }
 
 /** A residual as plain data, which is how it travels to the ledger. */
@@ -101,7 +110,9 @@ export function reducePolicy(
   const rules: ResidualRule[] = [];
   for (const { rule, when: condition, show } of about.rules) {
     const when = condition?.reduce(situation) ?? true;
-    if (when !== false) rules.push({ rule, when, shown: show?.(situation) });
+    if (when === false) continue;
+    const asks = mayConfirm({ rule, when }) ? condition?.select?.(situation) : undefined;
+    rules.push({ rule, when, shown: show?.(situation), asks });
   }
 
   const mayAsk = context.interactive && (mode.asks || rules.some(mayConfirm));
@@ -117,6 +128,7 @@ export function reducePolicy(
       toolVersion: definition.version,
       definition: definition.digest,
       requestDigest: request.digest,
+      matchDigest: request.matchDigest,
       policy: policy.digest,
       capabilities: need.capabilities,
       resources: withoutOperands(request.resources),
@@ -145,29 +157,11 @@ export function situationOf({ constants }: PolicySnapshot, input: EvaluationInpu
   const { request, context, facts = {}, need, now } = input;
   return {
     input,
-    bindings: { args: request.arguments, facts, constants, subject: context.subject, tool: need.tool, now },
+    bindings: { args: request.significant, facts, constants, subject: context.subject, tool: need.tool, now },
   };
 }
 
 /** Takes in a residual that the host's own Worker made, under the ledger's boundary. Only RPC can bring one. */
 export function admitResidual(boundary: HostCapabilityBoundary, claim: ResidualClaim): Residual {
   return residuals.seal(boundary, { ...claim });
-}
-
-const MASK = "[secret]";
-
-/** A copy of the arguments in which each value that a pointer names is replaced. `*` names every key or index. */
-export function maskSecrets(value: JsonObject, pointers: readonly string[]): JsonObject {
-  return pointers.reduce<Json>((masked, pointer) => mask(masked, fromPointer(pointer)), value) as JsonObject;
-}
-
-function mask(value: Json, [step, ...rest]: readonly string[]): Json {
-  if (step === undefined) return MASK;
-  const within = (member: Json, key: string | number) =>
-    step === "*" || step === String(key) ? mask(member, rest) : member;
-  if (Array.isArray(value)) return value.map(within);
-  if (!isJsonObject(value) || (step !== "*" && !Object.hasOwn(value, step))) return value;
-  const copy = {};
-  for (const [key, member] of Object.entries(value)) addMember(copy, key, within(member, key));
-  return copy;
 }

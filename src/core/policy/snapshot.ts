@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import type { PolicyDocument, ToolDefinition } from "../../../schemas/configuration.ts";
+import { DocumentVersion } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { type CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";
@@ -61,7 +62,8 @@ export function policySnapshot(
   document: PolicyDocument,
   digest: string,
 ): PolicySnapshot {
-  if (document.v !== 1) throw new Error("This policy was written in a format that this version cannot read.");
+  if (!DocumentVersion.options.includes(document.v))
+    throw new Error("This policy was written in a format that this version cannot read.");
   const { rules, counters = [] } = deepFreeze(document);
   if (document.ceiling) expectUnderstood(Scope, document.ceiling, "The ceiling");
 

@@ -9,6 +9,7 @@ import { type Denial, deny, isDenial } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
 import { deriveResources, type Ground } from "../resources/derive.ts";
 import type { DerivedResource } from "../resources/resource.ts";
+import { withoutIncidental } from "./pointers.ts";
 import { expectLookup, type ToolLookupResult } from "./snapshot.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
@@ -88,6 +89,9 @@ export type CanonicalRequest = Sealed<
     assessment: ProposalAssessmentReference;
     tool: ToolLookupResult;
     arguments: JsonObject;
+    /** All but the incidental ones. Rules and resources see only these. */
+    significant: JsonObject;
+    matchDigest: string | undefined;
     resources: readonly DerivedResource[];
     ground: Ground;
     cwd: string | undefined;
@@ -109,20 +113,23 @@ export function canonicalRequest(
 ): CanonicalRequest | Denial {
   expectLookup(boundary, tool);
   expectProposal(boundary, proposal);
-  const { name, version, digest, resources: declared } = tool.definition;
+  const { name, version, digest, resources: declared, incidental } = tool.definition;
   if (proposal.tool !== name || (proposal.version ?? version) !== version) {
     throw new BoundaryError("The lookup is not of the tool and version that the proposal names.");
   }
 
   const error = tool.validateArguments(proposal.arguments);
   if (error) return deny("invalid_arguments", error.message, { path: error.path, limit: error.limit });
-  const derived = declared ? deriveResources(declared, proposal.arguments, ground) : NO_RESOURCES;
+  const significant = withoutIncidental(proposal.arguments, incidental ?? []);
+  const derived = declared ? deriveResources(declared, significant, ground) : NO_RESOURCES;
   if (isDenial(derived)) return derived;
 
   return requests.seal(boundary, {
     assessment: proposal.assessment,
     tool,
     arguments: proposal.arguments,
+    significant,
+    matchDigest: incidental && requestDigest(argumentDigests(significant), name, digest, derived.cwd),
     resources: derived.resources,
     ground,
     cwd: derived.cwd,

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
+import { DocumentVersion, type RegistryDocument, ToolDefinition } from "../../../schemas/configuration.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { type CompiledSchema, compileSchema, loadSchema, type SchemaValidator } from "../../lang/schema/compile.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
@@ -42,7 +42,8 @@ export class ToolRegistrySnapshot {
   readonly #resolved = new Map<string, ToolLookupResult>();
 
   constructor(boundary: HostCapabilityBoundary, document: RegistryDocument) {
-    if (document.v !== 1) throw new Error("This registry was written in a format that this version cannot read.");
+    if (!DocumentVersion.options.includes(document.v))
+      throw new Error("This registry was written in a format that this version cannot read.");
     this.version = document.version;
     this.#boundary = boundary;
     this.#definitions = new Map(document.tools.map((tool) => [tool.name, tool]));

@@ -54,7 +54,7 @@ export function checkCondition(root: PolicyCondition, reporter: Reporter, contex
 function checkLeaf({ condition, reporter }: ConditionNode, context: CheckContext): void {
   const { capability, provenance, resource, counter, expr } = condition;
   if (capability) reporter.at("capability").expectKnown("capability", capability, context.capabilities);
-  if (provenance) checkPointer(provenance.argument, reporter.at("provenance", "argument"), context.tools);
+  if (provenance) checkRead(provenance.argument, reporter.at("provenance", "argument"), context.tools);
   if (expr) checkCel(expr, "bool", reporter.at("expr"), context);
   if (resource) checkResourceTest(resource, reporter.at("resource"), context);
   if (counter) checkCounterTest(counter, reporter.at("counter"), context);
@@ -100,6 +100,35 @@ export function checkCel(source: string, result: ResultKind, reporter: Reporter,
   for (const { severity, code, message } of checkExpression(source, { targets, constants, result })) {
     if (severity === "error") reporter.error(code, message);
     else reporter.warn(code, message);
+  }
+  // An expression is never given these arguments, so this only tells its author why it would not work.
+  for (const { name, incidental = [] } of tools) {
+    const read = incidental.find((pointer) => selectionOf(pointer).test(source));
+    if (read !== undefined) reporter.error("incidental", isIncidental(read, name));
+  }
+}
+
+/** Matches the text by which an expression selects an argument. What a macro binds for `*` may have any name. */
+function selectionOf(pointer: string): RegExp {
+  const steps = fromPointer(pointer);
+  const named = steps.slice(steps.lastIndexOf("*") + 1).map((step) => step.replace(/\W/g, "\\$&"));
+  const selections = named.map((step) => `\\s*(\\.\\??${step}\\b|\\[\\??["']${step}["']\\])`).join("");
+  return new RegExp(steps.includes("*") ? selections || "$^" : `\\bargs${selections}`);
+}
+
+function isIncidental(pointer: string, tool: string): string {
+  return `${pointer} is an incidental argument of ${tool}, so no rule may read it and no resource may come from it.`;
+}
+
+/** Reports a pointer by which a rule or a resource would read an argument that is missing or incidental. */
+export function checkRead(pointer: string, reporter: Reporter, tools: readonly ToolDeclaration[]): void {
+  checkPointer(pointer, reporter, tools);
+  const steps = fromPointer(pointer);
+  const overlaps = (other: string) =>
+    fromPointer(other).every((step, at) => [step, "*", undefined].includes(steps[at]) || step === "*");
+  for (const { name, incidental } of tools) {
+    const read = incidental?.find(overlaps);
+    if (read !== undefined) reporter.error("incidental", isIncidental(read, name));
   }
 }
 

@@ -12,7 +12,7 @@ import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
 import { kindsOf } from "../resources/patterns.ts";
-import { type CheckContext, checkCel, checkCondition, checkPointer, narrowed } from "./conditions.ts";
+import { type CheckContext, checkCel, checkCondition, checkPointer, checkRead, narrowed } from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Reporter } from "./findings.ts";
 import type { ReleaseDraft } from "./release.ts";
@@ -91,8 +91,12 @@ function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: CheckC
   if (tool.factsSchema) reportSchema(compileFactsSchema(tool.factsSchema, tool), reporter.at("factsSchema"), tool);
   for (const [index, pointer] of tool.secret?.entries() ?? [])
     checkPointer(pointer, reporter.at("secret", index), [tool]);
-  for (const [index, { from }] of tool.resources?.entries() ?? []) {
-    for (const pointer of pointersIn(from)) checkPointer(pointer, reporter.at("resources", index, "from"), [tool]);
+  for (const [index, pointer] of tool.incidental?.entries() ?? [])
+    checkPointer(pointer, reporter.at("incidental", index), [tool]);
+  for (const [index, { from, kind, analyze }] of tool.resources?.entries() ?? []) {
+    const here = reporter.at("resources", index);
+    for (const pointer of pointersIn(from)) checkRead(pointer, here.at("from"), [tool]);
+    if (analyze && kind !== "command") here.invalid("analyze", "analyze applies only to a command.");
   }
   for (const [index, output] of tool.output?.entries() ?? []) {
     if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), context);

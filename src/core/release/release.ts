@@ -24,11 +24,17 @@ export function registryDocument(
   version: number,
   versionOf: (tool: ReleaseDraft["tools"][number]) => number,
 ): RegistryDocument {
-  return { v: 1, version, capabilities, tools: tools.map((tool) => ({ ...tool, version: versionOf(tool) })) };
+  const isLater = tools.some(({ incidental, resources }) => incidental || resources?.some(({ analyze }) => analyze));
+  return {
+    v: isLater ? 2 : 1,
+    version,
+    capabilities,
+    tools: tools.map((tool) => ({ ...tool, version: versionOf(tool) })),
+  };
 }
 
 export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
-  return { v: 1, version, ...policy };
+  return { v: policy.rules.some(({ approval }) => approval?.per_influence) ? 2 : 1, version, ...policy };
 }
 
 /** Opens a draft as if it were a tenant's first release, to decide calls with no service. */

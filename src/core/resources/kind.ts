@@ -48,6 +48,8 @@ export interface ResourceKind {
   extent(pattern: string, workspace: Workspace | undefined): Reading | undefined;
   /** The narrowest pattern that matches a reading, if it has no unknown part. */
   exactPattern(reading: Reading): string | undefined;
+  /** A wider pattern, for the `similar` offer. What a program deletes or sends to is its target, and is widened less. */
+  similarPattern?(reading: Reading, style: Style, isTarget: boolean): string | undefined;
 }
 
 /** A resource of the declared kind and access, which is opaque until it is given a value. */

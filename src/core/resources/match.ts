@@ -41,17 +41,27 @@ export function compileResourceTest(predicate: ResourcePredicate) {
   const counts = (resource: DerivedResource): Kleene =>
     access === undefined || (resource.access === undefined ? "opaque" : resource.access === access);
 
-  return (resources: readonly DerivedResource[], workspace: Workspace | undefined): Kleene => {
+  const matcher = (workspace: Workspace | undefined) => {
+    const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
+    return (resource: DerivedResource) => and(isIncluded(resource), not(isExcepted(resource)));
+  };
+
+  const test = (resources: readonly DerivedResource[], workspace: Workspace | undefined): Kleene => {
     const tested = resources.filter((resource) => resource.kind === kind && counts(resource) !== false);
     if (tested.length === 0) return false;
-    const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
-    const matches = (resource: DerivedResource) => and(isIncluded(resource), not(isExcepted(resource)));
+    const matches = matcher(workspace);
 
     const someMatch = some(tested, (resource) => and(counts(resource), matches(resource)));
     if (!all) return someMatch;
     const allMatch = every(tested, (resource) => not(and(counts(resource), not(matches(resource)))));
     return and(someMatch, allMatch);
   };
+  /** The resources that match, or may. */
+  const select = (resources: readonly DerivedResource[], workspace: Workspace | undefined) => {
+    const matches = matcher(workspace);
+    return resources.filter((each) => each.kind === kind && counts(each) !== false && matches(each) !== false);
+  };
+  return Object.assign(test, { select });
 }
 
 /** Compiles the patterns of only those kinds that it meets. */

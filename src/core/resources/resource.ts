@@ -11,6 +11,20 @@ export interface Reading {
   readonly words?: readonly string[];
   /** The commands that a command may run in its turn, past its assignments and wrappers. */
   readonly runs?: readonly (readonly string[])[];
+  /** On every command of a declaration that has `analyze`. */
+  readonly analysis?: CommandAnalysis;
+}
+
+/** What a grant must say to cover an analyzed command, and how a yes to it may be widened. */
+export interface CommandAnalysis {
+  /** The pattern for the `similar` offer, which covers this command. Absent if none is safe to offer. */
+  readonly similar?: string;
+  /** That pattern covers whatever code the program is given. */
+  readonly runsAnyCode?: true;
+  /** Words, as a pattern writes them, that make it do more harm than its first words say. A grant's pattern must have each. */
+  readonly hazards?: readonly string[];
+  /** The paths that it deletes and the URLs that it sends to. The grant that covers it must cover these too. */
+  readonly targets?: readonly DerivedResource[];
 }
 
 /** Something that a call touches, as plain JSON. One with no `value` is opaque. */

@@ -17,12 +17,15 @@ import {
   isOpen,
   openChallenge,
 } from "../approval/challenge.ts";
-import { findAllowGrant } from "../approval/grants.ts";
+import type { Uncovered } from "../approval/coverage.ts";
+import { coverageOf } from "../approval/coverage.ts";
 import { countFor, isQuorum } from "../approval/quorum.ts";
+import type { Influence } from "../authority/influence.ts";
 import type { Approval } from "../authorization/issue.ts";
 import { type Denial, deny } from "../denial.ts";
 import type { PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import { answerDigestOf } from "../policy/residual.ts";
 import type { Draft } from "./view.ts";
 
 type Confirmation =
@@ -38,8 +41,7 @@ export function confirm(
   draft: Draft,
   decision: PolicyDecision,
   about: AboutCall,
-  fingerprint: string,
-  asked: string | undefined,
+  { fingerprint, influence, asked }: { fingerprint: string; influence: Influence; asked: string | undefined },
 ): Confirmation {
   const { call, display } = decision.residual;
   const { requirements = [] } = decision;
@@ -47,13 +49,13 @@ export function confirm(
 
   // The earlier try's challenge ends once the call has moved on: it runs without one, or its tool has changed.
   // Otherwise a yes that was meant for this call would be left for another.
-  const isSame = asked === call.requestDigest;
+  const isSame = asked === answerDigestOf(call);
   const left = asked !== undefined && !(isDue && isSame) && ownOf(challengesAbout(draft, call, asked), call);
   if (left) isSame ? endChallenge(draft, left, "used") : endChallenge(draft, left, "cancelled", "superseded");
   if (!isDue) return { type: "met", approval: {} };
 
   // A model repeats a rejected call. Nobody is asked again, by any of the session's agents, until it would have expired.
-  const earlier = challengesAbout(draft, call, call.requestDigest);
+  const earlier = challengesAbout(draft, call, answerDigestOf(call));
   const rejected = earlier.find(({ status }) => status === "rejected");
   if (rejected)
     return denied("rejected_by_approver", rejected.responses.at(-1)?.message ?? "A person rejected this call.");
@@ -64,8 +66,10 @@ export function confirm(
   if (challenge?.status === "approved") return { type: "met", approval: { challenge } };
 
   const grants = draft.view.grants("allow", call);
-  const { granted, lapsed } = findAllowGrant(draft.boundary, decision, grants, about.call_id, draft.now);
-  if (granted) return { type: "met", approval: { challenge, granted } };
+  const { boundary, now } = draft;
+  const coverage = coverageOf(boundary, decision, grants, { callId: about.call_id, labels: influence.labels, now });
+  if (coverage.type === "met") return { type: "met", approval: { challenge, granted: coverage.granted } };
+  const { uncovered, lapsed } = coverage;
   if (challenge) return pending(challenge, lapsed);
 
   if (!display) {
@@ -83,12 +87,12 @@ export function confirm(
     const message = `What the rules ask of approvers ${pastLimit("requirements_bytes")}.`;
     return denied("evaluation_error", message, { limit: limit("requirements_bytes") });
   }
-  return pending(ask(draft, decision, about, fingerprint), lapsed);
+  return pending(ask(draft, decision, about, { fingerprint, uncovered }), lapsed);
 }
 
 /** Spends what met a confirmation. It is not given back if the authorization goes unused. */
 export function spendApproval(draft: Draft, { challenge, granted }: Approval): void {
-  if (granted) draft.writes.push({ type: "useGrant", grant: granted.grant });
+  for (const grant of granted?.grants ?? []) draft.writes.push({ type: "useGrant", grant });
   if (challenge) endChallenge(draft, challenge, "used");
 }
 
@@ -110,14 +114,19 @@ function ownOf(challenges: readonly ApprovalChallenge[], call: BoundCall): Appro
   return challenges.find((challenge) => isOpen(challenge) && belongsTo(challenge.terms, call));
 }
 
-function ask(draft: Draft, decision: PolicyDecision, about: AboutCall, fingerprint: string): ApprovalChallenge {
+function ask(
+  draft: Draft,
+  decision: PolicyDecision,
+  about: AboutCall,
+  call: { fingerprint: string; uncovered: Uncovered },
+) {
   const { boundary, tenant, address, now, random } = draft;
   const id = `chl_${address}${random(20)}` as ChallengeID;
   const { challenge, erasable } = openChallenge(boundary, decision, {
     id,
     tenant,
     nonce: random(32),
-    fingerprint,
+    ...call,
     now,
   });
   draft.writes.push({ type: "openChallenge", challenge, erasable });

@@ -128,14 +128,14 @@ function sessionOf(view: View, { authorization: { call } }: IssuedCall): Session
 /** What has taken back an authorization since it was issued, if anything has. */
 export function whyVoid({ view, chain, unfrozenAt, now }: Draft, issued: IssuedCall): Refusal | undefined {
   const { authorization, voided, consumed, callId, fingerprint } = issued;
-  const { call, grant: grantId, issuedAt } = authorization;
+  const { call, grants = [], issuedAt } = authorization;
   if (voided) return voided;
   // It may have been spent in a history that the ledger has lost.
   if (!consumed && issued.chain !== chain) return RESTORED;
   if (issuedAt <= unfrozenAt) return refusal("revoked", "The tenant has been frozen since it was issued.");
   // Having no uses left is no end.
-  const grant = grantId && view.grant(grantId);
-  if (grantId && (!grant || hasExpired(grant, now))) return refusal("revoked", "The grant that approved it has ended.");
+  if (grants.map((id) => view.grant(id)).some((grant) => !grant || hasExpired(grant, now)))
+    return refusal("revoked", "The grant that approved it has ended.");
   const forbidding = findDenyGrant(view.grants("deny", call), { call, callId, fingerprint }, now);
   return forbidding && refusal("revoked", "A standing grant now denies this call.");
 }

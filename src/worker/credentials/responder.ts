@@ -7,7 +7,7 @@ import type { Key } from "../../../schemas/tenants.ts";
 import type { Responder } from "../../core/approval/quorum.ts";
 import type { ResponseClaim } from "../../core/approval/response.ts";
 import { type Statement, statementBytes } from "../../core/approval/statement.ts";
-import { expectPatterns } from "../http/input.ts";
+import { expectGrantPatterns } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Actor, inboxAt, ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
@@ -67,7 +67,7 @@ export async function submitResponse(
   const { digest, verdict, signature, remember } = claim;
   if (signature)
     await checkSignature(responder, { tenant: actor.head.tenant, challenge: id, digest, verdict }, signature);
-  if (remember?.resources) expectPatterns({ resources: remember.resources }, "/remember");
+  if (remember) expectGrantPatterns(remember, "/remember");
   // The holder is noted before the grant is made, so that there is never a grant which the list of all cannot find.
   if (remember) await inboxAt(service, actor.head).noteHolder(addressOf(id));
   return ledgerAt(service, actor, addressOf(id)).respond(id, claim, responder);

@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type * as v from "valibot";
 import { IdempotencyKey } from "../../../schemas/calls.ts";
+import type { Remember } from "../../../schemas/grants.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS, type LimitName, limit } from "../../../schemas/limits.ts";
 import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
@@ -74,6 +75,14 @@ export function malformed({ path, message, limit }: FormatError, part: string): 
 export function expectPatterns({ resources }: Pick<Scope, "resources">, path: string): void {
   const [fault] = patternFaults(resources);
   if (fault) throw new Refused(malformed({ ...fault, path: `${path}/resources${fault.path}` }, "The body"));
+}
+
+/** The same, for the patterns of a grant or of a remembered answer. */
+export function expectGrantPatterns({ resources, readable = [] }: Remember, path: string): void {
+  if (resources) expectPatterns({ resources }, path);
+  const [fault] = patternFaults({ path: readable });
+  if (fault)
+    throw new Refused(malformed({ ...fault, path: fault.path.replace("/path", `${path}/readable`) }, "The body"));
 }
 
 /** Refuses a session's intent or workspace that is well formed, and yet cannot be used. */

@@ -19,7 +19,7 @@ import { kindsOf } from "../../core/resources/patterns.ts";
 import type { KeyCaller } from "../credentials/caller.ts";
 import { ownerOf } from "../credentials/caller.ts";
 import { responderOf } from "../credentials/responder.ts";
-import { expectPatterns, pathParameter } from "../http/input.ts";
+import { expectGrantPatterns, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { changeTenant, inboxAt, ledgerAt } from "../objects.ts";
@@ -99,7 +99,7 @@ export const grantRoutes = [
     response: ListedGrant,
     async handle({ service, caller, body: { approver, ...terms } }) {
       const { head, key } = caller;
-      if (terms.resources) expectPatterns({ resources: terms.resources }, "");
+      expectGrantPatterns(terms, "");
       const definition = (await service.releases.of(service, head)).registry.definition(terms.tool);
       if (!definition)
         throw new Refused(

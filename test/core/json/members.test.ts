@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { maskSecrets } from "../../../src/core/policy/residual.ts";
+import { maskSecrets } from "../../../src/core/registry/pointers.ts";
 import { parseStored } from "../../../src/lang/json/parse.ts";
 import { writeJson } from "../../../src/lang/json/write.ts";
 

@@ -1,11 +1,7 @@
 import { expect } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
-import {
-  compileSchema,
-  type SchemaIssue,
-  type SchemaOptions,
-  type SchemaValidator,
-} from "../../../src/lang/schema/compile.ts";
+import { compileSchema, type SchemaOptions, type SchemaValidator } from "../../../src/lang/schema/compile.ts";
+import type { SchemaIssue } from "../../../src/lang/schema/node.ts";
 
 /** The validator of a schema that must compile. */
 export function validator(schema: Json, options?: SchemaOptions): SchemaValidator {

@@ -122,4 +122,5 @@ export const commands: ResourceKind = {
   },
   extent: (pattern) => ({ value: pattern, words: parsePattern(pattern) }),
   exactPattern: ({ words }) => (words?.every(isLiteral) ? words.map(quote).join(" ") : undefined),
+  similarPattern: ({ analysis }) => analysis?.similar,
 };

@@ -1,6 +1,7 @@
 /** Paths. The canonical form comes from the text alone, so symbolic links are the caller's to resolve. */
+
 import type { Workspace } from "../../../../schemas/resources.ts";
-import { compare, escapeStars, MANY, overlaps, toGlob, WILD } from "../../../lang/glob.ts";
+import { compare, escapeStars, isLiteral, MANY, overlaps, toGlob, WILD } from "../../../lang/glob.ts";
 import { and, type Kleene, some } from "../../../lang/kleene.ts";
 import { type Argument, foldCase, type Manner, type ResourceKind, readOne } from "../kind.ts";
 
@@ -189,4 +190,14 @@ export const paths: ResourceKind = {
     return certainty === true ? { value: joinPath(segments, style) } : undefined;
   },
   exactPattern: ({ value }) => escapeStars(value),
+  similarPattern({ value }, style, isTarget) {
+    const segments = segmentsOf(value, style);
+    const known = segments.findIndex((name) => !isLiteral(name));
+    const [own, folder] = known < 0 ? [segments, segments.slice(0, -1)] : [undefined, segments.slice(0, known)];
+    // A home or a root holds too much to be offered whole, so what lies directly in one stands for itself.
+    const isBroad = (names: readonly string[]) => /^((home|users)(\/[^/]*)?|root)?$/i.test(names.slice(1).join("/"));
+    const under = (names: readonly string[], rest: string) => joinPath([...names.map(escapeStars), rest], style);
+    if (!isBroad(folder)) return under(folder, isTarget && known < 0 ? "*" : "**");
+    return own && (isTarget || isBroad(own) ? escapeStars(value) : under(own, "**"));
+  },
 };

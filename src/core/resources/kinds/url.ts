@@ -97,4 +97,8 @@ export const urls: ResourceKind = {
     return value === undefined ? undefined : { value };
   },
   exactPattern: ({ value }) => escapeStars(withoutQuery(value)),
+  similarPattern({ value }) {
+    const { protocol, host } = new URL(value);
+    return host ? escapeStars(`${protocol}//${host}`) : undefined;
+  },
 };
