@@ -59,6 +59,7 @@ export const LIMITS = {
 
   // Subjects and their sessions
   session_claims_bytes: 8 * KiB,
+  workspace_roots: 32,
   open_sessions: 10_000,
   open_challenges: 100,
   challenge_requirements: 128,

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { described, fieldCheck, nonEmptyList, optional, text } from "./fields.ts";
+import { described, fieldCheck, list, nonEmptyList, optional, text } from "./fields.ts";
 import { POINTER, Slug } from "./primitives.ts";
 
 const TEMPLATE = /^[^{}]*(\{(\/([^/~{}*]|~[01])*)+\}[^{}]*)+$/;
@@ -50,7 +50,11 @@ export type ResourceDeclaration = v.InferOutput<typeof ResourceDeclaration>;
 
 /** Where a session's files are, and how its file system spells them. */
 export const Workspace = v.strictObject({
-  root: described(text("pattern_length"), "An absolute directory. Relative patterns start here."),
+  root: described(text("pattern_length"), "An absolute directory. Relative paths and patterns start here."),
+  roots: optional(
+    list(text("pattern_length"), "workspace_roots"),
+    "Further absolute directories. A relative pattern matches under each of them too.",
+  ),
   style: optional(v.picklist(["posix", "windows"]), "By default `posix`."),
   case_sensitive: optional(v.boolean(), "By default true for `posix` and false for `windows`."),
 });

@@ -4,8 +4,8 @@ import type { Workspace } from "../../schemas/resources.ts";
 import { workspaceAt } from "../host/files/paths.ts";
 
 /** A workspace on this machine. The usual disk of a Mac takes `.ENV` for `.env`. */
-export function localWorkspace(root: string): Workspace {
-  return { ...workspaceAt(root), ...(process.platform === "darwin" && { case_sensitive: false }) };
+export function localWorkspace(root: string, roots: readonly string[] = []): Workspace {
+  return { ...workspaceAt(root, roots), ...(process.platform === "darwin" && { case_sensitive: false }) };
 }
 
 /** A copy in which each text that the keys lead to is replaced. `*` is every item, as in a declaration. */

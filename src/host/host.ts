@@ -29,6 +29,8 @@ export interface ToolHostOptions {
   session: Session;
   /** The workspace: an absolute directory, in which relative paths start. */
   root: string;
+  /** Further absolute directories that count as the workspace. Give the session the same `workspace.roots`. */
+  roots?: readonly string[] | undefined;
   tools?: readonly Tool[] | undefined;
   /** What carries out granted actions. A facade with no backend throws `no_backend`. */
   backends?: { fs?: FileBackend; network?: NetworkBackend; sessions?: SessionStore } | undefined;
@@ -73,14 +75,14 @@ export class ToolHost {
   readonly #labels = new Set<OutputLabel>();
 
   constructor(options: ToolHostOptions) {
-    const { root, tools = [], backends = {}, domains = [], policies = [] } = options;
+    const { root, roots, tools = [], backends = {}, domains = [], policies = [] } = options;
     const builtIn = [
       backends.fs && files.on(backends.fs),
       backends.network && network.on(backends.network),
       backends.sessions && sessions.on(backends.sessions),
     ];
     this.#runtime = {
-      workspace: workspaceAt(root),
+      workspace: workspaceAt(root, roots),
       policies: inOrder(policies),
       domains: [...builtIn.filter((domain) => domain !== undefined), ...domains],
       tracer: options.tracer ?? trace.getTracer("countersign/host"),

@@ -29,6 +29,16 @@ test("Windows paths are one path whatever their case and separators, and links c
   ]);
 });
 
+test("a link may lead from one root to another, and a root may itself be reached through a link", async () => {
+  const links = { "/tmp": "/private/tmp", "/w/scratch": "/tmp/s", "/private/tmp/s/out": "/etc" };
+  const locator = new Locator(workspaceAt("/w", ["/tmp/s"]), (step) => links[step]);
+  const inside = { path: "/tmp/s/a", realPath: "/private/tmp/s/a", isInWorkspace: true };
+  expect(await locator.locate("/w/scratch/a")).toMatchObject(inside);
+  expect(await locator.locate("/tmp/s/a")).toMatchObject(inside);
+  expect(await locator.locate("/tmp/s/out/a")).toMatchObject({ path: "/etc/a", isInWorkspace: false });
+  expect(() => workspaceAt("/w", ["s"])).toThrow("Each of the roots must be an absolute path.");
+});
+
 test.each(["", "work", "~/work"])("the root %j is refused", (root) => {
   expect(() => workspaceAt(root)).toThrow("must be an absolute path");
 });

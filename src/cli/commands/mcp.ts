@@ -1,6 +1,5 @@
 import { realpathSync, statSync } from "node:fs";
 import { userInfo } from "node:os";
-import type { Workspace } from "../../../schemas/resources.ts";
 import { NewSession } from "../../../schemas/sessions.ts";
 import type { Countersign } from "../../client/index.ts";
 import { localWorkspace } from "../call-paths.ts";
@@ -24,6 +23,7 @@ Starts a stdio MCP server and stands in for it. A tool is listed only as it was 
   --subject ID     Whom the agent acts for (default: your user name)
   --mode MODE      read-only, workspace-write, prompt (default), allow or danger-full-access
   --workspace DIR  Where relative paths and patterns start (default: the current directory)
+  --add-dir DIR    A further root, under which relative patterns match too; may be repeated
   --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45)
   --ttl DURATION   How long a session lasts before it is replaced (default 8h)
 
@@ -36,6 +36,7 @@ const OPTIONS = {
   ...textOptions("subject", "mode", "ttl"),
   prefix: { type: "string", default: "" },
   workspace: { type: "string", default: "." },
+  "add-dir": { type: "string", multiple: true },
   wait: { type: "string", default: "45" },
 } as const;
 
@@ -52,12 +53,13 @@ export async function run(args: string[]): Promise<void> {
   if (!(waitMs >= 0 && waitMs <= PROXY_LIMITS.wait_ms)) {
     throw new WrongUse(`--wait takes a number of seconds, up to ${PROXY_LIMITS.wait_ms / 1000}.`);
   }
-  const workspace = readWorkspace(values.workspace);
+  const roots = values["add-dir"]?.map((directory) => realDirectory("--add-dir", directory));
+  const workspace = localWorkspace(realDirectory("--workspace", values.workspace), roots);
   const claims = readOptions(NewSession, {
     subject: ["--subject", { id: values.subject ?? userInfo().username }],
     intent: ["--prefix", { tools: [`${values.prefix}*`], capabilities: "*", resources: "*" }],
     mode: ["--mode", values.mode],
-    workspace: ["--workspace", workspace],
+    workspace: [roots ? "--add-dir" : "--workspace", workspace],
     ttl: ["--ttl", values.ttl],
   });
 
@@ -87,9 +89,9 @@ export async function run(args: string[]): Promise<void> {
   await withService("host", values.data, guard, CONNECTION);
 }
 
-function readWorkspace(directory: string): Workspace {
+function realDirectory(option: string, directory: string): string {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new WrongUse("--workspace must name a directory.");
+    throw new WrongUse(`${option} must name a directory.`);
   }
-  return localWorkspace(realpathSync(directory));
+  return realpathSync(directory);
 }

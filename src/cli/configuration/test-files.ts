@@ -154,7 +154,8 @@ function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, root: Re
     if (intent) reporter.at("intent", "tools").expectKnown("tool", intent.tools, known.tool);
     if (intent) reporter.at("intent").expectPatterns(intent);
     const fault = workspace && workspaceFault(workspace);
-    if (fault) reporter.at("workspace", "root").error("invalid_value", `root ${fault}.`);
+    if (fault)
+      reporter.at("workspace", ...fault.keys).error("invalid_value", `${fault.keys.join(".")} ${fault.message}.`);
   };
 
   checkScenario(file.scenario ?? {}, root.at("scenario"));

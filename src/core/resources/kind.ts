@@ -44,7 +44,7 @@ export interface ResourceKind {
   syntaxFault(pattern: string): string | undefined;
   /** Tests whether a resource matches one of the patterns. */
   compile(patterns: readonly string[], manner: Manner): Test;
-  /** A reading with wildcards that stands for all that the pattern strictly matches, if that can be known. */
+  /** A reading with wildcards that stands for all that the pattern strictly matches under `root`, if that can be known. */
   extent(pattern: string, workspace: Workspace | undefined): Reading | undefined;
   /** The narrowest pattern that matches a reading, if it has no unknown part. */
   exactPattern(reading: Reading): string | undefined;

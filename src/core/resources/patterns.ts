@@ -2,7 +2,7 @@
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { ResourceDeclaration, Workspace } from "../../../schemas/resources.ts";
 import { isLiteral } from "../../lang/glob.ts";
-import { paths, rootOf, styleOf } from "./kinds/path.ts";
+import { byRoot, paths, rootOf, styleOf } from "./kinds/path.ts";
 import { resourceKind } from "./kinds.ts";
 import { type DerivedResource, isReadable, withoutOperands } from "./resource.ts";
 
@@ -30,12 +30,15 @@ function syntaxFault(kind: string, pattern: string): string | undefined {
   return isLiteral(pattern) ? resourceKind(kind).syntaxFault(pattern) : "must not hold a NUL character";
 }
 
-/** Why a workspace's root cannot be used, in words that follow the name of that field. */
-export function workspaceFault(workspace: Workspace): string | undefined {
-  if (isLiteral(workspace.root) && rootOf(workspace) !== undefined) return undefined;
-  return styleOf(workspace) === "posix"
-    ? "must be an absolute POSIX path, unless the style is windows"
-    : "must be an absolute Windows path, with a drive or a share";
+/** The keys of the first root that cannot be used, and why not, in words that follow the name of that field. */
+export function workspaceFault(workspace: Workspace): { keys: (string | number)[]; message: string } | undefined {
+  const at = byRoot(workspace).findIndex((each) => !each || !isLiteral(each.root) || rootOf(each) === undefined);
+  if (at < 0) return undefined;
+  const message =
+    styleOf(workspace) === "posix"
+      ? "must be an absolute POSIX path, unless the style is windows"
+      : "must be an absolute Windows path, with a drive or a share";
+  return { keys: at === 0 ? ["root"] : ["roots", at - 1], message };
 }
 
 /**
@@ -59,8 +62,9 @@ export function widens(
     const test = compile(outer.filter(isSound), "strict")(workspace);
     return inner.some((pattern) => {
       if (outer.includes(pattern)) return false;
-      const extent = isSound(pattern) ? extentOf(pattern, workspace) : undefined;
-      return extent === undefined || test(extent) !== true;
+      if (!isSound(pattern)) return true;
+      const extents = byRoot(workspace).map((each) => extentOf(pattern, each));
+      return extents.some((extent) => extent === undefined || test(extent) !== true);
     });
   });
 }

@@ -19,7 +19,7 @@ export type LinkReader = (path: string) => Promise<string | undefined> | string 
 
 /** Where a path leads. */
 export interface ResolvedPath {
-  /** With every link resolved, but spelt under the root as the host was given it, even if that is itself a link. */
+  /** With every link resolved, but spelt under its root as the host was given it, even if that is itself a link. */
   readonly path: string;
   /** With no link in it at all. */
   readonly realPath: string;
@@ -28,11 +28,23 @@ export interface ResolvedPath {
   readonly isInWorkspace: boolean;
 }
 
-export function workspaceAt(root: string): Workspace {
+export function workspaceAt(root: string, roots: readonly string[] = []): Workspace {
   const style = /^([A-Za-z]:|\\\\)/.test(root) ? "windows" : "posix";
-  const canonical = resolveDirectory(root, undefined, style);
-  if (canonical === undefined || !isLiteral(canonical)) throw new TypeError("The root must be an absolute path.");
-  return { root: canonical, style };
+  const canonical = (directory: string, name: string) => {
+    const path = resolveDirectory(directory, undefined, style);
+    if (path === undefined || !isLiteral(path)) throw new TypeError(`${name} must be an absolute path.`);
+    return path;
+  };
+  return {
+    root: canonical(root, "The root"),
+    ...(roots.length > 0 && { roots: roots.map((each) => canonical(each, "Each of the roots")) }),
+    style,
+  };
+}
+
+/** Every root, starting with the one where relative paths start. */
+export function allRoots({ root, roots = [] }: Workspace): string[] {
+  return [root, ...roots];
 }
 
 /** The form that the service gives a path: absolute, with `.` and `..` resolved from the text alone. */
@@ -60,7 +72,7 @@ export function below(directory: string, path: string, workspace: Workspace): st
 export class Locator {
   readonly #workspace: Workspace;
   readonly #readLink: LinkReader;
-  #realRoot: string | undefined;
+  #roots: { given: string; real: string }[] | undefined;
 
   constructor(workspace: Workspace, readLink: LinkReader) {
     this.#workspace = workspace;
@@ -69,17 +81,32 @@ export class Locator {
 
   async locate(canonical: string): Promise<ResolvedPath> {
     const workspace = this.#workspace;
-    const { root } = workspace;
-    this.#realRoot ??= (await this.#follow(root, root)).reached ?? root;
-    const realRoot = this.#realRoot;
-    const { reached, links } = await this.#follow(realRoot, below(root, canonical, workspace) ?? canonical);
+    this.#roots ??= await this.#followRoots();
+    const roots = this.#roots;
+    /** The first root that holds a path, and the rest of that path. */
+    const findRoot = (path: string, spelling: "given" | "real") => {
+      for (const root of roots) {
+        const rest = below(root[spelling], path, workspace);
+        if (rest !== undefined) return { ...root, rest };
+      }
+      return undefined;
+    };
+    const start = findRoot(canonical, "given");
+    const { reached, links } = await this.#follow(start?.real ?? workspace.root, start?.rest ?? canonical);
 
     // A circle that has a link outside is judged there, or the answer would tell that this link exists.
-    const end =
-      reached ?? links.find((link) => below(realRoot, link, workspace) === undefined) ?? links[0] ?? canonical;
-    const inside = below(realRoot, end, workspace);
-    const path = inside === undefined ? end : this.#join(root, inside);
+    const end = reached ?? links.find((link) => !findRoot(link, "real")) ?? links[0] ?? canonical;
+    const inside = findRoot(end, "real");
+    const path = inside === undefined ? end : this.#join(inside.given, inside.rest);
     return { path, realPath: end, hasEnd: reached !== undefined, isInWorkspace: inside !== undefined };
+  }
+
+  async #followRoots(): Promise<{ given: string; real: string }[]> {
+    const roots = [];
+    for (const given of allRoots(this.#workspace)) {
+      roots.push({ given, real: (await this.#follow(given, given)).reached ?? given });
+    }
+    return roots;
   }
 
   /** Where a path leads from a directory, unless that is nowhere, and the links on the way. */

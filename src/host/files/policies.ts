@@ -3,7 +3,7 @@ import type { Access, Workspace } from "../../../schemas/resources.ts";
 import { compileResourceTest } from "../../core/resources/match.ts";
 import { abstain, allow, deny, expectPatterns, type Policy, type PolicyGrant } from "../policy.ts";
 import type { FileRead, FileWrite } from "./facade.ts";
-import { below, canonicalPath } from "./paths.ts";
+import { allRoots, below, canonicalPath } from "./paths.ts";
 
 type FilePolicy = Policy<FileRead | FileWrite>;
 type Covers = (path: string, workspace: Workspace) => boolean;
@@ -13,9 +13,10 @@ export interface FilePolicyOptions {
   access?: Access | undefined;
 }
 
-/** Allows every file in the workspace. */
+/** Allows every file in the workspace, under any of its roots. */
 export function workspaceFiles(options?: FilePolicyOptions): FilePolicy {
-  const covers: Covers = (path, workspace) => below(workspace.root, path, workspace) !== undefined;
+  const covers: Covers = (path, workspace) =>
+    allRoots(workspace).some((root) => below(root, path, workspace) !== undefined);
   return allowing("workspace-files", "path within the root", options, covers);
 }
 

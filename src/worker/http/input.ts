@@ -89,7 +89,10 @@ export function expectGrantPatterns({ resources, readable = [] }: Remember, path
 export function expectGround({ intent, workspace }: Pick<Scenario, "intent" | "workspace">): void {
   if (intent) expectPatterns(intent, "/intent");
   const fault = workspace && workspaceFault(workspace);
-  if (fault) throw new Refused(malformed({ path: "/workspace/root", message: `${fault}.` }, "The body"));
+  if (!fault) return;
+  throw new Refused(
+    malformed({ path: `/workspace/${fault.keys.join("/")}`, message: `${fault.message}.` }, "The body"),
+  );
 }
 
 /** Reads an id from the path. One that cannot exist is as good as one that does not. */

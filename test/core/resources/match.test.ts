@@ -141,6 +141,32 @@ it.each([
   expect(patternFault(kind, pattern)).toMatch(/^must /);
 });
 
+describe("a workspace with further roots", () => {
+  const several = { root: "/w", roots: ["/second/", "/tmp/scratch"] };
+
+  it("matches a relative pattern under each, and nowhere else", () => {
+    const files = ["/w/src/a", "/second/src/a", "/tmp/scratch/src/a", "/second/a", "/second2/src/a", "/tmp/src/a"];
+    const isCovered = (file) => uncovered({ path: ["src/**"] }, [path(file)], several) === undefined;
+    expect(files.filter(isCovered)).toEqual(files.slice(0, 3));
+    expect(files.filter((file) => touchesAny({ path: ["src/**"] }, [path(file)], several))).toEqual(files.slice(0, 3));
+    expect(files.filter((file) => insideWorkspace([path(file)], several))).toEqual(files.slice(0, 4));
+    const isOutside = compileResourceTest({ kind: "path", any: ["/**"], except: ["**"] });
+    expect(files.filter((file) => isOutside([path(file)], several))).toEqual(files.slice(4));
+  });
+
+  it("lets a delegation narrow to one root, and not widen from one to all", () => {
+    expect(widens({ path: ["/second/src/**"] }, { path: ["**"] }, several)).toBeUndefined();
+    expect(widens({ path: ["src/**"] }, { path: ["**"] }, several)).toBeUndefined();
+    expect(widens({ path: ["src/**"] }, { path: ["/w/**"] }, several)).toBe("path");
+    expect(widens({ path: ["src/**"] }, { path: ["/w/**", "/second/**", "/tmp/**"] }, several)).toBeUndefined();
+  });
+
+  it("names the root that is not absolute", () => {
+    expect(workspaceFault({ root: "/w", roots: ["/a", "b"] })?.keys).toEqual(["roots", 1]);
+    expect(workspaceFault(several)).toBeUndefined();
+  });
+});
+
 it("a workspace's root must be absolute in its style", () => {
   for (const root of ["w", "~/w", "C:\\w"]) expect(workspaceFault({ root })).toBeDefined();
   for (const root of ["/w", "C:w"]) expect(workspaceFault({ root, style: "windows" })).toBeDefined();

@@ -115,6 +115,13 @@ export function rootOf(workspace: Workspace | undefined): string | undefined {
   return workspace && resolveDirectory(workspace.root, undefined, styleOf(workspace));
 }
 
+/** A workspace for each root, with that root alone. A pattern means all that it means in any of them. */
+export function byRoot(workspace: Workspace | undefined): (Workspace | undefined)[] {
+  if (!workspace?.roots) return [workspace];
+  const { roots, ...first } = workspace;
+  return [first, ...roots.map((root) => ({ ...first, root }))];
+}
+
 /** A pattern placed in a workspace. */
 interface Anchored {
   readonly segments: readonly string[];
@@ -171,11 +178,13 @@ export const paths: ResourceKind = {
     };
     return (workspace) => {
       const style = styleOf(workspace);
-      const root = rootSegments(workspace);
+      const roots = byRoot(workspace).map(rootSegments);
       const fold = (segments: readonly string[]) =>
         ignoresCase(workspace) ? segments.map((segment) => foldCase(segment, manner)) : segments;
       const anchored = parsed[style]
-        .map((parts) => anchor(parts, root, manner))
+        .flatMap((parts) =>
+          (parts?.volume === undefined ? roots : [undefined]).map((root) => anchor(parts, root, manner)),
+        )
         .map(({ segments, certainty }) => ({ segments: fold(segments), certainty }));
 
       return ({ value }) => {

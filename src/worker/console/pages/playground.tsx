@@ -45,6 +45,7 @@ function callFrom(visit: Visit): EvaluationRequest {
     return parsed?.value;
   };
   const root = field(visit, "workspace");
+  const roots = field(visit, "roots")?.split(/\s*[\r\n]\s*/);
   const call = {
     tool: field(visit, "tool"),
     arguments_json: field(visit, "arguments") ?? "{}",
@@ -56,7 +57,7 @@ function callFrom(visit: Visit): EvaluationRequest {
       attributes: json("attributes"),
     },
     mode: field(visit, "mode"),
-    workspace: root && { root },
+    workspace: (root ?? roots) && { root, roots },
     influence: visit.fields.getAll("influence"),
   };
   return expectFormat(EvaluationRequest, call, "The form");
@@ -94,7 +95,7 @@ async function playground(visit: Visit, result?: Evaluation | string): Promise<V
 }
 
 function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
-  const hasMore = ["workspace", "facts", "counters", "attributes"].some((name) => field(visit, name));
+  const hasMore = ["workspace", "roots", "facts", "counters", "attributes"].some((name) => field(visit, name));
   return (
     <form class="card stack" method="post" action={`${visit.href("/playground")}#result`}>
       <Select visit={visit} name="tool" label="Tool" of={tools} />
@@ -114,6 +115,12 @@ function Form({ visit, tools }: { visit: Visit; tools: readonly string[] }) {
         <summary>Workspace, facts, counters and attributes</summary>
         <div class="stack">
           <Input visit={visit} name="workspace" label="Workspace" placeholder="/home/ada/project" />
+          <label>
+            Further roots, one on each line
+            <textarea class="mono" name="roots" rows={2} autocapitalize="none" spellcheck={false}>
+              {field(visit, "roots")}
+            </textarea>
+          </label>
           <Input visit={visit} name="facts" label="Facts" placeholder={'{"status": "pending"}'} />
           <Input visit={visit} name="counters" label="Counters' totals" placeholder={'{"daily-spend": 900}'} />
           <Input visit={visit} name="attributes" label="The subject's attributes" placeholder={'{"desk": 4}'} />
