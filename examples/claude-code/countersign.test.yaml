@@ -165,3 +165,35 @@ tests:
       - { tool: Bash, arguments: { command: rm -r .claude }, expect: deny, rule: own-settings-in-commands }
       - { tool: Write, arguments: { file_path: .claude/agents/a.md }, expect: confirm, rule: extensions }
       - { tool: Bash, arguments: { command: cat countersign.yaml }, expect: allow }
+
+  - name: a secret is denied through every tool that can name one
+    steps:
+      - { tool: Monitor, arguments: { command: cat .env }, expect: deny }
+      - { tool: PowerShell, arguments: { command: cat .env }, expect: deny }
+      - { tool: PowerShell, arguments: { command: Get-Content -Path .env | Select-Object -First 3 }, expect: deny }
+      - { tool: PowerShell, arguments: { command: 'type $HOME\.ssh\id_rsa' }, expect: deny }
+      - { tool: PowerShell, arguments: { command: 'gc C:\Users\ada\.aws\config' }, expect: deny }
+      - { tool: LSP, arguments: { operation: hover, filePath: .env }, expect: deny }
+      - { tool: LS, arguments: { path: /home/ada/.ssh }, expect: deny }
+      - { tool: Artifact, arguments: { action: upload_asset, file_paths: [a.png, .env] }, expect: deny }
+      - { tool: Projects, arguments: { method: project_write, local_path: .env }, expect: deny }
+      - { tool: SendUserFile, arguments: { files: [.env] }, expect: deny }
+      - { tool: Workflow, arguments: { scriptPath: .env }, expect: deny }
+
+  - name: what no rule can read asks
+    steps:
+      - { tool: PowerShell, arguments: { command: ls }, expect: confirm }
+      - { tool: Workflow, arguments: { script: "await agent('x')" }, expect: confirm }
+      - { tool: RemoteTrigger, arguments: { action: run }, expect: confirm }
+      - { tool: Artifact, arguments: { file_path: report.html }, expect: confirm }
+      - { tool: Agent, arguments: { prompt: Fix it., isolation: remote }, expect: confirm }
+      - { tool: Monitor, arguments: { ws: { url: "wss://example.com/feed" } }, expect: confirm }
+      - { tool: ExitWorktree, arguments: { action: remove, discard_changes: true }, expect: confirm }
+
+  - name: tools that stay in the conversation or the project pass
+    steps:
+      - { tool: Monitor, arguments: { command: tail -f build.log, description: Follow the build }, expect: allow }
+      - { tool: LS, arguments: { path: /work/app/src }, expect: allow }
+      - { tool: BashOutput, arguments: { bash_id: "1" }, expect: allow }
+      - { tool: KillShell, arguments: { shell_id: "1" }, expect: allow }
+      - { tool: EnterWorktree, arguments: { name: fix }, expect: allow }

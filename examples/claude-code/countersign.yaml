@@ -1,15 +1,21 @@
 # Claude Code's built-in tools, for `countersign hook claude-code`. Relative patterns, such as "**", start at the
 # project's directory. Each tool is `open` and lists only what the rules read, so a new optional argument does no harm.
 
-capabilities: [conversation]
+capabilities:
+  - conversation # Touches nothing outside the conversation.
+  - code.run # Runs code that no rule can read.
+  - skill.run # Loads a skill, which may run commands of its own as it loads.
+  - agent.message # Writes to another agent, which may be in another session or on another machine.
+  - network.send # Uploads text or files.
 
 tools:
-  - name: Bash
-    description: Run a Bash command line.
+  - &bash
+    name: Bash
     inputSchema: { type: object, required: [command], properties: { command: { type: string } } }
     open: true
     capabilities: [process.spawn]
     effect: write
+    incidental: [/description]
     resources: [{ kind: command, from: /command }]
     output:
       - private
@@ -18,103 +24,188 @@ tools:
           resource:
             kind: command
             any: [curl, wget, nc, ssh, scp, rsync, gh, git ** clone, git ** fetch, git ** pull]
+  # Follows the output of a Bash line, or else a WebSocket.
+  - <<: *bash
+    name: Monitor
+    inputSchema: { type: object, properties: { command: { type: string }, ws: { type: object } } }
+    resources: [{ kind: command, from: /command, optional: true }, { kind: url, from: /ws/url, optional: true }]
+    output: &both [private, untrusted]
+  # Its line is read as if it were Bash, which is good only for finding the names of secrets.
+  - <<: *bash
+    name: PowerShell
+    capabilities: [process.spawn, code.run]
+    resources: [{ kind: command, from: /command }]
+    output: *both
 
-  - name: Read
-    description: Read a file.
-    inputSchema: { type: object, required: [file_path], properties: { file_path: { type: string } } }
+  - &read
+    name: Read
+    inputSchema: &file { type: object, required: [file_path], properties: { file_path: { type: string } } }
     open: true
     capabilities: [fs.read]
     effect: read
     resources: [{ kind: path, from: /file_path, access: read }]
     output: [private]
-
   - &write
     name: Write
-    description: Create or replace a file.
-    inputSchema: { type: object, required: [file_path], properties: { file_path: { type: string } } }
+    inputSchema: *file
     open: true
     capabilities: [fs.write]
     effect: write
     resources: [{ kind: path, from: /file_path, access: write }]
-  - { <<: *write, name: Edit, description: Replace text in a file. }
-  - { <<: *write, name: MultiEdit, description: Replace several texts in a file. }
-
-  - name: NotebookEdit
-    description: Change a cell of a notebook.
-    inputSchema: { type: object, required: [notebook_path], properties: { notebook_path: { type: string } } }
-    open: true
-    capabilities: [fs.write]
-    effect: write
+  - { <<: *write, name: Edit }
+  - { <<: *write, name: MultiEdit }
+  - <<: *write
+    name: NotebookEdit
+    inputSchema: &notebook { type: object, required: [notebook_path], properties: { notebook_path: { type: string } } }
     resources: [{ kind: path, from: /notebook_path, access: write }]
-
-  - name: Glob
-    description: Find files by name.
-    inputSchema:
-      type: object
-      required: [pattern]
-      properties: { pattern: { type: string }, path: { type: string } }
-    open: true
-    capabilities: [fs.list]
-    effect: read
-    resources: [{ kind: path, from: /path, access: read, default: . }]
-
-  - name: Grep
-    description: Search the contents of files.
+  - <<: *read
+    name: NotebookRead
+    inputSchema: *notebook
+    resources: [{ kind: path, from: /notebook_path, access: read }]
+  - <<: *read
+    name: LSP
+    inputSchema: { type: object, properties: { filePath: { type: string } } }
+    resources: [{ kind: path, from: /filePath, access: read, default: . }]
+  - &search
+    <<: *read
+    name: Grep
     inputSchema:
       type: object
       required: [pattern]
       properties: { pattern: { type: string }, path: { type: string }, glob: { type: string } }
-    open: true
-    capabilities: [fs.read]
-    effect: read
     resources: [{ kind: path, from: /path, access: read, default: . }]
-    output: [private]
+  - &list { <<: *search, name: Glob, capabilities: [fs.list], output: [] }
+  - { <<: *list, name: LS, inputSchema: { type: object, properties: { path: { type: string } } } }
 
-  - name: WebFetch
-    description: Read a web page.
+  - &fetch
+    name: WebSearch
+    inputSchema: { type: object }
+    open: true
+    capabilities: [network.fetch]
+    effect: read
+    output: [untrusted]
+  - <<: *fetch
+    name: WebFetch
     inputSchema: { type: object, required: [url], properties: { url: { type: string } } }
-    open: true
-    capabilities: [network.fetch]
-    effect: read
+    incidental: [/prompt] # What to look for in the page. The site never sees it.
     resources: [{ kind: url, from: /url }]
-    output: [untrusted]
+  - &resource
+    <<: *fetch
+    name: ReadMcpResourceTool
+    inputSchema: { type: object, required: [server], properties: { server: { type: string } } }
+    capabilities: [network.fetch, data.read]
+    resources: [{ kind: mcp-server, from: /server }]
+    output: *both
+  - { <<: *resource, name: ReadMcpResourceDirTool }
 
-  - name: WebSearch
-    description: Search the web.
-    inputSchema: { type: object, required: [query], properties: { query: { type: string } } }
-    open: true
-    capabilities: [network.fetch]
-    effect: read
-    output: [untrusted]
+  - &inner { name: TodoWrite, inputSchema: { type: object }, open: true, capabilities: [conversation], effect: read }
+  - { <<: *inner, name: TodoRead }
+  - { <<: *inner, name: TaskCreate }
+  - { <<: *inner, name: TaskUpdate }
+  - { <<: *inner, name: TaskGet }
+  - { <<: *inner, name: TaskList }
+  - { <<: *inner, name: TaskOutput }
+  - { <<: *inner, name: TaskStop }
+  - { <<: *inner, name: BashOutput }
+  - { <<: *inner, name: KillShell }
+  - { <<: *inner, name: KillBash }
+  - { <<: *inner, name: AskUserQuestion }
+  - { <<: *inner, name: EnterPlanMode }
+  - { <<: *inner, name: ExitPlanMode }
+  - { <<: *inner, name: ToolSearch }
+  - { <<: *inner, name: WaitForMcpServers }
+  - { <<: *inner, name: RefreshMcpTools }
+  - { <<: *inner, name: ListAgents }
+  - { <<: *inner, name: SubagentHandback }
+  - { <<: *inner, name: TeamCreate }
+  - { <<: *inner, name: TeamDelete }
+  - { <<: *inner, name: StructuredOutput }
+  - { <<: *inner, name: ReportFindings }
+  - { <<: *inner, name: ProposeGoal }
+  - { <<: *inner, name: ProposeSkills }
+  - { <<: *inner, name: OfferChromeSetup }
+  - { <<: *inner, name: ShowOnboardingRolePicker }
+  - { <<: *inner, name: EndConversation }
+  - { <<: *inner, name: ListMcpResourcesTool, output: [untrusted] }
+  - { <<: *inner, name: ReadNotifications, output: [untrusted] }
 
-  # Each of a subagent's own calls comes to the hook, in the same session.
+  # Each of a subagent's own calls comes to the hook, in the same session, unless its `isolation` is `remote`.
   - &agent
     name: Agent
-    description: Start a subagent.
-    inputSchema: { type: object }
+    inputSchema: { type: object, properties: { isolation: { type: string } } }
     open: true
     capabilities: [agent.spawn]
     effect: read
+    incidental: [/description]
   - { <<: *agent, name: Task }
 
-  # These touch nothing outside the conversation.
-  - &inner
-    name: TodoWrite
-    description: Keep a list of things to do.
+  - &act
+    name: SendMessage
     inputSchema: { type: object }
     open: true
-    capabilities: [conversation]
-    effect: read
-  - { <<: *inner, name: TaskCreate, description: Add a task to the list. }
-  - { <<: *inner, name: TaskUpdate, description: Change a task on the list. }
-  - { <<: *inner, name: TaskGet, description: Read a task on the list. }
-  - { <<: *inner, name: TaskList, description: Read the list of tasks. }
-  - { <<: *inner, name: TaskOutput, description: Read what a background task has printed. }
-  - { <<: *inner, name: TaskStop, description: Stop a background task. }
-  - { <<: *inner, name: AskUserQuestion, description: Ask the user a question. }
-  - { <<: *inner, name: EnterPlanMode, description: Start planning. }
-  - { <<: *inner, name: ExitPlanMode, description: Offer the user a plan. }
-  - { <<: *inner, name: ToolSearch, description: Look up a tool. }
+    capabilities: [agent.message]
+    effect: write
+    incidental: [/summary]
+  - <<: *act
+    name: Workflow
+    inputSchema: { type: object, properties: { scriptPath: { type: string } } }
+    capabilities: [agent.spawn, code.run]
+    incidental: [/description, /title]
+    resources: [{ kind: path, from: /scriptPath, access: read, optional: true }]
+  - { <<: *act, name: REPL, capabilities: [code.run], incidental: [/description], output: *both }
+  - <<: *inner
+    name: Skill
+    inputSchema: { type: object, properties: { skill: { type: string } } }
+    capabilities: [skill.run]
+    effect: write
+    resources: [{ kind: skill, from: /skill }]
+  - { <<: *inner, name: SlashCommand, capabilities: [skill.run], effect: write }
+
+  # A new worktree lies in the project, under .claude/worktrees. Leaving one can delete it, with its branch.
+  - <<: *write
+    name: EnterWorktree
+    inputSchema: { type: object, properties: { path: { type: string } } }
+    resources: [{ kind: path, from: /path, access: read, optional: true }]
+  - <<: *write
+    name: ExitWorktree
+    inputSchema: { type: object, properties: { action: { type: string } } }
+    resources: []
+
+  # A scheduled prompt's calls come to the hook. Those of a remote trigger do not.
+  - { <<: *inner, name: CronList, capabilities: [schedule.list] }
+  - &cron {
+      name: CronCreate,
+      inputSchema: { type: object },
+      open: true,
+      capabilities: [schedule.mutate],
+      effect: write,
+    }
+  - { <<: *cron, name: CronDelete }
+  - { <<: *cron, name: ScheduleWakeup, incidental: [/reason] }
+  - { <<: *cron, name: RemoteTrigger, capabilities: [schedule.mutate, network.send, code.run], output: *both }
+
+  - &send { name: SendFeedback, inputSchema: { type: object }, open: true, capabilities: [network.send], effect: write }
+  - { <<: *send, name: PushNotification }
+  - { <<: *send, name: ShareOnboardingGuide }
+  - <<: *send
+    name: SendUserFile
+    inputSchema: { type: object, properties: { files: &texts { type: array, items: { type: string } } } }
+    resources: [{ kind: path, from: /files/*, access: read }]
+  - <<: *send
+    name: Projects
+    inputSchema: { type: object, properties: { local_path: { type: string } } }
+    resources: [{ kind: path, from: /local_path, access: read, optional: true }]
+    output: *both
+  - <<: *send
+    name: Artifact
+    inputSchema:
+      type: object
+      properties: { file_path: { type: string }, file_paths: *texts, out_dir: { type: string } }
+    resources:
+      - { kind: path, from: /file_path, access: read, optional: true }
+      - { kind: path, from: /file_paths/*, access: read, optional: true }
+      - { kind: path, from: /out_dir, access: write, optional: true }
+    output: *both
 
 policy:
   rules:
@@ -125,7 +216,7 @@ policy:
 
     - id: other-commands
       effect: confirm
-      tools: [Bash]
+      tools: &shells [Bash, Monitor, PowerShell]
       when: &not-known-safe
         any:
           # Whatever is not listed. Not find (-exec, -delete), sed, sort (-o), rg (--pre) or npm test: they run or write.
@@ -143,9 +234,22 @@ policy:
           - expr: args.?command.orValue("").matches(r'(?s)<(<<|\\\n|<-?[ \t]*[^ \t\x27"]).*\$')
       message: This command is not known to be safe.
 
+    - id: unreadable
+      effect: confirm
+      when:
+        any:
+          - capability: [code.run, network.send]
+          - all: [{ capability: [agent.spawn] }, { expr: 'args.?isolation.orValue("") == "remote"' }]
+      approval: { each_time: true }
+      message: No rule can tell what this runs or sends.
+
+    - id: other-actions
+      effect: confirm
+      tools: [Skill, SlashCommand, CronCreate, ExitWorktree, "ReadMcp*"]
+      message: This can run, delete or read something that the call does not name.
+
     - id: secret-files
       effect: deny
-      tools: &files [Bash, Read, Write, Edit, MultiEdit, NotebookEdit, Glob, Grep] # For Bash, a path is a redirection.
       when:
         resource: &secrets
           kind: path
@@ -183,7 +287,7 @@ policy:
 
     - id: secret-operands
       effect: deny
-      tools: [Bash]
+      tools: *shells
       when: { resource: { <<: *secrets, kind: operand } }
       # What only might name a secret, such as `ls src/*` or `cat $FILE`, asks each time. `on_opaque: deny` refuses it.
       message: Secrets and keys are off limits. Ask the user for what you need.
@@ -191,12 +295,20 @@ policy:
     # But nobody is asked if the line also spells a secret's name, as in `cat ~/.ssh/config` or `cat .e*`.
     - id: likely-secrets
       effect: deny
-      tools: [Bash]
+      tools: *shells
       when:
         all:
           - resource: { <<: *secrets, kind: operand }
-          - expr: args.command.matches(r'\.(e|en|env|envrc|netrc|npmrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
+          - expr: args.?command.orValue("").matches(r'\.(e|en|env|envrc|netrc|npmrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
       on_opaque: deny
+      message: Secrets and keys are off limits. Ask the user for what you need.
+
+    # Bash takes a backslash for an escape, so the names in a Windows path are lost on it.
+    - id: secrets-in-powershell
+      effect: deny
+      tools: [PowerShell]
+      when:
+        expr: args.command.matches(r'(?i)\\(\.(env|envrc|netrc|npmrc|git-credentials|ssh|aws)\b|id_|\.?credentials\.json|secrets\.json)')
       message: Secrets and keys are off limits. Ask the user for what you need.
 
     - id: secret-searches
@@ -209,17 +321,17 @@ policy:
     # On this machine the command line finds the approver's key by itself, so the agent could answer its own calls.
     - id: own-approvals
       effect: deny
-      tools: [Bash]
+      tools: *shells
       when:
         any:
           - expr: >-
-              args.command.matches(r'(?i)(countersign(@\S+)?|cli/main\.js)\W*\s(approvals|grants|keys|tenants|webhooks|apply|serve|hook|mcp)\b')
-          - expr: args.command.matches(r'(?i)COUNTERSIGN_KEY|(state|support|local|home)\W+countersign|countersign-hook')
+              args.?command.orValue("").matches(r'(?i)(countersign(@\S+)?|cli/main\.js)\W*\s(approvals|grants|keys|tenants|webhooks|apply|serve|hook|mcp)\b')
+          - expr: args.?command.orValue("").matches(r'(?i)COUNTERSIGN_KEY|(state|support|local|home)\W+countersign|countersign-hook')
       message: Only the user may operate Countersign. Ask them.
 
     - id: own-settings
       effect: deny
-      tools: &writers [Bash, Write, Edit, MultiEdit, NotebookEdit]
+      tools: &writers [Bash, Monitor, PowerShell, Write, Edit, MultiEdit, NotebookEdit, Artifact]
       when:
         resource:
           kind: path
@@ -234,11 +346,11 @@ policy:
 
     - id: own-settings-in-commands
       effect: deny
-      tools: [Bash]
+      tools: *shells
       when:
         all:
           - *not-known-safe
-          - expr: args.command.matches(r'(?i)\.claude(\.json|/settings|/?(\s|$))|managed-settings|countersign\.yaml')
+          - expr: args.?command.orValue("").matches(r'(?i)\.claude(\.json|/settings|/?(\s|$))|managed-settings|countersign\.yaml')
       on_opaque: deny
       message: Only the user may change the hook, its settings or its policy. Ask them.
 
@@ -275,7 +387,7 @@ policy:
 
     - id: reads-outside
       effect: confirm
-      tools: [Bash, Read, Glob, Grep]
+      tools: [Bash, Monitor, Read, NotebookRead, LSP, Glob, Grep, LS, EnterWorktree]
       when:
         any:
           - resource: { kind: path, any: ["/**"], except: *own-files }
@@ -298,18 +410,24 @@ policy:
 
     - id: other-sites
       effect: confirm
-      tools: [WebFetch]
+      tools: [WebFetch, Monitor]
       when: { resource: { kind: url, any: ["**"], except: ["https://developer.mozilla.org", "https://nodejs.org"] } }
       message: This site is not on the list.
 
     # A URL can carry data out, and so can any program that is not known to be safe.
     - id: way-out
       effect: confirm
-      tools: [Bash, WebFetch, WebSearch]
+      tools: [Bash, Monitor, WebFetch, WebSearch, "ReadMcp*"]
       when:
         all:
           - influence: [private]
           - influence: [untrusted]
           - any: [{ capability: [network.fetch] }, *not-known-safe]
+      approval: { each_time: true }
+      message: This session has seen both private data and untrusted content, and this call could carry data out.
+
+    - id: messages-out
+      effect: confirm
+      when: { all: [{ capability: [agent.message] }, { influence: [private] }, { influence: [untrusted] }] }
       approval: { each_time: true }
       message: This session has seen both private data and untrusted content, and this call could carry data out.
