@@ -89,7 +89,7 @@ export const Challenge = v.strictObject({
   offers: described(v.array(Offer), "Narrowest first. Empty if a requirement is firm, or once it is answered."),
   asking: optional(
     v.array(Resource),
-    "While it is pending: the parts of the call that rules ask about and no grant covers, with long values cut short.",
+    "While an analyzed line is pending: its parts that rules ask about and no grant covers, with long values cut short.",
   ),
   influence: optional(
     v.strictObject({

@@ -69,7 +69,10 @@ export const ResourcePredicate = v.pipe(
     all: optional(Patterns, "There is such a resource, and each one matches as written. For allow rules."),
     any: optional(Patterns, "Some resource matches, under any of its spellings. For deny and confirm rules."),
     except: optional(Patterns, "A resource that fits one of these does not match."),
-    access: optional(Access, "Only resources with this access are tested."),
+    access: optional(
+      v.picklist([...Access.options, "unknown"]),
+      "Only resources with this access are tested. `unknown`: those with none.",
+    ),
   }),
   v.check(({ all, any }) => (all === undefined) !== (any === undefined), "must have either all or any"),
 );

@@ -27,31 +27,31 @@ const MARKS = 32;
 const MARK_LENGTH = 256;
 
 export function offeredFor(call: BoundCall, { asked, all }: Uncovered): Offered {
-  // One tool that both reads and writes must not be allowed to write where it was only seen to read.
   const isAnalyzed = call.resources.some(({ analysis }) => analysis);
-  const onlyReads = ({ kind, access }: DerivedResource) => isAnalyzed && kind === "path" && access === "read";
-  const operands = isAnalyzed ? asked.filter(({ kind }) => kind === "operand").map(asPath) : [];
+  // A tool that can also write must not be allowed to write where it was only seen to read.
+  const mayWrite = call.resources.some(({ kind, access }) => kind === "command" || access === "write");
+  const similar = similarTo(all.map(asPath), (each) => mayWrite && isRead(each), call);
+  if (!isAnalyzed) return { patterns: exactly(call.resources, [])?.resources, similar };
 
-  const touched = [...call.resources, ...operands];
-  const [resources, reads] = [
-    exactPatterns(touched.filter((each) => !onlyReads(each))),
-    exactPatterns(touched.filter(onlyReads)),
-  ];
-  const exact = touched.length > 0 && resources && reads ? fitting({ resources, readable: reads.path }) : undefined;
-  const asking = showResources(asked.map(asPath)).slice(0, MARKS);
+  const touched = [...call.resources, ...asked.filter(({ kind }) => kind === "operand").map(asPath)];
+  const exact = exactly(
+    touched.filter((each) => !isRead(each)),
+    touched.filter(isRead),
+  );
+  const asking = showResources(asked.map(asPath))
+    .slice(0, MARKS)
+    .map((each) => ({ ...each, value: each.value?.slice(0, MARK_LENGTH).toWellFormed() }));
   return {
     patterns: exact?.resources,
     readable: exact?.readable,
-    similar: similarTo(
-      all.map((each) => (isAnalyzed ? asPath(each) : each)),
-      onlyReads,
-      call,
-    ),
-    asking:
-      asking.length > 0
-        ? asking.map((each) => ({ ...each, value: each.value?.slice(0, MARK_LENGTH).toWellFormed() }))
-        : undefined,
+    similar,
+    asking: asking.length > 0 ? asking : undefined,
   };
+}
+
+function exactly(touched: readonly DerivedResource[], read: readonly DerivedResource[]): Patterns | undefined {
+  const [resources, reads] = [exactPatterns(touched), exactPatterns(read)];
+  return touched.length > 0 && resources && reads ? fitting({ resources, readable: reads.path }) : undefined;
 }
 
 /** Wider patterns for each resource that has any. The others are left to ask again. */
@@ -84,6 +84,10 @@ function similarTo(
     readable: readable.size > 0 ? [...readable] : undefined,
     note: anyCode.size > 0 ? note.toWellFormed() : undefined,
   });
+}
+
+function isRead({ kind, access }: DerivedResource): boolean {
+  return kind === "path" && access === "read";
 }
 
 function asPath(resource: DerivedResource): DerivedResource {

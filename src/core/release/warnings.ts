@@ -25,7 +25,8 @@ export function warningsOf(
     for (const leaf of leavesOf(term)) {
       const { resource, counter } = leaf.condition;
       if (resource) warnOfManner(resource, rule, leaf);
-      if (resource?.access) warnOfAccess(resource, rule, sets, leaf.reporter.at("resource", "access"));
+      if (resource?.access && resource.access !== "unknown")
+        warnOfAccess(resource, rule, sets, leaf.reporter.at("resource", "access"));
       if (counter) warnOfCap(counter, rule, leaf, policy);
     }
     const when = ofRule.at("when");
@@ -64,7 +65,8 @@ function warnOfManner({ kind, all, any }: ResourcePredicate, { effect }: PolicyR
 }
 
 function warnOfAccess({ kind }: ResourcePredicate, { tools }: PolicyRule, sets: ToolSets, reporter: Reporter): void {
-  const lacksAccess = ({ resources = [] }: Tool) => resources.some((each) => each.kind === kind && !each.access);
+  const lacksAccess = ({ resources = [] }: Tool) =>
+    resources.some((each) => each.kind === kind && !each.access && !each.analyze);
   const lacking = sets.named(tools) & sets.where(`no access ${kind}`, lacksAccess);
   const warn = (message: string) => reporter.warn("undeclared_access", message);
   if (kind === "operand") warn("An operand has no access, so a match is only ever opaque. Remove `access`.");

@@ -203,8 +203,9 @@ export const paths: ResourceKind = {
     const segments = segmentsOf(value, style);
     const known = segments.findIndex((name) => !isLiteral(name));
     const [own, folder] = known < 0 ? [segments, segments.slice(0, -1)] : [undefined, segments.slice(0, known)];
-    // A home or a root holds too much to be offered whole, so what lies directly in one stands for itself.
-    const isBroad = (names: readonly string[]) => /^((home|users)(\/[^/]*)?|root)?$/i.test(names.slice(1).join("/"));
+    // A home, the root or the devices are too much to offer whole, so what lies directly in one stands for itself.
+    const isBroad = (names: readonly string[]) =>
+      /^((home|users)(\/[^/]*)?|root|dev|proc|sys)?$/i.test(names.slice(1).join("/"));
     const under = (names: readonly string[], rest: string) => joinPath([...names.map(escapeStars), rest], style);
     if (!isBroad(folder)) return under(folder, isTarget && known < 0 ? "*" : "**");
     return own && (isTarget || isBroad(own) ? escapeStars(value) : under(own, "**"));
