@@ -38,8 +38,8 @@ export function compileResourceTest(predicate: ResourcePredicate) {
   const included = compile(kind, all ?? any, all ? "strict" : "generous");
   const excepted = compile(kind, except, all ? "generous" : "strict");
   // A predicate does not know its rule's effect, and only "opaque" is safe in both an allow rule and a deny rule.
-  const counts = ({ access: own = "unknown" }: DerivedResource): Kleene =>
-    access === undefined || own === access || (own === "unknown" && "opaque");
+  const counts = ({ access: own }: DerivedResource): Kleene =>
+    access === undefined || (own ?? "unknown") === access || (own === undefined && "opaque");
 
   const matcher = (workspace: Workspace | undefined) => {
     const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
