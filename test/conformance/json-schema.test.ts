@@ -40,9 +40,9 @@ describe("the JSON-Schema-Test-Suite, draft 2020-12", () => {
     }).toMatchInlineSnapshot(`
       {
         "groups": 383,
-        "groupsAnswered": 222,
+        "groupsAnswered": 359,
         "tests": 1299,
-        "testsAnswered": 870,
+        "testsAnswered": 1246,
       }
     `);
   });
@@ -55,16 +55,8 @@ describe("the JSON-Schema-Test-Suite, draft 2020-12", () => {
     }
     expect(groupsByFirstKeyword).toMatchInlineSnapshot(`
       {
-        "$dynamicRef": 3,
-        "$ref": 54,
+        "$ref": 22,
         "$schema": 2,
-        "contains": 20,
-        "dependentRequired": 4,
-        "dependentSchemas": 7,
-        "maxContains": 1,
-        "minContains": 1,
-        "unevaluatedItems": 26,
-        "unevaluatedProperties": 43,
       }
     `);
   });
@@ -79,12 +71,14 @@ describe("the JSON-Schema-Test-Suite, draft 2020-12", () => {
 });
 
 describe("published tools", () => {
-  const mcpTools = readdirSync(dataPath("mcp-tools"))
-    .filter((file) => file.endsWith(".json"))
-    .flatMap((file) => (read("mcp-tools", file) as { tools: Tool[] }).tools);
+  const toolsIn = (folder: string) =>
+    readdirSync(dataPath(folder))
+      .filter((file) => file.endsWith(".json"))
+      .flatMap((file) => (read(folder, file) as { tools: Tool[] }).tools);
 
   it.each([
-    ["five MCP servers", 178, mcpTools],
+    ["five MCP servers", 178, toolsIn("mcp-tools")],
+    ["Grafana, Jira, Kiali and Kubernetes", 80, toolsIn("remote-tools")],
     ["τ-bench retail", 16, read("tau-retail", "tools.json") as Tool[]],
   ])("of %s compile unmodified, all %i, without a warning", (_, count, tools) => {
     const issues = tools.flatMap(({ name, inputSchema }) => {

@@ -96,7 +96,7 @@ test("each bad tool is reported with its cause, and the rest are drafted", () =>
     tool("good"),
     tool("bad name"),
     { name: "bare" },
-    tool("refused", { list: { contains: TEXT } }),
+    tool("refused", { list: { contains: TEXT, minContains: -1 } }),
     { ...tool("torn"), description: "\ud800" },
     null,
     tool("last"),
@@ -106,7 +106,7 @@ test("each bad tool is reported with its cause, and the rest are drafted", () =>
     { name: "good", cause: expect.stringContaining("same name") },
     { name: "bad name", cause: expect.stringContaining("letters, digits") },
     { name: "bare", cause: expect.stringContaining("inputSchema") },
-    { name: "refused", cause: expect.stringContaining("contains") },
+    { name: "refused", cause: expect.stringContaining("minContains") },
     { name: "torn", cause: expect.stringContaining("surrogate") },
     { name: "#7", cause: expect.stringContaining("object") },
   ]);

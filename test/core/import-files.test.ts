@@ -104,7 +104,7 @@ policy:
   });
 
   test("keeps the old definition of a tool whose new one is refused", () => {
-    const refused = { ...get, inputSchema: { contains: {} } };
+    const refused = { ...get, inputSchema: { contains: 1 } };
     expect(imported(EDITED, [refused])).toMatchObject({ gone: [], changes: [] });
   });
 

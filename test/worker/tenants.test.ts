@@ -105,7 +105,7 @@ describe("a release", () => {
   test("is published whole or not at all, with every error listed", async () => {
     const { send, keys } = await newTenant();
     const faulty = payments({
-      tools: [tool("a", { list: { contains: {} } }), tool("b", {}, { capabilities: ["fs.raed"] })],
+      tools: [tool("a", { list: { contains: 1 } }), tool("b", {}, { capabilities: ["fs.raed"] })],
       rules: [{ id: "typo", effect: "deny", tools: ["payments.transfr"] }],
     });
     const { status, body } = await send("POST", "/v1/releases", keys.admin, faulty);

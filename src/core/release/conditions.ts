@@ -5,6 +5,7 @@ import type { CounterDeclaration, CounterTest, PolicyCondition } from "../../../
 import type { ResourcePredicate } from "../../../schemas/resources.ts";
 import { checkExpression, type ResultKind } from "../../lang/cel/check.ts";
 import { didYouMean } from "../../lang/nearest.ts";
+import { WIDENING } from "../../lang/schema/node.ts";
 import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { patternFault } from "../resources/patterns.ts";
 import type { Reporter } from "./findings.ts";
@@ -132,9 +133,6 @@ export function checkRead(pointer: string, reporter: Reporter, tools: readonly T
   }
 }
 
-/** Keywords through which a schema may admit keys that its own `properties` do not list. */
-const WIDENING = ["$ref", "allOf", "anyOf", "oneOf", "then", "else", "patternProperties", "additionalProperties"];
-
 /** Reports a pointer to an argument that none of the tools can have. A misspelt `secret` would mask nothing. */
 export function checkPointer(pointer: string, reporter: Reporter, tools: readonly ToolDeclaration[]): void {
   const steps = fromPointer(pointer);
@@ -147,7 +145,8 @@ export function checkPointer(pointer: string, reporter: Reporter, tools: readonl
 
 /** The first step that a plainly closed object rules out. Where the schema is less plain, it is given the benefit. */
 function findMiss(schema: Json | undefined, [step, ...rest]: string[]): { step: string; known: string[] } | undefined {
-  if (step === undefined || !isJsonObject(schema) || WIDENING.some((keyword) => schema[keyword])) return undefined;
+  if (step === undefined || !isJsonObject(schema)) return undefined;
+  if (schema.additionalProperties || WIDENING.some((keyword) => schema[keyword])) return undefined;
   const { properties, items } = schema;
   if (!isJsonObject(properties)) return /^(\*|\d+)$/.test(step) ? findMiss(items, rest) : undefined;
   if (step === "*") return undefined;

@@ -83,9 +83,11 @@ export function readResource(
 }
 
 const ABSENT = Symbol("absent");
+/** What lies below a value that cannot hold the next key, or comes of a template that cannot be filled. */
+const UNREADABLE = Symbol("unreadable");
 
-/** What a pointer leads to. `null` is also what lies below a value that cannot hold the next key. */
-type Found = Json | typeof ABSENT;
+/** What a pointer leads to. */
+type Found = Json | typeof ABSENT | typeof UNREADABLE;
 
 /** The distinct texts that a declaration names, in the order of the arguments, with undefined for whatever cannot be read as one. */
 function selectTexts(declaration: ResourceDeclaration, args: JsonObject): Set<string | undefined> {
@@ -106,8 +108,10 @@ function textOf(found: Found): string | undefined {
 }
 
 function follow(value: Found, [key, ...rest]: readonly string[]): Found[] {
-  if (key === undefined || value === ABSENT) return [value];
-  if (typeof value !== "object" || value === null) return [null];
+  // The arguments fit the schema, so this is a null that it allows: the way in which many tools spell "not given".
+  if (value === null || value === ABSENT) return [ABSENT];
+  if (key === undefined) return [value];
+  if (typeof value !== "object") return [UNREADABLE];
   if (key === "*") {
     // Keys are sorted because their order is no part of a request.
     const items = isJsonObject(value)
@@ -118,21 +122,21 @@ function follow(value: Found, [key, ...rest]: readonly string[]): Found[] {
     // To many tools an empty list means "the default" or "everything", just as an absent one does.
     return items.length === 0 ? [ABSENT] : items.flatMap((item) => follow(item, rest));
   }
-  if (!isJsonObject(value) && !/^(0|[1-9]\d*)$/.test(key)) return [null];
+  if (!isJsonObject(value) && !/^(0|[1-9]\d*)$/.test(key)) return [UNREADABLE];
   return Object.hasOwn(value, key) ? follow(Reflect.get(value, key), rest) : [ABSENT];
 }
 
 function fill(template: string, args: JsonObject, freeForm: boolean): Found {
   const [start = "", ...pieces] = template.split(/[{}]/);
   const pointers = pieces.filter((_, at) => at % 2 === 0);
-  const values = pointers.map((pointer) => follow(args, fromPointer(pointer))[0] ?? null);
+  const values = pointers.map((pointer) => follow(args, fromPointer(pointer))[0] ?? UNREADABLE);
   if (values.every((value) => value === ABSENT)) return ABSENT;
 
   let filled = start;
   for (const [at, value] of values.entries()) {
     const text = textOf(value);
     const after = pieces[2 * at + 1] ?? "";
-    if (!text || (freeForm && leavesItsPlace(text, after))) return null;
+    if (!text || (freeForm && leavesItsPlace(text, after))) return UNREADABLE;
     filled += text + after;
   }
   return filled;

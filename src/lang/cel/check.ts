@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import { didYouMean } from "../nearest.ts";
+import { WIDENING } from "../schema/node.ts";
 import type { Signature } from "./functions.ts";
 import { type FieldUse, Folder, Inference, type Problem } from "./inference.ts";
 import { type Node, operandsOf, parse, quote } from "./syntax.ts";
@@ -182,8 +183,8 @@ function fieldsRead(nodes: readonly Node[], variable: "args" | "facts"): string[
 function outline(schema: Json | undefined, names: readonly string[]): string | undefined {
   if (schema === undefined || names.length === 0) return "any";
   if (!isJsonObject(schema) || schema.type !== "object") return undefined;
-  const { properties, required, additionalProperties, patternProperties, $ref, allOf, anyOf, oneOf } = schema;
-  if (patternProperties || $ref || allOf || anyOf || oneOf || schema.if !== undefined) return undefined;
+  const { properties, required, additionalProperties } = schema;
+  if (WIDENING.some((keyword) => schema[keyword] !== undefined)) return undefined;
   if (!isJsonObject(properties) || isJsonObject(additionalProperties)) return undefined;
   let text = String(additionalProperties);
   for (const name of names) {

@@ -168,7 +168,7 @@ const KIND_OF_TYPE: Readonly<Record<string, Kind>> = {
 const UNKNOWN: Branch = [{ additionalProperties: true }];
 
 /**
- * The type of the values that a JSON Schema (draft-07 or 2020-12) accepts. It may allow more than the schema, never
+ * The type of the values that a JSON Schema accepts. It may allow more than the schema, never
  * less. Unless `open`, an object whose schemas list `properties` has no other keys, unless one of them says so.
  */
 export function typeOfSchema(schema: Json, open: boolean): Type {
@@ -179,6 +179,7 @@ class SchemaReader {
   readonly #root: Json;
   readonly #open: boolean;
   #work = 0;
+  #rebased: ReadonlySet<Json> | undefined;
 
   constructor(root: Json, open: boolean) {
     this.#root = root;
@@ -219,13 +220,14 @@ class SchemaReader {
     if (!isJsonObject(schema) || above.includes(schema) || ++this.#work > MOST_WORK) return [UNKNOWN];
     const { $ref, allOf, anyOf, oneOf } = schema;
     const conditional = schema.if === undefined ? undefined : [schema.then ?? true, schema.else ?? true];
-    let branches: Branch[] = [[schema]];
-    if (!($ref || allOf || anyOf || oneOf || conditional)) return branches;
+    const dependents = dependentsOf(schema).map((dependent) => [dependent, true]);
+    let branches: Branch[] = [schema.$dynamicRef || schema.$recursiveRef ? [schema, ...UNKNOWN] : [schema]];
+    if (!($ref || allOf || anyOf || oneOf || conditional || dependents.length > 0)) return branches;
 
     const path = [...above, schema];
-    if (typeof $ref === "string") branches = this.#both(branches, this.#branches(this.#follow($ref), path));
+    if (typeof $ref === "string") branches = this.#both(branches, this.#branches(this.#follow(schema, $ref), path));
     if (Array.isArray(allOf)) branches = this.#both(branches, this.#allOf(allOf, path));
-    for (const options of [anyOf, oneOf, conditional]) {
+    for (const options of [anyOf, oneOf, conditional, ...dependents]) {
       if (!Array.isArray(options)) continue;
       const either = options.flatMap((option) => this.#branches(option, path));
       branches = this.#both(branches, either);
@@ -233,7 +235,10 @@ class SchemaReader {
     return branches;
   }
 
-  #follow(reference: string): Json | undefined {
+  /** Follows a pointer from the document's root. Under a nested `$id`, `#` means something else. */
+  #follow(from: JsonObject, reference: string): Json | undefined {
+    this.#rebased ??= underNestedIds(this.#root);
+    if (this.#rebased.has(from)) return undefined;
     if (reference !== "#" && !reference.startsWith("#/")) return undefined;
     try {
       return fromPointer(decodeURIComponent(reference.slice(1))).reduce(member, this.#root);
@@ -269,9 +274,31 @@ class SchemaReader {
     if (branch.some(({ patternProperties }) => keys(patternProperties).length > 0)) return ANY_JSON;
     const additional = branch.map((schema) => schema.additionalProperties).filter((each) => each !== undefined);
     if (additional.includes(false)) return undefined;
-    const closed = !this.#open && additional.length === 0 && branch.some(({ properties }) => properties);
+    const isOpen = this.#open || branch.some(({ unevaluatedProperties }) => unevaluatedProperties);
+    const closed = !isOpen && additional.length === 0 && branch.some(({ properties }) => properties);
     return closed ? undefined : this.type(additional);
   }
+}
+
+/** The schemas that hold only while some property is present. */
+function dependentsOf({ dependencies, dependentRequired, dependentSchemas }: JsonObject): Json[] {
+  return [dependencies, dependentRequired, dependentSchemas]
+    .flatMap((byName) => (isJsonObject(byName) ? Object.values(byName) : []))
+    .map((dependent) => (Array.isArray(dependent) ? { required: dependent } : dependent));
+}
+
+/** Every object and array at or under a nested `$id`, or draft-04's `id`. */
+function underNestedIds(root: Json): Set<Json> {
+  const found = new Set<Json>();
+  const visit = (value: Json, isUnder: boolean) => {
+    if (typeof value !== "object" || value === null) return;
+    const ids = isJsonObject(value) && value !== root ? [value.$id, value.id] : [];
+    const isRebased = isUnder || ids.some((id) => typeof id === "string" && !id.startsWith("#"));
+    if (isRebased) found.add(value);
+    for (const each of Object.values(value)) visit(each, isRebased);
+  };
+  visit(root, false);
+  return found;
 }
 
 function kindsOf(branch: Branch): readonly Kind[] {

@@ -1,4 +1,4 @@
-/** The keywords of arrays, objects and combinators, which apply subschemas, and the pass that closes objects. */
+/** The keywords of arrays, objects and combinators, which apply subschemas. */
 
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import {
@@ -14,16 +14,38 @@ import {
   unknownKey,
   within,
 } from "./node.ts";
-import { identity, isContainer, sizeChecks } from "./values.ts";
+import { identity, sizeChecks } from "./values.ts";
 
 export function* arrayChecks(node: SchemaNode): Iterable<Check> {
   yield* sizeChecks(node, "Items", (value, count) => (Array.isArray(value) ? value.length > count : undefined));
   if (node.prefixItems || node.items) yield itemsCheck(node);
   if (node.uniqueItems) yield uniqueItemsCheck;
+  if (node.contains) yield containsCheck(node.contains, node);
+}
+
+function containsCheck(schema: SchemaNode, { minContains = 1, maxContains }: SchemaNode): Check {
+  const wanting = (keyword: string, bound: string, count: number) =>
+    failure(
+      keyword,
+      () =>
+        `must have ${bound} ${count} ${count === 1 ? "item that fits" : "items that fit"} the schema at #${schema.path}`,
+    );
+  return (value, run) => {
+    if (!Array.isArray(value)) return undefined;
+    let count = 0;
+    for (const item of value) {
+      if (maxContains === undefined && count >= minContains) break;
+      if (run.fits(schema, item)) count++;
+    }
+    if (maxContains !== undefined && count > maxContains) return wanting("maxContains", "at most", maxContains);
+    return count < minContains
+      ? wanting(minContains === 1 ? "contains" : "minContains", "at least", minContains)
+      : undefined;
+  };
 }
 
 /** The subschema that `node` has for the item at `index`. */
-function itemSchema(node: SchemaNode, index: number): SchemaNode | undefined {
+export function itemSchema(node: SchemaNode, index: number): SchemaNode | undefined {
   return node.prefixItems?.[index] ?? node.items;
 }
 
@@ -76,7 +98,7 @@ export function* tagChecks(node: SchemaNode): Iterable<Check> {
 }
 
 /** The subschemas that `properties` and `patternProperties` have for a key. */
-function declaredSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {
+export function declaredSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {
   const named = node.properties?.get(key);
   const schemas = named ? [named] : [];
   for (const [pattern, schema] of node.patternProperties ?? []) {
@@ -86,7 +108,7 @@ function declaredSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] 
 }
 
 /** Whether the schema itself spells out a key, so that an error may repeat it. */
-function names(node: SchemaNode, key: string): boolean {
+export function names(node: SchemaNode, key: string): boolean {
   return node.properties?.has(key) === true || node.required?.has(key) === true;
 }
 
@@ -141,7 +163,7 @@ function membersCheck(node: SchemaNode): Check {
 /** Past this many keys an engine keeps an object as a hash table, and listing them costs several times as much. */
 const MANY_KEYS = 128;
 
-function keysOf(object: JsonObject, run: Run): string[] {
+export function keysOf(object: JsonObject, run: Run): string[] {
   const keys = Object.keys(object);
   run.spend(keys.length > MANY_KEYS ? 4 * keys.length : keys.length);
   return keys;
@@ -151,6 +173,7 @@ function keysOf(object: JsonObject, run: Run): string[] {
 export function* combinatorChecks(node: SchemaNode): Iterable<Check> {
   const { ref, allOf = [], not } = node;
   for (const schema of ref ? [ref, ...allOf] : allOf) yield (value, run) => run.check(schema, value);
+  for (const [name, schema] of node.dependents ?? []) yield dependentCheck(name, schema);
   if (node.anyOf) yield unionCheck("anyOf", node.anyOf);
   if (node.oneOf) yield unionCheck("oneOf", node.oneOf);
   if (not) {
@@ -165,13 +188,21 @@ export function* combinatorChecks(node: SchemaNode): Iterable<Check> {
   }
 }
 
+function dependentCheck(name: string, schema: SchemaNode): Check {
+  return (value, run) => {
+    run.spend(1);
+    const failed = isJsonObject(value) && Object.hasOwn(value, name) ? run.check(schema, value) : undefined;
+    return failed && { ...failed, wants: () => `${failed.wants()} when ${listOf([name])} is given` };
+  };
+}
+
 /** `then` or `else`, as `if` decides. */
-function chosenBranch(node: SchemaNode, value: Json, run: Run): SchemaNode | undefined {
+export function chosenBranch(node: SchemaNode, value: Json, run: Run): SchemaNode | undefined {
   return node.if && (run.fits(node.if, value) ? node.whenTrue : node.whenFalse);
 }
 
 /** The branches that a value fits, given that it fits the union. */
-function fittingBranches(branches: readonly SchemaNode[], value: Json, run: Run): SchemaNode[] {
+export function fittingBranches(branches: readonly SchemaNode[], value: Json, run: Run): SchemaNode[] {
   const candidates = branches.filter((branch) => !run.screen(branch, value));
   return candidates.length === 1 ? candidates : candidates.filter((branch) => run.fits(branch, value));
 }
@@ -213,69 +244,4 @@ function describeNot(excluded: SchemaNode): string {
     if (excluded.required) return `must lack at least one of the properties ${listOf([...excluded.required])}`;
   }
   return `must not fit the schema at #${excluded.path}`;
-}
-
-/**
- * Finds a key that no schema names, in a value that already fits `schemas` as plain JSON Schema.
- *
- * Closing is a pass of its own so that it can only refuse more. Done during validation, it would make a subschema fail,
- * and `not`, `if` or `oneOf` could turn that failure into a success.
- */
-export function findUnknownKey(schemas: readonly SchemaNode[], value: Json, run: Run): Failure | undefined {
-  if (schemas.length === 0 || !isContainer(value)) return undefined;
-  const applied = applying(schemas, value, run);
-  if (Array.isArray(value)) return findInArray(applied, value, run);
-  return isJsonObject(value) ? findInObject(applied, value, run) : undefined;
-}
-
-/** The schemas that describe a value. A branch that it does not fit checked nothing, so it vouches for no key. */
-function applying(schemas: readonly SchemaNode[], value: Json, run: Run): SchemaNode[] {
-  const applied = new Set(schemas);
-  // Iterating a set also visits what is added to it on the way.
-  for (const node of applied) {
-    if (node.ref) applied.add(node.ref);
-    for (const part of node.allOf ?? []) applied.add(part);
-    if (node.anyOf) for (const branch of fittingBranches(node.anyOf, value, run)) applied.add(branch);
-    if (node.oneOf) for (const branch of fittingBranches(node.oneOf, value, run)) applied.add(branch);
-    const branch = chosenBranch(node, value, run);
-    if (branch) applied.add(branch);
-  }
-  run.spend(applied.size);
-  return [...applied];
-}
-
-function findInArray(applied: readonly SchemaNode[], array: readonly Json[], run: Run): Failure | undefined {
-  for (const [index, item] of array.entries()) {
-    if (!isContainer(item)) continue;
-    run.spend(applied.length);
-    const failed = findUnknownKey(applied.map((node) => itemSchema(node, index)).filter(isPresent), item, run);
-    if (failed) return within(index, failed);
-  }
-  return undefined;
-}
-
-function findInObject(applied: readonly SchemaNode[], object: JsonObject, run: Run): Failure | undefined {
-  const opens = (node: SchemaNode) => node.additionalProperties !== undefined && !node.additionalProperties.never;
-  const closed = applied.some((node) => node.properties) && !applied.some(opens);
-  for (const key of Object.keys(object)) {
-    run.spend(applied.length);
-    const named = applied.some((node) => names(node, key));
-    if (closed && !named && !applied.some((node) => declaredSchemas(node, key, run).length > 0)) {
-      return unknownKey(() => ({
-        names: applied.flatMap((node) => [...(node.properties?.keys() ?? []), ...(node.required ?? [])]),
-        patterns: applied.flatMap((node) => [...(node.patternProperties?.keys() ?? [])]),
-      }));
-    }
-    const member = object[key] as Json;
-    if (!isContainer(member)) continue;
-    const schemas = applied.flatMap((node) => memberSchemas(node, key, run));
-    const failed = findUnknownKey(schemas, member, run);
-    if (failed) return within(named ? key : UNNAMED_KEY, failed);
-  }
-  return undefined;
-}
-
-function memberSchemas(node: SchemaNode, key: string, run: Run): SchemaNode[] {
-  const declared = declaredSchemas(node, key, run);
-  return declared.length === 0 && node.additionalProperties ? [node.additionalProperties] : declared;
 }

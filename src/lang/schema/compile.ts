@@ -1,7 +1,8 @@
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS, type Limit, limit, pastLimit } from "../../../schemas/limits.ts";
 import { writeJson } from "../json/write.ts";
-import { arrayChecks, combinatorChecks, findUnknownKey, objectChecks, tagChecks } from "./applicators.ts";
+import { arrayChecks, combinatorChecks, objectChecks, tagChecks } from "./applicators.ts";
+import { findUnknownKey, unevaluatedChecks } from "./leftovers.ts";
 import { inPlace, inside, isPresent, OutOfSteps, Run, type SchemaIssue, type SchemaNode, sentence } from "./node.ts";
 import { SchemaDocument, tooLarge } from "./read.ts";
 import { findLoop } from "./references.ts";
@@ -31,7 +32,7 @@ export interface SchemaValidationError {
 }
 
 /**
- * Compiles a JSON Schema, draft-07 or 2020-12, into a validator. A schema that cannot be enforced in full, or that
+ * Compiles a JSON Schema, of any draft from 4 to 2020-12, into a validator. A schema that cannot be enforced in full, or that
  * passes a limit, is refused with every reason.
  *
  * @example
@@ -101,6 +102,7 @@ function attachChecks(node: SchemaNode): void {
     ...arrayChecks(node),
     ...objectChecks(node),
     ...combinatorChecks(node),
+    ...unevaluatedChecks(node),
   ];
 }
 

@@ -7,6 +7,12 @@ import type { Pattern } from "./pattern.ts";
 export const TYPE_NAMES = ["null", "boolean", "integer", "number", "string", "array", "object"] as const;
 export type TypeName = (typeof TYPE_NAMES)[number];
 
+/** Beside `additionalProperties`, the keywords through which a schema may admit keys that its `properties` do not list. */
+export const WIDENING = [
+  ...["$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "then", "else"],
+  ...["patternProperties", "unevaluatedProperties", "dependencies", "dependentRequired", "dependentSchemas"],
+];
+
 /** Something wrong or doubtful in a schema. */
 export interface SchemaIssue {
   /** A JSON Pointer into the schema, at the keyword. */
@@ -41,9 +47,16 @@ export interface SchemaNode {
   maxLength?: number;
   pattern?: Pattern;
 
-  /** Also holds draft-07's array form of `items`. */
+  /** Also holds the array form of `items`, from before 2020-12. */
   prefixItems?: readonly SchemaNode[];
+  /** Also holds `additionalItems`. */
   items?: SchemaNode;
+  unevaluatedItems?: SchemaNode;
+  contains?: SchemaNode;
+  /** Whether `unevaluatedItems` passes over the items that fit `contains`, as it does since 2020-12. */
+  containsEvaluates?: boolean;
+  minContains?: number;
+  maxContains?: number;
   minItems?: number;
   maxItems?: number;
   uniqueItems?: boolean;
@@ -51,12 +64,16 @@ export interface SchemaNode {
   properties?: ReadonlyMap<string, SchemaNode>;
   patternProperties?: ReadonlyMap<Pattern, SchemaNode>;
   additionalProperties?: SchemaNode;
+  unevaluatedProperties?: SchemaNode;
+  /** `dependencies`, `dependentRequired` and `dependentSchemas`: what an object must fit if it has that property. */
+  dependents?: readonly (readonly [string, SchemaNode])[];
   propertyNames?: SchemaNode;
   required?: ReadonlySet<string>;
   minProperties?: number;
   maxProperties?: number;
 
   ref?: SchemaNode;
+  /** Also holds the targets of `$dynamicRef` and `$recursiveRef`. */
   allOf?: readonly SchemaNode[];
   anyOf?: readonly SchemaNode[];
   oneOf?: readonly SchemaNode[];
@@ -70,7 +87,8 @@ export interface SchemaNode {
 /** The subschemas that look at the same value as `node`. */
 export function inPlace(node: SchemaNode): SchemaNode[] {
   const conditional = node.if && [node.if, node.whenTrue, node.whenFalse];
-  return [node.ref, node.allOf, node.anyOf, node.oneOf, node.not, conditional].flat().filter(isPresent);
+  const dependents = node.dependents?.map(([, schema]) => schema);
+  return [node.ref, node.allOf, node.anyOf, node.oneOf, node.not, conditional, dependents].flat().filter(isPresent);
 }
 
 /** The subschemas that look at an item, a member or a key of the value. */
@@ -79,7 +97,8 @@ export function inside(node: SchemaNode): SchemaNode[] {
     ...(node.prefixItems ?? []),
     ...(node.properties?.values() ?? []),
     ...(node.patternProperties?.values() ?? []),
-    ...[node.items, node.additionalProperties, node.propertyNames].filter(isPresent),
+    ...[node.items, node.unevaluatedItems, node.contains].filter(isPresent),
+    ...[node.additionalProperties, node.unevaluatedProperties, node.propertyNames].filter(isPresent),
   ];
 }
 

@@ -24,7 +24,16 @@ describe("a declaration", () => {
     expect(values({ from, optional: true }, args)).toEqual([]);
   });
 
-  it.each([null, true, 1.5, "", ["x"], { b: "x" }].map((a) => ({ a })))("finds %j opaque, even if optional", (args) => {
+  it("takes null for an absent argument", () => {
+    expect(values({ from: "/a", optional: true }, { a: null })).toEqual([]);
+    expect(values({ from: "/a/*/b", optional: true }, { a: null })).toEqual([]);
+    expect(values({ from: "{/a}/{/b}", optional: true }, { a: null, b: null })).toEqual([]);
+    expect(values({ from: "{/a}/{/b}", optional: true }, { a: "x", b: null })).toEqual(["opaque"]);
+    expect(values({ from: "/a", default: "x" }, { a: null })).toEqual(["x"]);
+    expect(values({ from: "/a" }, { a: null })).toEqual(["opaque"]);
+  });
+
+  it.each([true, 1.5, "", ["x"], { b: "x" }].map((a) => ({ a })))("finds %j opaque, even if optional", (args) => {
     expect(values({ from: "/a", optional: true }, args)).toEqual(["opaque"]);
   });
 

@@ -1,30 +1,57 @@
 import { describe, expect, it } from "vitest";
 import type { Json } from "../../../schemas/json.ts";
 import { compileSchema } from "../../../src/lang/schema/compile.ts";
-import { ENFORCED, UNSUPPORTED } from "../../../src/lang/schema/read.ts";
-import { accepts, conditional, refusals } from "./compiled.ts";
+import { ENFORCED } from "../../../src/lang/schema/read.ts";
+import { accepts, conditional, refusals, validator } from "./compiled.ts";
 
 const DRAFT_07 = "http://json-schema.org/draft-07/schema#";
 const DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema";
 
 describe("the vocabulary", () => {
-  it.each([...UNSUPPORTED])("refuses %s by name", (keyword) => {
-    expect(refusals({ [keyword]: {} })).toEqual([
-      { path: `/${keyword}`, keyword, message: `The keyword "${keyword}" is not supported.` },
-    ]);
+  it.each<[Json, Json, Json]>([
+    [{ dependentRequired: { a: ["b"] } }, { a: 1, b: 2 }, { a: 1 }],
+    [{ dependencies: { a: ["b"], c: { maxProperties: 1 } } }, { c: 1 }, { c: 1, b: 1 }],
+    [{ properties: { a: {} }, dependentSchemas: { a: { properties: { b: {} } } } }, { a: 1, b: 2 }, { b: 2 }],
+    [{ contains: { const: 1 }, minContains: 2, maxContains: 2 }, [1, 0, 1], [1, 1, 1]],
+    [{ items: [true], additionalItems: { type: "string" } }, [1, "a"], [1, 2]],
+    [{ allOf: [{ prefixItems: [true] }], unevaluatedItems: false }, [1], [1, 2]],
+    [{ properties: { a: {} }, unevaluatedProperties: { type: "string" } }, { a: 1, b: "" }, { b: 1 }],
+    [{ unevaluatedProperties: { properties: { a: {} } } }, { x: { a: 1 } }, { x: { b: 1 } }],
+    [{ $schema: "http://json-schema.org/draft-04/schema#", minimum: 1, exclusiveMinimum: true }, 2, 1],
+    [{ maximum: 1, exclusiveMaximum: false }, 1, 2],
+    [{ items: { $ref: "#text" }, definitions: { a: { $id: "#text", type: "string" } } }, ["a"], [1]],
+    [
+      {
+        $schema: "https://json-schema.org/draft/2019-09/schema",
+        $recursiveAnchor: true,
+        $ref: "tree",
+        maxItems: 1,
+        $defs: { tree: { $id: "tree", $recursiveAnchor: true, items: { $recursiveRef: "#" } } },
+      },
+      [[[]]],
+      [[[], []]],
+    ],
+  ])("enforces %j", (schema, good, bad) => {
+    expect([accepts(schema, good), accepts(schema, bad)]).toEqual([true, false]);
+  });
+
+  it("says which property needs another", () => {
+    expect(validator({ dependentRequired: { a: ["b"] } })({ a: 1 })?.message).toBe(
+      'Must have the property "b" when "a" is given.',
+    );
   });
 
   it("lists every error, each with its place", () => {
-    const errors = refusals({ properties: { "a/b": { contains: {} }, c: { minimum: "1" } }, dependencies: {} });
+    const errors = refusals({ properties: { "a/b": { minContains: -1 }, c: { minimum: "1" } }, dependencies: 1 });
     expect(errors.map(({ path }) => path)).toEqual([
       "/dependencies",
-      "/properties/a~1b/contains",
+      "/properties/a~1b/minContains",
       "/properties/c/minimum",
     ]);
   });
 
   it("does not take a property's name, a constant or an unused definition for a keyword", () => {
-    const schema = { properties: { contains: { const: { $ref: "#/nowhere" } } }, $defs: { unused: { contains: {} } } };
+    const schema = { properties: { contains: { const: { $ref: "#/nowhere" } } }, $defs: { unused: { contains: 1 } } };
     expect(accepts(schema, { contains: { $ref: "#/nowhere" } })).toBe(true);
   });
 
@@ -74,8 +101,8 @@ describe("a malformed schema", () => {
 });
 
 describe("dialects", () => {
-  it("refuses any but draft-07 and 2020-12", () => {
-    expect(refusals({ $schema: "http://json-schema.org/draft-04/schema#" })).toMatchObject([{ keyword: "$schema" }]);
+  it("refuses any before draft-04", () => {
+    expect(refusals({ $schema: "http://json-schema.org/draft-03/schema#" })).toMatchObject([{ keyword: "$schema" }]);
   });
 
   it("reads an array under items as a tuple, unless the schema is 2020-12", () => {
@@ -119,11 +146,17 @@ describe("references", () => {
     },
   );
 
-  it("are refused under a nested $id, which changes what they mean", () => {
+  it("start from the nearest $id", () => {
     const $defs = { a: true, inner: { $id: "urn:inner", $defs: { a: false }, items: { $ref: "#/$defs/a" } } };
-    for (const $ref of ["#/$defs/inner", "#/$defs/inner/items"]) {
-      expect(refusals({ $defs, $ref })).toMatchObject([{ path: "/$defs/inner/items/$ref" }]);
+    for (const $ref of ["#/$defs/inner", "#/$defs/inner/items", "urn:inner"]) {
+      expect(accepts({ $defs, $ref }, [1])).toBe(false);
     }
+  });
+
+  it("are refused where two different schemas have the name", () => {
+    const twice = (type: string) => ({ $ref: "a", $defs: { a: { $id: "a", type: "null" }, b: { $id: "a", type } } });
+    expect(accepts(twice("null"), null)).toBe(true);
+    expect(refusals(twice("string"))).toMatchObject([{ keyword: "$ref" }]);
   });
 
   it.each<Json>([

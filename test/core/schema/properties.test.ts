@@ -50,7 +50,8 @@ const { schema } = fc.letrec<{ schema: Json; leaf: JsonObject; applicator: JsonO
     applicator: fc.oneof(
       keyword("properties", fc.dictionary(name, inner, { maxKeys: 2 })),
       keyword("patternProperties", fc.dictionary(pattern, inner, { maxKeys: 2 })),
-      keyword("items additionalProperties propertyNames", inner),
+      keyword("items additionalItems additionalProperties propertyNames", inner),
+      keyword("dependencies", fc.dictionary(name, fc.oneof(tie("schema"), fc.uniqueArray(name)), { maxKeys: 2 })),
       keyword("items allOf anyOf oneOf", fc.array(tie("schema"), { minLength: 1, maxLength: 3 })),
       keyword("not", tie("schema")),
       fc.tuple(tie("schema"), tie("schema"), tie("schema")).map((parts) => conditional(...parts)),
