@@ -91,6 +91,10 @@ export const Challenge = v.strictObject({
     v.array(Resource),
     "While an analyzed line is pending: its parts that rules ask about and no grant covers, with long values cut short.",
   ),
+  incidental: optional(
+    v.array(v.string()),
+    "Pointers to the arguments that no rule reads and no answer is matched by. The digest does not cover it.",
+  ),
   influence: optional(
     v.strictObject({
       labels: v.array(InfluenceLabel),

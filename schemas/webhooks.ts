@@ -92,20 +92,25 @@ export const Callback = v.object({
 });
 export type Callback = v.InferOutput<typeof Callback>;
 
-/** What is read of Slack's `block_actions` payload for a click on approve or reject. */
+/** A button's value: the challenge's id and digest, and for `approve_similar` the digest of the offer that was shown. */
+const dotted = v.pipe(
+  v.string(),
+  v.transform((value) => value.split(".")),
+);
+
+/** What is read of Slack's `block_actions` payload for a click on a button that answers. */
 export const SlackClick = v.object({
   type: v.literal("block_actions"),
   user: v.object({ id: v.string() }),
   response_url: v.optional(v.string()),
   actions: v.strictTuple([
-    v.object({
-      action_id: NewResponse.entries.verdict,
-      value: v.pipe(
-        v.string(),
-        v.transform((value) => value.split(".")),
-        v.strictTuple([ChallengeID, Digest]),
-      ),
-    }),
+    v.variant("action_id", [
+      v.object({ action_id: NewResponse.entries.verdict, value: v.pipe(dotted, v.strictTuple([ChallengeID, Digest])) }),
+      v.object({
+        action_id: v.literal("approve_similar"),
+        value: v.pipe(dotted, v.strictTuple([ChallengeID, Digest, Digest])),
+      }),
+    ]),
   ]),
 });
 export type SlackClick = v.InferOutput<typeof SlackClick>;

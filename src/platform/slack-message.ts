@@ -1,7 +1,10 @@
 /** A challenge in Slack's Block Kit. All that a model or a user wrote is `plain_text`, in which Slack reads no markup. */
 
-import type { Challenge } from "../../schemas/challenges.ts";
+import type { Challenge, Offer } from "../../schemas/challenges.ts";
 import { LIMITS } from "../../schemas/limits.ts";
+import { type MarkedArgument, markedArguments, markedResources, splitAt } from "../core/approval/asking.ts";
+import { describeClauses, findOffer } from "../core/approval/reach.ts";
+import { digestJson } from "../core/digest.ts";
 import { visible } from "../core/visible.ts";
 import { writeJson } from "../lang/json/write.ts";
 
@@ -10,6 +13,7 @@ const FIELD_LENGTH = 3000;
 
 const TOO_LONG = "This call is too long to show here.";
 const SIGNED = "This call needs a signed answer, which Slack cannot give.";
+const INCIDENTAL = "Not checked, and no proof of what will run:";
 
 /** The message that asks. It has buttons to answer only if it shows the whole call, and a click could count. */
 export function slackQuestion(challenge: Challenge, url: string) {
@@ -20,8 +24,14 @@ export function slackQuestion(challenge: Challenge, url: string) {
   const obstacle = isWhole ? requirements.some(({ signed }) => signed) && SIGNED : TOO_LONG;
 
   const value = `${id}.${digest}`;
+  const offer = obstacle ? undefined : findOffer(challenge.offers, "similar");
+  const reach = offer ? reachOf(offer).map(literal).join("\n") : "";
+  const showsOffer = offer !== undefined && reach.length <= LIMITS.slack_length;
   const answers = [
     button("approve", "Approve", { value, style: "primary" }),
+    ...(showsOffer
+      ? [button("approve_similar", "Approve and allow similar", { value: `${value}.${digestJson(offer)}` })]
+      : []),
     button("reject", "Reject", { value, style: "danger" }),
   ];
   const buttons = [
@@ -32,6 +42,7 @@ export function slackQuestion(challenge: Challenge, url: string) {
     { type: "header", text: plain("Approval needed") },
     ...sections(summary.map(literal).join("\n")),
     ...(isWhole ? sections(details) : []),
+    ...(showsOffer ? sections(reach) : []),
     ...(obstacle ? sections(`${obstacle} Open it, or run: countersign approvals show ${id}`) : []),
     ...(buttons.length > 0 ? [{ type: "actions", elements: buttons }] : []),
   ]);
@@ -47,16 +58,22 @@ export function slackReply(text: string, audience: "in_channel" | "ephemeral") {
 }
 
 /** Values are written as JSON, so that none can pass for another line, or for a spelled-out character. */
-function detailsOf({ arguments: args = {}, cwd, resources, capabilities, requirements }: Challenge): string[] {
-  const fields = (values: object) =>
-    Object.entries(values).map(([name, value]) => `• ${writeJson(name)}: ${writeJson(value)}`);
+function detailsOf(challenge: Challenge): string[] {
+  const { cwd, capabilities, requirements } = challenge;
+  const { significant, incidental, nested } = markedArguments(challenge);
+  const fields = (values: object) => Object.entries(values).map(([name, value]) => fieldOf({ name, value, spans: [] }));
   return [
-    "Arguments:",
-    ...fields(args),
+    significant.some(({ spans }) => spans.length > 0)
+      ? "Arguments, with ⟦ ⟧ around what needs approval:"
+      : "Arguments:",
+    ...significant.map(fieldOf),
+    ...(incidental.length + nested.length > 0 ? [INCIDENTAL] : []),
+    ...incidental.map(fieldOf),
+    ...nested.map((pointer) => `• what is at ${writeJson(pointer)} above`),
     ...(cwd === undefined ? [] : [`Directory: ${writeJson(cwd)}`]),
-    ...resources.map(
-      ({ kind, value, access = "touch" }) =>
-        `Would ${access} ${kind}: ${value === undefined ? "unknown" : writeJson(value)}`,
+    ...markedResources(challenge).map(
+      ({ kind, value, access = "touch", asks }) =>
+        `Would ${access} ${kind}: ${value === undefined ? "unknown" : writeJson(value)}${asks ? " ← needs approval" : ""}`,
     ),
     `Capabilities: ${capabilities.join(", ")}`,
     ...requirements.flatMap(({ message, need, from, show = {} }) => [
@@ -64,6 +81,19 @@ function detailsOf({ arguments: args = {}, cwd, resources, capabilities, require
       ...fields(show),
     ]),
   ];
+}
+
+/** The brackets that mark a part are spelled out where a model wrote them. */
+function fieldOf({ name, value, spans }: MarkedArgument): string {
+  const json = (each: unknown) => writeJson(each).replaceAll("⟦", "\\u27e6").replaceAll("⟧", "\\u27e7");
+  if (typeof value !== "string") return `• ${json(name)}: ${json(value)}`;
+  const pieces = splitAt(value, spans).map((piece) => json(piece).slice(1, -1));
+  return `• ${json(name)}: "${pieces.map((piece, at) => (at % 2 === 1 ? `⟦${piece}⟧` : piece)).join("")}"`;
+}
+
+function reachOf(offer: Offer): string[] {
+  const reach = `Allowing similar also approves, for this session, calls on ${describeClauses(offer, writeJson)}.`;
+  return offer.note === undefined ? [reach] : [reach, `Note: ${offer.note}`];
 }
 
 /** Slack would show `&lt;` as another character, so its ampersand is spelt out too. */

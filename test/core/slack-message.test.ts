@@ -16,6 +16,7 @@ function ask(fields = {}) {
       expires_at: "2026-01-01T00:15:00.000Z",
       arguments: { to: "acct_1", amount: 500 },
       resources: [],
+      offers: [],
       capabilities: ["payment.send"],
       requirements: [requirement],
       ...fields,

@@ -195,7 +195,9 @@ describe("a challenge's page", () => {
     const call = { ...paying({ line: "rm -r build", site: "https://a.example/b" }), cwd: "/srv/live" };
     const { text, unfolded } = await shown(call, payments({ transfer: { open: true, resources } }));
     expect(unfolded).toContain("In /srv/live");
-    expect(text).toContain("with any further words, with any query");
+    expect(text.replace(/<[^>]*>/g, "")).toContain(
+      "commands that start with rm -r build; url https://a.example/b (with any query)",
+    );
   });
 
   test("takes a no with a full message of many lines, and remembers it whatever the uses say", async () => {

@@ -52,18 +52,23 @@ export async function forEachId(
 export const TERM_OPTIONS = {
   ...textOptions("lifetime", "uses", "ttl"),
   resource: { type: "string", multiple: true },
+  readable: { type: "string", multiple: true },
 } as const;
 
 export const TERMS_HELP = `  --resource KIND=PATTERN  Only calls on such resources, as in path=docs/**. Repeat it for more
+  --readable PATTERN       With a yes: paths that may be read and not written. Repeat it for more
   --uses N                 Only this many calls
   --ttl DURATION           Such as 30m or 7d. Without it a yes lasts 8h, or 24h if permanent, and a no does not expire`;
 
 /** These options as fields for `readOptions`. */
-export function termFields(values: OptionValues<typeof TERM_OPTIONS>, defaultLifetime: string) {
-  const { lifetime, resource, uses, ttl } = values;
+export function termFields(values: OptionValues<typeof TERM_OPTIONS>, defaultLifetime: string, allows: boolean) {
+  const { lifetime, resource, readable, uses, ttl } = values;
+  if (readable && !allows)
+    throw new WrongUse("--readable goes with a yes. To deny a path, use --resource path=PATTERN.");
   return {
     lifetime: ["--lifetime", lifetime ?? defaultLifetime],
-    resources: ["--resource", resource && patternsByKind(resource)],
+    resources: ["--resource", (resource ?? readable) && patternsByKind(resource ?? [])],
+    readable: ["--readable", readable],
     uses: ["--uses", uses && Number(uses)],
     ttl: ["--ttl", ttl],
   } as const;

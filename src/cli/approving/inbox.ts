@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { ChallengeTerms } from "../../../schemas/challenges.ts";
 import type { Challenge, Countersign, NewResponse, Offer, Remember } from "../../client/index.ts";
+import { findOffer, termsOf } from "../../core/approval/reach.ts";
 import { digestJson } from "../../core/digest.ts";
 import { visible } from "../../core/visible.ts";
 import { Failure } from "../command.ts";
@@ -107,12 +108,18 @@ export async function readChallenge(countersign: Pick<Countersign, "getChallenge
 }
 
 /** Narrows `terms` to one of the scopes in which an answer to this challenge can be remembered. */
-export function rememberIn(scope: Offer["scope"], terms: Remember, challenge: Challenge): Remember {
-  if (scope === "tool") return terms;
+export function rememberIn(
+  scope: Offer["scope"],
+  terms: Remember,
+  challenge: Challenge,
+  verdict: Answer["verdict"] = "approve",
+): Remember {
+  if (scope === "tool" || terms.resources) return terms;
   if (scope === "request") return { ...terms, request_digest: challenge.request_digest };
-  const resources = terms.resources ?? challenge.offers.find((offer) => offer.scope === scope)?.resources;
-  if (resources) return { ...terms, resources };
-  throw new Failure("not_offered", "This challenge offers no resources to remember. Give your own with --resource.");
+  const offer = findOffer(challenge.offers, scope);
+  if (offer) return { ...terms, ...termsOf(offer, verdict) };
+  const what = scope === "similar" ? "similar calls" : "resources";
+  throw new Failure("not_offered", `This challenge offers no ${what} to remember. Give your own with --resource.`);
 }
 
 /** Answers a challenge from `readChallenge`. What is quoted and signed is the digest of what was shown. */
@@ -145,7 +152,8 @@ function describeAnswer(shown: Challenge, { verdict, remember }: Answer, answere
   if (!remember) return [result];
   if (grant_id === undefined || grant_id === shown.grant_id)
     return [result, "It had your answer already, so nothing new is remembered."];
-  return [result, `Remembered as grant ${shortId(grant_id)} (${remember.lifetime}): ${describeReach(remember)}.`];
+  const reach = describeReach(remember).replace(/\.?$/, ".");
+  return [result, `Remembered as grant ${shortId(grant_id)} (${remember.lifetime}): ${reach}`];
 }
 
 /** The keyboard must be still for this long after a challenge is shown, before a key can be meant for it. */
@@ -165,8 +173,12 @@ export class Quit extends Error {}
  * @throws Quit
  */
 export async function promptFor(challenge: Challenge, terminal: Terminal): Promise<Answer | undefined> {
-  const scopes = challenge.offers.map(({ scope }) => scope);
-  const question = `Approve? [y]es, [n]o, ${scopes.length > 0 ? "yes and [r]emember, " : ""}[s]kip, [q]uit: `;
+  // People type these by number, so `similar` comes last and moves no other.
+  const offered = challenge.offers.map(({ scope }) => scope);
+  const scopes = offered.toSorted((a, b) => Number(a === "similar") - Number(b === "similar"));
+  const hasSimilar = scopes.includes("similar");
+  const ways = [hasSimilar && "[a]llow similar this session", scopes.length > 0 && "yes and [r]emember"];
+  const question = `Approve? ${["[y]es", "[n]o", ...ways, "[s]kip", "[q]uit"].filter(Boolean).join(", ")}: `;
   await discardTypedAhead(terminal);
   for (;;) {
     const typed = (await ask(question, terminal)).toLowerCase();
@@ -176,12 +188,25 @@ export async function promptFor(challenge: Challenge, terminal: Terminal): Promi
       return { verdict: "reject", message: (await ask("Tell the model why (optional): ", terminal)) || undefined };
     if (chose("skip")) return undefined;
     if (chose("quit")) throw new Quit();
+    if (chose("allow") && hasSimilar)
+      return { verdict: "approve", remember: rememberIn("similar", { lifetime: "session" }, challenge) };
     if (!chose("remember") || scopes.length === 0) continue;
 
     const scope = await pick("Remember for which", scopes, terminal);
     const lifetime = scope && (await pick("For how long", ["session", "permanent"] as const, terminal));
     if (scope && lifetime) return { verdict: "approve", remember: rememberIn(scope, { lifetime }, challenge) };
   }
+}
+
+/** Asks before an offer with a note is remembered, since whoever typed the command may not have seen that note. */
+export async function confirmNote(note: string, terminal: Terminal): Promise<void> {
+  try {
+    await discardTypedAhead(terminal);
+    if (/^y(es)?$/i.test(await ask(`${note} Approve and remember? [y]es, [n]o: `, terminal))) return;
+  } catch (error) {
+    if (!(error instanceof Quit)) throw error;
+  }
+  throw new Failure("not_confirmed", "Nothing was answered or remembered.");
 }
 
 /** One of `choices`, by its number or its name. Anything else is none. */

@@ -1,5 +1,8 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
+import { type MarkedArgument, markedArguments, markedResources, splitAt } from "../../core/approval/asking.ts";
+import { describeClauses } from "../../core/approval/reach.ts";
+import { withoutIncidental } from "../../core/registry/pointers.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
@@ -11,7 +14,8 @@ export function shortId(id: string): string {
   return id.slice(-SHORT_LENGTH);
 }
 
-type Field = readonly [label: string, values: readonly (string | undefined)[]];
+/** A value is a text, or a text in pieces of which every second one is underlined. */
+type Field = readonly [label: string, values: readonly (string | readonly string[] | undefined)[]];
 
 const LABEL_WIDTH = 14;
 /** Starts each further line of one value, so that no part of a value can pass for a line of its own. */
@@ -24,6 +28,11 @@ const PREVIEW_LENGTH = 40;
  */
 export function describeChallenge(challenge: Challenge, now: number, columns = Number.POSITIVE_INFINITY): string[] {
   const { status, arguments: args, requirements, expires_at } = challenge;
+  const { significant, incidental, nested } = markedArguments(challenge);
+  const unchecked = [
+    ...incidental.map(describeArgument),
+    ...nested.map((pointer) => `what is at ${word(pointer)} above`),
+  ];
   const fields: Field[] = [
     ["Status", [status === "pending" ? `pending, ${timeLeft(expires_at, now)} left (until ${expires_at})` : status]],
     ["For", [`${word(challenge.subject)}, of the tenant ${challenge.tenant}`]],
@@ -31,9 +40,13 @@ export function describeChallenge(challenge: Challenge, now: number, columns = N
     ["Delegation", [challenge.delegation_id]],
     ["Within", [challenge.parent]],
     ["Tool", [`${challenge.tool} (${challenge.risk} risk; ${challenge.capabilities.join(", ")})`]],
-    ["Arguments", args ? orNone(entries(args)) : ["(erased when it ended)"]],
+    ["Arguments", args ? orNone(significant.map(describeArgument)) : ["(erased when it ended)"]],
+    [
+      "Not checked",
+      unchecked.length > 0 ? ["(no rule reads this, and it is no proof of what will run)", ...unchecked] : [],
+    ],
     ["Directory", [challenge.cwd && word(challenge.cwd)]],
-    ["Resources", challenge.resources.map(describeResource)],
+    ["Resources", markedResources(challenge).map(describeResource)],
     ...requirements.flatMap((requirement): Field[] => [
       ["Why", [requirement.rule ? `${requirement.message} (rule ${requirement.rule})` : requirement.message]],
       ["  Shown", entries(requirement.show ?? {})],
@@ -46,25 +59,39 @@ export function describeChallenge(challenge: Challenge, now: number, columns = N
   const width = Math.max(columns - LABEL_WIDTH, 16);
   const lines = fields.flatMap(([label, values]) =>
     values
-      .flatMap((value) => (value === undefined ? [] : wrap(visible(value), width)))
+      .flatMap((value) => (value === undefined ? [] : wrap([value].flat().map(visible), width)))
       .map((line, index) => (index === 0 ? label : "").padEnd(LABEL_WIDTH) + line),
   );
   return [challenge.id, ...lines];
 }
 
-/** Breaks at `width` and after each `\n` escape, and never within an escape. Beyond ASCII, assumes two cells. */
-function wrap(text: string, width: number): string[] {
+/**
+ * Breaks at `width` and after each `\n` escape, and never within an escape. Beyond ASCII, assumes two cells. Every second
+ * part gets carets on a line of their own, which no value can forge.
+ */
+function wrap(parts: readonly string[], width: number): string[] {
   const lines: string[] = [];
-  let [line, cells, ended] = ["", 0, false];
-  for (const [piece] of text.matchAll(/\\u[0-9a-f]{4}|\\[ -~]|./gsu)) {
-    const size = piece > "~" ? 2 : piece.length;
-    if (ended || cells + size > width) {
-      lines.push(line);
-      [line, cells] = [CONTINUED, CONTINUED.length];
+  let [line, carets, cells, ended] = ["", "", 0, false];
+  const finish = () => lines.push(line, ...(carets.includes("^") ? [carets.trimEnd()] : []));
+  for (const [at, part] of parts.entries()) {
+    for (const [piece] of part.matchAll(/\\u[0-9a-f]{4}|\\[ -~]|./gsu)) {
+      const size = piece > "~" ? 2 : piece.length;
+      if (ended || cells + size > width) {
+        finish();
+        [line, carets, cells] = [CONTINUED, " ".repeat(CONTINUED.length), CONTINUED.length];
+      }
+      carets += (at % 2 === 1 ? "^" : " ").repeat(piece > "~" ? likelyCells(piece) : size);
+      [line, cells, ended] = [line + piece, cells + size, piece === "\\n"];
     }
-    [line, cells, ended] = [line + piece, cells + size, piece === "\\n"];
   }
-  return [...lines, line];
+  finish();
+  return lines;
+}
+
+const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
+
+function likelyCells(character: string): number {
+  return /\p{M}/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
 }
 
 /** Quotes any text but a plain word, so that its ends can be seen. A colon is not plain here: it ends a name. */
@@ -76,12 +103,19 @@ function entries(values: object): string[] {
   return Object.entries(values).map(([name, value]) => `${word(name)}: ${writeJson(value)}`);
 }
 
-function orNone(lines: string[]): string[] {
-  return lines.length > 0 ? lines : ["(none)"];
+function describeArgument({ name, value, spans }: MarkedArgument): string[] {
+  if (typeof value !== "string" || spans.length === 0) return [`${word(name)}: ${writeJson(value)}`];
+  const [first, ...rest] = splitAt(value, spans).map((piece) => writeJson(piece).slice(1, -1));
+  return [`${word(name)}: "${first}`, ...rest.slice(0, -1), `${rest.at(-1)}"`];
 }
 
-function describeResource({ kind, value, access }: Challenge["resources"][number]): string {
-  return `${kind} ${value === undefined ? "(unreadable, so it could be any)" : word(value)}${access ? ` (${access})` : ""}`;
+function orNone(values: Field[1]): Field[1] {
+  return values.length > 0 ? values : ["(none)"];
+}
+
+function describeResource({ kind, value, access, asks }: ReturnType<typeof markedResources>[number]): string {
+  const shown = value === undefined ? "(unreadable, so it could be any)" : word(value);
+  return `${kind} ${shown}${access ? ` (${access})` : ""}${asks ? "  <- needs approval" : ""}`;
 }
 
 function describeNeed({ have, need, from, signed }: Challenge["requirements"][number]): string {
@@ -95,13 +129,11 @@ function describeResponse({ approver, verdict, signature, message }: Challenge["
 }
 
 /** Which of a tool's calls an offer or a grant covers. */
-export function describeReach({ request_digest, resources = "*" }: Partial<Remember>): string {
-  if (request_digest !== undefined) return "one exact request";
-  if (resources === "*") return "any call of the tool";
-  const kinds = Object.entries(resources).map(
-    ([kind, patterns]) => `${kind} ${[patterns].flat().map(word).join(", ")}`,
-  );
-  return `calls on ${kinds.join("; ") || "no resource"}`;
+export function describeReach(terms: Partial<Remember>): string {
+  const { request_digest, resources = "*", note } = terms;
+  const calls = resources === "*" ? "any call of the tool" : `calls on ${describeClauses(terms, word)}`;
+  const reach = request_digest === undefined ? calls : "one exact request";
+  return note === undefined ? reach : `${reach}. NOTE: ${note}`;
 }
 
 /** Each requirement's progress, such as "1 of 2". */
@@ -124,7 +156,9 @@ export function challengeTable(challenges: readonly Challenge[], now: number): s
     challenge.tool,
     progressOf(challenge),
     timeLeft(challenge.expires_at, now),
-    challenge.arguments ? preview(writeJson(challenge.arguments)) : "(long)",
+    challenge.arguments
+      ? preview(writeJson(withoutIncidental(challenge.arguments, challenge.incidental ?? [])))
+      : "(long)",
   ]);
   return table([["ID", "FOR", "TOOL", "APPROVALS", "LEFT", "ARGUMENTS"], ...rows]);
 }

@@ -3,7 +3,7 @@ import { NewResponse, Offer } from "../../../schemas/challenges.ts";
 import { Remember } from "../../../schemas/grants.ts";
 import type { Challenge } from "../../client/index.ts";
 import { forEachId, idCompleter, readIds, TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/arguments.ts";
-import { type Answer, Inbox, rememberIn, watchInbox } from "../approving/inbox.ts";
+import { type Answer, confirmNote, Inbox, rememberIn, watchInbox } from "../approving/inbox.ts";
 import { challengeTable } from "../approving/layout.ts";
 import { Failure, type OptionValues, readArgs, textOptions, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
@@ -24,7 +24,7 @@ Lists, shows and answers the calls that wait for you. An ID is a challenge's id,
   --message TEXT           Goes with the answer. The model is shown a rejection's
   --sign FILE              Sign with this key, from \`countersign keys new --signing\` or \`countersign keys pair\`
   --digest DIGEST          Answer only if this is the challenge's digest, as \`show\` printed it
-  --remember SCOPE         Also answer later calls: the same request, the same resources, or any of the tool
+  --remember SCOPE         Also answer later calls: the same request, the same resources, similar ones, or any of the tool
   --lifetime LIFETIME      What is remembered holds once, for the session (the default), or is permanent
 ${TERMS_HELP}
   --json                   Print JSON: one line for each challenge, or {items} for list
@@ -61,7 +61,7 @@ async function answer(verdict: Answer["verdict"], args: string[]): Promise<void>
   if (values.all ? values.tool === undefined || positionals.length > 1 : values.tool !== undefined)
     throw new WrongUse("Give either ids, or --all with --tool.");
   const { message } = readOptions(v.pick(NewResponse, ["message"]), { message: ["--message", values.message] });
-  const memoryOf = readMemory(values);
+  const memoryOf = readMemory(values, verdict);
 
   const inbox = new Inbox(values);
   const read = readerOf(inbox);
@@ -72,15 +72,25 @@ async function answer(verdict: Answer["verdict"], args: string[]): Promise<void>
     if (values.digest !== undefined && values.digest !== challenge.digest)
       throw new Failure("digest_mismatch", "The challenge's digest is not the one that you gave.");
     if (!values.json) inbox.show(challenge);
-    await inbox.answer(challenge, { verdict, message, remember: memoryOf?.(challenge) });
+    const remember = memoryOf?.(challenge);
+    // With --digest, the person has read the challenge already.
+    const note = verdict === "approve" && values.digest === undefined ? remember?.note : undefined;
+    const terminal = terminalOf(values);
+    if (note && terminal) await confirmNote(note, terminal);
+    else if (note && values.json) printError(`Note: ${note}`);
+    await inbox.answer(challenge, { verdict, message, remember });
   });
 }
 
 function watch(args: string[]): Promise<void> {
   const { values } = readArgs(args, WATCH_OPTIONS, 1);
+  return watchInbox(new Inbox(values), terminalOf(values));
+}
+
+/** The terminal, if a person is there to be asked. */
+function terminalOf({ json }: { json?: boolean }) {
   const { stdin: input, stdout: output } = process;
-  const asks = input.isTTY && output.isTTY && !values.json;
-  return watchInbox(new Inbox(values), asks ? { input, output } : undefined);
+  return input.isTTY && output.isTTY && !json ? { input, output } : undefined;
 }
 
 function idsIn([, ...given]: string[]): string[] {
@@ -94,14 +104,15 @@ function readerOf(inbox: Inbox): (id: string) => Promise<Challenge> {
 }
 
 /** What to remember of an answer to each challenge, if anything. */
-function readMemory(values: OptionValues<typeof ANSWER_OPTIONS>) {
-  const { remember = values.resource && "resources", lifetime, uses, ttl } = values;
+function readMemory(values: OptionValues<typeof ANSWER_OPTIONS>, verdict: Answer["verdict"]) {
+  const ownPatterns = values.resource ? "--resource" : values.readable && "--readable";
+  const { remember = ownPatterns && "resources", lifetime, uses, ttl } = values;
   if (remember === undefined) {
     if ((lifetime ?? uses ?? ttl) !== undefined) throw new WrongUse("--lifetime, --uses and --ttl go with --remember.");
     return undefined;
   }
   const { scope } = readOptions(Offer, { scope: ["--remember", remember] });
-  if (values.resource && scope !== "resources") throw new WrongUse("--resource goes with --remember resources.");
-  const terms = readOptions(Remember, termFields(values, "session"));
-  return (challenge: Challenge) => rememberIn(scope, terms, challenge);
+  if (ownPatterns && scope !== "resources") throw new WrongUse(`${ownPatterns} goes with --remember resources.`);
+  const terms = readOptions(Remember, termFields(values, "session", verdict === "approve"));
+  return (challenge: Challenge) => rememberIn(scope, terms, challenge, verdict);
 }

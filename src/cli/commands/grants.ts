@@ -59,7 +59,7 @@ async function create(action: NewGrant["effect"], args: string[]): Promise<void>
     session_id: ["--session", values.session],
     call_id: ["--call", values.call],
     request_digest: ["--digest", values.digest],
-    ...termFields(values, values.call ? "once" : values.session ? "session" : "permanent"),
+    ...termFields(values, values.call ? "once" : values.session ? "session" : "permanent", action === "allow"),
   });
   const grant = await withService("admin", values.data, (admin) =>
     effect === "allow" ? admin.grant(tool, terms) : admin.deny(tool, terms),

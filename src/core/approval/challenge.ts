@@ -32,6 +32,7 @@ export interface ChallengeRecord extends Offered {
   readonly digest: string;
   readonly status: ChallengeStatus;
   readonly responses: readonly RecordedResponse[];
+  readonly incidental?: readonly string[] | undefined;
   /** For a grant that remembers the answer: what it is bound to. Then the grant itself. */
   readonly definition: string;
   readonly fingerprint: string;
@@ -93,6 +94,7 @@ export function openChallenge(
       digest,
       status: "pending",
       responses: [],
+      incidental: display.incidental,
       definition: call.definition,
       fingerprint,
       ...offeredFor(call, uncovered),
@@ -175,6 +177,7 @@ export function showChallenge(challenge: ChallengeRecord, erasable: Partial<Eras
     responses: [...challenge.responses],
     offers: status === "pending" ? offersOf(challenge) : [],
     asking: status === "pending" ? challenge.asking : undefined,
+    incidental: challenge.incidental && [...challenge.incidental],
     grant_id: challenge.grant,
   };
 }

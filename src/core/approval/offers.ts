@@ -24,7 +24,7 @@ export interface Offered {
 
 /** A mark only points at a part of the call, which is shown whole elsewhere. */
 const MARKS = 32;
-const MARK_LENGTH = 256;
+export const MARK_LENGTH = 256;
 
 export function offeredFor(call: BoundCall, { asked, all }: Uncovered): Offered {
   const isAnalyzed = call.resources.some(({ analysis }) => analysis);

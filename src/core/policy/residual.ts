@@ -70,7 +70,9 @@ export interface ResidualClaim {
    * What an approver would be shown. Absent if nobody can or need be asked, so that arguments travel only then. They
    * go as text, which is read only if a challenge opens.
    */
-  readonly display: { readonly argumentsJson: string; readonly risk: Risk } | undefined;
+  readonly display:
+    | { readonly argumentsJson: string; readonly risk: Risk; readonly incidental?: readonly string[] | undefined }
+    | undefined;
 }
 
 /** A policy reduced for one call: the rules that can still fire, holding only their stateful leaves. */
@@ -144,7 +146,11 @@ export function reducePolicy(
     notAfter: context.window.expiresAt,
     authorizationTtlMs: policy.authorizationTtlMs,
     display: mayAsk
-      ? { argumentsJson: writeLongJson(maskSecrets(request.arguments, definition.secret ?? [])), risk: definition.risk }
+      ? {
+          argumentsJson: writeLongJson(maskSecrets(request.arguments, definition.secret ?? [])),
+          risk: definition.risk,
+          incidental: definition.incidental,
+        }
       : undefined,
   });
 }

@@ -1,13 +1,19 @@
 /** A click in Slack. Slack shows nothing of our answer to it, so what came of it goes to its `response_url`. */
 
 import * as v from "valibot";
+import type { Remember } from "../../../schemas/grants.ts";
+import { addressOf, type ChallengeID } from "../../../schemas/ids.ts";
+import { refusal } from "../../../schemas/problems.ts";
 import { SlackClick } from "../../../schemas/webhooks.ts";
+import { findOffer, termsOf } from "../../core/approval/reach.ts";
+import { digestJson } from "../../core/digest.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { isSlackDestination, post } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { slackReply } from "../../platform/slack-message.ts";
 import { submitResponse } from "../credentials/responder.ts";
 import { Refused } from "../http/problem.ts";
+import { type Actor, ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { asWebhook, type CallbackAddress, checkSlackSignature } from "./authenticate.ts";
 
@@ -45,17 +51,43 @@ export async function takeInteraction(service: Service, address: Address, header
 }
 
 function answer(service: Service, address: Address, { user, actions: [action] }: SlackClick) {
-  const { action_id: verdict, value } = action;
-  const [id, digest] = value;
+  const verdict = action.action_id === "reject" ? "reject" : "approve";
+  const [id, digest, offerDigest] = action.value;
   return asWebhook(service, address, async ({ approvers }, actor) => {
     const person = Object.hasOwn(approvers, user.id) && approvers[user.id];
     if (!person) return slackReply("Your Slack account is not among this webhook's approvers.", "ephemeral");
 
     const responder = { id: person.id, groups: person.groups ?? [], relayed: true };
-    const { tool, subject, status } = await submitResponse(service, actor, id, { verdict, digest }, responder);
-    const said = `${person.id} ${verdict === "approve" ? "approved" : "rejected"} ${tool} for ${subject}.`;
-    return slackReply(status === "pending" ? `${said} It needs more approvals.` : said, "in_channel");
+    const remember = offerDigest === undefined ? undefined : await shownOffer(service, actor, id, offerDigest);
+    const answered = await submitResponse(service, actor, id, { verdict, digest, remember }, responder);
+    const { tool, subject, status, grant_id } = answered;
+    const said = [
+      `${person.id} ${verdict === "approve" ? "approved" : "rejected"} ${tool} for ${subject}.`,
+      status === "pending" && "It needs more approvals.",
+      offerDigest &&
+        (remember && grant_id
+          ? "Similar calls are allowed for this session."
+          : "It had this answer already, so nothing new is remembered."),
+    ];
+    return slackReply(said.filter(Boolean).join(" "), "in_channel");
   });
+}
+
+/** The terms come from the ledger and never from the click, which only says which offer the message showed. */
+async function shownOffer(
+  service: Service,
+  actor: Actor,
+  id: ChallengeID,
+  shown: string,
+): Promise<Remember | undefined> {
+  const { status, offers } = await ledgerAt(service, actor, addressOf(id)).readChallenge(id, undefined, 0);
+  // The ledger will take the answer as a repeat, or say why it is late.
+  if (status !== "pending") return undefined;
+  const offer = findOffer(offers, "similar");
+  if (offer && digestJson(offer) === shown) return { ...termsOf(offer, "approve"), lifetime: "session" };
+  throw new Refused(
+    refusal("digest_mismatch", "The challenge does not make the offer that was shown. Open it to answer."),
+  );
 }
 
 function replyToFailure(error: unknown) {

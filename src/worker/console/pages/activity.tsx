@@ -7,7 +7,7 @@ import { readEvent } from "../../../core/audit/stored.ts";
 import { counted } from "../../../core/counted.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Card, Empty, Facts, Input, More, Rows, Select, toneOf } from "../parts/blocks.tsx";
-import { Code, Resources, shortId, TextIn, Time, Value } from "../parts/text.tsx";
+import { Code, Codes, Resources, shortId, TextIn, Time, Value } from "../parts/text.tsx";
 import { assetOf, field, get, type Visit } from "../visit.ts";
 
 const SPANS = { "2h": "2 hours", "24h": "24 hours", "7d": "7 days" };
@@ -67,7 +67,7 @@ export const activityPages = [
       api.getAuditKey(),
     ]);
     if (!proof.event) throw new TypeError("An inclusion proof has its event.");
-    const { type, time, log, session, resources, challenge_id: challenge } = readEvent(proof.event).event;
+    const { type, time, log, session, resources, challenge_id: challenge, grant_ids } = readEvent(proof.event).event;
     const shownAbove = ["type", "time", session && "session", resources && "resources"];
     const rest = Object.fromEntries(Object.entries(proof.event).filter(([name]) => !shownAbove.includes(name)));
     const link = (page: string, to: string) => <a href={href(`/${page}/${to}`)}>{shortId(to)}</a>;
@@ -82,6 +82,7 @@ export const activityPages = [
               Place: `Entry ${Number(index).toLocaleString("en")} of log ${log}`,
               Session: session && link("sessions", session),
               Challenge: challenge && can("approver") && link("challenges", challenge),
+              "Grants that met it together": grant_ids && <Codes of={grant_ids.map(shortId)} />,
             }}
           />
         </section>

@@ -4,13 +4,15 @@ import * as v from "valibot";
 import { type Challenge, NewResponse, type Offer } from "../../../../schemas/challenges.ts";
 import { LIMITS } from "../../../../schemas/limits.ts";
 import type { Key } from "../../../../schemas/tenants.ts";
+import { markedResources } from "../../../core/approval/asking.ts";
 import { openTo, qualifiedFor } from "../../../core/approval/quorum.ts";
+import { findOffer, termsOf } from "../../../core/approval/reach.ts";
 import { visible } from "../../../core/visible.ts";
 import { responderOf } from "../../credentials/responder.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Card, Facts, NoDefaultButton, Notice, toneOf } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
-import { Code, Codes, Patterns, Resources, shortId, Text, TextIn, Time } from "../parts/text.tsx";
+import { Code, Codes, Note, Reach, Resources, shortId, Text, TextIn, Time } from "../parts/text.tsx";
 import { field, get, isRefused, post, type View, type Visit } from "../visit.ts";
 
 const ENDINGS = {
@@ -48,7 +50,8 @@ export const challengePages = [
 ];
 
 function view(visit: Visit, challenge: Challenge, fault?: string): View {
-  const { id, status, subject, tool, resources, session_id, delegation_id, parent, capabilities } = challenge;
+  const { id, status, subject, tool, session_id, delegation_id, parent, capabilities } = challenge;
+  const resources = markedResources(challenge);
   const isPending = status === "pending";
   const here = visit.href(`/challenges/${id}`);
   const sessionLink = <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>;
@@ -135,15 +138,20 @@ function Answers({ of: { responses, grant_id } }: { of: Challenge }) {
 
 async function responseFrom(visit: Visit): Promise<NewResponse> {
   const read = (name: string) => field(visit, name);
-  const [verdict, digest, signature, scope] = ["verdict", "digest", "signature", "scope"].map(read);
+  const [digest, signature] = ["digest", "signature"].map(read);
+  // The button for similar calls does what it says, whatever else the form holds.
+  const isSimilar = read("verdict") === "approve_similar";
+  const [verdict, scope] = isSimilar ? ["approve", "similar"] : ["verdict", "scope"].map(read);
   // A browser counts a line break as one character against the field's limit, and then sends it as two.
   const message = read("message")?.replaceAll("\r\n", "\n");
   // A deny grant has no count of uses.
   const uses = verdict === "approve" ? read("uses") : undefined;
   // A scope that is not on offer must not fall back to the widest.
-  const offer = scope && (await visit.api.getChallenge(visit.id)).offers.find((each) => each.scope === scope);
-  const terms = { lifetime: read("lifetime"), ttl: read("ttl"), uses: uses && Number(uses) };
-  const remember = offer ? { ...terms, resources: offer.resources, request_digest: offer.request_digest } : undefined;
+  const offer = scope && findOffer((await visit.api.getChallenge(visit.id)).offers, scope);
+  const terms = isSimilar
+    ? { lifetime: "session" }
+    : { lifetime: read("lifetime"), ttl: read("ttl"), uses: uses && Number(uses) };
+  const remember = offer ? { ...terms, ...termsOf(offer, verdict === "approve" ? "approve" : "reject") } : undefined;
   return expectFormat(v.omit(NewResponse, ["approver"]), { verdict, digest, message, signature, remember }, "The form");
 }
 
@@ -160,6 +168,7 @@ function hindrance(key: Key, challenge: Challenge): string | undefined {
 function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
   const { key, href } = visit;
   const { id, tenant, digest, offers } = challenge;
+  const similar = findOffer(offers, "similar");
   const signs = needsSignature(challenge);
   const setUp = signs && <a href={href("/signing")}>Set up signing.</a>;
   const why = hindrance(key, challenge);
@@ -185,6 +194,7 @@ function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Challenge }
       <p class="notice confirm" id="cannot-sign" role="alert" hidden>
         This browser does not hold the signing key that is registered for you. {setUp}
       </p>
+      {similar && canApprove && <Similar offer={similar} />}
       <div class="card flush options">
         <details open={message !== undefined}>
           <summary>Add a message</summary>
@@ -209,17 +219,32 @@ function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Challenge }
   );
 }
 
-function Remembering({ challenge: { tool, offers, subject } }: { challenge: Challenge }) {
-  const wording = ({ scope, resources = "*" }: Offer) => {
-    if (scope === "request") return "Calls with exactly these arguments";
-    if (scope === "tool") return `Every call to ${tool}`;
-    return (
-      <>
-        Calls on <Patterns of={resources} />
-        {resources !== "*" && resources.command && ", with any further words"}
-        {resources !== "*" && resources.url && ", with any query"}
-      </>
-    );
+function Similar({ offer }: { offer: Offer }) {
+  return (
+    <Card title="Stop asking about similar calls">
+      <p>
+        In this session, approve calls on <Reach of={offer} />.
+      </p>
+      <Note of={offer} />
+      <button type="submit" name="verdict" value="approve_similar">
+        Approve and allow similar
+      </button>
+    </Card>
+  );
+}
+
+function Remembering({ challenge: { tool, offers, subject, incidental } }: { challenge: Challenge }) {
+  const wording = (offer: Offer) => {
+    switch (offer.scope) {
+      case "request":
+        return `Calls with exactly these arguments${incidental?.length ? ", apart from those not checked" : ""}`;
+      case "resources":
+        return ["Calls on ", <Reach of={offer} />];
+      case "similar":
+        return ["Similar calls: those on ", <Reach of={offer} />];
+      case "tool":
+        return `Every call to ${tool}`;
+    }
   };
   return (
     <details>
@@ -231,9 +256,16 @@ function Remembering({ challenge: { tool, offers, subject } }: { challenge: Chal
         </label>
         {offers.map((offer) => (
           <label class="choice">
-            <input type="radio" name="scope" value={offer.scope} /> <span>{wording(offer)}</span>
+            <input type="radio" name="scope" value={offer.scope} />{" "}
+            <span>
+              {wording(offer)}
+              <Note of={offer} />
+            </span>
           </label>
         ))}
+        {offers.some(({ resources }) => resources) && (
+          <small>After a no, a call is denied if it touches any one of those named, to read or to write.</small>
+        )}
       </fieldset>
       <div class="fields">
         <label>

@@ -8,7 +8,7 @@ import { counted } from "../../../core/counted.ts";
 import { visible } from "../../../core/visible.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Act, Badge, Choices, Empty, Input, More, Notice, Rows, titled } from "../parts/blocks.tsx";
-import { Code, Codes, Patterns, shortId, Text, TextIn, Time } from "../parts/text.tsx";
+import { Code, Codes, Note, Reach, shortId, Text, TextIn, Time } from "../parts/text.tsx";
 import { field, get, isRefused, names, post, type View, type Visit } from "../visit.ts";
 
 export const controlPages = [
@@ -224,7 +224,7 @@ function GrantRow({ visit: { key, can, href }, grant }: { visit: Visit; grant: L
   const { id, effect, tool, subject, session_id, resources = "*", uses, status, expires_at, created_by: maker } = grant;
   const isOwn = maker.as === "approver" && maker.id === key.principal;
   const question = `Revoke this ${effect} grant on ${tool}?`;
-  const calls = resources === "*" ? "Any call" : ["Calls on ", <Patterns of={resources} />];
+  const calls = resources === "*" ? "Any call" : ["Calls on ", <Reach of={grant} />];
   return (
     <li class="spread">
       <div class="stack tight">
@@ -243,6 +243,7 @@ function GrantRow({ visit: { key, can, href }, grant }: { visit: Visit; grant: L
           {expires_at ? ["until ", <Time of={expires_at} />] : "with no end"}. By{" "}
           {maker.as === "admin" ? "an admin" : <Text>{maker.id}</Text>}.
         </p>
+        <Note of={grant} />
       </div>
       {(can("admin") || isOwn) && <Act label="Revoke" action={href(`/grants/${id}/revoke`)} confirm={question} />}
     </li>

@@ -1,5 +1,7 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { Refused as RefusedByApi } from "../../../client/index.ts";
+import { markedResources } from "../../../core/approval/asking.ts";
+import { findOffer } from "../../../core/approval/reach.ts";
 import { counted } from "../../../core/counted.ts";
 import { Empty, Facts, More, NoDefaultButton, Notice } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
@@ -90,7 +92,8 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
 
 /** A call can be answered from the list only if the list shows all of it, and it needs no signature. */
 function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
-  const { id, digest, tool, subject, resources, delegation_id, influence } = challenge;
+  const { id, digest, tool, subject, offers, delegation_id, influence } = challenge;
+  const resources = markedResources(challenge);
   const mustOpen = !challenge.arguments
     ? "Its arguments are too long for the list."
     : needsSignature(challenge) && "It needs your signature.";
@@ -114,11 +117,12 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
         </div>
       </div>
       {challenge.arguments && <Arguments of={challenge} />}
-      {resources.some(({ kind, opaque }) => opaque || kind === "path") && <Resources of={resources} />}
+      {resources.some(({ kind, opaque, asks }) => asks || opaque || kind === "path") && <Resources of={resources} />}
       <Directory of={challenge} />
       <Requirements of={challenge} />
       {influence?.labels.includes("untrusted") && <Influence of={challenge} />}
       {mustOpen && <p class="muted">{mustOpen} Open it to answer.</p>}
+      {findOffer(offers, "similar") && <a href={visit.href(`/challenges/${id}`)}>Open it to allow similar calls too</a>}
     </li>
   );
 }

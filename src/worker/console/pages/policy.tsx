@@ -57,7 +57,8 @@ export const policyPages = [
     const tool = (await api.getRegistry()).tools.find(({ name }) => name === id);
     const missing = <Empty title="The active release has no such tool" />;
     if (!tool) return { title: "No such tool", body: missing, tab: "/tools", status: 404 };
-    const { name, description, effect, risk, capabilities, version, lifecycle, ...rest } = tool;
+    const { name, description, effect, risk, capabilities, version, lifecycle, incidental, ...rest } = tool;
+    const analyzed = (tool.resources ?? []).filter(({ analyze }) => analyze).map(({ from }) => from);
     const body = (
       <div class="stack">
         <div class="spread">
@@ -76,6 +77,14 @@ export const policyPages = [
               Risk: <Badge of={risk} />,
               Capabilities: <Codes of={capabilities} />,
               Version: `${version}, ${lifecycle}`,
+              Analyzed: analyzed.length > 0 && [
+                <Codes of={analyzed} />,
+                " Rules see what known programs read and write.",
+              ],
+              Incidental: incidental && [
+                <Codes of={incidental} />,
+                " Shown to approvers, but read by no rule and matched by no answer.",
+              ],
             }}
           />
         </section>
@@ -174,6 +183,9 @@ function Rule({ of: { id, effect, tools = "*", when, message, shadow, ...more } 
         <TextIn tag="p" class="muted">
           {message}
         </TextIn>
+      )}
+      {more.approval?.per_influence && (
+        <p class="muted">A remembered yes counts only if the session already had the labels that it has now.</p>
       )}
       {Object.keys(more).length > 0 && <Value of={more} />}
     </li>

@@ -1,5 +1,6 @@
 /** What the inbox and a challenge's own page both show. */
 import type { Challenge } from "../../../../schemas/challenges.ts";
+import { type MarkedArgument, markedArguments } from "../../../core/approval/asking.ts";
 import { timeLeft } from "../time-left.ts";
 import { Badge } from "./blocks.tsx";
 import { Code, Codes, Text, Value } from "./text.tsx";
@@ -28,8 +29,34 @@ export function Risk({ of: { risk } }: { of: Challenge }) {
   return <Badge of={risk}>{risk} risk</Badge>;
 }
 
-export function Arguments({ of: { arguments: args } }: { of: Challenge }) {
-  return Object.keys(args ?? {}).length > 0 ? <Value of={args} /> : <p class="muted">It has no arguments.</p>;
+/** The incidental ones come last and apart, so that a model's description is not taken for the call. */
+export function Arguments({ of: challenge }: { of: Challenge }) {
+  const { significant, incidental, nested } = markedArguments(challenge);
+  if (significant.length + incidental.length === 0) return <p class="muted">It has no arguments.</p>;
+  const listed = (args: readonly MarkedArgument[]) =>
+    args.length > 0 && (
+      <Value
+        of={Object.fromEntries(args.map(({ name, value }) => [name, value]))}
+        marks={new Map(args.map(({ name, spans }) => [name, spans]))}
+      />
+    );
+  return (
+    <>
+      {listed(significant)}
+      {significant.some(({ spans }) => spans.length > 0) && <small>What is underlined needs approval.</small>}
+      {incidental.length + nested.length > 0 && (
+        <div class="incidental stack tight">
+          <small>Not checked, and no proof of what will run</small>
+          {listed(incidental)}
+          {nested.length > 0 && (
+            <p>
+              What is at <Codes of={nested} /> above
+            </p>
+          )}
+        </div>
+      )}
+    </>
+  );
 }
 
 /** What relative paths and commands mean depends on it. */
