@@ -4,6 +4,28 @@ export function tool(name, properties = {}, more = {}) {
   return { name, inputSchema: { type: "object", properties }, capabilities: ["data.read"], effect: "read", ...more };
 }
 
+/** A shell whose lines are analyzed. A program that is not known needs a yes, and so does a path outside the workspace. */
+export function shell() {
+  const text = { type: "string" };
+  const resources = [{ kind: "command", from: "/command", analyze: true }];
+  const asks = (id, message, resource, more = {}) => ({ id, effect: "confirm", message, when: { resource }, ...more });
+  return {
+    tools: [tool("Bash", { description: text, command: text }, { incidental: ["/description"], resources })],
+    policy: {
+      rules: [
+        { id: "all", effect: "allow", tools: "*" },
+        asks(
+          "unknown",
+          "It runs a program that is not known.",
+          { kind: "command", any: ["**"], access: "unknown" },
+          { approval: { per_influence: true } },
+        ),
+        asks("outside", "It reaches outside the workspace.", { kind: "path", any: ["/**"], except: ["**"] }),
+      ],
+    },
+  };
+}
+
 /** Small transfers pass, those over 100 need a yes, and those over 10,000 are denied. */
 export function payments({ rules = [], tools = [], transfer = {}, policy = {} } = {}) {
   return {

@@ -5,7 +5,14 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { idCompleter, readIds } from "../../src/cli/approving/arguments.ts";
-import { digestOfChallenge, promptFor, Quit, readChallenge, sendAnswer } from "../../src/cli/approving/inbox.ts";
+import {
+  confirmNote,
+  digestOfChallenge,
+  promptFor,
+  Quit,
+  readChallenge,
+  sendAnswer,
+} from "../../src/cli/approving/inbox.ts";
 import { describeChallenge } from "../../src/cli/approving/layout.ts";
 import { SigningKey } from "../../src/cli/approving/signing-key.ts";
 import type { Challenge } from "../../src/client/index.ts";
@@ -92,6 +99,25 @@ describe("a challenge on the screen", () => {
     ]);
   });
 
+  it("underlines what asks on each line that it runs over, and sets a description apart", () => {
+    const make = { kind: "command", value: "make one two three" };
+    const args = { why: "List", line: "ls é; make one two three" };
+    const challenge = { ...CHALLENGE, arguments: args, incidental: ["/why"], resources: [make], asking: [make] };
+    expect(describeChallenge(challenge, NOW, 39).join("\n")).toContain(
+      [
+        'Arguments     line: "ls é; make one tw',
+        "                           ^^^^^^^^^^^",
+        '                | o three"',
+        "                  ^^^^^^^",
+        "Not checked   ",
+      ].join("\n"),
+    );
+    expect(describeChallenge(challenge, NOW).slice(8, 10)).toEqual([
+      '              why: "List"',
+      'Resources     command "make one two three"  <- needs approval',
+    ]);
+  });
+
   it.each(["001b", "009b", "202e", "2066", "200b", "2028", "fe0f", "3164"])("spells out U+%s", (hex) => {
     const unseen = String.fromCharCode(Number.parseInt(hex, 16));
     expect(argumentLines({ [unseen]: unseen })).toEqual([`Arguments     "\\u${hex}": "\\u${hex}"`]);
@@ -152,14 +178,39 @@ describe("an answer", () => {
 
 describe.concurrent("the prompt", () => {
   /** Types `ahead` before the first question, and then one reply to each. */
-  function converse(ahead: string, ...replies: string[]) {
+  function typing(ahead: string, ...replies: string[]) {
     const [input, output] = [new PassThrough(), new PassThrough()];
     input.write(ahead);
     output.on("data", (text) => {
       if (`${text}`.endsWith(": ")) setImmediate(() => input.write(replies.shift() ?? "\x04"));
     });
-    return promptFor(CHALLENGE, { input, output });
+    return { input, output };
   }
+  const converse = (ahead: string, ...replies: string[]) => promptFor(CHALLENGE, typing(ahead, ...replies));
+
+  it("allows similar calls with one key where they are offered, and renumbers no other scope", async ({ expect }) => {
+    const terms = { resources: { command: ["python"] }, readable: ["/etc/**"], note: "Any code." };
+    const offering = { ...CHALLENGE, offers: CHALLENGE.offers.toSpliced(2, 0, { scope: "similar", ...terms }) };
+    const answers = await Promise.all([
+      promptFor(offering, typing("", "a\r")),
+      promptFor(offering, typing("", "r\r", "4\r", "2\r")),
+      promptFor(offering, typing("", "r\r", "3\r", "1\r")),
+      converse("", "a\r", "s\r"),
+    ]);
+    expect(answers.map((answer) => answer?.remember)).toEqual([
+      { lifetime: "session", ...terms },
+      { lifetime: "permanent", ...terms },
+      { lifetime: "session" },
+      undefined,
+    ]);
+  });
+
+  it("goes on past an offer's note only on a yes", async ({ expect }) => {
+    const results = await Promise.allSettled(
+      ["y\r", "\r", "\x03"].map((key) => confirmNote("Any code.", typing("y\r", key))),
+    );
+    expect(results.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "rejected"]);
+  });
 
   it("takes nothing that was typed ahead for an answer, entered or not", async ({ expect }) => {
     expect(await converse("y\ry\ry", "\r", "s\r")).toBeUndefined();

@@ -104,3 +104,35 @@ test.each([
   expect(actions).toEqual(["open"]);
   expect(texts.at(-1)).toContain(reason);
 });
+
+const SIMILAR = { scope: "similar", resources: { command: ["python"] }, readable: ["/etc/**"], note: "Any code." };
+
+test("a similar offer has a button, below what it covers and its note", () => {
+  const { texts, actions } = ask({ offers: [SIMILAR] });
+  expect(actions).toEqual(["approve", "approve_similar", "reject", "open"]);
+  expect(texts.at(-1).split("\n")).toEqual([
+    'Allowing similar also approves, for this session, calls on commands that start with "python"; anything under "/etc/" (reading only).',
+    "Note: Any code.",
+  ]);
+});
+
+test("an offer that is too long to show has no button, and the call can still be approved", () => {
+  const { actions } = ask({ offers: [{ ...SIMILAR, readable: ["\u202e".repeat(2000)] }] });
+  expect(actions).toEqual(["approve", "reject", "open"]);
+});
+
+test("what asks is marked in a way that a model cannot copy, and its description is set apart", () => {
+  const make = { kind: "command", value: "make" };
+  const { texts } = ask({
+    arguments: { description: "List files", line: "echo ⟦a⟧ && make" },
+    incidental: ["/description"],
+    resources: [make],
+    asking: [make],
+  });
+  expect(texts[1].split("\n").slice(1, 5)).toEqual([
+    String.raw`• "line": "echo \u27e6a\u27e7 && ⟦make⟧"`,
+    "Not checked, and no proof of what will run:",
+    '• "description": "List files"',
+    'Would touch command: "make" ← needs approval',
+  ]);
+});

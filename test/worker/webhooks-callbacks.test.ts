@@ -55,13 +55,14 @@ describe("callbacks", () => {
 describe("Slack", () => {
   const SECRET = "a-signing-secret";
 
-  async function asked() {
+  async function asked(transfer = {}, call = undefined) {
     const hook = await hooked({
+      transfer,
       kind: "slack",
       signing_secret: SECRET,
       approvers: { U1: { id: "ada" }, U2: { id: "eve" } },
     });
-    const challenge = await hook.ask();
+    const challenge = await hook.ask(500, call);
     await hook.logged("delivered 1");
 
     async function click(
@@ -91,6 +92,38 @@ describe("Slack", () => {
       "in_channel: ada approved payments.transfer for ada.",
       "ephemeral: The challenge is already approved.",
     ]);
+  });
+
+  describe("the button for similar calls", () => {
+    const paying = (to) => ({ tool: "payments.transfer", arguments: { to, amount: 500 } });
+    const offered = () => asked({ resources: [{ kind: "url", from: "/to" }] }, paying("https://bank.example/a"));
+
+    test("remembers the offer for the session, once, and only for the subject", async () => {
+      const { click, tenant, session, replies } = await offered();
+      for (const user of ["U2", "U1", "U1"]) await click(user, "approve_similar");
+      expect(replies()).toEqual([
+        expect.stringContaining("ephemeral: None of"),
+        "in_channel: ada approved payments.transfer for ada. Similar calls are allowed for this session.",
+        expect.stringContaining("nothing new is remembered"),
+      ]);
+      expect(await tenant.grants()).toMatchObject([
+        { lifetime: "session", resources: { url: ["https://bank.example"] }, created_by: { id: "ada", as: "relay" } },
+      ]);
+      const later = await session.batch(["https://bank.example/b", "https://other.example/a"].map(paying));
+      expect(later.map(({ outcome }) => outcome)).toEqual(["allow", "confirm"]);
+    });
+
+    test("answers nothing if it stands for another offer", async () => {
+      const { click, tenant, received, status, replies } = await offered();
+      const button = received[0].blocks.at(-1).elements[1];
+      button.value = button.value.replace(/[^.]+$/, "A".repeat(43));
+      await click("U1", "approve_similar");
+      expect([await status(), await tenant.grants(), replies()]).toEqual([
+        "pending",
+        [],
+        [expect.stringMatching(/^ephemeral: .*offer that was shown/)],
+      ]);
+    });
   });
 
   test("a click is acknowledged while its ledger is still at work", async () => {

@@ -21,9 +21,9 @@ export const reply = (status, headers?) => () => new Response(null, { status, he
 export const eventually = (read) => expect.poll(read, { timeout: 10_000, interval: 10 });
 
 /** A tenant with one webhook, whose endpoint gives `replies` in turn and then 204. */
-export async function hooked({ replies = [], settings = {}, ...fields } = {}) {
+export async function hooked({ replies = [], settings = {}, transfer: declared = {}, ...fields } = {}) {
   vi.spyOn(globalThis, "fetch").mockImplementation(async (url, init) => endpoints.get(url)(init));
-  const tenant = await newTenant(payments({ rules: [FINANCE] }), settings);
+  const tenant = await newTenant(payments({ rules: [FINANCE], transfer: declared }), settings);
   const admin = (method, path = "", body?) => tenant.send(method, `/v1/webhooks${path}`, tenant.keys.admin, body);
   const [url, received] = [`http://127.0.0.1/${tenant.id}`, []];
   endpoints.set(url, ({ body, headers, signal }) => {
@@ -37,7 +37,7 @@ export async function hooked({ replies = [], settings = {}, ...fields } = {}) {
 
   return {
     ...{ tenant, admin, url, received, webhook, session, inbox, log },
-    ask: async (amount = 500) => session.challenge((await session.authorize(transfer(amount))).challenge),
+    ask: async (amount = 500, call = transfer(amount)) => session.challenge((await session.authorize(call)).challenge),
     /** Waits until the log, oldest first, reads like `["pending 1"]`: each status and its attempts. */
     logged: (...lines) =>
       eventually(async () => (await log()).map((each) => `${each.status} ${each.attempts}`).reverse()).toEqual(lines),

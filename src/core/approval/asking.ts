@@ -75,22 +75,24 @@ function spansIn(line: string, asking: readonly Resource[], cwd: string | undefi
   if (line.length > MOST_LINE_LENGTH) return [];
   const { commands, words } = readLine(line);
   const style = cwd === undefined || cwd.startsWith("/") ? "posix" : "windows";
-  const found = asking.flatMap((part) => {
-    const { kind, value } = part;
-    if (value === undefined) return [];
-    // The second test serves where the first finds nothing: behind a wrapper, or after a `cd`.
-    const [written, isExact, isLikely]: [Written[], ...((text: string) => boolean)[]] =
-      kind === "command"
-        ? [commands, (text) => isValue(part, text), (text) => text.endsWith(` ${value}`)]
-        : [
-            words,
-            (text) => isValue(part, kind === "path" ? resolvePath(text, cwd, style) : text),
-            (text) => (kind === "path" ? value.endsWith(`/${text.replace(/^(\.\.?\/)+/, "")}`) : value === `${text}/`),
-          ];
-    const exact = written.filter(({ text }) => isExact?.(text));
-    return exact.length > 0 ? exact : written.filter(({ text }) => isLikely?.(text));
-  });
+  const paths = words.map(({ text, span }) => ({ text: resolvePath(text, cwd, style) ?? text, span }));
+  const among = (written: readonly Written[], test: (text: string) => boolean) => {
+    const matches = written.filter(({ text }) => test(text));
+    return matches.length > 0 ? matches : undefined;
+  };
 
+  function find(part: Resource): Written[] | undefined {
+    const { kind, value } = part;
+    const isExact = (text: string) => isValue(part, text);
+    if (value === undefined) return undefined;
+    // A command may stand behind a wrapper, and a path may come after a `cd`.
+    if (kind === "command") return among(commands, isExact) ?? among(commands, (text) => text.endsWith(` ${value}`));
+    if (kind === "path")
+      return among(paths, isExact) ?? among(words, (text) => value.endsWith(`/${text.replace(/^(\.\.?\/)+/, "")}`));
+    return among(words, (text) => isExact(text) || isExact(`${text}/`));
+  }
+
+  const found = asking.flatMap((part) => find(part) ?? []);
   const merged: [number, number][] = [];
   for (const [start, end] of found.map(({ span }) => span).sort(([a], [b]) => a - b)) {
     const last = merged.at(-1);
@@ -105,8 +107,9 @@ function readLine(line: string) {
   // Inside backticks that hold an escape, the parser counts from their start and not from the line's.
   const isInPlace = ({ pos, end, text }: CommandArgument) => line.slice(pos, end) === text;
   const addWord = (word: CommandArgument) => {
-    if (!isInPlace(word)) return;
-    for (const { file } of expand(word)) if (file) words.push({ text: file, span: [word.pos, word.end] });
+    // Braces can make many files of each word, so only a word that names one is looked for.
+    const [only, ...others] = isInPlace(word) ? expand(word) : [];
+    if (only?.file && others.length === 0) words.push({ text: only.file, span: [word.pos, word.end] });
   };
 
   function visit(node: SyntaxNode, depth: number): void {
