@@ -1,3 +1,4 @@
+import axe from "axe-core";
 import { afterAll, beforeAll } from "vitest";
 import { newTenant, signIn } from "../../scripts/console/story.mjs";
 import { Server } from "../e2e/server.ts";
@@ -27,6 +28,18 @@ export function useConsole() {
   const tenant = (note?) =>
     newTenant(server.url, server.credentials.root_key, `t-${crypto.randomUUID().slice(0, 8)}`, note);
   return { profile, tenant, server: () => server };
+}
+
+/** With every fold open: what axe finds serious on a page, and whether that page is wider than the screen. */
+export async function faultsOf(page) {
+  await page.evaluate(axe.source);
+  return page.evaluate(async () => {
+    for (const fold of document.querySelectorAll("details")) fold.open = true;
+    const { violations } = await globalThis.axe.run({ resultTypes: ["violations"] });
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    const isWide = document.documentElement.scrollWidth > innerWidth;
+    return [...serious.map(({ id, nodes }) => `${id} ${nodes[0].html}`), ...(isWide ? ["too wide"] : [])];
+  });
 }
 
 /** An agent that makes a call and waits. `link` is its challenge's, and `ended` what came of the call. */

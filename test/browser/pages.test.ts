@@ -1,7 +1,6 @@
-import axe from "axe-core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { emptyPages, explainCall, tell } from "../../scripts/console/story.mjs";
-import { PHONE, useConsole } from "./console.ts";
+import { faultsOf, PHONE, useConsole } from "./console.ts";
 
 const { profile, tenant } = useConsole();
 
@@ -78,15 +77,7 @@ test.each([
     ]) {
       const page = await profile(key, options);
       const check = async (name) => {
-        await page.evaluate(axe.source);
-        const found = await page.evaluate(async () => {
-          for (const fold of document.querySelectorAll("details")) fold.open = true;
-          const { violations } = await globalThis.axe.run({ resultTypes: ["violations"] });
-          const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-          const isWide = document.documentElement.scrollWidth > innerWidth;
-          return [...serious.map(({ id, nodes }) => `${id} ${nodes[0].html}`), ...(isWide ? ["too wide"] : [])];
-        });
-        faults.push(...found.map((fault) => `${name}: ${fault}`));
+        faults.push(...(await faultsOf(page)).map((fault) => `${name}: ${fault}`));
       };
       for (const [name, path] of Object.entries(pages)) await page.visit(path).then(() => check(name));
       if (key === story.key)

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "undici";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { type Configuration, type HostSession, paginate, Session, webSockets } from "../../src/client/index.ts";
-import { EVERYTHING } from "../fixtures.ts";
+import { EVERYTHING, shell } from "../fixtures.ts";
 import { killGroup, outputUntil, runCli, Server, spawnCli, temporaryFolder } from "./server.ts";
 
 const tool = (name: string): Configuration["tools"][number] => ({
@@ -18,11 +18,12 @@ const tool = (name: string): Configuration["tools"][number] => ({
   resources: [{ kind: "account", from: "/to" }],
 });
 const CONFIGURATION: Configuration = {
-  tools: ["pay", "refund", "wire"].map(tool),
+  tools: [...["pay", "refund", "wire"].map(tool), ...shell().tools],
   policy: {
     authorization_ttl: "1s",
     rules: [
       { id: "all", effect: "allow", tools: "*" },
+      { id: "outside", effect: "confirm", when: { resource: { kind: "path", any: ["/**"], except: ["**"] } } },
       { id: "ask", effect: "confirm", tools: ["pay", "refund"] },
       {
         id: "two",
@@ -161,6 +162,23 @@ describe.concurrent("approvals", () => {
     );
     expect(jsonLines(stdout)).toMatchObject(ids.map((id) => ({ id, status: "rejected" })));
     await expect(session.assertAllowed("refund", CALL)).rejects.toMatchObject({ message: "Not today." });
+  });
+
+  it("remembers similar calls, and paths that may only be read", async () => {
+    const session = await server
+      .as("host")
+      .openSession({ subject: { id: "isa" }, intent: EVERYTHING, workspace: { root: "/w" } });
+    const allowed = (...lines: string[]) => Promise.all(lines.map((command) => session.isAllowed("Bash", { command })));
+    const id = await propose(session, "Bash", { command: "cat /opt/lib/a" });
+    const [approved, granted, denied] = await Promise.all([
+      cli("approvals", "approve", id, "--remember", "similar"),
+      cli("grants", "allow", "Bash", "--session", session.id, "--readable", "/srv/**"),
+      cli("grants", "deny", "Bash", "--session", session.id, "--readable", "/srv/**"),
+    ]);
+    expect(approved.stdout).toMatch(/Remembered.*anything under \/opt\/lib\/ \(reading only\)/);
+    expect(granted.stdout).toContain("anything under /srv/ (reading only)");
+    expect(denied.code).toBe(2);
+    expect(await allowed("cat /opt/lib/b /srv/a", "ls > /opt/lib/b", "ls > /srv/a")).toEqual([true, false, false]);
   });
 
   it("remembers a yes for the approver's own pattern", async () => {
