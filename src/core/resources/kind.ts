@@ -27,7 +27,7 @@ export interface ResourceKind {
   /** What an argument touches. At least one resource is of this kind, and is opaque if the text cannot be read. */
   read(argument: Argument): Iterable<DerivedResource>;
   /** The other kinds that `read` can yield. */
-  readonly alsoYields?: readonly string[];
+  alsoYields?(declaration: Argument["declaration"]): readonly string[];
   /** It has no syntax: an integer is read as its digits, and a template's parts are kept from running together. */
   readonly freeForm?: true;
   /** The limit on a call's texts of this kind together. Without one, each text and value has `resource_length`. */

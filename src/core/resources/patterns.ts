@@ -86,7 +86,9 @@ export function exactPatterns(resources: readonly DerivedResource[]): Record<str
 
 /** The kinds of resource that a tool with these declarations can yield. */
 export function kindsOf(declarations: readonly ResourceDeclaration[]): string[] {
-  return [...new Set(declarations.flatMap(({ kind }) => [kind, ...(resourceKind(kind).alsoYields ?? [])]))];
+  return [
+    ...new Set(declarations.flatMap((each) => [each.kind, ...(resourceKind(each.kind).alsoYields?.(each) ?? [])])),
+  ];
 }
 
 /** Whether there is a workspace, and every resource is a readable path inside it. */

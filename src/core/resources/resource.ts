@@ -1,4 +1,5 @@
 import type { Access, Resource } from "../../../schemas/resources.ts";
+import { WILD } from "../../lang/glob.ts";
 import { resourceKind } from "./kinds.ts";
 
 /** What was read from an argument: all that matching needs, apart from the workspace. */
@@ -56,7 +57,7 @@ function publish(resources: readonly DerivedResource[], write: (read: DerivedRes
   const published = withoutOperands(resources).map(
     (resource): Resource => ({
       kind: resource.kind,
-      ...(isReadable(resource) ? { value: write(resource) } : { opaque: true }),
+      ...(isReadable(resource) ? { value: write(resource).replaceAll(WILD, "*") } : { opaque: true }),
       ...(resource.access && { access: resource.access }),
     }),
   );

@@ -1,5 +1,14 @@
 /** Walks a shell line, and lists the commands that it may run and the files that it names, each with its directory. */
-import { type AndOr, type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word } from "unbash";
+import {
+  type AndOr,
+  type Command,
+  type For,
+  forEachChild,
+  parse,
+  type Redirect,
+  type SyntaxNode,
+  type Word,
+} from "unbash";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Access } from "../../../schemas/resources.ts";
 import { isLiteral, MANY, WILD } from "../glob.ts";
@@ -7,17 +16,28 @@ import { isAssignment } from "./syntax.ts";
 import { expand, literal, type ShellWord, UNKNOWN } from "./words.ts";
 import { handedOn, programOf } from "./wrappers.ts";
 
+/** Each directory that the shell may be in. Undefined stands for one that is not known. */
+export type Directories = readonly (string | undefined)[];
+
+const LOST: Directories = [undefined];
+const MOST_DIRECTORIES = 8;
+
 export interface SimpleCommand {
   /** Absent if the command cannot be read. */
   readonly words?: readonly ShellWord[];
   readonly runs: (readonly string[])[];
+  directories: Directories;
+  /** Its words or its input may hold the value of a variable from the environment. */
+  seesEnvironment?: boolean;
 }
 
 /** A word that may name a file: a redirection's target if it has an `access`, and otherwise an operand. */
 interface FileMention {
   readonly word: ShellWord;
   readonly access?: Access;
-  directory: string | undefined;
+  directories: Directories;
+  /** The command of which it is a word. */
+  owner?: SimpleCommand;
 }
 
 /** Resolves the argument of a `cd`. */
@@ -28,6 +48,9 @@ const MOVES = /^(cd|chdir|pushd|popd|eval|source|\.)$/;
 /** After these, `cd` and wildcards may not do what they usually do. */
 const ALTERING_PROGRAM = /^(alias|enable|function|setopt|shopt|trap)$/;
 const ALTERING_WORD = /^(BASHOPTS|CDPATH|GLOBIGNORE)\b|^(dotglob|nocaseglob)$/;
+
+/** Variables that hold no secret. */
+const PUBLIC_VARIABLE = /^([?#$!]|HOME|PWD|OLDPWD|PATH|USER|SHELL|LANG|TMPDIR|RANDOM|PIPESTATUS|VIRTUAL_ENV)$/;
 
 const LOOPS: readonly SyntaxNode["type"][] = ["For", "ArithmeticFor", "Select", "While"];
 
@@ -45,18 +68,28 @@ export class ShellLine {
   altered = false;
 
   readonly #resolve: Resolve;
-  #directory: string | undefined;
+  readonly #analyzes: boolean;
+  #directories: Directories;
+  /** The variables of the loops that are being read. */
+  readonly #loopVariables: string[] = [];
+  /** How often a variable from the environment was expanded, and how often inside a simple command. */
+  #expansions = 0;
+  #claimedExpansions = 0;
   /** The wrapper whose script is being read. What that script runs belongs to the wrapper. */
   #wrapper: SimpleCommand | undefined;
   #moves = 0;
   #depth = 0;
   #allowance: number;
 
-  constructor(text: string | undefined, directory: string | undefined, resolve: Resolve) {
+  /** With `analyzes`, a `cd` that may have failed leaves two directories, where it otherwise leaves none. */
+  constructor(text: string | undefined, directory: string | undefined, resolve: Resolve, analyzes = false) {
     this.#resolve = resolve;
-    this.#directory = directory;
+    this.#analyzes = analyzes;
+    this.#directories = [directory];
     this.#allowance = allowance(text?.length ?? 0);
     this.#read(text ?? WILD);
+    // What a loop, a `case` or the input of a group expands can reach any command.
+    if (this.#expansions > this.#claimedExpansions) for (const each of this.commands) each.seesEnvironment = true;
   }
 
   #read(text: string): void {
@@ -71,16 +104,23 @@ export class ShellLine {
 
   #unreadable(): void {
     if (this.#wrapper) this.#wrapper.runs.push([MANY]);
-    else this.commands.push({ runs: [] });
+    else this.commands.push({ runs: [], directories: LOST });
     for (const access of [undefined, "read", "write"] as const) this.#mention(UNKNOWN, access);
   }
 
   #mention(word: ShellWord, access?: Access): void {
-    this.files.push({ word, access, directory: this.#directory });
+    this.files.push({ word, access, directories: this.#directories });
   }
 
   #loseDirectory(): void {
-    this.#directory = undefined;
+    this.#directories = LOST;
+    this.#moves++;
+  }
+
+  /** The shell has moved, and is now in one of these. */
+  #mayBeIn(directories: Directories): void {
+    const distinct = [...new Set(directories)];
+    this.#directories = this.#analyzes && distinct.length <= MOST_DIRECTORIES ? distinct : LOST;
     this.#moves++;
   }
 
@@ -97,55 +137,80 @@ export class ShellLine {
     const children = () => forEachChild(node, (child) => this.#visit(child));
     const implied = impliedCommand(node);
     if (implied) this.#command(implied);
+    const [expansions, claimed] = [this.#expansions, this.#claimedExpansions];
+    const variable = variableOf(node);
+    if (variable && !PUBLIC_VARIABLE.test(variable) && !this.#loopVariables.includes(variable)) this.#expansions++;
 
     if (node.type === "AndOr") this.#chain(node);
     else if (isSubshell(node)) this.#apart(children);
+    else if (node.type === "For" && node.wordlist) this.#loop(() => this.#for(node));
     else if (LOOPS.includes(node.type)) this.#loop(children);
     // Files are opened before the body can change directory.
     else if (node.type === "Redirected") for (const child of [...node.redirects, node.command]) this.#visit(child);
     else children();
 
-    if (node.type === "Command") this.#simple(node);
+    if (node.type === "Command") {
+      const first = this.commands.length;
+      this.#simple(node);
+      const command = this.commands[first];
+      if (command) command.seesEnvironment = this.#expansions > expansions;
+      this.#claimedExpansions = claimed + this.#expansions - expansions;
+    }
     if (node.type === "Redirect") this.#redirect(node);
   }
 
   /** Runs in a shell of its own, whose directory is not ours. */
   #apart(read: () => void): void {
-    const [directory, moves] = [this.#directory, this.#moves];
+    const [directories, moves] = [this.#directories, this.#moves];
     read();
-    [this.#directory, this.#moves] = [directory, moves];
+    [this.#directories, this.#moves] = [directories, moves];
   }
 
   /** A `cd` anywhere in a loop comes before all of the next round. */
   #loop(read: () => void): void {
-    const [first, moves] = [this.files.length, this.#moves];
+    const [files, commands, moves] = [this.files.length, this.commands.length, this.#moves];
     read();
-    if (this.#moves > moves) for (const file of this.files.slice(first)) file.directory = undefined;
+    if (this.#moves === moves) return;
+    for (const each of [...this.files.slice(files), ...this.commands.slice(commands)]) each.directories = LOST;
+    this.#directories = LOST;
+  }
+
+  #for(node: For): void {
+    forEachChild(node, (child) => {
+      if (child === node.body) this.#loopVariables.push(node.name.text);
+      this.#visit(child);
+      if (child === node.body) this.#loopVariables.pop();
+    });
   }
 
   /** A `cd` is followed only as far as `&&` proves that it ran and succeeded. */
   #chain({ commands, operators }: AndOr): void {
     const moves = this.#moves;
+    const passed = new Set<string | undefined>();
     for (const [at, command] of commands.entries()) {
       const mayBeSkipped = operators[at - 1] === "||";
-      if (mayBeSkipped && this.#moves > moves) this.#loseDirectory();
-      const [from, before] = [this.#directory, this.#moves];
+      if (mayBeSkipped && this.#moves > moves) this.#mayBeIn([...passed]);
+      const [from, before] = [this.#directories, this.#moves];
       this.#visit(command);
+      for (const directory of this.#directories) passed.add(directory);
       const target = command.type === "Command" && !mayBeSkipped ? cdTarget(command) : undefined;
-      if (target !== undefined && this.#moves === before + 1) this.#directory = this.#resolve(target, from);
+      if (target !== undefined && this.#moves === before + 1)
+        this.#directories = from.map((each) => this.#resolve(target, each));
     }
-    if (this.#moves > moves) this.#loseDirectory();
+    if (this.#moves > moves) this.#mayBeIn([...passed]);
   }
 
   #redirect({ operator, target }: Redirect): void {
     const [word = UNKNOWN, ...others] = target ? expand(target) : [];
     if (operator.endsWith("&") && /^(\d+-?|-)$/.test(word.glob)) return;
-    const file = others.length === 0 && (isLiteral(word.glob) || word.file === "") ? word : UNKNOWN;
+    const file =
+      others.length === 0 && (isLiteral(word.glob) || word.file === "") ? word : { ...UNKNOWN, tail: word.tail };
     if (operator.startsWith("<")) this.#mention(file, "read");
     if (operator.includes(">")) this.#mention(file, "write");
   }
 
-  #simple({ prefix, name, args }: Command): void {
+  #simple(node: Command): void {
+    const { prefix, name, args } = node;
     const assignments = prefix.flatMap((item) => (item.type === "Assignment" ? expand(item) : []));
     const words: ShellWord[] = [];
     for (const written of name ? [name, ...args] : []) {
@@ -163,14 +228,22 @@ export class ShellLine {
       this.#mention(UNKNOWN);
       this.#loseDirectory();
     } else if (assignments.length + words.length > 0) {
+      const [from, moves] = [this.#directories, this.#moves];
       this.#command([...assignments, ...words], operands);
+      if (!this.#analyzes) return;
+      const target = cdTarget(node);
+      if (activatedScript([...assignments, ...words])) [this.#directories, this.#moves] = [from, moves];
+      if (target === undefined) return;
+      this.#moves = moves;
+      this.#mayBeIn([...from, ...from.map((each) => this.#resolve(target, each))]);
     }
   }
 
   /** `operands` is where the command's own begin among the files. */
   #command(words: readonly ShellWord[] | undefined, operands = this.files.length): void {
     const globs = words?.map(({ glob }) => glob) ?? [MANY];
-    const command = this.#wrapper ?? { words, runs: [] };
+    const command = this.#wrapper ?? { words, runs: [], directories: this.#directories };
+    if (!this.#wrapper) for (const file of this.files.slice(operands)) file.owner = command;
     if (this.#wrapper) command.runs.push(globs);
     else this.commands.push(command);
     this.altered ||= globs.some((word) => ALTERING_WORD.test(word));
@@ -184,12 +257,12 @@ export class ShellLine {
   #unwrap(words: readonly string[], command: SimpleCommand, operands: number): void {
     const { commands, lines, addsOperands, elsewhere } = handedOn(words);
     const program = programOf(words);
-    const [directory, wrapper] = [this.#directory, this.#wrapper];
+    const [directories, wrapper] = [this.#directories, this.#wrapper];
     this.altered ||= ALTERING_PROGRAM.test(program);
     if (addsOperands) this.#mention(UNKNOWN);
     if (elsewhere) {
-      for (const file of this.files.slice(operands)) file.directory = undefined;
-      this.#directory = undefined;
+      for (const each of [command, ...this.files.slice(operands)]) each.directories = LOST;
+      this.#directories = LOST;
     }
 
     this.#wrapper = command;
@@ -205,7 +278,7 @@ export class ShellLine {
       this.#unwrap(inner, command, operands);
     }
     this.#depth--;
-    [this.#directory, this.#wrapper] = [directory, wrapper];
+    [this.#directories, this.#wrapper] = [directories, wrapper];
     if (this.#moves > moves || MOVES.test(program) || !isLiteral(program)) this.#loseDirectory();
   }
 }
@@ -224,6 +297,17 @@ function impliedCommand(node: SyntaxNode): ShellWord[] | undefined {
 function isSubshell(node: SyntaxNode): boolean {
   if (node.type === "CommandExpansion") return node.text[1] !== "{";
   return node.type === "Subshell" || node.type === "ProcessSubstitution";
+}
+
+function variableOf(node: SyntaxNode): string | undefined {
+  if (node.type === "SimpleExpansion") return node.text.slice(1);
+  return node.type === "ParameterExpansion" ? node.parameter : undefined;
+}
+
+/** The script of `source .venv/bin/activate`. */
+export function activatedScript([program, script, ...rest]: readonly ShellWord[]): ShellWord | undefined {
+  const isSourced = (program?.glob === "source" || program?.glob === ".") && rest.length === 0;
+  return isSourced && /^[\w./][\w./ -]*\/(bin|Scripts)\/activate$/.test(script?.glob ?? "") ? script : undefined;
 }
 
 /** The directory of a plain `cd dir`. */

@@ -10,6 +10,10 @@ export interface ShellWord {
   readonly glob: string;
   /** The file names that it may be, as a glob. Absent if it could be any, and empty if it is none. */
   readonly file?: string;
+  /** Where it could be any file: the names that its path is known to end with, as a glob. */
+  readonly tail?: string;
+  /** It starts with the home or the working directory, so it is no option. */
+  readonly rooted?: boolean;
 }
 
 /** Words of which nothing is known. */
@@ -20,6 +24,8 @@ const MOST_SHOWN = 200;
 
 /** What the parser makes of escapes whose bytes are not UTF-8, as in `$'\xff'` and `$'\ud800'`. */
 const NOT_TEXT = /[\ufffd\p{Surrogate}]/u;
+
+const ROOTED = /^(~|"?\$(HOME|PWD|\{HOME\}|\{PWD\})"?)(\/|$)/;
 
 export function literal(text: string): ShellWord {
   return { shown: quote(text), glob: text, file: text };
@@ -43,7 +49,7 @@ export function expand(word: CommandArgument): ShellWord[] {
     const values = word.value.type === "Word" ? expand(word.value) : [];
     const [value = UNKNOWN] = values.length === 1 ? values : [];
     const name = `${word.name}${word.append ? "+" : ""}=`;
-    return [isLiteral(value.glob) ? literal(name + value.glob) : { shown, glob: name + WILD }];
+    return [isLiteral(value.glob) ? literal(name + value.glob) : { shown, glob: name + WILD, tail: value.tail }];
   }
 
   const parts = word.parts ?? [{ type: "Literal", text: word.text, value: word.value, pos: word.pos, end: word.end }];
@@ -55,12 +61,20 @@ export function expand(word: CommandArgument): ShellWord[] {
   const splits = pieces.some((piece) => piece.splits);
   const free = pieces.some((piece) => piece.free);
   const texts = pieces.reduce((heads, piece) => heads.flatMap((head) => piece.texts.map((text) => head + text)), [""]);
-  return texts.map((text) => {
+  const known = pieces.slice(pieces.findLastIndex((piece) => piece.free) + 1);
+  const endings = known.reduce((heads, piece) => heads.flatMap((head) => piece.texts.map((text) => head + text)), [""]);
+  return texts.map((text, at) => {
+    const ending = endings[at % endings.length] ?? "";
+    const place = {
+      ...(ending.includes("/") && { tail: ending.slice(ending.indexOf("/") + 1) }),
+      rooted: ROOTED.test(word.text) && pieces.filter((piece) => piece.free).length <= (word.text[0] === "~" ? 0 : 1),
+    };
     // Braces drop an empty alternative unless it has quotes, and which it was is no longer known.
     if (text === "" && alternatives > 1) return { shown, glob: MANY, file: "" };
-    if (text.startsWith("~") && !/^(['"\\]|\$')/.test(word.text)) return { shown, glob: splits ? MANY : WILD };
+    if (text.startsWith("~") && !/^(['"\\]|\$')/.test(word.text))
+      return { shown, glob: splits ? MANY : WILD, ...place };
     if (isLiteral(text)) return literal(text);
-    return { shown, glob: splits ? MANY : text.replace(/\0+/g, WILD), ...(!free && { file: text }) };
+    return { shown, glob: splits ? MANY : text.replace(/\0+/g, WILD), ...(free ? place : { file: text }) };
   });
 }
 

@@ -3,11 +3,14 @@ import { LIMITS } from "../../../../schemas/limits.ts";
 import type { Workspace } from "../../../../schemas/resources.ts";
 import { compare, fits, isLiteral, MANY, toGlob } from "../../../lang/glob.ts";
 import { some } from "../../../lang/kleene.ts";
-import { ShellLine, type SimpleCommand } from "../../../lang/shell/line.ts";
+import { analyzeLine } from "../../../lang/shell/analysis.ts";
+import { type Directories, ShellLine, type SimpleCommand } from "../../../lang/shell/line.ts";
+import type { Use } from "../../../lang/shell/programs/program.ts";
 import { baseName, isAssignment, quote } from "../../../lang/shell/syntax.ts";
 import { declaredResource, type ResourceKind } from "../kind.ts";
 import type { DerivedResource } from "../resource.ts";
-import { ignoresCase, resolvePath, type Style } from "./path.ts";
+import { ignoresCase, joinPath, resolvePath, type Style, segmentsOf } from "./path.ts";
+import { readUrl } from "./url.ts";
 
 /** What a redirection can name without touching a file. */
 const NO_FILE: readonly (string | undefined)[] = ["", "/dev/null", "/dev/stdout", "/dev/stderr"];
@@ -15,34 +18,103 @@ const NO_FILE: readonly (string | undefined)[] = ["", "/dev/null", "/dev/stdout"
 /** Every relative operand repeats the directory, so a `cd` to a longer one is not followed. */
 const MOST_DIRECTORY_LENGTH = 512;
 
-/** The commands of a shell line, then its redirections and operands. It is lazy, so that a limit can end it early. */
+/**
+ * The commands of a shell line, then what they touch. With `analyze`, the table of programs says what that is, and
+ * without it every word is an operand. It is lazy, so that a limit can end it early.
+ */
 export function* shellResources(
   text: string | undefined,
   cwd: string | undefined,
   style: Style,
+  { analyze = false }: { analyze?: boolean | undefined } = {},
 ): Generator<DerivedResource> {
-  const line = new ShellLine(text, cwd, (target, directory) => {
-    const path = resolveFile(target, directory, style);
+  const enter = (target: string | undefined, directory: string | undefined) => {
+    const path = target === undefined ? undefined : resolveFile(target, directory, style);
     return path !== undefined && path.length <= MOST_DIRECTORY_LENGTH ? path : undefined;
-  });
+  };
+  const line = new ShellLine(text, cwd, enter, analyze);
+  const reading = { style, altered: line.altered, analyze };
   // With no resource at all, every scope and grant would cover the line.
-  if (line.commands.length === 0) yield { kind: "command" };
-  yield* line.commands.map(commandResource);
+  if (line.commands.length === 0) yield { kind: "command", ...(analyze && { analysis: {} }) };
 
-  for (const { word, access, directory } of line.files) {
-    const { file } = word;
-    if (NO_FILE.includes(file)) continue;
-    const mention = access ? { kind: "path", access } : { kind: "operand" };
-    if (file === undefined || (line.altered && !isLiteral(file))) {
-      yield mention;
-      continue;
-    }
-    for (const name of access ? [file] : namesIn(file)) {
-      const value = resolveFile(name, line.altered ? undefined : directory, style);
-      // A long operand is more likely a message than a path, and no reason to refuse the call.
-      yield value === undefined || (!access && value.length > LIMITS.resource_length) ? mention : { ...mention, value };
+  const analyzed = (analyze ? analyzeLine(line) : []).map((analysis) => {
+    const { command, within } = analysis;
+    const directories = command.directories.map((start) => within.reduce((from, { file }) => enter(file, from), start));
+    return { ...analysis, directories };
+  });
+  if (!analyze) yield* line.commands.map(commandResource);
+  for (const { command, words, access, similar, runsAnyCode, hazards, uses, directories } of analyzed) {
+    const targets = uses.filter(isTarget).flatMap((use) => [...usedResources(use, directories, reading)]);
+    const written = command.words?.map(({ glob }) => glob);
+    yield {
+      ...commandResource(command),
+      ...(written &&
+        words !== command.words && { words: words.map(({ glob }) => glob), runs: [written, ...command.runs] }),
+      ...(access && { access }),
+      analysis: {
+        ...(similar !== undefined && { similar }),
+        ...(similar !== undefined && runsAnyCode && { runsAnyCode }),
+        ...(hazards.length > 0 && { hazards }),
+        ...(targets.length > 0 && { targets }),
+      },
+    };
+  }
+
+  for (const { uses, directories } of analyzed) for (const use of uses) yield* usedResources(use, directories, reading);
+  for (const { word, access, directories, owner } of line.files) {
+    if (!analyze || !owner) yield* usedResources({ word, role: access ?? "operand" }, directories, reading);
+  }
+}
+
+function isTarget({ role }: Use): boolean {
+  return role === "delete" || role === "url";
+}
+
+/** What one word stands for, under each directory that the shell may be in. */
+function* usedResources(
+  { word: { file, tail }, role }: Use,
+  directories: Directories,
+  { style, altered, analyze }: { style: Style; altered: boolean; analyze: boolean },
+): Generator<DerivedResource> {
+  if (role === "text") return;
+  if (role === "url") {
+    const value = file && isLiteral(file) ? readUrl(file.includes("://") ? file : `http://${file}`) : undefined;
+    yield { kind: "url", ...(value !== undefined && { value }) };
+    return;
+  }
+  if (role === "delete" ? file === "" : NO_FILE.includes(file)) return;
+
+  const access = role === "write" || role === "delete" ? "write" : "read";
+  const mention: DerivedResource = role === "operand" ? { kind: "operand" } : { kind: "path", access };
+  const at = (name: string, directory: string | undefined): DerivedResource => {
+    const path = resolveFile(name, directory, style);
+    const value = path !== undefined && role === "list" ? literalPart(path, style) : path;
+    // A long operand is more likely a message than a path, and no reason to refuse the call.
+    const isTooLong = role === "operand" && (value ?? "").length > LIMITS.resource_length;
+    return value === undefined || isTooLong ? mention : { ...mention, value };
+  };
+  // A stand-in under any directory, so that a rule on a name is true of a file whose place is not known.
+  const anywhere = joinPath([style === "posix" ? "" : "C:", MANY], style);
+  const standIn = (name: string | undefined) => (analyze && name && role !== "list" ? [at(`./${name}`, anywhere)] : []);
+
+  if (file === undefined || (altered && !isLiteral(file))) {
+    yield* [mention, ...standIn(tail)];
+    return;
+  }
+  for (const name of role === "operand" ? namesIn(file) : [file]) {
+    for (const directory of altered ? [undefined] : directories) {
+      const resource = at(name, directory);
+      yield resource;
+      if (resource === mention) yield* standIn(name);
     }
   }
+}
+
+/** A path up to its first wildcard: the directory whose names are listed. */
+function literalPart(path: string, style: Style): string {
+  const segments = segmentsOf(path, style);
+  const end = segments.findIndex((name) => !isLiteral(name));
+  return end < 0 ? path : joinPath(segments.slice(0, end), style);
 }
 
 function commandResource({ words, runs }: SimpleCommand): DerivedResource {
@@ -96,11 +168,14 @@ function spellings(words: readonly string[], workspace: Workspace | undefined): 
 /** Simple commands. A pattern gives whole leading words, with `*` for one word and `**` for any number. */
 export const commands: ResourceKind = {
   *read({ declaration, text, cwd, style }) {
-    for (const resource of shellResources(text, cwd, style)) {
-      yield resource.kind === "command" ? { ...declaredResource(declaration), ...resource } : resource;
+    for (const resource of shellResources(text, cwd, style, declaration)) {
+      // An analyzed command has the access that the table gives it, whatever is declared.
+      yield resource.kind === "command" && !declaration.analyze
+        ? { ...declaredResource(declaration), ...resource }
+        : resource;
     }
   },
-  alsoYields: ["path", "operand"],
+  alsoYields: ({ analyze }) => ["path", "operand", ...(analyze ? ["url"] : [])],
   totalLength: "command_length",
   redact: ({ words = [] }) => words.find((word) => !isAssignment(word)) ?? "",
   syntaxFault(pattern) {

@@ -1,0 +1,114 @@
+/** The shell's own commands, and small programs that tell of the system. */
+import { isLiteral, MANY } from "../../glob.ts";
+import { activatedScript } from "../line.ts";
+import { literal, type ShellWord, UNKNOWN } from "../words.ts";
+import { isHarmlessAssignment } from "./environment.ts";
+import { each, lists, type Program, type Programs, splits, type Usage } from "./program.ts";
+
+const TELLER = { access: "read", operands: ["text"] } as const satisfies Program;
+
+/** A wildcard among them lists a directory. */
+function printWords(words: readonly ShellWord[], usage: Usage): void {
+  for (const word of words) if (word.glob === MANY && word.file) usage.use(word, "list");
+}
+
+function parsePrintf([format, ...values]: readonly ShellWord[], usage: Usage): void {
+  if (!format) return;
+  // `-v` and `%n` assign, and zsh evaluates the value of a numeric conversion, which can run a command.
+  const others = format.glob.replace(/%(%|-?\d*(\.\d+)?[sbq])/g, "");
+  const isNumeric =
+    !others.replace(/%[-+0]?\d*(\.\d+)?[dfx]/g, "").includes("%") &&
+    values.every(({ glob }) => /^[\w .-]*$/.test(glob));
+  const isOption = /^-(?!--)/.test(format.glob) || format.glob === "--";
+  if (!isLiteral(format.glob) || isOption || (others.includes("%") && !isNumeric)) {
+    for (const word of [format, ...values]) usage.unknown(word);
+  }
+  printWords(values, usage);
+}
+
+/** One test of a file or of text. `-v` evaluates a subscript, which can run a command. */
+function parseTest(written: readonly ShellWord[], usage: Usage): void {
+  const words = written.slice(written[0]?.glob === "!" ? 1 : 0, written.at(-1)?.glob === "]" ? -1 : undefined);
+  const [first = "", second = ""] = words.map(({ glob }) => glob);
+  const isFile = words.length === 2 && lists("-e -f -d -r -w -x -s -L -h", first);
+  const isText = words.length === 2 ? lists("-n -z", first) : words.length === 3 && lists("= == !=", second);
+  const isNumber =
+    words.length === 3 &&
+    lists("-eq -ne -lt -le -gt -ge", second) &&
+    words.every(({ glob, shown }) => /^[\w-]+$/.test(glob) || shown === "$?");
+  if (!(isFile || isText || isNumber) || words.some(splits)) for (const word of words) usage.unknown(word);
+  else if (isFile) usage.use(words[1] as ShellWord, "list");
+}
+
+/** Understood only if every word passes. With no word, each of these prints the environment. */
+function only(isHarmless: (word: ShellWord) => boolean): Program {
+  return {
+    access: "read",
+    offer: "never",
+    parse(words, usage) {
+      if (words.length === 0) usage.access = undefined;
+      for (const word of words) if (!isHarmless(word)) usage.unknown(word);
+    },
+  };
+}
+
+export const BUILTINS: Programs = {
+  echo: { access: "read", parse: printWords },
+  printf: { access: "read", parse: parsePrintf },
+  ...each("test [", { access: "read", parse: parseTest }),
+  ...each("true false :", { access: "read", parse: printWords }),
+  ...each("exit break continue", {
+    access: "read",
+    parse(words, usage) {
+      for (const word of words) if (!/^\d+$/.test(word.glob) && word.shown !== "$?") usage.unknown(word);
+    },
+  }),
+  cd: {
+    access: "read",
+    operands: ["list"],
+    check(usage) {
+      const [target, other] = usage.operands;
+      if (!target || target.glob === "-") usage.operands = [UNKNOWN];
+      if (other) usage.unknown(other);
+    },
+  },
+  pwd: { ...TELLER, flags: "-L -P" },
+  set: only(({ glob }) => /^([-+][eux]+|-[eux]*o|pipefail|errexit|nounset)$/.test(glob)),
+  export: only(isHarmlessAssignment),
+  ...each("which type", { ...TELLER, flags: "-a" }),
+  command: {
+    ...TELLER,
+    offer: "never",
+    stops: true,
+    flags: "-v -V",
+    check(usage) {
+      if (!usage.has("-v -V")) for (const word of usage.operands) usage.unknown(word);
+    },
+  },
+  ...each("sleep whoami nproc arch uptime", TELLER),
+  ...each("basename dirname", { ...TELLER, wildcards: "safe", flags: "-a", text: "-s" }),
+  seq: { ...TELLER, flags: "-w", text: "-s" },
+  uname: { ...TELLER, flags: "-a -m -n -o -p -r -s -v" },
+  id: { ...TELLER, flags: "-g -G -n -u" },
+  date: {
+    ...TELLER,
+    flags: "-u -R --utc --iso-8601 --rfc-3339 --rfc-email",
+    attached: "-I",
+    text: "-d --date",
+    // Any other operand sets the clock.
+    check(usage) {
+      for (const word of usage.operands) if (!word.glob.startsWith("+")) usage.hazards.add(word);
+    },
+  },
+  ...each("source .", {
+    offer: 1,
+    stops: true,
+    check(usage) {
+      usage.offered = activatedScript([literal("."), ...usage.operands]) !== undefined;
+    },
+  }),
+  ...each(
+    "alias builtin declare enable env eval exec function hash kill killall let local mapfile pkill printenv ps read readarray readonly shopt trap typeset unset",
+    { open: true, offer: "never" },
+  ),
+};
