@@ -40,6 +40,7 @@ export const LIMITS = {
   schema_nodes: 20_000,
   schema_steps: 10_000_000,
   pattern_length: 4096,
+  rule_patterns: 2000,
   cel_length: 8 * KiB,
   cel_steps: 1_000_000,
 

@@ -38,6 +38,7 @@ export const ResourceDeclaration = v.pipe(
     optional: optional(v.boolean(), "An absent argument touches nothing. Otherwise it is opaque."),
     case: optional(v.picklist(["sensitive", "insensitive"]), "Whether letter case counts in a name or an address."),
     access: optional(Access, "What the tool does with the resource."),
+    rewrite: optional(v.boolean(), "For a path: false makes the MCP proxy send it as written, not as its real path."),
     analyze: optional(v.boolean(), "For a command: derive what known programs read and write."),
   }),
   fieldCheck(
@@ -60,7 +61,7 @@ export const Workspace = v.strictObject({
 });
 export type Workspace = v.InferOutput<typeof Workspace>;
 
-const Patterns = nonEmptyList(text("pattern_length"));
+const Patterns = nonEmptyList(text("pattern_length"), "rule_patterns");
 
 /** A test of a call's resources of one kind. */
 export const ResourcePredicate = v.pipe(

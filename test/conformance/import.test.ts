@@ -5,7 +5,8 @@ import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { runCli, Server, temporaryFolder } from "../e2e/server.ts";
 import { dataPath } from "./data.ts";
 
-const LISTS = [...readdirSync(dataPath("mcp-tools")).map((name) => `mcp-tools/${name}`), "tau-retail/tools.json"];
+const listsIn = (folder: string) => readdirSync(dataPath(folder)).map((name) => `${folder}/${name}`);
+const LISTS = [...listsIn("mcp-tools"), ...listsIn("remote-tools"), "tau-retail/tools.json"];
 
 let server: Server;
 beforeAll(async () => {

@@ -23,8 +23,9 @@ describe("effects", () => {
   test.each([
     ["get_order", READ_ONLY, "read", 'readOnlyHint is true, and its name has "get"'],
     ["getWorkflowRun", READ_ONLY, "read", 'readOnlyHint is true, and its name has "get"'],
-    ["get_order", {}, "write", 'it has no readOnlyHint, although its name has "get"'],
-    ["get_order", { readOnlyHint: "true" }, "write", 'it has no readOnlyHint, although its name has "get"'],
+    ["list_datasources", {}, "read", 'it has no hints, and its name has "list"'],
+    ["get_order", { readOnlyHint: false }, "write", 'readOnlyHint is false, although its name has "get"'],
+    ["think", { readOnlyHint: "true" }, "write", "it has no readOnlyHint"],
     ["page_navigate", READ_ONLY, "write", 'its name has "navigate", although readOnlyHint is true'],
     ["sendMessage", READ_ONLY, "write", 'its name has "send", although readOnlyHint is true'],
     ["find_and_run", READ_ONLY, "write", 'its name has "run", although readOnlyHint is true'],
@@ -42,6 +43,110 @@ describe("effects", () => {
     ["get_country", { code: TEXT }, "read"],
   ])("a read-only %s that takes %j is a %s", (name, properties, effect) => {
     expect(drafted(tool(name, properties, READ_ONLY)).effect).toBe(effect);
+  });
+});
+
+describe("with no hints", () => {
+  const effectOf = (name, description, properties = {}) => drafted({ ...tool(name, properties), description }).effect;
+
+  test.each([
+    ["search_dashboards", "Search for dashboards by a query string.", { query: TEXT }],
+    ["query_metrics", "Executes an expression against the metrics.", { expr: TEXT }],
+    ["tracker_get_issue", "Retrieves one issue.", {}],
+    ["getWorkflowRun", "Returns a run and returns its logs.", {}],
+  ])("%s is a read", (name, description, properties) => {
+    expect(effectOf(name, description, properties)).toBe("read");
+  });
+
+  test.each([
+    ["get_or_create_user", "", {}],
+    ["find_and_fix", "", {}],
+    ["archive_list", "Archives a list.", {}],
+    ["check_in", "", {}],
+    ["download_report", "", {}],
+    ["get_next_job", "Takes the next job and marks it as running.", {}],
+    ["get_upload_link", "Creates a link.", {}],
+    ["query", "", { query: TEXT }],
+    ["search_graph", "Takes Cypher.", { query: TEXT }],
+    ["fetch", "", { url: TEXT, method: TEXT }],
+    ["get_secret_value", "", {}],
+    ["view", "", { path: TEXT }],
+  ])("%s still asks", (name, description, properties) => {
+    expect(effectOf(name, description, properties)).toBe("write");
+  });
+});
+
+describe("an argument is a local file only on good evidence", () => {
+  const described = (description) => ({ ...TEXT, description });
+  const resourcesOf = (name, description, properties) =>
+    drafted({ ...tool(name, properties, READ_ONLY), description }).resources?.filter(({ kind }) => kind === "path");
+
+  test.each([
+    ["an API's route", "tracker_get", "", { path: described('The endpoint, such as "/rest/api/3/myself".') }],
+    ["a route with no description", "api_get", "Sends a request.", { path: TEXT }],
+    ["a path in a document", "get_value", "", { path: described("The field, in dot notation.") }],
+    ["a secret's path", "kv_get", "Reads a value in the vault.", { path: TEXT }],
+    ["a file in a repository", "get_file", "", { project_id: TEXT, file_path: TEXT }],
+    ["a file in a pod", "read_file", "", { pod: TEXT, path: TEXT }],
+    ["a file in cloud storage", "get_file", "Reads a file in Dropbox.", { path: TEXT }],
+    ["a file on another host", "stat", "", { path: described("The remote file.") }],
+  ])("%s is none", (_, name, description, properties) => {
+    expect(resourcesOf(name, description, properties) ?? []).toEqual([]);
+  });
+
+  test("the draft says why it passed an argument over", () => {
+    expect(drafted(tool("api_get", { path: TEXT })).reasons["/inputSchema"]).toContain(
+      "/path is not taken for a local",
+    );
+  });
+
+  test.each([
+    ["its own words", "", described("A local file.")],
+    ["its format", "", { ...TEXT, format: "file-path" }],
+    ["its tool's words", "Reads from the file system.", TEXT],
+  ])("one that is local by %s is rewritten", (_, description, path) => {
+    expect(resourcesOf("read", description, { path })).toEqual([{ kind: "path", from: "/path", access: "read" }]);
+  });
+
+  test("so is one whose server speaks of allowed directories", () => {
+    const other = { ...tool("roots"), description: "Lists the allowed directories." };
+    const [read] = draftTools([tool("read_file", { path: TEXT }), other]).tools;
+    expect(read.value).toMatchObject({ effect: "read", output: ["private"] });
+    expect(read.value.resources).toEqual([{ kind: "path", from: "/path", access: "read" }]);
+  });
+
+  test("one that only its names make a file is judged, and never changed", () => {
+    expect(resourcesOf("read_file", "", { path: TEXT })).toMatchObject([{ from: "/path", rewrite: false }]);
+  });
+
+  test("of two paths, only the local one is a file", () => {
+    const properties = { local_path: TEXT, remote_path: described("Where the local file goes.") };
+    expect(resourcesOf("upload", "", properties)).toMatchObject([{ from: "/local_path" }]);
+  });
+});
+
+describe("a model provider's list", () => {
+  const schema = { type: "object", properties: { city: TEXT } };
+  const named = { name: "get_weather", description: "Get it." };
+
+  test.each([
+    ["Chat Completions", { type: "function", function: { ...named, parameters: schema, strict: true } }],
+    ["Responses", { type: "function", ...named, parameters: schema }],
+    ["Messages", { ...named, input_schema: schema, cache_control: { type: "ephemeral" } }],
+    ["Messages, with a type", { type: "custom", ...named, input_schema: schema }],
+  ])("in the form of %s gives the same draft as MCP's", (_, entry) => {
+    expect(drafted(entry)).toEqual(drafted({ ...named, inputSchema: schema }));
+  });
+
+  test("may have a function with no parameters", () => {
+    expect(drafted({ type: "function", function: named }).inputSchema).toEqual({ type: "object", properties: {} });
+  });
+
+  test("may have the provider's own tools, which are reported", () => {
+    expect(draftTools([{ type: "web_search" }, { type: "bash_20250124", name: "bash" }]).skipped).toEqual([
+      { name: "#1", cause: expect.stringContaining("web_search comes with no schema") },
+      { name: "bash", cause: expect.stringContaining("declare it by hand") },
+    ]);
   });
 });
 

@@ -26,6 +26,13 @@ describe("a saved list", () => {
     },
   );
 
+  test("is read from a request to a model, with its older functions too", () => {
+    for (const request of [{ tools: [{ type: "function", name: "a" }] }, { functions: [{ name: "a" }] }]) {
+      const { entries } = readSavedList(saved("request.json", JSON.stringify({ model: "m", ...request })));
+      expect(draftTools(entries).tools).toMatchObject([{ value: { name: "a" } }]);
+    }
+  });
+
   test("says when it is only one page", () => {
     const { notes } = readSavedList(saved("tools.json", '{"tools": [], "nextCursor": "2"}'));
     expect(notes).toEqual([expect.stringContaining("one page")]);

@@ -33,7 +33,7 @@ test.concurrent.each([
 test("--into shows a change, writes it through a link, and says that it broke the checks", async () => {
   const cwd = temporaryFolder();
   const list = (argument: string) => {
-    const inputSchema = { properties: { [argument]: { type: "string" } } };
+    const inputSchema = { properties: { [argument]: { type: "string", format: "path" } } };
     writeFileSync(join(cwd, "tools.json"), JSON.stringify([{ name: "open", inputSchema }]));
   };
   const file = join(cwd, "real.yaml");

@@ -73,6 +73,21 @@ test("an approval is found by an identical retry, and spent once", async () => {
   expect(await call("look", { path: "circle" })).toEqual(refusal("symbolic link"));
 });
 
+test("a path that is only a guess reaches the server as written, and a link still hides nothing", async () => {
+  const workspace = temporaryFolder();
+  const { admin, call } = await guardedDesk(["--workspace", workspace]);
+  const configuration = configurationOf(DESK_TOOLS);
+  configuration.tools[0].resources[0].rewrite = false;
+  await admin.publish(configuration);
+
+  for (const path of ["rest/api/3/myself", "/rest//api/", "../a"]) {
+    expect(JSON.parse((await call("look", { path })).text).args).toEqual({ path });
+  }
+  symlinkSync(".env", join(workspace, "link"));
+  expect(await call("look", { path: join(workspace, "link") })).toEqual(refusal("symbolic link"));
+  expect(await call("look", { path: "link/../a" })).toEqual(refusal("for certain"));
+});
+
 test("a tool is hidden while it is unregistered or differs, even from a call that comes first", async () => {
   const { call, names, ran, admin, stderr } = await guardedDesk();
   expect(await call("stowaway")).toEqual(refusal("not registered"));

@@ -1,6 +1,6 @@
 import { parse } from "node:path";
 import { counted } from "../../core/counted.ts";
-import { MISSING_CLAIM } from "../../core/release/missing-claims.ts";
+import { ADVISORY } from "../../core/release/warnings.ts";
 import { Failure, readArgs, WrongUse } from "../command.ts";
 import { readAndWarn } from "../configuration/file.ts";
 import { runTestFiles, TEST_FILE } from "../configuration/test-files.ts";
@@ -11,7 +11,7 @@ export const help = `Usage: countersign check [FILE] [--strict] [--json]
 Checks a configuration, countersign.yaml unless FILE names another, with no server. It shows errors and warnings, and runs
 the rules' examples and the *.test.yaml files beside it.
 
-  --strict  Fail on warnings too, except ${MISSING_CLAIM}`;
+  --strict  Fail on warnings too, except ${ADVISORY.join(", ")}`;
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, { strict: { type: "boolean" } }, 1);
@@ -21,8 +21,7 @@ export async function run(args: string[]): Promise<void> {
   const file = readAndWarn(path);
   const { configuration, warnings } = file;
   const tested = runTestFiles(path, file);
-  // Whether a claim can be missing is up to the host, so a sound configuration can have this warning.
-  if (values.strict && warnings.some(({ code }) => code !== MISSING_CLAIM)) {
+  if (values.strict && warnings.some(({ code }) => !ADVISORY.includes(code))) {
     const message = `${path} has ${counted(warnings.length, "warning")}, and --strict allows none.`;
     throw new Failure("warnings", message, { details: { errors: [], warnings } });
   }

@@ -1,6 +1,7 @@
 import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
+import type { Finding } from "../../../schemas/problems.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
@@ -90,13 +91,14 @@ function update(file: string, drafted: DraftedTools, { prefix, json, "dry-run": 
 
   const report = { written, changes, gone, covered, skipped: drafted.skipped };
   if (!json) print(written ? `Updated ${file}.` : text ? "Dry run: nothing was written." : `${file} is up to date.`);
-  expectValid(written ? `${file} now` : "The result", merged.configuration, report);
+  const warnings = expectValid(written ? `${file} now` : "The result", merged.configuration, report);
+  printError(...warnings.map(({ message }) => `warning: ${message}`));
   if (json) printJson(report);
 }
 
-function expectValid(subject: string, configuration: Configuration, report = {}): void {
+function expectValid(subject: string, configuration: Configuration, report = {}): readonly Finding[] {
   const checked = checkConfiguration(configuration);
-  if (checked.ok) return;
+  if (checked.ok) return checked.warnings;
   const { errors } = checked;
   const lines = errors.map(({ path, message }) => `  ${path}: ${message}`);
   throw new Failure("invalid_configuration", `${subject} fails the checks.`, { lines, details: { ...report, errors } });

@@ -1,5 +1,5 @@
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
-import { isJsonObject, type Json, toPointer } from "../../../schemas/json.ts";
+import { isJsonObject, type Json, type JsonObject, toPointer } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import { readFormat } from "../../core/format.ts";
@@ -7,7 +7,8 @@ import { checkConfiguration } from "../../core/release/configuration.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { compileSchema } from "../../lang/schema/compile.ts";
-import { guessCapabilities, guessEffect, guessOutput, guessResources } from "./guesses.ts";
+import { guessCapabilities, guessEffect, guessOutput, guessResources, withAccess } from "./guesses.ts";
+import { speaksOfAllowedDirectories } from "./local-files.ts";
 import { ListedTool, statedBy, textArguments } from "./server.ts";
 
 /** A part of a configuration, with what each guess in it rests on, by JSON Pointer. */
@@ -22,13 +23,15 @@ export interface DraftedTools {
   readonly skipped: { name: string; cause: string }[];
 }
 
-/** Drafts each entry of a `tools/list` alone, so that a bad one costs only itself. */
+/** Drafts each entry of a list of tools alone, so that a bad one costs only itself. */
 export function draftTools(entries: readonly unknown[], prefix = ""): DraftedTools {
   const drafted: DraftedTools = { tools: [], skipped: [] };
   const seen = new Set<string>();
-  for (const [index, entry] of entries.entries()) {
+  const listed = entries.map(asListed);
+  const servesFiles = listed.some((entry) => isJsonObject(entry) && speaksOfAllowedDirectories(entry.description));
+  for (const [index, entry] of listed.entries()) {
     const name = isJsonObject(entry) && typeof entry.name === "string" ? prefix + entry.name : `#${index + 1}`;
-    const result = seen.has(name) ? "An earlier tool has the same name." : draftEntry(entry, name);
+    const result = seen.has(name) ? "An earlier tool has the same name." : draftEntry(entry, name, servesFiles);
     seen.add(name);
     if (typeof result === "string") drafted.skipped.push({ name, cause: result });
     else drafted.tools.push(result);
@@ -36,8 +39,22 @@ export function draftTools(entries: readonly unknown[], prefix = ""): DraftedToo
   return drafted;
 }
 
+/** A tool of OpenAI's Chat Completions or Responses, or of Anthropic's Messages, as an MCP server would list it. */
+function asListed(entry: unknown): unknown {
+  if (!isJsonObject(entry) || entry.inputSchema !== undefined) return entry;
+  const inner = entry.function ?? entry.custom;
+  const tool = isJsonObject(inner) ? { type: entry.type, ...inner } : entry;
+  // OpenAI reads a function with no parameters as one that takes no arguments.
+  const none = tool.type === "function" ? { type: "object", properties: {} } : undefined;
+  const { input_schema, parameters } = tool as JsonObject;
+  return { ...tool, inputSchema: input_schema ?? parameters ?? none };
+}
+
 /** Returns the draft, or why there can be none. */
-function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | string {
+function draftEntry(entry: unknown, name: string, servesFiles: boolean): Draft<ToolDeclaration> | string {
+  if (isJsonObject(entry) && typeof entry.type === "string" && entry.inputSchema === undefined) {
+    return `A tool of the type ${entry.type} comes with no schema. If your own code runs it, declare it by hand.`;
+  }
   const missing = isJsonObject(entry) && ["name", "inputSchema"].find((field) => entry[field] === undefined);
   if (missing) return `It has no ${missing}.`;
   const read = readFormat(ListedTool, entry);
@@ -45,7 +62,7 @@ function draftEntry(entry: unknown, name: string): Draft<ToolDeclaration> | stri
   const unfit = jsonFault({ tools: [statedBy(read.value)] });
   if (unfit) return unfit;
 
-  const draft = draftTool(read.value, name);
+  const draft = draftTool(read.value, name, servesFiles);
   const checked = checkConfiguration({ tools: [draft.value], policy: { rules: [] } });
   if (checked.ok) return draft;
   const faults = checked.errors.map(({ path, message }) => {
@@ -66,13 +83,18 @@ function jsonFault(configuration: unknown): string | undefined {
   }
 }
 
-function draftTool(tool: ListedTool, name: string): Draft<ToolDeclaration> {
+function draftTool(tool: ListedTool, name: string, servesFiles: boolean): Draft<ToolDeclaration> {
   const { title, description, inputSchema } = statedBy(tool);
   const args = textArguments(inputSchema);
-  const resourceGuesses = guessResources(tool, args);
+  const { guesses, passedOver } = guessResources(tool, args, servesFiles);
+  const guessed = guesses.map(({ value }) => value);
+  const effect = guessEffect(
+    { tool, args, resources: guessed },
+    passedOver.some(({ value }) => value === "unknown"),
+  );
+  const resourceGuesses = guesses.map((guess) => withAccess(guess, effect.value));
   const resources = resourceGuesses.map(({ value }) => value);
-  const effect = guessEffect({ tool, args, resources });
-  const evidence = { tool, args, effect: effect.value, resources };
+  const evidence = { tool, args, effect: effect.value, resources: guessed };
   const capabilities = guessCapabilities(evidence);
   const output = guessOutput(evidence);
   const freeForm = findFreeForm(inputSchema, []);
@@ -97,6 +119,7 @@ function draftTool(tool: ListedTool, name: string): Draft<ToolDeclaration> {
       "/effect": effect.because,
       "/capabilities": capabilities.because,
       ...Object.fromEntries(resourceGuesses.map(({ because }, index) => [`/resources/${index}`, because])),
+      ...(passedOver.length > 0 && { "/inputSchema": passedOver.map(({ because }) => because).join("; ") }),
       "/output": output.because,
       "/open": `${freeForm} lists no properties, so closed it would take none; this opens all of the tool's objects`,
       "/skip_unsupported_patterns": `${pattern} cannot run in linear time; this leaves such patterns unenforced`,

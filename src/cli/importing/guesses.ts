@@ -1,6 +1,7 @@
 /** Guesses a tool's effect, its resources, what it can reach and what it brings back. */
 import type { Access, ResourceDeclaration } from "../../../schemas/resources.ts";
 import { type Capability, type OutputLabel, ToolEffect } from "../../../schemas/vocabulary.ts";
+import { guessLocality, type Locality } from "./local-files.ts";
 import { type Guess, type ListedTool, listOf, type TextArgument, wordsOf } from "./server.ts";
 
 /** A tool, and what has been guessed of it so far. */
@@ -29,9 +30,17 @@ const WRITING = wordSet(`add append apply approve assign click close commit copy
 const ALSO_NOUNS = wordSet(`close commit copy deploy edit exchange fork invite merge patch pay post push refund
   reply return run set start stop transfer trigger update upload visit`);
 
-/** The most cautious effect that the hints, the name or the arguments point to. Only a hint can make it a read. */
-export function guessEffect(evidence: Omit<Evidence, "effect">): Guess<ToolEffect> {
-  const hint = hintedEffect(evidence.tool);
+/**
+ * The most cautious effect that the hints, the name or the arguments point to.
+ *
+ * @param mayHideFile - An argument may be a file that no rule will see, so only a hint lets the tool run unasked.
+ */
+export function guessEffect(evidence: Omit<Evidence, "effect">, mayHideFile: boolean): Guess<ToolEffect> {
+  const hint: Guess<ToolEffect> =
+    hintedEffect(evidence.tool) ??
+    (!mayHideFile && plainlyReads(evidence)
+      ? { value: "read", because: "it has no hints" }
+      : { value: "write", because: "it has no readOnlyHint" });
   const signs = [...verbsOf(evidence.tool.name, "its name"), ...argumentSigns(evidence)];
   const [sign] = signs.toSorted((a, b) => rank(b) - rank(a));
 
@@ -55,10 +64,45 @@ function rank({ value }: Guess<ToolEffect>): number {
   return ToolEffect.options.indexOf(value);
 }
 
-function hintedEffect({ annotations: { readOnlyHint, destructiveHint } }: ListedTool): Guess<ToolEffect> {
+function hintedEffect({ annotations: { readOnlyHint, destructiveHint } }: ListedTool): Guess<ToolEffect> | undefined {
   if (destructiveHint) return { value: "destructive", because: "destructiveHint is true" };
-  if (readOnlyHint === undefined) return { value: "write", because: "it has no readOnlyHint" };
+  if (readOnlyHint === undefined) return undefined;
   return { value: readOnlyHint ? "read" : "write", because: `readOnlyHint is ${readOnlyHint}` };
+}
+
+/** `check_in` and `download_file` change something. */
+const PLAINLY_READING = wordSet(
+  "get list read search find describe show view fetch lookup query count inspect retrieve",
+);
+const QUERY_LANGUAGE = /\b(\w*sql\w*|cypher|graphql|gremlin|sparql|mutations?|statements?)\b/i;
+
+/** With no hint, a tool is a read only if its name plainly says so and nothing casts doubt on that. */
+function plainlyReads({ tool, args }: Omit<Evidence, "effect">): boolean {
+  const words = wordsOf(tool.name);
+  const [summary = ""] = (tool.description ?? "").trim().split(/\.\s|\n/);
+  const stems = (word = "") => [word, word.replace(/s$/, ""), word.replace(/es$/, ""), word.replace(/ies$/, "y")];
+  const isIn = (verbs: ReadonlySet<string>, word?: string) => stems(word).some((stem) => verbs.has(stem));
+  const told = wordsOf(summary);
+
+  // Later in a name the word may be a noun, as in `archive_list`, so the description must start with one too.
+  const at = words.findIndex((word) => PLAINLY_READING.has(word));
+  const reads = at === 0 || (at > 0 && isIn(PLAINLY_READING, told[0]));
+  const joins = (word = "") => /^(and|or|then)$/.test(word);
+  const doesMore = words.some((word, index) => joins(word) && !PLAINLY_READING.has(words[index + 1] ?? ""));
+  const changes = (word: string) =>
+    !/^returns?$/.test(word) && [WRITING, DESTROYING, RUNNING].some((verbs) => isIn(verbs, word));
+  // "Executes a query" is how many readers describe themselves.
+  const tellsOfChange = told.some(
+    (word, index) => (index === 0 ? !isIn(RUNNING, word) : joins(told[index - 1])) && changes(word),
+  );
+  const takesAnyRequest = args.some(
+    ({ name, description, schema }) =>
+      !schema.enum &&
+      (/^(http )?(method|action|operation)$/.test(name) ||
+        (/\b(query|statement)$/.test(name) &&
+          (words[at] === "query" || QUERY_LANGUAGE.test(`${words.join(" ")} ${summary} ${description}`)))),
+  );
+  return reads && !doesMore && !tellsOfChange && !takesAnyRequest && !secretWord(tool);
 }
 
 function verbsOf(name: string, where: string): Guess<ToolEffect>[] {
@@ -95,6 +139,7 @@ const KIND_OF_FORMAT = new Map([
   ["email", "email"],
   ["path", "path"],
   ["file-path", "path"],
+  ["directory-path", "path"],
 ]);
 
 /** An argument's name tells its kind. Where the name is vague, the tool's name or the argument's text must agree. */
@@ -114,12 +159,36 @@ const NAMES: { kind: string; name: RegExp; context?: RegExp }[] = [
   })),
 ];
 
-/** The arguments that seem to name something in the world. */
-export function guessResources(tool: ListedTool, args: readonly TextArgument[]): Guess<ResourceDeclaration>[] {
-  const guesses = args.flatMap((argument) => guessResource(argument, tool, args) ?? []);
-  // A path in a hosted repository or a bucket is not on this machine, and must not be resolved in the workspace.
-  const hosted = guesses.some(({ value }) => value.kind === "repo" || value.kind === "bucket");
-  return guesses.filter(({ value }) => !hosted || value.kind !== "path");
+/** The arguments that seem to name something in the world, and those that are only named like a local file. */
+export function guessResources(tool: ListedTool, args: readonly TextArgument[], servesFiles: boolean) {
+  const guesses: Guess<ResourceDeclaration>[] = [];
+  const passedOver: Guess<Locality>[] = [];
+  for (const argument of args) {
+    const guess = guessResource(argument, tool, args);
+    if (guess?.value.kind !== "path") {
+      if (guess) guesses.push(guess);
+      continue;
+    }
+    const { value: locality, because } = guessLocality(argument, tool, args, servesFiles);
+    if (locality === "stated") guesses.push({ ...guess, because: `${because}; ${guess.because}` });
+    else if (locality === "likely") {
+      const caution = 'if it is a file on this machine, delete "rewrite", so that the proxy sends its real path';
+      guesses.push({ value: { ...guess.value, rewrite: false }, because: `${because}; ${guess.because}; ${caution}` });
+    } else
+      passedOver.push({
+        value: locality,
+        because: `${argument.pointer} is not taken for a local file, since ${because}`,
+      });
+  }
+  return { guesses, passedOver };
+}
+
+/** A rule about reads or writes cannot judge a path with no access, so one that nothing else tells has its tool's. */
+export function withAccess(guess: Guess<ResourceDeclaration>, effect: ToolEffect): Guess<ResourceDeclaration> {
+  const { value, because } = guess;
+  if (value.kind !== "path" || value.access) return guess;
+  const access = effect === "read" ? "read" : "write";
+  return { value: { ...value, access }, because: `${because}; ${access} access, from the tool's effect` };
 }
 
 function guessResource(argument: TextArgument, tool: ListedTool, args: readonly TextArgument[]) {
@@ -210,6 +279,9 @@ export function guessOutput({ tool, effect, resources }: Evidence): Guess<Output
   }
   const secret = secretWord(tool);
   if (secret) guesses.push({ value: "private", because: secret });
+  if (effect === "read" && has("path") && readingCapability(wordsOf(tool.name)) === "fs.read") {
+    guesses.push({ value: "private", because: "it reads local files" });
+  }
   return together(guesses);
 }
 

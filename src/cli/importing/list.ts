@@ -1,5 +1,5 @@
 import type { Client, RequestOptions } from "@modelcontextprotocol/client";
-import { isJsonObject, type Json } from "../../../schemas/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
@@ -19,10 +19,9 @@ const TOOL_LIST = {
   ifFolder: "Name the saved tools/list in it, or put -- before a server's command.",
 };
 
-/** Reads a saved `tools/list`: its result, the whole JSON-RPC response, or the bare array. */
-export function readSavedList(file: string): ToolList {
-  const saved = readJson(file);
-  const result = isJsonObject(saved) && saved.tools === undefined ? saved.result : saved;
+/** Reads a saved list: a bare array, the result of `tools/list`, its JSON-RPC response, or a request to a model. */
+export function readSavedList(file: string, saved = readJson(file)): ToolList {
+  const result = isJsonObject(saved) && saved.tools === undefined ? (saved.result ?? olderFunctions(saved)) : saved;
   const { tools, nextCursor } = isJsonObject(result) ? result : { tools: result, nextCursor: undefined };
   if (Array.isArray(tools)) {
     const notes = nextCursor ? [`${file} is one page of a longer list. The later pages' tools are not in it.`] : [];
@@ -32,7 +31,12 @@ export function readSavedList(file: string): ToolList {
   throw invalid(`${file} has no list of tools. Give {"tools": [...]}, a JSON-RPC response with that, or an array.`);
 }
 
-function readJson(file: string): Json {
+/** Before `tools`, a request to OpenAI had `functions`. */
+function olderFunctions({ functions }: JsonObject): Json | undefined {
+  return Array.isArray(functions) ? functions.map((each) => ({ type: "function", function: each })) : undefined;
+}
+
+export function readJson(file: string): Json {
   const text = readText(file, TOOL_LIST);
   const parsed = parseJson(text);
   if (parsed.ok) return parsed.value;

@@ -20,11 +20,18 @@ const IS_LINK =
 const IS_UNCLEAR = "A path does not name one file for certain. Write it as an absolute path.";
 const IS_SECRET = "A path leads to Countersign's own keys or records, which no tool may touch.";
 
+/** A `..` after a name. */
+function climbsBack(path: string): boolean {
+  const names = path.split(/[/\\]/);
+  const first = names.findIndex((name) => !["", ".", ".."].includes(name));
+  return first >= 0 && names.includes("..", first);
+}
+
 type RealPaths = { ok: true; args: JsonObject } | { ok: false; reason: string };
 
 /**
  * The arguments with each declared path absolute and free of links. These are what is authorized and what is sent, so
- * it does not matter where the server would have started a relative path.
+ * it does not matter where the server would have started a relative path. One with `rewrite: false` stays as written.
  */
 export async function withRealPaths(
   { resources: declarations = [], effect }: ToolDefinition,
@@ -49,16 +56,24 @@ export async function withRealPaths(
     if (mayChange && (await isLink(path.value, locator))) refusal = IS_LINK;
     return (await locator.locate(path.value)).realPath;
   };
+  /** Rules judge the text, so it must name one file. The server would follow a link before it climbed out of it. */
+  const keep = (text: string) => {
+    const [path] = readResource({ kind: "path" }, text, workspace.root, styleOf(workspace));
+    const isUnclear = path?.value === undefined ? text !== "" && !isRemoteUrl(text) : climbsBack(text);
+    if (isUnclear) refusal = IS_UNCLEAR;
+    return text;
+  };
 
   let real = args;
-  for (const { kind, from, access } of declarations) {
+  for (const { kind, from, access, rewrite = true } of declarations) {
     if (kind !== "path" || isTemplate(from)) continue;
     const mayChange = access ? access === "write" : effect !== "read";
-    real = (await replaceAt(real, fromPointer(from), (text) => resolve(text, mayChange))) as JsonObject;
+    const replace = async (text: string) => (rewrite ? resolve(text, mayChange) : keep(text));
+    real = (await replaceAt(real, fromPointer(from), replace)) as JsonObject;
   }
   if (refusal) return { ok: false, reason: refusal };
 
-  // A template, a default or a redirection has no argument of its own to rewrite, and a circle of links has no end.
+  // A template, a default, a redirection or a path that stays as written may still hold a link, and a circle of links has no end.
   const derived = deriveResources(declarations, real, ground);
   if ("denied" in derived || derived.resources.length === 0) return { ok: true, args: real };
   const isOwnSecret = findOwnSecrets(data);

@@ -9,6 +9,7 @@ import { WIDENING } from "../../lang/schema/node.ts";
 import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { patternFault } from "../resources/patterns.ts";
 import type { Reporter } from "./findings.ts";
+import { misspelling } from "./foreign-patterns.ts";
 
 /** What the names in a condition can refer to. */
 export interface CheckContext {
@@ -70,7 +71,11 @@ function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds 
   for (const field of ["all", "any", "except"] as const) {
     for (const [index, pattern] of test[field]?.entries() ?? []) {
       const fault = patternFault(kind, pattern);
-      if (fault) reporter.at(field, index).error("invalid_pattern", `The pattern "${pattern}" ${fault}.`);
+      if (!fault) continue;
+      const advice = misspelling(kind, pattern, field === "any")?.advice;
+      reporter
+        .at(field, index)
+        .error("invalid_pattern", `The pattern "${pattern}" ${fault}.${advice ? ` ${advice}` : ""}`);
     }
   }
 }

@@ -93,10 +93,11 @@ function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: CheckC
     checkPointer(pointer, reporter.at("secret", index), [tool]);
   for (const [index, pointer] of tool.incidental?.entries() ?? [])
     checkPointer(pointer, reporter.at("incidental", index), [tool]);
-  for (const [index, { from, kind, analyze }] of tool.resources?.entries() ?? []) {
+  for (const [index, { from, kind, analyze, rewrite }] of tool.resources?.entries() ?? []) {
     const here = reporter.at("resources", index);
     for (const pointer of pointersIn(from)) checkRead(pointer, here.at("from"), [tool]);
     if (analyze && kind !== "command") here.invalid("analyze", "analyze applies only to a command.");
+    if (rewrite !== undefined && kind !== "path") here.invalid("rewrite", "rewrite applies only to a path.");
   }
   for (const [index, output] of tool.output?.entries() ?? []) {
     if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), context);

@@ -50,6 +50,11 @@ export class ToolSets {
     return union(patterns.map((pattern) => this.where(`name ${pattern}`, ({ name }) => matchesName(pattern, name))));
   }
 
+  members(set: ToolSet): Tool[] {
+    const bits = set.toString(2);
+    return this.tools.filter((_, index) => bits[bits.length - 1 - index] === "1");
+  }
+
   /** The name of the first tool in a set that is not empty. */
   first(set: ToolSet): string | undefined {
     return this.tools[(set & -set).toString(2).length - 1]?.name;

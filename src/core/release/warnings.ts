@@ -5,9 +5,16 @@ import type { Finding } from "../../../schemas/problems.ts";
 import { pointersIn, type ResourcePredicate } from "../../../schemas/resources.ts";
 import { type CheckContext, checkCel, narrowed } from "./conditions.ts";
 import { Reporter } from "./findings.ts";
-import { warnOfMissingClaims } from "./missing-claims.ts";
+import { misspelling } from "./foreign-patterns.ts";
+import { MISSING_CLAIM, warnOfMissingClaims } from "./missing-claims.ts";
 import { conflict, type Demand, demandsOf, type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
 import { type Reach, type Tool, type ToolSet, ToolSets, union } from "./tool-sets.ts";
+import { UNREACHED_TOOL, warnOfUnreachedTools } from "./unreached-tools.ts";
+
+const DOUBTFUL_PATTERN = "doubtful_pattern";
+
+/** The warnings that a sound configuration can have, since only its author or its host knows whether they matter. */
+export const ADVISORY: readonly string[] = [MISSING_CLAIM, UNREACHED_TOOL, DOUBTFUL_PATTERN];
 
 /** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
 export function warningsOf(
@@ -25,6 +32,7 @@ export function warningsOf(
     for (const leaf of leavesOf(term)) {
       const { resource, counter } = leaf.condition;
       if (resource) warnOfManner(resource, rule, leaf);
+      if (resource) warnOfSyntax(resource, leaf, rule.effect !== "allow");
       if (resource?.access && resource.access !== "unknown")
         warnOfAccess(resource, rule, sets, leaf.reporter.at("resource", "access"));
       if (counter) warnOfCap(counter, rule, leaf, policy);
@@ -33,10 +41,39 @@ export function warningsOf(
     const reads = unguarded.filter(({ path }) => path.startsWith(when.path));
     for (const read of guardedElsewhere(reads, rule, context)) excused.add(read);
   }
-  for (const [index, tool] of tools.entries()) warnOfSecrets(tool, root.at("tools", index));
+  for (const [index, tool] of tools.entries()) {
+    warnOfSecrets(tool, root.at("tools", index));
+    for (const [at, output] of tool.output?.entries() ?? []) {
+      if (typeof output !== "object") continue;
+      for (const leaf of leavesOf(termOf(output.when, root.at("tools", index, "output", at, "when"))))
+        if (leaf.condition.resource) warnOfSyntax(leaf.condition.resource, leaf, true);
+    }
+  }
+  const bounds = policy.ceiling?.resources ?? "*";
+  for (const [kind, patterns] of bounds === "*" ? [] : Object.entries(bounds)) {
+    if (patterns !== "*") warnOfPatterns(kind, patterns, false, root.at("policy", "ceiling", "resources", kind));
+  }
   warnOfCoverage(rules, sets.named(policy.ceiling?.tools), sets, root);
   warnOfMissingClaims(rules, sets, root);
+  warnOfUnreachedTools(rules, sets.named(policy.ceiling?.tools), sets);
   return root.warnings.filter((warning) => !excused.has(warning));
+}
+
+/** `restricts` says that the whole condition, when true, counts against a call. */
+function warnOfSyntax(test: ResourcePredicate, { outcome, reporter }: Leaf, restricts: boolean): void {
+  for (const field of ["all", "any", "except"] as const) {
+    const forbids = (restricts === outcome) !== (field === "except");
+    warnOfPatterns(test.kind, test[field] ?? [], forbids, reporter.at("resource", field));
+  }
+}
+
+function warnOfPatterns(kind: string, patterns: readonly string[], forbids: boolean, reporter: Reporter): void {
+  for (const [index, pattern] of patterns.entries()) {
+    const found = misspelling(kind, pattern, forbids, patterns);
+    if (!found) continue;
+    const [code, verb] = found.certain ? ["foreign_pattern", "is"] : [DOUBTFUL_PATTERN, "may be"];
+    reporter.at(index).warn(code, `The pattern "${pattern}" ${verb} in another tool's syntax. ${found.advice}`);
+  }
 }
 
 const EVERY = new Map(Object.entries({ path: "/**", operand: "/**", command: "**", url: "**", email: "*@*" }));

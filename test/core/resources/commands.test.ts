@@ -31,6 +31,20 @@ describe("everyday commands", () => {
   });
 });
 
+describe("a pattern that ends in $", () => {
+  it.each([
+    ["npm run build", true, true],
+    ["npm  run 'build'", true, true],
+    ["npm run build --watch", false, false],
+    ["npm run", false, false],
+    ["sudo npm run build", false, true],
+    ["npm run build $X", "opaque", "opaque"],
+  ])("takes no further words: %j", (line, strictly, generously) => {
+    expect(judge({ kind: "command", all: ["npm run build $"] }, line)).toBe(strictly);
+    expect(runs("npm run build $", line)).toBe(generously);
+  });
+});
+
 describe("a shell line", () => {
   it("is allowed when each of its parts is, and not when only one is", () => {
     expect(allowed("cd x && git status")).toBe(true);

@@ -150,11 +150,14 @@ function resolveFile(name: string, directory: string | undefined, style: Style):
 const QUOTED = /('[^']*'|"[^"]*")/;
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
 
-/** The words of a pattern, in which quotes keep spaces and stars. It names leading words, so any may follow. */
+/** As a pattern's last word, `$` says that no other follows. */
+const END = /(?<=\S)\s+\$$/;
+
+/** The words of a pattern, in which quotes keep spaces and stars. It names leading words, unless it has an end. */
 function parsePattern(pattern: string): string[] {
   const unquote = (piece: string, at: number) => (at % 2 === 1 ? piece.slice(1, -1) : toGlob(piece));
-  const words = (pattern.match(WORD) ?? []).map((word) => word.split(QUOTED).map(unquote).join(""));
-  return [...words, MANY];
+  const words = (pattern.replace(END, "").match(WORD) ?? []).map((word) => word.split(QUOTED).map(unquote).join(""));
+  return END.test(pattern) ? words : [...words, MANY];
 }
 
 function spellings(words: readonly string[], workspace: Workspace | undefined): (readonly string[])[] {
@@ -179,7 +182,10 @@ export const commands: ResourceKind = {
   totalLength: "command_length",
   redact: ({ words = [] }) => words.find((word) => !isAssignment(word)) ?? "",
   syntaxFault(pattern) {
-    const unquoted = pattern.split(QUOTED).filter((_, at) => at % 2 === 0);
+    const unquoted = pattern
+      .replace(END, "")
+      .split(QUOTED)
+      .filter((_, at) => at % 2 === 0);
     if (pattern.trim() === "") return "must name a program";
     if (unquoted.some((piece) => /['"]/.test(piece))) return "must close its quotes";
     if (unquoted.some((piece) => /[|&;<>()`$]/.test(piece))) {
