@@ -29,7 +29,10 @@ const RESULTS = {
   bool: [["bool"], "a bool"],
   number: [["number"], "a number"],
   key: [["string", "number"], "a string or a number"],
-  any: [["null", "bool", "number", "string", "list", "map", "timestamp", "duration"], "a value: add orValue()"],
+  any: [
+    ["null", "bool", "number", "string", "list", "map", "timestamp", "duration", "ip", "cidr"],
+    "a value: add orValue()",
+  ],
 } as const satisfies Record<string, [Signature[], string]>;
 export type ResultKind = keyof typeof RESULTS;
 

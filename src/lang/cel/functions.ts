@@ -1,5 +1,7 @@
 import { Fault, invalid, type Meter } from "./meter.ts";
+import { ADDRESS_CLASSES, Cidr, Ip } from "./network.ts";
 import * as numbers from "./numbers.ts";
+import * as sets from "./sets.ts";
 import * as strings from "./strings.ts";
 import { CALENDAR, Duration, Timestamp, UNITS } from "./time.ts";
 import { aKind, equals, is, type Kind, type Kinds, keysOf, kindOf, type Value } from "./values.ts";
@@ -20,7 +22,7 @@ export interface Overload {
   run(values: readonly Value[], meter: Meter): Value;
 }
 
-/** Steps for parsing or formatting one number or time. */
+/** Steps for parsing or formatting one number, time or address. */
 const CONVERSION_STEPS = 20;
 
 const conversion: typeof form = (parameters, result, run) =>
@@ -37,7 +39,12 @@ const size = [
 const sum = [form(["number[]"], "number", ([list]) => list.reduce(numbers.add, 0))];
 const min = [form(["number[]"], "number", ([list]) => nonEmpty(list).reduce(numbers.lesser))];
 const max = [form(["number[]"], "number", ([list]) => nonEmpty(list).reduce(numbers.greater))];
+const itself = form(["number"], "number", ([value]) => value);
+const roundWhole = conversion(["number"], "number", ([value]) => numbers.round(value, 0));
 const matches = [form(["string", "string"], "bool", ([text, pattern], meter) => strings.matches(text, pattern, meter))];
+
+const TRUE = ["true", "True", "TRUE", "t", "T", "1"];
+const FALSE = ["false", "False", "FALSE", "f", "F", "0"];
 
 const DURATION_UNITS: Readonly<Record<string, bigint>> = {
   getHours: UNITS.h,
@@ -85,10 +92,14 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
     "*": [arithmetic(numbers.multiply)],
     "/": [arithmetic(numbers.divide)],
     "%": [arithmetic(numbers.remainder)],
-    round: [
-      conversion(["number"], "number", ([value]) => numbers.round(value, 0)),
-      conversion(["number", "number"], "number", ([value, digits]) => numbers.round(value, digits)),
-    ],
+    round: [roundWhole, conversion(["number", "number"], "number", ([value, digits]) => numbers.round(value, digits))],
+    "math.round": [roundWhole],
+    "math.floor": [form(["number"], "number", ([value]) => numbers.whole(value, "floor"))],
+    "math.ceil": [form(["number"], "number", ([value]) => numbers.whole(value, "ceil"))],
+    "math.trunc": [form(["number"], "number", ([value]) => numbers.whole(value, "trunc"))],
+    "math.abs": [form(["number"], "number", ([value]) => numbers.absolute(value))],
+    "math.least": [...min, itself],
+    "math.greatest": [...max, itself],
 
     size,
     sum,
@@ -98,6 +109,10 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
     ".sum": sum,
     ".min": min,
     ".max": max,
+    ".distinct": [form(["list"], "list", ([list], meter) => sets.distinct(list, meter))],
+    "sets.contains": [form(["list", "list"], "bool", ([a, b], meter) => sets.contains(a, b, meter))],
+    "sets.equivalent": [form(["list", "list"], "bool", ([a, b], meter) => sets.equivalent(a, b, meter))],
+    "sets.intersects": [form(["list", "list"], "bool", ([a, b], meter) => sets.intersects(a, b, meter))],
     "lists.range": [
       form(["number"], "number[]", ([count], meter) => {
         const length = Number(count);
@@ -112,10 +127,15 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
     ".contains": [form(["string", "string"], "bool", ([text, part], meter) => strings.find(text, part, meter) >= 0)],
     ".startsWith": [form(["string", "string"], "bool", ([text, part], meter) => text.startsWith(scanned(part, meter)))],
     ".endsWith": [form(["string", "string"], "bool", ([text, part], meter) => text.endsWith(scanned(part, meter)))],
-    ".indexOf": [form(["string", "string"], "number", ([text, part], meter) => strings.indexOf(text, part, meter))],
+    ".indexOf": search(strings.indexOf),
+    ".lastIndexOf": search(strings.lastIndexOf),
+    ".replace": [
+      form(["string", "string", "string"], "string", (values, meter) => strings.replace(...values, -1, meter)),
+      form(["string", "string", "string", "number"], "string", (values, meter) => strings.replace(...values, meter)),
+    ],
     ".lowerAscii": [form(["string"], "string", ([text], meter) => strings.changeCase(text, "toLowerCase", meter))],
     ".upperAscii": [form(["string"], "string", ([text], meter) => strings.changeCase(text, "toUpperCase", meter))],
-    ".trim": [form(["string"], "string", ([text], meter) => scanned(text, meter).trim())],
+    ".trim": [form(["string"], "string", ([text], meter) => strings.trim(text, meter))],
     ".split": [form(["string", "string"], "string[]", ([text, mark], meter) => strings.split(text, mark, meter))],
     ".join": [
       form(["string[]"], "string", ([parts], meter) => strings.join(parts, "", meter)),
@@ -125,6 +145,30 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
       form(["string", "number"], "string", ([text, start], meter) => strings.substring(text, start, undefined, meter)),
       form(["string", "number", "number"], "string", (values, meter) => strings.substring(...values, meter)),
     ],
+
+    ip: [conversion(["string"], "ip", ([text]) => Ip.parse(text))],
+    isIP: [conversion(["string"], "bool", ([text]) => Ip.read(text) !== undefined)],
+    "ip.isCanonical": [conversion(["string"], "bool", ([text]) => String(Ip.parse(text)) === text)],
+    ".family": [form(["ip"], "number", ([ip]) => ip.family)],
+    ...Object.fromEntries(
+      Object.entries(ADDRESS_CLASSES).map(([name, test]) => [
+        `.${name}`,
+        [conversion(["ip"], "bool", ([ip]) => test(ip))],
+      ]),
+    ),
+    cidr: [conversion(["string"], "cidr", ([text]) => Cidr.parse(text))],
+    isCIDR: [conversion(["string"], "bool", ([text]) => Cidr.read(text) !== undefined)],
+    ".containsIP": [
+      form(["cidr", "ip"], "bool", ([range, ip]) => range.containsIp(ip)),
+      conversion(["cidr", "string"], "bool", ([range, text]) => range.containsIp(Ip.parse(text))),
+    ],
+    ".containsCIDR": [
+      form(["cidr", "cidr"], "bool", ([range, other]) => range.containsCidr(other)),
+      conversion(["cidr", "string"], "bool", ([range, text]) => range.containsCidr(Cidr.parse(text))),
+    ],
+    ".ip": [form(["cidr"], "ip", ([range]) => range.ip)],
+    ".masked": [form(["cidr"], "cidr", ([range]) => range.masked())],
+    ".prefixLength": [form(["cidr"], "number", ([range]) => range.prefixLength)],
 
     ".hasValue": [form(["optional"], "bool", ([{ value }]) => value !== undefined)],
     ".value": [
@@ -136,23 +180,25 @@ export const FUNCTIONS: ReadonlyMap<string, readonly Overload[]> = new Map(
 
     dyn: [form(["any"], "any", ([value]) => value)],
     type: [form(["any"], "string", ([value]) => kindOf(value))],
-    string: (["string", "number", "bool", "timestamp", "duration"] as const).map((kind) =>
+    string: (["string", "number", "bool", "timestamp", "duration", "ip", "cidr"] as const).map((kind) =>
       conversion([kind], "string", ([value]) => String(value)),
     ),
+    bool: [form(["bool"], "bool", ([value]) => value), conversion(["string"], "bool", ([text]) => parseBool(text))],
     int: [
       form(["number"], "number", ([value]) => numbers.truncate(value)),
       conversion(["string"], "number", ([text]) => numbers.parseInteger(text)),
       form(["timestamp"], "number", ([time]) => time.count(UNITS.s)),
     ],
-    double: [
-      form(["number"], "number", ([value]) => value),
-      conversion(["string"], "number", ([text]) => numbers.parseNumber(text)),
-    ],
+    double: [itself, conversion(["string"], "number", ([text]) => numbers.parseNumber(text))],
     timestamp: [
+      form(["timestamp"], "timestamp", ([time]) => time),
       conversion(["string"], "timestamp", ([text]) => Timestamp.parse(text)),
       conversion(["number"], "timestamp", ([s]) => Timestamp.fromMilliseconds(Number(numbers.multiply(s, 1000)))),
     ],
-    duration: [conversion(["string"], "duration", ([text]) => Duration.parse(text))],
+    duration: [
+      form(["duration"], "duration", ([length]) => length),
+      conversion(["string"], "duration", ([text]) => Duration.parse(text)),
+    ],
     ...Object.fromEntries(Object.entries(CALENDAR).map(([name, read]) => [`.${name}`, accessor(name, read)])),
   }),
 );
@@ -194,15 +240,22 @@ function arithmetic(operate: typeof numbers.add): Overload {
   return form(["number", "number"], "number", ([a, b]) => operate(a, b));
 }
 
-function ordering(holds: <T extends numbers.Numeric | string>(a: T, b: T) => boolean): Overload[] {
+function ordering(holds: (a: numbers.Numeric, b: numbers.Numeric) => boolean): Overload[] {
   return [
     form(["number", "number"], "bool", ([a, b]) => holds(a, b)),
     form(["string", "string"], "bool", ([a, b], meter) => {
       meter.scan(Math.min(a.length, b.length));
-      return holds(a, b);
+      return holds(strings.compare(a, b), 0);
     }),
     form(["timestamp", "timestamp"], "bool", ([a, b]) => holds(a.nanoseconds, b.nanoseconds)),
     form(["duration", "duration"], "bool", ([a, b]) => holds(a.nanoseconds, b.nanoseconds)),
+  ];
+}
+
+function search(find: typeof strings.indexOf): Overload[] {
+  return [
+    form(["string", "string"], "number", (values, meter) => find(...values, undefined, meter)),
+    form(["string", "string", "number"], "number", (values, meter) => find(...values, meter)),
   ];
 }
 
@@ -213,6 +266,11 @@ function accessor(name: string, read: (clock: Date) => number): Overload[] {
     conversion(["timestamp", "string"], "number", ([time, zone], meter) => read(time.wallClock(zone, meter))),
     ...(unit ? [form(["duration"], "number", ([length]) => Number(length.nanoseconds / unit))] : []),
   ];
+}
+
+function parseBool(text: string): boolean {
+  if (TRUE.includes(text)) return true;
+  return FALSE.includes(text) ? false : invalid('needs "true" or "false"');
 }
 
 function scanned(text: string, meter: Meter): string {

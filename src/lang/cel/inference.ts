@@ -2,6 +2,7 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { compile, type Program } from "./expression.ts";
 import type { Signature } from "./functions.ts";
 import { Fault, Meter, type Prepared } from "./meter.ts";
+import { Cidr } from "./network.ts";
 import type { Node, NodeOf, Variable } from "./syntax.ts";
 import { Timestamp } from "./time.ts";
 import {
@@ -226,11 +227,15 @@ export class Inference {
         const name = literalText(node.operands[0]);
         return name === undefined || mayBe(second, "list") ? typeOf("bool") : this.#has(node, second, name);
       }
+      case "sets.contains":
+      case "sets.equivalent":
+      case "sets.intersects":
+        return this.#comparison(node, contentOf(first, "list"), contentOf(second, "list"));
       case ".value":
         return contentOf(first, "optional");
       default: {
-        const joined = node.name === "+" ? contentOf([...first, ...second], "list") : [];
-        return union(fitting.map(({ result }) => (result === "list" ? listOf(() => joined) : typeOf(result))));
+        const items = node.name === "+" || node.name === ".distinct" ? contentOf([...first, ...second], "list") : [];
+        return union(fitting.map(({ result }) => (result === "list" ? listOf(() => items) : typeOf(result))));
       }
     }
   }
@@ -256,7 +261,11 @@ function describeOperand(type: Type): string {
 }
 
 const NOBODY = { id: "", groups: [], attributes: {} };
-const HARMLESS: { readonly [S in Signature]?: Value } = { timestamp: new Timestamp(0n), "string[]": [] };
+const HARMLESS: { readonly [S in Signature]?: Value } = {
+  timestamp: new Timestamp(0n),
+  cidr: Cidr.parse("::/0"),
+  "string[]": [],
+};
 
 /** Runs the parts of an expression that are known at publication, with the evaluator that will run them later. */
 export class Folder {
@@ -284,7 +293,7 @@ export class Folder {
     return typeof outcome === "boolean" ? outcome : undefined;
   }
 
-  /** Why a call refuses this text (a pattern, time, duration or zone) as its last argument, whatever the others are. */
+  /** Why a call refuses this text (such as a pattern, a time or an address) as its last argument, whatever the others are. */
   refusal(call: NodeOf<"call">, text: string): string | undefined {
     if (!this.#refusals.has(call)) {
       const overload = call.overloads.find(({ parameters }) => parameters.at(-1) === "string");

@@ -57,7 +57,16 @@ export function round(value: Numeric, digits: Numeric): Numeric {
   return normalize(Math.sign(value) * Number(`${Math.round(shifted)}e-${digits}`));
 }
 
-/** Drops the fraction. */
+export function absolute(value: Numeric): Numeric {
+  return value < 0 ? subtract(0, value) : value;
+}
+
+/** A whole number nearby, in the direction of one of `Math`'s functions. */
+export function whole(value: Numeric, direction: "floor" | "ceil" | "trunc"): Numeric {
+  return normalize(typeof value === "bigint" ? value : Math[direction](value));
+}
+
+/** Drops the fraction, and refuses what is then no 64-bit integer. */
 export function truncate(value: Numeric): Numeric {
   return normalize(typeof value === "bigint" ? value : BigInt(Math.trunc(value)));
 }

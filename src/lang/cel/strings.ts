@@ -5,6 +5,10 @@ import type { Numeric } from "./numbers.ts";
 
 const SURROGATE = /[\ud800-\udfff]/;
 const BEYOND_ASCII = /[\u0080-\uffff]/;
+/** Unicode's White_Space. JavaScript's own `trim` keeps U+0085, and takes U+FEFF. */
+const SPACE = "[\\t-\\r \\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]";
+/** The lookbehind keeps it linear: only the start of a run is tried. */
+const OUTER_SPACE = new RegExp(`^${SPACE}+|(?<!${SPACE})${SPACE}+$`, "g");
 const REPETITION = /\{(?:\d+,)?(\d+),?\}/g;
 
 /** RE2 refuses repetitions that multiply to more than this. */
@@ -43,9 +47,44 @@ export function find(text: string, part: string, meter: Meter): number {
   return text.indexOf(part);
 }
 
-export function indexOf(text: string, part: string, meter: Meter): number {
-  const unit = find(text, part, meter);
+/** The first position of `part` that is not before `start`, or -1. */
+export function indexOf(text: string, part: string, start: Numeric | undefined, meter: Meter): number {
+  const from = start === undefined ? 0 : substring(text, 0, start, meter).length;
+  paySearch(text, part, meter);
+  return positionOf(text.indexOf(part, from), text, meter);
+}
+
+/** The last position of `part` that is not after `end`, or -1. */
+export function lastIndexOf(text: string, part: string, end: Numeric | undefined, meter: Meter): number {
+  const from = end === undefined ? text.length : substring(text, 0, end, meter).length;
+  // Searching backwards, V8 may compare even a short part afresh at every position.
+  meter.scan(from * part.length);
+  return positionOf(text.lastIndexOf(part, from), text, meter);
+}
+
+function positionOf(unit: number, text: string, meter: Meter): number {
   return unit < 0 ? unit : codePoints(text.slice(0, unit), meter).length;
+}
+
+/** Replaces the first `count` occurrences, or all if it is negative. The empty part occurs around each code point. */
+export function replace(text: string, part: string, replacement: string, count: Numeric, meter: Meter): string {
+  if (!Number.isInteger(Number(count))) invalid("needs a whole number of replacements");
+  const pieces = part === "" ? ["", ...split(text, part, meter), ""] : split(text, part, meter);
+  const kept = count < 0 ? [] : pieces.splice(Number(count) + 1);
+  return join([join(pieces, replacement, meter), ...kept], part, meter);
+}
+
+export function trim(text: string, meter: Meter): string {
+  meter.scan(text.length);
+  return text.replace(OUTER_SPACE, "");
+}
+
+/** Orders by code point. JavaScript's `<` orders by UTF-16 unit, which puts an emoji before U+FFFD. */
+export function compare(a: string, b: string): number {
+  const shared = Math.min(a.length, b.length);
+  let at = 0;
+  while (at < shared && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
 }
 
 export function substring(text: string, start: Numeric, end: Numeric | undefined, meter: Meter): string {

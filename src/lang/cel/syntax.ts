@@ -7,6 +7,8 @@ import { type Numeric, normalize } from "./numbers.ts";
 const VARIABLES = ["args", "facts", "constants", "subject", "tool", "now"] as const;
 const LOOPS = ["all", "exists", "exists_one", "filter", "map"] as const;
 const MACROS = ["has", "cel.bind", ".or", ".orValue", ...LOOPS.map((name) => `.${name}`)];
+const NAMESPACES = ["cel", "ip", "lists", "math", "sets"];
+const VARIADIC = ["min", "max", "math.least", "math.greatest"];
 const TYPE_NAMES = ["bool", "number", "string", "list", "map", "null_type"];
 const DEEPEST = 250;
 const TOO_DEEP = `The expression is nested more than ${DEEPEST} deep.`;
@@ -135,8 +137,9 @@ class Resolver {
         return this.#call(ast, ...ast.args);
       case "rcall": {
         const [name, receiver, rest] = ast.args;
-        const qualified = receiver.op === "id" ? `${receiver.args}.${name}` : "";
-        if (FUNCTIONS.has(qualified) || MACROS.includes(qualified)) return this.#call(ast, qualified, rest);
+        if (receiver.op === "id" && this.#isQualified(receiver.args, name)) {
+          return this.#call(ast, `${receiver.args}.${name}`, rest);
+        }
         return this.#call(ast, `.${name}`, [receiver, ...rest]);
       }
       default:
@@ -144,8 +147,17 @@ class Resolver {
     }
   }
 
+  /** A local may have a namespace's name. In `args.all(sets, sets.contains("a"))`, the call is the string's method. */
+  #isQualified(receiver: string, name: string): boolean {
+    return NAMESPACES.includes(receiver) && !(this.#local(receiver) && isKnown(`.${name}`));
+  }
+
+  #local(name: string) {
+    return this.#scope.findLast((each) => each.name === name);
+  }
+
   #identifier(name: string): Form {
-    const local = this.#scope.findLast((each) => each.name === name);
+    const local = this.#local(name);
     if (local) return { op: "local", slot: local.slot };
     const variable = VARIABLES.find((each) => each === name);
     if (variable) return { op: "variable", name: variable };
@@ -178,7 +190,7 @@ class Resolver {
       const kept = node(ast, { op: "loop", name: "filter", ...this.#within(first, second, third) });
       return { op: "loop", name: "map", ...this.#within(kept, second, fourth) };
     }
-    const variadic = (name === "min" || name === "max") && asts.length > 1;
+    const variadic = VARIADIC.includes(name) && asts.length > 1;
     const overloads = overloadsOf(ast, name, variadic ? 1 : asts.length);
     const operands = this.#each(asts);
     return { op: "call", name, overloads, operands: variadic ? [node(ast, { op: "list", operands })] : operands };
@@ -207,9 +219,14 @@ function node(ast: ASTNode, form: Form): Node {
 function overloadsOf(ast: ASTNode, name: string, arity: number): Overload[] {
   const overloads = FUNCTIONS.get(name)?.filter(({ parameters }) => parameters.length === arity) ?? [];
   if (overloads.length > 0) return overloads;
-  const known = [...FUNCTIONS.keys(), ...MACROS].filter((each) => /^\.?[a-z]{3}/.test(each));
-  if (known.includes(name)) throw new Refusal("type", `${quote({ ast })} has the wrong number of arguments.`);
-  throw new Refusal("type", `There is no function "${name}".${didYouMean(name, known)}`);
+  if (isKnown(name)) throw new Refusal("type", `${quote({ ast })} has the wrong number of arguments.`);
+  const known = [...FUNCTIONS.keys(), ...MACROS].filter((each) => each !== "in" && /^\.?[a-z]/.test(each));
+  const meant = isKnown(`math.${name}`) ? `math.${name}` : name;
+  throw new Refusal("type", `There is no function "${name}".${didYouMean(meant, known)}`);
+}
+
+function isKnown(name: string): boolean {
+  return FUNCTIONS.has(name) || MACROS.includes(name);
 }
 
 function literal(value: (ASTNode & { op: "value" })["args"]): NodeOf<"literal">["value"] {

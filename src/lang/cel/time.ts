@@ -20,8 +20,8 @@ const LONGEST = YEAR_10000 - YEAR_1;
 
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[Tt](\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(?:[Zz]|([+-]\d\d:\d\d))$/;
 const OFFSET = /^([+-])([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/;
-const DURATION = /^[+-]?(?:\d{1,20}(?:\.\d{1,9})?(?:ns|us|ms|s|m|h|d)){1,7}$/;
-const DURATION_PART = /(\d+)(?:\.(\d+))?([a-z]+)/g;
+const DURATION = /^[+-]?(?:(?:\d{1,20}(?:\.\d{0,9})?|\.\d{1,9})(?:ns|us|ms|s|m|h|d)){1,7}$/;
+const DURATION_PART = /(\d*)(?:\.(\d*))?([a-z]+)/g;
 
 /** An instant, in nanoseconds since 1970. */
 export class Timestamp {

@@ -9,7 +9,7 @@ import { aKind, type Kind, kindOf } from "./values.ts";
 export type Type = readonly Shape[];
 
 type Shape =
-  | { readonly kind: "null" | "number" | "timestamp" | "duration" }
+  | { readonly kind: "null" | "number" | "timestamp" | "duration" | "ip" | "cidr" }
   | { readonly kind: "bool"; readonly known?: boolean }
   | { readonly kind: "string"; readonly known?: string }
   | { readonly kind: "optional"; content(): Type }
@@ -43,12 +43,14 @@ const PLAIN: { readonly [K in Kind]: Type } = {
   map: mapOf(() => ANY),
   timestamp: [{ kind: "timestamp" }],
   duration: [{ kind: "duration" }],
+  ip: [{ kind: "ip" }],
+  cidr: [{ kind: "cidr" }],
   optional: [{ kind: "optional", content: () => ANY }],
 };
 
 const ANY: Type = Object.values(PLAIN).flat();
 
-/** Unknown data. It is never a timestamp or a duration, which have to be made from it. */
+/** Unknown data. It is never a time or an address, which have to be made from it. */
 export const ANY_JSON: Type = [
   ...[PLAIN.null, PLAIN.bool, PLAIN.number, PLAIN.string].flat(),
   ...listOf(() => ANY_JSON),

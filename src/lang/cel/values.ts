@@ -1,7 +1,9 @@
 import type { Json } from "../../../schemas/json.ts";
 import { STORED_LIMITS } from "../../../schemas/limits.ts";
 import { Fault, type Meter, overLimit } from "./meter.ts";
+import { Cidr, Ip } from "./network.ts";
 import type { Numeric } from "./numbers.ts";
+import { compare } from "./strings.ts";
 import { Duration, Timestamp } from "./time.ts";
 
 /** What `x.?f` and `x[?k]` give: a value, or none. */
@@ -23,11 +25,16 @@ export interface Kinds {
   map: { readonly [key: string]: Value };
   timestamp: Timestamp;
   duration: Duration;
+  ip: Ip;
+  cidr: Cidr;
   optional: Optional;
 }
 
 export type Kind = keyof Kinds;
-export type Value = Json | readonly Value[] | { readonly [key: string]: Value } | Timestamp | Duration | Optional;
+export type Value = Json | readonly Value[] | { readonly [key: string]: Value } | Parsed | Optional;
+
+/** The values that JSON holds as strings. */
+type Parsed = Timestamp | Duration | Ip | Cidr;
 
 export function kindOf(value: Value): Kind {
   if (typeof value === "string") return "string";
@@ -37,6 +44,8 @@ export function kindOf(value: Value): Kind {
   if (Array.isArray(value)) return "list";
   if (value instanceof Timestamp) return "timestamp";
   if (value instanceof Duration) return "duration";
+  if (value instanceof Ip) return "ip";
+  if (value instanceof Cidr) return "cidr";
   return value instanceof Optional ? "optional" : "map";
 }
 
@@ -46,7 +55,7 @@ export function is<K extends Kind>(kind: K, value: Value): value is Kinds[K] {
 
 /** A kind as a message names it. */
 export function aKind(kind: Kind): string {
-  return kind === "null" ? kind : `${kind === "optional" ? "an" : "a"} ${kind}`;
+  return kind === "null" ? kind : `${kind === "optional" || kind === "ip" ? "an" : "a"} ${kind}`;
 }
 
 /** A map's own entry or a list's item, if it is there. */
@@ -63,7 +72,7 @@ export function lookUp(container: Value, key: Value): Value | undefined {
 export function keysOf(map: Kinds["map"], meter: Meter): string[] {
   const keys = Object.keys(map);
   for (const key of keys) meter.scan(128 + key.length);
-  return keys.sort();
+  return keys.sort(compare);
 }
 
 /** Deep equality. Numbers are equal by value, and values of different kinds are unequal. */
@@ -81,6 +90,8 @@ export function equals(a: Value, b: Value | undefined, meter: Meter): boolean {
   if (a instanceof Optional && b instanceof Optional) {
     return a.value === undefined ? b.value === undefined : equals(a.value, b.value, meter);
   }
+  if (a instanceof Ip) return b instanceof Ip && a.family === b.family && a.bits === b.bits;
+  if (a instanceof Cidr) return b instanceof Cidr && a.prefixLength === b.prefixLength && equals(a.ip, b.ip, meter);
   if (a instanceof Timestamp) return b instanceof Timestamp && a.nanoseconds === b.nanoseconds;
   return a instanceof Duration && b instanceof Duration && a.nanoseconds === b.nanoseconds;
 }
@@ -96,7 +107,7 @@ export function toJson(value: Value, meter: Meter, depth = 0): Json {
   if (typeof value === "string") meter.scan(value.length);
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Optional) throw new Fault("wrong_type", "gives an optional, which needs orValue()");
-  if (value instanceof Timestamp || value instanceof Duration) {
+  if (value instanceof Timestamp || value instanceof Duration || value instanceof Ip || value instanceof Cidr) {
     meter.spend(20);
     return value.toString();
   }

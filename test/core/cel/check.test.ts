@@ -48,6 +48,10 @@ describe("checking against one tool", () => {
     'args.extra.a[0].b > 1 && args.extra.c == "x" && subject.attributes.level > 1',
     "constants.tiers[args.to].cap > 1 && !(args.to in constants.none) && args.to in subject.groups",
     'now - timestamp(args.to) < duration("30d") && now.getHours("Europe/Paris") > 8',
+    'args.to.replace("a", "", 1).lastIndexOf("b") < math.greatest(math.abs(args.amount), 1) && bool(args.to)',
+    "args.lines.distinct().all(line, line.price > 0) && sets.intersects(subject.groups, constants.payers)",
+    "sets.contains(constants.none, args.extra)",
+    'cidr("10.0.0.0/8").containsIP(args.to) || cidr(args.to).containsCIDR("::/0") || ip(args.to).isLoopback()',
     'args.to.matches("^a") && args.to.split(",").join(";") != ""',
     '{"a": 1}[args.to] == 1 && dyn(args.to) == 1',
     'has(args.memo) && args.memo != ""',
@@ -90,6 +94,17 @@ describe("checking against one tool", () => {
     ['now > timestamp("2026-01-01T00:00:00")', "type", "offset"],
     ['now + duration("1w") > now', "type", "duration"],
     ['now.getHours("Paris") > 1', "type", "time zone"],
+    ["args.lines.distinct().all(line, line.prize > 1)", "unknown_field", '"price"'],
+    ["sets.contains(subject.groups, [1])", "type", "never equal"],
+    ['sets.contains(subject.groups, "a")', "type", "cannot take"],
+    ["math.floor(args.to) > 1", "type", "cannot take a string"],
+    ["math.least(args.to, args.to) > 1", "type", "each a string"],
+    ["math.flor(1) > 1", "type", 'Did you mean "math.floor"?'],
+    ["abs(1) > 1", "type", 'Did you mean "math.abs"?'],
+    ['bool("yes")', "type", '"true" or "false"'],
+    ['cidr("10.0.0.0/33").containsIP(args.to)', "type", "CIDR range"],
+    ['cidr(args.to).containsIP("10.0.0.0/8")', "type", "IP address"],
+    ['ip(args.to) == "10.0.0.1"', "type", "an ip with a string"],
   ])("refuses %s", (source, code, words) => {
     expect(check(source)).toEqual([{ severity: "error", code, message: expect.stringContaining(words) }]);
   });

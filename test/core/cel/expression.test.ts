@@ -107,14 +107,14 @@ describe("any expression over any data", () => {
   const write = (name: string, [first, ...rest]: string[]) => {
     if (name.startsWith(".")) return `(${first})${name}(${rest})`;
     if (name.endsWith("_")) return `${name[0]}(${first})`;
-    return /^[a-z]{3}/.test(name) ? `${name}(${[first, ...rest]})` : `(${first} ${name} ${rest})`;
+    return name !== "in" && /^[a-z]/.test(name) ? `${name}(${[first, ...rest]})` : `(${first} ${name} ${rest})`;
   };
   const { source } = fc.letrec<{ source: string }>((tie) => {
     const three = fc.tuple(tie("source"), tie("source"), tie("source"));
     return {
       source: fc.oneof(
         { maxDepth: 3 },
-        fc.constantFrom("args.a", "args.b", "args.?c", "args", "now", "1", '"a"', "true"),
+        fc.constantFrom("args.a", "args.b", "args.?c", "args", "now", "1", '"a"', "true", 'cidr("::1/64")'),
         fc.tuple(fc.constantFrom(...calls), three).map(([f, all]) => write(f.name, all.slice(0, f.parameters.length))),
         three.chain(([a, b, c]) =>
           fc.constantFrom(
