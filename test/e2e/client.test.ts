@@ -98,6 +98,11 @@ describe("run", () => {
     expect(await (await open()).run("transfer", args, {}, echo())).toEqual({ amount: 1, id: 9007199254740993n });
   });
 
+  it("names the argument that is wrong", async () => {
+    const running = (await open()).run("transfer", { amount: "1" }, {}, echo());
+    await expect(running).rejects.toThrow("The argument /amount must be a number.");
+  });
+
   it.each(['{"amount": 1, "amount": 5000}', '{"amount": 1', "[]"])("denies the model's string %s", async (args) => {
     await expect((await open()).run("transfer", args, {}, echo())).rejects.toMatchObject({ code: "invalid_arguments" });
   });

@@ -25,6 +25,11 @@ describe("before a call", () => {
     expect(await verdict(read)).toMatch(/^deny: .*already_consumed/);
   });
 
+  it("names the argument that is wrong", async () => {
+    const { event, verdict } = await newProject();
+    expect(await verdict(event("Bash", { command: 1 }))).toMatch(/^deny: .*The argument \/command must be a string\./);
+  });
+
   it("gives the link, and lets one retry with the exact arguments use the approval", async () => {
     const { event, verdict, asked, approve } = await newProject();
     const call = () => JSON.stringify(event("Bash", { command: "npm test", n: 0 })).replace(":0", ":9007199254740993");

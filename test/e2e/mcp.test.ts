@@ -53,6 +53,11 @@ describe.each(["legacy", "current"])("a %s client", (revision) => {
   });
 });
 
+test("a denial names the argument that is wrong", async () => {
+  const { call } = await guardedDesk();
+  expect(await call("pay", { to: 1 })).toEqual(refusal("The argument /to must be a string."));
+});
+
 test("an approval is found by an identical retry, and spent once", async () => {
   const workspace = temporaryFolder();
   const { call, answer, ran } = await guardedDesk(["--wait", "0", "--workspace", workspace]);

@@ -93,7 +93,7 @@ test("publication runs a rule's examples, and does not store them", async () => 
   expect(await publish(withExample(transfer(500, { matches: true })))).toMatchObject({ policy_version: 1 });
   for (const [example, words] of [
     [transfer(5, { matches: true }), "is false, not true"],
-    [transfer("5", { matches: false }), "before any rule sees it, at /amount"],
+    [transfer("5", { matches: false }), "before any rule sees it. The argument /amount must"],
   ]) {
     const { body } = await send("POST", "/v1/releases", keys.admin, withExample(example));
     expect(body.errors).toMatchObject([

@@ -176,9 +176,7 @@ const MOST_TEST_LENGTH = 100;
 /** A decision's reasons, then the value of each rule about the tool and of each part of its condition. */
 function evidenceOf({ reasons, explain }: Rehearsed): string[] {
   return [
-    ...reasons.map(({ code, rule, path, message }) => {
-      return `${code}${rule ? ` (${rule})` : ""}${path ? ` at ${path}` : ""}: ${message}`;
-    }),
+    ...reasons.map(({ code, rule, message }) => `${code}${rule ? ` (${rule})` : ""}: ${message}`),
     ...explain().flatMap(({ id, effect, shadow, value, when }) => [
       traceLine(value, 0, `${shadow ? "shadow " : ""}${effect} ${id}`),
       ...(when ? conditionLines(when, 1) : []),

@@ -3,6 +3,7 @@ import type { ReceiptID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Capability } from "../../../schemas/vocabulary.ts";
+import { describeError } from "../../lang/schema/compile.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { type CanonicalRequest, expectRequest } from "../registry/proposal.ts";
@@ -115,7 +116,7 @@ function checkFacts({ tool }: CanonicalRequest, facts: JsonObject | undefined): 
   if (!error) return undefined;
   if (facts === undefined)
     return deny("facts_required", "This tool needs facts, so the call must go through the host.");
-  return deny("invalid_facts", `The host's facts do not fit factsSchema. ${error.message}`, {
+  return deny("invalid_facts", `The host's facts do not fit factsSchema. ${describeError(error, "fact")}`, {
     path: error.path,
     limit: error.limit,
   });

@@ -4,6 +4,7 @@ import { limit } from "../../../schemas/limits.ts";
 import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
 import { pourCanonicalJson } from "../../lang/json/pieces.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
+import { describeError } from "../../lang/schema/compile.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
 import { digestsFrom } from "../digest.ts";
@@ -119,7 +120,8 @@ export function canonicalRequest(
   }
 
   const error = tool.validateArguments(proposal.arguments);
-  if (error) return deny("invalid_arguments", error.message, { path: error.path, limit: error.limit });
+  if (error)
+    return deny("invalid_arguments", describeError(error, "argument"), { path: error.path, limit: error.limit });
   const significant = withoutIncidental(proposal.arguments, incidental ?? []);
   const derived = declared ? deriveResources(declared, significant, ground) : NO_RESOURCES;
   if (isDenial(derived)) return derived;

@@ -40,7 +40,7 @@ function faultOf(example: RuleExample, { id }: PolicyRule, rehearsal: Rehearsal)
   const traces = decided.explain();
   const [reason] = decided.reasons;
   if (traces.length === 0 && reason && reason.code !== "no_matching_rule") {
-    return `This example is denied before any rule sees it${reason.path ? `, at ${reason.path}` : ""}. ${reason.message}`;
+    return `This example is denied before any rule sees it. ${reason.message}`;
   }
   const { value = false, when } = traces.find((trace) => trace.id === id) ?? {};
   if (value === matches) return undefined;

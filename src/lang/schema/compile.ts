@@ -3,7 +3,7 @@ import { LIMITS, type Limit, limit, pastLimit } from "../../../schemas/limits.ts
 import { writeJson } from "../json/write.ts";
 import { arrayChecks, combinatorChecks, objectChecks, tagChecks } from "./applicators.ts";
 import { findUnknownKey, unevaluatedChecks } from "./leftovers.ts";
-import { inPlace, inside, isPresent, OutOfSteps, Run, type SchemaIssue, type SchemaNode, sentence } from "./node.ts";
+import { inPlace, inside, isPresent, OutOfSteps, predicate, Run, type SchemaIssue, type SchemaNode } from "./node.ts";
 import { SchemaDocument, tooLarge } from "./read.ts";
 import { findLoop } from "./references.ts";
 import { numberChecks, stringChecks, valueChecks } from "./values.ts";
@@ -26,6 +26,7 @@ export interface SchemaValidationError {
   /** A JSON Pointer into the value, with `*` for a key that the schema does not name. */
   path: string;
   keyword: string;
+  /** Words to follow the name of the part at fault, such as "must be an integer." */
   message: string;
   /** Set when the value was refused because checking it takes too much work. */
   limit?: Limit;
@@ -80,14 +81,19 @@ function compileDocument(document: SchemaDocument, options: SchemaOptions): Comp
   return { ok: true, validate: (value) => validate(root, value, closed), warnings };
 }
 
+/** The error as a sentence that names the part at fault, since a message is often all that a model is shown. */
+export function describeError({ path, message }: SchemaValidationError, noun: "argument" | "fact"): string {
+  return `The ${path ? `${noun} ${path}` : `${noun}s object`} ${message}`;
+}
+
 function validate(root: SchemaNode, value: Json, closed: boolean): SchemaValidationError | undefined {
   try {
     const run = new Run();
     const failed = run.check(root, value) ?? (closed ? findUnknownKey([root], value, run) : undefined);
-    return failed && { path: failed.path, keyword: failed.keyword, message: sentence(failed) };
+    return failed && { path: failed.path, keyword: failed.keyword, message: predicate(failed) };
   } catch (error) {
     if (!(error instanceof OutOfSteps)) throw error;
-    const message = "Is too large or too deeply nested to check against this schema.";
+    const message = "is too large or too deeply nested to check against this schema.";
     return { path: "", keyword: "schema_steps", message, limit: limit("schema_steps") };
   }
 }

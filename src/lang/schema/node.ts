@@ -222,10 +222,9 @@ export function unknownKey(
   return within(UNNAMED_KEY, failure("additionalProperties", wants));
 }
 
-/** The failure as one sentence of bounded length. */
-export function sentence({ wants }: Failure): string {
-  const phrase = clip(wants(), MAX_MESSAGE_LENGTH - 1);
-  return `${phrase.charAt(0).toUpperCase()}${phrase.slice(1)}.`;
+/** The failure as the end of a sentence, of bounded length. */
+export function predicate({ wants }: Failure): string {
+  return `${clip(wants(), MAX_MESSAGE_LENGTH - 1)}.`;
 }
 
 /** Lists values from the schema, and counts those that there is no room for. */

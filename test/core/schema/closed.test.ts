@@ -33,7 +33,7 @@ describe("an object whose schema lists properties", () => {
     expect(validator(schema)({ in: { c: 1 } })).toEqual({
       path: "/in/*",
       keyword: "additionalProperties",
-      message: 'Is not an allowed property (allowed: "a", "b").',
+      message: 'is not an allowed property (allowed: "a", "b").',
     });
   });
 

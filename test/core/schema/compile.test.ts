@@ -37,7 +37,7 @@ describe("the vocabulary", () => {
 
   it("says which property needs another", () => {
     expect(validator({ dependentRequired: { a: ["b"] } })({ a: 1 })?.message).toBe(
-      'Must have the property "b" when "a" is given.',
+      'must have the property "b" when "a" is given.',
     );
   });
 

@@ -75,24 +75,24 @@ describe("an error", () => {
   };
 
   it.each<[Json, Json, string, string, string]>([
-    [{ type: ["integer", "null"] }, 1.5, "", "type", "Must be an integer or null."],
-    [{ type: "string", enum: ["asc", "desc"] }, 1, "", "enum", 'Must be one of "asc", "desc".'],
-    [{ items: { exclusiveMinimum: 0 } }, [1, 0], "/1", "exclusiveMinimum", "Must be greater than 0."],
+    [{ type: ["integer", "null"] }, 1.5, "", "type", "must be an integer or null."],
+    [{ type: "string", enum: ["asc", "desc"] }, 1, "", "enum", 'must be one of "asc", "desc".'],
+    [{ items: { exclusiveMinimum: 0 } }, [1, 0], "/1", "exclusiveMinimum", "must be greater than 0."],
     [
       { properties: { "a/b": { minLength: 1 } } },
       { "a/b": "" },
       "/a~1b",
       "minLength",
-      "Must have at least 1 character.",
+      "must have at least 1 character.",
     ],
-    [{ pattern: "^#W" }, "W1", "", "pattern", 'Must match the pattern "^#W".'],
-    [{ required: ["a", "b", "c"] }, { b: 1 }, "", "required", 'Must have the properties "a", "c".'],
-    [{ uniqueItems: true }, [1, 2, 1], "/2", "uniqueItems", "Must differ from every earlier item."],
-    [{ prefixItems: [true], items: false }, [1, 2], "/1", "false", "Is not allowed."],
-    [{ not: { enum: ["main"] } }, "main", "", "not", 'Must not be any of "main".'],
-    [{ oneOf: [true, true] }, 1, "", "oneOf", "Must fit exactly one alternative, but fits several."],
-    [{ additionalProperties: { type: "null" } }, { a: 1 }, "/*", "type", "Must be null."],
-    [{ propertyNames: { const: "a" } }, { b: 1 }, "/*", "propertyNames", 'Has a name that must be "a".'],
+    [{ pattern: "^#W" }, "W1", "", "pattern", 'must match the pattern "^#W".'],
+    [{ required: ["a", "b", "c"] }, { b: 1 }, "", "required", 'must have the properties "a", "c".'],
+    [{ uniqueItems: true }, [1, 2, 1], "/2", "uniqueItems", "must differ from every earlier item."],
+    [{ prefixItems: [true], items: false }, [1, 2], "/1", "false", "is not allowed."],
+    [{ not: { enum: ["main"] } }, "main", "", "not", 'must not be any of "main".'],
+    [{ oneOf: [true, true] }, 1, "", "oneOf", "must fit exactly one alternative, but fits several."],
+    [{ additionalProperties: { type: "null" } }, { a: 1 }, "/*", "type", "must be null."],
+    [{ propertyNames: { const: "a" } }, { b: 1 }, "/*", "propertyNames", 'has a name that must be "a".'],
   ])("for %j says what is wanted", (schema, value, path, keyword, message) => {
     expect(validator(schema)(value)).toEqual({ path, keyword, message });
   });
@@ -102,7 +102,7 @@ describe("an error", () => {
     const error = {
       path: "/*",
       keyword: "additionalProperties",
-      message: 'Is not an allowed property (allowed: "a", "b", and names that match "^x-").',
+      message: 'is not an allowed property (allowed: "a", "b", and names that match "^x-").',
     };
     expect(validator(schema)({ c: 1 })).toEqual(error);
     expect(validator({ ...schema, additionalProperties: false })({ c: 1 })).toEqual(error);
@@ -110,15 +110,15 @@ describe("an error", () => {
 
   it("in a union comes from the branch that the value is meant for", () => {
     expect(validator(shapes)({ kind: "square", side: "2" })).toMatchObject({ path: "/side", keyword: "type" });
-    expect(validator({ anyOf: [{ type: "null" }, { maximum: 1 }] })(2)?.message).toBe("Must be at most 1.");
+    expect(validator({ anyOf: [{ type: "null" }, { maximum: 1 }] })(2)?.message).toBe("must be at most 1.");
   });
 
   it("in a union otherwise gives each alternative", () => {
     expect(validator({ anyOf: [{ type: "null" }, shapes] })({ kind: "oval" })?.message).toBe(
-      'Fits no alternative: /kind must be "circle"; or /kind must be "square".',
+      'fits no alternative: /kind must be "circle"; or /kind must be "square".',
     );
     expect(validator({ anyOf: [{ type: "null" }, { type: "string" }] })(1)?.message).toBe(
-      "Fits no alternative: it must be null; or it must be a string.",
+      "fits no alternative: it must be null; or it must be a string.",
     );
   });
 

@@ -121,6 +121,13 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect([amounts(bank), bank.errors]).toEqual([[40], ["denied_by_rule"]]);
   });
 
+  it("tells the model which argument the registered schema refuses", async () => {
+    const inputSchema = { type: "object", properties: { amount: { maximum: 10 } }, additionalProperties: true };
+    const bank = await newBank(framework, { terms: { inputSchema } });
+    const { told } = await bank.start([transfer(30)]);
+    expect(told).toEqual({ call_30: saying("The argument /amount must be at most 10.") });
+  });
+
   it("tells the model of arguments that are not strict JSON, and goes on", async () => {
     const bank = await newBank(framework);
     const { told } = await bank.start([transfer(30, "c", { to: "\ud800" }), transfer(40)]);
