@@ -19,7 +19,7 @@ const decided = {
   capabilities,
   resource: v.strictObject({
     kind: Slug,
-    value: optional(text("resource_length"), "Absent if it could not be read as its kind."),
+    value: optional(text("url_length"), "Absent if it could not be read as its kind."),
   }),
   phase: Phase,
   policy: optional(Slug, "The policy that decided."),

@@ -10,18 +10,22 @@ const DAY = 24 * HOUR;
 /** Every size, depth and rate that the service bounds. A refusal names its limit by one of these keys. */
 export const LIMITS = {
   // Requests
-  call_body_bytes: 4 * MiB,
+  // Room for a file of 6 MiB in base64.
+  call_body_bytes: 9 * MiB,
   other_body_bytes: 64 * KiB,
   ...JSON_LIMITS,
   batch_calls: 64,
   batch_resources_bytes: 4 * MiB,
   evaluations_bytes: 256 * KiB,
   provenance_records: 256,
-  resources: 256,
-  resources_bytes: 512 * KiB,
-  operands: 4096,
+  resources: 2048,
+  // They are stored in one row, and Cloudflare refuses a row of more than 2 MB.
+  resources_bytes: MiB,
+  operands: 8192,
+  operands_bytes: 8 * MiB,
   resource_length: 8 * KiB,
-  command_length: 256 * KiB,
+  url_length: 64 * KiB,
+  command_length: 512 * KiB,
   name_length: 256,
   message_length: 1024,
   list_items: 256,
@@ -59,7 +63,9 @@ export const LIMITS = {
   checkpoint_signatures: 16,
 
   // Subjects and their sessions
-  session_claims_bytes: 8 * KiB,
+  // With `delegation_bytes`, in base64, about half of the 128 KB that Cloudflare allows for a request's headers.
+  session_claims_bytes: 32 * KiB,
+  groups: 1024,
   workspace_roots: 32,
   open_sessions: 10_000,
   open_challenges: 100,
@@ -73,6 +79,7 @@ export const LIMITS = {
   delegations: 10_000,
   delegation_depth: 8,
   delegation_bytes: 16 * KiB,
+  delegation_body_bytes: 256 * KiB,
   nesting_depth: 8,
   waiters: 1000,
   calls_per_minute: 1_000_000,

@@ -8,7 +8,7 @@ import { InfluenceLabel, NamePattern, PermissionMode } from "./vocabulary.ts";
 
 export const Subject = v.strictObject({
   id: described(Name, "The person or service that the agent acts for."),
-  groups: v.optional(list(Name)),
+  groups: v.optional(list(Name, "groups")),
   attributes: optional(AnyJsonObject, "Values that expressions read as `subject.attributes`."),
 });
 export type Subject = v.InferOutput<typeof Subject>;

@@ -13,7 +13,7 @@ export const needsLinux = true;
 const KiB = 1024;
 const SMALL = 400 * KiB;
 /** The body's limit, less room for the rest of the request. */
-const LARGE = 4096 * KiB - 2 * KiB;
+const LARGE = 9 * 1024 * KiB - 2 * KiB;
 const ISOLATE_MB = 128;
 const CALLS_PER_ROUND = 4;
 

@@ -41,7 +41,7 @@ const OPEN_TURNS = 32;
 /** The service's limit `batch_calls`. */
 const BATCH_CALLS = 64;
 
-/** In UTF-16 code units. At three bytes each at most, these and a token fit in the service's 4 MiB. */
+/** In UTF-16 code units. At three bytes each at most, these and a token fit in the 4 MiB that any service takes. */
 const BATCH_LENGTH = 1_000_000;
 
 /** For how many waiting calls the idempotency key is kept. Past this, the oldest is forgotten. */

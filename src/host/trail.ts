@@ -130,7 +130,8 @@ export class Trail {
     if (!isSlug(name) || !isSlug(kind) || typeof value !== "string" || capabilities.length === 0) {
       throw new TypeError("An action needs a name, at least one capability, and a resource with a kind and a value.");
     }
-    if (value.length > LIMITS.resource_length) throw new LimitExceeded(`The ${kind}`, "resource_length");
+    const { ownLength = "resource_length" } = resourceKind(kind);
+    if (value.length > LIMITS[ownLength]) throw new LimitExceeded(`The ${kind}`, ownLength);
     if (!value.isWellFormed())
       throw new CountersignError("invalid_arguments", `The ${kind} holds half of a character.`);
     // Secrets travel in queries and in commands' arguments.

@@ -115,8 +115,8 @@ describe("run", () => {
     const session = await open();
     const send = (bytes: number) =>
       session.run("transfer", { ...SMALL, memo: "x".repeat(bytes) }, {}, (a) => a.memo.length);
-    expect(await send(4_000_000)).toBe(4_000_000);
-    await expect(send(4_300_000)).rejects.toMatchObject({ problem: { limit: { name: "call_body_bytes" } } });
+    expect(await send(9_000_000)).toBe(9_000_000);
+    await expect(send(9_500_000)).rejects.toMatchObject({ problem: { limit: { name: "call_body_bytes" } } });
   });
 });
 

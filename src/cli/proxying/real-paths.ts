@@ -42,7 +42,12 @@ export async function withRealPaths(
   // The service denies a call that is past the limits on resources, so nothing is looked up for it.
   if ("denied" in deriveResources(declarations, args, ground)) return { ok: true, args };
   const { workspace } = ground;
-  const locator = new Locator(workspace, readLink);
+  // Hundreds of paths mostly share their folders, and each path is located several times.
+  const links = new Map<string, Promise<string | undefined>>();
+  const locator = new Locator(workspace, (path) => {
+    if (!links.has(path)) links.set(path, readLink(path));
+    return links.get(path);
+  });
   let refusal: string | undefined;
   const resolve = async (text: string, mayChange: boolean) => {
     const expanded = text.replace(/^~(?=\/|$)/, homedir);

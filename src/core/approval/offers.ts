@@ -96,5 +96,7 @@ function asPath(resource: DerivedResource): DerivedResource {
 
 /** Nothing, unless a grant could hold them. */
 function fitting<Terms extends Patterns>(terms: Terms): Terms | undefined {
+  const lists = [...Object.values(terms.resources), terms.readable ?? []];
+  if (lists.some(({ length }) => length > LIMITS.list_items)) return undefined;
   return canonicalJson(terms).length <= LIMITS.grant_bytes / 4 ? terms : undefined;
 }

@@ -39,27 +39,29 @@ export function deriveResources(
   }
 
   const found = new Map<string, DerivedResource>();
-  const used = { resources: 0, resources_bytes: 0, operands: 0, command_length: 0 };
+  const used = { resources: 0, resources_bytes: 0, operands: 0, operands_bytes: 0, command_length: 0 };
   const exceeds = (name: keyof typeof used, more: number) => {
     used[name] += more;
     return used[name] > LIMITS[name];
   };
 
   for (const declaration of declarations) {
-    const { totalLength } = resourceKind(declaration.kind);
+    const { totalLength, ownLength = "resource_length" } = resourceKind(declaration.kind);
+    const past = (name: LimitName) => tooMuch(declaration, name);
     for (const text of selectTexts(declaration, args)) {
       const length = text?.length ?? 0;
-      const isTooLong = totalLength ? exceeds(totalLength, length) : length > LIMITS.resource_length;
-      if (isTooLong) return past(totalLength ?? "resource_length");
+      const isTooLong = totalLength ? exceeds(totalLength, length) : length > LIMITS[ownLength];
+      if (isTooLong) return past(totalLength ?? ownLength);
 
       for (const resource of readResource(declaration, text, cwd, styleOf(ground.workspace))) {
         const kind = resourceKind(resource.kind);
-        if (!kind.totalLength && (resource.value ?? "").length > LIMITS.resource_length) return past("resource_length");
+        const most = kind.ownLength ?? "resource_length";
+        if (!kind.totalLength && (resource.value ?? "").length > LIMITS[most]) return past(most);
         const key = JSON.stringify(resource);
         if (found.has(key)) continue;
         const counted = kind.rulesOnly ? "operands" : "resources";
         if (exceeds(counted, 1)) return past(counted);
-        if (!kind.rulesOnly && exceeds("resources_bytes", utf8.encode(key).length)) return past("resources_bytes");
+        if (exceeds(`${counted}_bytes`, utf8.encode(key).length)) return past(`${counted}_bytes`);
         found.set(key, resource);
       }
     }
@@ -67,8 +69,9 @@ export function deriveResources(
   return { resources: [...found.values()], cwd };
 }
 
-function past(name: LimitName): Denial {
-  return deny("invalid_arguments", `What the call touches ${pastLimit(name)}.`, { limit: limit(name) });
+function tooMuch({ from }: ResourceDeclaration, name: LimitName): Denial {
+  const message = `With the argument ${from}, what the call touches ${pastLimit(name)}.`;
+  return deny("invalid_arguments", message, { limit: limit(name) });
 }
 
 /** What one text stands for, read as the declared kind. `cwd` is canonical. */

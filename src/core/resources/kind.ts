@@ -30,8 +30,10 @@ export interface ResourceKind {
   alsoYields?(declaration: Argument["declaration"]): readonly string[];
   /** It has no syntax: an integer is read as its digits, and a template's parts are kept from running together. */
   readonly freeForm?: true;
-  /** The limit on a call's texts of this kind together. Without one, each text and value has `resource_length`. */
+  /** The limit on a call's texts of this kind together. Without one, each text and value has a limit of its own. */
   readonly totalLength?: "command_length";
+  /** That limit, where it is not `resource_length`. */
+  readonly ownLength?: "url_length";
   /** Only rules see it: no scope, grant, approver or log does. It counts toward the limit `operands`. */
   readonly rulesOnly?: true;
   /** The value without the parts in which secrets travel, for the audit log. Absent if there are no such parts. */

@@ -115,6 +115,9 @@ const MAX_NESTING = 8 * (STORED_LIMITS.json_depth + 1);
 /** Reading a character costs much less than visiting a value. */
 const CHARACTERS_PER_STEP = 8;
 
+/** Characters times elements. The usual patterns for base64 must be affordable on the largest request. */
+const MATCHES_PER_STEP = 24;
+
 /** Ends a validation. It is thrown, where a failure is returned, so that `not` cannot turn it into a success. */
 export class OutOfSteps extends Error {}
 
@@ -142,7 +145,7 @@ export class Run {
 
   /** Pays for the worst case first, since a match cannot be interrupted. */
   matches(pattern: Pattern, text: string): boolean {
-    this.spendOnText(pattern.cost(text.length));
+    this.spend(Math.ceil(pattern.cost(text.length) / MATCHES_PER_STEP));
     return pattern.test(text);
   }
 

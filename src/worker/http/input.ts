@@ -14,7 +14,7 @@ import { workspaceFault } from "../../core/resources/patterns.ts";
 import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
 import { Refused } from "./problem.ts";
 
-const DISCARDED_BYTES = 16 * 1024 * 1024;
+const DISCARDED_BYTES = 32 * 1024 * 1024;
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 

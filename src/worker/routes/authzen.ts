@@ -27,7 +27,7 @@ const REQUEST_ID = "X-Request-ID";
 
 /** The members of AuthZEN's free-form parts that have a meaning here. */
 const Meant = v.object({
-  subject: v.object({ properties: v.optional(v.object({ groups: v.optional(list(Name)) })) }),
+  subject: v.object({ properties: v.optional(v.object({ groups: v.optional(list(Name, "groups")) })) }),
   context: v.optional(v.object({ session_token: v.optional(v.string()) })),
 });
 

@@ -39,6 +39,7 @@ export const delegationRoutes = [
     summary: "Make a token with part of another's authority, for a sub-agent",
     allow: ["session", "host"],
     body: NewDelegation,
+    bodyLimit: "delegation_body_bytes",
     status: 201,
     response: Delegation,
     async handle({ service, caller, body: { session_token, scope, ttl } }) {

@@ -89,11 +89,18 @@ describe("limits", () => {
     ["resources", "path", (size: number) => numbered(size)],
     ["operands", "command", (size: number) => [`ls ${numbered(size).join(" ")}`]],
     ["resource_length", "path", (size: number) => ["a".repeat(size - "/w/".length)]],
+    ["url_length", "url", (size: number) => ["https://example.com/?".padEnd(size, "a")]],
     ["command_length", "command", (size: number) => ["ls", "ls #".padEnd(size - 2, "a")]],
   ] as const)("%s is met exactly, and named when passed", (name, kind, make) => {
     const result = (size: number) => deriveResources([{ kind, from: "/a/*" }], { a: make(size) }, POSIX);
     expect(result(LIMITS[name])).toHaveProperty("resources");
     expect(result(LIMITS[name] + 1)).toMatchObject({ denied: { code: "invalid_arguments", limit: limit(name) } });
+  });
+
+  it("bounds what a long directory adds to many operands", () => {
+    const ground = { ...POSIX, cwd: "/".padEnd(8000, "d") };
+    const result = deriveResources([{ kind: "command", from: "/a" }], { a: `ls ${numbered(2000).join(" ")}` }, ground);
+    expect(result).toMatchObject({ denied: { limit: limit("operands_bytes") } });
   });
 });
 

@@ -44,12 +44,13 @@ describe("a value as large as a request", () => {
   });
 
   it("passes as a list of digits", () => {
-    const digits = new Array(LIMITS.call_body_bytes / 2).fill(0);
+    const digits = new Array(LIMITS.json_values).fill(0);
     expect(validator({ items: { type: "integer", minimum: 0 } })(digits)).toBeUndefined();
   });
 
   it("passes as one string with a pattern", () => {
-    const base64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$";
+    // As Zod writes it.
+    const base64 = "^$|^(?:[0-9a-zA-Z+/]{4})*(?:(?:[0-9a-zA-Z+/]{2}==)|(?:[0-9a-zA-Z+/]{3}=))?$";
     expect(validator({ pattern: base64 })("A".repeat(LIMITS.call_body_bytes))).toBeUndefined();
   });
 });

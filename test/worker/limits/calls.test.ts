@@ -35,7 +35,7 @@ const claim = (n) => ({ argument: `/${n}`, source: "user", verified: true });
 /** Accounts whose resources take so many bytes in all. */
 function accounts(bytes) {
   const account = (n, size) => `${n}`.padEnd(filling((value) => ({ kind: "account", value }), size).length);
-  return times(128, (n) => account(n, Math.floor((bytes + n) / 128)));
+  return times(256, (n) => account(n, Math.floor((bytes + n) / 256)));
 }
 
 let tenant, session;
@@ -67,9 +67,9 @@ test.each([
 const batch = (size, token) =>
   tenant.send("POST", "/v1/authorize/batch", token, { calls: times(size, () => balance()) });
 
-/** Sixteen calls whose lists of resources take so many bytes in all. A list has 129 brackets and commas. */
+/** Sixteen calls whose lists of resources take so many bytes in all. A list has 257 brackets and commas. */
 function touchingInAll(bytes) {
-  const calls = times(16, (n) => call("name", { all: accounts(Math.floor((bytes + n) / 16) - 129) }));
+  const calls = times(16, (n) => call("name", { all: accounts(Math.floor((bytes + n) / 16) - 257) }));
   return JSON.stringify({ calls });
 }
 

@@ -41,13 +41,13 @@ test.each([
   [
     "a batch of calls that each touch the most",
     async ({ session }) => {
-      const cwd = `/${wide(LIMITS.resources_bytes / 22 - 100)}`;
+      const cwd = `/${wide(LIMITS.resources_bytes / 44 - 100)}`;
       const calls = (tool) =>
-        times(4, (n) => ({ tool, arguments: { all: times(22, (i) => `${n}-${i}`) }, cwd, consume: true }));
+        times(2, (n) => ({ tool, arguments: { all: times(44, (i) => `${n}-${i}`) }, cwd, consume: true }));
       const decisions = await session.batch([...calls("payments.read"), ...calls("payments.write")]);
       expect(decisions.map(({ outcome }) => outcome)).toEqual([
-        ...times(4, () => "allow"),
-        ...times(4, () => "confirm"),
+        ...times(2, () => "allow"),
+        ...times(2, () => "confirm"),
       ]);
     },
   ],

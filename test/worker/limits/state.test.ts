@@ -42,6 +42,8 @@ const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
 
 test.each([
   ["session_claims_bytes", "413 too_large", ({ open }, n) => open(attributed(filling(attributed, n)))],
+  ["groups", "413 too_large", ({ open }, n) => open(claims({ subject: { id: "ada", groups: times(n, String) } }))],
+  ["delegation_body_bytes", "413 too_large", ({ delegate }, n) => delegate(padded({ scope: EVERYTHING }, n))],
   ["list_items", "413 too_large", ({ open }, n) => open(claims({ auth_methods: times(n, String) }))],
   ["session_seconds", "400 invalid_request", ({ open }, n) => open(claims({ ttl: `${n}s` }))],
   ["calls_per_minute", "400 invalid_request", ({ open }, n) => open(claims({ calls_per_minute: n }))],

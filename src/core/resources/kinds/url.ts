@@ -73,6 +73,7 @@ function withoutQuery(url: string): string {
 
 /** Patterns name a scheme, a host, a port and a path. The query and the fragment are not matched. */
 export const urls: ResourceKind = {
+  ownLength: "url_length",
   read: readOne(readUrl),
   redact: ({ value }) => withoutQuery(value),
   syntaxFault(pattern) {
