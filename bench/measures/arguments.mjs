@@ -1,4 +1,4 @@
-// Whether time grows in step with the size of the arguments, and how much memory the largest take.
+// Whether time grows in step with the size of the arguments, and how much memory large ones take.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { WebSocket } from "undici";
@@ -12,8 +12,8 @@ export const needsLinux = true;
 
 const KiB = 1024;
 const SMALL = 400 * KiB;
-/** The body's limit, less room for the rest of the request. */
-const LARGE = 9 * 1024 * KiB - 2 * KiB;
+/** A body of 4 MiB. At the body's limit, these rows would be past `json_values`. */
+const LARGE = 4096 * KiB - 2 * KiB;
 const ISOLATE_MB = 128;
 const CALLS_PER_ROUND = 4;
 

@@ -76,9 +76,11 @@ export class Isolate {
   #credential(master: string, text: string): Credential | undefined {
     const cached = this.#credentials.get(text);
     if (cached?.keyring.isFrom(master)) return cached.credential;
-    const credential = readCredential(text, (tenant) => this.#keyring(master, tenant));
+    // A token may be a slice of a request's body, all of which the cache would then keep alive.
+    const copy = structuredClone(text);
+    const credential = readCredential(copy, (tenant) => this.#keyring(master, tenant));
     if (credential)
-      this.#credentials.set(text, { credential, keyring: this.#keyring(master, credential.tenant) }, text.length);
+      this.#credentials.set(copy, { credential, keyring: this.#keyring(master, credential.tenant) }, text.length);
     return credential;
   }
 }

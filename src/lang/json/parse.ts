@@ -87,6 +87,8 @@ const OPEN_BRACE = 0x7b;
 const CLOSE_BRACE = 0x7d;
 const FIRST_SURROGATE = 0xd800;
 
+const LONGEST_SHARED = 64 * 1024;
+
 class Parser {
   private readonly text: string;
   private readonly stored: boolean;
@@ -163,7 +165,9 @@ class Parser {
       plain = false;
     }
     this.at = end + 1;
-    return plain ? text.slice(start + 1, end) : decodeString(text.slice(start, end + 1), start);
+    // In V8 a slice keeps its whole text alive, so an id or a token in a long text is decoded, which copies it.
+    const maySlice = plain && text.length <= Math.max(LONGEST_SHARED, 2 * (end - start));
+    return maySlice ? text.slice(start + 1, end) : decodeString(text.slice(start, end + 1), start);
   }
 
   private number(): number | bigint {

@@ -6,6 +6,7 @@ import { JSON_LIMITS } from "../../../schemas/json.ts";
 import { canonicalJson, isPlain, writeJson } from "./write.ts";
 
 const PARTS_IN_A_PIECE = 4096;
+const CHARACTERS_IN_A_PIECE = 32 * 1024;
 
 /** Takes the next piece of a text. None ends within a surrogate pair. */
 export type Sink = (piece: string) => void;
@@ -26,13 +27,19 @@ function pour(whole: unknown, form: "canonical" | "own order", sink: Sink): void
   const write = form === "canonical" ? canonicalJson : writeJson;
   // Joined, not added up: a sum of strings is kept as a tree of its parts.
   let parts: string[] = [];
+  const flush = (): void => {
+    sink(parts.join(""));
+    parts = [];
+  };
   const add = (value: unknown, depth: number): void => {
-    if (parts.length >= PARTS_IN_A_PIECE) {
-      sink(parts.join(""));
-      parts = [];
-    }
-    // Whatever is out of the ordinary, a cycle for one, is left for `write` to refuse.
-    if (typeof value !== "object" || value === null || depth > JSON_LIMITS.json_depth) {
+    if (parts.length >= PARTS_IN_A_PIECE) flush();
+    if (typeof value === "string" && value.length > CHARACTERS_IN_A_PIECE) {
+      parts.push('"');
+      flush();
+      for (const slice of slicesOf(value)) sink(write(slice).slice(1, -1));
+      parts.push('"');
+    } else if (typeof value !== "object" || value === null || depth > JSON_LIMITS.json_depth) {
+      // Whatever is out of the ordinary, a cycle for one, is left for `write` to refuse.
       parts.push(write(value));
     } else if (Array.isArray(value)) {
       parts.push("[");
@@ -56,5 +63,13 @@ function pour(whole: unknown, form: "canonical" | "own order", sink: Sink): void
     }
   };
   add(whole, 0);
-  sink(parts.join(""));
+  flush();
+}
+
+function* slicesOf(text: string): Iterable<string> {
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    end = start + CHARACTERS_IN_A_PIECE;
+    if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+    yield text.slice(start, end);
+  }
 }

@@ -31,6 +31,13 @@ describe("writing in pieces", () => {
     expect(piecesOf(value).filter((piece) => piece.length > 20_000 || !piece.isWellFormed())).toEqual([]);
   });
 
+  it.each(["", "a", '"\n'])("cuts a long string between its characters, after %j", (start) => {
+    const value = { text: start + "😀".repeat(100_000), next: 1 };
+    expectSameText(value);
+    expect(piecesOf(value).filter((piece) => piece.length > 40_000 || !piece.isWellFormed())).toEqual([]);
+    expect(() => piecesOf(`${value.text}\ud800`)).toThrow(TypeError);
+  });
+
   it("refuses what is not JSON", () => {
     const cycle: unknown[] = [];
     cycle.push(cycle);

@@ -90,7 +90,7 @@ describe("a release that a later version stored", () => {
     ["/lifecycle", ({ pay }) => Object.assign(pay, { lifecycle: "suspended" })],
     ['There is no function "later"', ({ large }) => Object.assign(large.when, { expr: "later(1)" })],
     ["A schema must be an object or a boolean", ({ pay }) => Object.assign(pay.inputSchema, { contains: 1 })],
-    ["a format that this version cannot read", ({ policy }) => Object.assign(policy, { v: 2 })],
+    ["a format that this version cannot read", ({ policy }) => Object.assign(policy, { v: 3 })],
   ])("decides nothing that it would have to guess at: %s", (words, edit) => {
     expect(() => decisionsOf(edited(edit))).toThrow(words);
   });
