@@ -49,6 +49,8 @@ const project = (name: string, options = {}) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
 });
 
+const inBrowser = (env: object) => ({ include: ["test/browser/*.test.ts"], testTimeout: 120_000, env });
+
 export default defineConfig(({ mode }) => ({
   test: {
     // Many tests wait on a disk or a timer, so even two cores have room for four. But each worker loads the
@@ -76,7 +78,9 @@ export default defineConfig(({ mode }) => ({
       }),
       project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("upgrade", { hookTimeout: 300_000 }),
-      project("browser"),
+      project("browser", inBrowser({})),
+      project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
+      project("https", inBrowser({ TEST_SCHEME: "https" })),
       project("conformance"),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { DisplayHint } from "./display.ts";
 import { described, nonEmptyList, optional, page, queryNumber } from "./fields.ts";
 import { Person, RelayedQuery, Remember } from "./grants.ts";
 import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
@@ -94,6 +95,10 @@ export const Challenge = v.strictObject({
   incidental: optional(
     v.array(v.string()),
     "Pointers to the arguments that no rule reads and no answer is matched by. The digest does not cover it.",
+  ),
+  display: optional(
+    v.array(DisplayHint),
+    "How the tool's definition shows its arguments. The digest does not cover it.",
   ),
   influence: optional(
     v.strictObject({

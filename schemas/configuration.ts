@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { DisplayHint } from "./display.ts";
 import { described, list, longList, nonEmptyList, optional } from "./fields.ts";
 import { PolicyCondition, PolicyDefinition } from "./policy.ts";
 import { AnyJsonObject, Digest, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
@@ -25,6 +26,7 @@ export const ToolDeclaration = v.strictObject({
   resources: optional(list(ResourceDeclaration), "The arguments that name something in the world."),
   secret: optional(list(Pointer), "Arguments to mask in a challenge. `*` stands for any key or index."),
   incidental: optional(list(Pointer), "Arguments that are shown, but that no rule reads and no answer is matched by."),
+  display: optional(list(DisplayHint), "Which arguments an approver sees as a diff, as code or as an amount."),
   output: optional(list(ToolOutput), "Labels that the session takes on once a call is consumed."),
   open: optional(v.boolean(), "Accept keys that the schema does not name, as plain JSON Schema does."),
   skip_unsupported_patterns: optional(v.boolean(), "Skip a pattern that cannot run in linear time."),

@@ -19,7 +19,7 @@ export const Remember = v.strictObject({
   readable: optional(list(text("pattern_length")), "Beside `resources`: paths that may be read, and not written."),
   request_digest: optional(Digest, "Only this exact request."),
   note: optional(Message, "What a person should know of it, such as that it covers any code."),
-  uses: optional(PositiveInteger, "Only this many calls."),
+  uses: optional(v.pipe(PositiveInteger, v.safeInteger("is too large to count down")), "Only this many calls."),
   ttl: optional(
     Duration,
     "An allow grant lasts 8h, or 24h if permanent, unless told. A deny grant does not expire unless told.",
@@ -58,6 +58,7 @@ export const Grant = v.strictObject({
     "The session in which an allow grant was given, and the labels that it then had.",
   ),
   challenge_id: optional(ChallengeID, "The challenge whose answer it remembers."),
+  message: optional(Message, "Of the rejection that it remembers. The model is shown this with each denial."),
   created_by: described(
     v.strictObject({ id: Name, as: v.picklist(["admin", "approver", "relay"]) }),
     "An admin key's id, or a person.",

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startCountersign } from "../bench/servers.mjs";
-import { launchChromium } from "./console/chromium.mjs";
+import { launchChromium } from "./console/browsers.mjs";
 import { emptyPages, explainCall, newTenant, signIn, tell } from "./console/story.mjs";
 
 const [, , folder] = process.argv;

@@ -85,25 +85,30 @@ export function listFor(sql: SqlStorage, reader: Reader, after: number, limit: n
       (person) => openTo({ ...reader, id: person }, challenge).length > 0,
     );
 
-  const next = (audience: string) =>
-    sql.exec<{ number: number }>(
-      "SELECT number FROM audiences WHERE audience = ? AND number > ? ORDER BY number LIMIT ?",
-      audience,
-      after,
-      limit + 1,
+  const numbersAfter = (last: number) => {
+    const query = "SELECT number FROM audiences WHERE audience = ? AND number > ? ORDER BY number LIMIT ?";
+    const numbers = audiences.flatMap((audience) =>
+      Array.from(sql.exec<{ number: number }>(query, audience, last, limit + 1), ({ number }) => number),
     );
-  const numbers = [
-    ...new Set(audiences.flatMap((audience) => Array.from(next(audience), ({ number }) => number))),
-  ].sort((a, b) => a - b);
+    // Past these, an audience that was cut short would leave a gap.
+    return [...new Set(numbers)].sort((a, b) => a - b).slice(0, limit + 1);
+  };
 
+  // A challenge that the reader has answered, or that has expired, stays listed. It takes no place on their page.
   const items: Challenge[] = [];
-  let characters = 0;
-  for (const [index, number] of numbers.entries()) {
-    if (index === limit || characters > CHARACTERS_PER_PAGE) return { items, cursor: String(numbers[index - 1]) };
-    const record = scalar<string>(sql, "SELECT record FROM challenges WHERE number = ?", number);
-    characters += record.length;
-    const challenge = parse(record);
-    if (now < Date.parse(challenge.expires_at) && mayAnswer(challenge)) items.push(challenge);
+  let [last, characters] = [after, 0];
+  for (let numbers = numbersAfter(last); numbers.length > 0; numbers = numbersAfter(last)) {
+    for (const number of numbers) {
+      if (characters > CHARACTERS_PER_PAGE) return { items, cursor: String(last) };
+      const record = scalar<string>(sql, "SELECT record FROM challenges WHERE number = ?", number);
+      characters += record.length;
+      const challenge = parse(record);
+      if (now < Date.parse(challenge.expires_at) && mayAnswer(challenge)) {
+        if (items.length === limit) return { items, cursor: String(last) };
+        items.push(challenge);
+      }
+      last = number;
+    }
   }
   return { items };
 }

@@ -21,7 +21,7 @@ export function respond(
   const answer = validateResponse(tx.boundary, challenge, claim, responder, tx.now);
   if (!answer) return challenge;
   if (isRefusal(answer)) return answer;
-  const grant = claim.remember && draftMemory(tx, challenge, claim.remember, claim.verdict, responder);
+  const grant = claim.remember && draftMemory(tx, challenge, claim.remember, claim, responder);
   if (isRefusal(grant)) return grant;
 
   const answered = { ...answerChallenge(tx.boundary, challenge, answer), grant: grant?.id };
@@ -48,7 +48,7 @@ function draftMemory(
   tx: Transaction,
   challenge: ApprovalChallenge,
   remember: Remember,
-  verdict: ResponseClaim["verdict"],
+  { verdict, message }: ResponseClaim,
   by: Responder,
 ) {
   const { terms, definition, fingerprint } = challenge;
@@ -71,6 +71,7 @@ function draftMemory(
       request_digest,
       fingerprint: request_digest === terms.request_digest ? fingerprint : undefined,
       challenge_id: terms.id,
+      message: verdict === "reject" ? message : undefined,
       created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
     },
     terms.session_id,

@@ -13,7 +13,7 @@ import {
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
-import { DENIED_BY_GRANT, findDenyGrant } from "./approval/grants.ts";
+import { deniedBy, findDenyGrant } from "./approval/grants.ts";
 import { FROZEN, SESSION_ENDED } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
 import {
@@ -177,7 +177,8 @@ function judge(
 
   // 10. Apply the deny grants.
   const forbidding = findDenyGrant(view.grants("deny", call), named, now);
-  if (forbidding) return { outcome: "deny", reasons: [DENIED_BY_GRANT], shadow, links: { grant_id: forbidding.id } };
+  if (forbidding)
+    return { outcome: "deny", reasons: [deniedBy(forbidding)], shadow, links: { grant_id: forbidding.id } };
 
   const allow = (binding: AuthorizationConsumptionBinding, authorization_id?: string): Finding => {
     const { reasons, challenge, grants = [] } = binding.authorization;

@@ -7,10 +7,10 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { double, readFile } from "../../src/host/index.ts";
 import { outputUntil, Server } from "../e2e/server.ts";
 import { EVERYTHING } from "../fixtures.ts";
-import { useChromium } from "./chromium.ts";
+import { useBrowser } from "./browser.ts";
 
 const EXAMPLE = "examples/browser-agent";
-const newPage = useChromium();
+const newPage = useBrowser();
 
 let server;
 let proxy;

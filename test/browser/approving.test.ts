@@ -64,7 +64,7 @@ test("a remembered answer covers the offered scope and no more, until it is revo
   await page.getByText("Remember my answer").click();
   await page.getByLabel("Calls on account acct_1").check();
   await page.getByLabel("Uses").fill("2");
-  await page.press("Approve");
+  await page.press("Approve and remember");
   expect([await ended, await outcome("acct_1"), await outcome("acct_2")]).toEqual(["ran", "allow", "confirm"]);
 
   await page.visit("/grants");
@@ -143,7 +143,7 @@ test("Enter in a field or on a selected call gives no verdict", async () => {
   await page.getByLabel("Every call").check();
   await page.keyboard.press("Enter");
   await page.getByLabel("Uses").press("Enter");
-  await page.press("Approve");
+  await page.press("Approve and remember");
   await page.sees("Approved. The agent can now go on.");
   expect((await person.getChallenge(challenge.id)).responses).toMatchObject([{ verdict: "approve" }]);
 });

@@ -1,17 +1,30 @@
 import axe from "axe-core";
+import { Miniflare } from "miniflare";
+import { Agent, setGlobalDispatcher } from "undici";
 import { afterAll, beforeAll } from "vitest";
 import { newTenant, signIn } from "../../scripts/console/story.mjs";
+import { serviceWorker } from "../../src/cli/local/server.ts";
 import { Server } from "../e2e/server.ts";
-import { useChromium } from "./chromium.ts";
+import { useBrowser } from "./browser.ts";
 
 export const PHONE = { viewport: { width: 390, height: 844 } };
 
+/** The built Worker on loopback, behind Miniflare's own self-signed certificate. */
+async function startOverHttps() {
+  const secrets = { ROOT_KEY: crypto.randomUUID(), MASTER_SECRET: crypto.randomUUID() };
+  const worker = { ...serviceWorker(0, secrets), unsafeDirectSockets: [] };
+  const miniflare = new Miniflare({ workers: [worker], https: true, host: "127.0.0.1", port: 0, cf: false });
+  setGlobalDispatcher(new Agent({ connect: { rejectUnauthorized: false } }));
+  const { origin: url } = await miniflare.ready;
+  return { url, credentials: { root_key: secrets.ROOT_KEY }, stop: () => miniflare.dispose() };
+}
+
 /** Call at the top of a file, for a server and a browser. Each of its profiles says yes to a page's questions. */
 export function useConsole() {
-  const newPage = useChromium();
+  const newPage = useBrowser();
   let server;
   beforeAll(async () => {
-    server = await Server.start();
+    server = await (process.env.TEST_SCHEME === "https" ? startOverHttps() : Server.start());
   });
   afterAll(() => server.stop());
 
@@ -21,6 +34,7 @@ export function useConsole() {
     if (key) await signIn(page, server.url, key);
     return Object.assign(page, {
       visit: (path) => page.goto(`${server.url}/console${path}`),
+      back: () => page.goBack(),
       press: (name) => page.getByRole("button", { name, exact: true }).click(),
       sees: (text) => page.getByText(text).first().waitFor(),
     });

@@ -17,6 +17,7 @@ import { describeChallenge } from "../../src/cli/approving/layout.ts";
 import { SigningKey } from "../../src/cli/approving/signing-key.ts";
 import type { Challenge } from "../../src/client/index.ts";
 import { statementBytes } from "../../src/core/approval/statement.ts";
+import { visible } from "../../src/core/visible.ts";
 
 /** The test vector of docs/formats.md, as the API would show it. */
 const CHALLENGE: Challenge = {
@@ -125,9 +126,49 @@ describe("a challenge on the screen", () => {
 
   it("marks what follows a line break as part of the same value", () => {
     expect(argumentLines({ memo: "rent\namount: 1" })).toEqual([
-      'Arguments     memo: "rent\\n',
-      '                | amount: 1"',
+      "Arguments     memo:",
+      "                > rent",
+      "                > amount: 1",
     ]);
+  });
+
+  it("shows a text as a text and an edit as a diff, however deep", () => {
+    const edits = [{ oldText: 'a\r\nsay("b")\r\n', newText: 'a\r\n\tsay("c")\r\n' }];
+    expect(
+      argumentLines({ edits, a: { b: { c: { d: { e: "1\n2" } } } }, to: ["x"] }).map((line) => line.slice(14)),
+    ).toEqual([
+      "edits:",
+      "  1.",
+      "    oldText -> newText: (lines end with CRLF)",
+      "        a",
+      '      - say("b")',
+      '      + ⇥ say("c")',
+      "        ",
+      "a:",
+      "  b:",
+      "    c:",
+      "      d:",
+      "        e:",
+      "          > 1",
+      "          > 2",
+      'to: ["x"]',
+    ]);
+  });
+
+  it("underlines what asks in a command of several lines", () => {
+    const make = { kind: "command", value: "make" };
+    const challenge = { ...CHALLENGE, arguments: { line: "ls\nls; make" }, resources: [make], asking: [make] };
+    expect(
+      describeChallenge(challenge, NOW)
+        .slice(5, 9)
+        .map((line) => line.slice(14)),
+    ).toEqual(["line:", "  > ls", "  > ls; make", "        ^^^^"]);
+  });
+
+  it("leaves ordinary writing alone, and never lets a break in it make a row too long", () => {
+    expect(argumentLines({ a: "می\u200cروم 👩\u200d💻" })).toEqual(['Arguments     a: "می\u200cروم 👩\u200d💻"']);
+    const rows = argumentLines({ a: `${"日".repeat(8)}${"\u3000".repeat(16)}x` }, 40);
+    expect(rows.filter((row) => row !== visible(row))).toEqual([]);
   });
 
   it("leaves no long value for the terminal to break, and cuts none", () => {

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Countersign } from "../../src/client/index.ts";
 import { EVERYTHING, payments } from "../fixtures.ts";
 import { RELEASED_COMMITS, releasedCheckout } from "../released.ts";
@@ -51,6 +51,9 @@ async function deploy(workerCheckout, objectsCheckout) {
 }
 
 describe.each(RELEASED_COMMITS)("between %s and today", (commit) => {
+  // Building it can take longer than a test may.
+  beforeAll(() => void releasedCheckout(commit));
+
   test.each(["Worker", "objects"])("calls are decided, approved and logged with the released %s", async (old) => {
     const checkouts = [releasedCheckout(commit), REPOSITORY];
     const { host, approver, auditor, session } = await deploy(...(old === "Worker" ? checkouts : checkouts.reverse()));

@@ -1,4 +1,4 @@
-import { createExecutionContext, runInDurableObject } from "cloudflare:test";
+import { createExecutionContext, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { describe, expect, test, vi } from "vitest";
 import { emptyChain, extendChain } from "../../src/core/audit/chain.ts";
 import { createApp } from "../../src/worker/app.ts";
@@ -163,15 +163,15 @@ test("the largest arguments make a page of about their own size, with each of th
 });
 
 describe("a challenge's page", () => {
-  async function shown(call, config = payments({ transfer: { open: true } })) {
+  async function shown(call, config = payments({ transfer: { open: true } }), claims = {}) {
     const tenant = await newTenant(config);
-    const session = await tenant.open();
+    const session = await tenant.open(claims);
     const challenge = await session.challenge((await session.authorize(call)).challenge);
     const page = await signedIn(tenant.keys.approver);
     const path = `/challenges/${challenge.id}`;
     const { text } = await page.get(path);
     const unfolded = text.replace(/<details>.*?<\/details>/gs, "").replace(/<[^>]*>/g, "");
-    return { tenant, page, path, digest: challenge.digest, text, unfolded };
+    return { tenant, session, page, path, digest: challenge.digest, text, unfolded };
   }
   const paying = (more) => ({ tool: "payments.transfer", arguments: { to: "acct_1", amount: 500, ...more } });
 
@@ -212,6 +212,14 @@ describe("a challenge's page", () => {
     const answer = { verdict: "approve", digest, message: "Just this week", scope: "tool", lifetime: "session" };
     expect((await page.post(path, { ...answer, uses: "0" })).text).toMatch(/not taken.*Just this week<\/textarea>/s);
     expect((await page.get(`${path}?message=planted`)).text).not.toContain("planted");
+  });
+
+  test("says that its session has ended once it is forgotten, also to a late answer", async () => {
+    const { session, page, path, digest } = await shown(transfer(500), undefined, { ttl: "1m" });
+    advance(10 * MINUTE);
+    await runDurableObjectAlarm(session.ledger());
+    for (const { status, text } of [await page.get(path), await page.post(path, { verdict: "approve", digest })])
+      expect([status, text]).toEqual([404, expect.stringContaining("Its session has ended")]);
   });
 
   test("is where a person returns whose sign-in ended before they answered, once they are told so", async () => {

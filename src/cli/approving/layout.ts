@@ -1,11 +1,13 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
-import { type MarkedArgument, markedArguments, markedResources, splitAt } from "../../core/approval/asking.ts";
+import { markedResources } from "../../core/approval/asking.ts";
 import { describeClauses } from "../../core/approval/reach.ts";
+import { layOut, layOutArguments } from "../../core/approval/shown.ts";
 import { withoutIncidental } from "../../core/registry/pointers.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { table } from "../terminal.ts";
+import { type Line, linesOf, messageLines, word, wrap } from "./values.ts";
 
 /** The ids of one subject share their start and end at random, so people type the end. */
 export const SHORT_LENGTH = 8;
@@ -14,12 +16,9 @@ export function shortId(id: string): string {
   return id.slice(-SHORT_LENGTH);
 }
 
-/** A value is a text, or a text in pieces of which every second one is underlined. */
-type Field = readonly [label: string, values: readonly (string | readonly string[] | undefined)[]];
+type Field = readonly [label: string, values: readonly (string | Line | undefined)[]];
 
 const LABEL_WIDTH = 14;
-/** Starts each further line of one value, so that no part of a value can pass for a line of its own. */
-const CONTINUED = "  | ";
 const PREVIEW_LENGTH = 40;
 
 /**
@@ -28,11 +27,8 @@ const PREVIEW_LENGTH = 40;
  */
 export function describeChallenge(challenge: Challenge, now: number, columns = Number.POSITIVE_INFINITY): string[] {
   const { status, arguments: args, requirements, expires_at } = challenge;
-  const { significant, incidental, nested } = markedArguments(challenge);
-  const unchecked = [
-    ...incidental.map(describeArgument),
-    ...nested.map((pointer) => `what is at ${word(pointer)} above`),
-  ];
+  const { significant, incidental, nested } = layOutArguments(challenge);
+  const unchecked = [...linesOf(incidental), ...nested.map((pointer) => `what is at ${word(pointer)} above`)];
   const fields: Field[] = [
     ["Status", [status === "pending" ? `pending, ${timeLeft(expires_at, now)} left (until ${expires_at})` : status]],
     ["For", [`${word(challenge.subject)}, of the tenant ${challenge.tenant}`]],
@@ -40,7 +36,7 @@ export function describeChallenge(challenge: Challenge, now: number, columns = N
     ["Delegation", [challenge.delegation_id]],
     ["Within", [challenge.parent]],
     ["Tool", [`${challenge.tool} (${challenge.risk} risk; ${challenge.capabilities.join(", ")})`]],
-    ["Arguments", args ? orNone(significant.map(describeArgument)) : ["(erased when it ended)"]],
+    ["Arguments", significant ? linesOf(significant) : [args ? "(none)" : "(erased when it ended)"]],
     [
       "Not checked",
       unchecked.length > 0 ? ["(no rule reads this, and it is no proof of what will run)", ...unchecked] : [],
@@ -48,69 +44,24 @@ export function describeChallenge(challenge: Challenge, now: number, columns = N
     ["Directory", [challenge.cwd && word(challenge.cwd)]],
     ["Resources", markedResources(challenge).map(describeResource)],
     ...requirements.flatMap((requirement): Field[] => [
-      ["Why", [requirement.rule ? `${requirement.message} (rule ${requirement.rule})` : requirement.message]],
-      ["  Shown", entries(requirement.show ?? {})],
+      [
+        "Why",
+        messageLines(requirement.rule ? `${requirement.message} (rule ${requirement.rule})` : requirement.message),
+      ],
+      ["  Shown", linesOf(requirement.show && layOut(requirement.show))],
       ["  Approvals", [describeNeed(requirement)]],
     ]),
-    ["Answers", challenge.responses.map(describeResponse)],
+    ["Answers", challenge.responses.flatMap(describeResponse)],
     ["Can remember", challenge.offers.map((offer) => `${offer.scope}: ${describeReach(offer)}`)],
     ["Digest", [challenge.digest]],
   ];
   const width = Math.max(columns - LABEL_WIDTH, 16);
   const lines = fields.flatMap(([label, values]) =>
     values
-      .flatMap((value) => (value === undefined ? [] : wrap([value].flat().map(visible), width)))
+      .flatMap((value) => (value === undefined ? [] : wrap([value].flat(), width)))
       .map((line, index) => (index === 0 ? label : "").padEnd(LABEL_WIDTH) + line),
   );
   return [challenge.id, ...lines];
-}
-
-/**
- * Breaks at `width` and after each `\n` escape, and never within an escape. Beyond ASCII, assumes two cells. Every second
- * part gets carets on a line of their own, which no value can forge.
- */
-function wrap(parts: readonly string[], width: number): string[] {
-  const lines: string[] = [];
-  let [line, carets, cells, ended] = ["", "", 0, false];
-  const finish = () => lines.push(line, ...(carets.includes("^") ? [carets.trimEnd()] : []));
-  for (const [at, part] of parts.entries()) {
-    for (const [piece] of part.matchAll(/\\u[0-9a-f]{4}|\\[ -~]|./gsu)) {
-      const size = piece > "~" ? 2 : piece.length;
-      if (ended || cells + size > width) {
-        finish();
-        [line, carets, cells] = [CONTINUED, " ".repeat(CONTINUED.length), CONTINUED.length];
-      }
-      carets += (at % 2 === 1 ? "^" : " ").repeat(piece > "~" ? likelyCells(piece) : size);
-      [line, cells, ended] = [line + piece, cells + size, piece === "\\n"];
-    }
-  }
-  finish();
-  return lines;
-}
-
-const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
-
-function likelyCells(character: string): number {
-  return /\p{M}/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
-}
-
-/** Quotes any text but a plain word, so that its ends can be seen. A colon is not plain here: it ends a name. */
-function word(text: string): string {
-  return /^[\w@./-]+$/.test(text) ? text : writeJson(text);
-}
-
-function entries(values: object): string[] {
-  return Object.entries(values).map(([name, value]) => `${word(name)}: ${writeJson(value)}`);
-}
-
-function describeArgument({ name, value, spans }: MarkedArgument): string[] {
-  if (typeof value !== "string" || spans.length === 0) return [`${word(name)}: ${writeJson(value)}`];
-  const [first, ...rest] = splitAt(value, spans).map((piece) => writeJson(piece).slice(1, -1));
-  return [`${word(name)}: "${first}`, ...rest.slice(0, -1), `${rest.at(-1)}"`];
-}
-
-function orNone(values: Field[1]): Field[1] {
-  return values.length > 0 ? values : ["(none)"];
 }
 
 function describeResource({ kind, value, access, asks }: ReturnType<typeof markedResources>[number]): string {
@@ -123,9 +74,12 @@ function describeNeed({ have, need, from, signed }: Challenge["requirements"][nu
   return [`${have} of ${need}`, who && `from ${who}`, signed && "signed"].filter(Boolean).join(", ");
 }
 
-function describeResponse({ approver, verdict, signature, message }: Challenge["responses"][number]): string {
+function describeResponse({ approver, verdict, signature, message }: Challenge["responses"][number]): Line[] {
   const did = `${verdict === "approve" ? "approved" : "rejected"}${signature ? " and signed" : ""}`;
-  return `${word(approver)} ${did}${message ? `: ${writeJson(message)}` : ""}`;
+  const said = `${word(approver)} ${did}`;
+  return messageLines(
+    message?.includes("\n") ? `${said}:\n${message}` : message ? `${said}: ${writeJson(message)}` : said,
+  );
 }
 
 /** Which of a tool's calls an offer or a grant covers. */

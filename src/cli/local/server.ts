@@ -80,7 +80,7 @@ const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG:
 const WAKE_DELAY_MS = 10_000;
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
-function serviceWorker(port: number, variables: Variables): WorkerOptions {
+export function serviceWorker(port: number, variables: Variables): WorkerOptions {
   return {
     // Stored objects are filed under this name.
     name: WORKER_NAME,

@@ -5,6 +5,7 @@ import type {
   Offer,
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
+import type { DisplayHint } from "../../../schemas/display.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { parseStored } from "../../lang/json/parse.ts";
@@ -33,6 +34,7 @@ export interface ChallengeRecord extends Offered {
   readonly status: ChallengeStatus;
   readonly responses: readonly RecordedResponse[];
   readonly incidental?: readonly string[] | undefined;
+  readonly display?: readonly DisplayHint[] | undefined;
   /** For a grant that remembers the answer: what it is bound to. Then the grant itself. */
   readonly definition: string;
   readonly fingerprint: string;
@@ -95,6 +97,7 @@ export function openChallenge(
       status: "pending",
       responses: [],
       incidental: display.incidental,
+      display: display.hints,
       definition: call.definition,
       fingerprint,
       ...offeredFor(call, uncovered),
@@ -178,6 +181,7 @@ export function showChallenge(challenge: ChallengeRecord, erasable: Partial<Eras
     offers: status === "pending" ? offersOf(challenge) : [],
     asking: status === "pending" ? challenge.asking : undefined,
     incidental: challenge.incidental && [...challenge.incidental],
+    display: challenge.display && [...challenge.display],
     grant_id: challenge.grant,
   };
 }

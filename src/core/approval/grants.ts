@@ -9,7 +9,7 @@ import { touchesAny } from "../resources/match.ts";
 
 /** A grant as it is asked for, with who asks and the tool's present definition. */
 export type GrantClaim = Omit<NewGrant, "approver"> &
-  Pick<Grant, "created_by" | "challenge_id" | "fingerprint" | "given_in"> & { definition: string };
+  Pick<Grant, "created_by" | "challenge_id" | "message" | "fingerprint" | "given_in"> & { definition: string };
 
 function faultOf(claim: GrantClaim) {
   const { effect, lifetime, subject, session_id, call_id, request_digest, uses, resources = "*" } = claim;
@@ -109,7 +109,9 @@ export function isAbout(grant: Grant, { call, callId, fingerprint }: NamedCall):
   );
 }
 
-export const DENIED_BY_GRANT = { code: "denied_by_grant", message: "A standing grant denies this call." } as const;
+export function deniedBy({ message = "A standing grant denies this call." }: Grant) {
+  return { code: "denied_by_grant", message } as const;
+}
 
 /** A deny grant need only touch one of the call's resources. */
 export function findDenyGrant(grants: readonly Grant[], named: NamedCall, now: number): Grant | undefined {

@@ -1,3 +1,4 @@
+import type { DisplayHint } from "../../../schemas/display.ts";
 import type { DelegationID, ReceiptID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
@@ -71,7 +72,12 @@ export interface ResidualClaim {
    * go as text, which is read only if a challenge opens.
    */
   readonly display:
-    | { readonly argumentsJson: string; readonly risk: Risk; readonly incidental?: readonly string[] | undefined }
+    | {
+        readonly argumentsJson: string;
+        readonly risk: Risk;
+        readonly incidental?: readonly string[] | undefined;
+        readonly hints?: readonly DisplayHint[] | undefined;
+      }
     | undefined;
 }
 
@@ -150,6 +156,7 @@ export function reducePolicy(
           argumentsJson: writeLongJson(maskSecrets(request.arguments, definition.secret ?? [])),
           risk: definition.risk,
           incidental: definition.incidental,
+          hints: definition.display,
         }
       : undefined,
   });

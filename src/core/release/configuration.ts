@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../../schemas/configuration.ts";
+import type { DisplayHint } from "../../../schemas/display.ts";
 import { list } from "../../../schemas/fields.ts";
 import { fromPointer, toPointer } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
@@ -93,6 +94,7 @@ function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: CheckC
     checkPointer(pointer, reporter.at("secret", index), [tool]);
   for (const [index, pointer] of tool.incidental?.entries() ?? [])
     checkPointer(pointer, reporter.at("incidental", index), [tool]);
+  for (const [index, hint] of tool.display?.entries() ?? []) checkHint(hint, reporter.at("display", index), tool);
   for (const [index, { from, kind, analyze, rewrite }] of tool.resources?.entries() ?? []) {
     const here = reporter.at("resources", index);
     for (const pointer of pointersIn(from)) checkRead(pointer, here.at("from"), [tool]);
@@ -102,6 +104,16 @@ function checkTool(tool: ToolDeclaration, reporter: Reporter, everything: CheckC
   for (const [index, output] of tool.output?.entries() ?? []) {
     if (typeof output === "object") checkCondition(output.when, reporter.at("output", index, "when"), context);
   }
+}
+
+function checkHint(hint: DisplayHint, reporter: Reporter, tool: ToolDeclaration): void {
+  for (const [field, pointer] of Object.entries(hint)) {
+    if (typeof pointer === "string" && pointer.startsWith("/")) checkPointer(pointer, reporter.at(field), [tool]);
+  }
+  if (hint.kind !== "diff") return;
+  const [before, after] = [hint.before, hint.after].map((pointer) => /^(.*)\/(?!\*$)[^/]*$/s.exec(pointer)?.[1]);
+  if (before === undefined || before !== after || hint.before === hint.after)
+    reporter.invalid("after", "before and after must be two fields of one object.");
 }
 
 function reportSchema(compiled: CompiledSchema, reporter: Reporter, { name }: ToolDeclaration): void {

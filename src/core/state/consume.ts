@@ -137,7 +137,7 @@ export function whyVoid({ view, chain, unfrozenAt, now }: Draft, issued: IssuedC
   if (grants.map((id) => view.grant(id)).some((grant) => !grant || hasExpired(grant, now)))
     return refusal("revoked", "The grant that approved it has ended.");
   const forbidding = findDenyGrant(view.grants("deny", call), { call, callId, fingerprint }, now);
-  return forbidding && refusal("revoked", "A standing grant now denies this call.");
+  return forbidding && refusal("revoked", forbidding.message ?? "A standing grant now denies this call.");
 }
 
 export function checkExecutor({ scope, pass }: Executor, call: BoundCall): Refusal | undefined {

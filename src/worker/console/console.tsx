@@ -73,6 +73,12 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
 
   c.header("Cache-Control", "no-store");
   const href: Visit["href"] = (to, query = {}) => withQuery(base + to, query);
+  const pageAt = (address = "") => {
+    const { origin, pathname = "", search } = URL.parse(address) ?? {};
+    const isOwn = origin === new URL(c.req.url).origin && pathname.startsWith(`${base}/`);
+    return isOwn ? pathname.slice(base.length) + search : undefined;
+  };
+  const from = pageAt(c.req.header("Referer"));
   let visitor: Visitor | undefined;
   const result = await (async () => {
     const door: Door = { c, service, send, href, fields: await fieldsOf(c) };
@@ -80,11 +86,10 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
     if (path === "/sign-out" && c.req.method === "POST") return signOut(door);
     visitor = await visitorAt(door);
     if (visitor) return route(door, visitor, path);
-    if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: path || undefined }), 303);
-    // The form is lost. Its sender is told so, and is led back to its page.
-    const from = URL.parse(c.req.header("Referer") ?? "")?.pathname;
-    return c.redirect(href("/sign-in", { next: from?.slice(base.length) || undefined, unsent: 1 }), 303);
-  })().catch(explain);
+    if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: pageAt(c.req.url) }), 303);
+    // The form is not taken. Its sender is told so, and is led back to its page.
+    return c.redirect(href("/sign-in", { next: from, unsent: 1 }), 303);
+  })().catch((error) => explain(error, from && href(from)));
 
   if (result instanceof Response) return result;
   const page = <Layout view={result} path={path} href={href} visitor={visitor} />;
@@ -115,16 +120,21 @@ async function route({ c, href, fields }: Door, visitor: Visitor, path: string):
   throw new Refused(refusal("not_found", "The console has no such page."));
 }
 
-function explain(error: unknown): View {
+function explain(error: unknown, back: string | undefined): View {
   if (!isRefused(error)) throw error;
   const [status, title] = PROBLEMS[error instanceof Refused ? error.refusal.refused : error.code];
   const body = (
     <section class="card stack">
       <h1>{title}</h1>
       <TextIn tag="p">{error.message}</TextIn>
+      {back && (
+        <a class="button" href={back}>
+          Go back
+        </a>
+      )}
     </section>
   );
-  return { title, body, isNarrow: true, status: status as View["status"] };
+  return { title, body, isNarrow: true, interrupts: true, status: status as View["status"] };
 }
 
 interface Tab {
@@ -180,7 +190,7 @@ function Layout(props: { view: View; path: string; href: Visit["href"]; visitor:
         <link rel="stylesheet" href={assetOf(href, "style.css")} />
         <script type="module" src={assetOf(href, "page.js")} />
       </head>
-      <body>
+      <body data-visitor={visitor?.key.id} data-interrupts={view.interrupts ? "" : undefined}>
         <header>
           <a class="brand" href={href("")}>
             <img src={assetOf(href, "icon.svg")} alt="" width="22" height="22" />

@@ -21,6 +21,9 @@ export interface Door extends Pick<Visit, "c" | "href" | "fields"> {
 }
 
 const COOKIE = "countersign";
+/** The page that was asked for. A link from the command line does not know it, and may open in another tab. */
+const NEXT_COOKIE = "countersign-next";
+const NEXT_SECONDS = 30 * 60;
 
 /** Over https the name's prefix binds it to this very host. Lax lets a link from a chat open a page, and sends no form. */
 function cookieOptions(c: Context) {
@@ -48,16 +51,19 @@ async function visitorWith({ service, send }: Door, credential: KeyCredential): 
 
 export async function signIn(door: Door): Promise<View | Response> {
   const { c, service, href } = door;
-  const link = field(door, "link");
+  const typed = field(door, "key") ?? "";
+  const link = field(door, "link") ?? URL.parse(typed)?.searchParams.get("link") ?? undefined;
   // A link that a person opened themselves is used at once. One that a page or a preview led to waits for a press.
   const isOpened =
     link && c.req.method === "GET" && c.req.header("Sec-Fetch-Site") === "none" && !c.req.header("Sec-Purpose");
   if (c.req.method !== "POST" && !isOpened) {
-    const unsent = "You were no longer signed in, so nothing was changed. Sign in, and do it again.";
+    const next = field(door, "next") && nextOf(door);
+    if (next) setCookie(c, NEXT_COOKIE, next, { ...cookieOptions(c), maxAge: NEXT_SECONDS });
+    const unsent = "You were no longer signed in, so nothing was changed. Sign in, check the form, and send it again.";
     return signInView(door, link, field(door, "unsent") && unsent);
   }
 
-  const credential = link ? await spend(service, link) : service.credential(field(door, "key") ?? "");
+  const credential = link ? await spend(service, link) : service.credential(typed);
   if (credential?.kind !== "key" || !(await visitorWith(door, credential))) {
     const fault = link
       ? "This link has been used, or has expired. Make another with countersign console, or use a key."
@@ -66,6 +72,7 @@ export async function signIn(door: Door): Promise<View | Response> {
   }
   const { text } = mintSignIn(service, "cookie", credential);
   setCookie(c, COOKIE, text, { ...cookieOptions(c), maxAge: LIMITS.sign_in_seconds });
+  if (getCookie(c, NEXT_COOKIE, cookieOptions(c).prefix)) deleteCookie(c, NEXT_COOKIE, cookieOptions(c));
   return c.redirect(href(nextOf(door) ?? ""), 303);
 }
 
@@ -80,9 +87,10 @@ async function spend(service: Service, text: string): Promise<KeyCredential | un
   return (await tenantAt(service, link.key.tenant).spendSignIn(link.nonce, link.expiresAt)) ? link.key : undefined;
 }
 
-/** Only ever a path within the console. */
+/** Only ever a page within the console. */
 function nextOf(door: Door): string | undefined {
-  return /^(\/\w[\w.-]*)+$/.exec(field(door, "next") ?? "")?.[0];
+  const next = field(door, "next") ?? getCookie(door.c, NEXT_COOKIE, cookieOptions(door.c).prefix) ?? "";
+  return /^(?!\/sign-)(\/[\w-][\w.-]*)+(\?[!-~]*)?$/.exec(next)?.[0];
 }
 
 function signInView(door: Door, link: string | undefined, fault?: string, visitor?: Visitor): View {
@@ -107,7 +115,7 @@ function signInView(door: Door, link: string | undefined, fault?: string, visito
           <input type="password" name="key" autocomplete="current-password" placeholder="cs1k.…" required autofocus />
           <small>
             An approver's, an auditor's or an admin's. It is exchanged for a cookie that lasts four hours. Or run{" "}
-            <code>countersign console</code> for a link.
+            <code>countersign console</code> for a link, and open it or paste it here.
           </small>
         </label>
       )}
@@ -116,5 +124,5 @@ function signInView(door: Door, link: string | undefined, fault?: string, visito
       </button>
     </form>
   );
-  return { title: "Sign in", body, isNarrow: true };
+  return { title: "Sign in", body, isNarrow: true, interrupts: true };
 }

@@ -36,6 +36,8 @@ export interface View {
   readonly tab?: string;
   /** One column, as for reading on a phone. */
   readonly isNarrow?: boolean;
+  /** It stands between a person and their page, whose forms are then filled in again. */
+  readonly interrupts?: boolean;
   readonly status?: 400 | 403 | 404 | 409 | 413 | 500 | 503;
 }
 

@@ -2,7 +2,7 @@
 import { encode as base64url } from "jose/base64url";
 import { type Statement, statementBytes } from "../../../core/approval/statement.ts";
 
-const [DATABASE, STORE, NAME] = ["countersign", "keys", "signing"];
+const [DATABASE, STORE] = ["countersign", "keys"];
 
 interface SigningKey {
   readonly privateKey: CryptoKey;
@@ -22,15 +22,18 @@ async function keyStore(mode: IDBTransactionMode): Promise<IDBObjectStore> {
   return (await resultOf(opening)).transaction(STORE, mode).objectStore(STORE);
 }
 
-async function loadKey(): Promise<SigningKey | undefined> {
-  return resultOf((await keyStore("readonly")).get(NAME));
+/** Several people may share a browser. A key is someone's if it is registered for them, or else if they made it. */
+async function loadKey(registered: string, person?: string): Promise<SigningKey | undefined> {
+  const all: SigningKey[] = await resultOf((await keyStore("readonly")).getAll());
+  const key = all.find(({ publicKey }) => publicKey === registered);
+  return key || person === undefined ? key : resultOf((await keyStore("readonly")).get(person));
 }
 
-async function makeKey(): Promise<void> {
+async function makeKey(person: string): Promise<void> {
   const pair = (await crypto.subtle.generateKey("Ed25519", false, ["sign"])) as CryptoKeyPair;
   const publicKey = base64url(new Uint8Array(await crypto.subtle.exportKey("raw", pair.publicKey)));
   // `add` fails if another tab has made one meanwhile, which may already be registered.
-  await resultOf((await keyStore("readwrite")).add({ privateKey: pair.privateKey, publicKey }, NAME));
+  await resultOf((await keyStore("readwrite")).add({ privateKey: pair.privateKey, publicKey }, person));
   void navigator.storage.persist();
 }
 
@@ -39,9 +42,10 @@ function reveal(id: string, isShown = true): void {
 }
 
 export async function manageKey(card: HTMLElement): Promise<void> {
+  const { signing: registered = "", person = "" } = card.dataset;
   async function show(): Promise<void> {
-    const key = await loadKey();
-    const isRegistered = key?.publicKey === card.dataset.signing;
+    const key = await loadKey(registered, person);
+    const isRegistered = key?.publicKey === registered;
     const code = Object.assign(document.createElement("code"), { textContent: key?.publicKey });
     if (key) document.getElementById("local-key")?.replaceChildren(code);
     reveal("make-key", !key);
@@ -49,7 +53,7 @@ export async function manageKey(card: HTMLElement): Promise<void> {
     reveal("to-register", key !== undefined && !isRegistered);
   }
   const fail = () => reveal("cannot-sign");
-  document.getElementById("make-key")?.addEventListener("click", () => makeKey().then(show).catch(fail));
+  document.getElementById("make-key")?.addEventListener("click", () => makeKey(person).then(show).catch(fail));
   await show().catch(fail);
 }
 
@@ -57,10 +61,7 @@ export function signAnswers(form: HTMLFormElement): void {
   const { publicKey, ...about }: Omit<Statement, "verdict"> & { publicKey: string } = JSON.parse(
     form.dataset.signs ?? "",
   );
-  const loading = loadKey().then(
-    (key) => (key?.publicKey === publicKey ? key : undefined),
-    () => undefined,
-  );
+  const loading = loadKey(publicKey).catch(() => undefined);
   void loading.then((key) => reveal("cannot-sign", !key));
 
   form.addEventListener("submit", async (event) => {

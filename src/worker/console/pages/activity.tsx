@@ -7,7 +7,8 @@ import { readEvent } from "../../../core/audit/stored.ts";
 import { counted } from "../../../core/counted.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Card, Empty, Facts, Input, More, Rows, Select, toneOf } from "../parts/blocks.tsx";
-import { Code, Codes, Resources, shortId, TextIn, Time, Value } from "../parts/text.tsx";
+import { Code, Codes, Resources, shortId, TextIn, Time } from "../parts/text.tsx";
+import { Value } from "../parts/value.tsx";
 import { assetOf, field, get, type Visit } from "../visit.ts";
 
 const SPANS = { "2h": "2 hours", "24h": "24 hours", "7d": "7 days" };

@@ -9,12 +9,15 @@ import { Code, Resources, Text } from "../parts/text.tsx";
 import { field, get, post, type View, type Visit } from "../visit.ts";
 
 const PAGE_ITEMS = 50;
+/** The service ends a page early once it has looked through many calls that are not for this person. */
+const MOST_LISTINGS = 4;
 
 export const inboxPages = [
   get("/inbox", ["approver"], (visit) => inbox(visit)),
 
   post("/inbox", ["approver"], async (visit) => {
-    const verdict = field(visit, "verdict") === "approve" ? "approve" : "reject";
+    const verdict = field(visit, "verdict");
+    if (verdict !== "approve" && verdict !== "reject") return inbox(visit);
     const chosen = visit.fields.getAll("challenge").slice(0, 2 * PAGE_ITEMS);
     const refused = (error: unknown) => (error instanceof RefusedByApi ? error.message : Promise.reject(error));
     const results = await Promise.all(
@@ -36,22 +39,42 @@ interface Sent {
   readonly faults: readonly string[];
 }
 
+/** The inbox hears of an answer a moment after its ledger does, so what was just `answered` is left out here. */
+async function waitingFrom({ api }: Visit, from: string | undefined, answered: readonly Challenge[] = []) {
+  const waiting: Challenge[] = [];
+  let cursor = from;
+  for (let listings = 0; listings < MOST_LISTINGS; listings++) {
+    const page = await api.listChallenges({ limit: PAGE_ITEMS - waiting.length, cursor });
+    waiting.push(...page.items.filter(({ id }) => !answered.some((each) => each.id === id)));
+    cursor = page.cursor;
+    if (!cursor || waiting.length === PAGE_ITEMS) break;
+  }
+  return { waiting, cursor };
+}
+
 async function inbox(visit: Visit, sent?: Sent): Promise<View> {
-  const { api, href } = visit;
+  const { href } = visit;
   const from = field(visit, "cursor");
-  const { items, cursor } = await api.listChallenges({ limit: PAGE_ITEMS, cursor: from });
-  // The inbox hears of an answer a moment after its ledger does.
-  const waiting = items.filter(({ id }) => !sent?.answered.some((each) => each.id === id));
+  const { waiting, cursor } = await waitingFrom(visit, from, sent?.answered);
   const unmet = sent?.answered.filter(({ status }) => status === "pending").length ?? 0;
 
   const body = (
-    <form class="stack inbox" method="post" action={href("/inbox")} data-poll={href("/inbox", { cursor: from })}>
+    <form
+      class="stack inbox"
+      method="post"
+      action={href("/inbox")}
+      autocomplete="off"
+      data-poll={href("/inbox", { cursor: from })}
+    >
       <NoDefaultButton />
       <div class="spread">
         <h1>Inbox</h1>
-        <span class="muted" id="waiting" role="status" data-live>
-          {waiting.length > 0 && `${waiting.length}${cursor ? "+" : ""} waiting`}
-        </span>
+        <div class="aside">
+          <span class="muted" id="waiting" role="status" data-live>
+            {waiting.length > 0 && `${waiting.length}${cursor ? "+" : ""} waiting`}
+          </span>
+          <a href={href("/signing")}>Signing</a>
+        </div>
       </div>
       {sent && sent.answered.length > 0 && (
         <Notice tone={sent.verdict === "approve" ? "allow" : "plain"}>
@@ -67,8 +90,14 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
           <Item visit={visit} challenge={challenge} />
         ))}
       </ul>
-      <div class="card nothing">
-        <Empty title="Nothing is waiting for you">A call that needs your answer appears here by itself.</Empty>
+      <div class="card nothing" id="nothing" data-live>
+        {cursor || from ? (
+          <Empty title="None of the calls here is for you">
+            {cursor ? "Later ones may be." : <a href={href("/inbox")}>Earlier ones may be.</a>}
+          </Empty>
+        ) : (
+          <Empty title="Nothing is waiting for you">A call that needs your answer appears here by itself.</Empty>
+        )}
       </div>
       <div id="more" data-live hidden={!cursor}>
         <More href={cursor && href("/inbox", { cursor })} />
@@ -127,15 +156,19 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
   );
 }
 
-function signing({ key }: Visit): View {
+function signing({ key, tenant }: Visit): View {
   const body = (
-    <section class="card stack" data-signing={key.public_key ?? ""}>
+    <section
+      class="card stack"
+      data-signing={key.public_key ?? ""}
+      data-person={`${tenant}/${key.principal ?? key.id}`}
+    >
       <h1>Signing</h1>
       <p>Some rules ask for your signature. This browser can make a key for that, which never leaves it.</p>
       <Facts
         of={{
           "Registered for you": key.public_key ? <Code>{key.public_key}</Code> : "None",
-          "In this browser": <span id="local-key">None</span>,
+          "Yours in this browser": <span id="local-key">None</span>,
         }}
       />
       <p class="notice allow" id="is-ready" role="status" hidden>

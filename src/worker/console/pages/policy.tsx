@@ -19,7 +19,8 @@ import {
   Unpublished,
 } from "../parts/blocks.tsx";
 import { Condition, outline } from "../parts/condition.tsx";
-import { Codes, Passage, Text, TextIn, Time, Value } from "../parts/text.tsx";
+import { Codes, Passage, Text, TextIn, Time } from "../parts/text.tsx";
+import { Value } from "../parts/value.tsx";
 import { field, get, post, unlessMissing, type Visit } from "../visit.ts";
 
 export const policyPages = [

@@ -1,9 +1,10 @@
 /** What the inbox and a challenge's own page both show. */
 import type { Challenge } from "../../../../schemas/challenges.ts";
-import { type MarkedArgument, markedArguments } from "../../../core/approval/asking.ts";
+import { layOutArguments } from "../../../core/approval/shown.ts";
 import { timeLeft } from "../time-left.ts";
 import { Badge } from "./blocks.tsx";
-import { Code, Codes, Text, Value } from "./text.tsx";
+import { Code, Codes, Message } from "./text.tsx";
+import { LaidOut, Value } from "./value.tsx";
 
 const LABELS = {
   untrusted: "has read untrusted content",
@@ -31,23 +32,16 @@ export function Risk({ of: { risk } }: { of: Challenge }) {
 
 /** The incidental ones come last and apart, so that a model's description is not taken for the call. */
 export function Arguments({ of: challenge }: { of: Challenge }) {
-  const { significant, incidental, nested } = markedArguments(challenge);
-  if (significant.length + incidental.length === 0) return <p class="muted">It has no arguments.</p>;
-  const listed = (args: readonly MarkedArgument[]) =>
-    args.length > 0 && (
-      <Value
-        of={Object.fromEntries(args.map(({ name, value }) => [name, value]))}
-        marks={new Map(args.map(({ name, spans }) => [name, spans]))}
-      />
-    );
+  const { significant, incidental, nested, hasMarks } = layOutArguments(challenge);
+  if (!significant && !incidental) return <p class="muted">It has no arguments.</p>;
   return (
     <>
-      {listed(significant)}
-      {significant.some(({ spans }) => spans.length > 0) && <small>What is underlined needs approval.</small>}
-      {incidental.length + nested.length > 0 && (
+      {significant && <LaidOut of={significant} />}
+      {hasMarks && <small>What is underlined needs approval.</small>}
+      {(incidental || nested.length > 0) && (
         <div class="incidental stack tight">
           <small>Not checked, and no proof of what will run</small>
-          {listed(incidental)}
+          {incidental && <LaidOut of={incidental} />}
           {nested.length > 0 && (
             <p>
               What is at <Codes of={nested} /> above
@@ -75,7 +69,7 @@ export function Requirements({ of: { id, requirements } }: { of: Challenge }) {
       {requirements.map(({ rule, message, show, need, have, from, signed }, at) => (
         <li>
           <p>
-            <Text>{message}</Text> {rule && <small>{rule}</small>}
+            <Message>{message}</Message> {rule && <small>{rule}</small>}
           </p>
           {show && <Value of={show} />}
           {(need > 1 || from || signed) && (

@@ -1,76 +1,108 @@
-/** How users' and models' text is shown: as text, with nothing in it unseen, and with nothing cut. */
+/** How users' and models' text is shown: as text, in its true order, with nothing in it unseen and nothing cut. */
 import type { Child } from "hono/jsx";
 import type { Remember } from "../../../../schemas/grants.ts";
-import { isJsonObject } from "../../../../schemas/json.ts";
 import type { Resource } from "../../../../schemas/resources.ts";
 import { type Span, splitAt } from "../../../core/approval/asking.ts";
 import { clausesOf } from "../../../core/approval/reach.ts";
+import { plainLines, type Reading } from "../../../core/approval/shown.ts";
 import { counted } from "../../../core/counted.ts";
 import { UNSEEN } from "../../../core/visible.ts";
-import { writeJson } from "../../../lang/json/write.ts";
 import { Badge, type Pair, Pairs } from "./blocks.tsx";
 
 /** What is shown of a long text before its fold. A dot would stop at a carriage return, and fold a short text. */
 const SHOWN = /^(?:[^\n]{0,400}\n){0,5}[^\n]{0,400}/u;
 const SHOWN_CHARACTERS = 500;
-const LOOKS_OTHERWISE = /^(true|false|null|-?\d[\d.e+-]*|\[\]|\{\}|\s+|".*")$/s;
 const SHOWN_ITEMS = 8;
-const SHOWN_NAME_CHARACTERS = 100;
-/** Past these, a value is shown as JSON text, which costs a page far less than an element for each part. */
-const LAID_OUT_DEPTH = 4;
-const LAID_OUT_CHARACTERS = 20_000;
+/** A longer text gets no elements within it, which would cost a page many times its size. */
+const MARKED_CHARACTERS = 20_000;
 
-function codeOf(character: string): string {
-  return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
-}
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u.source;
+const RIGHT_TO_LEFT_WORD = new RegExp(`(${RIGHT_TO_LEFT}(?:[\\u200c\\u200d]?${RIGHT_TO_LEFT})*)`, "u");
+const STARTS_RIGHT_TO_LEFT = new RegExp(`^\\s*${RIGHT_TO_LEFT}`, "u");
+const OTHER_LETTER = new RegExp(`(?!${RIGHT_TO_LEFT})\\p{L}`, "gu");
 
 interface TextProps {
   readonly children: string;
   /** Line breaks and tabs are left as they are. */
   readonly keepsLines?: boolean;
+  readonly reading?: Reading;
   /** The parts that made a call ask. */
   readonly spans?: readonly Span[];
 }
 
-/** Its direction cannot reorder the text around it. */
-export function Text({ children: text, keepsLines = false, spans = [] }: TextProps) {
-  const pieces = splitAt(text, spans).map((piece) => withCodes(piece, keepsLines));
+/** Its direction cannot reorder the text around it, and no line's can reorder another's. */
+export function Text({ children: text, keepsLines = false, reading = "prose", spans = [] }: TextProps) {
+  const pieces = splitAt(text, spans).map((piece) => {
+    if (text.length > MARKED_CHARACTERS) return withCodes(piece, keepsLines, (code) => code).join("");
+    const marked = (part: string) => withCodes(part, keepsLines, (code) => <mark title={UNSEEN_TITLE}>{code}</mark>);
+    if (reading === "words") return apart(piece, RIGHT_TO_LEFT_WORD, marked, () => true);
+    return reading === "prose" && keepsLines ? apart(piece, /([^\n]+)/, marked, isRightToLeft) : marked(piece);
+  });
   const asks = (piece: Child) => (
     <strong class="asks" title="This part needs approval">
       {piece}
     </strong>
   );
-  return <bdi>{pieces.map((piece, at) => (at % 2 === 1 ? asks(piece) : piece))}</bdi>;
+  return (
+    <bdi
+      dir={reading === "prose" && !keepsLines ? undefined : "ltr"}
+      class={reading === "prose" && keepsLines ? "by-line" : undefined}
+    >
+      {pieces.map((piece, at) => (at % 2 === 1 ? asks(piece) : piece))}
+    </bdi>
+  );
 }
 
-function withCodes(text: string, keepsLines: boolean): Child {
-  const isKept = (character: string) => keepsLines && (character === "\n" || character === "\t");
-  if (text.length > LAID_OUT_CHARACTERS) {
-    return text.replace(UNSEEN, (character) => (isKept(character) ? character : codeOf(character)));
-  }
+const UNSEEN_TITLE = "A character that is not visible";
+
+/** A line of code may start with a Hebrew word too, so most of the letters must agree. */
+function isRightToLeft(line: string): boolean {
+  const count = (letters: RegExp) => line.match(letters)?.length ?? 0;
+  return STARTS_RIGHT_TO_LEFT.test(line) && 3 * count(OTHER_LETTER) < count(/\p{L}/gu);
+}
+
+/** Sets apart, to read from the right, each match of `parts` that `turns`. */
+function apart(text: string, parts: RegExp, show: (part: string) => Child, turns: (part: string) => boolean): Child {
+  return text
+    .split(parts)
+    .map((part, at) => (at % 2 === 1 && turns(part) ? <span dir="rtl">{show(part)}</span> : show(part)));
+}
+
+function withCodes(text: string, keepsLines: boolean, mark: (code: string) => Child): Child[] {
   const parts: Child[] = [];
   let from = 0;
   for (const { 0: character, index } of text.matchAll(UNSEEN)) {
-    if (isKept(character)) continue;
-    parts.push(text.slice(from, index), <mark title="A character that is not visible">{codeOf(character)}</mark>);
+    if (keepsLines && (character === "\n" || character === "\t")) continue;
+    const code = `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+    parts.push(text.slice(from, index), mark(code));
     from = index + character.length;
   }
   return [...parts, text.slice(from)];
 }
 
-type TextTag = "p" | "q" | "code" | "span" | "strong";
+type TextTag = "p" | "code" | "span" | "strong";
 
 /** A `Text` that fills an element of its own. */
 export function TextIn({ tag: Tag, class: kind, children }: { tag: TextTag; class?: string; children: string }) {
   return (
     <Tag class={kind}>
-      <Text>{children}</Text>
+      <Text reading={Tag === "code" ? "words" : "prose"}>{children}</Text>
     </Tag>
   );
 }
 
+/** What a person wrote for others to read, such as a rule's message or an approver's. */
+export function Message({ children: text }: { children: string }) {
+  return (
+    <span class="message">
+      <Text keepsLines>{text.replaceAll("\r\n", "\n").trim()}</Text>
+    </span>
+  );
+}
+
 /** A text of any length. What is folded away says how long it is. */
-export function Passage({ children: text, spans = [] }: Omit<TextProps, "keepsLines">) {
+export function Passage({ children: value, reading = "prose", spans = [] }: Omit<TextProps, "keepsLines">) {
+  const { text, hasCrlf } = plainLines({ value, reading });
   const start = [...(SHOWN.exec(text.slice(0, 2 * SHOWN_CHARACTERS))?.[0] ?? "")].slice(0, SHOWN_CHARACTERS).join("");
   const rest = text.slice(start.length);
   const before = spans.filter(([from]) => from < start.length);
@@ -80,7 +112,7 @@ export function Passage({ children: text, spans = [] }: Omit<TextProps, "keepsLi
   );
   return (
     <div class="passage">
-      <Text keepsLines spans={before}>
+      <Text keepsLines reading={reading} spans={before}>
         {start}
       </Text>
       {rest && (
@@ -89,61 +121,26 @@ export function Passage({ children: text, spans = [] }: Omit<TextProps, "keepsLi
             Show the other {counted(rest.length, "character")}
             {after.length > 0 && ", of which some need approval"}
           </summary>
-          <Text keepsLines spans={after}>
+          <Text keepsLines reading={reading} spans={after}>
             {rest}
           </Text>
         </details>
       )}
+      {hasCrlf && <Crlf />}
     </div>
   );
 }
 
-function shifted(spans: readonly Span[], by: number): Span[] {
+export function Crlf() {
+  return <small class="note">Lines end with CRLF.</small>;
+}
+
+export function shifted(spans: readonly Span[], by: number): Span[] {
   return spans.map(([from, to]) => [Math.max(0, from + by), to + by]);
 }
 
-interface ValueProps {
-  readonly of: unknown;
-  readonly depth?: number;
-  /** What to mark in a text. */
-  readonly spans?: readonly Span[] | undefined;
-  /** The same for an object's members, by name. */
-  readonly marks?: ReadonlyMap<string, readonly Span[]>;
-}
-
-/** Any JSON value. The members of the outermost object are never folded, so none can be hidden behind the others. */
-export function Value({ of: value, depth = 0, spans = [], marks }: ValueProps) {
-  if (value === "") return <span class="muted">an empty text</span>;
-  if (typeof value === "string") {
-    // The number 500 and the text "500" are different arguments.
-    const needsQuotes = LOOKS_OTHERWISE.test(value) || (!value.includes("\n") && value !== value.trim());
-    return <Passage spans={shifted(spans, needsQuotes ? 1 : 0)}>{needsQuotes ? `"${value}"` : value}</Passage>;
-  }
-  const json = writeJson(value);
-  const members = Array.isArray(value) || isJsonObject(value) ? Object.entries(value) : [];
-  if (members.length === 0) return <span class="literal">{json}</span>;
-  const isTooMuch = depth === 0 ? members.length > 1000 : depth >= LAID_OUT_DEPTH || json.length > LAID_OUT_CHARACTERS;
-  if (isTooMuch) return <Passage>{json}</Passage>;
-
-  const isList = Array.isArray(value);
-  const pairs = members.map(([name, member]): Pair => {
-    return [
-      isList ? `${Number(name) + 1}.` : <MemberName of={name} />,
-      <Value of={member} depth={depth + 1} spans={marks?.get(name)} />,
-    ];
-  });
-  const kind = isList ? "value items" : "value";
-  if (depth === 0) return <Pairs kind={kind} of={pairs} />;
-  return <Folded kind={kind} of={pairs} noun={isList ? "item" : "field"} />;
-}
-
-/** The model chooses names too. One that could pass for another is quoted, and a long one folds. */
-function MemberName({ of: name }: { of: string }) {
-  const shown = /^$|^[ "]| $| {2}/.test(name) ? `"${name}"` : name;
-  return name.length > SHOWN_NAME_CHARACTERS ? <Passage>{shown}</Passage> : <Text>{shown}</Text>;
-}
-
-function Folded(props: { kind: string; of: readonly Pair[]; noun: string; shown?: number }) {
+/** Pairs, of which all but the first few are folded. */
+export function Folded(props: { kind: string; of: readonly Pair[]; noun: string; shown?: number }) {
   const { kind, of: pairs, noun, shown = SHOWN_ITEMS } = props;
   const rest = pairs.slice(shown);
   return (
@@ -198,7 +195,7 @@ export function Reach({ of: terms }: { of: Pick<Remember, "resources" | "readabl
 export function Note({ of: { note } }: { of: Pick<Remember, "note"> }) {
   return note ? (
     <strong class="note warning">
-      Note: <Text>{note}</Text>
+      Note: <Message>{note}</Message>
     </strong>
   ) : null;
 }
@@ -210,7 +207,7 @@ export function Resources({ of }: { of: readonly (Resource & { asks?: boolean })
   const pairs = of
     .toSorted((a, b) => rank(a) - rank(b))
     .map(({ kind, value, access, asks }): Pair => {
-      const shown = value === undefined ? opaque : <Passage>{value}</Passage>;
+      const shown = value === undefined ? opaque : <Passage reading="words">{value}</Passage>;
       const marked = (
         <div class="line">
           {shown} <Badge of="confirm">needs approval</Badge>
