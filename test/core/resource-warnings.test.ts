@@ -24,7 +24,7 @@ describe("another tool's pattern syntax", () => {
   test.each([
     ["command", "git push:*", "foreign_pattern", "git push origin main"],
     ["command", "git push *--force*", "foreign_pattern", "git push origin main --force"],
-    ["command", "*sudo*", "foreign_pattern", "echo a sudo b"],
+    ["command", "*sudo*", "doubtful_pattern", "echo a sudo b"],
     ["command", "git push.*--force", "foreign_pattern", "git push origin --force"],
     ["command", "^rm\\s+-rf", "foreign_pattern", "rm -rf a"],
     ["command", "git {push,pull}", "foreign_pattern", "git pull"],
@@ -64,7 +64,7 @@ describe("another tool's pattern syntax", () => {
 
   test.each([
     ["command", ["git ** --force*", "rm .*", "git -C * push", "grep '^a.*b?'", "curl https://a.test/?q=1", "ls $"]],
-    ["command", ["npm run deploy", "npm run deploy:*"]],
+    ["command", ["npm run deploy", "npm run deploy:*", "*npx tool*", "node *tool/dist/*"]],
     ["path", ["**/.env.*", ".*/**", "**/.*.swp", "app/[id]/**", "C:\\Users\\*\\secrets\\**", "\\\\?\\C:\\a"]],
     ["url", ["https://*.example.com/v1/**"]],
     ["repo", ["acme/*", "acme/site.*"]],

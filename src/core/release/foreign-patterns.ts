@@ -128,11 +128,11 @@ function readCommand(pattern: string, bare: string, forbids: boolean): Reading |
   if (words.includes("**")) return undefined;
   const isValue = (at: number) => words[at - 1]?.startsWith("-") === true;
   const why = "A * stays within one word, and ** stands for any number of words.";
-  const spans = (word: string, at: number) => /\*--|^\*-/.test(word) || (at === 0 && /^\*[^/]+\*?$/.test(word));
-  if (words.some(spans)) return { why, instead: wordPatterns(pattern) };
+  if (words.some((word) => /\*--|^\*-/.test(word))) return { why, instead: wordPatterns(pattern) };
 
   const mayBeMany = (word: string, at: number) =>
-    !isValue(at) && (word === "*" ? at > 0 && (at === 1 || /^-|^$/.test(words[at + 1] ?? "")) : /^\*.+\*$/.test(word));
+    !isValue(at) &&
+    (word === "*" ? at > 0 && (at === 1 || /^-|^$/.test(words[at + 1] ?? "")) : /^\*[^/]+\*$/.test(word));
   return forbids && words.some(mayBeMany) ? { why, instead: wordPatterns(pattern), doubtful: true } : undefined;
 }
 
