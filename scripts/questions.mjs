@@ -22,7 +22,9 @@ if (positionals.length !== 1) {
 /** The calls of a file in `replay`'s format, by session. */
 function readConversations(file) {
   const conversations = new Map();
-  for (const line of readFileSync(file, "utf8").split("\n").map((text) => text.trim())) {
+  for (const line of readFileSync(file, "utf8")
+    .split("\n")
+    .map((text) => text.trim())) {
     if (/^($|#|\/\/)/.test(line)) continue;
     const call = JSON.parse(line);
     if (!conversations.has(call.session)) conversations.set(call.session, []);

@@ -25,8 +25,8 @@ export async function followLinks(call: Call, declarations: readonly ResourceDec
   const disk = new Disk(workspace);
   const cwd = await disk.follow(call.cwd, call.cwd);
   let args: Json = call.args;
-  for (const { kind, from, default: fallback } of files) {
-    const follow = (text: string) => (kind === "path" ? disk.follow(text, cwd) : disk.followLine(text, cwd));
+  for (const { kind, from, default: fallback, analyze } of files) {
+    const follow = (text: string) => (kind === "path" ? disk.follow(text, cwd) : disk.followLine(text, cwd, analyze));
     const isTemplate = from.includes("{/");
     if (!isTemplate) args = await replaceAt(args, fromPointer(from), follow);
     // Neither of these is one argument, in whose place a target could stand.
@@ -62,11 +62,13 @@ class Disk {
    * A shell line, below one that names the targets of its links as the line names the links: as operands, or in
    * redirections. Its own words cannot be replaced, since quotes, braces and `cd` lie between a word and its file.
    */
-  async followLine(line: string, cwd: string): Promise<string> {
+  async followLine(line: string, cwd: string, analyze = false): Promise<string> {
     if (line.length > LIMITS.command_length) return line;
     const { shellResources } = await import("../../core/resources/kinds/command.ts");
     const filesOf = (text: string) =>
-      [...shellResources(text, cwd, this.#style)].filter(({ kind }) => kind !== "command");
+      [...shellResources(text, cwd, this.#style, { analyze })].filter(
+        ({ kind }) => kind === "path" || kind === "operand",
+      );
 
     const written = filesOf(line);
     if (written.length > LIMITS.operands + LIMITS.resources) {
@@ -78,7 +80,8 @@ class Disk {
       if (value === undefined) continue;
       const target = await this.#locate(value.replaceAll(UP, ".."));
       if (written.some((file) => file.value === target && file.access === access)) continue;
-      words.add({ read: "< ", write: "> ", operand: "" }[access ?? "operand"] + shellWord(target));
+      // To the table of programs, an operand of `echo` is only text.
+      words.add({ read: "< ", write: "> ", operand: analyze ? "< " : "" }[access ?? "operand"] + shellWord(target));
     }
     return words.size === 0 ? line : `echo ${[...words].join(" ")} # Not run: where the links below lead.\n${line}`;
   }

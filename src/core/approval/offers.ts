@@ -33,7 +33,8 @@ export function offeredFor(call: BoundCall, { asked, all }: Uncovered): Offered 
   const similar = similarTo(all.map(asPath), (each) => mayWrite && isRead(each), call);
   if (!isAnalyzed) return { patterns: exactly(call.resources, [])?.resources, similar };
 
-  const touched = [...call.resources, ...asked.filter(({ kind }) => kind === "operand").map(asPath)];
+  const targets = call.resources.flatMap(({ analysis }) => analysis?.targets ?? []);
+  const touched = [...call.resources, ...targets, ...asked.filter(({ kind }) => kind === "operand").map(asPath)];
   const exact = exactly(
     touched.filter((each) => !isRead(each)),
     touched.filter(isRead),

@@ -24,7 +24,7 @@ export interface CommandAnalysis {
   readonly runsAnyCode?: true;
   /** Words, as a pattern writes them, that make it do more harm than its first words say. A grant's pattern must have each. */
   readonly hazards?: readonly string[];
-  /** The paths that it deletes and the URLs that it sends to. The grant that covers it must cover these too. */
+  /** The paths that it deletes or searches in full, and the URLs that it sends to. The grant that covers it must cover these too. */
   readonly targets?: readonly DerivedResource[];
 }
 

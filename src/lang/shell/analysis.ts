@@ -1,13 +1,14 @@
 /** Says what each command of a line does, by the table of programs. What the table does not know has no access. */
 import type { Access } from "../../../schemas/resources.ts";
-import { isLiteral } from "../glob.ts";
+import { isLiteral, MANY } from "../glob.ts";
 import { activatedScript, type ShellLine, type SimpleCommand } from "./line.ts";
 import { changesPrograms, isHarmlessAssignment, pastHarmless } from "./programs/environment.ts";
-import { entryOf, lists, type Program, readOptions, spelling, splits, Usage, type Use } from "./programs/program.ts";
-import { HARMFUL_VERBS, PROGRAMS, TELL_VERSION } from "./programs/table.ts";
+import { handedFiles } from "./programs/find.ts";
+import { derived, entryOf, type Program, readOptions, spelling, splits, Usage, type Use } from "./programs/program.ts";
+import { isHarmfulVerb, PROGRAMS, REHEARSALS, tellsVersion } from "./programs/table.ts";
 import { baseName, isAssignment, quote } from "./syntax.ts";
 import { literal, type ShellWord } from "./words.ts";
-import { handedOn } from "./wrappers.ts";
+import { isWrapper } from "./wrappers.ts";
 
 export interface Analysis {
   readonly command: SimpleCommand;
@@ -17,6 +18,10 @@ export interface Analysis {
   readonly within: readonly ShellWord[];
   readonly access: Access | undefined;
   readonly uses: readonly Use[];
+  /** What it deletes, searches in full or sends to. */
+  readonly targets: readonly Use[];
+  /** `uses` has the files that `find` supplies. */
+  readonly namesSupplied: boolean;
   readonly hazards: readonly string[];
   readonly similar: string | undefined;
   readonly runsAnyCode: boolean;
@@ -38,7 +43,6 @@ interface Behaviour {
 export const UNSPELLABLE = "$…";
 
 const SYSTEM_PROGRAM = /^((\/usr(\/local)?|\/opt\/homebrew)?\/s?bin\/)?[^/\\]+$/;
-const SUBCOMMAND = /^[a-z][a-z\d:_-]*$/;
 const MOST_DEPTH = 8;
 const MOST_HAZARD_LENGTH = 1024;
 
@@ -49,12 +53,13 @@ export function analyzeLine({ commands, altered }: ShellLine): Analysis[] {
   const trusted = !altered && !commands.some(({ words = [] }) => changesPrograms(words));
   const read = commands.map((command) => {
     const { words, within } = trusted ? pastHarmless(command.words ?? []) : { words: command.words ?? [], within: [] };
-    return { command, words, within, behaviour: behaviourOf(words, trusted, 0) };
+    const supplied = trusted ? readerOfFound(words, command) : undefined;
+    return { command, words, within, supplied, behaviour: supplied ?? behaviourOf(words, trusted, 0) };
   });
   // Whoever may run the project's code can already run whatever a crafted `activate` could.
   const lastCode = read.findLastIndex(({ behaviour }) => behaviour.code && !behaviour.access);
 
-  return read.map(({ command, words, within, behaviour: own }, at) => {
+  return read.map(({ command, words, within, supplied, behaviour: own }, at) => {
     const script = trusted && at < lastCode ? activatedScript(words) : undefined;
     const behaviour: Behaviour = script ? { ...own, access: "read", uses: [{ word: script, role: "read" }] } : own;
     const leaks = command.seesEnvironment && behaviour.discloses;
@@ -70,6 +75,8 @@ export function analyzeLine({ commands, altered }: ShellLine): Analysis[] {
       within,
       access,
       uses: access ? uses : uses.map(asUnknown),
+      targets: uses.flatMap(asTarget),
+      namesSupplied: supplied !== undefined,
       hazards,
       similar: hazards.includes(UNSPELLABLE) ? undefined : similarTo(words, behaviour),
       runsAnyCode: behaviour.code === "any",
@@ -77,9 +84,28 @@ export function analyzeLine({ commands, altered }: ShellLine): Analysis[] {
   });
 }
 
+/** A known program that only reads, run on the source files that `find` selects. */
+function readerOfFound(words: readonly ShellWord[], { input }: SimpleCommand): Behaviour | undefined {
+  const pipe: (readonly ShellWord[])[] = [];
+  for (let from = input; from && pipe.length < MOST_DEPTH; from = from.input) pipe.unshift(from.words ?? []);
+  const handed = handedFiles(words, pipe);
+  const reader = handed && behaviourOf(handed.words, true, 1);
+  if (!handed || reader?.access !== "read") return undefined;
+  const uses = [...handed.listed.map((word): Use => ({ word, role: "list" })), ...reader.uses];
+  if (handed.splitsAt === undefined) return { ...reader, uses, head: undefined };
+  return { ...reader, uses, access: undefined, head: reader.head && handed.splitsAt + reader.head };
+}
+
+function asTarget({ word, role, recursive }: Use): Use[] {
+  if (recursive && (role === "read" || role === "delete")) {
+    return [{ word: derived(word.file && `${word.file}/${MANY}`), role }];
+  }
+  return role === "delete" || role === "url" ? [{ word, role }] : [];
+}
+
 /** A program with no access may do more to a file than read it. */
 function asUnknown(use: Use): Use {
-  return use.role === "read" || use.role === "list" ? { ...use, role: "operand" } : use;
+  return use.role === "read" && !use.recursive ? { ...use, role: "operand" } : use;
 }
 
 function spell({ glob }: ShellWord): string {
@@ -90,12 +116,10 @@ function similarTo(words: readonly ShellWord[], { head, hazards }: Behaviour): s
   const leading = words.slice(0, head).map(spell);
   if (head === undefined || leading.includes(UNSPELLABLE)) return undefined;
   const harmful = new Set(hazards);
-  const later = new Set(
-    words
-      .slice(head)
-      .filter((word) => harmful.has(word))
-      .map(spell),
-  );
+  const isKept = (word: ShellWord) =>
+    harmful.has(word) || REHEARSALS.test(word.glob) || (word.glob === "-n" && harmful.size > 0);
+  const later = new Set(words.slice(head).filter(isKept).map(spell));
+  if (later.has(UNSPELLABLE)) return undefined;
   return [...leading, ...Array.from(later, (word) => `** ${word}`)].join(" ");
 }
 
@@ -108,7 +132,7 @@ function behaviourOf(words: readonly ShellWord[], trusted: boolean, depth: numbe
   const start = words.findIndex(({ glob }) => !isAssignment(glob));
   const [first, ...rest] = words;
   if (start < 0 && trusted && first && words.every(isHarmlessAssignment)) {
-    return { access: "read", uses: [], hazards: [], head: words.length };
+    return { access: "read", uses: [], hazards: [] };
   }
   if (start < 0 || !first || depth > MOST_DEPTH || !isLiteral(words[start]?.glob ?? "")) {
     return { uses: asOperands(words), hazards: [] };
@@ -121,7 +145,7 @@ function behaviourOf(words: readonly ShellWord[], trusted: boolean, depth: numbe
   const name = baseName(first.glob).replace(/^(python|pip)[\d.]+$/, "$1");
   const isSystem = SYSTEM_PROGRAM.test(first.glob) && first.glob.endsWith(baseName(first.glob));
   const isKnown = trusted && isSystem;
-  if (rest.length === 1 && rest[0]?.glob === "--version" && lists(TELL_VERSION, name)) {
+  if (rest.length === 1 && tellsVersion(name, rest[0]?.glob ?? "")) {
     return { access: isKnown ? "read" : undefined, uses: [], hazards: [], head: 2 };
   }
 
@@ -129,15 +153,19 @@ function behaviourOf(words: readonly ShellWord[], trusted: boolean, depth: numbe
   const entry = entryOf(PROGRAMS, name);
   const program = entry && (isSystem || !entry.access) ? entry : undefined;
   if (!program) {
-    const { commands, lines } = handedOn(words.map(({ glob }) => glob));
-    const [wrapped] = commands;
-    const offer = wrapped || lines.length > 0 ? "never" : Number(isSystem && SUBCOMMAND.test(rest[0]?.glob ?? ""));
-    return apply({ ...OTHER, offer }, words, 1, depth);
+    const behaviour = apply(OTHER, words, 1, depth);
+    const isScript = !isSystem || name.includes(".");
+    return { ...behaviour, head: isWrapper(name.toLowerCase()) ? undefined : isScript ? 1 : headOfOther(rest) };
   }
   const behaviour = apply(program, words, 1, depth);
   if (isKnown) return behaviour;
   const doubted = behaviour.code || (isSystem && depth > 0) ? [] : asOperands(rest);
   return { ...behaviour, access: undefined, uses: [...behaviour.uses, ...doubted] };
+}
+
+/** Of a program that is not known, a first option or subcommand may say all that it does, and so may having none. */
+function headOfOther([first]: readonly ShellWord[]): number | undefined {
+  return first && (/^(-|[a-z][a-z\d:_-]*$)/.test(first.glob) ? 2 : 1);
 }
 
 /** A command that starts at word `start` of another. */
@@ -168,7 +196,7 @@ function apply(program: Program, words: readonly ShellWord[], start: number, dep
     const inner = apply(entry ?? program.otherwise ?? {}, words, at + 1, depth);
     const isPlain = usage.hazards.size === 0 && !usage.uncertain;
     const access = isPlain ? inner.access : undefined;
-    const isHazard = !access && (program.standsAlone || lists(HARMFUL_VERBS, next.glob) || !isLiteral(next.glob));
+    const isHazard = !access && (program.standsAlone || isHarmfulVerb(next.glob) || !isLiteral(next.glob));
     // After an option that is not known, this word may be that option's value and the next the subcommand.
     const isCertain = !usage.uncertain && !usage.uses.some(({ word }) => spelling(word).startsWith("-"));
     return {
@@ -181,14 +209,17 @@ function apply(program: Program, words: readonly ShellWord[], start: number, dep
   }
 
   const { operands, roles, hazards, inner } = usage;
+  // What follows `delete` or `install` says what is deleted or installed, so a grant must spell that too.
+  let followsVerb = start > 1 && isHarmfulVerb(words[start - 1]?.glob ?? "");
   for (const [at, word] of operands.entries()) {
     if (at < roles.length - 1 && splits(word)) usage.unknown(word);
-    if (program.verbs && lists(HARMFUL_VERBS, word.glob)) hazards.add(word);
+    followsVerb ||= isHarmfulVerb(word.glob);
+    if (program.verbs && followsVerb) hazards.add(word);
     const role = roles[Math.min(at, roles.length - 1)] ?? "operand";
-    if (word.glob !== "-" || role !== "read") usage.use(word, role);
+    if (word.glob !== "-" || role !== "read") usage.use(word, role, usage.recursive);
   }
   if (program.verbs) for (const word of own) if (/^--(force|delete|prune)\b/.test(word.glob)) hazards.add(word);
-  if (program.here && operands.length < roles.length) usage.use(literal("."), "read");
+  if (program.here && operands.length < roles.length) usage.use(literal("."), "read", usage.recursive);
 
   const writes = usage.uses.some(({ role }) => role === "write");
   const named = typeof program.offer === "number" ? program.offer : 0;
@@ -196,7 +227,7 @@ function apply(program: Program, words: readonly ShellWord[], start: number, dep
   const isNamed = named === 0 || (last !== undefined && own.slice(0, named).every((word, at) => word === operands[at]));
   const isOffered = usage.offered && isNamed && (!program.subcommands || program.standsAlone);
   const behaviour: Behaviour = {
-    access: usage.access && hazards.size === 0 ? (writes ? "write" : usage.access) : undefined,
+    access: usage.access && hazards.size === 0 && !usage.recursive ? (writes ? "write" : usage.access) : undefined,
     uses: usage.uncertain ? [...usage.uses, ...asOperands(own)] : usage.uses,
     hazards: [...hazards],
     head: isOffered ? start + named : undefined,

@@ -4,6 +4,7 @@ import {
   type Command,
   type For,
   forEachChild,
+  type Pipeline,
   parse,
   type Redirect,
   type SyntaxNode,
@@ -29,6 +30,8 @@ export interface SimpleCommand {
   directories: Directories;
   /** Its words or its input may hold the value of a variable from the environment. */
   seesEnvironment?: boolean;
+  /** The command whose output, and nothing else, is piped into it. */
+  input?: SimpleCommand | undefined;
 }
 
 /** A word that may name a file: a redirection's target if it has an `access`, and otherwise an operand. */
@@ -38,6 +41,8 @@ interface FileMention {
   directories: Directories;
   /** The command of which it is a word. */
   owner?: SimpleCommand;
+  /** The `find` or `xargs` that supplies it. */
+  supplier?: SimpleCommand;
 }
 
 /** Resolves the argument of a `cd`. */
@@ -142,6 +147,7 @@ export class ShellLine {
     if (variable && !PUBLIC_VARIABLE.test(variable) && !this.#loopVariables.includes(variable)) this.#expansions++;
 
     if (node.type === "AndOr") this.#chain(node);
+    else if (node.type === "Pipeline") this.#pipeline(node);
     else if (isSubshell(node)) this.#apart(children);
     else if (node.type === "For" && node.wordlist) this.#loop(() => this.#for(node));
     else if (LOOPS.includes(node.type)) this.#loop(children);
@@ -181,6 +187,18 @@ export class ShellLine {
       this.#visit(child);
       if (child === node.body) this.#loopVariables.pop();
     });
+  }
+
+  #pipeline({ commands, operators }: Pipeline): void {
+    let input: SimpleCommand | undefined;
+    for (const [at, node] of commands.entries()) {
+      const count = this.commands.length;
+      this.#visit(node);
+      const isPlain = node.type === "Command" && node.redirects.every(discardsOutput) && operators[at] !== "|&";
+      const command = isPlain && this.commands.length === count + 1 ? this.commands[count] : undefined;
+      if (command) command.input = input;
+      input = command;
+    }
   }
 
   /** A `cd` is followed only as far as `&&` proves that it ran and succeeded. */
@@ -259,7 +277,7 @@ export class ShellLine {
     const program = programOf(words);
     const [directories, wrapper] = [this.#directories, this.#wrapper];
     this.altered ||= ALTERING_PROGRAM.test(program);
-    if (addsOperands) this.#mention(UNKNOWN);
+    if (addsOperands) this.files.push({ word: UNKNOWN, directories, supplier: command });
     if (elsewhere) {
       for (const each of [command, ...this.files.slice(operands)]) each.directories = LOST;
       this.#directories = LOST;
@@ -297,6 +315,10 @@ function impliedCommand(node: SyntaxNode): ShellWord[] | undefined {
 function isSubshell(node: SyntaxNode): boolean {
   if (node.type === "CommandExpansion") return node.text[1] !== "{";
   return node.type === "Subshell" || node.type === "ProcessSubstitution";
+}
+
+function discardsOutput(redirect: Command["redirects"][number]): boolean {
+  return redirect.type === "Redirect" && redirect.operator === ">" && redirect.target?.text === "/dev/null";
 }
 
 function variableOf(node: SyntaxNode): string | undefined {

@@ -29,6 +29,10 @@ export function programOf(words: readonly string[]): string {
   return baseName(words[0] ?? "").toLowerCase();
 }
 
+export function isWrapper(program: string): boolean {
+  return [PREFIXES, PREFIXES_WITH_OPERAND, SHELLS, TAKE_SCRIPT_OPTION].some((names) => names.has(program));
+}
+
 /** Looks through one wrapper. `words` start at the program. */
 export function handedOn(words: readonly string[]): HandedOn {
   const program = programOf(words);

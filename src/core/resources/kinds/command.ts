@@ -43,8 +43,8 @@ export function* shellResources(
     return { ...analysis, directories };
   });
   if (!analyze) yield* line.commands.map(commandResource);
-  for (const { command, words, access, similar, runsAnyCode, hazards, uses, directories } of analyzed) {
-    const targets = uses.filter(isTarget).flatMap((use) => [...usedResources(use, directories, reading)]);
+  for (const { command, words, access, similar, runsAnyCode, hazards, targets: named, directories } of analyzed) {
+    const targets = named.flatMap((use) => [...usedResources(use, directories, reading)]);
     const written = command.words?.map(({ glob }) => glob);
     yield {
       ...commandResource(command),
@@ -61,13 +61,11 @@ export function* shellResources(
   }
 
   for (const { uses, directories } of analyzed) for (const use of uses) yield* usedResources(use, directories, reading);
-  for (const { word, access, directories, owner } of line.files) {
-    if (!analyze || !owner) yield* usedResources({ word, role: access ?? "operand" }, directories, reading);
+  const suppliers = new Set(analyzed.filter(({ namesSupplied }) => namesSupplied).map(({ command }) => command));
+  for (const { word, access, directories, owner, supplier } of line.files) {
+    const isAnalyzed = analyze && (owner !== undefined || (supplier !== undefined && suppliers.has(supplier)));
+    if (!isAnalyzed) yield* usedResources({ word, role: access ?? "operand" }, directories, reading);
   }
-}
-
-function isTarget({ role }: Use): boolean {
-  return role === "delete" || role === "url";
 }
 
 /** What one word stands for, under each directory that the shell may be in. */
@@ -88,7 +86,7 @@ function* usedResources(
   const mention: DerivedResource = role === "operand" ? { kind: "operand" } : { kind: "path", access };
   const at = (name: string, directory: string | undefined): DerivedResource => {
     const path = resolveFile(name, directory, style);
-    const value = path !== undefined && role === "list" ? literalPart(path, style) : path;
+    const value = path !== undefined && role === "list" ? listedPart(path, directory, style) : path;
     // A long operand is more likely a message than a path, and no reason to refuse the call.
     const isTooLong = role === "operand" && (value ?? "").length > LIMITS.resource_length;
     return value === undefined || isTooLong ? mention : { ...mention, value };
@@ -110,11 +108,17 @@ function* usedResources(
   }
 }
 
-/** A path up to its first wildcard: the directory whose names are listed. */
-function literalPart(path: string, style: Style): string {
+/**
+ * The directory whose names are seen: a path up to its first wildcard. To see that `.env` is there is not to read it, so
+ * below the working directory a name with a dot stands for its folder.
+ */
+function listedPart(path: string, directory: string | undefined, style: Style): string {
   const segments = segmentsOf(path, style);
   const end = segments.findIndex((name) => !isLiteral(name));
-  return end < 0 ? path : joinPath(segments.slice(0, end), style);
+  if (end >= 0) return joinPath(segments.slice(0, end), style);
+  const start = directory === undefined ? segments : segmentsOf(directory, style);
+  const isBelow = segments.length > start.length && start.every((name, at) => name === segments[at]);
+  return isBelow && segments.at(-1)?.includes(".") ? joinPath(segments.slice(0, -1), style) : path;
 }
 
 function commandResource({ words, runs }: SimpleCommand): DerivedResource {

@@ -198,7 +198,8 @@ export const paths: ResourceKind = {
     const { segments, certainty } = anchor(parsePattern(pattern, style), rootSegments(workspace), "strict");
     return certainty === true ? { value: joinPath(segments, style) } : undefined;
   },
-  exactPattern: ({ value }) => escapeStars(value),
+  exactPattern: ({ value }) =>
+    value.endsWith(MANY) ? `${escapeStars(value.slice(0, -MANY.length))}**` : escapeStars(value),
   similarPattern({ value }, style, isTarget) {
     const segments = segmentsOf(value, style);
     const known = segments.findIndex((name) => !isLiteral(name));
@@ -207,7 +208,8 @@ export const paths: ResourceKind = {
     const isBroad = (names: readonly string[]) =>
       /^((home|users)(\/[^/]*)?|root|dev|proc|sys)?$/i.test(names.slice(1).join("/"));
     const under = (names: readonly string[], rest: string) => joinPath([...names.map(escapeStars), rest], style);
-    if (!isBroad(folder)) return under(folder, isTarget && known < 0 ? "*" : "**");
+    const isShallow = isTarget && folder.length === segments.length - 1 && segments.at(-1) !== MANY;
+    if (!isBroad(folder)) return under(folder, isShallow ? "*" : "**");
     return own && (isTarget || isBroad(own) ? escapeStars(value) : under(own, "**"));
   },
 };

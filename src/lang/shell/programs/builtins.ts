@@ -3,7 +3,7 @@ import { isLiteral, MANY } from "../../glob.ts";
 import { activatedScript } from "../line.ts";
 import { literal, type ShellWord, UNKNOWN } from "../words.ts";
 import { isHarmlessAssignment } from "./environment.ts";
-import { each, lists, type Program, type Programs, splits, type Usage } from "./program.ts";
+import { each, lists, type Program, type Programs, spelled, splits, type Usage } from "./program.ts";
 
 const TELLER = { access: "read", operands: ["text"] } as const satisfies Program;
 
@@ -44,9 +44,8 @@ function parseTest(written: readonly ShellWord[], usage: Usage): void {
 function only(isHarmless: (word: ShellWord) => boolean): Program {
   return {
     access: "read",
-    offer: "never",
     parse(words, usage) {
-      if (words.length === 0) usage.access = undefined;
+      if (words.length === 0) [usage.access, usage.offered] = [undefined, false];
       for (const word of words) if (!isHarmless(word)) usage.unknown(word);
     },
   };
@@ -88,6 +87,10 @@ export const BUILTINS: Programs = {
   ...each("sleep whoami nproc arch uptime", TELLER),
   ...each("basename dirname", { ...TELLER, wildcards: "safe", flags: "-a", text: "-s" }),
   seq: { ...TELLER, flags: "-w", text: "-s" },
+  hostname: { ...TELLER, flags: "-s", check: spelled() },
+  free: { ...TELLER, flags: "-b -g -h -k -m" },
+  // Other processes' arguments can hold secrets, and with `e` it prints their environment too.
+  ps: { operands: ["text"], flags: "-A -a -e -f -x", text: "-o -p -u", check: spelled((text) => text.includes("e")) },
   uname: { ...TELLER, flags: "-a -m -n -o -p -r -s -v" },
   id: { ...TELLER, flags: "-g -G -n -u" },
   date: {
@@ -108,7 +111,7 @@ export const BUILTINS: Programs = {
     },
   }),
   ...each(
-    "alias builtin declare enable env eval exec function hash kill killall let local mapfile pkill printenv ps read readarray readonly shopt trap typeset unset",
+    "alias builtin declare enable env eval exec function hash kill killall let local mapfile pkill printenv read readarray readonly shopt trap typeset unset",
     { open: true, offer: "never" },
   ),
 };

@@ -36,6 +36,7 @@ const WRAPPERS = [
   String.raw`nice (-n -?\d+ |-n?\d+ )?`,
   String.raw`stdbuf (-[ioe] ?(L|\d+) )+`,
   "time (-p )?",
+  "nohup ",
   "env ",
   "command ",
 ].map((words) => new RegExp(`^(/usr/bin/|/bin/)?${words}(?!-)`));

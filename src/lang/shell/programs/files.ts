@@ -1,60 +1,23 @@
 /** Programs that list, make, copy and delete files. */
-import { literal, type ShellWord } from "../words.ts";
-import {
-  derived,
-  each,
-  lists,
-  mayBeOption,
-  type Program,
-  type Programs,
-  spelling,
-  splits,
-  type Usage,
-} from "./program.ts";
+import { literal, type ShellWord, UNKNOWN } from "../words.ts";
+import { parseFind } from "./find.ts";
+import { derived, each, type Program, type Programs, readOptions, spelling, splits, type Usage } from "./program.ts";
 
 const LISTER = { access: "read", operands: ["list"] } as const satisfies Program;
 
-/** The parts of an expression that only test or print, by what follows each. */
-export const FIND = {
-  flags:
-    "( ) ! , -a -and -o -or -not -true -false -print -print0 -ls -prune -quit -depth -empty -executable -readable -writable " +
-    "-xdev -mount -daystart -nouser -nogroup",
-  text:
-    "-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -type -xtype -maxdepth -mindepth -size " +
-    "-mtime -mmin -atime -amin -ctime -cmin -newermt -perm -user -group -links -inum -printf",
-  files: "-newer -anewer -cnewer -samefile",
+const TAR: Program = {
+  access: "read",
+  offer: "never",
+  flags: "-j -J -t -v -z --bzip2 --gzip --list --verbose --xz",
+  reads: "-f --file",
+  parse(words: readonly ShellWord[], usage: Usage) {
+    const [first, ...rest] = words;
+    readOptions(TAR, first && /^[jJtvz]+f$/.test(first.glob) ? [literal(`-${first.glob}`), ...rest] : words, usage);
+    // An archive with a colon is on another host, and an operand in first place is a bundle of options.
+    const isRemote = usage.given("-f --file").some(({ value = UNKNOWN }) => /[:\0]/.test(spelling(value)));
+    if (isRemote || usage.operands.length > 0 || !usage.has("-t --list")) usage.access = undefined;
+  },
 };
-
-function parseFind(words: readonly ShellWord[], usage: Usage): void {
-  let at = 0;
-  while (lists("-H -L -P -E", words[at]?.glob ?? "?")) at++;
-  const first = at;
-  while (at < words.length && !/^[-(!]/.test(spelling(words[at] as ShellWord))) at++;
-  const starts = at > first ? words.slice(first, at) : [literal(".")];
-  for (const word of starts) {
-    if (mayBeOption(word)) usage.unknown(word);
-    usage.use(word, "list");
-  }
-
-  while (at < words.length) {
-    const word = words[at++] as ShellWord;
-    const isText = lists(FIND.text, word.glob);
-    if (isText || lists(FIND.files, word.glob)) {
-      const value = words[at++];
-      if (!value || splits(value)) usage.unknown(value ?? word);
-      else usage.use(value, isText ? "text" : "list");
-    } else if (word.glob === "-delete") {
-      usage.hazards.add(word);
-      for (const { file } of starts) usage.use(derived(file && `${file}/\0\0`), "delete");
-    } else if (!lists(FIND.flags, word.glob)) {
-      // What follows may be a command, so each word of it must be spelled.
-      for (const other of words.slice(at - 1)) usage.hazards.add(other);
-      for (const other of words.slice(at)) usage.use(other, "operand");
-      usage.offered = false;
-      return;
-    }
-  }
-}
 
 /** The last operand is written, and if it is a directory then so is each source's name in it. */
 function transfer(source: "read" | "delete", destination: "write" | "delete"): Program["check"] {
@@ -96,6 +59,40 @@ export const FILE_PROGRAMS: Programs = {
     },
   },
   find: { access: "read", parse: parseFind },
+  ...each("fd fdfind", {
+    ...LISTER,
+    operands: ["text", "list"],
+    here: true,
+    permutes: true,
+    flags:
+      "-0 -1 -a -F -g -H -i -I -p -s -u --absolute-path --case-sensitive --fixed-strings --full-path --glob --hidden " +
+      "--ignore-case --no-ignore --print0",
+    text: "-d -e -E -S -t --changed-before --changed-within --color --exclude --extension --max-depth --max-results --size --type",
+    runs: "-x -X --exec --exec-batch",
+    check(usage) {
+      if (!usage.has("-x -X --exec --exec-batch")) return;
+      usage.unknown(UNKNOWN);
+      usage.use(UNKNOWN, "operand");
+    },
+  }),
+  // It supplies words of its own, which no grant can spell.
+  xargs: {
+    runner: true,
+    flags: "-0 -r -t --no-run-if-empty --null",
+    text: "-d -I -L -n -P",
+    check: (usage) => usage.hazards.add(UNKNOWN),
+  },
+  tar: TAR,
+  unzip: {
+    access: "read",
+    operands: ["read", "operand"],
+    offer: "never",
+    stops: true,
+    flags: "-l",
+    check(usage) {
+      if (!usage.has("-l") || usage.operands.length > 1) usage.access = undefined;
+    },
+  },
   stat: { ...LISTER, wildcards: "safe", flags: "-f -L -t -x --dereference --terse", text: "-c --format --printf" },
   du: {
     ...LISTER,
@@ -130,6 +127,7 @@ export const FILE_PROGRAMS: Programs = {
     operands: ["delete"],
     wildcards: "mild",
     flags: "-f -i -I -v --force --verbose",
+    recursive: "-r -R --recursive",
     hazards: "-d -r -R --dir --recursive",
   },
   ...each("rmdir unlink", { operands: ["delete"], wildcards: "mild", flags: "-v" }),
@@ -143,7 +141,7 @@ export const FILE_PROGRAMS: Programs = {
     },
   },
   ...each(
-    "ln link chown chgrp chattr dd shred truncate install mkfifo mknod mount umount trash tar zip unzip gzip gunzip patch",
+    "ln link chown chgrp chattr dd shred truncate install mkfifo mknod mount umount trash zip gzip gunzip patch",
     {
       open: true,
       offer: "never",

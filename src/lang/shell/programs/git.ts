@@ -1,6 +1,6 @@
 /** Git. What it reads of the repository it reads as the directory, so a tracked secret is not kept from it. */
 import { literal } from "../words.ts";
-import { derived, each, type Program, type Programs, spelling, type Usage } from "./program.ts";
+import { derived, each, type Program, type Programs, spelled, type Usage } from "./program.ts";
 
 /** An operand may be a revision, a path, or both, as in `HEAD:.env`. */
 function inRepository(usage: Usage): void {
@@ -55,16 +55,14 @@ function listsOnly(usage: Usage): void {
   usage.use(literal("."), "read");
   if (usage.operands.length > 0 && !usage.has("-l --list --contains --merged --no-merged --points-at"))
     usage.access = undefined;
+  // `%(signature)` runs gpg.
+  for (const { value } of usage.given("--format --sort")) {
+    if (value && /signature|\0/.test(value.glob)) usage.hazards.add(value);
+  }
 }
 
-/** Each operand that `isHarmful` picks is a hazard. */
-function spelled(isHarmful: (text: string, at: number, usage: Usage) => boolean = () => true): Program["check"] {
-  return (usage) => {
-    for (const [at, word] of usage.operands.entries()) {
-      if (isHarmful(spelling(word), at, usage)) usage.hazards.add(word);
-    }
-  };
-}
+/** Settings that hold no token. */
+const PUBLIC_SETTING = /^(user\.(name|email)|init\.defaultbranch|core\.\w+|pull\.rebase|branch\.\S+\.(remote|merge))$/i;
 
 /** Another remote than the usual ones, or a refspec that forces, deletes or overwrites. */
 const checkRemote = spelled((text, at) => (at === 0 ? !/^(origin|upstream)$/.test(text) : /^\+|[:\0]/.test(text)));
@@ -82,7 +80,8 @@ const SUBCOMMANDS: Programs = {
     hazards: "--ext-diff --no-index --output --textconv",
     check: checkDiff,
   },
-  ...each("log show rev-list", HISTORY),
+  "diff-tree": { ...READER, flags: `${DIFF_FLAGS} -r --no-commit-id --root` },
+  ...each("log show rev-list whatchanged", HISTORY),
   shortlog: { ...READER, flags: "-e -n -s --all --email --no-merges --numbered --summary", text: "--since --until" },
   blame: {
     ...READER,
@@ -120,6 +119,29 @@ const SUBCOMMANDS: Programs = {
   },
   "merge-base": { ...NAMER, flags: "-a --all --fork-point --is-ancestor" },
   describe: { ...NAMER, flags: "--abbrev --all --always --dirty --exact-match --long --tags", text: "--match" },
+  "name-rev": { ...NAMER, flags: "--name-only --tags" },
+  "count-objects": { ...NAMER, flags: "-v -H" },
+  "for-each-ref": {
+    ...NAMER,
+    flags: "--contains --merged --no-merged",
+    text: "--count --format --sort",
+    check(usage) {
+      usage.operands = [];
+      listsOnly(usage);
+    },
+  },
+  config: {
+    ...NAMER,
+    offer: "never",
+    flags: "--get --global --local",
+    check(usage) {
+      usage.use(literal("."), "read");
+      if (usage.operands.length !== 1 || !PUBLIC_SETTING.test(usage.operands[0]?.glob ?? "")) {
+        usage.access = undefined;
+        spelled()(usage);
+      }
+    },
+  },
   "show-ref": { ...NAMER, flags: "--head --heads --tags --verify" },
   branch: {
     ...NAMER,
@@ -166,7 +188,7 @@ const SUBCOMMANDS: Programs = {
 
   add: {
     access: "write",
-    operands: ["list"],
+    operands: ["read"],
     permutes: true,
     flags: "-A -n -N -u -v --all --dry-run --intent-to-add --update --verbose",
     hazards: "-f --force",
@@ -194,7 +216,15 @@ const SUBCOMMANDS: Programs = {
   restore: { flags: "-q -S --staged", check: spelled((_, __, usage) => !usage.has("-S --staged")) },
   reset: { flags: "-q", check: spelled((text) => text !== "HEAD") },
   rebase: { flags: "-q --continue", runs: "-x --exec", check: spelled() },
-  rm: { operands: ["delete"], flags: "-q", hazards: "-f -r --cached --force" },
+  rm: {
+    operands: ["delete"],
+    flags: "-q",
+    recursive: "-r",
+    hazards: "-f -r --cached --force",
+    check(usage) {
+      if (usage.has("--cached") && !usage.uncertain) usage.roles = ["list"];
+    },
+  },
   mv: { operands: ["delete"], flags: "-v" },
   push: {
     flags: "-n -q -u -v --dry-run --quiet --set-upstream --verbose",
@@ -209,8 +239,17 @@ const SUBCOMMANDS: Programs = {
   },
   pull: { flags: "-q -v --ff-only --no-edit --no-rebase --quiet", runs: "--upload-pack", check: checkRemote },
   init: { flags: "-q", text: "-b --initial-branch" },
-  apply: { flags: "-v --check --stat" },
-  ...each("bisect clean clone config filter-branch submodule", { offer: "never", check: spelled() }),
+  // A patch writes files that the line does not name.
+  apply: {
+    ...READER,
+    offer: "never",
+    flags: "-v --check --numstat --stat",
+    check(usage) {
+      inRepository(usage);
+      if (!usage.has("--check --numstat --stat")) usage.access = undefined;
+    },
+  },
+  ...each("am bisect clean clone filter-branch submodule", { offer: "never", check: spelled() }),
 };
 
 export const GIT: Programs = {

@@ -2,6 +2,7 @@
 import type { Access } from "../../../../schemas/resources.ts";
 import { isLiteral, MANY, WILD } from "../../glob.ts";
 import { literal, type ShellWord } from "../words.ts";
+import { sourceSuffixes } from "./sources.ts";
 
 /** What a program does with a word. `list` sees a file's name and size but not its content. `operand` is not known. */
 export type Role = "text" | "read" | "list" | "write" | "delete" | "url" | "operand";
@@ -9,6 +10,8 @@ export type Role = "text" | "read" | "list" | "write" | "delete" | "url" | "oper
 export interface Use {
   readonly word: ShellWord;
   readonly role: Role;
+  /** The program takes all that lies below it too. */
+  readonly recursive?: boolean;
 }
 
 /** Lists of options are names with spaces between. An option that no list names is a hazard, unless `open`. */
@@ -33,6 +36,8 @@ export interface Program {
   readonly open?: true;
   /** The roles of its other words, of which the last repeats. By default they are operands. */
   readonly operands?: readonly Role[];
+  /** Options with which it takes all that lies below its operands. It then has no access. */
+  readonly recursive?: string;
   /** With no file named, it takes the working directory. */
   readonly here?: true;
   /** It takes options after operands on every system. BSD's own programs take those for files. */
@@ -41,9 +46,10 @@ export interface Program {
   readonly stops?: true;
   /**
    * A wildcard can expand to a file name that looks like an option. With `safe` no option could do harm. With `mild`
-   * one could at worst read, so the command has no access but a grant covers it. Otherwise no pattern covers it.
+   * one could at worst read, so the command has no access but a grant covers it. `source` is `mild`, and safe for
+   * `*.py`, since such an option could read only a file of that suffix. Otherwise no pattern covers the command.
    */
-  readonly wildcards?: "safe" | "mild";
+  readonly wildcards?: "safe" | "mild" | "source";
   /** Its subcommands. Any other is offered by name, and is read as `otherwise` says. */
   readonly subcommands?: Programs;
   readonly otherwise?: Program;
@@ -91,8 +97,9 @@ export class Usage {
   access: Access | undefined;
   /** A word was not understood, so the roles of the others are guesses. */
   uncertain = false;
+  recursive = false;
   offered: boolean;
-  /** The command that it runs, which is the end of its own words. */
+  /** The command that it runs. If it is offered, that is the end of its own words. */
   inner: readonly ShellWord[] | undefined;
 
   constructor({ access, operands = ["operand"], offer }: Program) {
@@ -109,14 +116,23 @@ export class Usage {
     return this.given(names).length > 0;
   }
 
-  use(word: ShellWord, role: Role): void {
-    this.uses.push({ word, role });
+  use(word: ShellWord, role: Role, recursive = false): void {
+    this.uses.push({ word, role, recursive });
   }
 
   unknown(word: ShellWord): void {
     this.hazards.add(word);
     this.uncertain = true;
   }
+}
+
+/** A check that makes a hazard of each operand that `isHarmful` picks. */
+export function spelled(isHarmful: (text: string, at: number, usage: Usage) => boolean = () => true) {
+  return (usage: Usage): void => {
+    for (const [at, word] of usage.operands.entries()) {
+      if (isHarmful(spelling(word), at, usage)) usage.hazards.add(word);
+    }
+  };
 }
 
 export function lists(names: string | undefined, name: string): boolean {
@@ -179,9 +195,10 @@ export function readOptions(program: Program, words: readonly ShellWord[], usage
     const role = valueRole(program, name);
     if (harmful.includes(name)) usage.hazards.add(word);
     if (lists(runs, name)) usage.offered = false;
+    if (lists(program.recursive, name)) usage.recursive = true;
     if (role) takeValue(name, word, role, joined);
     else if (lists(attached, name)) usage.options.push({ name, word, value: derived(joined ?? "") });
-    else if (lists(flags, name) || harmful.includes(name)) {
+    else if (lists(flags, name) || lists(program.recursive, name) || harmful.includes(name)) {
       const value = name.startsWith("--") && joined !== undefined ? derived(joined) : undefined;
       usage.options.push({ name, word, value });
       if (value && harmful.includes(name)) usage.use(word, "operand");
@@ -222,7 +239,7 @@ export function readOptions(program: Program, words: readonly ShellWord[], usage
 }
 
 function doubt({ wildcards, open }: Program, word: ShellWord, usage: Usage): void {
-  if (open || wildcards === "safe") return;
-  if (wildcards === "mild" && word.file !== undefined) usage.access = undefined;
+  if (open || wildcards === "safe" || (wildcards === "source" && sourceSuffixes(word.file ?? ""))) return;
+  if (wildcards && word.file !== undefined) usage.access = undefined;
   else usage.unknown(word);
 }

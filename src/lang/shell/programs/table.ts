@@ -2,7 +2,7 @@
 import { BUILTINS } from "./builtins.ts";
 import { FILE_PROGRAMS } from "./files.ts";
 import { GIT } from "./git.ts";
-import type { Programs } from "./program.ts";
+import { lists, type Programs } from "./program.ts";
 import { TEXT_PROGRAMS } from "./text.ts";
 import { TOOLS } from "./tools.ts";
 
@@ -12,10 +12,23 @@ export const PROGRAMS: Programs = { ...BUILTINS, ...TEXT_PROGRAMS, ...FILE_PROGR
  * Programs whose `--version` runs nothing of the project's. Not so cargo, go, pnpm and yarn, which may first fetch or
  * run the version that the project names, nor pytest, which loads plugins.
  */
-export const TELL_VERSION =
-  "awk bash cat clang cmake curl diff find g++ gcc git grep jq ls make node npm perl python rg ruby ruff sed sort tar uv wget zsh";
+const TELL_VERSION =
+  "awk bash cat clang cmake curl diff fd find g++ gcc git grep java jq ls make node npm perl php python rg ruby ruff " +
+  "sed sort tar uv wget zsh";
+const SHORT_VERSIONS = ["java -version", "node -v", "npm -v", "python -V", "ruby -v", "git version"];
 
-/** Subcommands and targets that a grant must spell, whichever the program. */
-export const HARMFUL_VERBS =
-  "add apply delete deploy destroy drop exec flush i install kill login prune publish purge push release remove reset rm rmi " +
-  "send sync terminate uninstall unpublish update upgrade upload wipe";
+export function tellsVersion(program: string, option: string): boolean {
+  return option === "--version" ? lists(TELL_VERSION, program) : SHORT_VERSIONS.includes(`${program} ${option}`);
+}
+
+const HARMFUL_VERBS =
+  "add apply cp create delete deploy destroy drop exec flush i install kill login merge mv prune publish purge push put " +
+  "release remove reset rm rmi send stop sync terminate uninstall unpublish update upgrade upload wipe";
+
+/** A subcommand or a target that a grant must spell, whichever the program: `deploy`, `db:drop`, `delete-bucket`. */
+export function isHarmfulVerb(word: string): boolean {
+  return /^\w[\w:-]*$/.test(word) && word.split(/[:-]/).some((part) => lists(HARMFUL_VERBS, part));
+}
+
+/** Options that keep a program from acting. An offer keeps them, so that a yes to a rehearsal is none to the real thing. */
+export const REHEARSALS = /^(-h|--help|--version|--check|--dry-?run(=.*)?)$/;

@@ -1,24 +1,12 @@
 /** Programs that print, search and edit the content of files. */
-import { isLiteral, WILD } from "../../glob.ts";
+import { isLiteral, MANY, WILD } from "../../glob.ts";
 import { literal, type ShellWord } from "../words.ts";
-import { derived, each, lists, type Program, type Programs, spelling, type Usage } from "./program.ts";
+import { derived, each, lists, type Program, type Programs, spelled, spelling, type Usage } from "./program.ts";
 import { isPlainAwk, isPlainJq, isPlainSed } from "./scripts.ts";
+import { SOURCE, sourceSuffixes } from "./sources.ts";
 
 const READER = { access: "read", operands: ["read"] } as const satisfies Program;
 const PRINTER = { ...READER, wildcards: "safe" } as const satisfies Program;
-
-/** Suffixes, and ripgrep's types, of files that are source code or prose, and not where secrets are kept. */
-const SOURCE =
-  "c cc cjs cpp cs css cts dart ex exs go h hpp hs html java js jsx kt lua m md mdx mjs mts php proto py pyi pyx rb " +
-  "rs rst scala scss sql svelte swift tex ts tsx vue zig python rust ruby kotlin csharp markdown typescript";
-
-/** The suffixes of `*.py` or `*.{ts,tsx}`, if each is one of source code. */
-function sourceSuffixes(value: ShellWord | undefined): string[] | undefined {
-  const glob = value ? spelling(value).replaceAll(WILD, "*") : "";
-  const [, one, several] = /^(?:\*\*\/)?\*\.(?:(\w+)|\{([\w,]+)\})$/.exec(glob) ?? [];
-  const suffixes = (one ?? several)?.split(",");
-  return suffixes?.every((suffix) => lists(SOURCE, suffix)) ? suffixes : undefined;
-}
 
 /** A program whose first operand is its script, unless one of these options gives it. */
 function scriptsOf(usage: Usage, options: string): ShellWord[] {
@@ -36,32 +24,32 @@ function expectPlain(usage: Usage, scripts: readonly ShellWord[], isPlain: (scri
   usage.offered = false;
 }
 
+/** A recursive search that keeps to source code reads only those files. */
 function checkGrep(usage: Usage): void {
   scriptsOf(usage, "-e --regexp -f --file");
-  const recursive = usage.given("-r -R --recursive --dereference-recursive");
-  if (recursive.length === 0) return;
-  const named = usage.operands.slice(usage.roles.length - 1);
-  if (named.length === 0) usage.use(literal("."), "read");
+  if (!usage.recursive) return;
+  if (usage.operands.length < usage.roles.length) usage.operands.push(literal("."));
 
   // After an `--exclude`, grep takes every file that no pattern matches. `-R` follows links out of the directory.
-  const included = usage.given("--include").map(({ value }) => sourceSuffixes(value));
-  if (included.length === 0 || included.includes(undefined) || usage.has("--exclude -R --dereference-recursive")) {
-    for (const { word } of recursive) usage.hazards.add(word);
+  const included = usage.given("--include").map(({ value }) => value && sourceSuffixes(spelling(value)));
+  if (included.length === 0 || included.includes(undefined) || usage.has("--exclude -R --dereference-recursive"))
     return;
-  }
-  for (const { file } of named.length > 0 ? named : [literal(".")]) {
-    for (const suffix of new Set(included.flat())) usage.use(derived(file && `${file}/${WILD}.${suffix}`), "read");
+  usage.recursive = false;
+  for (const { file } of usage.operands.slice(usage.roles.length - 1)) {
+    for (const suffix of new Set(included.flat()))
+      usage.use(derived(file && `${file}/${MANY}/${WILD}.${suffix}`), "read");
   }
 }
 
+/** Ripgrep passes over hidden and ignored files, unless an option says otherwise, or a glob or a type selects them. */
 function checkRipgrep(usage: Usage): void {
   scriptsOf(usage, "-e --regexp -f --file --files");
-  // What a glob or a type selects is searched even if it is hidden.
-  for (const { name, word, value } of usage.given("-g --glob --iglob -t --type")) {
+  for (const { name, value } of usage.given("-g --glob --iglob -t --type")) {
     const text = value ? spelling(value) : "";
-    const isSafe = lists("-t --type", name) ? lists(SOURCE, text) : text.startsWith("!") || sourceSuffixes(value);
-    if (!isSafe && !usage.has("--files")) usage.hazards.add(word);
+    const isSafe = lists("-t --type", name) ? lists(SOURCE, text) : text.startsWith("!") || sourceSuffixes(text);
+    if (!isSafe) usage.recursive = true;
   }
+  if (usage.has("--files")) [usage.roles, usage.recursive] = [["list"], false];
 }
 
 function checkSed(usage: Usage): void {
@@ -90,7 +78,7 @@ function checkSed(usage: Usage): void {
 
 /** Given a directory, `diff` opens the files in it. */
 function checkDiff(usage: Usage): void {
-  for (const word of usage.operands) if (/(^|\/)\.{0,2}$/.test(spelling(word))) usage.hazards.add(word);
+  usage.recursive ||= usage.operands.some((word) => /(^|\/)\.{0,2}$/.test(spelling(word)));
 }
 
 export const TEXT_PROGRAMS: Programs = {
@@ -107,7 +95,19 @@ export const TEXT_PROGRAMS: Programs = {
     text: "-b -n -s -v -w -i --body-numbering --number-format --number-separator --number-width",
   },
   ...each("tac rev", PRINTER),
-  wc: { ...READER, wildcards: "mild", flags: "-c -l -m -w -L --bytes --chars --lines --words --max-line-length" },
+  ...each("expand unexpand", { ...PRINTER, flags: "-a -i", text: "-t --tabs" }),
+  fmt: { ...PRINTER, flags: "-# -s -u", text: "-w --width" },
+  join: { ...PRINTER, flags: "-i", text: "-1 -2 -a -e -j -o -t -v" },
+  strings: {
+    ...READER,
+    flags: "-# -a",
+    text: "-n -t",
+    // It takes more options from `@file`.
+    check: spelled((text) => text.startsWith("@")),
+  },
+  base64: { ...READER, flags: "-d --decode", text: "-w --wrap" },
+  zcat: READER,
+  wc: { ...READER, wildcards: "source", flags: "-c -l -m -w -L --bytes --chars --lines --words --max-line-length" },
   cut: {
     ...PRINTER,
     flags: "-s -n -z --complement --only-delimited",
@@ -121,7 +121,7 @@ export const TEXT_PROGRAMS: Programs = {
   od: { ...PRINTER, flags: "-a -b -c -d -o -x -v", text: "-A -j -N -t" },
   hexdump: { ...READER, flags: "-b -c -C -d -o -v -x", text: "-n -s" },
   xxd: { access: "read", operands: ["read", "write"], stops: true, flags: "-p", text: "-l -s -c -g" },
-  ...each("md5sum sha1sum sha256sum sha512sum cksum", { ...READER, wildcards: "mild", flags: "-b -t --tag" }),
+  ...each("md5sum sha1sum sha256sum sha512sum cksum md5", { ...READER, wildcards: "mild", flags: "-b -t --tag" }),
   shasum: { ...READER, wildcards: "mild", text: "-a" },
   tr: { access: "read", operands: ["text"], wildcards: "safe", flags: "-c -C -d -s -t --delete --squeeze-repeats" },
   sort: {
@@ -144,7 +144,7 @@ export const TEXT_PROGRAMS: Programs = {
     flags:
       "-a -b -B -c -i -p -q -s -t -u -w -y --brief --color --ignore-all-space --ignore-blank-lines --ignore-case --ignore-space-change --side-by-side --strip-trailing-cr --suppress-common-lines --text --unified",
     text: "-C -U -W -I -x --label --width --exclude",
-    hazards: "-r -N --recursive --new-file",
+    recursive: "-r -N --recursive --new-file",
     check: checkDiff,
   },
   ...each("grep egrep fgrep", {
@@ -153,12 +153,13 @@ export const TEXT_PROGRAMS: Programs = {
     permutes: true,
     wildcards: "mild",
     flags:
-      "-# -a -b -c -E -F -G -h -H -i -I -l -L -n -o -P -q -r -R -s -v -w -x -z --basic-regexp --byte-offset --color --colour --count " +
-      "--dereference-recursive --extended-regexp --files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match " +
-      "--line-buffered --line-number --line-regexp --no-filename --no-messages --null --only-matching --perl-regexp --quiet --recursive " +
+      "-# -a -b -c -E -F -G -h -H -i -I -l -L -n -o -P -q -s -v -w -x -z --basic-regexp --byte-offset --color --colour --count " +
+      "--extended-regexp --files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match " +
+      "--line-buffered --line-number --line-regexp --no-filename --no-messages --null --only-matching --perl-regexp --quiet " +
       "--silent --text --with-filename --word-regexp --context",
     text: "-A -B -C -e -m --after-context --before-context --binary-files --exclude --exclude-dir --include --max-count --regexp",
     reads: "-f --file",
+    recursive: "-r -R --recursive --dereference-recursive",
     check: checkGrep,
   }),
   rg: {
@@ -175,7 +176,8 @@ export const TEXT_PROGRAMS: Programs = {
       "-A -B -C -d -e -g -j -m -M -r -t -T --after-context --before-context --color --context --glob --iglob --max-columns --max-count " +
       "--max-depth --max-filesize --regexp --replace --sort --sortr --type --type-not",
     reads: "-f --file",
-    hazards: "-. -u -L -z --hidden --unrestricted --no-ignore --no-ignore-vcs --follow --search-zip",
+    recursive: "-. -u --hidden --unrestricted --no-ignore --no-ignore-vcs",
+    hazards: "-L -z --follow --search-zip",
     runs: "--pre --hostname-bin",
     check: checkRipgrep,
   },
@@ -205,5 +207,12 @@ export const TEXT_PROGRAMS: Programs = {
     text: "--indent",
     pairs: "--arg --argjson",
     check: (usage) => expectPlain(usage, usage.operands.slice(0, 1), isPlainJq),
+  },
+  // Two programs have this name, with different languages. They agree on a path of fields.
+  yq: {
+    access: "read",
+    operands: ["text", "read"],
+    flags: "-r",
+    check: (usage) => expectPlain(usage, usage.operands.slice(0, 1), (path) => /^(\.[\w-]*(\[\d*\])*)+$/.test(path)),
   },
 };

@@ -1,6 +1,6 @@
 /** Programs that run code, install it or use the network. None has an access: the table only shapes their grants. */
 import { literal } from "../words.ts";
-import { each, lists, type Program, type Programs, spelling, type Usage } from "./program.ts";
+import { each, lists, type Program, type Programs, spelled, spelling, type Usage } from "./program.ts";
 
 const PROJECT = { open: true, code: "project" } as const satisfies Program;
 const TASKS = { ...PROJECT, verbs: true } as const satisfies Program;
@@ -11,6 +11,7 @@ const SUBCOMMAND = { open: true, verbs: true } as const satisfies Program;
 const INSTALL: Program = {
   open: true,
   hazards: "-g -i --break-system-packages --extra-index-url --git --global --index-url --registry --system --user",
+  check: spelled(),
 };
 
 /** Python's own options end at a script, at `-c`, or at `-m`, whose module is read as a program. */
@@ -34,11 +35,20 @@ const PYTHON: Program = {
   },
 };
 
+/** Go's options have one dash, and these name a program to run. */
+const GO: Program = {
+  ...PROJECT,
+  parse(words, usage) {
+    usage.operands = [...words];
+    spelled((text) => /^--?(exec|toolexec|vettool)\b/.test(text))(usage);
+  },
+};
+
 const RUNNER = { runner: true, code: "project" } as const satisfies Program;
 
 const PACKAGE_SCRIPTS: Programs = {
-  ...each("run run-script", { ...TASKS, offer: 1 }),
-  ...each("test t start build lint dev", PROJECT),
+  ...each("run run-script", { ...TASKS, offer: 1, runs: "--script-shell" }),
+  ...each("test t start build lint dev", { ...PROJECT, runs: "--script-shell" }),
   ...each("install i add ci update", INSTALL),
   ...each("exec x dlx", RUNNER),
   ...each("config set token login adduser publish unpublish", NEVER),
@@ -85,13 +95,13 @@ export const TOOLS: Programs = {
   }),
   ...each("jest vitest mocha", { ...PROJECT, text: "-t -g --grep --testNamePattern" }),
   ...each("unittest tox nox mypy pylint flake8 sphinx-build eslint prettier rspec phpunit", PROJECT),
-  ...each("tsc pyright black isort gofmt rustfmt", { open: true }),
+  ...each("tsc pyright black isort gofmt rustfmt shellcheck", { open: true }),
   make: {
     ...TASKS,
     hazards: "-E --eval",
     check(usage) {
       for (const word of usage.operands)
-        if (/^(\.?SHELL\w*|MAKE\w*)[:+?]*=|!=|\$[({]/.test(word.glob)) usage.hazards.add(word);
+        if (/^(\.?SHELL\w*|MAKE\w*)[:+?]*=|!=|\$[({]|=.*[\s;|&`]/.test(word.glob)) usage.hazards.add(word);
     },
   },
   ...each("just rake ninja cmake ctest gradle gradlew mvn mvnw", TASKS),
@@ -120,16 +130,23 @@ export const TOOLS: Programs = {
   },
   ...each("poetry pipenv pdm hatch pipx", { subcommands: { run: RUNNER }, otherwise: SUBCOMMAND }),
   ...each("conda mamba micromamba", { subcommands: { run: { ...RUNNER, text: "-n --name" } }, otherwise: SUBCOMMAND }),
+  deno: { subcommands: each("run eval", INTERPRETER), otherwise: SUBCOMMAND },
   bundle: { subcommands: { exec: RUNNER }, otherwise: SUBCOMMAND },
   cargo: {
-    subcommands: { ...each("bench build check clippy run test", PROJECT), install: INSTALL },
+    subcommands: { ...each("bench build check clippy run test", { ...PROJECT, runs: "--config" }), install: INSTALL },
     otherwise: SUBCOMMAND,
   },
   go: {
-    subcommands: { ...each("generate run test", PROJECT), env: NEVER, mod: { ...SUBCOMMAND, offer: 1 } },
+    subcommands: {
+      ...each("build generate test vet", GO),
+      run: { ...GO, code: "any" },
+      get: INSTALL,
+      env: NEVER,
+      mod: { ...SUBCOMMAND, offer: 1 },
+    },
     otherwise: SUBCOMMAND,
   },
-  ...each("apt apt-get brew dnf yum apk gem deno dotnet terraform helm systemctl", {
+  ...each("apt apt-get brew dnf yum apk gem dotnet terraform helm systemctl", {
     subcommands: {},
     otherwise: SUBCOMMAND,
   }),
@@ -179,5 +196,5 @@ export const TOOLS: Programs = {
     "az ftp gcloud http mail mongosh mysql nc ncat netcat open psql rclone redis-cli rsync scp sendmail sftp socat sqlite3 ssh telnet xdg-open",
     NEVER,
   ),
-  ...each("at crontab doas expect fish ksh osascript parallel powershell pwsh cmd screen su sudo tmux xargs", NEVER),
+  ...each("at crontab doas expect fish ksh osascript parallel powershell pwsh cmd screen su sudo tmux", NEVER),
 };

@@ -1,0 +1,14 @@
+/** Which files a search may read without naming them: source code and prose, which are not where secrets are kept. */
+import { WILD } from "../../glob.ts";
+
+/** Suffixes, and ripgrep's types. */
+export const SOURCE =
+  "c cc cjs cpp cs css cts dart ex exs go h hpp hs html java js jsx kt lua m md mdx mjs mts php proto py pyi pyx rb " +
+  "rs rst scala scss sql svelte swift tex ts tsx vue zig python rust ruby kotlin csharp markdown typescript";
+
+/** The suffixes of `*.py`, `test_*.py` or `*.{ts,tsx}`, if each is one of source code. */
+export function sourceSuffixes(glob: string): string[] | undefined {
+  const [, one, several] = /^(?:\*\*\/)?[\w*-]+\.(?:(\w+)|\{([\w,]+)\})$/.exec(glob.replaceAll(WILD, "*")) ?? [];
+  const suffixes = (one ?? several)?.split(",");
+  return suffixes?.every((suffix) => SOURCE.split(" ").includes(suffix)) ? suffixes : undefined;
+}
