@@ -16,7 +16,7 @@ tools:
     capabilities: [process.spawn]
     effect: write
     incidental: [/description]
-    resources: [{ kind: command, from: /command }]
+    resources: [{ kind: command, from: /command, analyze: true }]
     output:
       - private
       - label: untrusted
@@ -28,7 +28,9 @@ tools:
   - <<: *bash
     name: Monitor
     inputSchema: { type: object, properties: { command: { type: string }, ws: { type: object } } }
-    resources: [{ kind: command, from: /command, optional: true }, { kind: url, from: /ws/url, optional: true }]
+    resources:
+      - { kind: command, from: /command, analyze: true, optional: true }
+      - { kind: url, from: /ws/url, optional: true }
     output: &both [private, untrusted]
   # Its line is read as if it were Bash, which is good only for finding the names of secrets.
   - <<: *bash
@@ -208,31 +210,127 @@ tools:
     output: *both
 
 policy:
+  # A rule with no `tools` reaches every tool that has its kind of resource, also those that you add later.
   rules:
     # A confirm only restricts, so whatever may ask has to be allowed first.
-    - id: tools
-      effect: allow
-      tools: "*"
+    - { id: tools, effect: allow, tools: "*" }
 
+    # A known program in a known form has an access, and the rules below judge its files. Any other command asks.
     - id: other-commands
       effect: confirm
-      tools: &shells [Bash, Monitor, PowerShell]
-      when: &not-known-safe
-        any:
-          # Whatever is not listed. Not find (-exec, -delete), sed, sort (-o), rg (--pre) or npm test: they run or write.
-          - resource:
-              kind: command
-              any: ["**"]
-              except: [cd, pwd, ls, echo, cat, head, tail, wc, grep, git status, git diff, git log]
-          # Options with which a listed command writes a file, runs a program, or reads files that it does not name.
-          - resource:
-              kind: command
-              any: [git ** --ou*, git ** --ext*, git ** --no-i*, grep ** -*r*, grep ** -*R*, grep ** -*d*]
-          # Bash opens a connection for a redirection to one of these.
-          - resource: { kind: path, any: [/dev/tcp/**, /dev/udp/**] }
-          # A here-string, or a here-document with no quotes, can print a secret from the environment.
-          - expr: args.?command.orValue("").matches(r'(?s)<(<<|\\\n|<-?[ \t]*[^ \t\x27"]).*\$')
+      when: &unknown-command { resource: { kind: command, any: ["**"], access: unknown } }
       message: This command is not known to be safe.
+
+    # What only might name a secret, such as `cat src/*` or `cat $FILE`, asks each time.
+    - id: secret-files
+      effect: deny
+      when:
+        any:
+          - resource: &secrets
+              kind: path
+              any: ["**/.env", "**/.env.*", "**/.env-*", "**/.envrc", "**/*.env", "**/.netrc", "**/.npmrc", "**/.pypirc",
+                "**/.git-credentials", "**/*.pem", "**/*.key", "**/*.p12", "**/*.pfx", "**/id_rsa", "**/id_dsa",
+                "**/id_ecdsa", "**/id_ed25519", "**/.ssh/**", "**/.aws/**", /proc/**/environ,
+                # Claude Code's and Countersign's keys, the usual places of its data folder, and the hook's notes.
+                "**/.credentials.json", "**/credentials.json", "**/secrets.json", "**/.local/state/countersign*/**",
+                /Users/*/Library/Application Support/countersign*/**, /Users/*/AppData/Local/countersign*/**,
+                "**/countersign-hook", "**/countersign-hook/**/session"]
+              except: ["**/.env.example", "**/.env.sample", "**/.env.template"]
+          - resource: { <<: *secrets, kind: operand }
+      message: &off-limits Secrets and keys are off limits. Ask the user for what you need.
+
+    # A file tool has no need of `~`, so there a path that cannot be read is refused.
+    - id: unclear-files
+      effect: deny
+      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }] }
+      on_opaque: deny
+      message: Give a file by its full path, and none that holds a secret.
+
+    # No resource comes of Grep's `glob`, nor of a path with backslashes, which Bash's parser takes for escapes.
+    - id: secret-searches
+      effect: deny
+      tools: [Grep]
+      when:
+        expr: args.?glob.orValue("").matches(r'(?i)\.(e|en|env|envrc|netrc|npmrc|pem|key|p12|pfx)\b|\bid_|credentials|secrets\.json')
+      message: *off-limits
+    - id: secrets-in-powershell
+      effect: deny
+      tools: [PowerShell]
+      when:
+        expr: >-
+          [".env", ".netrc", ".npmrc", ".git-credentials", ".ssh", ".aws", "id_", ".credentials.json", "credentials.json",
+          "secrets.json"].exists(name, args.command.lowerAscii().contains("\\" + name))
+      message: *off-limits
+
+    # On this machine the command line finds the approver's key by itself, so the agent could answer its own calls.
+    - id: own-approvals
+      effect: deny
+      when:
+        resource:
+          kind: command
+          any: [countersign, "*npx countersign*", npx -* countersign*, "*npm exec countersign*", pnpm dlx countersign*,
+            pnpm countersign, yarn countersign, bunx countersign*, node *countersign/dist/*, printenv COUNTERSIGN_KEY]
+          except: [countersign check, npx countersign check]
+      message: Only the user may operate Countersign. Ask them.
+
+    # A program that is not known may write to any of its operands.
+    - id: own-settings
+      effect: deny
+      when:
+        any:
+          - resource:
+              kind: operand
+              any: &settings ["**/.claude", "**/.claude/settings*.json", "**/.claude.json", "**/managed-settings.json",
+                "**/countersign.yaml"]
+          - resource: { kind: path, access: write, any: *settings }
+          - resource: { kind: path, access: write, any: ["**/node_modules/countersign/**"] }
+      message: Only the user may change the hook, its settings or its policy. Ask them.
+
+    # These make a later `git status`, `git commit` or `ls` run a program, or a search take in a secret. A file called
+    # HEAD makes a folder a repository.
+    - id: acts-later
+      effect: confirm
+      when:
+        resource:
+          kind: path
+          access: write
+          any: ["**/.git/**", "**/HEAD", "**/.gitconfig", "**/.gitignore", "**/.ignore", "**/.rgignore", "**/.husky/**",
+            "**/.githooks/**", "**/.pre-commit-config.yaml", "**/.vscode/**", "**/.bin/**", "**/.venv/**", venv/**,
+            "**/.bash*", "**/.zsh*", "**/.*profile", "**/.mcp.json", "**/.claude/agents/**", "**/.claude/skills/**",
+            "**/.claude/commands/**", "**/.claude/hooks/**"]
+      approval: { each_time: true }
+      message: This changes what other programs run or read.
+
+    - id: writes-outside
+      effect: confirm
+      when:
+        resource:
+          kind: path
+          access: write
+          any: ["/**"]
+          # The workspace, and Claude Code's plans, its memory, its saved output and its scratch folder.
+          except: &own-files ["**", /**/.claude/plans/*.md, /**/.claude/projects/*/memory/**,
+            /**/.claude/projects/*/*/tool-results/**, /tmp/claude/**, /tmp/claude-*/**, /private/tmp/claude/**,
+            /private/tmp/claude-*/**, /**/AppData/Local/Temp/claude/**]
+      message: This writes outside the workspace.
+
+    - id: reads-outside
+      effect: confirm
+      when:
+        any:
+          - resource: { kind: path, access: read, any: ["/**"], except: *own-files }
+          - resource: { kind: operand, any: ["/**"], except: *own-files }
+      message: &outside This reaches outside the workspace.
+    - id: globs-outside
+      effect: confirm
+      tools: [Glob]
+      when: { expr: 'args.pattern.matches(r"(^|[{,])([/\\~]|[A-Za-z]:)|\.\.")' }
+      message: *outside
+
+    - id: other-sites
+      effect: confirm
+      when: { resource: { kind: url, any: ["**"], except: ["https://developer.mozilla.org", "https://nodejs.org"] } }
+      message: This site is not on the list.
 
     - id: unreadable
       effect: confirm
@@ -248,186 +346,22 @@ policy:
       tools: [Skill, SlashCommand, CronCreate, ExitWorktree, "ReadMcp*"]
       message: This can run, delete or read something that the call does not name.
 
-    - id: secret-files
-      effect: deny
-      when:
-        resource: &secrets
-          kind: path
-          any:
-            - "**/.env"
-            - "**/.env.*"
-            - "**/.env-*"
-            - "**/.envrc"
-            - "**/*.env"
-            - "**/.netrc"
-            - "**/.npmrc"
-            - "**/.git-credentials"
-            - "**/*.pem"
-            - "**/*.key"
-            - "**/*.p12"
-            - "**/*.pfx"
-            - "**/id_rsa"
-            - "**/id_dsa"
-            - "**/id_ecdsa"
-            - "**/id_ed25519"
-            - "**/.ssh/**"
-            - "**/.aws/**"
-            - /proc/**/environ
-            - "**/.claude/.credentials.json"
-            # Countersign's keys, in whichever data folder, and the usual places of that folder and of the hook's notes.
-            - "**/credentials.json"
-            - "**/secrets.json"
-            - "**/.local/state/countersign*/**"
-            - "**/Library/Application Support/countersign*/**"
-            - "**/AppData/Local/countersign*/**"
-            - "**/countersign-hook/**"
-          except: ["**/.env.example"]
-      on_opaque: deny
-      message: Secrets and keys are off limits. Ask the user for what you need.
-
-    - id: secret-operands
-      effect: deny
-      tools: *shells
-      when: { resource: { <<: *secrets, kind: operand } }
-      # What only might name a secret, such as `ls src/*` or `cat $FILE`, asks each time. `on_opaque: deny` refuses it.
-      message: Secrets and keys are off limits. Ask the user for what you need.
-
-    # But nobody is asked if the line also spells a secret's name, as in `cat ~/.ssh/config` or `cat .e*`.
-    - id: likely-secrets
-      effect: deny
-      tools: *shells
-      when:
-        all:
-          - resource: { <<: *secrets, kind: operand }
-          - expr: args.?command.orValue("").matches(r'\.(e|en|env|envrc|netrc|npmrc|git-credentials|pem|key|p12|pfx|ssh|aws)\b|\bid_')
-      on_opaque: deny
-      message: Secrets and keys are off limits. Ask the user for what you need.
-
-    # Bash takes a backslash for an escape, so the names in a Windows path are lost on it.
-    - id: secrets-in-powershell
-      effect: deny
-      tools: [PowerShell]
-      when:
-        expr: args.command.matches(r'(?i)\\(\.(env|envrc|netrc|npmrc|git-credentials|ssh|aws)\b|id_|\.?credentials\.json|secrets\.json)')
-      message: Secrets and keys are off limits. Ask the user for what you need.
-
-    - id: secret-searches
-      effect: deny
-      tools: [Grep]
-      when:
-        expr: args.?glob.orValue("").matches(r'(?i)\.(e|en|env|envrc|netrc|npmrc|pem|key|p12|pfx)\b|\bid_|credentials|secrets\.json')
-      message: Secrets and keys are off limits. Ask the user for what you need.
-
-    # On this machine the command line finds the approver's key by itself, so the agent could answer its own calls.
-    - id: own-approvals
-      effect: deny
-      tools: *shells
-      when:
-        any:
-          - expr: >-
-              args.?command.orValue("").matches(r'(?i)(countersign(@\S+)?|cli/main\.js)\W*\s(approvals|grants|keys|tenants|webhooks|apply|serve|hook|mcp)\b')
-          - expr: args.?command.orValue("").matches(r'(?i)COUNTERSIGN_KEY|(state|support|local|home)\W+countersign|countersign-hook')
-      message: Only the user may operate Countersign. Ask them.
-
-    - id: own-settings
-      effect: deny
-      tools: &writers [Bash, Monitor, PowerShell, Write, Edit, MultiEdit, NotebookEdit, Artifact]
-      when:
-        resource:
-          kind: path
-          access: write
-          any:
-            - "**/.claude/settings*.json"
-            - "**/.claude.json"
-            - "**/managed-settings.json"
-            - "**/countersign.yaml"
-            - "**/node_modules/countersign/**"
-      message: Only the user may change the hook, its settings or its policy. Ask them.
-
-    - id: own-settings-in-commands
-      effect: deny
-      tools: *shells
-      when:
-        all:
-          - *not-known-safe
-          - expr: args.?command.orValue("").matches(r'(?i)\.claude(\.json|/settings|/?(\s|$))|managed-settings|countersign\.yaml')
-      on_opaque: deny
-      message: Only the user may change the hook, its settings or its policy. Ask them.
-
-    # Agents, skills, commands and servers can bring hooks and programs of their own.
-    - id: extensions
-      effect: confirm
-      tools: *writers
-      when:
-        resource:
-          kind: path
-          access: write
-          any:
-            [
-              "**/.claude/agents/**",
-              "**/.claude/skills/**",
-              "**/.claude/commands/**",
-              "**/.claude/hooks/**",
-              "**/.mcp.json",
-            ]
-      message: This changes what Claude Code runs.
-
-    - id: writes-outside
-      effect: deny
-      tools: *writers
-      when:
-        resource:
-          kind: path
-          access: write
-          any: ["/**"]
-          # Claude Code keeps its plans and its memory in the user's home.
-          except: &own-files ["**", "/**/.claude/plans/*.md", "/**/.claude/projects/*/memory/**"]
-      on_opaque: deny
-      message: Write only inside the workspace.
-
-    - id: reads-outside
-      effect: confirm
-      tools: [Bash, Monitor, Read, NotebookRead, LSP, Glob, Grep, LS, EnterWorktree]
-      when:
-        any:
-          - resource: { kind: path, any: ["/**"], except: *own-files }
-          - resource: { kind: operand, any: ["/**"], except: ["**"] }
-      message: This reaches outside the workspace.
-
-    - id: globs-outside
-      effect: confirm
-      tools: [Glob]
-      when:
-        expr: args.pattern.matches(r'(^|[{,])([/\\~]|[A-Za-z]:)|\.\.')
-      message: This may reach outside the workspace.
-
-    # A repository's settings can make `git status` run any program, and a file called HEAD makes a folder a repository.
-    - id: git-settings
-      effect: confirm
-      tools: *writers
-      when: { resource: { kind: path, access: write, any: ["**/.git/**", "**/HEAD"] } }
-      message: This changes how git behaves.
-
-    - id: other-sites
-      effect: confirm
-      tools: [WebFetch, Monitor]
-      when: { resource: { kind: url, any: ["**"], except: ["https://developer.mozilla.org", "https://nodejs.org"] } }
-      message: This site is not on the list.
-
-    # A URL can carry data out, and so can any program that is not known to be safe.
+    # A URL can carry data out, and so can any program that is not known. Bash connects for a redirection to /dev/tcp.
     - id: way-out
       effect: confirm
-      tools: [Bash, Monitor, WebFetch, WebSearch, "ReadMcp*"]
       when:
         all:
           - influence: [private]
           - influence: [untrusted]
-          - any: [{ capability: [network.fetch] }, *not-known-safe]
-      approval: { each_time: true }
-      message: This session has seen both private data and untrusted content, and this call could carry data out.
-
+          - any:
+              - *unknown-command
+              - resource: { kind: url, any: ["**"] }
+              - resource: { kind: mcp-server, any: ["*"] }
+              - resource: { kind: path, any: [/dev/tcp/**, /dev/udp/**] }
+      approval: { per_influence: true }
+      message: &tainted This session has seen both private data and untrusted content, and this call could carry data out.
     - id: messages-out
       effect: confirm
       when: { all: [{ capability: [agent.message] }, { influence: [private] }, { influence: [untrusted] }] }
-      approval: { each_time: true }
-      message: This session has seen both private data and untrusted content, and this call could carry data out.
+      approval: { per_influence: true }
+      message: *tainted

@@ -179,7 +179,8 @@ it("Claude Code's policy has the coding agent's guards", () => {
     const { rules } = parse(shipped(`examples/${name}/countersign.yaml`), { merge: true }).policy;
     return Object.fromEntries(rules.map(({ id, when }) => [id, when]));
   });
-  for (const id of ["other-commands", "git-settings", "other-sites"]) expect(claude[id], id).toEqual(general[id]);
-  expect(claude["way-out"]).toEqual(general["nothing-goes-out"]);
-  expect(claude["secret-files"].resource.any).toEqual(expect.arrayContaining(general["secret-files"].resource.any));
+  for (const id of ["other-commands", "other-sites"]) expect(claude[id], id).toEqual(general[id]);
+  const secrets = (rules) => rules["secret-files"].any[0].resource.any;
+  expect(secrets(claude)).toEqual(expect.arrayContaining(secrets(general)));
+  expect(claude["acts-later"].resource.any).toEqual(expect.arrayContaining(general["acts-later"].resource.any));
 });
