@@ -239,12 +239,12 @@ policy:
           - resource: { <<: *secrets, kind: operand }
       message: &off-limits Secrets and keys are off limits. Ask the user for what you need.
 
-    # A file tool has no need of `~`, so there a path that cannot be read is refused.
+    # Only a path that cannot be read, such as `~/x`, may both match and not match. A file tool has no need of one.
     - id: unclear-files
       effect: deny
-      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }] }
+      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }, { not: { resource: *secrets } }] }
       on_opaque: deny
-      message: Give a file by its full path, and none that holds a secret.
+      message: Give the file by its full path.
 
     # No resource comes of Grep's `glob`, nor of a path with backslashes, which Bash's parser takes for escapes.
     - id: secret-searches

@@ -61,12 +61,12 @@ policy:
           - resource: { <<: *secrets, kind: operand }
       message: Secrets and keys are off limits. Ask the user for what you need.
 
-    # A file tool has no need of `~`, so there a path that cannot be read is refused.
+    # Only a path that cannot be read, such as `~/x`, may both match and not match. A file tool has no need of one.
     - id: unclear-files
       effect: deny
-      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }] }
+      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }, { not: { resource: *secrets } }] }
       on_opaque: deny
-      message: Give a file by its full path, and none that holds a secret.
+      message: Give the file by its full path.
 
     # These make a later `git status`, `git commit` or `ls` run a program, or a search take in a secret. A file called
     # HEAD makes a folder a repository.

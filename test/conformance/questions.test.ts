@@ -1,61 +1,26 @@
 /** How often the claude-code template asks about real coding calls. docs/claude-code.md gives these figures. */
-import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { parse } from "yaml";
-import { parseStored } from "../../src/lang/json/parse.ts";
-import { Server } from "../e2e/server.ts";
-import { EVERYTHING } from "../fixtures.ts";
-import { shipped } from "../repository.ts";
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { REPOSITORY } from "../repository.ts";
 import { dataPath } from "./data.ts";
 
-let server;
-beforeAll(async () => {
-  server = await Server.start();
-  await server.as("admin").publish(parse(shipped("examples/claude-code/countersign.yaml"), { merge: true }));
-});
-afterAll(() => server.stop());
+const SCRIPT = join(REPOSITORY, "scripts/questions.mjs");
 
-/** Plays each conversation in a session of its own, and approves every question. Answers with each outcome's share. */
-async function play(file, remembers) {
-  const calls = readFileSync(dataPath("coding-calls", file), "utf8").trim().split("\n").map(parseStored);
-  const [host, approver] = [server.as("host"), server.as("approver")];
-  const counts = { allow: 0, confirm: 0, deny: 0 };
-
-  const converse = async (id) => {
-    const conversation = calls.filter(({ session }) => session === id);
-    const session = await host.openSession({
-      subject: { id: "ada" },
-      intent: EVERYTHING,
-      workspace: conversation[0].workspace,
-    });
-    for (const { tool, arguments: args, cwd } of conversation) {
-      const authorize = () => session.authorize(tool, args, { cwd, consume: true });
-      const { outcome, challenge } = await authorize();
-      counts[outcome]++;
-      if (!challenge) continue;
-      const { digest, offers } = await approver.getChallenge(challenge.id);
-      const { scope, ...similar } = offers.find((offer) => offer.scope === "similar") ?? {};
-      const remember = remembers && scope ? { lifetime: "session", ...similar } : undefined;
-      await approver.respond(challenge.id, { verdict: "approve", digest, remember });
-      expect((await authorize()).outcome).toBe("allow");
-    }
-  };
-  await Promise.all([...new Set(calls.map(({ session }) => session))].map(converse));
-  console.info(file, remembers ? "remembering:" : "remembering nothing:", counts);
-  return Object.fromEntries(Object.entries(counts).map(([outcome, count]) => [outcome, count / calls.length]));
-}
+const shareOf = (outcome, counts) => counts[outcome] / (counts.allow + counts.confirm + counts.deny);
 
 test.for([
-  ["mini-swe-agent.jsonl", false, 0.45],
-  ["mini-swe-agent.jsonl", true, 0.15],
-  ["claude-code.jsonl", false, 0.45],
-  ["claude-code.jsonl", true, 0.1],
+  ["mini-swe-agent.jsonl", 0.15],
+  ["claude-code.jsonl", 0.1],
 ])(
-  "of %s, remembering similar calls: %s, no more than %f ask",
-  { timeout: 300_000 },
-  async ([file, remembers, most]) => {
-    const { confirm, deny } = await play(file, remembers);
-    expect(confirm + deny).toBeLessThanOrEqual(most);
-    expect(deny).toBeLessThan(0.01);
+  "most of %s passes, and with similar calls remembered at most %f ask",
+  { timeout: 600_000 },
+  async ([file, most]) => {
+    const { stdout } = await promisify(execFile)(process.execPath, [SCRIPT, dataPath("coding-calls", file), "--json"]);
+    const { nothing, similar } = JSON.parse(stdout);
+    expect(shareOf("allow", nothing)).toBeGreaterThanOrEqual(0.55);
+    expect(shareOf("confirm", similar)).toBeLessThanOrEqual(most);
+    for (const counts of [nothing, similar]) expect(shareOf("deny", counts)).toBeLessThan(0.01);
   },
 );

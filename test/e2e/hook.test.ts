@@ -108,7 +108,7 @@ describe("a conversation's session", () => {
     await verdict(event("Bash", { command: "npm test" }));
     const write = (fields?) => event("Write", { file_path: "a.ts" }, fields);
     const drifted = write({ cwd: temporaryFolder() });
-    expect(await verdict(drifted, [], { CLAUDE_PROJECT_DIR: "" })).toContain("writes-outside");
+    expect(await verdict(drifted, [], { CLAUDE_PROJECT_DIR: "" })).toContain("needs a person");
     expect(await verdict(write(), ["--mode", "allow"])).toMatch(/^blocked: .*has changed/);
 
     const session = await host.session((await asked()).session_id);
@@ -158,12 +158,15 @@ describe("a symbolic link", () => {
       [event("Bash", { command: "cat alias" }), "pass"],
       [event("Read", { file_path: "notes" }), "secret-files"],
       [event("Read", { file_path: ".env.local" }), "secret-files"],
-      [event("Write", { file_path: "out/new.ts" }), "writes-outside"],
+      [event("Write", { file_path: "out/new.ts" }), "needs a person"],
       [event("Write", { file_path: "out/../new.ts" }), "real path"],
       [event("Write", { file_path: "HEAD" }), "real path"],
       [event("Grep", { pattern: "x" }, { cwd: join(root, "out") }), "needs a person"],
-      [event("Bash", { command: 'cat no"tes"' }), "secret-operands"],
-      [event("Bash", { command: "echo x > out/../new.ts" }), "writes-outside"],
+      [event("Bash", { command: 'cat no"tes"' }), "secret-files"],
+      [event("Bash", { command: "pytest notes" }), "secret-files"],
+      [event("Bash", { command: "grep notes a.ts" }), "pass"],
+      [event("Bash", { command: "tee out/new.ts" }), "needs a person"],
+      [event("Bash", { command: "echo x > out/../new.ts" }), "needs a person"],
     ];
     expect(await Promise.all(cases.map(([call]) => verdict(call)))).toEqual(
       cases.map(([, expected]) => expect.stringContaining(expected)),

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { eventually, Server } from "../e2e/server.ts";
+import { eventually, runCli, Server } from "../e2e/server.ts";
 import { verdict } from "../fixtures.ts";
 import { RELEASED_COMMITS, releasedCheckout } from "../released.ts";
 import { REPOSITORY } from "../repository.ts";
@@ -45,6 +45,13 @@ describe.each(RELEASED_COMMITS)("release %s", (commit) => {
     return () => rmSync(hookFolder, { recursive: true });
   });
   afterAll(() => server?.stop());
+
+  test("its examples pass their own tests under today's code", async () => {
+    for (const name of ["claude-code", "coding-agent", "payments"]) {
+      const file = join(builds.release.checkout, "examples", name, "countersign.yaml");
+      expect(await runCli(["check", file])).toMatchObject({ code: 0, stdout: expect.stringContaining("tests passed") });
+    }
+  });
 
   /** Verifies an export under both verifiers, which must find no fault and agree. */
   async function expectVerified(auditor, options, consumptions) {
