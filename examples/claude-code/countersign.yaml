@@ -239,10 +239,10 @@ policy:
           - resource: { <<: *secrets, kind: operand }
       message: &off-limits Secrets and keys are off limits. Ask the user for what you need.
 
-    # Only a path that cannot be read, such as `~/x`, may both match and not match. A file tool has no need of one.
+    # A file tool has no need of a path that cannot be read, such as `~/x`. Only those are opaque to this pattern.
     - id: unclear-files
       effect: deny
-      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }, { not: { resource: *secrets } }] }
+      when: { all: [{ capability: [fs.read, fs.write] }, { resource: { kind: path, any: [/~] } }] }
       on_opaque: deny
       message: Give the file by its full path.
 
@@ -268,8 +268,9 @@ policy:
       when:
         resource:
           kind: command
-          any: [countersign, "*npx countersign*", npx -* countersign*, "*npm exec countersign*", pnpm dlx countersign*,
-            pnpm countersign, yarn countersign, bunx countersign*, node *countersign/dist/*, printenv COUNTERSIGN_KEY]
+          any: [countersign, npx countersign*, npx -* countersign*, npm exec countersign*, pnpm countersign,
+            pnpm exec countersign, pnpm dlx countersign*, yarn countersign, bunx countersign*,
+            node */countersign/dist/cli/main.js, printenv COUNTERSIGN_KEY]
           except: [countersign check, npx countersign check]
       message: Only the user may operate Countersign. Ask them.
 

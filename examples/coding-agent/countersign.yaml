@@ -61,10 +61,10 @@ policy:
           - resource: { <<: *secrets, kind: operand }
       message: Secrets and keys are off limits. Ask the user for what you need.
 
-    # Only a path that cannot be read, such as `~/x`, may both match and not match. A file tool has no need of one.
+    # A file tool has no need of a path that cannot be read, such as `~/x`. Only those are opaque to this pattern.
     - id: unclear-files
       effect: deny
-      when: { all: [{ capability: [fs.read, fs.write] }, { resource: *secrets }, { not: { resource: *secrets } }] }
+      when: { all: [{ capability: [fs.read, fs.write] }, { resource: { kind: path, any: [/~] } }] }
       on_opaque: deny
       message: Give the file by its full path.
 

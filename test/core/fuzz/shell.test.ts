@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { writeJson } from "../../../src/lang/json/write.ts";
 import { mutated, one, PATIENCE, repeated, runs, sequence } from "../../fuzzing.ts";
-import { judge, resourcesOf } from "../resources/calls.ts";
+import { derive, judge, resourcesOf } from "../resources/calls.ts";
 
 const singleQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const doubleQuoted = (text) => `"${text.replace(/["\\$`]/g, "\\$&")}"`;
@@ -45,6 +45,14 @@ test("a command is never overlooked, however it is spelt and wherever it is put"
     expect(judge({ kind: "command", all: ["ls"] }, line)).not.toBe(true);
   };
   fc.assert(fc.property(lines, isSeen), runs(300));
+});
+
+test("with analyze, a command that is not known always leaves one with no access", PATIENCE, () => {
+  const isUnknown = (line) => {
+    const resources = derive([{ kind: "command", from: "/line", analyze: true }], { line });
+    expect(resources.some(({ kind, access }) => kind === "command" && access === undefined)).toBe(true);
+  };
+  fc.assert(fc.property(lines, isUnknown), runs(300));
 });
 
 test("quoted words are read as the program gets them, and are shown so that they read the same", PATIENCE, () => {

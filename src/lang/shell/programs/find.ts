@@ -1,8 +1,8 @@
 /** `find`, whose words are an expression, and the files that it hands to `-exec` or down a pipe to `xargs`. */
-import { isLiteral, MANY, WILD } from "../../glob.ts";
+import { isLiteral, MANY } from "../../glob.ts";
 import { literal, type ShellWord } from "../words.ts";
 import { derived, lists, mayBeOption, spelling, splits, type Usage } from "./program.ts";
-import { sourceSuffixes } from "./sources.ts";
+import { sourceFiles } from "./sources.ts";
 
 /** The parts of an expression that only test or print, by what follows each. */
 const FLAGS =
@@ -63,7 +63,7 @@ function foundFiles(words: readonly ShellWord[]): ShellWord[] | undefined {
   const texts = expression.map(({ glob }) => glob);
   if (![...starts, ...expression].every(({ glob }) => isLiteral(glob))) return undefined;
 
-  let names: string[] | undefined;
+  let names: string[] = [];
   for (let at = 0; at < texts.length; ) {
     const [first = "", second = ""] = texts.slice(at, at + 2);
     if (first === "(") {
@@ -78,9 +78,7 @@ function foundFiles(words: readonly ShellWord[]): ShellWord[] | undefined {
       at += 2;
     } else return undefined;
   }
-  const suffixes = names?.flatMap((name) => sourceSuffixes(name));
-  if (!suffixes || suffixes.includes(undefined)) return undefined;
-  return starts.flatMap(({ glob }) => suffixes.map((suffix) => derived(`${glob}/${MANY}/${WILD}.${suffix}`)));
+  return sourceFiles(starts, names);
 }
 
 /** A command with the files that `find` gives it written in. */
@@ -104,10 +102,10 @@ export function handedFiles(words: readonly ShellWord[], pipe: readonly (readonl
     const action = rest.slice(at + 1, -1);
     const files =
       at >= 0 && at + 1 + actionEnd(rest.slice(at + 1)) === rest.length - 1 && foundFiles(rest.slice(0, at));
-    if (!files || action.some(({ glob }) => !isLiteral(glob) || (glob !== "{}" && glob.includes("{}"))))
-      return undefined;
+    const [place, ...others] = action.filter(({ glob }) => !isLiteral(glob) || glob.includes("{}"));
+    if (!files || place?.glob !== "{}" || others.length > 0) return undefined;
     const listed = startsAndExpression(rest).starts;
-    return { listed, words: action.flatMap((word) => (word.glob === "{}" ? files : [word])) };
+    return { listed, words: action.flatMap((word) => (word === place ? files : [word])) };
   }
 
   const [[finder, ...terms] = [], ...filters] = pipe;

@@ -1,9 +1,9 @@
 /** Programs that print, search and edit the content of files. */
-import { isLiteral, MANY, WILD } from "../../glob.ts";
-import { literal, type ShellWord } from "../words.ts";
+import { isLiteral } from "../../glob.ts";
+import { literal, type ShellWord, UNKNOWN } from "../words.ts";
 import { derived, each, lists, type Program, type Programs, spelled, spelling, type Usage } from "./program.ts";
 import { isPlainAwk, isPlainJq, isPlainSed } from "./scripts.ts";
-import { SOURCE, sourceSuffixes } from "./sources.ts";
+import { SOURCE, sourceFiles, sourceSuffixes } from "./sources.ts";
 
 const READER = { access: "read", operands: ["read"] } as const satisfies Program;
 const PRINTER = { ...READER, wildcards: "safe" } as const satisfies Program;
@@ -31,14 +31,11 @@ function checkGrep(usage: Usage): void {
   if (usage.operands.length < usage.roles.length) usage.operands.push(literal("."));
 
   // After an `--exclude`, grep takes every file that no pattern matches. `-R` follows links out of the directory.
-  const included = usage.given("--include").map(({ value }) => value && sourceSuffixes(spelling(value)));
-  if (included.length === 0 || included.includes(undefined) || usage.has("--exclude -R --dereference-recursive"))
-    return;
-  usage.recursive = false;
-  for (const { file } of usage.operands.slice(usage.roles.length - 1)) {
-    for (const suffix of new Set(included.flat()))
-      usage.use(derived(file && `${file}/${MANY}/${WILD}.${suffix}`), "read");
-  }
+  if (usage.has("--exclude -R --dereference-recursive")) return;
+  const included = usage.given("--include").map(({ value = UNKNOWN }) => spelling(value));
+  const files = sourceFiles(usage.operands.slice(usage.roles.length - 1), included);
+  usage.recursive = files === undefined;
+  for (const file of files ?? []) usage.use(file, "read");
 }
 
 /** Ripgrep passes over hidden and ignored files, unless an option says otherwise, or a glob or a type selects them. */
