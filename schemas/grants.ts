@@ -6,7 +6,7 @@ import { Scope } from "./scope.ts";
 import { InfluenceLabel, ToolID } from "./vocabulary.ts";
 
 /** A person whom an application has authenticated, as a relay or a webhook names them. */
-export const Person = v.strictObject({ id: Name, groups: v.optional(list(Name)) });
+export const Person = v.strictObject({ id: Name, groups: v.optional(list(Name, "groups")) });
 export type Person = v.InferOutput<typeof Person>;
 
 /** For how long, and for how much of a tool, an answer is to stand. */

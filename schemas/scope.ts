@@ -9,7 +9,7 @@ const BY_KIND = 'must be "*" or an object with the patterns of each kind';
 
 /** An upper bound on authority. Every part is required: an empty list means none, and all is spelled `"*"`. */
 export const Scope = v.strictObject({
-  tools: allOr(list(NamePattern)),
+  tools: allOr(list(NamePattern, "tools")),
   capabilities: allOr(list(NamePattern)),
   resources: described(
     v.pipe(

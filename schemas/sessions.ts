@@ -37,7 +37,10 @@ export const NewSession = v.strictObject({
   assurance: optional(Name, "The host's own name for how sure it is of the subject."),
   auth_methods: optional(list(Name), "How the subject signed in."),
   workspace: optional(Workspace, "Where the session's files are, and how their paths are spelt."),
-  executes: optional(allOr(list(NamePattern)), "The tools that the token's holder may itself consume and report."),
+  executes: optional(
+    allOr(list(NamePattern, "tools")),
+    "The tools that the token's holder may itself consume and report.",
+  ),
   origins: optional(list(Origin), "The web origins from which the token may be used."),
   influence_complete: optional(v.boolean(), "The host reports everything that reaches the model."),
   calls_per_minute: optional(wholeNumber("calls_per_minute"), "6000, if absent."),

@@ -145,3 +145,15 @@ test.each([
   const holder = new Session({ url, token, waitBy: webSockets(Counted) });
   expect(await holder.run("work", {}, { onChallenge: afterSocket }, () => "ran")).toBe("ran");
 });
+
+test("an intent may name hundreds of tools", async () => {
+  const { as, admin, hostKey } = await emptyTenant();
+  await admin.publish(CONFIGURATION);
+  const tools = [...times(400, (n) => `github.tool_${n}`), "work"];
+  const session = await as(hostKey).openSession({
+    subject: { id: "ada" },
+    intent: { ...EVERYTHING, tools },
+    executes: tools,
+  });
+  expect(await session.authorize("work", {})).toMatchObject({ outcome: "confirm" });
+});
