@@ -58,3 +58,41 @@ test("--into shows a change, writes it through a link, and says that it broke th
   expect(lstatSync(join(cwd, "link.yaml")).isSymbolicLink()).toBe(true);
   expect(readdirSync(cwd).sort()).toEqual(["link.yaml", "real.yaml", "tools.json"]);
 });
+
+test("settings are added to the template, from one file and then another, with a report", async () => {
+  const cwd = temporaryFolder();
+  const save = (name: string, permissions: object) =>
+    writeFileSync(join(cwd, name), `\uFEFF${JSON.stringify({ permissions }, null, 2).replaceAll("\n", "\r\n")}`);
+  save("settings.json", { allow: ["Bash(make:*)", "Bash(a && b)"], deny: ["Bash(git push:*)"] });
+  save("settings.local.json", { deny: ["Bash(make clean)"] });
+
+  const { stdout, stderr } = await runCli(["import", "settings.json"], { cwd });
+  expect(stderr).toContain("Not carried over: allow Bash(a && b)");
+  expect(stderr).toContain("Carried over 2 of 3 permissions.");
+  writeFileSync(join(cwd, "countersign.yaml"), stdout);
+  const into = await runCli(["import", "settings.local.json", "--into", "countersign.yaml", "--json"], { cwd });
+  expect(JSON.parse(into.stdout)).toMatchObject({ written: true, changes: [{ change: "added" }], notes: [] });
+
+  const outcomes = { make: "allow", "make clean": "deny", "git push origin": "deny", cargo: "confirm" };
+  const steps = Object.entries(outcomes).map(([command, expect]) => ({ tool: "Bash", arguments: { command }, expect }));
+  const tests = { scenario: { workspace: { root: "/w" } }, tests: [{ name: "settings", steps }] };
+  writeFileSync(join(cwd, "countersign.test.json"), JSON.stringify(tests));
+  expect(await runCli(["check", "--strict"], { cwd })).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("--into warns of a rule that does not reach a new tool", async () => {
+  const cwd = temporaryFolder();
+  const inputSchema = { properties: { path: { type: "string", format: "path" } } };
+  const resources = [{ kind: "path", from: "/path", access: "read" }];
+  const tools = [{ name: "Read", effect: "read", capabilities: ["fs.read"], resources, inputSchema }];
+  const rules = [
+    { id: "all", effect: "allow", tools: "*" },
+    { id: "secrets", effect: "deny", tools: ["Read"], when: { resource: { kind: "path", any: ["**/.env"] } } },
+  ];
+  writeFileSync(join(cwd, "policy.json"), JSON.stringify({ tools, policy: { rules } }));
+  writeFileSync(join(cwd, "tools.json"), JSON.stringify([{ name: "read_file", inputSchema }]));
+  for (const args of [["import", "tools.json", "--into"], ["check"]]) {
+    const { stderr } = await runCli([...args, "policy.json"], { cwd });
+    expect(stderr).toContain("The rule secrets does not reach read_file");
+  }
+});

@@ -1,22 +1,28 @@
 import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import type { Configuration } from "../../../schemas/configuration.ts";
+import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import type { Finding } from "../../../schemas/problems.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
+import type { Change } from "../../core/release/difference.ts";
 import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
 import { readConfiguration } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
-import { readLiveList, readSavedList } from "../importing/list.ts";
-import { editedText, merge } from "../importing/merge.ts";
+import { readJson, readLiveList, readSavedList, type ToolList } from "../importing/list.ts";
+import { changesBetween, editedText, type Merge, merge } from "../importing/merge.ts";
+import { isSettings, placesOf, readPermissions } from "../importing/permissions.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
+import { addPermissions } from "../importing/settings.ts";
+import { CLAUDE_CODE_FILE } from "../package-files.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign import FILE [options]
        countersign import [options] -- SERVER...
 
-Drafts a configuration from an MCP tools/list, saved as JSON or asked of a stdio server, and prints it for review.
+Drafts a configuration and prints it for review. FILE holds the tools of an MCP server, or those given to OpenAI or
+Anthropic, as JSON. SERVER is a stdio MCP server to ask. If FILE is a settings.json of Claude Code, its permissions are
+added to the claude-code template.
 
   --prefix P         Put P before each tool's name, such as "github."
   --into CONFIG      Update this configuration instead, keeping your edits, and show what changed upstream
@@ -24,7 +30,8 @@ Drafts a configuration from an MCP tools/list, saved as JSON or asked of a stdio
   --timeout SECONDS  How long the server may take (default 60)
   --json             Print the draft, or with --into the changes, as JSON
 
-  countersign import --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem . > countersign.yaml`;
+  countersign import --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem . > countersign.yaml
+  countersign import .claude/settings.json --into countersign.yaml`;
 
 const OPTIONS = {
   prefix: { type: "string", default: "" },
@@ -41,23 +48,29 @@ export async function run(args: string[]): Promise<void> {
   expectPrefix(values.prefix);
   if (values["dry-run"] && values.into === undefined) throw new WrongUse("--dry-run goes with --into.");
 
-  const { entries, notes } = await readList(positionals, server, Number(values.timeout));
+  const seconds = Number(values.timeout);
+  if (!(seconds > 0 && seconds <= 3600)) throw new WrongUse("--timeout takes a number of seconds, up to 3600.");
+
+  const [[file], [command, ...commandArgs]] = [positionals, server];
+  if (file === undefined && command !== undefined) {
+    return importTools(await readLiveList(command, commandArgs, seconds).finally(() => exitAfter(1000)), values);
+  }
+  if (file === undefined || positionals.length > 1 || command !== undefined) {
+    throw new WrongUse("Name one file that holds a tools/list or settings, or put a server's command after --.");
+  }
+  const saved = readJson(file);
+  if (isSettings(file, saved)) importSettings(file, saved, values);
+  else importTools(readSavedList(file, saved), values);
+}
+
+function importTools({ entries, notes }: ToolList, values: Options): void {
   if (entries.length > LIMITS.tools) {
     throw new Failure("limit", `The list has ${entries.length} tools, and a configuration holds ${LIMITS.tools}.`);
   }
   const drafted = draftTools(entries, values.prefix);
   printError(...notes, ...drafted.skipped.map(({ name, cause }) => `Skipped ${name}: ${cause}`));
   if (values.into === undefined) printDraft(drafted, values);
-  else update(values.into, drafted, values);
-}
-
-async function readList([file, ...surplus]: string[], [command, ...args]: string[], seconds: number) {
-  if (!(seconds > 0 && seconds <= 3600)) throw new WrongUse("--timeout takes a number of seconds, up to 3600.");
-  if (file !== undefined && surplus.length === 0 && command === undefined) return readSavedList(file);
-  if (file !== undefined || command === undefined) {
-    throw new WrongUse("Name one file that holds a tools/list, or put a server's command after --.");
-  }
-  return readLiveList(command, args, seconds).finally(() => exitAfter(1000));
+  else updateTools(values.into, drafted, values);
 }
 
 function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options): void {
@@ -68,7 +81,7 @@ function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options)
   expectValid("The draft", configuration);
 
   if (json) printJson(configuration);
-  else for (const line of draftText(tools, rules).trimEnd().split("\n")) print(line);
+  else printText(draftText(tools, rules));
   const reads = declarations.filter(({ effect }) => effect === "read").length;
   printError(
     `Drafted ${tools.length} of ${tools.length + skipped.length} tools: ${reads} allowed as reads, ${tools.length - reads} to be confirmed.`,
@@ -76,29 +89,69 @@ function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options)
   );
 }
 
-function update(file: string, drafted: DraftedTools, { prefix, json, "dry-run": dryRun }: Options): void {
-  const merged = merge(readConfiguration(file).configuration, drafted, prefix);
+function updateTools(file: string, drafted: DraftedTools, options: Options): void {
+  const merged = merge(readConfiguration(file).configuration, drafted, options.prefix);
   const { changes, gone, covered } = merged;
-  if (!json) for (const change of changes) print(...changeLines(change));
   printError(
     ...gone.map((name) => `${name} is not in the list, and was kept. To deny it, set "lifecycle: retired".`),
     ...covered.map(({ tool, rules }) => `${tool} is new, and your rules may already allow it: ${rules.join(", ")}.`),
   );
+  update(file, merged, { changes, gone, covered, skipped: drafted.skipped }, options);
+}
 
-  const text = changes.length > 0 ? editedText(file, readFileSync(file, "utf8"), merged) : undefined;
+function importSettings(file: string, saved: Json, options: Options): void {
+  if (options.prefix) throw new WrongUse("--prefix goes with a list of tools, not with settings.");
+  const permissions = readPermissions(file, saved);
+  const base = options.into ?? CLAUDE_CODE_FILE;
+  const existing = readConfiguration(base).configuration;
+  const added = addPermissions(existing, permissions, placesOf(file));
+  const { configuration, notes } = added;
+
+  const total = permissions.allow.length + permissions.ask.length + permissions.deny.length;
+  const lost = notes.filter(({ list, carried }) => !carried && ["allow", "ask", "deny"].includes(list)).length;
+  printError(
+    ...notes.map(
+      ({ list, entry, carried, message }) => `${carried ? "Note" : "Not carried over"}: ${list} ${entry}: ${message}`,
+    ),
+    `Carried over ${total - lost} of ${total} permissions. The policy's own rules still hold, and decide all other calls.`,
+  );
+  if (options.into !== undefined) {
+    update(options.into, added, { changes: changesBetween(existing, configuration), notes }, options);
+    return;
+  }
+  expectValid("The draft", configuration);
+  if (options.json) printJson(configuration);
+  else printText(editedText(base, readFileSync(base, "utf8"), added));
+}
+
+function update<Report extends { changes: readonly Change[] }>(
+  file: string,
+  merged: Merge,
+  found: Report,
+  { json, "dry-run": dryRun }: Options,
+): void {
+  if (!json) for (const change of found.changes) print(...changeLines(change));
+  const text = found.changes.length > 0 ? editedText(file, readFileSync(file, "utf8"), merged) : undefined;
   const written = text !== undefined && !dryRun;
   if (written) replaceFile(file, text);
 
-  const report = { written, changes, gone, covered, skipped: drafted.skipped };
+  const report = { written, ...found };
   if (!json) print(written ? `Updated ${file}.` : text ? "Dry run: nothing was written." : `${file} is up to date.`);
-  const warnings = expectValid(written ? `${file} now` : "The result", merged.configuration, report);
-  printError(...warnings.map(({ message }) => `warning: ${message}`));
+  expectValid(written ? `${file} now` : "The result", merged.configuration, report);
   if (json) printJson(report);
 }
 
-function expectValid(subject: string, configuration: Configuration, report = {}): readonly Finding[] {
+function printText(text: string): void {
+  for (const line of text.trimEnd().split(/\r?\n/)) print(line);
+}
+
+/** Shows the warnings too, such as that of a rule which does not reach a new tool. */
+function expectValid(subject: string, configuration: Configuration, report = {}): void {
   const checked = checkConfiguration(configuration);
-  if (checked.ok) return checked.warnings;
+  if (checked.ok) {
+    printError(...checked.warnings.map(({ message }) => `warning: ${message}`));
+    return;
+  }
   const { errors } = checked;
   const lines = errors.map(({ path, message }) => `  ${path}: ${message}`);
   throw new Failure("invalid_configuration", `${subject} fails the checks.`, { lines, details: { ...report, errors } });

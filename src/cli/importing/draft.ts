@@ -162,8 +162,7 @@ export function draftRules(tools: readonly ToolDeclaration[], prefix: string, ex
   const unruled = (name: string) => rulesAllowing(name, existing).length === 0;
 
   const rule = (stem: string, effect: PolicyRule["effect"], names: string[], because: string, terms = {}) => {
-    let id = prefix + stem;
-    for (let count = 2; existing.some((other) => other.id === id); count++) id = `${prefix}${stem}-${count}`;
+    const id = unusedId(prefix + stem, existing);
     return names.length > 0 ? [{ value: { id, effect, tools: names, ...terms }, reasons: { "": because } }] : [];
   };
   return [
@@ -172,6 +171,12 @@ export function draftRules(tools: readonly ToolDeclaration[], prefix: string, ex
     ...rule("confirm-writes", "confirm", writes, "these are not known to be reads, so each call asks a person"),
     ...rule("keep-to-workspace", "deny", fileWrites, "these seem to change files", OUTSIDE_THE_WORKSPACE),
   ];
+}
+
+export function unusedId(stem: string, rules: readonly PolicyRule[]): string {
+  let id = stem;
+  for (let count = 2; rules.some((other) => other.id === id); count++) id = `${stem}-${count}`;
+  return id;
 }
 
 function mayWriteFiles({ effect, resources = [] }: ToolDeclaration): boolean {

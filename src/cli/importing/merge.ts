@@ -1,8 +1,21 @@
 /** Merges a draft into a configuration, and into the user's own text, so that its comments, anchors and order stay. */
 
-import { type Document, isAlias, isMap, isNode, isSeq, type Node, Pair, visit, type YAMLMap } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isSeq,
+  type Node,
+  Pair,
+  visit,
+  type YAMLMap,
+  type YAMLSeq,
+} from "yaml";
 import type { Configuration, ToolDeclaration } from "../../../schemas/configuration.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
+import type { PolicyRule } from "../../../schemas/policy.ts";
 import { difference } from "../../core/release/difference.ts";
 import type { ReleaseDraft } from "../../core/release/release.ts";
 import { parseJson } from "../../lang/json/parse.ts";
@@ -13,7 +26,12 @@ import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.
 import { type Draft, type DraftedTools, draftRules, rulesAllowing } from "./draft.ts";
 
 /** What importing does to an existing configuration. */
-type Merge = ReturnType<typeof merge>;
+export interface Merge {
+  /** The result: the existing tools and rules in their places, and then the new ones. */
+  readonly configuration: Configuration;
+  readonly newTools: readonly Draft<ToolDeclaration>[];
+  readonly newRules: readonly Draft<PolicyRule>[];
+}
 
 /** Takes titles, descriptions and schemas from upstream. All else that is already there is the user's, and stays. */
 export function merge(existing: Configuration, { tools, skipped }: DraftedTools, prefix = "") {
@@ -31,11 +49,10 @@ export function merge(existing: Configuration, { tools, skipped }: DraftedTools,
     policy: { ...policy, rules: [...policy.rules, ...newRules.map(({ value }) => value)] },
   };
   return {
-    /** The result: the existing tools and rules in their places, and then the new ones. */
     configuration,
     newTools,
     newRules,
-    changes: difference(comparable(existing), comparable(configuration)),
+    changes: changesBetween(existing, configuration),
     /** Tools within the prefix that the server no longer lists. They are kept. */
     gone: existing.tools
       .filter(({ name, lifecycle }) => name.startsWith(prefix) && !listed.has(name) && lifecycle !== "retired")
@@ -57,8 +74,13 @@ function updated(tool: ToolDeclaration, upstream: ToolDeclaration | undefined): 
 }
 
 /** A result that fails the checks has no release to compare, so both sides are compared as they are written. */
-function comparable({ tools, policy }: Configuration): ReleaseDraft {
-  return { capabilities: [], tools: tools as ReleaseDraft["tools"], policy };
+export function changesBetween(before: Configuration, after: Configuration) {
+  const comparable = ({ tools, policy }: Configuration): ReleaseDraft => ({
+    capabilities: [],
+    tools: tools as ReleaseDraft["tools"],
+    policy,
+  });
+  return difference(comparable(before), comparable(after));
 }
 
 /** The configuration's reader has already bounded the aliases. */
@@ -94,8 +116,10 @@ function editYaml(text: string, { configuration, newTools, newRules }: Merge): s
   for (const [index, node] of isSeq(tools) ? tools.items.entries() : []) {
     if (isMap(node)) patch(document, node, node.toJS(document, EXPANDED), configuration.tools[index] ?? {});
   }
+  const rules = document.getIn(["policy", "rules"]);
+  if (isSeq(rules)) patchRules(document, rules, configuration.policy.rules);
   append(tools, newTools);
-  append(document.getIn(["policy", "rules"]), newRules);
+  append(rules, newRules);
   return yamlText(document).replace(/[^\n]+/g, (line) => spacing.get(line) ?? line);
 }
 
@@ -106,6 +130,20 @@ function originalSpacing(original: string, rewritten: string): Map<string, strin
   const untouched = new Set(original.split("\n"));
   const respaced = rewritten.split("\n").filter((line) => !untouched.has(line));
   return new Map(respaced.map((line) => [line, originals.get(squeezed(line))]));
+}
+
+/** Brings each written rule to what it has become, and removes one that is no more. */
+function patchRules(document: Document, written: YAMLSeq, rules: readonly PolicyRule[]): void {
+  const byId = new Map(rules.map((rule) => [rule.id, rule]));
+  for (const node of written.items.filter(isMap)) {
+    const before = node.toJS(document, EXPANDED);
+    const after = byId.get(before.id);
+    if (after) patch(document, node, before, after);
+    else {
+      handOverAnchors(document, node);
+      written.items = written.items.filter((item) => item !== node);
+    }
+  }
 }
 
 function append(list: unknown, drafts: readonly Draft<object>[]): void {
@@ -122,15 +160,29 @@ function patch(document: Document, map: YAMLMap, before: object, after: object):
     if (same(was, is)) continue;
     const pair = map.items.find((item) => String(item.key) === key);
     const node = pair?.value;
-    if (isMap(node) && !node.anchor && !node.has("<<") && isJsonObject(was) && isJsonObject(is)) {
-      patch(document, node, was, is);
-      continue;
-    }
+    if (patchedInPlace(document, node, was, is)) continue;
     if (isNode(node)) handOverAnchors(document, node);
     if (is === undefined) map.items = map.items.filter((item) => item !== pair);
     else if (pair) pair.value = inPlaceOf(node, toNode(is));
     else map.items.push(new Pair(toNode(key), toNode(is)));
   }
+  if (map.items.some(({ value }) => isCollection(value) && !value.flow)) map.flow = false;
+}
+
+/** Edits a map, the maps in a list, or a list that only grows, unless something else shares it. */
+function patchedInPlace(document: Document, node: unknown, was: unknown, is: unknown): boolean {
+  const isOwnMap = (each: unknown): each is YAMLMap => isMap(each) && !each.anchor && !each.has("<<");
+  if (isOwnMap(node) && isJsonObject(was) && isJsonObject(is)) {
+    patch(document, node, was, is);
+    return true;
+  }
+  if (!isSeq(node) || node.anchor || !Array.isArray(was) || !Array.isArray(is) || is.length < was.length) return false;
+  const changed = [...was.keys()].filter((at) => !same(was[at], is[at]));
+  if (!changed.every((at) => isOwnMap(node.items[at]) && isJsonObject(is[at]))) return false;
+  for (const at of changed) patchedInPlace(document, node.items[at], was[at], is[at]);
+  node.items.push(...is.slice(was.length).map(toNode));
+  node.flow &&= (toNode(is) as YAMLSeq).flow === true;
+  return true;
 }
 
 function inPlaceOf(old: unknown, node: Node): Node {
