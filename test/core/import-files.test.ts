@@ -41,6 +41,10 @@ describe("a saved list", () => {
   test.each([
     ['{"tools": [\n  {,}]}', "tools.json:2:4"],
     ['{"error": {"message": "Method not found"}}', "Method not found"],
+    ['{"tools": [1,\n]}', "Remove the comma"],
+    ['// Ours\n{"tools": []}', "Remove the comment"],
+    ["```json\n[]\n```", "Markdown fence"],
+    ["\n", "is empty"],
     ['{"prompts": []}', "no list of tools"],
   ])("%j is refused with its cause", (text, cause) => {
     expect(() => readSavedList(saved("tools.json", text))).toThrow(cause);

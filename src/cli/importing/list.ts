@@ -41,7 +41,17 @@ export function readJson(file: string): Json {
   const parsed = parseJson(text);
   if (parsed.ok) return parsed.value;
   const lines = text.slice(0, parsed.error.offset).split(/\r\n?|\n/);
-  throw invalid(`${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: Not valid JSON. ${parsed.error.message}`);
+  const place = `${file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  throw invalid(`${place}: Not valid JSON. ${commonCause(text, parsed.error.offset) ?? parsed.error.message}`);
+}
+
+/** What people leave in JSON that they edit or paste. */
+function commonCause(text: string, offset: number): string | undefined {
+  const [before, rest] = [text.slice(0, offset).trimEnd(), text.slice(offset)];
+  if (text.trim() === "") return "The file is empty.";
+  if (rest.startsWith("```")) return "Remove the Markdown fence.";
+  if (/^(\/[/*]|#)/.test(rest)) return "Remove the comment.";
+  return before.endsWith(",") && /^[}\]]/.test(rest) ? "Remove the comma before this bracket." : undefined;
 }
 
 function invalid(message: string): Failure {

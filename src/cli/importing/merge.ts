@@ -110,6 +110,12 @@ function uneditable(file: string, why: string): Failure {
 
 function editYaml(text: string, { configuration, newTools, newRules }: Merge): string {
   const document = openDocument(text);
+  // The library would join the lines of a long list in brackets into one.
+  visit(document, {
+    Collection(_, node) {
+      if (node.range && text.slice(node.range[0], node.range[1]).includes("\n")) node.flow = false;
+    },
+  });
   const spacing = originalSpacing(text, yamlText(document));
   const tools = document.get("tools");
   // In order, and changed or not: a tool that merges in an earlier one has to keep what it had from it.
