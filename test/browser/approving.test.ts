@@ -116,8 +116,8 @@ test("two people in two profiles sign a quorum, each with a key that their brows
   const stored = await first.evaluate(async () => {
     const of = (request) =>
       new Promise((resolve) => request.addEventListener("success", () => resolve(request.result)));
-    const { privateKey } = await of(
-      (await of(indexedDB.open("countersign"))).transaction("keys").objectStore("keys").get("signing"),
+    const [{ privateKey }] = await of(
+      (await of(indexedDB.open("countersign"))).transaction("keys").objectStore("keys").getAll(),
     );
     return privateKey.extractable;
   });
