@@ -18,3 +18,8 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
     timer = setTimeout(resolve, ms);
   }).finally(() => clearTimeout(timer));
 }
+
+/** Whether the caller has called its work off. A timeout only ends a wait, and the work may be taken up again. */
+export function isCancelled(signal: AbortSignal | undefined): boolean | undefined {
+  return signal?.aborted && signal.reason?.name !== "TimeoutError";
+}

@@ -4,11 +4,15 @@
  */
 import type { Decision, Receipt, Verification } from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
-import { isJsonObject } from "../../schemas/json.ts";
+import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
 import type { Problem } from "../../schemas/problems.ts";
 
 function isId(value: unknown, prefix: string): boolean {
   return typeof value === "string" && value.startsWith(`${prefix}_`);
+}
+
+function hasId(value: unknown, prefix: string): value is JsonObject {
+  return isJsonObject(value) && isId(value.id, prefix);
 }
 
 export function isProblem(value: unknown): value is Problem {
@@ -22,8 +26,7 @@ export function isProblem(value: unknown): value is Problem {
 
 export function isReceipt(value: unknown): value is Receipt {
   return (
-    isJsonObject(value) &&
-    isId(value.id, "rcp") &&
+    hasId(value, "rcp") &&
     isId(value.authorization_id, "aut") &&
     typeof value.consumed_at === "string" &&
     Array.isArray(value.capabilities) &&
@@ -36,9 +39,7 @@ export function isVerification(value: unknown): value is Verification {
 }
 
 export function isChallenge(value: unknown): value is Challenge {
-  return (
-    isJsonObject(value) && isId(value.id, "chl") && typeof value.status === "string" && Array.isArray(value.responses)
-  );
+  return hasId(value, "chl") && typeof value.status === "string" && Array.isArray(value.responses);
 }
 
 /** Whether this is a decision that holds what its outcome promises: an allow of a consuming call holds a receipt. */
@@ -46,10 +47,8 @@ export function isDecision(value: unknown, consuming: boolean | undefined): valu
   if (!isJsonObject(value) || !isId(value.decision_id, "dec")) return false;
   const { outcome, reasons, challenge, authorization, receipt } = value;
   if (!Array.isArray(reasons) || !reasons.every(isJsonObject)) return false;
-  if (outcome === "deny") return true;
-  if (outcome === "confirm") return isJsonObject(challenge) && isId(challenge.id, "chl");
-  if (outcome !== "allow") return false;
-  return consuming ? isReceipt(receipt) : isJsonObject(authorization) && isId(authorization.id, "aut");
+  if (outcome === "allow") return consuming ? isReceipt(receipt) : hasId(authorization, "aut");
+  return outcome === "confirm" ? hasId(challenge, "chl") : outcome === "deny";
 }
 
 /** Whether these are the decisions of a batch: one for each of its calls. */

@@ -49,8 +49,7 @@ export async function pollChallenge(
       });
       if (challenge.status !== "pending" || Date.now() >= deadline) return challenge;
     } catch (error) {
-      const worthWaiting = Date.now() < until;
-      if (!isLost(error) || !worthWaiting) throw error;
+      if (!isLost(error) || !(Date.now() < until)) throw error;
     }
     await sleep(Math.min(start + POLL_INTERVAL_MS, deadline) - Date.now(), signal);
   }
@@ -62,8 +61,10 @@ export function denialBy({ status, responses }: Challenge): DecisionReason | und
   if (status === "cancelled")
     return { code: "challenge_cancelled", message: "The request for approval was cancelled." };
   if (status !== "rejected") return undefined;
-  const rejection = responses.find(({ verdict }) => verdict === "reject");
-  return { code: "rejected_by_approver", message: rejection?.message ?? "A person rejected the call." };
+  return {
+    code: "rejected_by_approver",
+    message: responses.find(({ verdict }) => verdict === "reject")?.message ?? "A person rejected the call.",
+  };
 }
 
 /** As much of a WebSocket as waiting needs. The browser's, Node 22's, `undici`'s and `ws`'s all have it. */

@@ -129,8 +129,11 @@ export class Connection {
 
   /** Waits until each report that is now under way has been answered or given up. */
   async flush(): Promise<void> {
-    const reports = [...this.#reports].filter(({ subject }) => subject === this.#subject);
-    await Promise.all(reports.map((report) => (isWorker() ? this.#watch(report) : report.sent)));
+    await Promise.all(
+      [...this.#reports]
+        .filter(({ subject }) => subject === this.#subject)
+        .map((report) => (isWorker() ? this.#watch(report) : report.sent)),
+    );
   }
 
   /** Sends a request at once, and again for as long as that is safe and its answer is lost. */
@@ -222,8 +225,10 @@ function readAnswer({ ok, status, redirected }: Response, text: string, expect: 
   }
   if (!ok && isProblem(answer)) throw new Refused(answer);
   if (ok && !redirected && isJsonObject(answer) && expect?.(answer) !== false) return answer;
-  const message = `The answer (HTTP ${status}) is not one of Countersign's.`;
-  throw new CountersignError("unexpected_response", message, { status, cause });
+  throw new CountersignError("unexpected_response", `The answer (HTTP ${status}) is not Countersign's.`, {
+    status,
+    cause,
+  });
 }
 
 /** Whether an error leaves it open if the service acted, and may pass by itself. */

@@ -15,7 +15,7 @@ import {
   type Sent,
 } from "./connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
-import { argumentsText } from "./json.ts";
+import { argumentsText, compactArguments } from "./json.ts";
 import type { Arguments, Report } from "./session.ts";
 
 export interface CountersignOptions extends ConnectionOptions {
@@ -166,6 +166,5 @@ export class Countersign extends Administration {
 }
 
 function toPresentation({ token, subject, tool, arguments: args, authorizationId, cwd }: PresentedCall): object {
-  const arguments_json = argumentsText(args);
-  return { token, subject, tool, arguments_json, authorization_id: authorizationId, cwd };
+  return { token, subject, tool, ...compactArguments(argumentsText(args)), authorization_id: authorizationId, cwd };
 }

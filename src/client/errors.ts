@@ -57,8 +57,10 @@ export class Denied extends CountersignError {
   declare readonly decision: Decision;
 
   constructor(decision: Decision, reasons: readonly DecisionReason[] = decision.reasons) {
-    const cause = reasons.find(({ code }) => code !== "tool_deprecated");
-    super(cause?.code ?? "no_matching_rule", reasons.map(({ message }) => message).join(" "));
+    super(
+      reasons.find(({ code }) => code !== "tool_deprecated")?.code ?? "no_matching_rule",
+      reasons.map(({ message }) => message).join(" "),
+    );
     this.reasons = reasons;
     this.decision = decision;
   }

@@ -4,8 +4,15 @@ import type { JsonObject } from "../../schemas/json.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
 import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
-import { argumentsText, randomId } from "./json.ts";
-import { type Arguments, type CallOptions, type RunOptions, Session, toWire } from "./session.ts";
+import { argumentsText, compactArguments, randomId } from "./json.ts";
+import {
+  type Arguments,
+  type CallOptions,
+  type ProposedCall,
+  type RunOptions,
+  Session,
+  type WireCall,
+} from "./session.ts";
 
 export interface AssertOptions extends RunOptions {
   /** Milliseconds to wait for a person. Not at all, if absent. */
@@ -32,7 +39,7 @@ export class HostSession extends Session {
 
   /** Says what a call would get now, with each rule's and leaf's value. It changes nothing, and permits nothing. */
   evaluate(tool: string, args: Arguments, options: CallOptions = {}): Promise<Evaluation> {
-    const body = { session_token: this.token, ...toWire({ ...options, tool, arguments: args }) };
+    const body = { session_token: this.token, ...this.toWire({ ...options, tool, arguments: args }) };
     const expect = ({ rules }: JsonObject) => Array.isArray(rules);
     return this.connection.send("POST", "/v1/evaluate", { body, repeatable: true, expect });
   }
@@ -98,6 +105,11 @@ export class HostSession extends Session {
   /** Ends the session at once, and with it every authorization that is not yet consumed. */
   close(): Promise<SessionState> {
     return this.connection.send("DELETE", sessionPath(this.id), { repeatable: true });
+  }
+
+  protected override toWire(call: ProposedCall): WireCall {
+    const text = argumentsText(call.arguments);
+    return { ...super.toWire({ ...call, arguments: text }), arguments_json: undefined, ...compactArguments(text) };
   }
 }
 

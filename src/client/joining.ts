@@ -138,12 +138,11 @@ export class Joiner {
       else for (const { reject } of calls) reject(error);
     }
     for (const { signal } of calls) signal?.removeEventListener("abort", leave);
-    for (const name of this.#keys.keys()) {
-      if (this.#keys.size <= KEPT_KEYS) break;
-      this.#keys.delete(name);
-    }
-    const singles = again.map((call) => [call]);
-    await this.#inOrder(group, singles);
+    for (const name of this.#keys.keys()) if (this.#keys.size > KEPT_KEYS) this.#keys.delete(name);
+    await this.#inOrder(
+      group,
+      again.map((call) => [call]),
+    );
   }
 }
 
@@ -165,6 +164,7 @@ function split(calls: Waiting[]): Waiting[][] {
 
 /** Whether the service, or a gateway before it, turned a request away: perhaps for its size, or for one call in it. */
 function wasTurnedAway(error: unknown): boolean {
-  const status = (error instanceof CountersignError && error.status) || 0;
+  if (!(error instanceof CountersignError)) return false;
+  const { status = 0 } = error;
   return error instanceof Refused || (status >= 400 && status < 500);
 }

@@ -29,6 +29,23 @@ export function argumentsText(args: object | string): string {
   return typeof args === "string" ? args : writeJson(args);
 }
 
+/** In UTF-16 code units. A shorter text fits in a request however much of it has to be escaped. */
+const LONG_TEXT = 500_000;
+
+/**
+ * The member of a request that carries a call's arguments. Inside a string each quote and backslash is escaped again,
+ * which can double the size. So a long text goes as a value, if that is written exactly as the text is.
+ */
+export function compactArguments(text: string): { arguments: Json } | { arguments_json: string } {
+  try {
+    const value = text.length > LONG_TEXT && readJson(text);
+    if (value && writeJson(value) === text) return { arguments: value };
+  } catch {
+    // The service says what is wrong with the text.
+  }
+  return { arguments_json: text };
+}
+
 /** 128 random bits. `crypto.randomUUID` is missing from pages that are not served over HTTPS. */
 export function randomId(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (word) => word.toString(16).padStart(8, "0")).join("");

@@ -13,6 +13,7 @@ import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Scope } from "../../schemas/scope.ts";
 import type { OutputLabel } from "../../schemas/vocabulary.ts";
+import { isCancelled, sleep } from "./abort.ts";
 import { areDecisions, isChallenge } from "./answers.ts";
 import { challengePath, deadlineOf, denialBy, pollChallenge, type WaitOptions } from "./challenges.ts";
 import {
@@ -67,6 +68,8 @@ export interface ProposedCall extends AuthorizeOptions {
   arguments: Arguments;
 }
 
+export type WireCall = { [Field in keyof Call]: unknown };
+
 /** How a consumed call ended, and what it did on the way. */
 export type Report = Sent<Omit<OutcomeReport, "receipt"> & { receipt: string }>;
 
@@ -88,8 +91,8 @@ export class Session {
   #token: string;
   readonly #joiner: Joiner;
   /** The id, where the host has told it. A token is opaque. */
-  readonly id: string | undefined;
-  protected readonly connection: Connection;
+  declare readonly id: string | undefined;
+  declare protected readonly connection: Connection;
 
   /** @param host How a `HostSession` sends its key. */
   constructor(options: SessionOptions, host?: { id: string; connection: Connection }) {
@@ -153,15 +156,14 @@ export class Session {
 
   /** Asks for a decision and returns it, whatever its outcome. Calls made in the same tick share a request. */
   async authorize(tool: string, args: Arguments, options: AuthorizeOptions & RequestOptions = {}): Promise<Decision> {
-    const call = toWire({ ...options, tool, arguments: args });
-    return this.#joiner.decide(this.#tokenInBody(), call, options);
+    return this.#joiner.decide(this.#tokenInBody(), this.toWire({ ...options, tool, arguments: args }), options);
   }
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
   async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,
-      body: { session_token: this.#tokenInBody(), calls: calls.map(toWire) },
+      body: { session_token: this.#tokenInBody(), calls: calls.map(this.toWire) },
       headers: newAttempt(calls),
       repeatable: true,
       expect: ({ decisions }) => areDecisions(decisions, calls),
@@ -185,8 +187,9 @@ export class Session {
    * @throws CountersignError `capability_escalation` if the scope is wider than this token's.
    */
   delegate(scope: Sent<Scope>, { ttl }: { ttl?: string } = {}): Promise<Delegation> {
-    const body = { session_token: this.#tokenInBody(), scope, ttl };
-    return this.connection.send("POST", "/v1/delegations", { body });
+    return this.connection.send("POST", "/v1/delegations", {
+      body: { session_token: this.#tokenInBody(), scope, ttl },
+    });
   }
 
   /** Ends a delegation at once, and all below it. */
@@ -200,8 +203,11 @@ export class Session {
 
   /** Asks for a decision on fresh facts, and consumes the call if it is allowed. */
   protected async attempt(tool: string, text: string, { facts, ...options }: RunOptions): Promise<Decision> {
-    const fresh = typeof facts === "function" ? await facts() : facts;
-    return this.authorize(tool, text, { ...options, facts: fresh, consume: true });
+    return this.authorize(tool, text, {
+      ...options,
+      facts: typeof facts === "function" ? await facts() : facts,
+      consume: true,
+    });
   }
 
   /**
@@ -219,28 +225,32 @@ export class Session {
       if (outcome === "allow" && receipt) return receipt;
       if (outcome !== "confirm" || !link) throw new Denied(decision);
 
-      await onChallenge?.(link);
-      const challenge = await pollChallenge(this.connection, link, deadline, signal).catch((error: unknown) => {
+      let challenge: Challenge;
+      try {
+        await onChallenge?.(link);
+        challenge = await pollChallenge(this.connection, link, deadline, signal);
+      } catch (error) {
+        // Otherwise a late yes would let the next identical call run. A silent service delays the abort only briefly.
+        if (isCancelled(signal)) await Promise.race([this.cancelChallenge(link.id).catch(() => {}), sleep(1000)]);
         // The challenge outlives an outage, so the caller can still take the call up later.
-        const resumable = isLost(error) && Date.now() >= deadline;
-        throw resumable && this.id ? new ApprovalPending(this.id, callId, link) : error;
-      });
+        throw isLost(error) && Date.now() >= deadline && this.id ? new ApprovalPending(this.id, callId, link) : error;
+      }
       if (challenge.status === "pending") throw new ApprovalPending(challenge.session_id, callId, link);
       const denial = denialBy(challenge);
       if (denial) throw new Denied(decision, [denial]);
     }
   }
 
+  /** Every call gets an id, which is what makes its request safe to repeat. */
+  protected toWire(call: ProposedCall): WireCall {
+    const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, parent } = call;
+    // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
+    const arguments_json = argumentsText(call.arguments);
+    return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
+  }
+
   /** With a host's key as the credential, the token travels in the body. */
   #tokenInBody(): string | undefined {
     return this.id && this.#token;
   }
-}
-
-/** Every call gets an id, which is what makes its request safe to repeat. */
-export function toWire(call: ProposedCall): { [Field in keyof Call]: unknown } {
-  const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, parent } = call;
-  // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
-  const arguments_json = argumentsText(call.arguments);
-  return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
 }

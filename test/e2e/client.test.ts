@@ -201,15 +201,20 @@ describe("a call that needs a person", () => {
     expect(tool).toHaveBeenCalledOnce();
   });
 
-  it("stops waiting when aborted, and leaves the challenge open", async () => {
-    const [session, controller, reason] = [await open(), new AbortController(), new Error("The user left.")];
-    const onChallenge = () => void setTimeout(() => controller.abort(reason), 50);
+  it.each([
+    ["cancelled", new Error("The user pressed Stop.")],
+    ["pending", new DOMException("Time is up.", "TimeoutError")],
+  ])("stops waiting when aborted, and leaves the challenge %s after %s", async (status, reason) => {
+    const [session, controller] = [await open(), new AbortController()];
+    const onChallenge = vi.fn((_: ChallengeLink) => void setTimeout(() => controller.abort(reason), 50));
     await expect(session.run("transfer", LARGE, { onChallenge, signal: controller.signal }, echo())).rejects.toBe(
       reason,
     );
 
-    const { challenge = expect.unreachable() } = await session.authorize("transfer", LARGE);
-    expect(await session.waitForChallenge(challenge, { wait: 0 })).toMatchObject({ status: "pending" });
+    const [challenge] = onChallenge.mock.calls[0] ?? expect.unreachable();
+    await vi.waitFor(async () =>
+      expect(await session.waitForChallenge(challenge, { wait: 0 })).toMatchObject({ status }),
+    );
   });
 
   it("keeps waiting while the server is killed and started again", async () => {

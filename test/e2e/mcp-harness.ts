@@ -13,6 +13,7 @@ export async function newTenant() {
     adminEnv: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: adminKey },
     /** Answers the challenge whose link is in a text. */
     answer: (text, verdict?, message?) => answer({ id: /chl_\w+/.exec(text)[0] }, verdict, message),
+    statusOf: async (id) => (await overseer.getChallenge(id)).status,
     outcomes: async () =>
       (await overseer.listEvents({ type: "call.outcome" })).items.map(({ tool, outcome }) => `${tool} ${outcome}`),
   };

@@ -58,6 +58,23 @@ test("a denial names the argument that is wrong", async () => {
   expect(await call("pay", { to: 1 })).toEqual(refusal("The argument /to must be a string."));
 });
 
+test("a cancelled call cancels its challenge, unless it timed out or an identical call still waits", async () => {
+  const { call, stderr, statusOf } = await guardedDesk();
+  const links = () => stderr().match(/chl_\w+/g) ?? [];
+  const start = async (to) => {
+    const [stop, known] = [new AbortController(), links().length];
+    const ended = call("pay", { to }, { signal: stop.signal }).catch(() => {});
+    await eventually(() => expect(links()).toHaveLength(known + 1));
+    return (reason) => Promise.all([stop.abort(reason), ended]);
+  };
+  await (await start("timeout"))(new DOMException("The operation timed out.", "TimeoutError"));
+  await start("twin");
+  await (await start("twin"))("Stop");
+  await (await start("stopped"))("Stop");
+  await eventually(async () => expect(await statusOf(links()[3])).toBe("cancelled"));
+  expect(await Promise.all(links().slice(0, 3).map(statusOf))).toEqual(["pending", "pending", "pending"]);
+});
+
 test("an approval is found by an identical retry, and spent once", async () => {
   const workspace = temporaryFolder();
   const { call, answer, ran } = await guardedDesk(["--wait", "0", "--workspace", workspace]);

@@ -10,7 +10,16 @@ import { printError } from "../terminal.ts";
 import type { Catalog } from "./catalog.ts";
 import type { LastingSession } from "./lasting-session.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
-import { type Answer, capabilitiesOf, fieldsOf, isCurrent, type Peer, protocolError, type Request } from "./peer.ts";
+import {
+  type Answer,
+  Cancellation,
+  capabilitiesOf,
+  fieldsOf,
+  isCurrent,
+  type Peer,
+  protocolError,
+  type Request,
+} from "./peer.ts";
 import { withRealPaths } from "./real-paths.ts";
 import { type Permit, RunningCalls } from "./running.ts";
 
@@ -43,6 +52,8 @@ export class Gate {
   readonly #closed = new AbortController();
   /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
   readonly #waiting: { digest: string; callId: string }[] = [];
+  /** The challenge of each open request that has one. */
+  readonly #asked = new Map<Request, Confirmation>();
   /** What a legacy client said that it can do. */
   #handshake: JsonObject = {};
 
@@ -75,12 +86,27 @@ export class Gate {
   /** An approval only earns a fresh decision: the tool, or where a path leads, may have changed during the wait. */
   async #admit(call: Request, signal: AbortSignal): Promise<Admission> {
     const deadline = Date.now() + (wasDeclined(call) ? 0 : this.#parts.waitMs);
-    for (;;) {
-      const step = await within(PROXY_LIMITS.decision_ms, (limit) => this.#decide(call, limit), signal);
-      if (step.kind !== "confirm") return step;
-      const answer = askByRoundTrip(call, step.link) ?? (await this.#wait(call, step, deadline, signal));
-      if (answer) return { kind: "answer", answer };
+    try {
+      for (;;) {
+        const step = await within(PROXY_LIMITS.decision_ms, (limit) => this.#decide(call, limit), signal);
+        if (step.kind !== "confirm") return step;
+        this.#asked.set(call, step);
+        const answer = askByRoundTrip(call, step.link) ?? (await this.#wait(call, step, deadline, signal));
+        if (answer) return { kind: "answer", answer };
+      }
+    } finally {
+      const asked = this.#asked.get(call);
+      this.#asked.delete(call);
+      if (asked && signal.reason instanceof Cancellation && !signal.reason.isTimeout) await this.#withdraw(asked);
     }
+  }
+
+  /** Keeps a late yes from letting the next identical call run, unless such a call is itself waiting for that yes. */
+  async #withdraw({ link, session }: Confirmation): Promise<void> {
+    if ([...this.#asked.values()].some((other) => other.link.id === link.id)) return;
+    await within(PROXY_LIMITS.report_ms, () => session.cancelChallenge(link.id)).catch((error: unknown) =>
+      printError(`The request for approval at ${link.url} was not cancelled. ${reasonOf(error)}`),
+    );
   }
 
   /**

@@ -134,4 +134,9 @@ export class Cancellation extends Error {
     super("The client cancelled the request.");
     this.params = params;
   }
+
+  /** A client also cancels a request whose time is up, and says so only in the reason. Its model may then try again. */
+  get isTimeout(): boolean {
+    return /timed? ?out|deadline/i.test(String(this.params.reason));
+  }
 }

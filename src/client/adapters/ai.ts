@@ -45,17 +45,26 @@ function adapt(tool: Tool, name: string): Adapted<Tool> {
     name,
     description: typeof description === "string" ? description : undefined,
     inputSchema: () => asSchema(inputSchema).jsonSchema,
-    behind: (gate) => ({
-      ...tool,
-      async needsApproval(input: unknown, options: Options) {
-        // The SDK asks again on resuming, and then runs the tool whatever the answer.
-        if (isResuming(options)) return true;
-        const wanted = typeof own === "function" ? await own.call(tool, input, options) : own;
-        return (await gate.ask(callOf(input, options))) !== undefined || Boolean(wanted);
-      },
-      // The SDK streams only what is iterable at once, and that is before the service has answered.
-      execute: (isGeneratorFunction(execute) ? streaming : returning)(gate, execute.bind(tool)),
-    }),
+    behind(gate) {
+      // The SDK gives the run's signal to `onInputAvailable`, and none to `needsApproval`, which follows.
+      const signals = new WeakMap<object, AbortSignal>();
+      return {
+        ...tool,
+        onInputAvailable(options: Options & { input: unknown }) {
+          if (options.abortSignal) signals.set(options.messages, options.abortSignal);
+          return tool.onInputAvailable?.(options);
+        },
+        async needsApproval(input: unknown, options: Options) {
+          // The SDK asks again on resuming, and then runs the tool whatever the answer.
+          if (isResuming(options)) return true;
+          const wanted = typeof own === "function" ? await own.call(tool, input, options) : own;
+          const call = { ...callOf(input, options), signal: signals.get(options.messages) };
+          return (await gate.ask(call)) !== undefined || Boolean(wanted);
+        },
+        // The SDK streams only what is iterable at once, and that is before the service has answered.
+        execute: (isGeneratorFunction(execute) ? streaming : returning)(gate, execute.bind(tool)),
+      };
+    },
   };
 }
 

@@ -9,6 +9,7 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { digestJson } from "../../core/digest.ts";
 import { writeJson } from "../../lang/json/write.ts";
+import { isCancelled } from "../abort.ts";
 import type { Sent } from "../connection.ts";
 import { type ChallengeLink, CountersignError } from "../errors.ts";
 import { type Execution, runOnce, streamOnce } from "../execution.ts";
@@ -38,6 +39,8 @@ interface GateOptions {
   onError?: ((error: CountersignError, call: ToolCall) => unknown) | undefined;
   /** Keeps apart the runs of one session whose model may repeat call ids. A resumed run must be given the same. */
   runId?: string | undefined;
+  /** Calls the run off. Its abort cancels the challenges that these tools have opened, even once the run has paused. */
+  signal?: AbortSignal | undefined;
 }
 
 /** A call, as a framework makes it. */
@@ -88,8 +91,25 @@ export class Gate {
     const decision = await decide().catch(asValue);
     if (decision instanceof CountersignError || !decision?.challenge) return undefined;
     const pending = { ...call, challenge: decision.challenge };
-    await this.#options.onChallenge?.(pending);
+    await this.#announce(pending, request.signal);
     return pending;
+  }
+
+  /** The framework's signal counts only until the run pauses, since a framework may abort it as any run ends. */
+  async #announce(pending: PendingCall, ofFramework: AbortSignal | undefined): Promise<void> {
+    const { onChallenge, signal } = this.#options;
+    const withdrawIf = (given: AbortSignal | undefined) => isCancelled(given) && this.withdraw(pending);
+    const listen = (given: AbortSignal | undefined, until?: AbortSignal) =>
+      given?.addEventListener("abort", () => withdrawIf(given), { once: true, ...(until && { signal: until }) });
+    const paused = new AbortController();
+    listen(signal);
+    listen(ofFramework, paused.signal);
+    try {
+      await onChallenge?.(pending);
+    } finally {
+      paused.abort();
+      await (withdrawIf(signal) || withdrawIf(ofFramework));
+    }
   }
 
   /** Decides the call afresh and spends it. An error is returned, and is what the model should be told. */
@@ -97,7 +117,7 @@ export class Gate {
     const proposal = await this.#propose(request);
     if (proposal instanceof CountersignError) return this.#refuse(request, proposal);
     const { call, text, input, options } = proposal;
-    const onChallenge = (challenge: ChallengeLink) => this.#options.onChallenge?.({ ...call, challenge });
+    const onChallenge = (challenge: ChallengeLink) => this.#announce({ ...call, challenge }, undefined);
     const receipt = await this.#session
       .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
       .catch(asValue);

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Denied } from "countersign";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
 import { EVERYTHING } from "../../fixtures.ts";
 import { amounts, newBank, saying, TERMS, transfer } from "./bank.ts";
@@ -45,6 +45,28 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect(resumed.map(({ told }) => told.call_500).sort()).toEqual([saying("was consumed"), "sent"]);
     expect((await bank.resume(run)).told.call_500).toContain("its outcome is succeeded");
     expect(amounts(bank)).toEqual([500]);
+  });
+
+  it.each([
+    ["cancelled", new Error("The user pressed Stop.")],
+    ["pending", new DOMException("Time is up.", "TimeoutError")],
+  ])("leaves a paused call's challenge %s after %s", async (status, reason) => {
+    const [bank, stop] = [await newBank(framework), new AbortController()];
+    await bank.start([transfer(500)], { signal: stop.signal });
+    stop.abort(reason);
+    const { id } = bank.challenges[0].challenge;
+    await vi.waitFor(async () => expect(await bank.approver.getChallenge(id)).toMatchObject({ status }), 10_000);
+  });
+
+  it.skipIf(name === "openai-agents")("cancels the challenge of a run that is aborted as it asks", async () => {
+    const [bank, stop] = [await newBank(framework), new AbortController()];
+    let id: string;
+    const onChallenge = ({ challenge }) => {
+      id = challenge.id;
+      stop.abort();
+    };
+    await framework.start(bank.tools({ onChallenge }), [[transfer(500)]], { abortSignal: stop.signal }).catch(() => {});
+    await vi.waitFor(async () => expect((await bank.approver.getChallenge(id)).status).toBe("cancelled"), 10_000);
   });
 
   it("gives the model a person's rejection", async () => {

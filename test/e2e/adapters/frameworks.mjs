@@ -109,13 +109,14 @@ async function langchain() {
     import("countersign/langchain"),
     import("node:v8"),
   ]);
-  const invoke = async (tools, checkpointer, input, turns, options) => {
+  const invoke = async (tools, checkpointer, input, turns, { abortSignal, ...options } = {}) => {
     const toolCalls = [...turns.map((calls) => calls.map((call) => ({ name: "tool", ...call }))), []];
     // The mock numbers its messages from its index, and a message replaces an earlier one with the same id.
     const model = new FakeToolCallingModel(turns.length ? { toolCalls } : { toolCalls: [], index: 99 });
     const agent = createAgent({ model, tools, checkpointer, ...options });
     const { messages, __interrupt__: interrupts = [] } = await agent.invoke(input, {
       configurable: { thread_id: "t" },
+      signal: abortSignal,
     });
     const { storage, writes } = checkpointer ?? {};
     return {
