@@ -49,6 +49,10 @@ export const Attested = v.strictObject({
   capabilities: optional(nonEmptyList(Capability), "Host only. The subset of the tool's that the host enforces."),
   provenance: optional(list(ProvenanceClaim, "provenance_records"), "Host only."),
   cwd: optional(Directory, "Host only. Where relative paths start. The workspace's root, if absent."),
+  roots: optional(
+    list(text("pattern_length"), "workspace_roots"),
+    "Host only. Further roots of the session's workspace, for this call.",
+  ),
   parent: optional(ReceiptID, "Host only. The receipt of the running call within which this one is made."),
 });
 

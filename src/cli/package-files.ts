@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 export const MANIFEST_FILE = inPackage("package.json");
+export const MAIN_FILE = inPackage("dist/cli/main.js");
 export const HOOK_FILE = inPackage("dist/cli/hook.cjs");
 export const WORKER_FILE = inPackage("dist/worker.js");
 export const STARTER_FILE = inPackage("examples/starter/countersign.yaml");

@@ -53,6 +53,8 @@ export interface CallOptions {
   capabilities?: readonly string[] | undefined;
   /** Host only. Where relative paths start, and so where the tool must run. */
   cwd?: string | undefined;
+  /** Host only. Further roots of the session's workspace, for this call. */
+  roots?: readonly string[] | undefined;
   /** Host only. The id of the receipt of the running call within which this one is made. */
   parent?: string | undefined;
 }
@@ -243,10 +245,22 @@ export class Session {
 
   /** Every call gets an id, which is what makes its request safe to repeat. */
   protected toWire(call: ProposedCall): WireCall {
-    const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, parent } = call;
+    const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, roots, parent } = call;
     // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
     const arguments_json = argumentsText(call.arguments);
-    return { tool, arguments_json, call_id: callId, version, consume, facts, provenance, capabilities, cwd, parent };
+    return {
+      tool,
+      arguments_json,
+      call_id: callId,
+      version,
+      consume,
+      facts,
+      provenance,
+      capabilities,
+      cwd,
+      roots,
+      parent,
+    };
   }
 
   /** With a host's key as the credential, the token travels in the body. */

@@ -2,7 +2,7 @@ import type { ProvenanceClaim } from "../../schemas/calls.ts";
 import type { ReceiptID } from "../../schemas/ids.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Capability } from "../../schemas/vocabulary.ts";
-import type { ValidatedSession } from "./authority/claims.ts";
+import { type ValidatedSession, withRoots } from "./authority/claims.ts";
 import { type EvaluationInput, evaluationInput } from "./authority/input.ts";
 import { validateProvenance } from "./authority/provenance.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
@@ -24,6 +24,7 @@ export interface CallClaim extends ProposalClaim {
   readonly capabilities?: readonly Capability[] | undefined;
   readonly provenance?: readonly ProvenanceClaim[] | undefined;
   readonly cwd?: string | undefined;
+  readonly roots?: readonly string[] | undefined;
   readonly parent?: ReceiptID | undefined;
 }
 
@@ -39,7 +40,7 @@ export interface Assessment {
 export function assess(
   boundary: HostCapabilityBoundary,
   { registry, policy }: ActiveRelease,
-  session: ValidatedSession | Denial,
+  validated: ValidatedSession | Denial,
   id: ProposalAssessmentReference,
   call: CallClaim,
   now: number,
@@ -47,6 +48,7 @@ export function assess(
   // 2. Parse the arguments. Even for an ended session, so that `settle` can still recognise a consumed call.
   const proposal = propose(boundary, id, call);
   if (isDenial(proposal)) return { result: proposal };
+  const session = isDenial(validated) ? validated : withRoots(boundary, validated, call.roots ?? []);
   if (isDenial(session)) return { proposal, result: session };
 
   // 3. Resolve the tool by its exact name.

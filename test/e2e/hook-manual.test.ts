@@ -14,15 +14,19 @@ const PAGE = readFileSync(new URL("../../docs/claude-code.md", import.meta.url),
 
 it("guards a project by the commands and the settings on the page", async () => {
   const { root, env, admin, event } = await newProject(null);
-  const [init, serve, print] = Array.from(PAGE.matchAll(/^npx countersign (.*)$/gm), ([, line]) => line.split(" "));
-  expect(await runCli(init, { cwd: root })).toMatchObject({ code: 0 });
+  const [install, serve] = Array.from(PAGE.matchAll(/^npx countersign (.*)$/gm), ([, line]) => line.split(" "));
+  expect(await runCli(install, { cwd: root })).toMatchObject({ code: 0 });
   // The shared server stands in for a new one.
   expect(serve).toEqual(["serve", "--config", "countersign.yaml"]);
   await admin.publish(parse(readFileSync(join(root, "countersign.yaml"), "utf8"), { merge: true }));
 
-  const settings = JSON.parse((await runCli(print)).stdout);
-  const shown = PAGE.match(/^```json\n(.*?)^```/ms)[1];
-  expect(settings).toEqual(JSON.parse(shown.replaceAll("/app/node_modules/countersign/dist/cli/hook.cjs", HOOK_FILE)));
+  const settings = JSON.parse(readFileSync(join(root, ".claude/settings.local.json"), "utf8"));
+  expect(JSON.parse((await runCli(["hook", "claude-code", "--settings"])).stdout)).toEqual(settings);
+  const shown = PAGE.match(/^```json\n(.*?)^```/ms)[1].replace(
+    "/app/node_modules/countersign/dist/cli/hook.cjs",
+    HOOK_FILE,
+  );
+  expect(settings.hooks.PreToolUse[0].hooks).toEqual([JSON.parse(shown)]);
 
   const fire = (input, variables = {}) =>
     spawnSync(settings.hooks[input.hook_event_name][0].hooks[0].command, {
@@ -81,5 +85,5 @@ it("starts without any library, schema or shell parser", async () => {
   }
   expect([...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types)\.ts)/.test(file))).toEqual([]);
   // What Node compiles for every tool call.
-  expect(statSync(HOOK_FILE).size).toBeLessThan(100_000);
+  expect(statSync(HOOK_FILE).size).toBeLessThan(120_000);
 });

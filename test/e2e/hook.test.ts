@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { newProject, PASSED, template } from "./hook.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { ASKS, newProject, PASSED, SECRET, template } from "./hook.ts";
 import { temporaryFolder } from "./server.ts";
 
 describe("before a call", () => {
@@ -43,16 +44,57 @@ describe("before a call", () => {
     expect(await verdict(call())).toMatch(/^deny: .*needs a person/);
   });
 
-  it("waits for a person, and blocks if a signal ends the wait", async () => {
-    const { event, send, asked, approve } = await newProject();
-    const stopped = send(event("Bash", { command: "npm test" }));
-    const challenge = await asked();
-    stopped.child.kill("SIGTERM");
-    expect(await stopped).toMatchObject({ code: 2, stdout: "" });
+  it("waits for a person, blocks on a signal, and cancels the challenge unless that is a hangup", async () => {
+    const { event, send, asked, approve, approver } = await newProject();
+    const endBy = async (signal) => {
+      const stopped = send(event("Bash", { command: "npm test" }));
+      const challenge = await asked();
+      // The challenge is in the inbox a moment before the hook has heard of it.
+      await sleep(1000);
+      stopped.child.kill(signal);
+      expect(await stopped).toMatchObject({ code: 2, stdout: "" });
+      return approver.getChallenge(challenge.id);
+    };
+    expect(await endBy("SIGTERM")).toMatchObject({ status: "cancelled" });
+    await vi.waitUntil(async () => (await approver.listChallenges()).items.length === 0, { timeout: 30_000 });
+    const challenge = await endBy("SIGHUP");
 
     const waiting = send(event("Bash", { command: "npm test" }));
     await approve(challenge);
     expect(await waiting).toEqual(PASSED);
+  });
+
+  it("does not ask again about a rejected command that has a new description", async () => {
+    const { event, verdict, asked, reject } = await newProject();
+    const publish = (description) => verdict(event("Bash", { command: "npm publish", description }));
+    expect(await publish("Publish")).toContain(ASKS);
+    await reject(await asked());
+    expect(await publish("Release the package")).toMatch(/Not that\..*rejected_by_approver/);
+  });
+
+  it("denies a secret in every shell, and asks each time about a line that it cannot read", async () => {
+    const { event, expectVerdicts, verdict, asked, approve } = await newProject();
+    const listing = () => event("PowerShell", { command: "ls" });
+    expect(await verdict(listing())).toContain(ASKS);
+    const challenge = await asked();
+    expect(challenge.offers ?? []).toEqual([]);
+    await approve(challenge);
+    expect(await verdict(listing())).toBe("pass");
+    await expectVerdicts([
+      [listing(), ASKS],
+      [event("Monitor", { command: "cat .env" }), SECRET],
+      [event("Monitor", { command: "tail -f app.log" }), "pass"],
+      [event("Monitor", { command: "$WATCH" }), ASKS],
+      [event("PowerShell", { command: "cat .env" }), SECRET],
+      [event("PowerShell", { command: "Get-Content .\\.env" }), SECRET],
+    ]);
+  });
+
+  it("takes megabytes of JSON in a file, and any input to a tool that is not registered", async () => {
+    const { event, verdict } = await newProject();
+    const content = JSON.stringify(Array.from({ length: 230_000 }, () => ({ a: "b" })));
+    expect(await verdict(event("Write", { file_path: "a.json", content }))).toBe("pass");
+    expect(await verdict(event("Upload", { data: "x".repeat(6 * 2 ** 20) }))).toMatch(/^ask: /);
   });
 
   it("blocks on every failure", async () => {
@@ -69,6 +111,7 @@ describe("before a call", () => {
       "Unknown option": send(read, ["--mod", "allow", "--json"]),
       "'--help'": send(read, ["--help"]),
       "'--settings'": send(read, ["--settings"], { CLAUDE_PROJECT_DIR: "" }),
+      "'--install'": send(read, ["--install"]),
       "is not JSON": send("{"),
       "repeats a key": send(JSON.stringify(read).replace('"file_path"', '"file_path":".env","file_path"')),
       "has no tool_input": send({ ...read, tool_input: undefined }),
@@ -170,6 +213,50 @@ describe("a symbolic link", () => {
     ];
     expect(await Promise.all(cases.map(([call]) => verdict(call)))).toEqual(
       cases.map(([, expected]) => expect.stringContaining(expected)),
+    );
+  });
+
+  it("hides nothing from the rules behind a known program, a wildcard or a directory", async () => {
+    const configuration = template();
+    configuration.tools.find(({ name }) => name === "Bash").resources = [
+      { kind: "command", from: "/command", analyze: true },
+    ];
+    const outside = { resource: { kind: "path", access: "write", any: ["/**"], except: ["**"] } };
+    configuration.policy.rules = [
+      { id: "all", effect: "allow", tools: "*" },
+      { id: "secret", effect: "deny", when: { resource: { kind: "path", any: ["**/.env"] } } },
+      { id: "outside", effect: "deny", when: outside },
+    ];
+    const { event, expectVerdicts, root } = await newProject(configuration);
+    for (const folder of ["src/deep", "dir.ts", "clean"]) mkdirSync(join(root, folder), { recursive: true });
+    const away = join(temporaryFolder(), "b.ts");
+    const links = {
+      "notes.md": ".env",
+      "src/deep/n.py": "../../.env",
+      "dir.ts/a.ts": away,
+      "out.ts": away,
+      via: "src",
+    };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, join(root, name));
+
+    const lines = {
+      "(secret)": [
+        "cat notes.md",
+        "./unknown notes.md",
+        "cd src; head deep/n.py",
+        "cat *.md",
+        "cat src/*/n.py",
+        "cat via/*/?.py",
+        "grep x src/**/*.py",
+        "diff clean src/deep",
+      ],
+      "(outside)": ["cp a.ts out.ts", "echo x | tee o*.ts", "sed -i s/a/b/ out.ts", "cp a.ts dir.ts"],
+      pass: ["ls src/deep", "echo notes.md", "cat via/*.ts", "cat out.ts", "cp b.ts dir.ts"],
+    };
+    await expectVerdicts(
+      Object.entries(lines).flatMap(([text, commands]) =>
+        commands.map((command) => [event("Bash", { command }), text]),
+      ),
     );
   });
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { vi } from "vitest";
+import { expect, vi } from "vitest";
 import { parse } from "yaml";
 import { CLAUDE_CODE_FILE } from "../../src/cli/package-files.ts";
 import { Countersign } from "../../src/client/index.ts";
@@ -11,6 +11,9 @@ import { spawnCli, temporaryFolder } from "./server.ts";
 import { rootKey, url } from "./service.ts";
 
 export const PASSED = { code: 0, stdout: "{}\n", stderr: "" };
+
+export const ASKS = "needs a person";
+export const SECRET = "Secrets and keys";
 
 export function template() {
   return parse(readFileSync(CLAUDE_CODE_FILE, "utf8"), { merge: true });
@@ -24,7 +27,13 @@ export async function newProject(configuration = template()) {
   const person = await admin.createKey({ name: "ada", roles: ["approver"], principal: "ada" });
   const approver = new Countersign({ url, key: person.key });
   const [root, state] = [temporaryFolder(), temporaryFolder()];
-  const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: key, XDG_STATE_HOME: state, CLAUDE_PROJECT_DIR: root };
+  const env = {
+    COUNTERSIGN_URL: url,
+    COUNTERSIGN_KEY: key,
+    XDG_STATE_HOME: state,
+    CLAUDE_PROJECT_DIR: root,
+    CLAUDE_CONFIG_DIR: state,
+  };
 
   const event = (tool_name, tool_input, fields = {}) => ({
     session_id: "s1",
@@ -66,5 +75,30 @@ export async function newProject(configuration = template()) {
   }
 
   const approve = ({ id, digest }) => approver.respond(id, { verdict: "approve", digest });
-  return { root, state, env, admin, host: new Countersign({ url, key }), event, send, verdict, asked, approve };
+  const reject = ({ id, digest }) => approver.respond(id, { verdict: "reject", digest, message: "Not that." });
+
+  /** Expects each call's verdict to hold its text, a few processes at a time. */
+  async function expectVerdicts(cases: [call: object, text: string, flags?: string[]][]) {
+    for (let at = 0; at < cases.length; at += 3) {
+      const check = async ([call, text, flags]) =>
+        expect.soft(await verdict(call, flags), JSON.stringify(call.tool_input)).toContain(text);
+      await Promise.all(cases.slice(at, at + 3).map(check));
+    }
+  }
+
+  return {
+    expectVerdicts,
+    approver,
+    reject,
+    root,
+    state,
+    env,
+    admin,
+    host: new Countersign({ url, key }),
+    event,
+    send,
+    verdict,
+    asked,
+    approve,
+  };
 }

@@ -1,19 +1,24 @@
 import { once } from "node:events";
 import { answerEvent } from "../hooking/gate.ts";
-import { DEFAULT_WAIT_SECONDS, deadlineSeconds, readHookOptions, settingsFor } from "../hooking/options.ts";
+import { DEFAULT_WAIT_SECONDS, deadlineSeconds, readHookOptions } from "../hooking/options.ts";
 import { serviceHelp } from "../service.ts";
 import { print } from "../terminal.ts";
 
 export const help = `Usage: countersign hook claude-code [options]
+       countersign hook claude-code --install [options]
        countersign hook claude-code --settings [options]
 
 Decides one of Claude Code's tool calls, or reports how it ended, from the event on standard input.
 If it cannot decide, it exits with 2, which blocks the call.
 
+  --install             Set up this project: write countersign.yaml unless it exists, and merge the
+                        hook, with the other options, into .claude/settings.local.json
   --settings            Print the entry for Claude Code's settings, with the other options in it
   --subject ID          Whom the agent acts for (default: your user name)
   --mode MODE           read-only, workspace-write, prompt (default), allow or danger-full-access
   --workspace DIR       Where relative patterns start (default: the project's directory)
+  --add-dir DIR         A further root, under which relative patterns match too; may be repeated
+  --mcp-prefix S=P      The tools of the MCP server S are registered with the prefix P; may be repeated
   --wait SECONDS        How long a call waits for a person (default: ${DEFAULT_WAIT_SECONDS})
   --deny-unregistered   Deny a tool that is not registered, and do not leave it to Claude Code's prompt
 
@@ -23,8 +28,13 @@ ${serviceHelp("host")}`;
 const SILENCE_MS = 200;
 
 export async function run(args: string[]): Promise<void> {
-  if (args.includes("--settings") && !(await isCalledByAgent())) {
-    return print(...JSON.stringify(settingsFor(args), null, 2).split("\n"));
+  const action = args.find((arg) => arg === "--install" || arg === "--settings");
+  if (action && !(await isCalledByAgent())) {
+    const { install, settingsFor } = await import("../hooking/install.ts");
+    const options = args.filter((arg) => arg !== action);
+    return action === "--install"
+      ? install(options)
+      : print(...JSON.stringify(settingsFor(options), null, 2).split("\n"));
   }
   // A person who types the command hears of a mistake without having to end the input first.
   if (process.stdin.isTTY) readHookOptions(args);

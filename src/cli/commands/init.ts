@@ -24,6 +24,14 @@ export async function run(args: string[]): Promise<void> {
   const template = TEMPLATES.get(values.template ?? "starter");
   if (!template) throw new WrongUse(`--template must be ${[...TEMPLATES.keys()].join(" or ")}.`);
 
+  writeTemplate(file, template);
+  if (values.json) return printJson({ file: resolve(file) });
+  const word = shellWord(file);
+  print(`Wrote ${file}. Check it and serve it with:`, "");
+  print(`  countersign check ${word}`, `  countersign serve --config ${word}`);
+}
+
+export function writeTemplate(file: string, template: string): void {
   const starter = `${schemaComment(file)}\n${readFileSync(template, "utf8")}`;
   try {
     writeFileSync(file, starter, { flag: "wx" });
@@ -32,11 +40,6 @@ export async function run(args: string[]): Promise<void> {
     if (!failedWith(error, "EEXIST")) throw error;
     throw new Failure("file_exists", `${file} already exists, and was left as it is. Name another file.`);
   }
-
-  if (values.json) return printJson({ file: resolve(file) });
-  const word = shellWord(file);
-  print(`Wrote ${file}. Check it and serve it with:`, "");
-  print(`  countersign check ${word}`, `  countersign serve --config ${word}`);
 }
 
 const SCHEMA = "dist/configuration.schema.json";

@@ -1,12 +1,11 @@
-/** The hook's command line, and the settings entry that runs it. */
+/** The hook's command line. */
 import { realpathSync } from "node:fs";
 import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
 import { failedWith, readArgs, textOptions, WrongUse } from "../command.ts";
-import { HOOK_FILE } from "../package-files.ts";
 import { SERVICE_OPTIONS } from "../service.ts";
-import { shellWord } from "../terminal.ts";
+import { asInToolName } from "./mcp.ts";
 
 /** With the margins below, the hook's timeout is one minute. */
 export const DEFAULT_WAIT_SECONDS = 45;
@@ -24,6 +23,8 @@ const MODES: Record<PermissionMode, true> = {
 const OPTIONS = {
   ...SERVICE_OPTIONS,
   ...textOptions("subject", "mode", "workspace", "wait"),
+  "add-dir": { type: "string", multiple: true },
+  "mcp-prefix": { type: "string", multiple: true },
   "deny-unregistered": { type: "boolean" },
 } as const;
 
@@ -49,31 +50,27 @@ export function readHookOptions(args: string[]) {
     subject,
     mode,
     workspace: workspace === undefined ? undefined : realFolder(workspace),
+    addedDirectories: (values["add-dir"] ?? []).map((folder) => resolve(folder)),
+    mcpPrefixes: new Map(values["mcp-prefix"]?.map(readMcpPrefix)),
     wait: Number(wait),
     denyUnregistered: values["deny-unregistered"] ?? false,
     data: data && resolve(data),
   };
 }
 
-/** The entry for Claude Code's settings. Its paths are absolute, since a hook runs wherever the agent has gone. */
-export function settingsFor(given: string[]): object {
-  const args = given.filter((arg) => arg !== "--settings");
-  const { workspace, data, wait } = readHookOptions(args);
-  const flags = Object.entries({ ...readFlags(args).values, workspace, data, json: false });
-  const words = flags.flatMap(([name, value]) => (value ? `--${name}${value === true ? "" : `=${value}`}` : []));
-  const command = ["node", HOOK_FILE, "claude-code", ...words].map(shellWord).join(" ");
+/** The options again, as words that mean the same in any directory. */
+export function spellOptions(args: string[]): string[] {
+  const { workspace, data, addedDirectories } = readHookOptions(args);
+  const absolute = { workspace, data, "add-dir": addedDirectories.map(realFolder) };
+  return Object.entries({ ...readFlags(args).values, ...absolute, json: false }).flatMap(([name, given]) =>
+    [given].flat().flatMap((value) => (value ? `--${name}${value === true ? "" : `=${value}`}` : [])),
+  );
+}
 
-  // The shell answers for a process that could not start or was killed. Claude Code's clock runs out after the hook's.
-  const entry = (ifFailed: number, seconds: number, more?: object) => {
-    const timeout = deadlineSeconds(seconds) + 5;
-    return [
-      { matcher: "*", hooks: [{ type: "command", command: `${command} || exit ${ifFailed}`, timeout, ...more }] },
-    ];
-  };
-  const after = entry(0, 0);
-  return {
-    hooks: { PreToolUse: entry(2, wait, { onFailure: "block" }), PostToolUse: after, PostToolUseFailure: after },
-  };
+function readMcpPrefix(text: string): [server: string, prefix: string] {
+  const [, server, prefix = ""] = /^(.+)=([\w.-]*)$/.exec(text) ?? [];
+  if (server === undefined) throw new WrongUse("--mcp-prefix takes SERVER=PREFIX, such as files=fs.");
+  return [asInToolName(server), prefix];
 }
 
 function readFlags(args: string[]) {

@@ -1,5 +1,6 @@
 /** What Claude Code sends a hook. The format is not ours, so fields and events that are not named here are ignored. */
-import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
+import { isAbsolute } from "node:path";
+import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import type { CallOutcome } from "../../../schemas/problems.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { Failure } from "../command.ts";
@@ -8,9 +9,12 @@ import { readUpTo } from "./transport.ts";
 /** Far more than a call may have, since the event after a call holds the tool's whole response. */
 const MOST_MEBIBYTES = 64;
 
-interface ToolUse {
+interface InConversation {
   /** Claude Code's id for the session, which its subagents share. */
   readonly conversation: string;
+}
+
+interface ToolUse extends InConversation {
   readonly callId: string;
 }
 
@@ -20,26 +24,47 @@ export interface Proposal extends ToolUse {
   readonly tool: string;
   readonly args: JsonObject;
   readonly cwd: string;
+  readonly transcript: string | undefined;
+  readonly scratchpad: string | undefined;
+  /** An MCP tool's server, and the scope of the settings that configure it. */
+  readonly mcpServer: { readonly name: string; readonly source: string | undefined } | undefined;
 }
 
 /** A `PostToolUse` or `PostToolUseFailure` event. */
-export interface Outcome extends ToolUse {
+interface Outcome extends ToolUse {
   readonly kind: "outcome";
   readonly status: CallOutcome;
 }
 
-/** Reads an event. One that is not about a tool's use, or does not say which use has ended, gives nothing. */
-export async function readEvent(input: AsyncIterable<Buffer>): Promise<Proposal | Outcome | undefined> {
+/** A `SessionStart` event, of a conversation that begins as a copy of another. */
+interface Fork extends InConversation {
+  readonly kind: "fork";
+}
+
+/** A `DirectoryAdded` event, after `/add-dir`. */
+interface AddedDirectory extends InConversation {
+  readonly kind: "directory";
+  readonly directory: string;
+}
+
+export type HookEvent = Proposal | Outcome | Fork | AddedDirectory;
+
+/** Reads an event. One of another kind, or that does not say which use has ended, gives nothing. */
+export async function readEvent(input: AsyncIterable<Buffer>): Promise<HookEvent | undefined> {
   const bytes = await readUpTo(input, MOST_MEBIBYTES * 2 ** 20);
   if (!bytes) throw unreadable(`is larger than ${MOST_MEBIBYTES} MiB.`);
   // Leniently at first: a response that was cut in the middle of a character must not cost its call the outcome.
   const event = readLeniently(bytes);
   const name = textAt(event, "hook_event_name");
   if (name === "PreToolUse") return readProposal(bytes);
-  if (name !== "PostToolUse" && name !== "PostToolUseFailure") return undefined;
 
-  const { session_id: conversation, tool_use_id: callId } = event;
-  if (typeof conversation !== "string" || typeof callId !== "string") return undefined;
+  const { session_id: conversation, tool_use_id: callId, source, directory } = event;
+  if (typeof conversation !== "string") return undefined;
+  if (name === "SessionStart" && source === "fork") return { kind: "fork", conversation };
+  if (name === "DirectoryAdded" && typeof directory === "string" && isAbsolute(directory)) {
+    return { kind: "directory", conversation, directory };
+  }
+  if ((name !== "PostToolUse" && name !== "PostToolUseFailure") || typeof callId !== "string") return undefined;
   return { kind: "outcome", conversation, callId, status: outcomeOf(event) };
 }
 
@@ -55,6 +80,7 @@ function readProposal(bytes: Buffer): Proposal {
   if (!parsed.ok) throw unreadable(`is not strict JSON. ${parsed.error.message}`);
   const event = parsed.value;
   if (!isJsonObject(event) || !isJsonObject(event.tool_input)) throw unreadable("has no tool_input.");
+  const server = isJsonObject(event.mcp_server) ? event.mcp_server : {};
   return {
     kind: "proposal",
     conversation: textAt(event, "session_id"),
@@ -62,6 +88,9 @@ function readProposal(bytes: Buffer): Proposal {
     tool: textAt(event, "tool_name"),
     args: event.tool_input,
     cwd: textAt(event, "cwd"),
+    transcript: ifText(event.transcript_path),
+    scratchpad: ifText(event.scratchpad_dir),
+    mcpServer: typeof server.name === "string" ? { name: server.name, source: ifText(server.source) } : undefined,
   };
 }
 
@@ -80,6 +109,10 @@ function textAt(event: JsonObject, field: string): string {
   const value = event[field];
   if (typeof value !== "string" || value === "") throw unreadable(`has no ${field}.`);
   return value;
+}
+
+function ifText(value: Json | undefined): string | undefined {
+  return typeof value === "string" && value !== "" ? value : undefined;
 }
 
 function unreadable(fault: string): Failure {

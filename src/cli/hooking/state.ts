@@ -1,8 +1,11 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
+import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import type { ToolDefinition } from "../../client/index.ts";
+import { canonicalJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { stateFolder } from "../local/data-folder.ts";
 
@@ -15,7 +18,7 @@ interface OpenedSession {
 }
 
 /** What the hook needs of a tool's definition. */
-export type CachedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
+export type CachedTool = Partial<Pick<ToolDefinition, "name" | "version" | "resources">>;
 
 /**
  * What one run of the hook leaves for the next, in a private folder for each conversation. It holds no credential.
@@ -24,15 +27,24 @@ export type CachedTool = Partial<Pick<ToolDefinition, "version" | "resources">>;
  * countersign-hook/v1/DIGEST/session       the conversation's session
  * countersign-hook/v1/DIGEST/DIGEST        the receipt of a call whose outcome is still to come
  * countersign-hook/v1/DIGEST/tool-DIGEST   a tool's version, and the resources that it declares
+ * countersign-hook/v1/DIGEST/fork          present if the conversation began as a copy of another
+ * countersign-hook/v1/DIGEST/dir-DIGEST    a directory that the user has added
+ * countersign-hook/v1/labels-DIGEST        a session's labels, for the proxy that is about to decide its call
  * ```
  */
 export class ConversationState {
-  readonly #root = join(stateFolder("countersign-hook"), "v1");
   readonly #folder: string;
+  readonly #service: readonly [url: string, key: string];
 
   /** The key stands for its tenant, to which the ids belong. */
   constructor(url: string, key: string, conversation: string) {
-    this.#folder = join(this.#root, digest(url, key, conversation));
+    this.#folder = inNotes(digest(url, key, conversation));
+    this.#service = [url, key];
+  }
+
+  /** Another conversation's notes, with the same service. */
+  of(conversation: string): ConversationState {
+    return new ConversationState(...this.#service, conversation);
   }
 
   readSession(): OpenedSession | undefined {
@@ -41,15 +53,31 @@ export class ConversationState {
 
   /** Also discards the folders that have lain unused for longer than a session can last. */
   writeSession(session: OpenedSession): void {
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     this.#write("session", session);
 
     const oldest = Date.now() - LIMITS.session_seconds * 1000;
-    for (const name of readdirSync(this.#root)) {
-      const folder = join(this.#root, name);
+    for (const name of readdirSync(inNotes())) {
+      const folder = inNotes(name);
       const stats = statSync(folder, { throwIfNoEntry: false });
       if (stats && stats.mtimeMs < oldest) rmSync(folder, { recursive: true, force: true });
     }
+  }
+
+  isFork(): boolean {
+    return this.#read("fork") !== undefined;
+  }
+
+  writeFork(): void {
+    this.#write("fork", {});
+  }
+
+  readDirectories(): string[] {
+    const names = readdirSync(this.#folder).filter((name) => /^dir-\w+$/.test(name));
+    return names.flatMap((name) => this.#read<{ path: string }>(name)?.path ?? []);
+  }
+
+  writeDirectory(path: string): void {
+    this.#write(`dir-${digest(path)}`, { path });
   }
 
   readTool(name: string): CachedTool | undefined {
@@ -72,22 +100,51 @@ export class ConversationState {
     return receipt?.id;
   }
 
-  /** Parallel calls each have a process, so each has its own draft, and a reader never sees part of one. */
   #write(name: string, value: object): void {
-    const file = join(this.#folder, name);
-    const draft = `${file}.${process.pid}`;
-    writeFileSync(draft, JSON.stringify(value), { mode: 0o600 });
-    renameSync(draft, file);
+    writeNote(join(this.#folder, name), value);
   }
 
   #read<Value>(name: string): Value | undefined {
-    const file = join(this.#folder, name);
-    if (!existsSync(file)) return undefined;
-    try {
-      return JSON.parse(readFileSync(file, "utf8"));
-    } catch {
-      throw new Failure("damaged_data", `${file} cannot be read. Start a new Claude Code session.`);
-    }
+    return readNote(join(this.#folder, name));
+  }
+}
+
+/** Leaves labels for the proxy that gets this call. They only restrict, so the proxy need not know who left them. */
+export function leaveLabels(tool: string, args: JsonObject, labels: readonly OutputLabel[]): void {
+  if (labels.length > 0) writeNote(labelsNote(tool, args), labels);
+}
+
+/** The labels that the hook has left for a call, which are then forgotten. */
+export function takeLabels(tool: string, args: JsonObject): OutputLabel[] {
+  if (!existsSync(inNotes())) return [];
+  const file = labelsNote(tool, args);
+  const labels = readNote<OutputLabel[]>(file);
+  if (labels) rmSync(file, { force: true });
+  return labels ?? [];
+}
+
+function labelsNote(tool: string, args: JsonObject): string {
+  return inNotes(`labels-${digest(tool, canonicalJson(args))}`);
+}
+
+function inNotes(name = ""): string {
+  return join(stateFolder("countersign-hook"), "v1", name);
+}
+
+/** Parallel calls each have a process, so each has its own draft, and a reader never sees part of one. */
+function writeNote(file: string, value: object): void {
+  const draft = `${file}.${process.pid}`;
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  writeFileSync(draft, JSON.stringify(value), { mode: 0o600 });
+  renameSync(draft, file);
+}
+
+function readNote<Value>(file: string): Value | undefined {
+  if (!existsSync(file)) return undefined;
+  try {
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch {
+    throw new Failure("damaged_data", `${file} cannot be read. Start a new Claude Code session.`);
   }
 }
 

@@ -6,6 +6,7 @@ import type { ChallengeLink, Countersign, DecisionReason, HostSession } from "..
 import { randomId } from "../../client/json.ts";
 import { digestJson } from "../../core/digest.ts";
 import { reasonOf } from "../command.ts";
+import { takeLabels } from "../hooking/state.ts";
 import { printError } from "../terminal.ts";
 import type { Catalog } from "./catalog.ts";
 import type { LastingSession } from "./lasting-session.ts";
@@ -120,6 +121,7 @@ export class Gate {
     const found = await catalog.find(call, signal);
     if (!found.ok) return refuse(call, `Countersign does not offer this tool: ${found.reason}.`);
     const { tool } = found;
+    this.#parts.session.learn(takeLabels(tool.name, proposed));
 
     // The server runs here, so this is where the paths in a shell line start.
     const cwd = process.cwd();

@@ -20,15 +20,26 @@ export class LastingSession {
   #opened: Opened | undefined;
   #opening: Promise<Opened> | undefined;
   #wasClosed = false;
+  /** What the model has read through other tools, and how much of that each session has been told. */
+  readonly #elsewhere = new Set<OutputLabel>();
+  readonly #told = new WeakMap<HostSession, number>();
 
   constructor(countersign: Countersign, claims: NewSession) {
     this.#countersign = countersign;
     this.#claims = claims;
   }
 
+  /** Adds labels to the session before its next decision. */
+  learn(labels: readonly OutputLabel[]): void {
+    for (const label of labels) this.#elsewhere.add(label);
+  }
+
   /** A decision, and the session that it was made in. */
   async authorize(tool: string, args: JsonObject, options: AuthorizeOptions & RequestOptions) {
-    const ask = async ({ session }: Opened) => ({ session, decision: await session.authorize(tool, args, options) });
+    const ask = async ({ session }: Opened) => {
+      await this.#tell(session);
+      return { session, decision: await session.authorize(tool, args, options) };
+    };
     const opened = this.#opened ?? (await this.#advance());
     const first = await ask(opened);
     if (!first.decision.reasons.some(({ code }) => code === "session_ended")) return first;
@@ -41,6 +52,18 @@ export class LastingSession {
       const opened = (await this.#opening) ?? this.#opened;
       await opened?.session.close();
     }).catch((error: unknown) => printError(`The session was not closed, and will expire. ${reasonOf(error)}`));
+  }
+
+  async #tell(session: HostSession): Promise<void> {
+    const labels = [...this.#elsewhere];
+    if (labels.length === (this.#told.get(session) ?? 0)) return;
+    try {
+      await session.reportInfluence({ kind: "other_tools", labels });
+      this.#told.set(session, labels.length);
+    } catch (error) {
+      // The decision will say the same, and the next session is told in its turn.
+      if (!failedWith(error, "session_ended", "not_found")) throw error;
+    }
   }
 
   /** Calls that arrive together share one new session. A failure leaves things as they were, for the next call. */

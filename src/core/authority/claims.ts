@@ -2,7 +2,7 @@
 
 import type { DelegationID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import type { Refusal } from "../../../schemas/problems.ts";
 import { overLimit } from "../../../schemas/problems.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
@@ -13,6 +13,7 @@ import { jsonBytes } from "../../lang/json/write.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
 import type { ToolRegistrySnapshot } from "../registry/snapshot.ts";
+import { workspaceFault } from "../resources/patterns.ts";
 
 /** Epoch milliseconds, from `notBefore` inclusive to `expiresAt` exclusive. */
 interface ValidityWindow {
@@ -173,6 +174,26 @@ export function validateSession(
   const claimed = { session: id, generation, issuedAt: session.intentIssuedAt, scope: claims.intent, pins };
   const intent = validateIntent(boundary, context, claimed);
   return isDenial(intent) ? intent : { authority: validateAuthority(boundary, ceilings), context, intent };
+}
+
+/** The session as one call sees it, for which the host attests further roots. */
+export function withRoots(
+  boundary: HostCapabilityBoundary,
+  session: ValidatedSession,
+  added: readonly string[],
+): ValidatedSession | Denial {
+  if (added.length === 0) return session;
+  const { context } = session;
+  const invalid = (fault: string) => deny("invalid_request", `The roots ${fault}.`, { path: "/roots" });
+  if (!context.workspace) return invalid("need a session that has a workspace");
+
+  const workspace = { ...context.workspace, roots: [...new Set([...(context.workspace.roots ?? []), ...added])] };
+  if (workspace.roots.length > LIMITS.workspace_roots)
+    return invalid(`make a list that ${pastLimit("workspace_roots")}`);
+  if (checkClaimsSize(workspace)) return invalid(`make a workspace that ${pastLimit("session_claims_bytes")}`);
+  const fault = workspaceFault(workspace);
+  if (fault) return invalid(`each ${fault.message}`);
+  return { ...session, context: contexts.seal(boundary, { ...context, workspace }) };
 }
 
 /** Claims travel in the token, and so in a header of every call. */
