@@ -98,17 +98,14 @@ export class Gate {
   /** The framework's signal counts only until the run pauses, since a framework may abort it as any run ends. */
   async #announce(pending: PendingCall, ofFramework: AbortSignal | undefined): Promise<void> {
     const { onChallenge, signal } = this.#options;
-    const withdrawIf = (given: AbortSignal | undefined) => isCancelled(given) && this.withdraw(pending);
-    const listen = (given: AbortSignal | undefined, until?: AbortSignal) =>
-      given?.addEventListener("abort", () => withdrawIf(given), { once: true, ...(until && { signal: until }) });
-    const paused = new AbortController();
-    listen(signal);
-    listen(ofFramework, paused.signal);
+    const withdraw = () => this.withdraw(pending);
+    onCancel(signal, withdraw);
+    const stopListening = onCancel(ofFramework, withdraw);
     try {
       await onChallenge?.(pending);
     } finally {
-      paused.abort();
-      await (withdrawIf(signal) || withdrawIf(ofFramework));
+      stopListening();
+      if (isCancelled(signal) || isCancelled(ofFramework)) await withdraw();
     }
   }
 
@@ -161,6 +158,21 @@ export class Gate {
     const { facts, provenance, cwd, capabilities, parent } = (await this.#attest?.(structuredClone(input), call)) ?? {};
     return { call, text, input, options: { facts, provenance, cwd, capabilities, parent, callId, signal } };
   }
+}
+
+const cancelHandlers = new WeakMap<AbortSignal, Set<() => unknown>>();
+
+/** Gives the way to stop listening. A signal gets one listener, since Node warns of a leak when many calls each add one. */
+function onCancel(signal: AbortSignal | undefined, handle: () => unknown): () => void {
+  const handlers = (signal && cancelHandlers.get(signal)) ?? new Set();
+  if (signal && !cancelHandlers.has(signal)) {
+    cancelHandlers.set(signal, handlers);
+    signal.addEventListener("abort", () => {
+      if (isCancelled(signal)) for (const handler of handlers) handler();
+    });
+  }
+  handlers.add(handle);
+  return () => void handlers.delete(handle);
 }
 
 function asValue(error: unknown): CountersignError {
