@@ -16,8 +16,6 @@ function save(file: string, ...values: unknown[]): string {
   return file;
 }
 
-const OUTSIDE = /^deny: /;
-
 describe("the agent's roots", () => {
   it("take in its scratch folder and saved output, and not another conversation's", async () => {
     const { event, verdict } = await newProject();
@@ -28,13 +26,13 @@ describe("the agent's roots", () => {
     expect(await use("Read", temporary, "s1/tasks/b1.output")).toBe("pass");
     expect(await use("Read", saved, "s1/tool-results/b2.txt")).toBe("pass");
     expect(await use("Read", temporary, "s1/scratchpad/.env")).toContain(SECRET);
-    expect(await use("Write", temporary, "s2/scratchpad/try.py")).toMatch(OUTSIDE);
-    expect(await use("Write", saved, "s1.jsonl")).toMatch(OUTSIDE);
+    expect(await use("Write", temporary, "s2/scratchpad/try.py")).toContain(ASKS);
+    expect(await use("Write", saved, "s1.jsonl")).toContain(ASKS);
 
     const elsewhere = temporaryFolder();
     mkdirSync(join(temporary, "s1"));
     symlinkSync(elsewhere, fields.scratchpad_dir);
-    expect(await use("Write", elsewhere, "a.py")).toMatch(OUTSIDE);
+    expect(await use("Write", elsewhere, "a.py")).toContain(ASKS);
   });
 
   it("take in directories that are added by option, by setting or during the conversation", async () => {
@@ -42,7 +40,7 @@ describe("the agent's roots", () => {
     const [given, listed, added] = [temporaryFolder(), temporaryFolder(), temporaryFolder()];
     const write = (folder, flags = [], fields = {}) =>
       verdict(event("Write", { file_path: join(folder, "a.ts") }, fields), flags);
-    expect(await write(added)).toMatch(OUTSIDE);
+    expect(await write(added)).toContain(ASKS);
 
     save(join(root, ".claude/settings.json"), { permissions: { additionalDirectories: [listed] } });
     expect(await send({ session_id: "s1", hook_event_name: "DirectoryAdded", directory: added })).toEqual(PASSED);
@@ -51,14 +49,14 @@ describe("the agent's roots", () => {
       "pass",
       "pass",
     ]);
-    expect(await write(added, [], { session_id: "s2" })).toMatch(OUTSIDE);
+    expect(await write(added, [], { session_id: "s2" })).toContain(ASKS);
   });
 
   it("take in the repository's worktrees as they are made, and no folder that only claims to be one", async () => {
     const { event, verdict, root } = await newProject();
     const [second, claimed] = [join(temporaryFolder(), "fix"), temporaryFolder()];
     const write = (folder) => verdict(event("Write", { file_path: join(folder, "a.ts") }));
-    expect(await write(second)).toMatch(OUTSIDE);
+    expect(await write(second)).toContain(ASKS);
 
     const git = (...args) => execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@b", ...args], { cwd: root });
     git("init", "-q");
@@ -66,7 +64,7 @@ describe("the agent's roots", () => {
     git("worktree", "add", "-q", second);
     save(join(root, ".git/worktrees/claimed/gitdir"), join(claimed, ".git"));
     expect(await write(second)).toBe("pass");
-    expect(await write(claimed)).toMatch(OUTSIDE);
+    expect(await write(claimed)).toContain(ASKS);
   });
 
   it("are a host's to name, within limits, and hold for one call", async () => {
@@ -79,7 +77,7 @@ describe("the agent's roots", () => {
 
     const invalid = { outcome: "deny", reasons: [{ code: "invalid_request", path: "/roots" }] };
     expect(await write(["lib"])).toMatchObject(invalid);
-    expect(await write(["a", "b", "c"].map((name) => `/${name.repeat(4000)}`))).toMatchObject(invalid);
+    expect(await write([..."abcdefghi"].map((name) => `/${name.repeat(4000)}`))).toMatchObject(invalid);
     expect(await write(["/lib"], await host.openSession(claims))).toMatchObject(invalid);
     await expect(write(["/lib"], new Session({ url, token: session.token }))).rejects.toThrow("Only a host key");
   });

@@ -92,7 +92,7 @@ describe("before a call", () => {
 
   it("takes megabytes of JSON in a file, and any input to a tool that is not registered", async () => {
     const { event, verdict } = await newProject();
-    const content = JSON.stringify(Array.from({ length: 230_000 }, () => ({ a: "b" })));
+    const content = JSON.stringify(Array.from({ length: 560_000 }, () => ({ a: "b" })));
     expect(await verdict(event("Write", { file_path: "a.json", content }))).toBe("pass");
     expect(await verdict(event("Upload", { data: "x".repeat(6 * 2 ** 20) }))).toMatch(/^ask: /);
   });

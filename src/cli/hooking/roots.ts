@@ -9,8 +9,8 @@ import { isLiteral } from "../../lang/glob.ts";
 import type { Proposal } from "./payload.ts";
 import { memberAt, readJsonFile, settingsFiles, textsIn } from "./settings.ts";
 
-/** Leaves room for the rest of the workspace within the service's limit. */
-const MOST_BYTES = LIMITS.session_claims_bytes / 2;
+/** They travel with every call, and are stored with it. */
+const MOST_BYTES = 4096;
 
 /** As many as fit the limits, in this order. A call that touches one of the rest is judged as outside. */
 export function findRoots(proposal: Proposal, project: string, added: readonly string[]): string[] {
