@@ -4,6 +4,7 @@
  */
 
 import type { NewLabels } from "../schemas/actions.ts";
+import type { KeyHolder } from "../schemas/activity.ts";
 import type { EventQuery, LoggedEvent } from "../schemas/audit.ts";
 import type { OutcomeReport, Receipt, RecordedOutcome, Verification } from "../schemas/calls.ts";
 import type { Challenge, ChallengePage } from "../schemas/challenges.ts";
@@ -20,6 +21,7 @@ import type { DeliveryPage, WebhookEvent } from "../schemas/webhooks.ts";
 import type { GrantClaim } from "../src/core/approval/grants.ts";
 import type { Responder } from "../src/core/approval/quorum.ts";
 import type { ResponseClaim } from "../src/core/approval/response.ts";
+import type { CallTrail } from "../src/core/audit/calls.ts";
 import type { ChainTail } from "../src/core/audit/chain.ts";
 import { type LogPlace, logId } from "../src/core/audit/logs.ts";
 import type { Meter } from "../src/core/policy/counters.ts";
@@ -127,6 +129,7 @@ export interface TenantApi {
   head(): Head | undefined;
   snapshot(kind: SnapshotKind, version: number): string | undefined;
   releases(): Release[];
+  keyHolders(ids: readonly string[]): KeyHolder[];
   spendSignIn(nonce: string, expiresAt: number): boolean;
   createKey(by: string, key: NewKey): Changed<{ key: Key }>;
   revokeKey(by: string, id: string): Changed;
@@ -295,10 +298,24 @@ export interface Found {
   readonly done: boolean;
 }
 
+/** Asks for a call's events from the index `from` on. */
+export interface Following {
+  readonly session: string;
+  readonly tool: string;
+  readonly trail: CallTrail;
+  readonly from: number;
+}
+
+export interface Followed extends Found {
+  readonly trail: CallTrail;
+}
+
 export interface Counted {
   /** For each step, in order. */
   readonly outcomes: Record<Outcome, number>[];
   readonly rules: ReadonlyMap<string, number>;
+  /** The release in which each rule last decided. Version 1 did not keep it. */
+  readonly releases?: ReadonlyMap<string, number>;
 }
 
 /** A proof, with the state of the log that is yet to be signed as its checkpoint. */
@@ -308,6 +325,7 @@ export interface AuditLogApi {
   append(name: LogName, batch: EventBatch): Promise<Acknowledgement | Refusal>;
   state(name: LogName): Promise<Log | Refusal>;
   search(name: LogName, search: Search): Promise<(Found & { sealed: boolean }) | Refusal>;
+  follow(name: LogName, following: Following): Promise<(Followed & { sealed: boolean }) | Refusal>;
   prove(name: LogName, query: ProofQuery): Promise<UnsignedProof | Refusal>;
   countDecisions(since: number, stepMs: number, steps: number): Counted;
   export(start: number, end: number): { text: string; next: number };

@@ -162,6 +162,12 @@ export type EventOf<Type extends EventType> = Having<EventBody, Type>;
 export const EventType = v.picklist(VARIANTS.flatMap(({ entries }) => entries.type.options));
 export type EventType = v.InferOutput<typeof EventType>;
 
+/** The types that a query can ask for together. */
+export const CATEGORIES = {
+  decision: Outcome.options.map((outcome) => `call.${outcome}`),
+  administration: EventType.options.filter((type) => /^(tenant|release|key|webhook|standing_grant)\./.test(type)),
+} satisfies Record<string, readonly string[]>;
+
 /** What the events of every version have, which is all that it takes to follow their chains. */
 export const EventEnvelope = v.object({ ...link, type: v.string() });
 
@@ -191,6 +197,10 @@ export const EventQuery = v.strictObject({
   session: v.optional(Name),
   tool: v.optional(Name),
   type: v.optional(EventType),
+  category: optional(
+    v.picklist(["decision", "administration"]),
+    "A call's decisions, or the changes to the tenant and to grants.",
+  ),
   outcome: v.optional(EventOutcome),
   since: optional(Timestamp, "Events at or after this time."),
   until: optional(Timestamp, "Events before this time."),
@@ -201,3 +211,7 @@ export const EventQuery = v.strictObject({
   ),
 });
 export type EventQuery = v.InferOutput<typeof EventQuery>;
+
+export function isInCategory({ type }: { type: string }, category: EventQuery["category"]): boolean {
+  return category === undefined || CATEGORIES[category].some((each) => each === type);
+}

@@ -30,6 +30,7 @@ export const LIMITS = {
   message_length: 1024,
   list_items: 256,
   page_items: 1000,
+  activity_items: 100,
   wait_seconds: 55,
 
   // Configuration
@@ -145,6 +146,7 @@ export const DEFAULTS = {
   permanent_grant_ttl: "24h",
   calls_per_minute: 6000,
   page_items: 100,
+  activity_items: 30,
   python_seconds: 10,
   python_memory: 64 * MiB,
 } as const;

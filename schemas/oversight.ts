@@ -1,6 +1,6 @@
 /** What an operator looks at, and how they get into the console. */
 import * as v from "valibot";
-import { described, optional } from "./fields.ts";
+import { allOr, described, optional } from "./fields.ts";
 import { DelegationID, SessionID } from "./ids.ts";
 import { Count, Name, Slug, Timestamp } from "./primitives.ts";
 import { Intent, SessionState } from "./sessions.ts";
@@ -22,9 +22,27 @@ export const Summary = v.strictObject({
     v.array(v.strictObject({ start: Timestamp, ...v.entriesFromList(Outcome.options, Count) })),
     "The decisions in each equal step of the span, the oldest first. The last is still under way.",
   ),
-  rules: described(v.array(v.strictObject({ id: v.string(), count: Count })), "The ten that decided most."),
+  rules: described(
+    v.array(
+      v.strictObject({ id: v.string(), count: Count, release: optional(v.number(), "One in which it decided.") }),
+    ),
+    "The ten that decided most.",
+  ),
 });
 export type Summary = v.InferOutput<typeof Summary>;
+
+export const Budget = v.strictObject({
+  counter: Slug,
+  per: v.picklist(["session", "subject"]),
+  window: v.optional(v.string()),
+  total: optional(v.number(), "Absent for a counter with a key, which has a total for each."),
+  cap: optional(v.number(), "The lowest of `caps` that holds for every tool that is counted."),
+  caps: described(
+    v.array(v.strictObject({ rule: Slug, above: v.number(), tools: allOr(v.array(v.string())) })),
+    "Each deny rule that tests nothing but this total, the lowest first.",
+  ),
+});
+export type Budget = v.InferOutput<typeof Budget>;
 
 /** A session without its token or its subject's attributes. */
 export const SessionOverview = v.strictObject({
@@ -41,19 +59,8 @@ export const SessionOverview = v.strictObject({
         status: v.picklist(["live", "revoked", "expired"]),
       }),
     ),
-    "Up to 100, each after its parent. One that has ended is soon forgotten.",
+    "Up to 100, each after its parent. None is live once its session has ended. One that has ended is soon forgotten.",
   ),
-  budgets: described(
-    v.array(
-      v.strictObject({
-        counter: Slug,
-        per: v.picklist(["session", "subject"]),
-        window: v.optional(v.string()),
-        total: optional(v.number(), "Absent for a counter with a key, which has a total for each."),
-        cap: optional(v.number(), "The lowest `above` of a deny rule that tests nothing else."),
-      }),
-    ),
-    "The active policy's counters.",
-  ),
+  budgets: described(v.array(Budget), "The active policy's counters."),
 });
 export type SessionOverview = v.InferOutput<typeof SessionOverview>;

@@ -2,11 +2,12 @@ import type { Log, ProofQuery } from "../../schemas/logs.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { reportFailure } from "../../src/platform/report.ts";
-import type { AuditLogApi, EventBatch, LogName, Search } from "../contract.ts";
+import type { AuditLogApi, EventBatch, Following, LogName, Search } from "../contract.ts";
 import { enforceContract, homeOf, inboxOf, logOf } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
 import { readDecisions } from "./counts.ts";
+import { followCall } from "./follow.ts";
 import { findEvents } from "./search.ts";
 import { exportSegments } from "./segments.ts";
 import { Sequencer } from "./sequencer.ts";
@@ -47,6 +48,13 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
   search(name: LogName, search: Search) {
     return this.#opened(name, ({ state }) => ({
       ...findEvents(this.ctx.storage.sql, state, search),
+      sealed: state.sealed,
+    }));
+  }
+
+  follow(name: LogName, following: Following) {
+    return this.#opened(name, ({ state }) => ({
+      ...followCall(this.ctx.storage.sql, state, following),
       sealed: state.sealed,
     }));
   }

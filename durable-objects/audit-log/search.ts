@@ -1,6 +1,6 @@
 /** Finds events at a cost that follows the page: it leaps over segments by their postings, and bisects for times. */
 
-import type { LoggedEvent } from "../../schemas/audit.ts";
+import { isInCategory, type LoggedEvent } from "../../schemas/audit.ts";
 import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
@@ -10,8 +10,10 @@ const STEPS = 2000;
 
 type Segment = { start: number; end: number; earliest: number; latest: number; clock: number };
 
-/** The entries from `start` up to `end`, of which only segments with all of `terms` can match. */
-type Stretch = { start: number; end: number; terms: readonly string[] };
+type Terms = readonly (readonly string[])[];
+
+/** The entries from `start` up to `end`, of which only segments with one of each of `terms` can match. */
+type Stretch = { start: number; end: number; terms: Terms };
 
 /** How to find the nearest row at or beyond an `end_index`. */
 const TOWARD = {
@@ -27,6 +29,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
   const until = search.until === undefined ? Infinity : Date.parse(search.until);
   const wanted = (event: LoggedEvent) =>
     FILTERS.every((field) => search[field] === undefined || search[field] === event[field]) &&
+    isInCategory(event, search.category) &&
     since <= Date.parse(event.time) &&
     Date.parse(event.time) < until;
 
@@ -38,9 +41,9 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
   ];
   const [floor, ceiling] = ascending ? [search.from, log.size] : [0, search.from];
   const stretches = [
-    { start: 0, end: opens, terms: [...terms, STRAY] },
+    { start: 0, end: opens, terms: [...terms, [STRAY]] },
     { start: opens, end: closes, terms },
-    { start: Math.max(opens, closes), end: log.size, terms: [...terms, STRAY] },
+    { start: Math.max(opens, closes), end: log.size, terms: [...terms, [STRAY]] },
   ].map((each) => ({ ...each, start: Math.max(each.start, floor), end: Math.min(each.end, ceiling) }));
 
   const items: LoggedEvent[] = [];
@@ -64,7 +67,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
 }
 
 /** A stretch's segments, cut to fit it. From one that lacks a term, it leaps to the next that has that term. */
-function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Order) {
+export function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Order) {
   let segment = start < end ? segmentAt(sql, "asc", order === "asc" ? start + 1 : end) : undefined;
   while (segment && segment.start < end && segment.end > start) {
     const needed = nextWithTerms(sql, terms, order, segment.end);
@@ -76,11 +79,12 @@ function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Order) {
 }
 
 /** `end`, if that segment has every term. Otherwise the next that has the first term which it lacks. */
-function nextWithTerms(sql: SqlStorage, terms: readonly string[], order: Order, end: number): number | undefined {
+function nextWithTerms(sql: SqlStorage, terms: Terms, order: Order, end: number): number | undefined {
   const query = `SELECT end_index AS end FROM postings WHERE term = ? AND ${TOWARD[order]}`;
-  for (const term of terms) {
-    const nearest = first<{ end: number }>(sql, query, term, end)?.end;
-    if (nearest !== end) return nearest;
+  for (const alternatives of terms) {
+    const nearest = alternatives.flatMap((term) => first<{ end: number }>(sql, query, term, end)?.end ?? []);
+    if (nearest.length === 0) return undefined;
+    if (!nearest.includes(end)) return order === "asc" ? Math.min(...nearest) : Math.max(...nearest);
   }
   return end;
 }

@@ -1,3 +1,4 @@
+import type { KeyHolder } from "../../schemas/activity.ts";
 import type { Grant } from "../../schemas/grants.ts";
 import { type GrantID, TENANT_ADDRESS } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
@@ -15,6 +16,7 @@ import {
 import { randomHex } from "../../src/platform/random.ts";
 import { type Head, NO_WEBHOOK, type TenantState, type WebhookClaim, type WebhookRecord } from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
+import { readBlob, writeBlob } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
 
 /** One transaction on a tenant. An operation that refuses must do so before it writes. */
@@ -46,13 +48,27 @@ export function createKey({ sql, now, record, head }: Change, fields: NewKey): {
 }
 
 export function revokeKey({ sql, record, head }: Change, id: string): { id: string } | Refusal {
-  if (!head.keys.has(id)) return refusal("not_found", "No live key has this id.");
+  const revoked = head.keys.get(id);
+  if (!revoked) return refusal("not_found", "No live key has this id.");
   if (![...head.keys.values()].some((key) => key.id !== id && key.roles.includes("admin"))) {
     return refusal("last_admin_key", "Create another admin key first.");
   }
   sql.exec("DELETE FROM keys WHERE id = ?", id);
+  // The log names a key only by its id. A table for these would keep an earlier version from opening the tenant.
+  writeBlob(sql, `revoked/${id}`, JSON.stringify(holderOf(revoked, true)));
   record({ type: "key.revoked", target: id });
   return { id };
+}
+
+export function findKeyHolder(sql: SqlStorage, head: Head, id: string): KeyHolder | undefined {
+  const live = head.keys.get(id);
+  if (live) return holderOf(live, false);
+  const kept = readBlob(sql, `revoked/${id}`);
+  return kept === undefined ? undefined : JSON.parse(kept);
+}
+
+function holderOf({ id, name, principal }: Key, revoked: boolean): KeyHolder {
+  return { id, name, principal, revoked };
 }
 
 export function rotateSigningKey({ now, record, head }: Change): { update: Pick<TenantState, "signing"> } | Refusal {

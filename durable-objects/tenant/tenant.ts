@@ -1,3 +1,4 @@
+import type { KeyHolder } from "../../schemas/activity.ts";
 import type { Release } from "../../schemas/configuration.ts";
 import type { GrantID } from "../../schemas/ids.ts";
 import { DEFAULTS } from "../../schemas/limits.ts";
@@ -19,6 +20,7 @@ import {
   createKey,
   createWebhook,
   deleteWebhook,
+  findKeyHolder,
   readGrants,
   readKeys,
   readWebhooks,
@@ -97,6 +99,11 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   releases(): Release[] {
     return this.#head ? listReleases(this.ctx.storage.sql, this.#head) : [];
+  }
+
+  keyHolders(ids: readonly string[]): KeyHolder[] {
+    const head = this.#head;
+    return head ? ids.flatMap((id) => findKeyHolder(this.ctx.storage.sql, head, id) ?? []) : [];
   }
 
   spendSignIn(nonce: string, expiresAt: number): boolean {

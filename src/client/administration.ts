@@ -1,3 +1,11 @@
+import type {
+  CallHistory,
+  CallQuery,
+  KeyHolder,
+  ListedSession,
+  LoggedCall,
+  SessionQuery,
+} from "../../schemas/activity.ts";
 import type { EventPage, EventQuery } from "../../schemas/audit.ts";
 import type {
   Configuration,
@@ -164,6 +172,11 @@ export class Administration {
 
   // Admins and auditors
 
+  /** Lists sessions, the newest first. One is listed a few seconds after it is opened. */
+  listSessions(query: SessionQuery = {}): Promise<Page<ListedSession>> {
+    return listPage(this.#connection, "/v1/sessions", query);
+  }
+
   /** A session's state, delegations and budgets, without its token. */
   getSessionOverview(id: string): Promise<SessionOverview> {
     return this.#connection.send("GET", `/v1/sessions/${encodeURIComponent(id)}/overview`);
@@ -184,6 +197,21 @@ export class Administration {
   /** Lists audit events, oldest first unless told otherwise. One reaches the log a few seconds after it happens. */
   listEvents(query: EventQuery = {}): Promise<EventPage> {
     return listPage(this.#connection, "/v1/audit/events", query);
+  }
+
+  /** Lists calls, the newest first, each with who answered it and how it ended. */
+  listCalls(query: CallQuery = {}): Promise<Page<LoggedCall>> {
+    return listPage(this.#connection, "/v1/audit/calls", query);
+  }
+
+  /** A call with its events. */
+  getCall(id: string): Promise<CallHistory> {
+    return this.#connection.send("GET", `/v1/audit/calls/${encodeURIComponent(id)}`);
+  }
+
+  /** The names of the keys with these ids, revoked ones too. */
+  listKeyHolders(ids: readonly string[]): Promise<Page<KeyHolder>> {
+    return listPage(this.#connection, "/v1/audit/key-holders", { ids: ids.join(",") });
   }
 
   /** Lists the tenant's logs, all in one page. */

@@ -1,4 +1,12 @@
 export type { ActionRecord, Classification } from "../../schemas/actions.ts";
+export type {
+  CallHistory,
+  CallQuery,
+  KeyHolder,
+  ListedSession,
+  LoggedCall,
+  SessionQuery,
+} from "../../schemas/activity.ts";
 export type { EventPage, EventQuery, EventType, LoggedEvent } from "../../schemas/audit.ts";
 export type {
   Decision,

@@ -7,6 +7,7 @@ import { metaRoutes } from "./http/openapi.ts";
 import { problemResponse, Refused } from "./http/problem.ts";
 import type { Route } from "./http/route.ts";
 import { answerPreflight } from "./http/route.ts";
+import { activityRoutes } from "./routes/activity.ts";
 import { auditRoutes } from "./routes/audit.ts";
 import { authorizeRoutes } from "./routes/authorize.ts";
 import { authzenRoutes } from "./routes/authzen.ts";
@@ -41,6 +42,7 @@ export const ROUTES: readonly Route[] = [
   ...keyRoutes,
   ...tenantRoutes,
   ...auditRoutes,
+  ...activityRoutes,
   ...oversightRoutes,
   ...metaRoutes(() => ROUTES),
 ];

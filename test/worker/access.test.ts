@@ -39,6 +39,10 @@ const TABLE = {
   "GET /v1/registry/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/audit/events": ["auditor"],
+  "GET /v1/audit/calls": ["auditor"],
+  "GET /v1/audit/calls/{id}": ["auditor", aboutCall],
+  "GET /v1/audit/key-holders": ["auditor", () => ({ query: `?ids=key_${"0".repeat(20)}` })],
+  "GET /v1/sessions": ["admin auditor"],
   "POST /v1/sign-in-links": ["admin approver auditor"],
   "GET /v1/sessions/{id}/overview": ["admin auditor", ({ session }) => ({ own: true, id: session.id })],
   "POST /v1/sessions/{id}/close": ["admin", ({ session }) => ({ own: true, id: session.id })],
@@ -95,6 +99,12 @@ function aboutSession(body?) {
 async function aboutWebhook({ tenant: { send, keys } }) {
   const [existing] = (await ok(send("GET", "/v1/webhooks", keys.admin))).items;
   return { own: true, id: (existing ?? (await ok(send("POST", "/v1/webhooks", keys.admin, WEBHOOK)))).id };
+}
+
+async function aboutCall({ tenant, session }) {
+  await session.authorize(balance());
+  const { log, index } = (await tenant.events("category=decision")).at(-1);
+  return { own: true, id: `${log}-${index}` };
 }
 
 function calling(body) {

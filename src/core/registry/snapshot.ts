@@ -50,6 +50,10 @@ export class ToolRegistrySnapshot {
     Object.freeze(this);
   }
 
+  get names(): string[] {
+    return [...this.#definitions.keys()];
+  }
+
   definition(name: string): ToolDefinition | undefined {
     return deepFreeze(this.#definitions.get(name));
   }

@@ -1,5 +1,5 @@
 /** One page of events from all of a tenant's shards. Each keeps its own order, and they are merged by time. */
-import type { EventPage, EventQuery, LoggedEvent } from "../../../schemas/audit.ts";
+import { type EventPage, type EventQuery, isInCategory, type LoggedEvent } from "../../../schemas/audit.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import { malformed } from "../http/input.ts";
@@ -7,19 +7,19 @@ import { Refused } from "../http/problem.ts";
 import type { Logs } from "./logs.ts";
 
 /** The characters of entries that one page may read, over all shards. */
-const PAGE_CHARACTERS = 8 * 1024 * 1024;
+export const PAGE_CHARACTERS = 8 * 1024 * 1024;
 /** An index past the end of any log. */
 const END = 999_999_999_999_999;
 
 /** A place between two events of a shard. A cursor holds one for each shard. */
-interface Position {
+export interface Position {
   readonly shard: number;
   readonly part: number;
   readonly index: number;
 }
 
 /** What a shard has to offer: events, and where to go on once they are all taken. */
-interface Lane {
+export interface Lane {
   readonly events: LoggedEvent[];
   readonly next: Position;
   readonly done: boolean;
@@ -59,13 +59,19 @@ async function startsOf(logs: Logs, { log, cursor, order }: EventQuery): Promise
 }
 
 /** Searches a shard from `start`, and on through its other parts while they have too little. */
-async function scan(logs: Logs, start: Position, search: EventQuery & { limit: number; room: number }): Promise<Lane> {
+export async function scan(
+  logs: Logs,
+  start: Position,
+  search: EventQuery & { limit: number; room: number },
+): Promise<Lane> {
   const { shard, part, index: from } = start;
   const { log, name } = logs.at({ shard, part });
-  const { items, next, done, sealed } = await log.search(name, { ...search, from });
+  const { items: found, next, done, sealed } = await log.search(name, { ...search, from });
+  // A log of version 1 knows no categories.
+  const items = found.filter((event) => isInCategory(event, search.category));
   const ascending = search.order === "asc";
   const goesOn = done && search.log === undefined && (ascending ? sealed : part > 0);
-  if (!goesOn) return { events: [...items], next: { shard, part, index: next }, done };
+  if (!goesOn) return { events: items, next: { shard, part, index: next }, done };
 
   const beyond = ascending ? { shard, part: part + 1, index: 0 } : { shard, part: part - 1, index: END };
   const rest = await scan(logs, beyond, { ...search, limit: search.limit - items.length });

@@ -5,6 +5,7 @@ import { SessionOverview, SignInLink, type Span, Summary, SummaryQuery } from ".
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
 import { placeOf } from "../../core/audit/logs.ts";
+import { capsOn } from "../../core/policy/caps.ts";
 import { MILLION, plainMeter } from "../../core/policy/counters.ts";
 import { Logs } from "../audit/logs.ts";
 import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
@@ -16,29 +17,30 @@ import { ledgerAt } from "../objects.ts";
 
 async function overviewOf({ c, service, caller }: Exchange<KeyCaller>): Promise<SessionOverview> {
   const id = pathParameter(c, "id", SessionID);
-  const { counters, rules } = (await service.releases.of(service, caller.head)).policy.document;
+  const { policy, registry } = await service.releases.of(service, caller.head);
+  const { counters, rules } = policy.document;
   const meters = (counters ?? []).map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
   const { session, influence, delegations, totals } = await ledgerAt(service, caller, addressOf(id)).survey(id, meters);
 
   const { claims, createdAt } = session.record;
-  const budgets = (counters ?? []).map(({ id: counter, per, window }, at) => {
-    const total = totals[at];
-    const caps = rules.flatMap(({ effect, shadow, when }) =>
-      effect === "deny" && !shadow && when?.counter?.id === counter ? (when.counter.above ?? []) : [],
-    );
-    const cap = caps.length > 0 ? Math.min(...caps) : undefined;
-    return { counter, per, window, total: total === undefined ? undefined : Number(total) / Number(MILLION), cap };
+  const budgets = (counters ?? []).map((counter, at) => {
+    const { id, per, window } = counter;
+    const total = totals[at] === undefined ? undefined : Number(totals[at]) / Number(MILLION);
+    return { counter: id, per, window, total, ...capsOn(counter, rules, registry.names) };
   });
+  // A delegation ends with its session, and only the Worker knows whether the session's key is live.
+  const status = sessionStatus(caller, session);
+  const unrevoked = ({ open: "live", closed: "revoked", expired: "expired" } as const)[status];
   return {
     id,
     subject: claims.subject.id,
     mode: claims.mode ?? "prompt",
     intent: claims.intent,
-    status: sessionStatus(caller, session),
+    status,
     created_at: timestamp(createdAt),
     expires_at: timestamp(session.expiresAt),
     influence,
-    delegations,
+    delegations: delegations.map((each) => (each.status === "live" ? { ...each, status: unrevoked } : each)),
     budgets,
   };
 }
@@ -110,6 +112,7 @@ export async function summarize(logs: Logs, span: Span, now: number): Promise<Su
     counted.reduce((sum, { outcomes }) => sum + (outcomes[step]?.[outcome] ?? 0), 0);
   const rules = new Map<string, number>();
   for (const [id, count] of counted.flatMap((each) => [...each.rules])) rules.set(id, (rules.get(id) ?? 0) + count);
+  const releases = new Map(counted.flatMap((each) => [...(each.releases ?? [])]).sort(([, a], [, b]) => a - b));
   return {
     steps: Array.from({ length: steps }, (_, step) => ({
       start: timestamp(since + step * stepMs),
@@ -117,7 +120,7 @@ export async function summarize(logs: Logs, span: Span, now: number): Promise<Su
       confirm: total(step, "confirm"),
       deny: total(step, "deny"),
     })),
-    rules: Array.from(rules, ([id, count]) => ({ id, count }))
+    rules: Array.from(rules, ([id, count]) => ({ id, count, release: releases.get(id) }))
       .sort((a, b) => b.count - a.count)
       .slice(0, RULES_SHOWN),
   };
