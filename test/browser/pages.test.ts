@@ -48,7 +48,11 @@ test("markup in arguments, names, descriptions and messages is text on every pag
     "inbox",
     "activity",
     "search",
+    "call",
+    "changes",
     "event",
+    "events",
+    "sessions",
     "session",
     "policy",
     "tools",
@@ -115,10 +119,10 @@ test("each role is offered, and let into, only its own pages", async () => {
   }
   expect(seen).toEqual({
     approver: ["Inbox Grants", "challenge grants inbox signing"],
-    auditor: ["Activity Policy", "activity event policy session tool tools"],
+    auditor: ["Activity Policy", "activity call changes event events policy session sessions tool tools"],
     admin: [
       "Policy Grants Admin",
-      "controls deliveries grants keys playground policy release releases session tool tools webhooks",
+      "controls deliveries grants keys playground policy release releases session sessions tool tools webhooks",
     ],
   });
 });
@@ -130,6 +134,7 @@ describe("an operator", () => {
     expect(await page.getByRole("img", { name: "Allowed" }).getAttribute("aria-label")).toBe(
       "Allowed: 27 calls. Asked: 5 calls. Denied: 1 call",
     );
+    await page.getByRole("link", { name: "Events" }).click();
     await page.getByLabel("Type").selectOption("call.deny");
     await page.press("Search");
     await page.getByRole("link", { name: "call.deny" }).click();

@@ -279,7 +279,10 @@ test("with 100,000 events in the log, each page reads about as much of it as wit
   const paths = [
     "/activity",
     "/activity?span=7d",
-    "/activity?type=call.deny",
+    "/activity?outcome=deny",
+    "/events?type=call.deny",
+    "/changes",
+    "/sessions",
     "/activity?subject=nobody",
     `/sessions/${session.id}`,
     "/events/0.0-500",
@@ -346,7 +349,8 @@ test("events of a later version are stored, found, counted and shown", async () 
   expect(items).toMatchObject(bodies);
   expect((await ok(tenant.audit("summary"))).rules).toEqual([{ id: "all", count: 1 }]);
   const page = await signedIn(tenant.keys.auditor);
-  expect((await page.get("/activity")).text).toContain("call.observed");
+  expect((await page.get("/events")).text).toContain("call.observed");
+  expect((await page.get("/activity")).status).toBe(200);
   const shown = await Promise.all(items.map(({ index }) => page.get(`/events/0.0-${index}`)));
   expect(shown).toMatchObject([
     { status: 200, text: expect.stringContaining("resources") },

@@ -13,6 +13,7 @@ import type { Service } from "../service.ts";
 import { activityPages } from "./pages/activity.tsx";
 import { challengePages } from "./pages/challenge.tsx";
 import { controlPages } from "./pages/controls.tsx";
+import { eventPages } from "./pages/events.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
@@ -26,6 +27,7 @@ export const PAGES: readonly Page[] = [
   ...inboxPages,
   ...challengePages,
   ...activityPages,
+  ...eventPages,
   ...sessionPages,
   ...policyPages,
   ...playgroundPages,
@@ -152,6 +154,12 @@ const TABS: readonly Tab[] = [
 ];
 
 const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
+  "/activity": [
+    { path: "/activity", name: "Calls", roles: ["auditor"] },
+    { path: "/sessions", name: "Sessions", roles: ["auditor"] },
+    { path: "/changes", name: "Changes", roles: ["auditor"] },
+    { path: "/events", name: "Events", roles: ["auditor"] },
+  ],
   "/policy": [
     { path: "/policy", name: "Rules", roles: ["admin", "auditor"] },
     { path: "/tools", name: "Tools", roles: ["admin", "auditor"] },
@@ -160,6 +168,7 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
   ],
   "/controls": [
     { path: "/controls", name: "Stop", roles: ["admin"] },
+    { path: "/sessions", name: "Sessions", roles: ["admin"] },
     { path: "/keys", name: "Keys", roles: ["admin"] },
     { path: "/webhooks", name: "Webhooks", roles: ["admin"] },
   ],
@@ -172,7 +181,8 @@ function tabsFor({ roles }: Key, tabs = TABS): Tab[] {
 function Layout(props: { view: View; path: string; href: Visit["href"]; visitor: Visitor | undefined }) {
   const { view, path, href, visitor } = props;
   const here = view.tab ?? path;
-  const [parent, section] = Object.entries(SECTIONS).find(([, tabs]) => tabs.some((tab) => tab.path === here)) ?? [];
+  const offersHere = (tabs: readonly Tab[]) => visitor && tabsFor(visitor.key, tabs).some((tab) => tab.path === here);
+  const [parent, section] = Object.entries(SECTIONS).find(([, tabs]) => offersHere(tabs)) ?? [];
   const links = (tabs: readonly Tab[], current: string) =>
     tabs.map((tab) => (
       <a href={href(tab.path)} aria-current={tab.path === current ? "page" : undefined}>

@@ -1,7 +1,6 @@
 /** The pages that give and take away authority: the freeze, keys, webhooks and grants. */
 import type { Child } from "hono/jsx";
 import type { ListedGrant } from "../../../../schemas/grants.ts";
-import { SessionID } from "../../../../schemas/ids.ts";
 import { type Key, NewKey, Role } from "../../../../schemas/tenants.ts";
 import type { Delivery, Webhook } from "../../../../schemas/webhooks.ts";
 import { counted } from "../../../core/counted.ts";
@@ -44,11 +43,6 @@ export const controlPages = [
       </div>
     );
     return { title: "Stop", body };
-  }),
-
-  get("/sessions", ["admin"], async (visit) => {
-    const id = expectFormat(SessionID, field(visit, "id"), "The session's id");
-    return visit.c.redirect(visit.href(`/sessions/${id}`), 303);
   }),
 
   ...[true, false].map((frozen) =>

@@ -1,50 +1,104 @@
-import { type EventPage, EventQuery } from "../../../../schemas/audit.ts";
-import type { SessionOverview } from "../../../../schemas/oversight.ts";
-import { expectFormat } from "../../http/input.ts";
-import { Act, Badge, Card, Empty, Facts, More, Notice, Rows } from "../parts/blocks.tsx";
-import { Code, Codes, Patterns, shortId, Text, Time } from "../parts/text.tsx";
-import { field, get, post, unlessMissing, type Visit } from "../visit.ts";
-import { EventRow } from "./activity.tsx";
+import * as v from "valibot";
+import type { ListedSession } from "../../../../schemas/activity.ts";
+import { SessionID } from "../../../../schemas/ids.ts";
+import type { Budget, SessionOverview } from "../../../../schemas/oversight.ts";
+import { Act, Badge, Card, Empty, Facts, Input, More, Notice, Rows, titled } from "../parts/blocks.tsx";
+import { Calls, findCalls } from "../parts/calls.tsx";
+import { RuleLink, SessionLink } from "../parts/events.tsx";
+import { Older, readName, readSessionId, SearchForm, search } from "../parts/search.tsx";
+import { Code, Codes, Patterns, shortId, Text, TextIn, Time } from "../parts/text.tsx";
+import { get, post, unlessMissing, type View, type Visit } from "../visit.ts";
 
 export const sessionPages = [
+  get("/sessions", ["auditor", "admin"], listSessions),
+
   get("/sessions/:id", ["auditor", "admin"], async (visit) => {
     const { api, id, href, can } = visit;
-    const query = expectFormat(EventQuery, { session: id, cursor: field(visit, "cursor") }, "The address");
-    const [overview, events] = await Promise.all([
-      unlessMissing(api.getSessionOverview(id)),
-      can("auditor") ? api.listEvents(query) : undefined,
-    ]);
-    const subject = overview?.subject ?? events?.items[0]?.subject;
+    const overview = await unlessMissing(api.getSessionOverview(id));
+    const known = overview ?? (v.is(SessionID, id) ? (await api.listSessions({ id })).items[0] : undefined);
+    if (!known) return listSessions({ ...visit, fields: new URLSearchParams({ id }) });
+    const { calls, cursor, holders } = can("auditor") ? await findCalls(visit, { session: id }) : {};
     const question = "Close this session? Its agent can then make no call.";
 
     const body = (
       <div class="stack">
         <div class="spread">
-          <h1>A session{subject && [" of ", <Text>{subject}</Text>]}</h1>
+          <h1>
+            A session of <Text>{known.subject}</Text>
+          </h1>
           {overview?.status === "open" && can("admin") && (
             <Act label="Close session" action={href(`/sessions/${id}/close`)} confirm={question} />
           )}
         </div>
         {overview ? (
-          <State of={overview} />
+          <State of={overview} href={href} />
         ) : (
-          <Notice tone="plain">
-            No session has this id now. One that has ended is soon forgotten, except by the log.
-          </Notice>
+          <Notice tone="plain">This session has ended, and only the log remembers it.</Notice>
         )}
-        {events && <Timeline visit={visit} {...events} />}
+        {calls && holders && (
+          <>
+            <div class="spread">
+              <h2>Calls</h2>
+              <a href={href("/events", { session: id })}>All of its events</a>
+            </div>
+            <Calls calls={calls} holders={holders} href={href} empty={<Empty title="No calls">One reaches the log a few seconds after it is made.</Empty>} />
+            <More href={cursor && `${href("/activity", { session: id, cursor })}#search`}>Older</More>
+          </>
+        )}
       </div>
     );
-    return { title: `Session ${shortId(id)}`, body, tab: "/activity" };
+    return { title: `Session ${shortId(id)}`, body, tab: "/sessions" };
   }),
 
   post("/sessions/:id/close", ["admin"], async ({ api, id, href }) => {
-    await api.stopSession(id);
+    // The page of a session that has been forgotten since says so.
+    await unlessMissing(api.stopSession(id));
     return href(`/sessions/${id}`);
   }),
 ];
 
-function State({ of: session }: { of: SessionOverview }) {
+/** An id that names one session leads straight to its page. */
+async function listSessions(visit: Visit): Promise<View | Response> {
+  const { api, href } = visit;
+  const { found, fault, status } = await search(visit, async (cursor) => {
+    const [subject, id] = [readName(visit, "subject", "Subject"), readSessionId(visit, "id")];
+    const { items, cursor: next } = await api.listSessions({ subject, id, cursor });
+    // A session is not in the log for its first few seconds.
+    const young = items.length === 0 && id && !subject ? await unlessMissing(api.getSessionOverview(id)) : undefined;
+    return { items, cursor: next, only: young ?? (id && items.length === 1 ? items[0] : undefined) };
+  });
+  if (found?.only) return visit.c.redirect(href(`/sessions/${found.only.id}`), 303);
+
+  const empty = (
+    <Empty title={found?.cursor ? "Nothing found so far" : "No session matches"}>
+      A subject must be exact. A session is listed a few seconds after it opens.
+    </Empty>
+  );
+  const view = titled(
+    "Sessions",
+    <SearchForm action={href("/sessions")} fault={fault}>
+      <Input visit={visit} name="subject" label="Subject" />
+      <Input visit={visit} name="id" label="Session" placeholder="ses_…1a2b3c4d" />
+    </SearchForm>,
+    found && <Rows rows={found.items.map((session) => <SessionRow of={session} href={href} />)} empty={empty} />,
+    <Older visit={visit} path="/sessions" cursor={found?.cursor} />,
+  );
+  return { ...view, tab: "/sessions", status: visit.id ? 404 : status };
+}
+
+function SessionRow({ of: session, href }: Pick<Visit, "href"> & { of: ListedSession }) {
+  return (
+    <li class="event">
+      <Time of={session.created_at} />
+      <TextIn tag="strong">{session.subject}</TextIn>
+      <span class="about">
+        <SessionLink id={session.id} href={href} /> <Badge of={session.status} />
+      </span>
+    </li>
+  );
+}
+
+function State({ of: session, href }: Pick<Visit, "href"> & { of: SessionOverview }) {
   const { id, status, mode, intent, influence, delegations, budgets } = session;
   const labels = influence.map((label) => <Badge of={label} />);
   return (
@@ -54,7 +108,7 @@ function State({ of: session }: { of: SessionOverview }) {
           of={{
             Status: <Badge of={status} />,
             Opened: <Time of={session.created_at} />,
-            Expires: <Time of={session.expires_at} />,
+            [status === "expired" ? "Expired" : "Expires"]: status !== "closed" && <Time of={session.expires_at} />,
             Mode: mode,
             Tools: <Codes of={intent.tools} />,
             Capabilities: <Codes of={intent.capabilities} />,
@@ -65,7 +119,7 @@ function State({ of: session }: { of: SessionOverview }) {
         />
       </section>
       <Card title="Budgets">
-        {budgets.length > 0 ? <Budgets of={budgets} /> : <p class="muted">The policy has no counter.</p>}
+        {budgets.length > 0 ? <ul class="ranking">{budgets.map((budget) => <Usage of={budget} href={href} />)}</ul> : <p class="muted">The policy has no counter.</p>}
         <h2>Delegations</h2>
         {delegations.length > 0 ? <Delegations all={delegations} /> : <p class="muted">It has no sub-agent.</p>}
       </Card>
@@ -73,25 +127,31 @@ function State({ of: session }: { of: SessionOverview }) {
   );
 }
 
-function Budgets({ of: budgets }: { of: SessionOverview["budgets"] }) {
+/** A total can pass its cap, as when a release lowers that. It is then no share of it. */
+function Usage({ of: budget, href }: Pick<Visit, "href"> & { of: Budget }) {
+  const { counter, per, window, total, cap, caps } = budget;
   const figure = (number: number) => number.toLocaleString("en", { maximumFractionDigits: 6 });
-  const used = (total: number, cap?: number) => `${figure(total)}${cap === undefined ? "" : ` of ${figure(cap)}`}`;
+  const isShare = total !== undefined && cap !== undefined && total <= cap;
   return (
-    <ul class="ranking">
-      {budgets.map(({ counter, per, window, total, cap }) => (
-        <li>
-          <span>
-            {counter}{" "}
-            <small>
-              per {per}
-              {window && `, ${window}`}
-            </small>
-          </span>
-          <span>{total === undefined ? <small>by key</small> : used(total, cap)}</span>
-          {total !== undefined && cap !== undefined && <progress value={total} max={cap} aria-hidden="true" />}
-        </li>
+    <li>
+      <span>
+        {counter}{" "}
+        <small>
+          per {per}
+          {window && `, ${window}`}
+        </small>
+      </span>
+      <span>
+        {total === undefined ? <small>by key</small> : `${figure(total)} ${isShare ? `of ${figure(cap)}` : "used"}`}
+      </span>
+      {isShare && <progress value={total} max={cap} aria-hidden="true" />}
+      {caps.map(({ rule, above, tools }) => (
+        <small class="cap">
+          <RuleLink id={rule} href={href} /> denies {tools === "*" ? "every call" : <Codes of={tools} />} above{" "}
+          {figure(above)}. {total !== undefined && total > above && <Badge of="deny">exceeded</Badge>}
+        </small>
       ))}
-    </ul>
+    </li>
   );
 }
 
@@ -106,18 +166,5 @@ function Delegations({ all, parent }: { all: SessionOverview["delegations"]; par
         </li>
       ))}
     </ul>
-  );
-}
-
-function Timeline({ visit: { href, id }, items, cursor }: { visit: Visit } & EventPage) {
-  return (
-    <>
-      <h2 id="timeline">Timeline</h2>
-      <Rows
-        rows={items.map((event) => <EventRow event={event} href={href} hidesSubject />)}
-        empty={<Empty title="No events">One reaches the log a few seconds after it happens.</Empty>}
-      />
-      <More href={cursor && `${href(`/sessions/${id}`, { cursor })}#timeline`}>Later</More>
-    </>
   );
 }
