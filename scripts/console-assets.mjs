@@ -6,7 +6,9 @@ import { build } from "esbuild";
 
 export async function buildConsoleAssets() {
   const { outputFiles } = await build({
-    entryPoints: ["page.ts", "search.ts", "verify.ts", "style.css", "icon.svg"].map((name) => `src/worker/console/browser/${name}`),
+    entryPoints: ["page.ts", "search.ts", "verify.ts", "style.css", "icon.svg"].map(
+      (name) => `src/worker/console/browser/${name}`,
+    ),
     outdir: "assets",
     loader: { ".svg": "copy" },
     bundle: true,

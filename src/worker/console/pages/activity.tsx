@@ -40,7 +40,10 @@ export const activityPages = [
           <h1>Activity</h1>
           <nav class="segments" aria-label="Span of time">
             {Span.options.map((each) => (
-              <a href={searchWith(visit, "/activity", { span: each })} aria-current={each === span ? "page" : undefined}>
+              <a
+                href={searchWith(visit, "/activity", { span: each })}
+                aria-current={each === span ? "page" : undefined}
+              >
                 {SPANS[each]}
               </a>
             ))}

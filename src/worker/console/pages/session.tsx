@@ -41,7 +41,12 @@ export const sessionPages = [
               <h2>Calls</h2>
               <a href={href("/events", { session: id })}>All of its events</a>
             </div>
-            <Calls calls={calls} holders={holders} href={href} empty={<Empty title="No calls">One reaches the log a few seconds after it is made.</Empty>} />
+            <Calls
+              calls={calls}
+              holders={holders}
+              href={href}
+              empty={<Empty title="No calls">One reaches the log a few seconds after it is made.</Empty>}
+            />
             <More href={cursor && `${href("/activity", { session: id, cursor })}#search`}>Older</More>
           </>
         )}
@@ -119,7 +124,15 @@ function State({ of: session, href }: Pick<Visit, "href"> & { of: SessionOvervie
         />
       </section>
       <Card title="Budgets">
-        {budgets.length > 0 ? <ul class="ranking">{budgets.map((budget) => <Usage of={budget} href={href} />)}</ul> : <p class="muted">The policy has no counter.</p>}
+        {budgets.length > 0 ? (
+          <ul class="ranking">
+            {budgets.map((budget) => (
+              <Usage of={budget} href={href} />
+            ))}
+          </ul>
+        ) : (
+          <p class="muted">The policy has no counter.</p>
+        )}
         <h2>Delegations</h2>
         {delegations.length > 0 ? <Delegations all={delegations} /> : <p class="muted">It has no sub-agent.</p>}
       </Card>

@@ -87,7 +87,12 @@ export async function findCalls(visit: Visit, query: CallQuery) {
   return { calls, cursor, holders: await holdersOf(visit, makers) };
 }
 
-export function Calls({ calls, holders, href, empty }: Omit<CallProps, "call"> & { calls: LoggedCall[]; empty: Child }) {
+export function Calls({
+  calls,
+  holders,
+  href,
+  empty,
+}: Omit<CallProps, "call"> & { calls: LoggedCall[]; empty: Child }) {
   return <Rows rows={calls.map((call) => <CallRow call={call} holders={holders} href={href} />)} empty={empty} />;
 }
 

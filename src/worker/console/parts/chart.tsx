@@ -11,7 +11,9 @@ const SLIVER = 1.2;
 export function Chart({ steps }: Pick<Summary, "steps">) {
   const totalOf = (outcome: Outcome) => steps.reduce((sum, step) => sum + step[outcome], 0);
   const top = roundUp(Math.max(...steps.map(({ allow, confirm, deny }) => allow + confirm + deny)));
-  const said = Outcome.options.map((outcome) => `${OUTCOME_WORDS[outcome]}: ${counted(totalOf(outcome), "call")}`).join(". ");
+  const said = Outcome.options
+    .map((outcome) => `${OUTCOME_WORDS[outcome]}: ${counted(totalOf(outcome), "call")}`)
+    .join(". ");
 
   return (
     <figure class="chart">
@@ -53,7 +55,9 @@ function Bar({ step, at, top }: { step: Summary["steps"][number]; at: number; to
       y -= height;
       return <rect class={outcome} x={at + 0.14} width="0.72" y={y.toFixed(2)} height={height.toFixed(2)} />;
     });
-  const counts = Outcome.options.map((outcome) => `${step[outcome]} ${OUTCOME_WORDS[outcome].toLowerCase()}`).join(", ");
+  const counts = Outcome.options
+    .map((outcome) => `${step[outcome]} ${OUTCOME_WORDS[outcome].toLowerCase()}`)
+    .join(", ");
   return (
     <g>
       <title>{`From ${step.start.slice(0, 16).replace("T", " ")} UTC: ${counts}`}</title>
@@ -67,4 +71,3 @@ function roundUp(most: number): number {
   const unit = 10 ** Math.floor(Math.log10(Math.max(1, most)));
   return ([2, 4, 6, 8, 10].find((times) => times * unit >= most) ?? 10) * unit;
 }
-
