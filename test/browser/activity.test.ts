@@ -50,7 +50,6 @@ describe("activity", () => {
       "challenge.opened",
       "call.confirm",
       "challenge.approved",
-      "standing_grant.created",
       "challenge.used",
       "call.allow",
       "authorization.issued",
@@ -213,7 +212,11 @@ describe("sessions", () => {
 
   test("show each cap with its tools, and a total as a share only of a cap that bounds it", async () => {
     const { admin, key, open } = await tenant();
-    const inputSchema = { type: "object", properties: { amount: { type: "number" } } };
+    const inputSchema = {
+      type: "object",
+      required: ["amount"],
+      properties: { amount: { type: "number", minimum: 0 } },
+    };
     const tools = ["tip", "pay"].map((name) => ({ name, inputSchema, capabilities: ["data.read"], effect: "read" }));
     const counters = [{ id: "spend", tools: "*", amount: "args.amount", per: "subject" }];
     const cap = (id, above, tools?) => ({ id, effect: "deny", tools, when: { counter: { id: "spend", above } } });

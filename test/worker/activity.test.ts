@@ -60,7 +60,9 @@ const FATES = [
 describe("calls", () => {
   test.each([true, false])("are each listed once and whole, at any page size, over seals (ids: %s)", async (named) => {
     quietly();
-    const tenant = await newTenant(undefined, { audit_shards: 2 });
+    const tenant = await newTenant(payments({ transfer: { resources: [{ kind: "account", from: "/to" }] } }), {
+      audit_shards: 2,
+    });
     await interleave(tenant, await tenant.open(), named, () => sealing(() => tenant.events()));
     for (const limit of [1, 2, 3, 5, 100]) expect((await calls(tenant, `limit=${limit}`)).map(told)).toEqual(FATES);
 
@@ -135,7 +137,7 @@ describe("calls", () => {
   });
 
   test("are followed past thousands of others in their session", async () => {
-    const tenant = await newTenant(payments({ counters: [] }));
+    const tenant = await newTenant();
     const session = await tenant.open();
     const { challenge } = await session.authorize(transfer(500));
     for (let batch = 0; batch < 32; batch++) await session.batch(Array(64).fill(transfer(50_000)));
