@@ -35,11 +35,11 @@ describe("activity", () => {
     expect(rows).toHaveLength(32);
     const about = (text) => rows.filter((row) => row.includes(text));
     expect(about("acct_landlord")).toEqual([
-      expect.stringMatching(/Succeeded ada payments.transfer .* Asked by large-transfer. Approved by grace. Allowed/),
+      expect.stringMatching(/Succeeded ada payments.transfer .* Asked by large-transfer. Approved by grace. ses_/),
     ]);
-    expect(about("acct_casino")).toEqual([expect.stringMatching(/Rejected bo .* Rejected by grace\.$/)]);
+    expect(about("acct_casino")).toEqual([expect.stringMatching(/Rejected bo .* Rejected by grace. ses_/)]);
     expect(about("acct_unknown")).toEqual([expect.stringMatching(/Denied ada .* Denied by daily-cap/)]);
-    expect(about("acct_northwind")).toEqual([expect.stringContaining("Waiting for an answer")]);
+    expect(about("acct_northwind")).toEqual([expect.stringContaining("Waiting")]);
 
     await page.getByLabel("Subject").fill("ada");
     await page.getByLabel("Verdict").selectOption({ label: "Asked" });
@@ -56,6 +56,26 @@ describe("activity", () => {
       "authorization.consumed",
       "call.outcome",
     ]);
+  });
+
+  test("says whose grant let a call through or denied it", async () => {
+    const { admin, keyFor, person, publish, open } = await tenant();
+    await publish();
+    const session = await open();
+    const approver = story.as(await keyFor({ roles: ["approver"], principal: "lin" }));
+    await approver.approve("payments.transfer", { lifetime: "permanent", subject: "ada" });
+    await admin.deny("mail.send", { lifetime: "permanent" });
+    await session.authorize("payments.transfer", { to: "a", amount: 500 });
+    await session.authorize("mail.send", { to: ["a@example.com"], body: "" });
+    await logged(person, { type: "call.deny" });
+    await logged(person, { type: "standing_grant.created" }, 2);
+    const page = await profile(await keyFor({ roles: ["auditor"] }), { viewport: { width: 320, height: 640 } });
+    await page.visit("/activity");
+    expect(await rowsOf(page)).toEqual([
+      expect.stringContaining("Denied by a grant from admin (key_…"),
+      expect.stringContaining("Allowed by a grant from lin, which met large-transfer."),
+    ]);
+    expect(await page.locator("main").evaluate((main) => main.scrollWidth <= main.clientWidth)).toBe(true);
   });
 
   test("is searched by days, both included, in the reader's own time zone or that of a link", async () => {

@@ -14,7 +14,7 @@ interface CallProps extends Pick<Visit, "href"> {
 
 const ENDS: Readonly<Record<CallStatus, readonly [words: string, tone: string]>> = {
   denied: ["Denied", "deny"],
-  pending: ["Waiting for an answer", "confirm"],
+  pending: ["Waiting", "confirm"],
   approved: ["Approved, not run", "plain"],
   rejected: ["Rejected", "deny"],
   expired: ["Expired, not run", "plain"],
@@ -29,27 +29,19 @@ export function endOf({ status, partial }: LoggedCall): readonly [words: string,
   return partial && status !== "succeeded" && status !== "failed" ? ["End not found", "plain"] : ENDS[status];
 }
 
-/** The reasons that a rule, an answer or a grant beside them already gives. */
-const SAID_OTHERWISE = [
-  "allowed_by_rule",
-  "denied_by_rule",
-  "confirmation_required",
-  "quorum_not_met",
-  "approved",
-  "allowed_by_grant",
-  "denied_by_grant",
-];
+/** The reasons that say no more than "by this rule". */
+const BY_RULE = ["allowed_by_rule", "denied_by_rule", "confirmation_required", "quorum_not_met"];
 
-function Decision({ of: decision, href }: Pick<Visit, "href"> & { of: LoggedDecision }) {
+/** `grant` says whose grant decided. The rules are then those that it met, and did not themselves allow the call. */
+function Decision({ of: decision, grant, href }: Pick<Visit, "href"> & { of: LoggedDecision; grant?: Child }) {
   const { outcome, release, rules = [], reasons = [] } = decision;
-  const rest = reasons.filter((code) => rules.length === 0 || !SAID_OTHERWISE.includes(code));
-  return (
-    <span>
-      {OUTCOME_WORDS[outcome]}
-      {rules.length > 0 && [" by ", <Rules of={rules} release={release} href={href} />]}
-      {rest.length > 0 && `: ${rest.join(", ").replaceAll("_", " ")}`}.
-    </span>
-  );
+  const [verb, hasRules] = [OUTCOME_WORDS[outcome], rules.length > 0];
+  const named = <Rules of={rules} release={release} href={href} />;
+  const say = (...parts: Child[]) => <span>{parts as Child}.</span>;
+  if (grant) return say(verb, " by ", grant, hasRules && [", which met ", named]);
+  const notable = reasons.filter((code) => !hasRules || !BY_RULE.includes(code));
+  if (notable.length === 0) return say(verb, hasRules && [" by ", named]);
+  return say(`${verb}: ${notable.join(", ").replaceAll("_", " ")}`, hasRules && [" (", named, ")"]);
 }
 
 /** The verdict, its reasons and the people behind it, in the order in which they came. */
@@ -63,19 +55,18 @@ export function Verdict({ call, holders, href }: CallProps) {
   const makers = [...new Set(grants.flatMap(({ by }) => by ?? []))].map((by) =>
     holders.has(by) ? <KeyName id={by} holders={holders} /> : <TextIn tag="strong">{by}</TextIn>,
   );
-  const isRejection = call.status === "rejected" && decision.reasons?.includes("rejected_by_approver");
+  const grant = grants.length > 0 && [
+    grants.length > 1 ? "grants" : "a grant",
+    makers.length > 0 && [" from ", commas(makers)],
+  ];
+  const isAnswer =
+    answers.length > 0 && decision.reasons?.some((code) => code === "approved" || code === "rejected_by_approver");
   return (
     <span class="about">
       {asked && <Decision of={asked} href={href} />}
       {who("approve", "Approved")}
       {who("reject", "Rejected")}
-      {decision.outcome !== "confirm" && !isRejection && <Decision of={decision} href={href} />}
-      {grants.length > 0 && (
-        <span>
-          Under {grants.length > 1 ? "grants" : "a grant"}
-          {makers.length > 0 && [" from ", commas(makers)]}.
-        </span>
-      )}
+      {decision.outcome !== "confirm" && (grant || !isAnswer) && <Decision of={decision} grant={grant} href={href} />}
     </span>
   );
 }
@@ -110,9 +101,9 @@ function CallRow({ call, holders, href }: CallProps) {
         {delegation && <span class="muted">sub-agent</span>}
         {tool ? <Code>{tool}</Code> : <span class="muted">an unknown tool</span>}
         <FirstResources of={resources} />
-        <small class="session">{session && <SessionLink id={session} href={href} />}</small>
         <div class="why">
           <Verdict call={call} holders={holders} href={href} />
+          <small>{session && <SessionLink id={session} href={href} />}</small>
         </div>
       </div>
     </li>

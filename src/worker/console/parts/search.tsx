@@ -106,7 +106,7 @@ export function Days({ visit }: { visit: Visit }) {
       </label>
       <input type="hidden" name="zone" value={zone} data-own-zone={isKept ? undefined : ""} />
       <small class="zone">
-        Days are in <span id="zone">{zone}</span> time.
+        Time zone: <span id="zone">{zone}</span>
       </small>
       <script type="module" src={assetOf(visit.href, "search.js")} />
     </>
