@@ -63,7 +63,7 @@ describe("activity", () => {
     await publish();
     const session = await open();
     const approver = story.as(await keyFor({ roles: ["approver"], principal: "lin" }));
-    await approver.approve("payments.transfer", { lifetime: "permanent", subject: "ada" });
+    await approver.grant("payments.transfer", { lifetime: "permanent", subject: "ada" });
     await admin.deny("mail.send", { lifetime: "permanent" });
     await session.authorize("payments.transfer", { to: "a", amount: 500 });
     await session.authorize("mail.send", { to: ["a@example.com"], body: "" });
@@ -241,7 +241,7 @@ describe("sessions", () => {
     const counters = [{ id: "spend", tools: "*", amount: "args.amount", per: "subject" }];
     const cap = (id, above, tools?) => ({ id, effect: "deny", tools, when: { counter: { id: "spend", above } } });
     const publish = (...caps) =>
-      admin.publish({ tools, policy: { counters, rules: [{ id: "all", effect: "allow" }, ...caps] } });
+      admin.publish({ tools, policy: { counters, rules: [{ id: "all", effect: "allow", tools: "*" }, ...caps] } });
     await publish(cap("tips", 50, ["tip"]), cap("payments", 1000, ["pay"]));
     const session = await open();
     await session.run("pay", { amount: 400 }, {}, () => {});
