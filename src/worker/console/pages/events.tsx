@@ -10,7 +10,8 @@ import { readEvent } from "../../../core/audit/stored.ts";
 import { Empty, Facts, Input, Select, titled } from "../parts/blocks.tsx";
 import { actorOf, Events, holdersIn, Rules, SessionLink } from "../parts/events.tsx";
 import { Days, Older, readChoice, readDays, readFilters, SearchForm, search } from "../parts/search.tsx";
-import { Codes, Resources, shortId, Time, Value } from "../parts/text.tsx";
+import { Codes, Resources, shortId, Time } from "../parts/text.tsx";
+import { Value } from "../parts/value.tsx";
 import { assetOf, get, unlessMissing, type View, type Visit } from "../visit.ts";
 
 export const eventPages = [
