@@ -75,9 +75,9 @@ export function FirstResources({ of: resources = [] }: { of: readonly Resource[]
   return (
     <>
       {resources.slice(0, RESOURCES_SHOWN).map(({ kind, value }) => (
-        <TextIn tag="span" class="clipped">
-          {value ?? `an opaque ${kind}`}
-        </TextIn>
+        <span class="clipped">
+          <Text reading="words">{value ?? `an opaque ${kind}`}</Text>
+        </span>
       ))}
       {more > 0 && <span class="muted">and {more} more</span>}
     </>
