@@ -108,6 +108,9 @@ export const LIMITS = {
   fetch_seconds: 30,
   redirects: 10,
 
+  // The command line
+  replay_value_bytes: 256 * MiB,
+
   // Python
   python_code_length: 64 * KiB,
   python_output_length: 64 * KiB,

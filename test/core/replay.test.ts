@@ -134,9 +134,11 @@ describe("files", () => {
 
   test("a line with no end is refused once it passes the limit", async () => {
     function* endless() {
-      for (;;) yield Buffer.alloc(LIMITS.call_body_bytes / 4, "x");
+      for (;;) yield Buffer.alloc(LIMITS.replay_value_bytes / 4, "x");
     }
-    await expect(replayBytes(endless())).rejects.toThrow("calls:1: The line is past the limit call_body_bytes");
+    await expect(replayBytes(endless())).rejects.toThrow(
+      "calls:1: The JSON value is past the limit replay_value_bytes",
+    );
   });
 
   test("a near miss gets one note, and other unknown fields none", async () => {

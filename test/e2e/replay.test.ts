@@ -46,3 +46,13 @@ test("a faulty line exits with 1, and wrong use with 2", async () => {
   expect([faulty.code, JSON.parse(faulty.stdout).error]).toMatchObject([1, { code: "invalid_calls", line: 2 }]);
   expect(await replay([transfer(1)])).toMatchObject({ code: 2, stderr: expect.stringContaining("--config") });
 });
+
+test("several files are one run, in which each place names its file and a file may hold no call", async () => {
+  const other = join(temporaryFolder(), "chat.json");
+  const content = [{ type: "tool_use", id: "a", name: "payments.transfer", input: { to: "a", amount: 500 } }];
+  writeFileSync(other, JSON.stringify([{ role: "assistant", content }], null, 2));
+  writeFileSync(`${other}l`, '{"type":"summary","leafUuid":"1"}');
+  const { code, stdout } = await replay([transfer(40)], other, `${other}l`, "--config", "old.yaml");
+  expect([code, stdout]).toEqual([0, expect.stringContaining("2 calls in 2 sessions: 1 allow, 1 confirm, 0 deny.")]);
+  expect(stdout).toMatch(/^large-transfer .*chat\.json:1$/m);
+});

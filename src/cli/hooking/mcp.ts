@@ -2,7 +2,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
-import type { ToolDefinition } from "../../client/index.ts";
 import { MAIN_FILE } from "../package-files.ts";
 import type { Proposal } from "./payload.ts";
 import { memberAt, readJsonFile, textsIn } from "./settings.ts";
@@ -12,7 +11,7 @@ export interface McpTool {
   readonly server: string;
   readonly tool: string;
   /** The `--prefix` of the proxy that guards the server, if one does. */
-  readonly proxyPrefix: string | undefined;
+  readonly proxyPrefix?: string | undefined;
 }
 
 /** Claude Code puts an underscore for every other character in a server's or a tool's name. */
@@ -20,25 +19,27 @@ export function asInToolName(name: string): string {
   return name.replace(/[^\w-]/g, "_");
 }
 
-export function readMcpTool({ tool: name, mcpServer }: Proposal, project: string): McpTool | undefined {
-  // A server's own name may hold two underscores, so the event's word for it comes first.
-  const stated = mcpServer && asInToolName(mcpServer.name);
+/** A server's own name may hold two underscores, so one that is `stated` comes first. */
+export function splitMcpName(name: string, stated?: string): McpTool | undefined {
   const server = stated && name.startsWith(`mcp__${stated}__`) ? stated : /^mcp__(.+?)__./.exec(name)?.[1];
-  if (server === undefined) return undefined;
-  const proxyPrefix = prefixOfProxy(configurationOf(server, mcpServer?.source, project));
-  return { server, tool: name.slice(`mcp__${server}__`.length), proxyPrefix };
+  return server === undefined ? undefined : { server, tool: name.slice(`mcp__${server}__`.length) };
+}
+
+export function readMcpTool({ tool: name, mcpServer }: Proposal, project: string): McpTool | undefined {
+  const split = splitMcpName(name, mcpServer && asInToolName(mcpServer.name));
+  return split && { ...split, proxyPrefix: prefixOfProxy(configurationOf(split.server, mcpServer?.source, project)) };
 }
 
 /**
  * The one registered tool that an MCP tool is. Unless a prefix is known, it must start with the server's name: any
  * server can call a tool `Read`, and would get that tool's rules.
  */
-export function findMcpTool(
+export function findMcpTool<Tool extends { readonly name: string }>(
   { server, tool, proxyPrefix }: McpTool,
-  registry: readonly ToolDefinition[],
-  given: ReadonlyMap<string, string>,
-): ToolDefinition | undefined {
-  const known = proxyPrefix ?? given.get(server);
+  registry: readonly Tool[],
+  given?: ReadonlyMap<string, string>,
+): Tool | undefined {
+  const known = proxyPrefix ?? given?.get(server);
   const prefixes = known === undefined ? [".", "_", "__", "-"].map((separator) => server + separator) : [known];
   const found = registry.filter(({ name }) =>
     prefixes.some((prefix) => name.startsWith(prefix) && asInToolName(name.slice(prefix.length)) === tool),

@@ -69,7 +69,12 @@ export async function readEvent(input: AsyncIterable<Buffer>): Promise<HookEvent
 }
 
 /** A tool that was cut short may have acted. A timeout has no field, and shows only in the error's text. */
-function outcomeOf({ hook_event_name: name, tool_response: response, is_interrupt, error }: JsonObject): CallOutcome {
+export function outcomeOf({
+  hook_event_name: name,
+  tool_response: response,
+  is_interrupt,
+  error,
+}: JsonObject): CallOutcome {
   if (name === "PostToolUse") return isJsonObject(response) && response.interrupted === true ? "unknown" : "succeeded";
   const isCutShort = typeof error === "string" && /timed? ?out|interrupted|aborted|cancell?ed|ECONNRESET/i.test(error);
   return is_interrupt === true || isCutShort ? "unknown" : "failed";

@@ -1,30 +1,30 @@
-/** Reads a file of recorded calls, and gives each call its session and its time. */
+/** Reads files of recorded calls, and gives each call its session and its time. */
+import { createReadStream, statSync } from "node:fs";
 import type * as v from "valibot";
-import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
-import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
+import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import type { CallOutcome } from "../../../schemas/problems.ts";
 import { RECORDED_FIELDS, RecordedCall, RecordedClaims, RecordedSession } from "../../../schemas/recorded-calls.ts";
+import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
-import { splitLines } from "../../audit/lines.ts";
 import type { CallClaim } from "../../core/assess.ts";
 import { readFormat } from "../../core/format.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
-import { parseJson } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { nearest } from "../../lang/nearest.ts";
-import { Failure } from "../command.ts";
+import { Failure, WrongUse } from "../command.ts";
+import { findMcpTool, splitMcpName } from "../hooking/mcp.ts";
+import { readFields } from "./formats.ts";
+import { FaultyLine, type Place } from "./values.ts";
 
 /** A session as its first line opened it. All of its calls hold the same object. */
-export interface OpenedSession {
+export interface OpenedSession extends Place {
   readonly name: string | undefined;
-  readonly line: number;
   readonly claims: Scenario;
 }
 
 /** One line, ready to decide. */
-export interface Entry {
-  readonly line: number;
+export interface Entry extends Place {
   readonly session: OpenedSession;
   readonly call: CallClaim;
   readonly influence: readonly InfluenceLabel[];
@@ -37,50 +37,85 @@ export interface RecordingOptions {
   readonly sessionField?: string | undefined;
   /** The time until a line gives one. */
   readonly now?: string | undefined;
+  /** The root of a session that has no workspace. */
+  readonly workspace?: string | undefined;
+  /** The configuration's. They say which tool an MCP name stands for, and whether a workspace matters. */
+  readonly tools?: readonly Pick<ToolDeclaration, "name" | "resources">[];
   /** Hears of what is read as written, but may not be what was meant. */
   readonly note: (message: string) => void;
 }
 
-/** Where something is written. Lines count from 1. */
-interface Place {
-  readonly file: string;
-  readonly line: number;
-}
-
-/** A line that cannot be replayed. It ends the replay, since each later decision may turn on the ones before. */
-class FaultyLine extends Failure {
-  constructor({ file, line }: Place, message: string) {
-    super("invalid_calls", `${file}:${line}: ${message}`, { details: { file, line } });
-  }
-}
-
-const UNREADABLE = {
-  length: `The line ${pastLimit("call_body_bytes")}. Each call needs a line of its own.`,
-  encoding: "This is not UTF-8 text. Save the file as UTF-8.",
-};
-
-const BLANK_OR_COMMENT = /^\s*($|#|\/\/)/;
 const CLAIMS = Object.keys(RecordedClaims.entries) as (keyof RecordedClaims)[];
+const CALLS_PER_PROGRESS_LINE = 10_000;
+const ABSOLUTE = /^(\/|[a-z]:[\\/])/i;
+/** Stands in for a root that nothing names. */
+const ANY_ROOT = "/workspace";
 
-/** @throws Failure at the first line that is not a call, or if there is no call. */
-export async function* readRecording(
+/**
+ * The calls of several files, one file after another. A session may go on from one to the next. `-` is standard input.
+ *
+ * @throws Failure at the first line that is not a call, or if there is no call.
+ */
+export async function* readRecordings(paths: readonly string[], options: RecordingOptions): AsyncGenerator<Entry> {
+  const root = options.workspace;
+  if (root !== undefined && !ABSOLUTE.test(root))
+    throw new WrongUse("--workspace must be an absolute path, as the recorded agent saw it.");
+  const total = paths.map(sizeOf).reduce((sum, size) => sum + size, 0);
+  const earlier = { sessions: new Map(), ids: new Set<string>() };
+  let [calls, bytesBefore] = [0, 0];
+  for (const path of paths) {
+    const bytes = path === "-" ? undefined : createReadStream(path);
+    for await (const entry of readCalls(bytes ? path : "stdin", bytes ?? process.stdin, options, earlier)) {
+      yield entry;
+      if (++calls % CALLS_PER_PROGRESS_LINE > 0) continue;
+      const share = Math.floor((100 * (bytesBefore + (bytes?.bytesRead ?? 0))) / total);
+      options.note(`Replayed ${calls} calls${Number.isNaN(share) ? "" : ` (${share}%)`}.`);
+    }
+    bytesBefore += bytes?.bytesRead ?? 0;
+  }
+  if (calls === 0) throw noCalls(paths.length > 1 ? undefined : paths[0] === "-" ? "stdin" : paths[0]);
+}
+
+/** A pipe has none. */
+function sizeOf(path: string): number {
+  const stats = path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
+  if (!stats && path !== "-") throw new WrongUse(`There is no file ${path}.`);
+  if (stats?.isDirectory()) throw new WrongUse(`${path} is a folder. Name the files of recorded calls in it.`);
+  return stats?.isFile() ? stats.size : Number.NaN;
+}
+
+function noCalls(file: string | undefined): Failure {
+  return new Failure("invalid_calls", file ? `${file} holds no calls.` : "None of these files holds a call.");
+}
+
+/** The same, for the bytes of one file. */
+export async function* readRecording(file: string, bytes: AsyncIterable<Buffer>, options: RecordingOptions) {
+  const earlier = { sessions: new Map(), ids: new Set<string>() };
+  yield* readCalls(file, bytes, options, earlier);
+  if (earlier.sessions.size === 0) throw noCalls(file);
+}
+
+async function* readCalls(
   file: string,
   bytes: AsyncIterable<Buffer>,
-  { sessionField, now: start = EXAMPLE_TIME, note }: RecordingOptions,
+  { sessionField, now: start = EXAMPLE_TIME, workspace: givenRoot, tools = [], note }: RecordingOptions,
+  { sessions, ids }: { sessions: Map<string, OpenedSession>; ids: Set<string> },
 ): AsyncGenerator<Entry> {
   const field = sessionField ?? "session";
   const known = [...RECORDED_FIELDS, field];
   const seen = new Set(known);
-  const sessions = new Map<string, OpenedSession>();
+  const names = new Set<string>(tools.map(({ name }) => name));
+  const namesFiles = ({ kind }: { kind: string }) => kind === "path" || kind === "command";
+  const needWorkspace = new Set<string>(
+    tools.flatMap(({ name, resources }) => (resources?.some(namesFiles) ? name : [])),
+  );
+  const assumed = new Set<OpenedSession>();
+  let isAssumptionNoted = false;
   let now = Date.parse(start);
-  let [calls, timed, disordered, unnamed] = [0, 0, 0, 0];
+  let [timed, disordered, unnamed] = [0, 0, 0];
 
-  const unreadable = (line: number, cause: keyof typeof UNREADABLE) =>
-    new FaultyLine({ file, line }, UNREADABLE[cause]);
-  for await (const { line, text } of splitLines(bytes, LIMITS.call_body_bytes, unreadable)) {
-    if (BLANK_OR_COMMENT.test(text)) continue;
-    const place = { file, line };
-    const fields = readFields(place, text);
+  for await (const { place, fields, isOwn } of readFields(file, bytes, ids, note)) {
+    const { line } = place;
     for (const key of Object.keys(fields).filter((each) => !seen.has(each))) {
       seen.add(key);
       const meant = meantBy(key, known);
@@ -89,43 +124,47 @@ export async function* readRecording(
     const ours = Object.entries(fields).filter(([key]) => RECORDED_FIELDS.includes(key));
     const recorded = read(place, RecordedCall, Object.fromEntries(ours));
 
-    const named = Object.hasOwn(fields, field);
-    if (!named && sessionField !== undefined) throw new FaultyLine(place, `The line has no field "${field}".`);
-    const name = named ? String(read(place, RecordedSession, fields[field], `/${field}`)) : undefined;
+    const groupedBy = isOwn ? field : "session";
+    const named = Object.hasOwn(fields, groupedBy);
+    if (!named && groupedBy === sessionField) throw new FaultyLine(place, `The line has no field "${field}".`);
+    const name = named ? String(read(place, RecordedSession, fields[groupedBy], `/${groupedBy}`)) : undefined;
 
     const time = recorded.time === undefined ? now : Date.parse(recorded.time);
-    if (timed > 0 && time < now && disordered++ === 0) {
+    if (isOwn && timed > 0 && time < now && disordered++ === 0) {
       note(`${file}:${line}: note: The time goes back. Calls are decided in the file's order, so sort it by time.`);
     }
     now = time;
-    calls++;
     if (recorded.time !== undefined) timed++;
     if (!named) unnamed++;
 
+    const mcp = isOwn || names.has(recorded.tool) ? undefined : splitMcpName(recorded.tool);
+    const tool = (mcp && findMcpTool(mcp, tools)?.name) ?? recorded.tool;
+    // An agent's own files give the directory that it started in, which the hook takes for the root too.
+    const directory = ABSOLUTE.test(recorded.cwd ?? "") ? recorded.cwd : undefined;
+    const root = givenRoot ?? (needWorkspace.size > 0 ? (directory ?? ANY_ROOT) : undefined);
+    const count = sessions.size;
+    const session = join(
+      sessions,
+      place,
+      name,
+      recorded,
+      root === undefined ? undefined : { root, style: root[0] === "/" ? "posix" : "windows" },
+    );
+    if (sessions.size > count && !recorded.workspace && !givenRoot && (isOwn || !directory)) assumed.add(session);
+    if (!isAssumptionNoted && assumed.has(session) && needWorkspace.has(tool)) {
+      isAssumptionNoted = true;
+      const taken = session.claims.workspace?.root;
+      note(`${file}: note: It has no workspace, so ${taken} is taken for the root. Name another with --workspace.`);
+    }
+
     const { influence = [], outcome = "succeeded" } = recorded;
-    yield { line, session: join(sessions, place, name, recorded), call: callOf(recorded), influence, now, outcome };
+    yield { file, line, session, call: { ...callOf(recorded), tool }, influence, now, outcome };
   }
 
-  if (calls === 0) throw new Failure("invalid_calls", `${file} holds no calls.`);
   if (unnamed > 1) {
     const remedy = "Name the field that groups them with --session-field.";
     note(`${file}: note: ${unnamed} calls have no "session", so each subject's are taken as one session. ${remedy}`);
   }
-}
-
-function readFields(place: Place, text: string): JsonObject {
-  if (/^\s*\[\s*($|[{\]])/.test(text)) {
-    throw new FaultyLine(place, "This is a JSON array. Put each call on a line of its own, as `jq -c '.[]'` does.");
-  }
-  const parsed = parseJson(text);
-  if (!parsed.ok) {
-    const { message, offset } = parsed.error;
-    const hint = offset >= text.length ? " The line ends early: a call must be whole on one line." : "";
-    throw new FaultyLine(place, `Not strict JSON, at column ${offset + 1}. ${message}${hint}`);
-  }
-  if (!isJsonObject(parsed.value)) throw new FaultyLine(place, "A call must be an object, with tool and arguments.");
-  // Loggers write null for what they do not have.
-  return Object.fromEntries(Object.entries(parsed.value).filter(([, value]) => value !== null));
 }
 
 function read<S extends v.GenericSchema>(place: Place, format: S, value: unknown, at = ""): v.InferOutput<S> {
@@ -157,12 +196,13 @@ function join(
   place: Place,
   name: string | undefined,
   recorded: RecordedCall,
+  workspace: Workspace | undefined,
 ): OpenedSession {
   const subject = typeof recorded.subject === "string" ? { id: recorded.subject } : recorded.subject;
   const key = name === undefined ? `subject ${subject?.id ?? ""}` : `session ${name}`;
   const opened = sessions.get(key);
   if (!opened) {
-    const session = { name, line: place.line, claims: { ...read(place, RecordedClaims, recorded), subject } };
+    const session = { name, ...place, claims: { workspace, ...read(place, RecordedClaims, recorded), subject } };
     sessions.set(key, session);
     return session;
   }
@@ -175,7 +215,8 @@ function join(
   );
   if (changed === undefined) return opened;
   const remedy = "Give it there, or name another session here.";
-  throw new FaultyLine(place, `/${changed} is not what line ${opened.line} opened this session with. ${remedy}`);
+  const where = opened.file === place.file ? `line ${opened.line}` : `${opened.file}:${opened.line}`;
+  throw new FaultyLine(place, `/${changed} is not what ${where} opened this session with. ${remedy}`);
 }
 
 function callOf(recorded: RecordedCall): CallClaim {

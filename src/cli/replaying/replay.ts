@@ -14,6 +14,8 @@ type ReplayedCall = Pick<Rehearsed, "outcome" | "reasons" | "shadow">;
 interface RuleCount {
   readonly rule: string | undefined;
   readonly code: ReasonCode | "shadow";
+  /** Only where several files are replayed. */
+  readonly first_file: string | undefined;
   readonly first_line: number;
   calls: number;
 }
@@ -23,14 +25,16 @@ export type Summary = ReturnType<Replay["summary"]>;
 /** One configuration's run through a recording, with counters and influence of its own. */
 export class Replay {
   readonly #draft: ReleaseDraft;
+  readonly #namesFiles: boolean;
   readonly #rehearsal: Rehearsal;
   readonly #sessions = new Map<OpenedSession, RehearsedSession>();
   readonly #outcomes = { allow: 0, confirm: 0, deny: 0 };
   readonly #counts = new Map<string, RuleCount>();
 
-  constructor(draft: ReleaseDraft) {
+  constructor(draft: ReleaseDraft, { namesFiles = false } = {}) {
     const boundary = new HostCapabilityBoundary();
     this.#draft = draft;
+    this.#namesFiles = namesFiles;
     this.#rehearsal = new Rehearsal(boundary, openDraft(boundary, draft));
   }
 
@@ -44,8 +48,8 @@ export class Replay {
     run(entry.outcome);
 
     this.#outcomes[outcome]++;
-    for (const { rule, code } of reasons) this.#count(rule, code, entry.line);
-    for (const rule of shadow) this.#count(rule, "shadow", entry.line);
+    for (const { rule, code } of reasons) this.#count(rule, code, entry);
+    for (const rule of shadow) this.#count(rule, "shadow", entry);
     return { outcome, reasons, shadow };
   }
 
@@ -63,9 +67,10 @@ export class Replay {
     };
   }
 
-  #count(rule: string | undefined, code: RuleCount["code"], line: number): void {
+  #count(rule: string | undefined, code: RuleCount["code"], { file, line }: Entry): void {
     const key = `${code} ${rule ?? ""}`;
-    const count = this.#counts.get(key) ?? { rule, code, calls: 0, first_line: line };
+    const first_file = this.#namesFiles ? file : undefined;
+    const count = this.#counts.get(key) ?? { rule, code, calls: 0, first_file, first_line: line };
     count.calls++;
     this.#counts.set(key, count);
   }
@@ -73,6 +78,8 @@ export class Replay {
 
 /** The decision on one line of the recording. */
 export interface Replayed extends ReplayedCall {
+  /** Only where several files are replayed. */
+  readonly file: string | undefined;
   readonly line: number;
   readonly session: string | undefined;
   readonly tool: string;
@@ -99,7 +106,12 @@ function reasonText({ code, rule, path, message }: DecisionReason): string {
 
 export function summaryLines({ calls, sessions, outcomes, rules, silent_rules }: Summary): string[] {
   const { allow, confirm, deny } = outcomes;
-  const rows = rules.map((row) => [row.rule ?? "(no rule)", row.code, `${row.calls}`, `${row.first_line}`]);
+  const rows = rules.map((row) => [
+    row.rule ?? "(no rule)",
+    row.code,
+    `${row.calls}`,
+    `${row.first_file ? `${row.first_file}:` : ""}${row.first_line}`,
+  ]);
   return [
     ...table([["RULE", "REASON", "CALLS", "FIRST LINE"], ...rows]),
     ...(silent_rules.length > 0 ? ["", `Rules with no say in any call: ${silent_rules.join(", ")}.`] : []),
