@@ -1,6 +1,6 @@
 /** A line of the file that `countersign replay` reads. Other people's programs write it, so unknown fields are ignored. */
 import * as v from "valibot";
-import { callFields, withOneForm } from "./calls.ts";
+import { Attested, callFields, withOneForm } from "./calls.ts";
 import { optional } from "./fields.ts";
 import { AnyJsonObject, Name, Timestamp } from "./primitives.ts";
 import { CallOutcome } from "./problems.ts";
@@ -17,7 +17,8 @@ export type RecordedClaims = v.InferOutput<typeof RecordedClaims>;
 export const RecordedSession = v.union([v.string(), v.number(), v.bigint()], "must be a string or a number");
 
 const recordedFields = {
-  ...v.pick(v.object(callFields), ["tool", "arguments_json", "facts", "provenance", "capabilities", "cwd"]).entries,
+  ...v.pick(v.object(callFields), ["tool", "arguments_json"]).entries,
+  ...v.omit(Attested, ["parent"]).entries,
   arguments: optional(
     v.union([v.string(), AnyJsonObject], "must be an object or a string"),
     "An object, or the model's own string.",

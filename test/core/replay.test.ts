@@ -10,6 +10,13 @@ const checked = checkConfiguration({
   tools: [
     { ...tool, name: "pay", inputSchema: { type: "object", required: ["n"], properties: { n: { type: "number" } } } },
     { ...tool, name: "browse", output: ["untrusted"] },
+    {
+      ...tool,
+      name: "save",
+      inputSchema: { type: "object", properties: { path: { type: "string" } } },
+      capabilities: ["fs.write"],
+      resources: [{ kind: "path", from: "/path", access: "write" }],
+    },
   ],
   policy: {
     counters: [
@@ -42,6 +49,12 @@ async function replayBytes(chunks: Iterable<Buffer>, options: Partial<RecordingO
 
 const replay = (...lines: string[]) => replayBytes([Buffer.from(lines.join("\n"))]);
 const outcomes = async (...lines: string[]) => (await replay(...lines)).outcomes.join(" ");
+
+test("a call's further roots hold for that call alone", async () => {
+  const session = { mode: "workspace-write", workspace: { root: "/app" } };
+  const save = (fields = {}) => JSON.stringify({ tool: "save", arguments: { path: "/fix/a" }, ...session, ...fields });
+  expect(await outcomes(save({ roots: ["/fix"] }), save())).toBe("allow deny");
+});
 
 describe("state", () => {
   test("a subject's counter carries across its sessions, and a denied call adds nothing", async () => {

@@ -220,7 +220,7 @@ function join(
 }
 
 function callOf(recorded: RecordedCall): CallClaim {
-  const { tool, arguments: args, arguments_json, facts, provenance, capabilities, cwd } = recorded;
+  const { tool, arguments: args, arguments_json, facts, provenance, capabilities, cwd, roots } = recorded;
   const proposed = typeof args === "string" ? { arguments_json: args } : { arguments: args, arguments_json };
-  return { tool, ...proposed, facts, provenance, capabilities, cwd };
+  return { tool, ...proposed, facts, provenance, capabilities, cwd, roots };
 }

@@ -29,7 +29,7 @@ export interface PendingCall extends ToolCall {
   challenge: ChallengeLink;
 }
 
-export type Attestation = Pick<CallOptions, "facts" | "provenance" | "cwd" | "capabilities" | "parent">;
+export type Attestation = Pick<CallOptions, "facts" | "provenance" | "cwd" | "roots" | "capabilities" | "parent">;
 type Attest<Input> = (input: Input, call: ToolCall) => Attestation | PromiseLike<Attestation>;
 
 interface GateOptions {
@@ -155,8 +155,9 @@ export class Gate {
     const callId = name.length > LIMITS.name_length ? digestJson(name) : name;
 
     const call = { tool: this.#tool, toolCallId: id };
-    const { facts, provenance, cwd, capabilities, parent } = (await this.#attest?.(structuredClone(input), call)) ?? {};
-    return { call, text, input, options: { facts, provenance, cwd, capabilities, parent, callId, signal } };
+    const attested = await this.#attest?.(structuredClone(input), call);
+    const { facts, provenance, cwd, roots, capabilities, parent } = attested ?? {};
+    return { call, text, input, options: { facts, provenance, cwd, roots, capabilities, parent, callId, signal } };
   }
 }
 

@@ -143,6 +143,13 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect([amounts(bank), bank.errors]).toEqual([[40], ["denied_by_rule"]]);
   });
 
+  it("decides within the roots that the host attests", async () => {
+    const bank = await newBank(framework);
+    await bank.start([transfer(40)], { attest: { tool: () => ({ roots: ["/scratch"] }) } });
+    // This session has no workspace to add them to.
+    expect([bank.errors, bank.ran]).toEqual([["invalid_request"], []]);
+  });
+
   it("tells the model which argument the registered schema refuses", async () => {
     const inputSchema = { type: "object", properties: { amount: { maximum: 10 } }, additionalProperties: true };
     const bank = await newBank(framework, { terms: { inputSchema } });
