@@ -166,6 +166,7 @@ describe("an MCP tool", () => {
       [pay("t"), ASKS],
       [pay("desk", { session_id: "s2", mcp_server: { name: "desk", source: "dynamic" } }), "ask: "],
       [pay("desk", { session_id: "s3" }), "read_only_runtime", ["--mode", "read-only"]],
+      [pay("desk", { session_id: "s4" }), "permission_mode", ["--mode", "workspace-write"]],
     ]);
 
     expect(await verdict(event("mcp__desk__browse", {}))).toBe("pass");

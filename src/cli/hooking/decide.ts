@@ -41,9 +41,8 @@ export async function decide(proposal: Proposal, run: HookRun): Promise<Objectio
     const exact = tools.find((each) => each.name === name);
     const tool = exact ?? (mcp && findMcpTool(mcp, tools, options.mcpPrefixes));
     if (!tool) return leaveToUser({ ...proposal, callId: id }, deciding);
-    // The proxy has a mode of its own, which must not undo this one.
-    const isForbidden = options.mode === "read-only" && tool.effect !== "read";
-    if (!exact && mcp?.proxyPrefix !== undefined && !isForbidden) return leaveToProxy(proposal, tool, session);
+    const isProxied = !exact && mcp?.proxyPrefix !== undefined;
+    if (isProxied && !(await isDeniedByMode(proposal, tool, deciding))) return leaveToProxy(proposal, tool, session);
     // Which tool an MCP name stands for depends on the whole registry, and on files that change.
     if (!mcp) state.writeTool(name, tool);
     return decideAs(tool, id);
@@ -60,6 +59,15 @@ export async function decide(proposal: Proposal, run: HookRun): Promise<Objectio
   } catch (error) {
     return objectionTo(error);
   }
+}
+
+/** The proxy has a mode of its own, which must not let through what the hook's mode forbids. */
+async function isDeniedByMode(proposal: Proposal, tool: ToolDefinition, { session, workspace, options }: Deciding) {
+  if (tool.effect === "read") return false;
+  if (options.mode !== "workspace-write") return options.mode === "read-only";
+  const { args, cwd } = await followLinks(proposal, tool.resources ?? [], workspace);
+  const { reasons } = await session.evaluate(tool.name, args, { cwd, roots: workspace.roots });
+  return reasons.some(({ code }) => code === "permission_mode");
 }
 
 /**
