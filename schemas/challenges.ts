@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { DisplayHint } from "./display.ts";
-import { described, nonEmptyList, optional, page, queryNumber } from "./fields.ts";
+import { described, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { Person, RelayedQuery, Remember } from "./grants.ts";
 import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
 import {
@@ -119,7 +119,7 @@ export type ChallengePage = v.InferOutput<typeof ChallengePage>;
 
 export const InboxQuery = v.strictObject({
   ...RelayedQuery.entries,
-  groups: optional(Message, "With approver: that person's groups, joined by commas."),
+  groups: optional(text("key_bytes"), "With approver: that person's groups, joined by commas."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
   cursor: v.optional(Cursor),
 });

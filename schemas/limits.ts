@@ -51,7 +51,10 @@ export const LIMITS = {
 
   // Tenants
   keys: 500,
-  key_bytes: 8 * KiB,
+  // Room for as many groups as a session's claims can hold.
+  key_bytes: 32 * KiB,
+  // They are part of the head, which every isolate fetches twice in a lease.
+  tenant_keys_bytes: 4 * MiB,
   signing_keys: 8,
   tenant_grants: 256,
   grant_bytes: 8 * KiB,

@@ -38,7 +38,7 @@ const keyFields = {
   name: Name,
   roles: nonEmptyList(Role),
   principal: optional(Name, "The person that an approver key answers as."),
-  groups: optional(list(Name), "An approver's groups, or those that a relay may vouch for."),
+  groups: optional(list(Name, "groups"), "An approver's groups, or those that a relay may vouch for."),
   public_key: optional(PublicKey, "The key with which an approver signs."),
   ceiling: optional(Scope, "The most that any call made through this key may do."),
 };

@@ -13,6 +13,7 @@ import {
   makeGrant,
   NO_GRANT,
 } from "../../src/core/approval/grants.ts";
+import { jsonBytes } from "../../src/lang/json/write.ts";
 import { randomHex } from "../../src/platform/random.ts";
 import { type Head, NO_WEBHOOK, type TenantState, type WebhookClaim, type WebhookRecord } from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
@@ -36,6 +37,8 @@ export function readKeys(sql: SqlStorage): Map<string, Key> {
 export function createKey({ sql, now, record, head }: Change, fields: NewKey): { key: Key } | Refusal {
   if (head.keys.size >= LIMITS.keys) return overLimit("too_many", "The number of keys", "keys");
   const key = { id: `key_${randomHex(20)}`, ...fields, created_at: timestamp(now) };
+  if (jsonBytes([...head.keys.values(), key]) > LIMITS.tenant_keys_bytes)
+    return overLimit("too_many", "The size of all keys together", "tenant_keys_bytes");
   sql.exec("INSERT INTO keys (id, record) VALUES (?, ?)", key.id, JSON.stringify(key));
   record({
     type: "key.created",

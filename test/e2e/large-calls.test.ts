@@ -146,6 +146,31 @@ test.each([
   expect(await holder.run("work", {}, { onChallenge: afterSocket }, () => "ran")).toBe("ran");
 });
 
+test.each([
+  ["220 GUIDs", times(220, () => randomUUID())],
+  ["220 names of 100 characters", times(220, (n) => `${n}`.padEnd(100, "g"))],
+])("an approver's groups may be %s, on a key of their own or through a relay", async (_, groups) => {
+  const { as, admin, hostKey } = await emptyTenant();
+  const rules = [
+    { id: "all", effect: "allow", tools: "*" },
+    { id: "ask", effect: "confirm", tools: "*", approval: { count: 2, from: { groups: [groups.at(-1)] } } },
+  ];
+  await admin.publish({ ...CONFIGURATION, policy: { rules } });
+  const session = await as(hostKey).openSession({ subject: { id: "ada" }, intent: EVERYTHING, executes: "*" });
+  await session.authorize("work", {});
+
+  for (const [fields, approver] of [
+    [{ roles: ["approver"], principal: "grace" }, undefined],
+    [{ roles: ["relay"] }, { id: "alan", groups }],
+  ] as const) {
+    const person = as((await admin.createKey({ name: "many", groups, ...fields, roles: [...fields.roles] })).key);
+    const waiting = async () => (await person.listChallenges({ approver })).items;
+    await expect.poll(waiting, { timeout: 30_000 }).toHaveLength(1);
+    for (const { id, digest } of await waiting()) await person.respond(id, { verdict: "approve", digest, approver });
+  }
+  expect(await session.authorize("work", {})).toMatchObject({ outcome: "allow" });
+});
+
 test("an intent may name hundreds of tools", async () => {
   const { as, admin, hostKey } = await emptyTenant();
   await admin.publish(CONFIGURATION);

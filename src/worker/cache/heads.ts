@@ -1,4 +1,5 @@
 import type { Head } from "../../../durable-objects/contract.ts";
+import { jsonBytes } from "../../lang/json/write.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
 import { BoundedCache, SharedLoads } from "./cache.ts";
@@ -9,8 +10,14 @@ export interface Lease {
   readonly endsAt: number;
 }
 
-/** A head weighs one, and one more for each of its keys, grants and webhooks. */
 const CAPACITY = 10_000;
+const KEY_BYTES_PER_WEIGHT = 8192;
+
+/** A head weighs one, and one more for each of its keys, grants and webhooks. Long keys weigh by their size. */
+function weightOf({ keys, grants, webhooks }: Head): number {
+  const bySize = Math.ceil(jsonBytes([...keys.values()]) / KEY_BYTES_PER_WEIGHT);
+  return 1 + Math.max(keys.size, bySize) + grants.length + webhooks.length;
+}
 
 /** The tenants' heads, each kept for its lease. A head past its lease is never used, even if no other can be had. */
 export class Heads {
@@ -44,8 +51,6 @@ export class Heads {
     const lease = { head, endsAt: askedAt + head.leaseMs };
     const cached = this.#leases.get(head.tenant);
     const overtaken = cached && cached.head.revision > head.revision && Date.now() < cached.endsAt;
-    return overtaken
-      ? cached
-      : this.#leases.set(head.tenant, lease, 1 + head.keys.size + head.grants.length + head.webhooks.length);
+    return overtaken ? cached : this.#leases.set(head.tenant, lease, weightOf(head));
   }
 }

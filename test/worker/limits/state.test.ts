@@ -82,6 +82,16 @@ test.each([
   await expectCount(name, "429 too_many", (n) => add(within, n), made);
 });
 
+test("long keys are held to tenant_keys_bytes together, here a lower one, and revoking one makes room", async () => {
+  const { tenant, admin } = await scene();
+  const long = { ...KEY, groups: times(100, (n) => `${n}`.padEnd(200, "g")) };
+  lower("tenant_keys_bytes", 32_768);
+  const { id } = await ok(admin("/v1/keys", long));
+  expect(await admin("/v1/keys", long)).toMatchObject({ status: 429, body: { limit: { name: "tenant_keys_bytes" } } });
+  await ok(tenant.send("DELETE", `/v1/keys/${id}`, tenant.keys.admin));
+  await ok(admin("/v1/keys", long));
+});
+
 describe("a session", () => {
   test("is held to delegation_depth", async () => {
     const { post, session } = await scene();
