@@ -76,7 +76,16 @@ const releaseNumbers = {
   policy_version: PositiveInteger,
 };
 
-export const Release = v.strictObject({ ...releaseNumbers, created_at: Timestamp, active: v.boolean() });
+export const Release = v.strictObject({
+  ...releaseNumbers,
+  created_at: Timestamp,
+  active: v.boolean(),
+  replaced: optional(PositiveInteger, "The release that was active when it was published, if that was recorded."),
+  activations: optional(
+    v.array(v.strictObject({ time: Timestamp, replaced: PositiveInteger })),
+    "Each rollback or roll forward to it, oldest first, among the tenant's last 100.",
+  ),
+});
 export type Release = v.InferOutput<typeof Release>;
 
 export const Publication = v.strictObject({

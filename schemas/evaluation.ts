@@ -10,6 +10,7 @@ import { Outcome } from "./vocabulary.ts";
 export const EvaluationRequest = withOneForm(
   v.strictObject({
     session_token: optional(v.string(), "A real session, with its counters, influence and approvals as they stand."),
+    tenant_state: optional(v.boolean(), "Whether the freeze and tenant-wide grants apply to an imagined session too."),
     ...callFields,
     ...Scenario.entries,
   }),

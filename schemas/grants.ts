@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { described, list, matching, optional, page, text } from "./fields.ts";
 import { ChallengeID, GrantID, SessionID } from "./ids.ts";
 import { Digest, Duration, Message, Name, PositiveInteger, Timestamp } from "./primitives.ts";
+import { Resource } from "./resources.ts";
 import { Scope } from "./scope.ts";
 import { InfluenceLabel, ToolID } from "./vocabulary.ts";
 
@@ -59,6 +60,10 @@ export const Grant = v.strictObject({
   ),
   challenge_id: optional(ChallengeID, "The challenge whose answer it remembers."),
   message: optional(Message, "Of the rejection that it remembers. The model is shown this with each denial."),
+  request: optional(
+    v.strictObject({ asked_at: Timestamp, resources: v.array(Resource), other_resources: v.number() }),
+    "Of the one request whose answer it remembers: when it was asked, and its first 8 resources as the log has them.",
+  ),
   created_by: described(
     v.strictObject({ id: Name, as: v.picklist(["admin", "approver", "relay"]) }),
     "An admin key's id, or a person.",

@@ -6,6 +6,15 @@ import { Count, Name, Slug, Timestamp } from "./primitives.ts";
 import { Intent, SessionState } from "./sessions.ts";
 import { Outcome, PermissionMode } from "./vocabulary.ts";
 
+/** What `countersign serve` relies on, so that the console can warn whoever is about to undo it. It holds no secret. */
+export interface LocalSetup {
+  readonly tenant: string;
+  /** By key id, its name in `credentials.json`. */
+  readonly keys: Readonly<Record<string, string>>;
+  /** Whether each start publishes a file. */
+  readonly publishes: boolean;
+}
+
 export const SignInLink = v.strictObject({
   url: described(v.string(), "Signs one browser in to the console as this key, once."),
   expires_at: Timestamp,

@@ -31,6 +31,8 @@ export const NewWebhook = v.variant(
 );
 export type NewWebhook = v.InferOutput<typeof NewWebhook>;
 
+const failing_since = optional(Timestamp, "Every attempt from this time on has failed. Absent once one succeeds.");
+
 export const Webhook = v.strictObject({
   id: WebhookID,
   kind: v.picklist(["standard", "slack"]),
@@ -40,9 +42,15 @@ export const Webhook = v.strictObject({
   approvers: v.optional(approvers),
   callback_url: described(v.string(), "Where answers go. It grants nothing without the secret."),
   status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has answered 410."),
+  failing_since,
   created_at: Timestamp,
 });
 export type Webhook = v.InferOutput<typeof Webhook>;
+
+/** How a webhook is doing, in a word. `status` alone says only whether it is still tried. */
+export function healthOf({ status, failing_since }: Webhook): Webhook["status"] | "failing" {
+  return status === "active" && failing_since ? "failing" : status;
+}
 
 export const CreatedWebhook = v.strictObject({
   ...Webhook.entries,
@@ -73,7 +81,7 @@ export const Delivery = v.strictObject({
 });
 export type Delivery = v.InferOutput<typeof Delivery>;
 
-export const DeliveryPage = page(Delivery);
+export const DeliveryPage = v.strictObject({ ...page(Delivery).entries, failing_since });
 export type DeliveryPage = v.InferOutput<typeof DeliveryPage>;
 
 export const DeliveryQuery = v.strictObject({

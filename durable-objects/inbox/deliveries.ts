@@ -10,7 +10,7 @@ import { writeJson } from "../../src/lang/json/write.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
 import { slackQuestion } from "../../src/platform/slack-message.ts";
 import { first, scalar } from "../storage/sql.ts";
-import { disable, type Endpoint, pause, wants } from "./endpoints.ts";
+import { disable, type Endpoint, failingSince, noteHealth, pause, wants } from "./endpoints.ts";
 import type { ChallengeNews } from "./listing.ts";
 
 const FIRST_WAIT_MS = 1000;
@@ -106,7 +106,9 @@ export function recordAttempt(
   );
 
   const { status = 0 } = result;
-  if (status >= 200 && status < 300) {
+  const isDelivered = status >= 200 && status < 300;
+  noteHealth(sql, webhook, isDelivered, now);
+  if (isDelivered) {
     end(sql, delivery, "delivered", now);
   } else if (status === 410) {
     disable(sql, webhook);
@@ -180,7 +182,8 @@ export function listDeliveries(sql: SqlStorage, webhook: string, before: number,
     next_attempt_at: row.due_at === null ? undefined : timestamp(row.due_at),
     created_at: timestamp(row.created_at),
   }));
-  return { items, cursor: rows.length > limit ? String(rows[limit - 1]?.number) : undefined };
+  const cursor = rows.length > limit ? String(rows[limit - 1]?.number) : undefined;
+  return { items, cursor, failing_since: failingSince(sql, webhook) };
 }
 
 // What webhooks are sent, and for how long it is tried.

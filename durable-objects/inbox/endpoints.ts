@@ -1,5 +1,6 @@
 /** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
 
+import { timestamp } from "../../schemas/primitives.ts";
 import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import { linkTemplate } from "../../src/core/approval/challenge.ts";
 import type { WebhookRecord, WebhookSettings } from "../contract.ts";
@@ -51,6 +52,18 @@ export function disabledEndpoints(sql: SqlStorage): string[] {
 
 export function disable(sql: SqlStorage, id: string): void {
   sql.exec("UPDATE endpoints SET disabled = 1 WHERE id = ?", id);
+}
+
+export function failingSince(sql: SqlStorage, id: string): string | undefined {
+  const query = "SELECT record ->> 'failingSince' AS since FROM endpoints WHERE id = ?";
+  return first<{ since: string | null }>(sql, query, id)?.since ?? undefined;
+}
+
+/** Notes how an attempt went. Only the first failure of a run, and the success that ends it, write anything. */
+export function noteHealth(sql: SqlStorage, id: string, isDelivered: boolean, now: number): void {
+  if (isDelivered === (failingSince(sql, id) === undefined)) return;
+  const since = isDelivered ? null : timestamp(now);
+  sql.exec("UPDATE endpoints SET record = json_set(record, '$.failingSince', ?) WHERE id = ?", since, id);
 }
 
 export function pause(sql: SqlStorage, id: string, until: number): void {

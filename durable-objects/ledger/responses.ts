@@ -1,4 +1,4 @@
-import type { Remember } from "../../schemas/grants.ts";
+import type { Grant, Remember } from "../../schemas/grants.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { ApprovalChallenge, ChallengeRecord } from "../../src/core/approval/challenge.ts";
@@ -60,6 +60,7 @@ function draftMemory(
   // A yes is already good for once. A grant beside it would let the call run twice.
   if (verdict === "approve" && remember.lifetime === "once") return undefined;
   const request_digest = remember.lifetime === "once" ? terms.request_digest : remember.request_digest;
+  const isThisRequest = request_digest === terms.request_digest;
   const grant = draftGrant(
     tx,
     {
@@ -69,7 +70,8 @@ function draftMemory(
       definition,
       session_id: remember.lifetime === "permanent" ? undefined : terms.session_id,
       request_digest,
-      fingerprint: request_digest === terms.request_digest ? fingerprint : undefined,
+      fingerprint: isThisRequest ? fingerprint : undefined,
+      request: isThisRequest ? requestOf(terms) : undefined,
       challenge_id: terms.id,
       message: verdict === "reject" ? message : undefined,
       created_by: { id: by.id, as: by.relayed ? "relay" : "approver" },
@@ -77,4 +79,12 @@ function draftMemory(
     terms.session_id,
   );
   return isRefusal(grant) && grant.path ? { ...grant, path: `/remember${grant.path}` } : grant;
+}
+
+const NAMED_RESOURCES = 8;
+
+/** What lets a person know a grant's request again. The grant may outlive its challenge, which goes with its session. */
+function requestOf({ created_at, resources }: ApprovalChallenge["terms"]): Grant["request"] {
+  const named = resources.slice(0, NAMED_RESOURCES);
+  return { asked_at: created_at, resources: named, other_resources: resources.length - named.length };
 }

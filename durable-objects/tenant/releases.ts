@@ -14,6 +14,20 @@ import type { Change } from "./changes.ts";
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
 const RELEASES_KEPT = 100;
 
+/** Which release each one took the place of. It is a blob, since an earlier version refuses a database with a new table. */
+interface History {
+  readonly published: readonly Switch[];
+  readonly activated: readonly Switch[];
+}
+
+interface Switch {
+  readonly from: number;
+  readonly to: number;
+  readonly at: number;
+}
+
+const HISTORY = "release-history";
+
 /** Stores a release and makes it the active one. `expected` is the number that the caller takes to be active. */
 export function publish(change: Change, draft: ReleaseDraft, expected: number | undefined): Activation | Refusal {
   const { sql, now, head } = change;
@@ -41,7 +55,7 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
   );
   forgetOldReleases(sql, release.number);
 
-  recordRelease(change, "release.published", release);
+  recordRelease(change, "published", release);
   const latest = {
     release: release.number,
     registry: Math.max(head.latest.registry, registry.version),
@@ -66,12 +80,17 @@ export function activate(change: Change, number: number, expected: number | unde
     digest: scalar<string>(sql, "SELECT digest FROM snapshots WHERE kind = ? AND version = ?", kind, row[kind]),
   });
   const release = { number, registry: pointer("registry"), policy: pointer("policy") };
-  recordRelease(change, "release.activated", release);
+  recordRelease(change, "activated", release);
   return { update: { release } };
 }
 
 export function listReleases(sql: SqlStorage, { release }: TenantState): Release[] {
   type Stored = { number: number; registry: number; policy: number; created_at: number };
+  const { published, activated } = readHistory(sql);
+  const activationsOf = (number: number) => {
+    const own = activated.filter(({ to }) => to === number);
+    return own.length > 0 ? own.map(({ from, at }) => ({ time: timestamp(at), replaced: from })) : undefined;
+  };
   return Array.from(
     sql.exec<Stored>("SELECT number, registry, policy, created_at FROM releases ORDER BY number DESC"),
     (row) => ({
@@ -80,6 +99,8 @@ export function listReleases(sql: SqlStorage, { release }: TenantState): Release
       policy_version: row.policy,
       created_at: timestamp(row.created_at),
       active: row.number === release?.number,
+      replaced: published.find(({ to }) => to === row.number)?.from,
+      activations: activationsOf(row.number),
     }),
   );
 }
@@ -94,13 +115,19 @@ function checkExpected({ release }: TenantState, expected: number | undefined): 
   return refusal("release_changed", `The active release is ${active}.`);
 }
 
-function recordRelease(
-  { record }: Change,
-  type: `release.${"published" | "activated"}`,
-  release: ReleasePointer,
-): void {
+function readHistory(sql: SqlStorage): History {
+  return { published: [], activated: [], ...JSON.parse(readBlob(sql, HISTORY) ?? "{}") };
+}
+
+function recordRelease({ sql, now, head, record }: Change, how: keyof History, release: ReleasePointer): void {
+  if (head.release && head.release.number !== release.number) {
+    const history = readHistory(sql);
+    const switches = [...history[how], { from: head.release.number, to: release.number, at: now }];
+    deleteBlob(sql, HISTORY);
+    writeBlob(sql, HISTORY, JSON.stringify({ ...history, [how]: switches.slice(-RELEASES_KEPT) }));
+  }
   record({
-    type,
+    type: `release.${how}`,
     release: release.number,
     registry_digest: release.registry.digest,
     policy_digest: release.policy.digest,

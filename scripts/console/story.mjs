@@ -102,6 +102,7 @@ export const emptyPages = Object.fromEntries(EMPTY_PAGES.map((name) => [name, `/
 export async function tell({ url, note, admin, person, publish, open }) {
   await publish(250);
   await publish(100);
+  for (const release of [1, 2]) await admin.activateRelease(release);
   const webhook = await admin.createWebhook({ kind: "standard", url: `${url}/hooks/approvals${note}` });
   const [ada, bo] = [await open(), await open("bo")];
   const helper = ada.actingAs(await ada.delegate({ ...EVERYTHING, tools: ["invoices.get", "web.fetch"] }));
@@ -125,6 +126,7 @@ export async function tell({ url, note, admin, person, publish, open }) {
     verdict: "reject",
     digest: rejected.digest,
     message: `Not a company expense.${note}`,
+    remember: { lifetime: "permanent", request_digest: rejected.request_digest },
   });
   await admin.deny("mail.send", { lifetime: "permanent", resources: { email: ["*@rival.example"] } });
 
@@ -154,6 +156,8 @@ export async function tell({ url, note, admin, person, publish, open }) {
     call: `/calls/${(await person.listCalls({ session: ada.id, outcome: "confirm" })).items.at(-1).id}`,
     session: `/sessions/${ada.id}`,
     tool: "/tools/payments.transfer",
+    "tools-found": "/tools?q=send",
+    "policy-earlier": "/policy?release=1",
     release: "/releases/1",
     "release-active": "/releases/2",
     deliveries: `/webhooks/${webhook.id}`,
@@ -172,5 +176,5 @@ export async function explainCall(page, url, args) {
   await page.goto(`${url}/console/playground?tool=payments.transfer`);
   await page.getByLabel("Arguments").fill(JSON.stringify(args));
   await page.getByRole("button", { name: "Explain" }).click();
-  await page.locator("#result [role=status]").waitFor();
+  await page.locator("#result [role=status]").first().waitFor();
 }

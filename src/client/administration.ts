@@ -95,7 +95,7 @@ export class Administration {
     return this.#connection.send("POST", "/v1/releases", { body: configuration, headers: ifMatch(condition) });
   }
 
-  /** Lists releases, newest first. */
+  /** Lists releases, newest first. An auditor's key may too. */
   listReleases(cursor?: string): Promise<Page<Release>> {
     return listPage(this.#connection, "/v1/releases", { cursor });
   }

@@ -9,6 +9,8 @@ export interface Env {
   readonly MASTER_SECRET?: string;
   /** Lets webhooks go to loopback. Only `countersign serve` and the tests bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
+  /** Answers with a `LocalSetup`. Only `countersign serve` binds it. */
+  readonly LOCAL_SETUP?: Fetcher;
   readonly COUNTERSIGN_LOG?: string;
   readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
   readonly OTEL_EXPORTER_OTLP_HEADERS?: string;

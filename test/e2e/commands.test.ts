@@ -1,11 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { planRelease } from "../../src/cli/configuration/plan.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { REPOSITORY, shipped } from "../repository.ts";
-import { runCli, Server, STARTER_FILE, temporaryFolder } from "./server.ts";
+import { killGroup, outputUntil, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
 
 const STARTER = readFileSync(STARTER_FILE, "utf8");
 
@@ -152,6 +153,24 @@ describe("apply", () => {
     expect((await apply(STARTER)).stdout).toContain("Nothing changed: release 1");
   });
 
+  it("shows the one name that leaves a long list, and says when it undoes a rollback", async () => {
+    const { admin, apply } = await tenant();
+    const vendors = Array.from({ length: 120 }, (_, n) => `vendor_${n}`);
+    const listing = (names) => `${STARTER}  constants: { vendors: [${names}], text: "${names.join(" ")}" }\n`;
+    await apply(listing(vendors));
+    const { stdout, stderr } = await apply(listing(vendors.toSpliced(97, 1)));
+    expect(stdout.split("\n").filter((line) => !/^ {4}[-+] text/.test(line))).toEqual([
+      "~ setting constants",
+      '    - vendors/97: "vendor_97"',
+      "    ~ text: …_94 vendor_95 vendor_96 [-vendor_97 -]vendor_98 vendor_99 vend…",
+      "Published release 3.",
+      "",
+    ]);
+    expect(stderr).toBe("");
+    await admin.activateRelease(1);
+    expect((await apply(listing(vendors), "--dry-run")).stderr).toContain("rolled back from release 3 to release 1");
+  });
+
   it("does not publish over a release that it has not shown", async () => {
     const { admin } = await tenant();
     const empty = { tools: [], policy: { rules: [] } };
@@ -168,6 +187,23 @@ describe("apply", () => {
     expect([code, stderr]).toEqual([1, expect.stringMatching(/c\.yaml:41:15: error: .*"payments\.transfer"/)]);
     expect(JSON.parse(stdout).error.errors).toMatchObject([{ file: "c.yaml", line: 41, column: 15 }]);
   });
+});
+
+it("serve --config says so when its file undoes a rollback", async () => {
+  const data = temporaryFolder();
+  const first = await Server.start({ data });
+  const admin = first.as("admin");
+  await admin.publish({ tools: [], policy: { rules: [] } });
+  await admin.publish(readConfiguration(STARTER_FILE).configuration);
+  await admin.activateRelease(1);
+  await first.stop();
+
+  const child = spawnCli(["serve", "--json", "--port", "0", "--data", data, "--config", STARTER_FILE]);
+  onTestFinished(() => killGroup(child));
+  const warned = text(child.stderr);
+  expect(JSON.parse(await outputUntil(child, "\n"))).toMatchObject({ release: 3, undid_rollback: { from: 2, to: 1 } });
+  child.kill("SIGTERM");
+  expect(await warned).toMatch(/rolled back from release 2 to release 1.*\/console\/releases\/1/s);
 });
 
 it("keys makes a key that works until it is revoked, and lists it without its credential", async () => {

@@ -96,8 +96,8 @@ describe("a release", () => {
     expect(await session.authorize(balance())).toMatchObject({ outcome: "allow", release: 1 });
     const { items } = await ok(tenant.send("GET", "/v1/releases", tenant.keys.admin));
     expect(items).toMatchObject([
-      { release: 2, active: false },
-      { release: 1, active: true },
+      { release: 2, active: false, replaced: 1 },
+      { release: 1, active: true, activations: [{ replaced: 2 }] },
     ]);
     expect(await refusalOf(tenant.send("POST", "/v1/releases/9/activate", tenant.keys.admin))).toBe("404 not_found");
   });

@@ -1,9 +1,9 @@
 import { readArgs, WrongUse } from "../command.ts";
 import { readAndWarn } from "../configuration/file.ts";
-import { changeLines, planRelease } from "../configuration/plan.ts";
+import { changeLines, planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign apply FILE [--dry-run] [--data DIR] [--json]
 
@@ -23,8 +23,9 @@ export async function run(args: string[]): Promise<void> {
   runTestFiles(path, file);
 
   await withService("admin", values.data, async (admin) => {
-    const { active, changes, publish } = await planRelease(admin, file);
+    const { active, changes, publish, endsRollback } = await planRelease(admin, file);
     if (!values.json) for (const change of changes) print(...changeLines(change));
+    if (endsRollback) printError(rollbackWarning(endsRollback, path));
     const publication = values["dry-run"] ? undefined : await publish?.();
 
     if (values.json) printJson({ published: Boolean(publication), release: active, ...publication, changes, warnings });

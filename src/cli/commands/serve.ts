@@ -2,13 +2,13 @@ import { EVERYTHING } from "../../../schemas/scope.ts";
 import { Refused } from "../../client/index.ts";
 import { Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
 import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
-import { planRelease } from "../configuration/plan.ts";
+import { planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 import { type LocalServer, startLocalServer, type Variables } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { signInLink } from "../service.ts";
-import { print, printJson, shellWord, table } from "../terminal.ts";
+import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
 export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
 
@@ -43,13 +43,19 @@ export async function run(args: string[]): Promise<void> {
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = example && values.data === undefined ? DataFolder.forExample() : new DataFolder(values.data);
-  const server = await startLocalServer(folder, Number(port), settings);
+  const server = await startLocalServer(folder, Number(port), settings, file !== undefined);
   const asked = stopSignal();
   try {
-    const release = file && (await publish(server, folder, file));
+    const { release, endsRollback } = file ? await publish(server, folder, file) : {};
+    if (path && endsRollback) {
+      printError(rollbackWarning(endsRollback, path));
+      const advice = `roll back again at ${server.url}/console/releases/${endsRollback.to}`;
+      printError(`To keep it, ${advice}. Then mend the file, or start without it.`);
+    }
     if (json) {
       const { url, tenant } = server.credentials;
-      printJson({ url, tenant, data: folder.path, credentials: folder.credentialsFile, release, pid: process.pid });
+      const files = { data: folder.path, credentials: folder.credentialsFile };
+      printJson({ url, tenant, ...files, release, undid_rollback: endsRollback, pid: process.pid });
     } else {
       await greet(server, folder, file && `${path} (release ${release})`, example);
     }
@@ -61,11 +67,11 @@ export async function run(args: string[]): Promise<void> {
   }
 }
 
-/** Makes the file the active release, and returns that release's number. */
-async function publish(server: LocalServer, folder: DataFolder, file: ConfigurationFile): Promise<number> {
+/** Makes the file the active release, and returns that release's number, with any rollback that this undid. */
+async function publish(server: LocalServer, folder: DataFolder, file: ConfigurationFile) {
   try {
-    const plan = await planRelease(server.as("admin"), file);
-    return (await plan.publish?.())?.release ?? plan.active;
+    const { active, publish, endsRollback } = await planRelease(server.as("admin"), file);
+    return { release: (await publish?.())?.release ?? active, endsRollback };
   } catch (error) {
     if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;
     throw new Failure(error.code, `The admin key in ${folder.credentialsFile} was refused. Put a live one there.`);

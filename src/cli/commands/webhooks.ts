@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
+import { healthOf, NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
 import { readArgs, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
@@ -36,7 +36,7 @@ export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const { items } = await withService("admin", values.data, (admin) => admin.listWebhooks());
-  const rows = items.map(({ id, kind, status, url }) => [id, kind, status, url]);
+  const rows = items.map((webhook) => [webhook.id, webhook.kind, healthOf(webhook), webhook.url]);
   printResult(values, { items }, table([["ID", "KIND", "STATUS", "URL"], ...rows]));
 }
 

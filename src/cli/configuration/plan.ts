@@ -1,15 +1,26 @@
-import { type Countersign, paginate, Refused, type Release } from "../../client/index.ts";
-import { type Change, difference, draftOf, NO_RELEASE } from "../../core/release/difference.ts";
+import { type Countersign, Refused } from "../../client/index.ts";
+import {
+  type Change,
+  changedWords,
+  difference,
+  draftOf,
+  itemized,
+  NO_RELEASE,
+  type Words,
+} from "../../core/release/difference.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
+import { listAll } from "../service.ts";
 import type { ConfigurationFile } from "./file.ts";
 
 /**
  * Compares a file with the `active` release, which is 0 before the first. `admin` must hold an admin key. `publish`
- * fails if another release has become active since, and is absent if there is nothing to publish.
+ * fails if another release has become active since, and is absent if there is nothing to publish. `endsRollback`
+ * is present if the active release is not the newest.
  */
 export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile) {
-  const release = await activeRelease(admin);
+  const releases = await listAll((cursor) => admin.listReleases(cursor));
+  const release = releases.find(({ active }) => active);
   const active = release?.release ?? 0;
   // By version and not as `current`, so that both halves belong to the release that `If-Match` will name.
   const halves =
@@ -22,24 +33,33 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
       if (!(error instanceof Refused) || error.code !== "release_changed") throw error;
       throw new Failure(error.code, "Another release became active meanwhile. Nothing was published: run this again.");
     });
-  return { active, changes, publish };
+  const newest = releases[0]?.release ?? 0;
+  return { active, changes, publish, endsRollback: active < newest ? { from: newest, to: active } : undefined };
 }
 
-async function activeRelease(admin: Countersign): Promise<Release | undefined> {
-  for await (const release of paginate((cursor) => admin.listReleases(cursor))) if (release.active) return release;
-  return undefined;
+/** What to tell a person whose file takes the place of a release that somebody went back to. */
+export function rollbackWarning({ from, to }: { from: number; to: number }, path: string): string {
+  return `warning: The service was rolled back from release ${from} to release ${to}. Publishing ${path} undoes that rollback.`;
 }
 
 const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
 
+/** As `git diff --word-diff` has it. */
+function marked({ text, change }: Words): string {
+  return change === "removed" ? `[-${text}-]` : change === "added" ? `{+${text}+}` : text;
+}
+
 /** A change as lines for a reviewer. Nothing is cut short: a description is what the model will read and obey. */
 export function changeLines({ kind, name, change, fields }: Change): string[] {
-  const lines = fields.flatMap(({ path, before, after }) => {
+  const lines = fields.flatMap(itemized).flatMap((field) => {
+    const { path, before, after } = field;
+    const words = changedWords(field);
     const label = path && `${path.slice(1)}: `;
     if (change === "added") return [`    ${label}${writeJson(after)}`];
     return [
       ...(before === undefined ? [] : [`    - ${label}${writeJson(before)}`]),
       ...(after === undefined ? [] : [`    + ${label}${writeJson(after)}`]),
+      ...(words ? [`    ~ ${label}${words.map(marked).join("")}`] : []),
     ];
   });
   return [`${SIGNS[change]} ${kind} ${name}`, ...lines];

@@ -6,6 +6,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Miniflare, WorkerOptions } from "miniflare";
+import type { LocalSetup } from "../../../schemas/oversight.ts";
 import { Countersign, type NewKey } from "../../client/index.ts";
 import { Failure, failedWith } from "../command.ts";
 import { WORKER_FILE } from "../package-files.ts";
@@ -21,9 +22,10 @@ export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
  *
  * @param port 0 for any free port.
  * @param settings Variables for the Worker, beside its secrets.
+ * @param publishes Whether the caller publishes a file at each start.
  * @throws Failure if the folder or the port is in use.
  */
-export async function startLocalServer(folder: DataFolder, port: number, settings: Variables = {}) {
+export async function startLocalServer(folder: DataFolder, port: number, settings: Variables = {}, publishes = false) {
   folder.create();
   const lock = await lockFolder(folder.path);
   let runtime: Runtime | undefined;
@@ -34,7 +36,9 @@ export async function startLocalServer(folder: DataFolder, port: number, setting
 
   try {
     const { secrets, credentials: earlier } = folder.open();
-    runtime = await startRuntime(port, folder.statePath, { ...settings, ...secrets }, lock);
+    const serviceBindings = { LOCAL_SETUP: () => Response.json(setupOf(folder, publishes)) };
+    const worker = { ...serviceWorker(port, { ...settings, ...secrets }), serviceBindings };
+    runtime = await startRuntime(worker, port, folder.statePath, lock);
     const { url, ended } = runtime;
     const credentials = earlier ? { ...earlier, url } : await setUpTenant(url, secrets.ROOT_KEY);
     folder.writeCredentials(credentials);
@@ -59,6 +63,13 @@ async function setUpTenant(url: string, root_key: string): Promise<Credentials> 
     auditor: await create({ name: "auditor", roles: ["auditor"] }),
   };
   return { url, root_key, tenant: tenant.id, keys };
+}
+
+/** Read when asked, since a person may put another key into the file while the server runs. */
+function setupOf(folder: DataFolder, publishes: boolean): LocalSetup {
+  const { tenant = "", keys = {} } = folder.readCredentials() ?? {};
+  const ids = Object.entries<string>(keys).map(([name, key]) => [/\.(key_\w+)-/.exec(key)?.[1], name]);
+  return { tenant, keys: Object.fromEntries(ids), publishes };
 }
 
 /** The Worker, running on workerd. */
@@ -107,7 +118,7 @@ function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
 }
 
 /** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
-async function startRuntime(port: number, statePath: string, variables: Variables, lock: Lock): Promise<Runtime> {
+async function startRuntime(worker: WorkerOptions, port: number, statePath: string, lock: Lock): Promise<Runtime> {
   // It takes half a second to load, which help and early errors need not wait for.
   const { Miniflare } = await import("miniflare");
 
@@ -122,11 +133,11 @@ async function startRuntime(port: number, statePath: string, variables: Variable
   const startupLog: string[] = [];
   let log = (line: string): unknown => startupLog.push(line);
 
-  // The Worker has these among its `variables`. A newer workerd would inherit them, and export spans of its own.
+  // The Worker has these among its variables. A newer workerd would inherit them, and export spans of its own.
   for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
 
   const miniflare = new Miniflare({
-    workers: [serviceWorker(port, variables), claimWorker(lock)],
+    workers: [worker, claimWorker(lock)],
     durableObjectsPersist: join(statePath, "objects"),
     kvPersist: join(statePath, "kv"),
     // Or Miniflare would download sample request metadata.

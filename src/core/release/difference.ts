@@ -1,5 +1,6 @@
+import { diffWordsWithSpace } from "diff";
 import type { PolicyDocument, RegistryDocument } from "../../../schemas/configuration.ts";
-import { isJsonObject, toPointer } from "../../../schemas/json.ts";
+import { fromPointer, isJsonObject, toPointer } from "../../../schemas/json.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import type { ReleaseDraft } from "./release.ts";
 
@@ -12,7 +13,7 @@ export interface Change {
 }
 
 /** One value within it, by JSON Pointer. A side is absent where the value is. */
-interface FieldChange {
+export interface FieldChange {
   readonly path: string;
   readonly before?: unknown;
   readonly after?: unknown;
@@ -57,6 +58,70 @@ function compare(before: unknown, after: unknown, keys: string[]): FieldChange[]
     const names = new Set([...next.keys(), ...old.keys()]);
     return [...names].flatMap((name) => compare(old.get(name), next.get(name), [...keys, name]));
   }
-  const same = canonicalJson({ value: before }) === canonicalJson({ value: after });
-  return same ? [] : [{ path: toPointer(keys), before, after }];
+  return identity(before) === identity(after) ? [] : [{ path: toPointer(keys), before, after }];
+}
+
+function identity(value: unknown): string {
+  return canonicalJson({ value });
+}
+
+/** Up to this many characters, a reader can compare two values at a glance. */
+const SHORT = 80;
+
+/**
+ * A change for a reader: a long list's is told item by item, each under its own index. The whole list comes too only if
+ * the items that stayed are in another order.
+ */
+export function itemized(field: FieldChange): FieldChange[] {
+  const { path, before, after } = field;
+  if (!Array.isArray(before) || !Array.isArray(after)) return [field];
+  if (identity(before).length <= SHORT && identity(after).length <= SHORT) return [field];
+
+  const [old, next] = [matchItems(before, after), matchItems(after, before)];
+  const edited = new Set(
+    [...next.alone].filter((at) => old.alone.has(at) && [before[at], after[at]].every(isJsonObject)),
+  );
+  const unedited = (indexes: Set<number>) => [...indexes].filter((at) => !edited.has(at));
+  return [
+    ...unedited(old.alone).map((at) => ({ path: `${path}/${at}`, before: before[at] })),
+    ...unedited(next.alone).map((at) => ({ path: `${path}/${at}`, after: after[at] })),
+    ...[...edited].flatMap((at) => compare(before[at], after[at], [...fromPointer(path), `${at}`]).flatMap(itemized)),
+    ...(old.shared.join() === next.shared.join() ? [] : [field]),
+  ];
+}
+
+/** The items that `others` has too, and the indexes of the rest. Each of `others` matches one item at most. */
+function matchItems(items: readonly unknown[], others: readonly unknown[]) {
+  const left = new Map<string, number>();
+  for (const other of others.map(identity)) left.set(other, (left.get(other) ?? 0) + 1);
+  const [shared, alone] = [[] as string[], new Set<number>()];
+  for (const [at, item] of items.map(identity).entries()) {
+    const count = left.get(item) ?? 0;
+    left.set(item, count - 1);
+    if (count > 0) shared.push(item);
+    else alone.add(at);
+  }
+  return { shared, alone };
+}
+
+/** A run of words that a change kept, removed or added. */
+export interface Words {
+  readonly text: string;
+  readonly change?: "removed" | "added";
+}
+
+const CONTEXT = 24;
+/** A text with more edits than this has been rewritten, and is read whole. */
+const MOST_EDITS = 100;
+
+/** Where a long text changed, such as an expression that holds a list. What was kept is cut down to its ends. */
+export function changedWords({ before, after }: FieldChange): Words[] | undefined {
+  if (typeof before !== "string" || typeof after !== "string" || before.length <= SHORT) return undefined;
+  return diffWordsWithSpace(before, after, { maxEditLength: MOST_EDITS })?.map(
+    ({ value, removed, added }, at, runs) => {
+      if (removed || added) return { text: value, change: removed ? "removed" : "added" };
+      const [start, end] = [at > 0 ? value.slice(0, CONTEXT) : "", at < runs.length - 1 ? value.slice(-CONTEXT) : ""];
+      return { text: value.length > start.length + end.length ? `${start}…${end}`.toWellFormed() : value };
+    },
+  );
 }

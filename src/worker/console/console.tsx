@@ -14,10 +14,15 @@ import { activityPages } from "./pages/activity.tsx";
 import { challengePages } from "./pages/challenge.tsx";
 import { controlPages } from "./pages/controls.tsx";
 import { eventPages } from "./pages/events.tsx";
+import { grantPages } from "./pages/grants.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
+import { keyPages } from "./pages/keys.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
+import { releasePages } from "./pages/releases.tsx";
 import { sessionPages } from "./pages/session.tsx";
+import { toolPages } from "./pages/tools.tsx";
+import { webhookPages } from "./pages/webhooks.tsx";
 import { Notice } from "./parts/blocks.tsx";
 import { Text, TextIn } from "./parts/text.tsx";
 import { type Door, type Send, signIn, signOut, visitorAt } from "./sign-in.tsx";
@@ -30,8 +35,13 @@ export const PAGES: readonly Page[] = [
   ...eventPages,
   ...sessionPages,
   ...policyPages,
+  ...toolPages,
+  ...releasePages,
   ...playgroundPages,
   ...controlPages,
+  ...keyPages,
+  ...webhookPages,
+  ...grantPages,
 ];
 
 const [SELF, NONE] = [["'self'"], ["'none'"]];

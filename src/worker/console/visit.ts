@@ -38,7 +38,7 @@ export interface View {
   readonly isNarrow?: boolean;
   /** It stands between a person and their page, whose forms are then filled in again. */
   readonly interrupts?: boolean;
-  readonly status?: 400 | 403 | 404 | 409 | 413 | 500 | 503;
+  readonly status?: 400 | 403 | 404 | 409 | 412 | 413 | 500 | 503 | undefined;
 }
 
 export interface Page {

@@ -51,7 +51,7 @@ async function inScenario(service: Service, caller: KeyCaller, body: EvaluationR
       refusal("invalid_request", "counters names one that the policy does not have.", { path: "/counters" }),
     );
   }
-  const rehearsal = new Rehearsal(service.boundary, release);
+  const rehearsal = new Rehearsal(service.boundary, release, body.tenant_state ? caller.head : undefined);
   const now = body.now === undefined ? Date.now() : Date.parse(body.now);
   const session = rehearsal.open(body, now);
   const { outcome, requestDigest, reasons, resources, explain } = rehearsal.decide(session, body, now);

@@ -112,7 +112,7 @@ export const releaseRoutes = [
     path: "/v1/releases",
     operation: "listReleases",
     summary: "List the releases that can be activated, newest first",
-    allow: ["admin"],
+    allow: ["admin", "auditor"],
     fresh: true,
     response: page(Release),
     async handle({ c, service, caller: { head } }) {

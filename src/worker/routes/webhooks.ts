@@ -81,10 +81,13 @@ export const webhookRoutes = [
     fresh: true,
     response: page(Webhook),
     async handle({ service, caller: { head, keyring } }) {
-      const disabled = await inboxAt(service, head).disabledWebhooks();
-      return {
-        items: head.webhooks.map((each) => show(keyring, each, disabled.includes(each.id) ? "disabled" : "active")),
-      };
+      const inbox = inboxAt(service, head);
+      const disabled = await inbox.disabledWebhooks();
+      const items = head.webhooks.map(async (each) => ({
+        ...show(keyring, each, disabled.includes(each.id) ? "disabled" : "active"),
+        failing_since: (await inbox.deliveries(each.id, Number.MAX_SAFE_INTEGER, 1)).failing_since,
+      }));
+      return { items: await Promise.all(items) };
     },
   }),
 

@@ -7,7 +7,19 @@ type Tone = "allow" | "confirm" | "deny" | "plain";
 const TONES: Readonly<Record<Exclude<Tone, "plain">, readonly string[]>> = {
   allow: ["allow", "approved", "used", "active", "open", "live", "delivered", "succeeded"],
   confirm: ["confirm", "pending", "high", "untrusted", "private", "deprecated", "opaque"],
-  deny: ["deny", "rejected", "critical", "destructive", "failed", "dropped", "disabled", "revoked", "retired", "error"],
+  deny: [
+    "deny",
+    "rejected",
+    "critical",
+    "destructive",
+    "failed",
+    "failing",
+    "dropped",
+    "disabled",
+    "revoked",
+    "retired",
+    "error",
+  ],
 };
 
 export function toneOf(word: string): Tone {
@@ -99,17 +111,44 @@ export function Unpublished() {
   );
 }
 
-interface Named {
+export interface Named {
   readonly visit: Visit;
   readonly name: string;
   readonly label: string;
+  /** Its form was refused because of it. */
+  readonly isFaulty?: boolean;
 }
 
-export function Input({ visit, name, label, ...more }: Named & { placeholder?: string; required?: boolean }) {
+type Typed = Named & { placeholder?: string; required?: boolean; autocomplete?: "off" };
+
+/** The focus also brings the field into view, wherever on the page its form is. */
+function marks(isFaulty: boolean | undefined) {
+  return isFaulty ? { "aria-invalid": "true", autofocus: true } : {};
+}
+
+export function Input({ visit, name, label, isFaulty, ...more }: Typed) {
   return (
     <label>
       {label}
-      <input name={name} value={field(visit, name)} autocapitalize="none" spellcheck={false} {...more} />
+      <input
+        name={name}
+        value={field(visit, name)}
+        autocapitalize="none"
+        spellcheck={false}
+        {...marks(isFaulty)}
+        {...more}
+      />
+    </label>
+  );
+}
+
+export function TextArea({ visit, name, label, isFaulty, ...more }: Typed & { rows: number }) {
+  return (
+    <label>
+      {label}
+      <textarea class="mono" name={name} autocapitalize="none" spellcheck={false} {...marks(isFaulty)} {...more}>
+        {field(visit, name)}
+      </textarea>
     </label>
   );
 }
@@ -138,13 +177,15 @@ export function Select(props: Named & { of: readonly string[]; otherwise?: strin
   );
 }
 
-export function Choices({ visit, name, label, of: values }: Named & { of: readonly string[] }) {
+/** Without `ticked`, the boxes are as they were sent. */
+export function Choices(props: Named & { of: readonly string[]; ticked?: readonly string[] | undefined }) {
+  const { visit, name, label, isFaulty, of: values, ticked = visit.fields.getAll(name) } = props;
   return (
     <fieldset class="line">
       <legend>{label}</legend>
       {values.map((value) => (
         <label class="choice">
-          <input type="checkbox" name={name} value={value} checked={visit.fields.getAll(name).includes(value)} />{" "}
+          <input type="checkbox" name={name} value={value} checked={ticked.includes(value)} {...marks(isFaulty)} />{" "}
           {value}
         </label>
       ))}

@@ -21,7 +21,7 @@ export function Condition({ of: { predicate, test, value, error, total, operands
     <div class="condition">
       <p>
         {value !== undefined && <Truth of={value} />} {operands ? JOINTS[predicate] : <Code>{leaf}</Code>}
-        {total !== undefined && <small> The total is {total}.</small>}
+        {total !== undefined && <small> The imagined total is {total}.</small>}
         {error && <small>{[" ", <Text>{error}</Text>]}</small>}
       </p>
       {operands && (
