@@ -34,7 +34,7 @@ const TABLE = {
   "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],
   "POST /v1/signing-keys/rotate": ["admin"],
   "POST /v1/releases": ["admin", () => ({ body: payments() })],
-  "GET /v1/releases": ["admin", "auditor"],
+  "GET /v1/releases": ["admin auditor"],
   "POST /v1/releases/{number}/activate": ["admin", () => ({ id: 1 })],
   "GET /v1/registry/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
