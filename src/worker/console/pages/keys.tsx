@@ -30,7 +30,8 @@ export const keyPages = [
           Copy the new key now. It is not shown again. <code class="secret">{key}</code>
         </Notice>
       );
-      return keys({ ...visit, fields: new URLSearchParams() }, { made });
+      // The key is shown only now, so a failure to read the list must not lose it.
+      return keys({ ...visit, fields: new URLSearchParams() }, { made }).catch(() => titled("Keys", made));
     } catch (error) {
       return keys(visit, { fault: faultOf(error) });
     }

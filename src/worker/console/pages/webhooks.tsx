@@ -1,3 +1,4 @@
+import type { Child } from "hono/jsx";
 import {
   type CreatedWebhook,
   type Delivery,
@@ -31,8 +32,9 @@ export const webhookPages = [
 
   post("/webhooks", ["admin"], async (visit) => {
     try {
-      const made = await visit.api.createWebhook(webhookFrom(visit));
-      return webhooks({ ...visit, fields: new URLSearchParams() }, { made });
+      const made = <Made of={await visit.api.createWebhook(webhookFrom(visit))} />;
+      // The secret is shown only now, so a failure to read the list must not lose it.
+      return webhooks({ ...visit, fields: new URLSearchParams() }, { made }).catch(() => titled("Webhooks", made));
     } catch (error) {
       return webhooks(visit, { fault: faultOf(error) });
     }
@@ -66,7 +68,7 @@ function webhookFrom(visit: Visit): NewWebhook {
   return STANDARD.check(NewWebhook, { kind: "standard", url, events, groups });
 }
 
-async function webhooks(visit: Visit, { made, fault }: { made?: CreatedWebhook; fault?: Fault } = {}): Promise<View> {
+async function webhooks(visit: Visit, { made, fault }: { made?: Child; fault?: Fault } = {}): Promise<View> {
   const { items } = await visit.api.listWebhooks();
   const rows = items.map((webhook) => <WebhookRow visit={visit} of={webhook} />);
   const empty = <Empty title="No webhooks">Add one to send challenges to a URL or to Slack.</Empty>;
@@ -76,7 +78,7 @@ async function webhooks(visit: Visit, { made, fault }: { made?: CreatedWebhook; 
       <NewWebhookForms visit={visit} fault={fault} />
     </div>
   );
-  return { ...titled("Webhooks", made && <Made of={made} />, body), status: fault?.status };
+  return { ...titled("Webhooks", made, body), status: fault?.status };
 }
 
 function Made({ of: { secret, callback_url } }: { of: CreatedWebhook }) {
