@@ -3,10 +3,11 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { eventually, runCli } from "../e2e/server.ts";
+import { signIn } from "../../scripts/console/story.mjs";
+import { eventually, Server } from "../e2e/server.ts";
 import { faultsOf, PHONE, useConsole } from "./console.ts";
 
-const { profile, tenant, server } = useConsole();
+const { profile, tenant } = useConsole();
 
 const rowOf = (page, hasText) => page.locator(".rows > li").filter({ hasText });
 
@@ -36,12 +37,15 @@ describe("keys", () => {
   });
 
   test("revoking one's own, or the one that serve starts with, is warned of, and no other", async () => {
-    const admin = server().as("admin");
+    const server = await Server.start();
+    onTestFinished(() => server.stop());
+    const admin = server.as("admin");
     const create = (name) => admin.createKey({ name, roles: ["admin"] });
     const [own] = [await create("mine"), await create("spare")];
-    const page = await profile(own.key);
+    const page = await profile();
+    await signIn(page, server.url, own.key);
     const revoke = async (text) => {
-      await page.visit("/keys");
+      await page.goto(`${server.url}/console/keys`);
       const loaded = page.waitForEvent("load");
       const question = await questionOf(page, rowOf(page, text));
       await loaded;
@@ -70,7 +74,7 @@ describe("webhooks", () => {
   }
 
   test("one that the form adds is failing for as long as its deliveries fail", async () => {
-    const [{ key, url, publish, open }, endpoint] = [await tenant(), await receiver()];
+    const [{ key, publish, open }, endpoint] = [await tenant(), await receiver()];
     await publish();
     const page = await profile(key);
     await page.visit("/webhooks");
@@ -90,8 +94,6 @@ describe("webhooks", () => {
       });
     await shows("failing");
     await page.sees("has failed.");
-    const listed = await runCli(["webhooks"], { env: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: key } });
-    expect(listed.stdout).toContain("failing");
     const [{ body, headers }] = endpoint.received;
     expect(new Webhook(secret).verify(body, headers)).toMatchObject({ type: "challenge.opened" });
 

@@ -47,7 +47,7 @@ describe("the playground", () => {
 
     await explainCall(page, url, { to: "a", amount: "5" });
     await page.reload();
-    expect(await verdict(page)).toMatch(/^Denied.*At \/amount: /s);
+    expect(await verdict(page)).toMatch(/^Denied.*\/amount must/s);
     expect(await page.getByLabel("Arguments").inputValue()).toBe('{"to":"a","amount":"5"}');
 
     await explainCall(page, url, { to: "a", amount: 5, memo: "m".repeat(20_000) });

@@ -6,7 +6,16 @@ import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { planRelease } from "../../src/cli/configuration/plan.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { REPOSITORY, shipped } from "../repository.ts";
-import { killGroup, outputUntil, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
+import {
+  eventually,
+  killGroup,
+  outputUntil,
+  runCli,
+  Server,
+  STARTER_FILE,
+  spawnCli,
+  temporaryFolder,
+} from "./server.ts";
 
 const STARTER = readFileSync(STARTER_FILE, "utf8");
 
@@ -204,6 +213,14 @@ it("serve --config says so when its file undoes a rollback", async () => {
   expect(JSON.parse(await outputUntil(child, "\n"))).toMatchObject({ release: 3, undid_rollback: { from: 2, to: 1 } });
   child.kill("SIGTERM");
   expect(await warned).toMatch(/rolled back from release 2 to release 1.*\/console\/releases\/1/s);
+});
+
+it("webhooks calls one whose attempts fail failing", async () => {
+  const { admin_key: key } = await server.as("root").createTenant({ id: "failing" });
+  const url = `${server.url}/nowhere`;
+  await server.as("admin", { key }).createWebhook({ kind: "standard", url, events: ["audit.checkpoint"] });
+  const env = { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: key };
+  await eventually(async () => expect((await runCli(["webhooks"], { env })).stdout).toMatch(/standard +failing /));
 });
 
 it("keys makes a key that works until it is revoked, and lists it without its credential", async () => {

@@ -9,7 +9,9 @@ import { touchesAny } from "../resources/match.ts";
 
 /** A grant as it is asked for, with who asks and the tool's present definition. */
 export type GrantClaim = Omit<NewGrant, "approver"> &
-  Pick<Grant, "created_by" | "challenge_id" | "message" | "request" | "fingerprint" | "given_in"> & { definition: string };
+  Pick<Grant, "created_by" | "challenge_id" | "message" | "request" | "fingerprint" | "given_in"> & {
+    definition: string;
+  };
 
 function faultOf(claim: GrantClaim) {
   const { effect, lifetime, subject, session_id, call_id, request_digest, uses, resources = "*" } = claim;

@@ -2,7 +2,7 @@ import type { ListedGrant } from "../../../../schemas/grants.ts";
 import { counted } from "../../../core/counted.ts";
 import { Act, Badge, Empty, More, Rows, titled } from "../parts/blocks.tsx";
 import { action } from "../parts/form.tsx";
-import { Code, Note, Reach, Resources, shortId, Text, Time } from "../parts/text.tsx";
+import { Code, Message, Note, Reach, Resources, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, type Visit } from "../visit.ts";
 
 const list = get("/grants", ["admin", "approver"], async (visit) => {
@@ -53,6 +53,7 @@ function GrantRow({ visit, grant }: { visit: Visit; grant: ListedGrant }) {
           .
         </p>
         {request_digest && <Request of={grant} digest={request_digest} />}
+        {grant.message && <Message>{grant.message}</Message>}
         <Note of={grant} />
       </div>
       {(can("admin") || isOwn) && (

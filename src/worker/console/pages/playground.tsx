@@ -18,7 +18,7 @@ import {
 } from "../parts/blocks.tsx";
 import { Condition } from "../parts/condition.tsx";
 import { type Fault, Form, faultOf } from "../parts/form.tsx";
-import { Code, Codes, Resources, Text } from "../parts/text.tsx";
+import { Code, Codes, Message, Resources } from "../parts/text.tsx";
 import { field, get, names, post, unlessMissing, type View, type Visit } from "../visit.ts";
 
 const VERDICTS = { allow: "Allowed", confirm: "A person would be asked", deny: "Denied" };
@@ -185,8 +185,8 @@ function Explanation({ of: { call, actual, byRules } }: { of: Trial }) {
 function Reason({ of: { message, path } }: { of: DecisionReason }) {
   return (
     <p>
-      {path && ["At ", <Code>{path}</Code>, ": "]}
-      <Text>{message}</Text>
+      {path && !message.includes(path) && ["At ", <Code>{path}</Code>, ": "]}
+      <Message>{message}</Message>
     </p>
   );
 }

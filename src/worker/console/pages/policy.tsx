@@ -4,7 +4,7 @@ import type { PolicyRule } from "../../../../schemas/policy.ts";
 import { canonicalJson } from "../../../lang/json/write.ts";
 import { Badge, Card, Empty, Notice, Rows, titled, Unpublished } from "../parts/blocks.tsx";
 import { Condition, outline } from "../parts/condition.tsx";
-import { Codes, TextIn } from "../parts/text.tsx";
+import { Codes, Message } from "../parts/text.tsx";
 import { Value } from "../parts/value.tsx";
 import { field, get, unlessMissing, type View, type Visit } from "../visit.ts";
 
@@ -83,9 +83,9 @@ export function Rule({ of: rule, children }: { of: PolicyRule; children?: Child 
       </p>
       {when && <Condition of={outline(when)} />}
       {message && (
-        <TextIn tag="p" class="muted">
-          {message}
-        </TextIn>
+        <p class="muted">
+          <Message>{message}</Message>
+        </p>
       )}
       {more.approval?.per_influence && (
         <p class="muted">A remembered yes counts only if the session already had the labels that it has now.</p>

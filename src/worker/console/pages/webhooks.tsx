@@ -112,11 +112,12 @@ function NewWebhookForms({ visit, fault }: { visit: Visit; fault: Fault | undefi
       </form>
       <details open={kind === "slack"}>
         <summary>Or send challenges to Slack</summary>
-        <form class="stack" method="post" action={visit.href("/webhooks")}>
+        {/* A form's draft is kept under its address, so this one has its own. */}
+        <form class="stack" method="post" action={visit.href("/webhooks", { to: "slack" })}>
           {slack.notice}
           <input type="hidden" name="kind" value="slack" />
-          <Input {...slack.at("slack_url")} placeholder="https://hooks.slack.com/…" autocomplete="off" required />
-          <Input {...slack.at("signing_secret")} autocomplete="off" required />
+          <Input {...slack.at("slack_url")} type="password" autocomplete="off" required />
+          <Input {...slack.at("signing_secret")} type="password" autocomplete="off" required />
           <TextArea {...slack.at("approvers")} rows={3} placeholder={'{"U012AB3CD": {"id": "ada"}}'} required />
           <button type="submit" class="primary">
             Add Slack

@@ -119,7 +119,7 @@ export interface Named {
   readonly isFaulty?: boolean;
 }
 
-type Typed = Named & { placeholder?: string; required?: boolean; autocomplete?: "off" };
+type Typed = Named & { placeholder?: string; required?: boolean; type?: "password"; autocomplete?: "off" };
 
 /** The focus also brings the field into view, wherever on the page its form is. */
 function marks(isFaulty: boolean | undefined) {
