@@ -33,6 +33,7 @@ describe("a known form", () => {
     ["sed -n '/def a/,/return/p' a", "read a"],
     ["sed -E -e 's|/a|/b|g' -e '$d' a", "read a"],
     ["awk -F, 'NR > 1 { print $2 }' a", "read a"],
+    [`awk '{ print $1 " -> " $2 "|" }' a`, "read a"],
     ["jq -r --arg k /v .env.key a", "read a"],
     ["yq .spec.key a", "read a"],
     ["ls -la src/*.ts", "read src"],
@@ -90,6 +91,8 @@ describe.each([
       sed --in p a
       awk '{ print > "out" }' a
       awk '{ printf "x" >> "out" }' a
+      awk '/"/ { print > "out" } /"/' a
+      awk '{ print "\"" > "out" }' a
       awk -i inplace 1 a
       gawk -o out 1
       gawk --dump-variables 1

@@ -61,7 +61,9 @@ export function isPlainSed(script: string): boolean {
 /** No command, no other input, no environment, and nothing after a `print` that could redirect it. */
 export function isPlainAwk(script: string): boolean {
   if (/system|getline|extension|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|@|\\\r?\n/.test(script)) return false;
-  return !script.includes("print") || !/[>|]/.test(script.slice(script.indexOf("print")).replaceAll("||", ""));
+  // A quote is sure to open a string only where no regular expression or comment can hold one.
+  const code = /[/#]/.test(script) ? script : script.replace(/"(\\.|[^"\\\n])*"/g, '""');
+  return !code.includes("print") || !/[>|]/.test(code.slice(code.indexOf("print")).replaceAll("||", ""));
 }
 
 /** No environment and no module. A field may have any name. */
