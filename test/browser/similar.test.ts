@@ -65,7 +65,7 @@ test.each([
   const { page, outcomes } = await asking("cat /opt/lib/a.txt");
   await page.getByText("Remember my answer").click();
   await page.getByLabel(/^\s*Calls on/).check();
-  await page.press(button);
+  await page.press(`${button} and remember`);
   await page.sees("to be remembered");
   expect(await outcomes("head /opt/lib/a.txt")).toEqual([outcome]);
 });

@@ -13,8 +13,8 @@ export const PROGRAMS: Programs = { ...BUILTINS, ...TEXT_PROGRAMS, ...FILE_PROGR
  * run the version that the project names, nor pytest, which loads plugins.
  */
 const TELL_VERSION =
-  "awk bash cat clang cmake curl diff fd find g++ gcc git grep java jq ls make node npm perl php python rg ruby ruff " +
-  "sed sort tar uv wget zsh";
+  "awk bash cat clang cmake curl diff docker fd find g++ gcc gh git grep java jq ls make node npm perl php psql python " +
+  "rg ruby ruff sed sort tar uv wget zsh";
 const SHORT_VERSIONS = ["java -version", "node -v", "npm -v", "python -V", "ruby -v", "git version"];
 
 export function tellsVersion(program: string, option: string): boolean {

@@ -95,7 +95,7 @@ export const TOOLS: Programs = {
   }),
   ...each("jest vitest mocha", { ...PROJECT, text: "-t -g --grep --testNamePattern" }),
   ...each("unittest tox nox mypy pylint flake8 sphinx-build eslint prettier rspec phpunit", PROJECT),
-  ...each("tsc pyright black isort gofmt rustfmt shellcheck", { open: true }),
+  ...each("tsc pyright ruff black isort gofmt rustfmt shellcheck", { open: true }),
   make: {
     ...TASKS,
     hazards: "-E --eval",
