@@ -14,23 +14,32 @@ const { values: options, positionals } = parseArgs({
   options: { config: { type: "string" }, each: { type: "boolean" }, json: { type: "boolean" } },
   allowPositionals: true,
 });
-if (positionals.length !== 1) {
-  console.error(USAGE);
+if (positionals.length !== 1) fail(USAGE);
+
+function fail(message) {
+  console.error(message);
   process.exit(2);
+}
+
+function orFail(place, read) {
+  try {
+    return read();
+  } catch (error) {
+    return fail(`${place}: ${error.message}`);
+  }
 }
 
 /** The calls of a file in `replay`'s format, by session. */
 function readConversations(file) {
   const conversations = new Map();
-  for (const line of readFileSync(file, "utf8")
-    .split("\n")
-    .map((text) => text.trim())) {
-    if (/^($|#|\/\/)/.test(line)) continue;
-    const call = JSON.parse(line);
+  const lines = orFail(file, () => readFileSync(file, "utf8")).split("\n");
+  for (const [at, line] of lines.entries()) {
+    if (/^\s*($|#|\/\/)/.test(line)) continue;
+    const call = orFail(`${file}:${at + 1}`, () => JSON.parse(line.trim()));
     if (!conversations.has(call.session)) conversations.set(call.session, []);
     conversations.get(call.session).push(call);
   }
-  if (conversations.size === 0) throw new Error(`${file} has no calls.`);
+  if (conversations.size === 0) fail(`${file} has no calls.`);
   return [...conversations.values()];
 }
 
@@ -67,7 +76,8 @@ function shares(counts) {
 }
 
 const conversations = readConversations(positionals[0]);
-const configuration = parse(readFileSync(options.config ?? TEMPLATE, "utf8"), { merge: true });
+const { config = TEMPLATE } = options;
+const configuration = orFail(config, () => parse(readFileSync(config, "utf8"), { merge: true }));
 const lab = new Lab();
 try {
   const { url, host, keyFor } = await newTenant(await startWorkers(lab), configuration);
