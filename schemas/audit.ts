@@ -3,7 +3,7 @@ import { Classification, Phase } from "./actions.ts";
 import { described, matching, optional, page, queryNumber } from "./fields.ts";
 import { Count, Digest, Name, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Resource } from "./resources.ts";
-import { InfluenceLabel, Outcome } from "./vocabulary.ts";
+import { InfluenceLabel, Outcome, Would } from "./vocabulary.ts";
 
 export const LogID = matching(
   /^(0|[1-9]\d?)\.(0|[1-9]\d{0,5})$/,
@@ -36,6 +36,7 @@ export const EventFields = v.object({
   challenge_id: id,
   commitment: described(Digest, "A keyed hash of the request digest. Equal requests have equal commitments."),
   outcome: EventOutcome,
+  would: described(Would, "What an observed call would have got. `reasons` and `rules` are then for that."),
   reasons: names,
   rules: names,
   shadow: described(names, "The shadow rules that would have had a say."),
@@ -104,7 +105,7 @@ const VARIANTS = [
   variant(
     ["call.allow", "call.deny", "call.confirm"],
     ["session", "release", "decision_id", "outcome", "reasons", "rules"],
-    [...CALL, "shadow", "challenge_id", "grant_id", "grant_ids", "authorization_id"],
+    [...CALL, "would", "shadow", "challenge_id", "grant_id", "grant_ids", "authorization_id"],
   ),
   variant(["call.outcome"], [...AUTHORIZATION, "receipt_id", "outcome"], [...REQUEST, "classification"]),
   variant(["authorization.issued"], [...AUTHORIZATION, "decision_id"], REQUEST),

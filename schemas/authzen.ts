@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { DecisionReason } from "./calls.ts";
 import { described, list, optional } from "./fields.ts";
 import { AnyJsonObject, Name } from "./primitives.ts";
-import { Outcome } from "./vocabulary.ts";
+import { Outcome, Would } from "./vocabulary.ts";
 
 const properties = v.optional(AnyJsonObject);
 
@@ -32,7 +32,12 @@ export const AccessRequests = v.object({
 export const AccessDecision = v.strictObject({
   decision: described(v.boolean(), "True only for `allow`. It permits no call: only a receipt does."),
   context: v.union([
-    v.strictObject({ outcome: Outcome, release: v.number(), reasons: v.array(DecisionReason) }),
+    v.strictObject({
+      outcome: Outcome,
+      would: v.optional(Would),
+      release: v.number(),
+      reasons: v.array(DecisionReason),
+    }),
     v.strictObject({ error: v.strictObject({ status: v.number(), message: v.string() }) }),
   ]),
 });

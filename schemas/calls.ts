@@ -6,7 +6,7 @@ import { AnyJson, AnyJsonObject, Digest, Name, Pointer, PositiveInteger, Timesta
 import { CallOutcome, PassedLimit } from "./problems.ts";
 import { Resource, Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
-import { Capability, InfluenceLabel, Outcome } from "./vocabulary.ts";
+import { Capability, InfluenceLabel, Outcome, Would } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
 export const IdempotencyKey = v.pipe(Name, v.brand("IdempotencyKey"));
@@ -152,10 +152,12 @@ export type Receipt = v.InferOutput<typeof Receipt>;
 
 export const Decision = v.strictObject({
   outcome: Outcome,
+  would: optional(Would, "On an allow that only observing gave: what enforcing would have. `reasons` are for that."),
   decision_id: DecisionID,
   request_digest: v.optional(Digest),
   release: described(v.number(), "The release that decided. 0 before the first."),
   reasons: v.array(DecisionReason),
+  shadow: optional(v.array(v.string()), "The shadow rules that would have had a say."),
   authorization: optional(
     v.strictObject({ id: AuthorizationID, token: v.string(), expires_at: Timestamp }),
     "On allow.",

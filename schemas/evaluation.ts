@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { callFields, DecisionReason, withOneForm } from "./calls.ts";
+import { callFields, Decision, DecisionReason, withOneForm } from "./calls.ts";
 import { described, optional } from "./fields.ts";
 import { ConditionValue } from "./policy.ts";
 import { AnyJson, Digest } from "./primitives.ts";
@@ -46,6 +46,7 @@ export type RuleTrace = v.InferOutput<typeof RuleTrace>;
 
 export const Evaluation = v.strictObject({
   outcome: Outcome,
+  would: Decision.entries.would,
   release: v.number(),
   request_digest: v.optional(Digest),
   reasons: v.array(DecisionReason),

@@ -151,6 +151,10 @@ export type PolicyRule = v.InferOutput<typeof PolicyRule>;
 export const PolicyDefinition = v.strictObject({
   counters: v.optional(list(CounterDeclaration, "counters")),
   rules: longList(PolicyRule, "rules"),
+  observe: optional(
+    Tools,
+    'Tools whose calls are allowed where the policy would deny or ask. "*" takes in those that are not registered.',
+  ),
   ceiling: optional(Scope, "No call passes outside this scope, whatever its session's intent."),
   modes: optional(
     nonEmptyList(PermissionMode),

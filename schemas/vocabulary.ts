@@ -50,3 +50,7 @@ export type InfluenceLabel = v.InferOutput<typeof InfluenceLabel>;
 
 export const Outcome = v.picklist(["allow", "confirm", "deny"]);
 export type Outcome = v.InferOutput<typeof Outcome>;
+
+/** What an observed call's outcome would have been, had the policy been enforced. */
+export const Would = v.picklist(["confirm", "deny"]);
+export type Would = v.InferOutput<typeof Would>;

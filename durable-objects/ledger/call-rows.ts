@@ -93,6 +93,7 @@ const AUTHORIZATION = positions<AuthorizationRecord>({
   challenge: PLAIN,
   // Version 1 had one id here. It takes a list for the id of a grant that has ended.
   grants: { write: (ids) => ids.join(), read: (stored) => String(stored).split(",") as GrantID[] },
+  would: PLAIN,
 });
 
 const CALL = positions<CallRecord>({

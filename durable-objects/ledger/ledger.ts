@@ -77,9 +77,9 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
       voidExpired(tx);
       const view = new SqlView(tx);
       const session = view.session(pass.id);
-      const { outcome, decision, reasons } = settle({ ...call, pass, release }, view, tx).decision;
+      const { outcome, would, decision, reasons } = settle({ ...call, pass, release }, view, tx).decision;
       return {
-        ruling: { outcome, decision, release, reasons },
+        ruling: { outcome, would, decision, release, reasons },
         labels: session ? influenceOn(tx.boundary, session).labels : [],
         totals: new Map(meters.map((meter) => [meter.series, view.total(meter)])),
       };

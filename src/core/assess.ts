@@ -1,10 +1,13 @@
+import * as v from "valibot";
 import type { ProvenanceClaim } from "../../schemas/calls.ts";
 import type { ReceiptID } from "../../schemas/ids.ts";
 import type { JsonObject } from "../../schemas/json.ts";
+import { Name } from "../../schemas/primitives.ts";
 import type { Capability } from "../../schemas/vocabulary.ts";
 import { type ValidatedSession, withRoots } from "./authority/claims.ts";
 import { type EvaluationInput, evaluationInput } from "./authority/input.ts";
 import { validateProvenance } from "./authority/provenance.ts";
+import { coversName } from "./authority/scope.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
 import { type Denial, isDenial } from "./denial.ts";
 import { type Residual, reducePolicy } from "./policy/residual.ts";
@@ -16,6 +19,7 @@ import {
   propose,
   type ToolProposal,
 } from "./registry/proposal.ts";
+import type { ToolLookupResult } from "./registry/snapshot.ts";
 import type { ActiveRelease } from "./release/release.ts";
 
 /** What the model proposed, and what the host attests about it. */
@@ -52,11 +56,12 @@ export function assess(
   if (isDenial(session)) return { proposal, result: session };
 
   // 3. Resolve the tool by its exact name.
-  const tool = registry.lookup(proposal.tool, proposal.version);
+  const tool = resolve({ registry, policy }, proposal);
   if (isDenial(tool)) return { proposal, result: tool };
 
   // 4. Validate the arguments, and derive the resources and the request digest.
-  const request = canonicalRequest(boundary, tool, proposal, { workspace: session.context.workspace, cwd: call.cwd });
+  const ground = { workspace: session.context.workspace, cwd: call.cwd };
+  const request = canonicalRequest(boundary, tool, proposal, ground, coversName(policy.observed, proposal.tool));
   if (isDenial(request)) return { proposal, result: request };
 
   // 5. Hold the call to the host's ceilings, the subject's intent and each delegation.
@@ -67,4 +72,10 @@ export function assess(
 
   // 6. Apply the mode, and reduce the policy to what only the ledger can answer.
   return { proposal, request, input, result: reducePolicy(boundary, policy, input) };
+}
+
+/** A call that asks for a version means a registered tool. A name is stored with its call, so it has a name's limits. */
+function resolve({ registry, policy }: ActiveRelease, { tool, version }: ToolProposal): ToolLookupResult | Denial {
+  const standsIn = policy.observesAll && !registry.definition(tool) && version === undefined && v.is(Name, tool);
+  return standsIn ? registry.standIn(tool) : registry.lookup(tool, version);
 }

@@ -6,7 +6,7 @@ import type { CallOutcome } from "../../schemas/problems.ts";
 import type { Resource } from "../../schemas/resources.ts";
 import type { Scenario } from "../../schemas/scenario.ts";
 import { EVERYTHING } from "../../schemas/scope.ts";
-import type { InfluenceLabel, Outcome } from "../../schemas/vocabulary.ts";
+import type { InfluenceLabel, Outcome, Would } from "../../schemas/vocabulary.ts";
 import { restoreChallenge } from "./approval/challenge.ts";
 import { assess, type CallClaim } from "./assess.ts";
 import { FROZEN, pinTools, type SessionClaim, validateSession } from "./authority/claims.ts";
@@ -33,6 +33,8 @@ export interface RehearsedSession {
 /** What the service would decide, before any person has a say. */
 export interface Rehearsed {
   readonly outcome: Outcome;
+  /** What an observed call would have got. */
+  readonly would?: Would | undefined;
   readonly reasons: readonly DecisionReason[];
   /** The shadow rules that would have had a say. */
   readonly shadow: readonly string[];
@@ -108,7 +110,7 @@ export class Rehearsal {
     const context: Context = { boundary, tenant: "", address: ADDRESS, chain: "", unfrozenAt: -Infinity, now, random };
     const order = { pass: claim, release: 0, decision: DECISION, fingerprint: "", about: {}, consume: true, result };
     const settled = settle(order, view, context);
-    const { outcome, shadow = [] } = settled.decision;
+    const { outcome, would, shadow = [] } = settled.decision;
     // Nobody is really asked, so how far a quorum has come says nothing.
     const reasons = settled.decision.reasons.filter(({ code }) => outcome !== "confirm" || code !== "quorum_not_met");
 
@@ -130,7 +132,7 @@ export class Rehearsal {
       return explain(this.#release.policy, input).finish({ influence, total: view.total });
     };
     const resources = showResources(request?.resources ?? []);
-    return { outcome, reasons, shadow, requestDigest: request?.digest, resources, explain: explainCall, run };
+    return { outcome, would, reasons, shadow, requestDigest: request?.digest, resources, explain: explainCall, run };
   }
 
   #nextId(digits: number): string {

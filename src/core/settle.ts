@@ -12,11 +12,12 @@ import {
 } from "../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
-import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
+import type { InfluenceLabel, Would } from "../../schemas/vocabulary.ts";
 import { deniedBy, findDenyGrant } from "./approval/grants.ts";
 import { FROZEN, SESSION_ENDED } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
 import {
+  type Approval,
   type Authorization,
   type AuthorizationRecord,
   answersDecision,
@@ -28,7 +29,7 @@ import { type AuthorizationConsumptionBinding, validateAuthorization } from "./a
 import { type Denial, deny, isDenial } from "./denial.ts";
 import { shortDigest } from "./digest.ts";
 import type { Charge, Meter } from "./policy/counters.ts";
-import { decide, type PolicyDecision } from "./policy/decision.ts";
+import { decide, lift, type PolicyDecision } from "./policy/decision.ts";
 import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
 import { confirm, spendApproval } from "./state/confirm.ts";
 import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
@@ -66,6 +67,8 @@ export interface CallOrder {
 /** A decision, before the Worker signs its authorization. An allow has that, or else a receipt once it is applied. */
 export interface CallDecision {
   readonly outcome: Finding["outcome"];
+  /** On an allow that only observing gave: what the call would have got. The reasons are for that. */
+  readonly would?: Would | undefined;
   readonly decision: DecisionID;
   readonly release: number;
   readonly reasons: readonly DecisionReason[];
@@ -79,7 +82,7 @@ export interface CallDecision {
 }
 
 /** What steps 8 to 12 find. `links` are the ids by which its event names what it rests on. */
-type Finding = Pick<CallDecision, "reasons" | "shadow"> & {
+type Finding = Pick<CallDecision, "would" | "reasons" | "shadow"> & {
   readonly links?: Pick<DecisionEvent, "challenge_id" | "grant_id" | "grant_ids" | "authorization_id">;
 } & (
     | { readonly outcome: "deny" }
@@ -169,11 +172,12 @@ function judge(
   // 9. Finish the policy with the counters and the session's influence. What an earlier try holds is not counted twice.
   const total = (meter: Meter) => view.total(meter) - heldBy(earlier, meter);
   const influence = influenceOn(boundary, session);
-  const decision = decide(boundary, admitResidual(boundary, residual), { influence, total });
-  const { shadow } = decision;
-  if (decision.outcome === "deny") return { outcome: "deny", reasons: decision.reasons, shadow };
-  const tooOld = checkIntentAge(decision, now);
-  if (tooOld) return denial(tooOld, shadow);
+  const enforced = decide(boundary, admitResidual(boundary, residual), { influence, total });
+  const { shadow } = enforced;
+  const tooOld = checkIntentAge(enforced, now);
+  const objections = enforced.outcome === "deny" ? enforced.reasons : tooOld && [tooOld.denied];
+  if (objections && !residual.observed) return { outcome: "deny", reasons: objections, shadow };
+  const decision = objections ? lift(boundary, enforced, "deny", objections) : enforced;
 
   // 10. Apply the deny grants.
   const forbidding = findDenyGrant(view.grants("deny", call), named, now);
@@ -181,18 +185,23 @@ function judge(
     return { outcome: "deny", reasons: [deniedBy(forbidding)], shadow, links: { grant_id: forbidding.id } };
 
   const allow = (binding: AuthorizationConsumptionBinding, authorization_id?: string): Finding => {
-    const { reasons, challenge, grants = [] } = binding.authorization;
+    const { would, reasons, challenge, grants = [] } = binding.authorization;
     const grant_ids = grants.length > 1 ? [...grants] : undefined;
     const links = { challenge_id: challenge, grant_id: grants[0], grant_ids, authorization_id };
-    return { outcome: "allow", reasons, shadow, links, binding, charges, depth: nesting.depth };
+    return { outcome: "allow", would, reasons, shadow, links, binding, charges, depth: nesting.depth };
   };
-  const live = earlier && stillLive(draft, earlier, decision);
-  if (live) return allow(live, live.authorization.id);
+  const reuse = (due: PolicyDecision) => {
+    const live = earlier && stillLive(draft, earlier, due);
+    return live && allow(live, live.authorization.id);
+  };
+  const reused = reuse(decision);
+  if (reused) return reused;
 
   // 11. Confirm, if that is due: by a remembered rejection, an approval or a grant, or else by asking.
   const aboutCall = { decision_id: decisionId, commitment: about.commitment, call_id: about.call_id };
   const confirmation = confirm(draft, decision, aboutCall, { fingerprint, influence, asked: earlier?.request?.digest });
-  if (confirmation.type === "denied") return denial(confirmation.denial, shadow);
+  if (confirmation.type === "rejected" || (confirmation.type === "denied" && !residual.observed))
+    return denial(confirmation.denial, shadow);
   if (confirmation.type === "pending") {
     const { id, expires_at } = confirmation.challenge.terms;
     const reasons = [...decision.reasons, ...confirmation.reasons];
@@ -200,15 +209,23 @@ function judge(
   }
 
   // 12. Issue, and spend the approval. Whatever this ledger's clock says, it is issued after the last freeze.
-  const id = `aut_${draft.address}${key}${draft.random(12)}` as AuthorizationID;
-  const issuedAt = Math.max(now, draft.unfrozenAt + 1);
-  const authorization = issueAuthorization(boundary, decision, { id, issuedAt, ...confirmation.approval });
-  if (isDenial(authorization)) return denial(authorization, shadow);
-  const binding = bind(draft, authorization, call);
-  // The token ran out on its way here.
-  if (isRefusal(binding)) return denial(SESSION_ENDED, shadow);
-  spendApproval(draft, confirmation.approval);
-  return allow(binding);
+  const issue = (due: PolicyDecision, approval: Approval = {}): Finding => {
+    const id = `aut_${draft.address}${key}${draft.random(12)}` as AuthorizationID;
+    const issuedAt = Math.max(now, draft.unfrozenAt + 1);
+    const authorization = issueAuthorization(boundary, due, { id, issuedAt, ...approval });
+    if (isDenial(authorization)) return denial(authorization, shadow);
+    const binding = bind(draft, authorization, call);
+    // The token ran out on its way here.
+    if (isRefusal(binding)) return denial(SESSION_ENDED, shadow);
+    spendApproval(draft, approval);
+    return allow(binding);
+  };
+  if (confirmation.type === "met") return issue(decision, confirmation.approval);
+  const lifted =
+    confirmation.type === "unasked"
+      ? lift(boundary, decision, "confirm", decision.reasons)
+      : lift(boundary, decision, "deny", [confirmation.denial.denied]);
+  return reuse(lifted) ?? issue(lifted);
 }
 
 /** A lost receipt is permission to run, so it is not given again once the tenant is frozen or a key is revoked. */
@@ -217,9 +234,9 @@ function answerConsumed(draft: Draft, order: CallOrder, call: CallRecord, sessio
   const isStopped = isDenial(result) && [FROZEN, SESSION_ENDED].some((end) => end.denied.code === result.denied.code);
   const receipt = order.consume && !isStopped ? lostReceipt(draft, call, order.attempt) : undefined;
   if (session && receipt && call.authorization) {
-    const { assessment, reasons } = call.authorization;
+    const { assessment, would, reasons } = call.authorization;
     const { release = 0 } = call;
-    return { outcome: "allow", decision: assessment, release, reasons, receipt, labels: session.labels };
+    return { outcome: "allow", would, decision: assessment, release, reasons, receipt, labels: session.labels };
   }
   const outcome = call.outcome ?? "unknown";
   const message = `This call was consumed, and its outcome is ${outcome}.`;
@@ -272,10 +289,11 @@ function denial({ denied }: Denial, shadow?: readonly string[]): Finding {
 /** Messages stay out of the log: an approver's can hold anything. */
 function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): CallDecision {
   const { pass, release, decision, result } = order;
-  const { outcome, reasons, shadow } = finding;
+  const { outcome, would, reasons, shadow } = finding;
   events.push({
     type: `call.${outcome}`,
     outcome,
+    would,
     session: pass.id,
     delegation: pass.delegation,
     release,
@@ -287,5 +305,5 @@ function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): 
     shadow: shadow?.length ? [...shadow] : undefined,
     ...order.about,
   });
-  return { outcome, decision, release, reasons, shadow };
+  return { outcome, would, decision, release, reasons, shadow };
 }

@@ -4,6 +4,7 @@ import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { answerDigestOf } from "../policy/residual.ts";
+import { NO_DEFINITION } from "../registry/unregistered.ts";
 import { resourceKind } from "../resources/kinds.ts";
 import { touchesAny } from "../resources/match.ts";
 
@@ -117,7 +118,10 @@ export function deniedBy({ message = "A standing grant denies this call." }: Gra
 
 /** A deny grant need only touch one of the call's resources. */
 export function findDenyGrant(grants: readonly Grant[], named: NamedCall, now: number): Grant | undefined {
-  const touches = ({ resources = "*" }: Grant) => touchesAny(resources, named.call.resources, named.call.workspace);
+  const { definition, resources: touched, workspace } = named.call;
+  // A grant outlives its tool's definition, without which a call may touch anything.
+  const touches = ({ resources = "*" }: Grant) =>
+    definition === NO_DEFINITION || touchesAny(resources, touched, workspace);
   return grants.find(
     (grant) => grant.effect === "deny" && !hasExpired(grant, now) && isAbout(grant, named) && touches(grant),
   );

@@ -37,7 +37,14 @@ interface EvaluationParts {
 }
 
 /** A request that lies inside the authority of its host and its subject, with all that a policy may ask about it. */
-export type EvaluationInput = Sealed<"EvaluationInput", Omit<EvaluationParts, "capabilities"> & { need: Need }>;
+export type EvaluationInput = Sealed<
+  "EvaluationInput",
+  Omit<EvaluationParts, "capabilities"> & {
+    need: Need;
+    /** The denial that an observed call would have got by now. */
+    objection: Denial | undefined;
+  }
+>;
 
 const inputs = stage<EvaluationInput>("EvaluationInput");
 export const expectInput = inputs.expect;
@@ -66,17 +73,29 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
   const capabilities = declared.filter((capability) => asked.includes(capability));
   const need = { tool: name, capabilities, resources: request.resources, workspace: context.workspace };
 
-  return (
+  const outside =
     holdToEach(need, authority.ceilings, "the host key's ceiling") ??
     holdToIntent(need, request, intent) ??
     holdToEach(
       need,
       context.delegations.map(({ scope }) => scope),
       "what was delegated",
-    ) ??
-    checkFacts(request, facts) ??
-    inputs.seal(boundary, { request, authority, context, intent, provenance, facts, parent, now, need })
-  );
+    );
+  if (outside) return outside;
+  const objection = request.objection ?? checkFacts(request, facts);
+  if (objection && !request.observed) return objection;
+  return inputs.seal(boundary, {
+    request,
+    authority,
+    context,
+    intent,
+    provenance,
+    facts,
+    parent,
+    now,
+    need,
+    objection,
+  });
 }
 
 /** The bounds on resources that the call was held to, with the policy's `ceiling`. */

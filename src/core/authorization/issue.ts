@@ -1,6 +1,6 @@
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { AuthorizationID, ChallengeID, GrantID } from "../../../schemas/ids.ts";
-import type { OutputLabel } from "../../../schemas/vocabulary.ts";
+import type { OutputLabel, Would } from "../../../schemas/vocabulary.ts";
 import { type ApprovalChallenge, approves } from "../approval/challenge.ts";
 import type { GrantedConfirmation } from "../approval/coverage.ts";
 import { expectGranted } from "../approval/coverage.ts";
@@ -18,6 +18,8 @@ export interface AuthorizationRecord {
   readonly assessment: ProposalAssessmentReference;
   readonly call: BoundCall;
   readonly reasons: readonly DecisionReason[];
+  /** What the call would have got, if only observing allowed it. */
+  readonly would?: Would | undefined;
   /** What the session takes on when the call is consumed. */
   readonly labels: readonly OutputLabel[];
   /** What met its confirmation. It ends if one of those grants does. */
@@ -67,8 +69,9 @@ export function issueAuthorization(
     assessment,
     call,
     reasons: decision.reasons.map((reason) =>
-      reason.code === "confirmation_required" ? { ...reason, ...confirmed } : reason,
+      reason.code === "confirmation_required" && !decision.would ? { ...reason, ...confirmed } : reason,
     ),
+    would: decision.would,
     labels: decision.labels,
     challenge: granted ? undefined : challenge?.terms.id,
     grants: granted?.grants.map((grant) => grant.id),
@@ -82,7 +85,10 @@ const BY_PERSON = { code: "approved", message: "A person approved this call." } 
 const BY_GRANT = { code: "allowed_by_grant", message: "A grant approved this call in advance." } as const;
 
 /** Whether an earlier authorization of the same call meets all that a fresh decision asks, and grants no more. */
-export function answersDecision({ call, labels, met }: AuthorizationRecord, decision: PolicyDecision): boolean {
+export function answersDecision(earlier: AuthorizationRecord, decision: PolicyDecision): boolean {
+  const { call, labels, met, would, reasons } = earlier;
+  // The log must say what this try would have got, and an authorization keeps the reasons that it was issued for.
+  if (would !== decision.would || (would && digestJson(reasons) !== digestJson(decision.reasons))) return false;
   const isConfirmed =
     decision.outcome === "allow" || (decision.outcome === "confirm" && met === requirementsDigest(decision));
   return (

@@ -3,7 +3,7 @@ import type { Requirement } from "../../../schemas/challenges.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS, LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
-import type { Outcome, OutputLabel } from "../../../schemas/vocabulary.ts";
+import type { Outcome, OutputLabel, Would } from "../../../schemas/vocabulary.ts";
 import { expectInfluence, type Influence } from "../authority/influence.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import type { Charge, Meter } from "./counters.ts";
@@ -30,6 +30,8 @@ export type PolicyDecision = Sealed<
     labels: readonly OutputLabel[];
     /** The shadow rules that would have had a say. */
     shadow: readonly string[];
+    /** What the outcome was before `lift` made it an allow. */
+    would?: Would;
   }
 >;
 
@@ -88,7 +90,8 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
     residual,
   );
   const reasons = combined.reasons.slice(0, LIMITS.decision_reasons);
-  if (residual.deprecated) reasons.push({ code: "tool_deprecated", message: "This tool is deprecated." });
+  if (residual.deprecated && !residual.objection)
+    reasons.push({ code: "tool_deprecated", message: "This tool is deprecated." });
 
   const shadow = values
     .filter(({ rule, value }) => rule.shadow && sayOf(rule, value) !== undefined)
@@ -108,6 +111,19 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
   });
 }
 
+/** Allows an observed call that would have been denied or asked about, for `reasons`. No obligation is left. */
+export function lift(
+  boundary: HostCapabilityBoundary,
+  decision: PolicyDecision,
+  would: Would,
+  reasons: readonly DecisionReason[],
+): PolicyDecision {
+  expectDecision(boundary, decision);
+  const { residual, labels, shadow } = decision;
+  if (!residual.observed) throw new BoundaryError("The policy does not observe this tool.");
+  return decisions.seal(boundary, { outcome: "allow", would, reasons, residual, labels, shadow });
+}
+
 /** What a rule says, given its condition's value. Doubt never allows, and never silences a rule that restricts. */
 function sayOf({ effect, on_opaque }: RuleHead, value: Truth): Outcome | undefined {
   if (typeof value === "boolean") return value ? effect : undefined;
@@ -116,7 +132,9 @@ function sayOf({ effect, on_opaque }: RuleHead, value: Truth): Outcome | undefin
 }
 
 /** Any `deny` denies. With no `allow`, deny. Otherwise any `confirm` asks. */
-function combine(values: readonly RuleValue[], { mode, intentIssuedAt }: Residual): Combined {
+function combine(values: readonly RuleValue[], residual: Residual): Combined {
+  const { mode, intentIssuedAt } = residual;
+  if (residual.objection) return { outcome: "deny", reasons: [residual.objection.denied] };
   const saying = (say: Outcome) => values.filter(({ rule, value }) => sayOf(rule, value) === say);
 
   const denying = saying("deny");

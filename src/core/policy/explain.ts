@@ -16,7 +16,7 @@ type Tracer = (answers: ReturnType<typeof consult>) => ConditionTrace;
  */
 export function explain(policy: PolicySnapshot, input: EvaluationInput | undefined) {
   const meters: Meter[] = [];
-  if (!input) return { meters, finish: (): RuleTrace[] => [] };
+  if (!input || input.objection) return { meters, finish: (): RuleTrace[] => [] };
   const situation = situationOf(policy, input);
   const about = policy.about(input.request.tool.definition);
   const charges = about.counters.map(({ charge }) => charge(situation)).flatMap((read) => (read.is ? [] : read.charge));

@@ -6,7 +6,7 @@ import type { Capability, OutputLabel, Risk } from "../../../schemas/vocabulary.
 import { writeLongJson } from "../../lang/json/pieces.ts";
 import { applyMode, type ModeEffect } from "../approval/mode.ts";
 import { type EvaluationInput, expectInput } from "../authority/input.ts";
-import { holdToScope } from "../authority/scope.ts";
+import { coversName, holdToScope } from "../authority/scope.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny, isDenial } from "../denial.ts";
 import { maskSecrets } from "../registry/pointers.ts";
@@ -62,6 +62,10 @@ export interface ResidualClaim {
   readonly outputs: readonly { readonly label: OutputLabel; readonly when: Reduced }[];
   readonly charges: readonly Charge[];
   readonly mode: ModeEffect;
+  /** The policy observes the tool. A ledger that does not know this field enforces the rules. */
+  readonly observed?: boolean | undefined;
+  /** The denial that an observed call would have got before the rules. It then has none, so such a ledger denies it. */
+  readonly objection?: Denial | undefined;
   readonly deprecated: boolean;
   readonly intentIssuedAt: number;
   /** When the caller's token ends. No challenge or authorization outlives it. */
@@ -100,8 +104,11 @@ export function reducePolicy(
 
   const outside = policy.ceiling && holdToScope(need, policy.ceiling, "the policy's ceiling");
   if (outside) return outside;
-  const mode = applyMode(input, policy.modes);
-  if (isDenial(mode)) return mode;
+  const observed = coversName(policy.observed, definition.name);
+  const applied = applyMode(input, policy.modes);
+  const mode = isDenial(applied) ? { asks: false, waives: false } : applied;
+  let objection = input.objection ?? (isDenial(applied) ? applied : undefined);
+  if (objection && !observed) return objection;
 
   const situation = situationOf(policy, input);
   const about = policy.about(definition);
@@ -110,13 +117,13 @@ export function reducePolicy(
     const read = counter.charge(situation);
     if (read.is === "error") {
       const { code, message, limit } = read;
-      return deny(code, `The counter ${counter.id} could not be evaluated. ${message}`, { limit });
-    }
-    charges.push(read.charge);
+      objection ??= deny(code, `The counter ${counter.id} could not be evaluated. ${message}`, { limit });
+      if (!observed) return objection;
+    } else charges.push(read.charge);
   }
 
   const rules: ResidualRule[] = [];
-  for (const { rule, when: condition, show } of about.rules) {
+  for (const { rule, when: condition, show } of objection ? [] : about.rules) {
     const when = condition?.reduce(situation) ?? true;
     if (when === false) continue;
     const asks = mayConfirm({ rule, when }) ? condition?.select?.(situation) : undefined;
@@ -147,6 +154,8 @@ export function reducePolicy(
     outputs: about.outputs.map(({ label, when }) => ({ label, when: when?.reduce(situation) ?? true })),
     charges,
     mode,
+    observed,
+    objection,
     deprecated: definition.lifecycle === "deprecated",
     intentIssuedAt: intent.issuedAt,
     notAfter: context.window.expiresAt,

@@ -7,7 +7,7 @@ import { type CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts"
 import { milliseconds } from "../../../schemas/primitives.ts";
 import { Scope } from "../../../schemas/scope.ts";
 import { type OutputLabel, PermissionMode } from "../../../schemas/vocabulary.ts";
-import { coversName } from "../authority/scope.ts";
+import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { expectUnderstood } from "../format.ts";
 import { type CompiledCondition, compileCondition } from "./condition.ts";
@@ -39,6 +39,10 @@ export type PolicySnapshot = Sealed<
     digest: string;
     ceiling: Scope | undefined;
     modes: readonly PermissionMode[];
+    /** The registered tools that it observes. */
+    observed: NamePatterns;
+    /** It observes every tool, registered or not. */
+    observesAll: boolean;
     authorizationTtlMs: number;
     constants: JsonObject;
     counters: readonly string[];
@@ -64,7 +68,7 @@ export function policySnapshot(
 ): PolicySnapshot {
   if (!DocumentVersion.options.includes(document.v))
     throw new Error("This policy was written in a format that this version cannot read.");
-  const { rules, counters = [] } = deepFreeze(document);
+  const { rules, counters = [], observe = [] } = deepFreeze(document);
   if (document.ceiling) expectUnderstood(Scope, document.ceiling, "The ceiling");
 
   const compile = remembered((stored: PolicyRule) => {
@@ -92,6 +96,8 @@ export function policySnapshot(
     digest,
     ceiling: document.ceiling,
     modes: document.modes ?? DEFAULT_MODES,
+    observed: observe,
+    observesAll: observe === "*" || observe.includes("*"),
     authorizationTtlMs: milliseconds(document.authorization_ttl ?? DEFAULTS.authorization_ttl),
     counters: counters.map(({ id }) => id),
     document,

@@ -11,7 +11,8 @@ import { digestsFrom } from "../digest.ts";
 import { deriveResources, type Ground } from "../resources/derive.ts";
 import type { DerivedResource } from "../resources/resource.ts";
 import { withoutIncidental } from "./pointers.ts";
-import { expectLookup, type ToolLookupResult } from "./snapshot.ts";
+import { expectLookup, type ToolLookupResult, UNKNOWN_TOOL } from "./snapshot.ts";
+import { NO_DEFINITION, UNKNOWN_RESOURCE } from "./unregistered.ts";
 
 /** Ties together all that is made for one proposal, so that a value made for one cannot be used for another. */
 export type ProposalAssessmentReference = DecisionID;
@@ -83,7 +84,7 @@ export function argumentDigests(value: JsonObject): ArgumentDigests {
   return (fields) => finish(`,${canonicalJson(fields).slice(1)}`);
 }
 
-/** A proposal whose arguments fit one exact definition. Its digest names it in approvals and authorizations. */
+/** A proposal whose arguments were held to one exact definition. Its digest names it in approvals and authorizations. */
 export type CanonicalRequest = Sealed<
   "CanonicalRequest",
   {
@@ -97,6 +98,9 @@ export type CanonicalRequest = Sealed<
     ground: Ground;
     cwd: string | undefined;
     digest: string;
+    /** The policy observes the tool. Only then can there be an `objection`: the denial that the call would have got. */
+    observed: boolean;
+    objection: Denial | undefined;
   }
 >;
 
@@ -104,6 +108,7 @@ const requests = stage<CanonicalRequest>("CanonicalRequest");
 export const expectRequest = requests.expect;
 
 const NO_RESOURCES = { resources: [], cwd: undefined };
+const UNKNOWN_RESOURCES = { resources: [UNKNOWN_RESOURCE], cwd: undefined };
 
 /** Validates a proposal's arguments against the tool that it names, and derives what they touch. */
 export function canonicalRequest(
@@ -111,6 +116,7 @@ export function canonicalRequest(
   tool: ToolLookupResult,
   proposal: ToolProposal,
   ground: Ground,
+  observed = false,
 ): CanonicalRequest | Denial {
   expectLookup(boundary, tool);
   expectProposal(boundary, proposal);
@@ -119,11 +125,12 @@ export function canonicalRequest(
     throw new BoundaryError("The lookup is not of the tool and version that the proposal names.");
   }
 
-  const error = tool.validateArguments(proposal.arguments);
-  if (error)
-    return deny("invalid_arguments", describeError(error, "argument"), { path: error.path, limit: error.limit });
+  const isRegistered = digest !== NO_DEFINITION;
+  const objection = isRegistered ? checkArguments(tool, proposal) : UNKNOWN_TOOL;
+  if (objection && !observed) return objection;
   const significant = withoutIncidental(proposal.arguments, incidental ?? []);
-  const derived = declared ? deriveResources(declared, significant, ground) : NO_RESOURCES;
+  const undeclared = isRegistered ? NO_RESOURCES : UNKNOWN_RESOURCES;
+  const derived = declared ? deriveResources(declared, significant, ground) : undeclared;
   if (isDenial(derived)) return derived;
 
   return requests.seal(boundary, {
@@ -136,7 +143,14 @@ export function canonicalRequest(
     ground,
     cwd: derived.cwd,
     digest: requestDigest(proposal.digestWith, name, digest, derived.cwd),
+    observed,
+    objection,
   });
+}
+
+function checkArguments(tool: ToolLookupResult, proposal: ToolProposal): Denial | undefined {
+  const error = tool.validateArguments(proposal.arguments);
+  return error && deny("invalid_arguments", describeError(error, "argument"), { path: error.path, limit: error.limit });
 }
 
 /** The digest of the canonical `{"v": 1, "tool", "definition", "arguments", "cwd"?}`. */

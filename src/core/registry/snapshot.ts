@@ -5,6 +5,7 @@ import { type CompiledSchema, compileSchema, loadSchema, type SchemaValidator } 
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { type Denial, deny } from "../denial.ts";
 import { expectUnderstood } from "../format.ts";
+import { standInFor } from "./unregistered.ts";
 
 /** A tool that a registry resolved, ready to validate a call. It records resolution, not permission. */
 export type ToolLookupResult = Sealed<
@@ -19,6 +20,8 @@ export type ToolLookupResult = Sealed<
 
 const lookups = stage<ToolLookupResult>("ToolLookupResult");
 export const expectLookup = lookups.expect;
+
+export const UNKNOWN_TOOL = deny("unknown_tool", "No tool is registered under this exact name.");
 
 /** A tool may have fields that a later version added. Its resources and outputs may not. */
 const StoredTool = v.object(ToolDefinition.entries);
@@ -61,7 +64,7 @@ export class ToolRegistrySnapshot {
   /** Resolves a tool by its exact name, and by its exact version if one is given. */
   lookup(name: string, version?: number): ToolLookupResult | Denial {
     const definition = this.definition(name);
-    if (!definition) return deny("unknown_tool", "No tool is registered under this exact name.");
+    if (!definition) return UNKNOWN_TOOL;
     if (definition.lifecycle === "retired") return deny("tool_retired", "This tool has been retired.");
     if (version !== undefined && version !== definition.version) {
       return deny(
@@ -70,6 +73,16 @@ export class ToolRegistrySnapshot {
       );
     }
     return this.#resolved.get(name) ?? this.#compile(definition);
+  }
+
+  /** Resolves a name that is not registered, so that a call to it can be observed. */
+  standIn(name: string): ToolLookupResult {
+    return lookups.seal(this.#boundary, {
+      registryVersion: this.version,
+      definition: standInFor(name),
+      validateArguments: () => undefined,
+      validateFacts: undefined,
+    });
   }
 
   #compile(definition: ToolDefinition): ToolLookupResult {

@@ -134,6 +134,7 @@ function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: Chec
     reporter.at("ceiling", "capabilities").expectKnown("capability", ceiling.capabilities, context.capabilities);
     reporter.at("ceiling").expectPatterns(ceiling);
   }
+  reporter.at("observe").expectKnown("tool", policy.observe ?? [], names);
   reporter.at("counters").expectUnique("counter", counters, "id");
   for (const [index, counter] of counters.entries()) {
     reporter.at("counters", index, "tools").expectKnown("tool", counter.tools, names);

@@ -34,7 +34,8 @@ export function registryDocument(
 }
 
 export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
-  return { v: policy.rules.some(({ approval }) => approval?.per_influence) ? 2 : 1, version, ...policy };
+  const isLater = policy.observe || policy.rules.some(({ approval }) => approval?.per_influence);
+  return { v: isLater ? 2 : 1, version, ...policy };
 }
 
 /** Opens a draft as if it were a tenant's first release, to decide calls with no service. */

@@ -32,6 +32,11 @@ type Confirmation =
   | { readonly type: "met"; readonly approval: Approval }
   /** `reasons` is what more there is to say, beside the rules that ask. */
   | { readonly type: "pending"; readonly challenge: ApprovalChallenge; readonly reasons: readonly DecisionReason[] }
+  /** Someone would be asked, but the call is observed. */
+  | { readonly type: "unasked" }
+  /** A person said no. */
+  | { readonly type: "rejected"; readonly denial: Denial }
+  /** Nobody can be asked. */
   | { readonly type: "denied"; readonly denial: Denial };
 
 type AboutCall = Pick<EventOf<"challenge.opened">, "decision_id" | "commitment" | "call_id">;
@@ -43,7 +48,7 @@ export function confirm(
   about: AboutCall,
   { fingerprint, influence, asked }: { fingerprint: string; influence: Influence; asked: string | undefined },
 ): Confirmation {
-  const { call, display } = decision.residual;
+  const { call, display, observed } = decision.residual;
   const { requirements = [] } = decision;
   const isDue = decision.outcome === "confirm";
 
@@ -57,8 +62,10 @@ export function confirm(
   // A model repeats a rejected call. Nobody is asked again, by any of the session's agents, until it would have expired.
   const earlier = challengesAbout(draft, call, answerDigestOf(call));
   const rejected = earlier.find(({ status }) => status === "rejected");
-  if (rejected)
-    return denied("rejected_by_approver", rejected.responses.at(-1)?.message ?? "A person rejected this call.");
+  if (rejected) {
+    const message = rejected.responses.at(-1)?.message ?? "A person rejected this call.";
+    return { type: "rejected", denial: deny("rejected_by_approver", message) };
+  }
 
   const own = ownOf(earlier, call);
   const challenge = own && asksTheSame(own, decision) ? own : undefined;
@@ -70,7 +77,8 @@ export function confirm(
   const coverage = coverageOf(boundary, decision, grants, { callId: about.call_id, labels: influence.labels, now });
   if (coverage.type === "met") return { type: "met", approval: { challenge, granted: coverage.granted } };
   const { uncovered, lapsed } = coverage;
-  if (challenge) return pending(challenge, lapsed);
+  if (challenge && !observed) return pending(challenge, lapsed);
+  if (challenge) endChallenge(draft, challenge, "used");
 
   if (!display) {
     const quorum = requirements.find(isQuorum);
@@ -87,6 +95,7 @@ export function confirm(
     const message = `What the rules ask of approvers ${pastLimit("requirements_bytes")}.`;
     return denied("evaluation_error", message, { limit: limit("requirements_bytes") });
   }
+  if (observed) return { type: "unasked" };
   return pending(ask(draft, decision, about, { fingerprint, uncovered }), lapsed);
 }
 

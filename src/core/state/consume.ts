@@ -19,6 +19,7 @@ import {
 } from "../authorization/validate.ts";
 import { bucketOf, type Charge, type PostedCharge } from "../policy/counters.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import { loggedName } from "../registry/unregistered.ts";
 import {
   admitted,
   type CallRecord,
@@ -155,7 +156,7 @@ function recordRefusal({ events }: Draft, { token }: Presented, call: CallRecord
   events.push({
     type: "authorization.refused",
     session: token.session,
-    tool: call?.authorization?.call.tool,
+    tool: call?.authorization && loggedName(call.authorization.call),
     call_id: call?.callId,
     authorization_id: token.id,
     reasons: [why.refused],
@@ -188,7 +189,7 @@ export function spend(
   const { labels } = binding.authorization;
   const held = unlessEmpty(call.held?.filter(({ keptBy }) => keptBy === "non-failure") ?? []);
   draft.writes.push({ type: "consumeCall", call: { ...call, held }, binding, attempt });
-  addOutputLabels(draft, session, call.authorization.call.tool, labels);
+  addOutputLabels(draft, session, loggedName(call.authorization.call), labels);
   draft.events.push({
     type: "authorization.consumed",
     ...aboutAuthorization(call),
@@ -235,7 +236,7 @@ function voiding(call: CallRecord, why: Refusal): Draft["writes"] {
 
 /** The fields by which every event about an authorization can be found. */
 export function aboutAuthorization({ authorization: { id, call }, callId, commitment }: IssuedCall) {
-  return { session: call.session, tool: call.tool, call_id: callId, authorization_id: id, commitment };
+  return { session: call.session, tool: loggedName(call), call_id: callId, authorization_id: id, commitment };
 }
 
 function unlessEmpty<Item>(items: Item[]): Item[] | undefined {

@@ -42,7 +42,7 @@ export function reportLabels(receipt: ReceiptID, met: NewLabels, executor: Execu
   return settlement(view, context, (draft): NewLabels | Refusal => {
     const call = findConsumed(view, receipt, executor);
     if (isRefusal(call)) return call;
-    const [{ session: id, tool }, { labels }] = [call.authorization.call, met];
+    const [{ session: id, tool }, { labels }] = [aboutAuthorization(call), met];
     const session = view.session(id);
     if (session && addOutputLabels(draft, session, tool, labels))
       draft.events.push({ type: "session.influenced", session: id, tool, receipt_id: receipt, labels });

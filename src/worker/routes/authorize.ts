@@ -42,7 +42,7 @@ async function authorize(
   const session = sessionFor(service, caller, token);
   const prepared = await prepareCalls(service, caller, session, calls, idempotencyKeyOf(c));
   const { address, orders, assessments } = prepared;
-  const tools = orders.calls.map(({ about }) => about.tool);
+  const tools = assessments.map((each) => each?.request?.tool.definition.name);
   const decided = await ledgerAt(service, caller, address, tools).authorize(orders);
   if (service.trace) noteDecisions(service.trace, decided, orders);
   if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
@@ -100,6 +100,7 @@ export async function prepareCalls(
     assessments[index] = assessment;
     const { proposal, request, result } = assessment;
     const { call_id, tool, cwd, parent, consume = false } = call;
+    const registered = release.registry.definition(tool);
     const attempt = attemptOf(caller, idempotencyKey, calls, index);
     const resources = request?.resources.length ? logResources(request.resources) : undefined;
     if (request && resources && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
@@ -117,8 +118,8 @@ export async function prepareCalls(
         call_id,
         parent,
         // A name that is not in the registry is only the model's text, and stays out of the log.
-        tool: release.registry.definition(tool)?.name,
-        tool_version: request?.tool.definition.version,
+        tool: registered?.name,
+        tool_version: request && registered?.version,
         commitment: request && caller.keyring.commitment(request.digest),
         resources,
       },
@@ -156,15 +157,17 @@ function denialFor({ refused, detail, path, limit }: Refusal): Denial {
 async function decisionOf(
   { service, caller }: Exchange,
   { keys, release: { policy } }: PreparedCalls,
-  { outcome, decision, release, reasons, authorization, receipt, labels, challenge }: CallDecision,
+  { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge }: CallDecision,
   { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {
     outcome,
+    would,
     decision_id: decision,
     request_digest: request?.digest,
     release,
     reasons: [...reasons],
+    shadow: shadow?.length ? [...shadow] : undefined,
     authorization: authorization && {
       id: authorization.id,
       token: await signAuthorization(caller, authorization, keys),

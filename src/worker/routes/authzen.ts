@@ -55,12 +55,12 @@ async function evaluate(service: Service, caller: KeyCaller, request: AccessRequ
   const meant = expectFormat(Meant, request, "The request");
   const subject = { id, groups: meant.subject.properties?.groups, attributes: { ...properties, type } };
   const token = meant.context?.session_token;
-  const { outcome, reasons } = await (token === undefined
+  const { outcome, would, reasons } = await (token === undefined
     ? withoutSession(service, caller, subject, callOf(request))
     : inSession(service, caller, token, id, callOf(request)));
   return {
     decision: outcome === "allow",
-    context: { outcome, release: caller.head.release?.number ?? 0, reasons: [...reasons] },
+    context: { outcome, would, release: caller.head.release?.number ?? 0, reasons: [...reasons] },
   };
 }
 

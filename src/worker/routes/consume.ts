@@ -4,6 +4,7 @@ import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { isDenial } from "../../core/denial.ts";
 import { argumentDigests, readArguments, requestDigest } from "../../core/registry/proposal.ts";
+import { loggedName, NO_DEFINITION } from "../../core/registry/unregistered.ts";
 import { canonicalDirectory } from "../../core/resources/derive.ts";
 import type { Executor, Presented } from "../../core/state/consume.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
@@ -29,7 +30,7 @@ async function present({ c, service, caller, body }: Presenting): Promise<Presen
   const pass = passOf(caller);
   service.trace?.enter("verify");
   const claims = await readAuthorization(caller, body.token);
-  service.trace?.note({ tool: claims.tool, authorization_id: claims.jti });
+  service.trace?.note({ tool: loggedName(claims), authorization_id: claims.jti });
   if (pass && pass.id !== claims.sid)
     throw new Refused(refusal("forbidden", "This authorization is another session's."));
   const forbidden = checkExecutes(caller, claims.tool);
@@ -48,7 +49,7 @@ async function present({ c, service, caller, body }: Presenting): Promise<Presen
       requestDigest: digestOf(body, claims),
     },
     inForce: {
-      definition: definition?.lifecycle === "retired" ? undefined : definition?.digest,
+      definition: definition?.lifecycle === "retired" ? undefined : (definition?.digest ?? NO_DEFINITION),
       policy: policy.digest,
     },
     revoked: checkHonoured(caller, claims),

@@ -33,6 +33,7 @@ async function inSession(service: Service, caller: KeyCaller, body: EvaluationRe
   const influence = validateInfluence(service.boundary, { session: session.id, labels, complete: true });
   return {
     outcome: ruling.outcome,
+    would: ruling.would,
     request_digest: request?.digest,
     reasons: [...ruling.reasons],
     resources: showResources(request?.resources ?? []),
@@ -54,8 +55,8 @@ async function inScenario(service: Service, caller: KeyCaller, body: EvaluationR
   const rehearsal = new Rehearsal(service.boundary, release, body.tenant_state ? caller.head : undefined);
   const now = body.now === undefined ? Date.now() : Date.parse(body.now);
   const session = rehearsal.open(body, now);
-  const { outcome, requestDigest, reasons, resources, explain } = rehearsal.decide(session, body, now);
-  return { outcome, request_digest: requestDigest, reasons: [...reasons], resources, rules: explain() };
+  const { outcome, would, requestDigest, reasons, resources, explain } = rehearsal.decide(session, body, now);
+  return { outcome, would, request_digest: requestDigest, reasons: [...reasons], resources, rules: explain() };
 }
 
 export const evaluateRoute = route({
