@@ -16,6 +16,16 @@ const TOOLS = [
   tool("read", { path: text }, { resources: [{ kind: "path", from: "/path", access: "read" }] }),
   tool("get", { url: text }, { resources: [{ kind: "url", from: "/url" }] }),
   tool("pay", { from: text, to: text }, { resources: ["/from", "/to"].map((from) => ({ kind: "account", from })) }),
+  tool(
+    "upload",
+    { path: text, url: text },
+    {
+      resources: [
+        { kind: "path", from: "/path", access: "read" },
+        { kind: "url", from: "/url" },
+      ],
+    },
+  ),
 ];
 const UNKNOWN = { resource: { kind: "command", any: ["**"], access: "unknown" } };
 const outside = (kind) => ({ resource: { kind, any: ["/**"], except: ["**"] } });
@@ -140,6 +150,19 @@ test("grants for two pairs of accounts do not allow a third pair", async () => {
     await grant({ account }, { tool: "pay" });
   const pay = (from, to) => ({ tool: "pay", arguments: { from, to } });
   expect(await outcomes(pay("a", "b"), pay("c", "d"), pay("a", "d"))).toBe("allow allow confirm");
+});
+
+test.each([
+  ["the site", { when: { resource: { kind: "url", any: ["**"] } } }],
+  ["the whole call", {}],
+])("a grant to send a folder to a site sends no other file there, under a rule about %s", async (_, rule) => {
+  const { grant, outcomes } = await scene({ id: "uploads", effect: "confirm", tools: ["upload"], ...rule });
+  await grant({ path: ["/w/reports/**"], url: ["https://a.example"] }, { tool: "upload" });
+  await grant({ path: ["/w/keys/**"], url: ["https://b.example"] }, { tool: "upload" });
+  const upload = (path, site) => ({ tool: "upload", arguments: { path, url: `https://${site}.example/` } });
+  expect(await outcomes(upload("reports/x", "a"), upload("keys/x", "b"), upload("keys/x", "a"))).toBe(
+    "allow allow confirm",
+  );
 });
 
 describe("the similar offer", () => {

@@ -8,7 +8,7 @@ import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import { resourceKind } from "../resources/kinds.ts";
 import { compileScope } from "../resources/match.ts";
 import { patternsOf } from "../resources/patterns.ts";
-import type { DerivedResource } from "../resources/resource.ts";
+import { type DerivedResource, hasAnalysis, operandAsPath } from "../resources/resource.ts";
 import { hasExpired, isAbout } from "./grants.ts";
 
 /** Proof that these grants, each of them needed, meet one decision's confirmation. */
@@ -44,7 +44,7 @@ export function coverageOf(
 ): Coverage {
   expectDecision(boundary, decision);
   const { call, rules } = decision.residual;
-  const isAnalyzed = call.resources.some(({ analysis }) => analysis);
+  const isAnalyzed = hasAnalysis(call.resources);
   const knewLabels = ({ grant: { given_in: given } }: Candidate) =>
     labels.every((label) => given?.session_id === call.session && given.labels.includes(label));
 
@@ -72,7 +72,8 @@ export function coverageOf(
     .filter(({ effect, uses, definition }) => effect === "allow" && uses !== 0 && definition === call.definition)
     .filter((grant) => isAbout(grant, { call, callId }))
     .sort((a, b) => rankOf(a) - rankOf(b))
-    .map((grant) => ({ grant, covers: compileGrant(grant, call.workspace) }));
+    .map((grant) => ({ grant, covers: compileGrant(grant, call.workspace) }))
+    .map((candidate) => (isAnalyzed ? candidate : withKindsTied(candidate, call.resources)));
   const live = candidates.filter(({ grant }) => !hasExpired(grant, now));
   const results = meetAll(live);
 
@@ -90,13 +91,27 @@ export function coverageOf(
   return { type: "unmet", uncovered, lapsed: live.length < candidates.length && isMetBy(candidates) };
 }
 
+/**
+ * A grant to send these files to this address does not cover the address for other files. An analyzed line needs no such
+ * tie: each of its commands has its own targets.
+ */
+function withKindsTied({ grant, covers }: Candidate, resources: readonly DerivedResource[]): Candidate {
+  const { resources: scope = "*" } = grant;
+  const named = scope === "*" ? [] : Object.keys(scope);
+  const missed = named.filter((kind) => resources.some((each) => each.kind === kind && !covers(each)));
+  return {
+    grant,
+    covers: (resource) => missed.every((kind) => kind === operandAsPath(resource).kind) && covers(resource),
+  };
+}
+
 /** Once, then the session's, then permanent ones: plain, then scoped, then by digest. */
 function rankOf({ lifetime, resources, request_digest }: Grant): number {
   if (lifetime !== "permanent") return lifetime === "once" ? 0 : 1;
   return request_digest !== undefined ? 4 : resources !== undefined && resources !== "*" ? 3 : 2;
 }
 
-/** Tests whether an allow grant covers one resource. An operand counts as a path that is read. */
+/** Tests whether an allow grant covers one resource. */
 function compileGrant({ resources: scope = "*", readable }: Grant, workspace: Workspace | undefined) {
   const isListed = compileScope(scope, workspace);
   const isReadable = compileScope({ path: readable ?? [] }, workspace);
@@ -104,7 +119,7 @@ function compileGrant({ resources: scope = "*", readable }: Grant, workspace: Wo
 
   return function covers(resource: DerivedResource): boolean {
     const { kind, access, analysis: { hazards = [], targets = [] } = {} } = resource;
-    if (kind === "operand") return covers({ ...resource, kind: "path", access: "read" });
+    if (kind === "operand") return covers(operandAsPath(resource));
     if (kind === "path" && access === "read" && isReadable(resource)) return true;
     if (commands === "*" || hazards.length === 0) return isListed(resource) && targets.every(covers);
     const spelling = commands.filter((pattern) => hazards.every((word) => ` ${pattern} `.includes(` ${word} `)));

@@ -7,7 +7,7 @@ import type { BoundCall } from "../policy/residual.ts";
 import { styleOf } from "../resources/kinds/path.ts";
 import { resourceKind } from "../resources/kinds.ts";
 import { exactPatterns, patternFault } from "../resources/patterns.ts";
-import { type DerivedResource, isReadable, showResources } from "../resources/resource.ts";
+import { type DerivedResource, hasAnalysis, isReadable, operandAsPath, showResources } from "../resources/resource.ts";
 import type { Uncovered } from "./coverage.ts";
 
 /** Patterns by kind, and those of paths that may only be read. */
@@ -27,19 +27,18 @@ const MARKS = 32;
 export const MARK_LENGTH = 256;
 
 export function offeredFor(call: BoundCall, { asked, all }: Uncovered): Offered {
-  const isAnalyzed = call.resources.some(({ analysis }) => analysis);
   // A tool that can also write must not be allowed to write where it was only seen to read.
   const mayWrite = call.resources.some(({ kind, access }) => kind === "command" || access === "write");
-  const similar = similarTo(all.map(asPath), (each) => mayWrite && isRead(each), call);
-  if (!isAnalyzed) return { patterns: exactly(call.resources, [])?.resources, similar };
+  const similar = similarTo(all.map(operandAsPath), (each) => mayWrite && isRead(each), call);
+  if (!hasAnalysis(call.resources)) return { patterns: exactly(call.resources, [])?.resources, similar };
 
   const targets = call.resources.flatMap(({ analysis }) => analysis?.targets ?? []);
-  const touched = [...call.resources, ...targets, ...asked.filter(({ kind }) => kind === "operand").map(asPath)];
+  const touched = [...call.resources, ...targets, ...asked.filter(({ kind }) => kind === "operand").map(operandAsPath)];
   const exact = exactly(
     touched.filter((each) => !isRead(each)),
     touched.filter(isRead),
   );
-  const asking = showResources(asked.map(asPath))
+  const asking = showResources(asked.map(operandAsPath))
     .slice(0, MARKS)
     .map((each) => ({ ...each, value: each.value?.slice(0, MARK_LENGTH).toWellFormed() }));
   return {
@@ -89,10 +88,6 @@ function similarTo(
 
 function isRead({ kind, access }: DerivedResource): boolean {
   return kind === "path" && access === "read";
-}
-
-function asPath(resource: DerivedResource): DerivedResource {
-  return resource.kind === "operand" ? { ...resource, kind: "path", access: "read" } : resource;
 }
 
 /** Nothing, unless a grant could hold them. */

@@ -43,6 +43,16 @@ export function withoutOperands(resources: readonly DerivedResource[]): DerivedR
   return resources.filter(({ kind }) => !resourceKind(kind).rulesOnly);
 }
 
+/** To a grant, an operand is a path that is read. Any other resource is itself. */
+export function operandAsPath(resource: DerivedResource): DerivedResource {
+  return resource.kind === "operand" ? { ...resource, kind: "path", access: "read" } : resource;
+}
+
+/** Whether a call has a shell line that was read by the table of known programs. */
+export function hasAnalysis(resources: readonly DerivedResource[]): boolean {
+  return resources.some(({ analysis }) => analysis);
+}
+
 /** The resources as an approver or an executor sees them. */
 export function showResources(resources: readonly DerivedResource[]): Resource[] {
   return publish(resources, ({ value }) => value);
