@@ -14,6 +14,7 @@ import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from ".
 import type { Log, Proof, ProofQuery } from "../schemas/logs.ts";
 import type { SessionOverview } from "../schemas/oversight.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
+import type { Answer } from "../schemas/records.ts";
 import type { Intent, NewInfluence, NewSession, RecordedInfluence } from "../schemas/sessions.ts";
 import type { Key, NewKey, NewTenant } from "../schemas/tenants.ts";
 import type { InfluenceLabel, Outcome } from "../schemas/vocabulary.ts";
@@ -25,6 +26,7 @@ import type { CallTrail } from "../src/core/audit/calls.ts";
 import type { ChainTail } from "../src/core/audit/chain.ts";
 import { type LogPlace, logId } from "../src/core/audit/logs.ts";
 import type { Meter } from "../src/core/policy/counters.ts";
+import type { RecordOrder } from "../src/core/records/record.ts";
 import type { ReleaseDraft } from "../src/core/release/release.ts";
 import type { CallDecision, CallOrder } from "../src/core/settle.ts";
 import type { Executor, Presented } from "../src/core/state/consume.ts";
@@ -129,6 +131,7 @@ export interface TenantApi {
   head(): Head | undefined;
   snapshot(kind: SnapshotKind, version: number): string | undefined;
   releases(): Release[];
+  releaseDocuments(number: number): string | undefined;
   keyHolders(ids: readonly string[]): KeyHolder[];
   spendSignIn(nonce: string, expiresAt: number): boolean;
   createKey(by: string, key: NewKey): Changed<{ key: Key }>;
@@ -198,6 +201,19 @@ export interface CallOrders extends Pick<CallOrder, "pass" | "release"> {
   readonly calls: readonly Omit<CallOrder, "pass" | "release">[];
 }
 
+/** A record is found by the time and the id of its decision's event. */
+export interface RecordKey {
+  readonly time: number;
+  readonly decision: string;
+}
+
+/** A record's text, and the answer to the challenge that its decision opened. */
+export interface StoredRecord {
+  readonly text: string;
+  readonly answer: Answer | undefined;
+  readonly answeredAt: number | undefined;
+}
+
 /** A session with its delegations, and the total of each meter that was asked for. */
 interface Survey extends Pick<SessionOverview, "influence" | "delegations"> {
   readonly session: FullSession;
@@ -223,6 +239,10 @@ export interface LedgerOperations {
   delegate(pass: SessionPass, expiresAt: number, scopeDigest: string): { id: DelegationID };
   revokeDelegation(id: DelegationID, by: SessionPass | undefined): { id: DelegationID };
   authorize(orders: CallOrders): CallDecision[];
+  /** With each call's record, if it has one. A method of its own, so that a ledger which cannot record decides nothing. */
+  authorizeAndRecord(orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CallDecision[];
+  /** Those under the first keys, until they fill `room` characters. One that is not kept is absent. */
+  readRecords(keys: readonly RecordKey[], room: number): (StoredRecord | undefined)[];
   evaluate(orders: CallOrders, meters: readonly Meter[]): DryRun;
   verify(presented: Presented): Verification;
   consume(presented: Presented): Receipt;

@@ -35,6 +35,7 @@ export const EventFields = v.object({
   receipt_id: id,
   challenge_id: id,
   commitment: described(Digest, "A keyed hash of the request digest. Equal requests have equal commitments."),
+  record: described(Digest, "The digest of the decision's record, which is salted, and kept beside the log."),
   outcome: EventOutcome,
   would: described(Would, "What an observed call would have got. `reasons` and `rules` are then for that."),
   reasons: names,
@@ -105,7 +106,7 @@ const VARIANTS = [
   variant(
     ["call.allow", "call.deny", "call.confirm"],
     ["session", "release", "decision_id", "outcome", "reasons", "rules"],
-    [...CALL, "would", "shadow", "challenge_id", "grant_id", "grant_ids", "authorization_id"],
+    [...CALL, "would", "shadow", "record", "challenge_id", "grant_id", "grant_ids", "authorization_id"],
   ),
   variant(["call.outcome"], [...AUTHORIZATION, "receipt_id", "outcome"], [...REQUEST, "classification"]),
   variant(["authorization.issued"], [...AUTHORIZATION, "decision_id"], REQUEST),

@@ -65,6 +65,9 @@ export const LIMITS = {
   audit_shards: 64,
   log_bytes: 9 * GiB,
   checkpoint_signatures: 16,
+  // In one row, and a Worker may hold 32 beyond a page's size.
+  record_bytes: 512 * KiB,
+  recorded_releases: 10_000,
 
   // Subjects and their sessions
   // With `delegation_bytes`, in base64, about half of the 128 KB that Cloudflare allows for a request's headers.
@@ -132,6 +135,7 @@ export const LIMITS = {
   session_seconds: 30 * DAY,
   challenge_seconds: 7 * DAY,
   grant_seconds: 90 * DAY,
+  record_seconds: 3660 * DAY,
   window_seconds: 3660 * DAY,
 } as const;
 

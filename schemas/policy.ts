@@ -148,6 +148,11 @@ export const PolicyRule = v.strictObject({
 });
 export type PolicyRule = v.InferOutput<typeof PolicyRule>;
 
+const Recording = v.strictObject({
+  tools: described(Tools, "The tools whose calls are recorded. A pattern also takes in those that are not registered."),
+  keep: described(duration("record_seconds"), "How long each record is kept."),
+});
+
 export const PolicyDefinition = v.strictObject({
   counters: v.optional(list(CounterDeclaration, "counters")),
   rules: longList(PolicyRule, "rules"),
@@ -161,6 +166,7 @@ export const PolicyDefinition = v.strictObject({
     "The modes that sessions may use. All but danger-full-access, if absent.",
   ),
   authorization_ttl: optional(duration("authorization_seconds"), "How long an authorization lives. 60s, if absent."),
+  record: optional(Recording, "Keep each decision's inputs, with its arguments, beside the log."),
   constants: optional(AnyJsonObject, "Values that expressions read as `constants`."),
 });
 export type PolicyDefinition = v.InferOutput<typeof PolicyDefinition>;

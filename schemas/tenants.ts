@@ -31,7 +31,7 @@ export type CreatedTenant = v.InferOutput<typeof CreatedTenant>;
 export const Tenant = v.strictObject({ id: TenantID, created_at: Timestamp });
 export type Tenant = v.InferOutput<typeof Tenant>;
 
-export const Role = v.picklist(["admin", "host", "executor", "approver", "relay", "auditor"]);
+export const Role = v.picklist(["admin", "host", "executor", "approver", "relay", "auditor", "records"]);
 export type Role = v.InferOutput<typeof Role>;
 
 const keyFields = {

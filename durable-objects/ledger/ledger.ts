@@ -11,6 +11,8 @@ import type { ResponseClaim } from "../../src/core/approval/response.ts";
 import { influenceOn } from "../../src/core/authority/influence.ts";
 import { ENDED } from "../../src/core/authorization/validate.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
+import { settleAndRecord } from "../../src/core/records/capture.ts";
+import type { RecordOrder } from "../../src/core/records/record.ts";
 import type { CallDecision } from "../../src/core/settle.ts";
 import { settle } from "../../src/core/settle.ts";
 import type { Executor, Presented } from "../../src/core/state/consume.ts";
@@ -19,7 +21,16 @@ import { reportLabels, reportOutcome } from "../../src/core/state/report.ts";
 import type { SessionPass, Settlement, View } from "../../src/core/state/view.ts";
 import { admitted } from "../../src/core/state/view.ts";
 import type { Env } from "../../src/platform/env.ts";
-import type { CallOrders, LedgerApi, Owner, Renewal, RequestContext, SessionOpening, Watch } from "../contract.ts";
+import type {
+  CallOrders,
+  LedgerApi,
+  Owner,
+  RecordKey,
+  Renewal,
+  RequestContext,
+  SessionOpening,
+  Watch,
+} from "../contract.ts";
 import { enforceContract, expectContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
@@ -27,6 +38,7 @@ import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./chal
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence } from "./influences.ts";
+import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
 import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
 import { LedgerStore } from "./store.ts";
@@ -57,18 +69,36 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   // Calls
 
+  authorize(context: RequestContext, orders: CallOrders) {
+    return this.#authorize(context, orders, []);
+  }
+
+  authorizeAndRecord(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
+    this.#store?.prepareForRecords();
+    return this.#authorize(context, orders, records);
+  }
+
   /** Settles calls in order, and applies each settlement before the next, which so sees what it changed. */
-  authorize(context: RequestContext, { pass, release, calls }: CallOrders) {
+  #authorize(
+    context: RequestContext,
+    { pass, release, calls }: CallOrders,
+    records: readonly (RecordOrder | undefined)[],
+  ) {
     return this.#grouped((store) =>
       store.forAgent(context, pass, calls.length, (tx, view, isLogged) => {
         voidExpired(tx);
-        return calls.map((call): CallDecision => {
-          const settled = settle({ ...call, pass, release }, view, tx);
+        return calls.map((call, index): CallDecision => {
+          const [order, record] = [{ ...call, pass, release }, records[index]];
+          const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
           const receipt = isLogged ? view.apply(settled) : undefined;
           return receipt ? { ...settled.decision, receipt } : settled.decision;
         });
       }),
     );
+  }
+
+  readRecords(context: RequestContext, keys: readonly RecordKey[], room: number) {
+    return this.#store?.transact(context, (tx) => readRecords(tx, keys, room)) ?? keys.map(() => undefined);
   }
 
   evaluate(context: RequestContext, { pass, release, calls: [call] }: CallOrders, meters: readonly Meter[]) {

@@ -73,4 +73,16 @@ export const MIGRATIONS = [
     id INTEGER PRIMARY KEY, count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL,
     lines TEXT NOT NULL
   );`,
+
+  // 2
+  `
+  -- keep is in milliseconds. challenge is the one that the decision opened. The text comes last, so that a search
+  -- need not read past it.
+  CREATE TABLE records (
+    keep INTEGER NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL, challenge TEXT, answer TEXT,
+    answered_at INTEGER, text TEXT NOT NULL, PRIMARY KEY (keep, time, decision)
+  ) WITHOUT ROWID;`,
 ];
+
+/** The rest wait for the first record, so that an earlier version can still open a ledger that has none. */
+export const ALWAYS_NEEDED = 1;

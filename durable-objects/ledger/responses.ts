@@ -7,6 +7,7 @@ import type { Responder } from "../../src/core/approval/quorum.ts";
 import { answerChallenge, type ResponseClaim, validateResponse } from "../../src/core/approval/response.ts";
 import { findChallenge, updateChallenge } from "./challenges.ts";
 import { draftGrant, storeGrant } from "./grants.ts";
+import { noteAnswer } from "./records.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** Records a person's answer and, with it or not at all, the grant that remembers it. */
@@ -26,6 +27,7 @@ export function respond(
 
   const answered = { ...answerChallenge(tx.boundary, challenge, answer), grant: grant?.id };
   updateChallenge(tx, challenge, answered);
+  noteAnswer(tx, answered);
   tx.record({
     type:
       answered.status === "pending"

@@ -6,6 +6,7 @@ import { deleteCalls, hasCalls } from "./calls.ts";
 import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
 import { deleteDelegationsOf } from "./delegations.ts";
 import { deleteLapsedGrants } from "./grants.ts";
+import { deleteExpiredRecords, nextRecordExpiry } from "./records.ts";
 import { deleteLapsedTallies, deleteTalliesOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 import { voidExpired } from "./view.ts";
@@ -17,12 +18,16 @@ const OUTCOME_GRACE_MS = 24 * 3_600_000;
 const SWEEP_ROWS = 2000;
 const SWEEP_ITEMS = 100;
 
+/** An expired record is shown to nobody. It waits this long to be deleted with others, since an alarm costs a row too. */
+const RECORD_SWEEP_MS = 5 * 60_000;
+
 export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
   expireChallenges(tx, SWEEP_ITEMS);
   voidExpired(tx);
   deleteLapsedGrants(tx);
   deleteLapsedTallies(tx, SWEEP_ROWS);
+  deleteExpiredRecords(tx, SWEEP_ROWS);
 
   let budget = SWEEP_ROWS;
   const due = sql.exec<{ id: SessionID; swept: number }>(
@@ -56,5 +61,6 @@ export function nextSweep(sql: SqlStorage): number | undefined {
        UNION ALL SELECT min(keep_until) FROM grants WHERE keep_until IS NOT NULL
        UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,
   );
-  return due ?? undefined;
+  const next = Math.min(due ?? Infinity, nextRecordExpiry(sql) + RECORD_SWEEP_MS);
+  return next === Infinity ? undefined : next;
 }

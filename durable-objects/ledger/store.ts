@@ -14,7 +14,7 @@ import type { Alarm } from "../storage/alarm.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
-import { MIGRATIONS } from "./migrations.ts";
+import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { nextSweep, sweep } from "./retention.ts";
 import type { Transaction } from "./transaction.ts";
@@ -42,9 +42,10 @@ export class LedgerStore {
   /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
   #bytes: number;
   #announcing: Promise<void> | undefined;
+  #canRecord = false;
 
   static create(state: DurableObjectState, env: Env, alarm: Alarm, owner: Owner): LedgerStore {
-    migrate(state.storage, MIGRATIONS);
+    migrate(state.storage, MIGRATIONS, ALWAYS_NEEDED);
     state.storage.sql.exec(
       "INSERT INTO ledger (subject, address, revision) VALUES (?, ?, 0)",
       owner.subject,
@@ -56,7 +57,7 @@ export class LedgerStore {
 
   constructor(state: DurableObjectState, env: Env, alarm: Alarm) {
     const { storage } = state;
-    migrate(storage, MIGRATIONS);
+    migrate(storage, MIGRATIONS, ALWAYS_NEEDED);
     this.waiters = new Waiters(state);
     this.#storage = storage;
     this.#env = env;
@@ -81,6 +82,11 @@ export class LedgerStore {
     // If this fails, the alarm that the transaction set tries again and reports it.
     if (changed.length > 0) this.#announce().catch(() => {});
     return result;
+  }
+
+  prepareForRecords(): void {
+    if (!this.#canRecord) migrate(this.#storage, MIGRATIONS);
+    this.#canRecord = true;
   }
 
   /** A ledger that cannot keep its records takes on nothing new. What ends or narrows authority never asks this. */

@@ -16,6 +16,7 @@ import { challengesAbout, countOpenChallenges, storeChallenge, updateChallenge }
 import { isLive } from "./delegations.ts";
 import { findGrant, grantsAbout, hasDenyGrants, useGrant } from "./grants.ts";
 import { addOutput } from "./influences.ts";
+import { storeRecord } from "./records.ts";
 import { findSession } from "./sessions.ts";
 import { addCharge, refundCharge, totalOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
@@ -108,6 +109,9 @@ export class SqlView implements View {
           break;
         case "useGrant":
           useGrant(tx, write.grant);
+          break;
+        case "storeRecord":
+          storeRecord(tx, write);
           break;
         default:
           write satisfies never;

@@ -15,19 +15,27 @@ export function scalar<T extends SqlStorageValue = number>(sql: SqlStorage, quer
  * write to it, and every other must leave it empty.
  */
 export function isCreated(sql: SqlStorage): boolean {
-  return first(sql, "SELECT 1 FROM sqlite_master WHERE name = 'schema_version'") !== undefined;
+  return hasTable(sql, "schema_version");
 }
 
-/** Applies the migrations that the object has not had. */
-export function migrate(storage: DurableObjectStorage, migrations: readonly string[]): void {
+export function hasTable(sql: SqlStorage, name: string): boolean {
+  return first(sql, "SELECT 1 FROM sqlite_master WHERE name = ?", name) !== undefined;
+}
+
+/** Applies those of the first `needed` migrations that the object has not had. */
+export function migrate(
+  storage: DurableObjectStorage,
+  migrations: readonly string[],
+  needed = migrations.length,
+): void {
   const { sql } = storage;
   const applied = isCreated(sql) ? scalar(sql, "SELECT version FROM schema_version") : 0;
   if (applied > migrations.length) throw new Error("This object was written by a later version of Countersign.");
-  if (applied === migrations.length) return;
+  if (applied >= needed) return;
   storage.transactionSync(() => {
     if (applied === 0)
       sql.exec("CREATE TABLE schema_version (version INTEGER); INSERT INTO schema_version (version) VALUES (0)");
-    for (const migration of migrations.slice(applied)) sql.exec(migration);
-    sql.exec("UPDATE schema_version SET version = ?", migrations.length);
+    for (const migration of migrations.slice(applied, needed)) sql.exec(migration);
+    sql.exec("UPDATE schema_version SET version = ?", needed);
   });
 }

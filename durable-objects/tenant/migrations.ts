@@ -34,4 +34,12 @@ export const MIGRATIONS = [
     id INTEGER PRIMARY KEY, count INTEGER NOT NULL, chain TEXT NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL,
     lines TEXT NOT NULL
   );`,
+
+  // 2
+  `
+  -- A release that records, until its last record has expired. needed_until is set when it stops being the active one.
+  CREATE TABLE recorded_releases (number INTEGER PRIMARY KEY, keep INTEGER NOT NULL, needed_until INTEGER);`,
 ];
+
+/** The rest wait for the first policy that records, so that an earlier version can still open a tenant that has had none. */
+export const ALWAYS_NEEDED = 1;

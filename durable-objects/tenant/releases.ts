@@ -1,6 +1,6 @@
 import type { Release } from "../../schemas/configuration.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { timestamp } from "../../schemas/primitives.ts";
+import { milliseconds, timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { digestJson, digestText } from "../../src/core/digest.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
@@ -8,7 +8,7 @@ import { policyDocument, registryDocument } from "../../src/core/release/release
 import { canonicalJson } from "../../src/lang/json/write.ts";
 import type { Activation, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
-import { first, scalar } from "../storage/sql.ts";
+import { first, hasTable, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 
 /** How many releases can be rolled back to, and how many of a tool's definitions keep their numbers. */
@@ -36,6 +36,10 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
   if (scalar(sql, "SELECT count(*) FROM tool_versions") >= LIMITS.tool_versions) {
     return overLimit("too_many", "The number of definitions ever published", "tool_versions");
   }
+  const { record } = draft.policy;
+  if (record && neededByRecords(sql, now).length >= LIMITS.recorded_releases) {
+    return overLimit("too_many", "The number of releases that records still need", "recorded_releases");
+  }
 
   const { capabilities, tools } = draft;
   const registry = store(
@@ -53,7 +57,10 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
     policy.version,
     now,
   );
-  forgetOldReleases(sql, release.number);
+  if (record)
+    sql.exec("INSERT INTO recorded_releases (number, keep) VALUES (?, ?)", release.number, milliseconds(record.keep));
+  noteActive(change, release.number);
+  forgetOldReleases(change, release.number);
 
   recordRelease(change, "published", release);
   const latest = {
@@ -66,11 +73,7 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
 
 export function activate(change: Change, number: number, expected: number | undefined): Activation | Refusal {
   const { sql, head } = change;
-  const row = first<Record<SnapshotKind, number>>(
-    sql,
-    "SELECT registry, policy FROM releases WHERE number = ?",
-    number,
-  );
+  const row = versionsOf(sql, number);
   if (!row) return refusal("not_found", `No release has this number. The last ${RELEASES_KEPT} are kept.`);
   const conflict = checkExpected(head, expected);
   if (conflict) return conflict;
@@ -80,11 +83,12 @@ export function activate(change: Change, number: number, expected: number | unde
     digest: scalar<string>(sql, "SELECT digest FROM snapshots WHERE kind = ? AND version = ?", kind, row[kind]),
   });
   const release = { number, registry: pointer("registry"), policy: pointer("policy") };
+  noteActive(change, number);
   recordRelease(change, "activated", release);
   return { update: { release } };
 }
 
-export function listReleases(sql: SqlStorage, { release }: TenantState): Release[] {
+export function listReleases(sql: SqlStorage, { release, latest }: TenantState): Release[] {
   type Stored = { number: number; registry: number; policy: number; created_at: number };
   const { published, activated } = readHistory(sql);
   const activationsOf = (number: number) => {
@@ -92,7 +96,11 @@ export function listReleases(sql: SqlStorage, { release }: TenantState): Release
     return own.length > 0 ? own.map(({ from, at }) => ({ time: timestamp(at), replaced: from })) : undefined;
   };
   return Array.from(
-    sql.exec<Stored>("SELECT number, registry, policy, created_at FROM releases ORDER BY number DESC"),
+    sql.exec<Stored>(
+      "SELECT number, registry, policy, created_at FROM releases WHERE number > ? OR number = ? ORDER BY number DESC",
+      latest.release - RELEASES_KEPT,
+      release?.number ?? 0,
+    ),
     (row) => ({
       release: row.number,
       registry_version: row.registry,
@@ -107,6 +115,36 @@ export function listReleases(sql: SqlStorage, { release }: TenantState): Release
 
 export function readSnapshot(sql: SqlStorage, kind: SnapshotKind, version: number): string | undefined {
   return readBlob(sql, `${kind}/${version}`);
+}
+
+/** `ReleaseDocuments`, put together from the stored texts so that their digests hold. */
+export function readDocuments(sql: SqlStorage, number: number): string | undefined {
+  const row = versionsOf(sql, number);
+  if (!row) return undefined;
+  const [registry, policy] = [readSnapshot(sql, "registry", row.registry), readSnapshot(sql, "policy", row.policy)];
+  return `{"release":${number},"registry":${registry},"policy":${policy}}`;
+}
+
+function versionsOf(sql: SqlStorage, number: number) {
+  return first<Record<SnapshotKind, number>>(sql, "SELECT registry, policy FROM releases WHERE number = ?", number);
+}
+
+/** The release that was active can decide calls for a lease longer, and their records need it for its `keep` after that. */
+function noteActive({ sql, now, head }: Change, number: number): void {
+  if (!hasTable(sql, "recorded_releases")) return;
+  const lastCall = now + LIMITS.lease_seconds * 1000;
+  sql.exec(
+    "UPDATE recorded_releases SET needed_until = keep + ? WHERE number = ?",
+    lastCall,
+    head.release?.number ?? 0,
+  );
+  sql.exec("UPDATE recorded_releases SET needed_until = NULL WHERE number = ?", number);
+}
+
+function neededByRecords(sql: SqlStorage, now: number): number[] {
+  if (!hasTable(sql, "recorded_releases")) return [];
+  const query = "SELECT number FROM recorded_releases WHERE needed_until IS NULL OR needed_until > ?";
+  return Array.from(sql.exec<{ number: number }>(query, now), ({ number }) => number);
 }
 
 function checkExpected({ release }: TenantState, expected: number | undefined): Refusal | undefined {
@@ -179,8 +217,12 @@ function numberTool(sql: SqlStorage, { name, digest }: { name: string; digest: s
   return version;
 }
 
-function forgetOldReleases(sql: SqlStorage, newest: number): void {
-  sql.exec("DELETE FROM releases WHERE number <= ?", newest - RELEASES_KEPT);
+function forgetOldReleases({ sql, now }: Change, newest: number): void {
+  const needed = JSON.stringify(neededByRecords(sql, now));
+  for (const table of ["releases", "recorded_releases"].filter((name) => hasTable(sql, name))) {
+    const unneeded = "number <= ? AND number NOT IN (SELECT value FROM json_each(?))";
+    sql.exec(`DELETE FROM ${table} WHERE ${unneeded}`, newest - RELEASES_KEPT, needed);
+  }
   const unused = sql.exec<{ kind: string; version: number }>(
     `DELETE FROM snapshots WHERE version NOT IN (SELECT iif(kind = 'registry', registry, policy) FROM releases)
      RETURNING kind, version`,

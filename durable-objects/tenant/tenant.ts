@@ -29,8 +29,8 @@ import {
   rotateSigningKey,
   spendSignIn,
 } from "./changes.ts";
-import { MIGRATIONS } from "./migrations.ts";
-import { activate, listReleases, publish, readSnapshot } from "./releases.ts";
+import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
+import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };
@@ -51,7 +51,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   #open(): void {
-    migrate(this.ctx.storage, MIGRATIONS);
+    migrate(this.ctx.storage, MIGRATIONS, ALWAYS_NEEDED);
     this.#journal = new Journal(this.ctx.storage, this.env, this.schedule);
     const state: TenantState = JSON.parse(scalar<string>(this.ctx.storage.sql, "SELECT state FROM tenant"));
     this.#head = headOf(this.ctx.storage.sql, state);
@@ -78,7 +78,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
       latest: { release: 0, registry: 0, policy: 0 },
     };
     // Nothing here awaits, so it all commits together: a crash leaves no tenant, never one without its key.
-    migrate(this.ctx.storage, MIGRATIONS);
+    migrate(this.ctx.storage, MIGRATIONS, ALWAYS_NEEDED);
     this.ctx.storage.sql.exec("INSERT INTO tenant (state) VALUES (?)", JSON.stringify(state));
     Journal.create(this.ctx.storage.sql, "tenant", state);
     this.#open();
@@ -95,6 +95,10 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   snapshot(kind: SnapshotKind, version: number): string | undefined {
     return this.#head && readSnapshot(this.ctx.storage.sql, kind, version);
+  }
+
+  releaseDocuments(number: number): string | undefined {
+    return this.#head && readDocuments(this.ctx.storage.sql, number);
   }
 
   releases(): Release[] {
@@ -139,6 +143,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   publish(by: string, draft: ReleaseDraft, expected: number | undefined) {
+    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS);
     return this.#change(by, (change) => publish(change, draft, expected));
   }
 

@@ -6,7 +6,7 @@ import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 import { printError } from "./terminal.ts";
 
-type KeyName = "root" | keyof Credentials["keys"];
+type KeyName = "root" | "records" | keyof Credentials["keys"];
 
 /** The option of every command that talks to a service. */
 export const SERVICE_OPTIONS = { data: { type: "string" } } as const;
@@ -26,6 +26,9 @@ interface Target {
   readonly ifUnknownKey?: string;
 }
 
+/** A person at a terminal would rather hear at once that the service is down. */
+const AT_A_TERMINAL = { retries: 0, timeout: 60_000 };
+
 /** Finds the service, does `work` with it, and words whatever goes wrong for a person. */
 export async function withService<Result>(
   keyName: KeyName,
@@ -36,8 +39,7 @@ export async function withService<Result>(
   const target = fromEnvironment() ?? fromFolder(keyName, new DataFolder(data));
   const { url, key } = target;
   try {
-    // A person at a terminal would rather hear at once that the service is down.
-    return await work(new Countersign({ url, key, retries: 0, timeout: 60_000, ...connection }), url, key);
+    return await work(new Countersign({ url, key, ...AT_A_TERMINAL, ...connection }), url, key);
   } catch (error) {
     throw error instanceof CountersignError ? explain(error, keyName, target) : error;
   }
@@ -112,7 +114,8 @@ function fromFolder(keyName: KeyName, folder: DataFolder): Target {
       `There is no ${folder.credentialsFile}. Run ${start} first, or set COUNTERSIGN_URL and COUNTERSIGN_KEY.${hint}`,
     );
   }
-  const key = keyName === "root" ? credentials.root_key : credentials.keys[keyName];
+  // `withRecords` takes the admin key to get the operator's.
+  const key = keyName === "root" ? credentials.root_key : credentials.keys[keyName === "records" ? "admin" : keyName];
   const ifDown = `Start it with ${start}.${hint}`;
   return { url: credentials.url, key, source: folder.credentialsFile, ifDown, ifUnknownKey: hint };
 }
@@ -139,20 +142,34 @@ function explain(error: CountersignError, keyName: KeyName, { url, source, ifDow
   return new Failure(code, message, { lines, details: { errors } });
 }
 
-/**
- * A link to the local console. No key in `credentials.json` has all of the console's roles, so it has one of its own,
- * which is made again if it has been revoked.
- */
+/** A link to the local console. */
 export async function signInLink(admin: Countersign, url: string, folder: DataFolder): Promise<SignInLink> {
-  const linkFor = (key: string) => new Countersign({ url, key }).createSignInLink();
+  return new Countersign({ url, key: await operatorKey(admin, folder) }).createSignInLink();
+}
+
+/** As `withService`, for a command that reads records. */
+export function withRecords<Result>(
+  data: string | undefined,
+  work: (reader: Countersign) => Promise<Result>,
+): Promise<Result> {
+  return withService("records", data, async (client, url) => {
+    if (isRemote()) return work(client);
+    return work(new Countersign({ url, key: await operatorKey(client, new DataFolder(data)), ...AT_A_TERMINAL }));
+  });
+}
+
+const OPERATOR_ROLES = ["admin", "approver", "auditor", "records"] as const;
+
+/**
+ * No key in `credentials.json` has all of the console's roles, or reads records. So the local operator has a key of
+ * their own, which is made again if it has been revoked or lacks a role.
+ */
+async function operatorKey(admin: Countersign, folder: DataFolder): Promise<string> {
   const kept = folder.readConsoleKey();
-  try {
-    if (kept) return await linkFor(kept);
-  } catch (error) {
-    if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;
-  }
-  const request = { name: "console", principal: "operator" };
-  const { key } = await admin.createKey({ ...request, roles: ["admin", "approver", "auditor"] });
+  const live = kept && (await listAll((cursor) => admin.listKeys(cursor))).find(({ id }) => kept.includes(`.${id}-`));
+  if (kept && live && OPERATOR_ROLES.every((role) => live.roles.includes(role))) return kept;
+
+  const { key } = await admin.createKey({ name: "console", principal: "operator", roles: [...OPERATOR_ROLES] });
   folder.writeConsoleKey(key);
-  return linkFor(key);
+  return key;
 }

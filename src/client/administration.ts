@@ -18,6 +18,7 @@ import type { Evaluation, EvaluationRequest } from "../../schemas/evaluation.ts"
 import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
 import type { SessionOverview, SignInLink, Span, Summary } from "../../schemas/oversight.ts";
+import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
 import type {
   CreatedKey,
   CreatedTenant,
@@ -245,6 +246,28 @@ export class Administration {
   async exportLog({ log, signal }: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
     const { body } = await this.#download("/v1/audit/export", JSON_LINES, { log, signal });
     return (body as ReadableStream<Uint8Array>).pipeThrough(new TransformStream(), { signal });
+  }
+
+  /** A release's registry and policy, as the line that an export with records has for it. */
+  async getReleaseDocuments(release: number): Promise<string> {
+    return (await this.#download(`/v1/audit/releases/${release}`, "application/json", {})).text();
+  }
+
+  // Keys with the role `records`
+
+  /** Lists the recorded calls with their arguments, filtered as events are. A page may be empty, and have a cursor. */
+  listRecords({ repeats, ...query }: EventQuery & { repeats?: boolean | undefined } = {}): Promise<RecordPage> {
+    return listPage(this.#connection, "/v1/audit/records", { ...query, repeats: repeats ? "true" : undefined });
+  }
+
+  /** The record of the decision at a place in the log, such as `0.0-12`. */
+  getRecord(event: string): Promise<RecordLine> {
+    return this.#connection.send("GET", `/v1/audit/records/${encodeURIComponent(event)}`);
+  }
+
+  /** Lists the records as they were hashed, for a verifier. */
+  listRecordTexts(query: EventQuery = {}): Promise<RecordTextPage> {
+    return listPage(this.#connection, "/v1/audit/record-texts", query);
   }
 
   // The root key

@@ -36,6 +36,7 @@ export type { AuditKey, CheckpointNews, Log, Proof, ProofQuery } from "../../sch
 export type { SessionOverview, SignInLink, Summary } from "../../schemas/oversight.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
+export type { RecordLine, RecordPage, RecordText } from "../../schemas/records.ts";
 export type { Resource, Workspace } from "../../schemas/resources.ts";
 export type { Scope } from "../../schemas/scope.ts";
 export type {

@@ -1,6 +1,6 @@
 /** The steps of a call that need state. They follow those of `assess`, and docs/architecture.md has the same numbers. */
 
-import type { EventOf } from "../../schemas/audit.ts";
+import { type EventOf, isInCategory } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
 import {
   type AuthorizationID,
@@ -47,7 +47,11 @@ import {
   type View,
 } from "./state/view.ts";
 
-type DecisionEvent = EventOf<"call.allow">;
+export type DecisionEvent = EventOf<"call.allow">;
+
+export function isDecisionEvent<Event extends { type: string }>(event: Event): event is Event & DecisionEvent {
+  return isInCategory(event, "decision");
+}
 
 /** One call, as far as `assess` could take it. */
 export interface CallOrder {

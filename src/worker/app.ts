@@ -19,6 +19,7 @@ import { evaluateRoute } from "./routes/evaluate.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { oversightRoutes } from "./routes/oversight.ts";
+import { recordRoutes } from "./routes/records.ts";
 import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
@@ -43,6 +44,7 @@ export const ROUTES: readonly Route[] = [
   ...tenantRoutes,
   ...auditRoutes,
   ...activityRoutes,
+  ...recordRoutes,
   ...oversightRoutes,
   ...metaRoutes(() => ROUTES),
 ];

@@ -3,7 +3,7 @@ import { ROUTES } from "../../src/worker/app.ts";
 import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
 
-const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor"];
+const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor", "records"];
 const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
 
 /** A tenant with a key for each role alone, and a session's token. */
@@ -52,6 +52,10 @@ const TABLE = {
   "GET /v1/audit/checkpoint": ["auditor"],
   "GET /v1/audit/proof": ["auditor", () => ({ query: "?index=0" })],
   "GET /v1/audit/export": ["auditor"],
+  "GET /v1/audit/releases/{number}": ["auditor", () => ({ id: 1 })],
+  "GET /v1/audit/records": ["records"],
+  "GET /v1/audit/records/{id}": ["records", aboutRecord],
+  "GET /v1/audit/record-texts": ["records"],
 
   "POST /v1/webhooks": ["admin", () => ({ body: WEBHOOK })],
   "GET /v1/webhooks": ["admin"],
@@ -99,6 +103,13 @@ function aboutSession(body?) {
 async function aboutWebhook({ tenant: { send, keys } }) {
   const [existing] = (await ok(send("GET", "/v1/webhooks", keys.admin))).items;
   return { own: true, id: (existing ?? (await ok(send("POST", "/v1/webhooks", keys.admin, WEBHOOK)))).id };
+}
+
+async function aboutRecord({ tenant, session }) {
+  await tenant.publish(payments({ policy: { record: { tools: "*", keep: "1h" } } }));
+  const { decision_id } = await session.authorize(balance());
+  const { log, index } = (await tenant.events("type=call.allow")).find((event) => event.decision_id === decision_id);
+  return { own: true, id: `${log}-${index}` };
 }
 
 async function aboutCall({ tenant, session }) {

@@ -1,30 +1,35 @@
 import { pipeline } from "node:stream/promises";
 import { EventQuery } from "../../../schemas/audit.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
 import { CheckpointQuery } from "../../../schemas/logs.ts";
 import { isHeader, readEntry, readHeader, readLines } from "../../audit/entries.ts";
 import { Halt } from "../../audit/faults.ts";
 import type { Bytes } from "../../audit/lines.ts";
-import type { Countersign, LoggedEvent } from "../../client/index.ts";
+import { type Countersign, type EventPage, type LoggedEvent, type Page, paginate } from "../../client/index.ts";
 import { readEvent } from "../../core/audit/stored.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
 import { Failure, failedWith, readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
-import { poll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { poll, SERVICE_OPTIONS, serviceHelp, withRecords, withService } from "../service.ts";
 import { print, printError, printJson, printResult, word } from "../terminal.ts";
 
 export const help = `Usage: countersign audit tail [--follow] [--limit N] [filters]
+       countersign audit records [--repeats] [--limit N] [filters]
        countersign audit export [--log ID]
        countersign audit key
        countersign audit checkpoint [--log ID]
        countersign audit verify FILE --key VKEY [--since CHECKPOINT] [--log ID]
 
-tail prints the latest events. export prints the whole log, key its verifier key, and checkpoint the signed size and
+tail prints the latest events. records prints the calls that the policy records, with their arguments, oldest first, as
+JSON lines that replay and suggest read. It needs a key with the role records. export prints the whole log, key its verifier key, and checkpoint the signed size and
 root hash of each of its parts. verify checks an export with no server, and exits with 1 if it finds a fault.
 
   -f, --follow        Go on printing events as they arrive
-  -n, --limit N       How many of the latest events to print. 20, if absent
+  -n, --limit N       How many of the latest to print. If absent, 20 events, or all records
   --subject ID, --session ID, --tool TOOL, --type TYPE, --outcome OUTCOME, --since TIME, --until TIME
-                      The filters of tail
+                      The filters of tail and records
+  --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
   FILE                An export, or - for standard input
   --key VKEY          A verifier key that you trust, or a file of them. Repeat it for more
@@ -41,9 +46,15 @@ const TAIL_OPTIONS = {
   follow: { type: "boolean", short: "f" },
   limit: { type: "string", short: "n", default: "20" },
 } as const;
-const OPTIONS = { ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
+const { follow: _, ...FILTER_OPTIONS } = TAIL_OPTIONS;
+const RECORDS_OPTIONS = {
+  ...FILTER_OPTIONS,
+  limit: { type: "string", short: "n" },
+  repeats: { type: "boolean" },
+} as const;
+const OPTIONS = { ...RECORDS_OPTIONS, ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
 
-export const run = withActions(OPTIONS, 2, { tail, export: exportLogs, key, checkpoint, verify });
+export const run = withActions(OPTIONS, 2, { tail, records, export: exportLogs, key, checkpoint, verify });
 
 async function key(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
@@ -90,12 +101,11 @@ const SHOWN = [
 
 async function tail(args: string[]): Promise<void> {
   const { data, follow, json, ...filters } = readArgs(args, TAIL_OPTIONS, 1).values;
-  const given = Object.entries(filters).map(([name, value]) => [name, [`--${name}`, value]] as const);
-  const { limit = 0, ...query } = readOptions(EventQuery, Object.fromEntries(given));
+  const { limit = 0, ...query } = readQuery(filters);
   const show = (event: LoggedEvent) => (json ? printJson(event) : print(eventLine(readEvent(event).event)));
 
   await withService("auditor", data, async (auditor) => {
-    const { events, resume } = await latest(auditor, query, limit);
+    const { events, resume } = await latest((page) => auditor.listEvents({ ...query, ...page }), limit);
     for (const event of events) show(event);
     if (!follow && events.length === 0)
       printError("No event matches. An event reaches the log a few seconds after it happens.");
@@ -103,12 +113,43 @@ async function tail(args: string[]): Promise<void> {
   });
 }
 
-/** The last events, oldest first. A page can end early, so it may take several. */
-async function latest(auditor: Countersign, query: EventQuery, limit: number) {
-  const first = await auditor.listEvents({ ...query, order: "desc", limit });
+async function records(args: string[]): Promise<void> {
+  const { data, json: _, repeats, ...filters } = readArgs(args, RECORDS_OPTIONS, 1).values;
+  const { limit, ...query } = readQuery(filters);
+  let count = 0;
+  await withRecords(data, async (reader) => {
+    const list = (page: EventQuery) => reader.listRecords({ ...query, repeats, ...page });
+    const found = limit
+      ? (await latest(list, limit)).events
+      : paginate((cursor) => list({ cursor, limit: LIMITS.page_items }));
+    async function* lines() {
+      for await (const record of found) {
+        count++;
+        yield writeJson(record);
+      }
+    }
+    await printLines(lines());
+  });
+  if (count === 0)
+    printError(
+      "No record matches. Calls are recorded once the policy has `record`, and show a few seconds after they happen.",
+    );
+}
+
+function readQuery(filters: Record<string, string | undefined>): EventQuery {
+  const given = Object.entries(filters).map(([name, value]) => [name, [`--${name}`, value]] as const);
+  return readOptions(EventQuery, Object.fromEntries(given));
+}
+
+/** The last events or records, oldest first. A page can end early, so it may take several. */
+async function latest<Item>(
+  list: (page: EventQuery) => Promise<Page<Item> & Pick<EventPage, "resume">>,
+  limit: number,
+) {
+  const first = await list({ order: "desc", limit });
   const events = first.items;
   for (let { cursor } = first; cursor !== undefined && events.length < limit; ) {
-    const page = await auditor.listEvents({ ...query, order: "desc", limit: limit - events.length, cursor });
+    const page = await list({ order: "desc", limit: limit - events.length, cursor });
     events.push(...page.items);
     cursor = page.cursor;
   }
@@ -152,11 +193,11 @@ async function exportLogs(args: string[]): Promise<void> {
   const { data, log } = readLog(args);
   await withService("auditor", data, async (auditor) => {
     const due = new Set(await logIds(auditor, log));
-    await printExport(wholeExport(await auditor.exportLog({ log }), due));
+    await printLines(wholeExport(await auditor.exportLog({ log }), due));
   });
 }
 
-async function printExport(lines: AsyncIterable<string>): Promise<void> {
+async function printLines(lines: AsyncIterable<string>): Promise<void> {
   // A terminal is shown unseen characters spelled out. A file needs the bytes that were hashed.
   if (process.stdout.isTTY) {
     for await (const line of lines) print(line);

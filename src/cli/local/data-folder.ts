@@ -41,7 +41,7 @@ export function stateFolder(name: string): string {
  * ```
  * secrets.json       the root key and the master secret
  * credentials.json   the address and the keys, for people and other commands
- * console.json       the key as which the console's links sign in
+ * console.json       the key as which the console's links sign in, and records are read
  * state/             Durable Objects and KV
  * first-start        present until the first start has finished
  * *.lock*            sockets of the running server

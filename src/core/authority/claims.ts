@@ -176,6 +176,25 @@ export function validateSession(
   return isDenial(intent) ? intent : { authority: validateAuthority(boundary, ceilings), context, intent };
 }
 
+/** Who makes a call, and under which authority, as the Worker knows it. */
+export interface Circumstances {
+  readonly session: SessionClaim;
+  /** Those of the keys through which the call is made. */
+  readonly ceilings: readonly Scope[];
+  /** Set if the tenant is frozen, or one of those keys is revoked. */
+  readonly stopped?: "frozen" | "revoked" | undefined;
+  readonly now: number;
+}
+
+export function validateCircumstances(
+  boundary: HostCapabilityBoundary,
+  { session, ceilings, stopped, now }: Circumstances,
+): ValidatedSession | Denial {
+  if (stopped === "frozen") return FROZEN;
+  if (stopped) return deny("session_ended", "The key that opened this session has been revoked.");
+  return validateSession(boundary, session, ceilings, now);
+}
+
 /** The session as one call sees it, for which the host attests further roots. */
 export function withRoots(
   boundary: HostCapabilityBoundary,

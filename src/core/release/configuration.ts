@@ -135,6 +135,7 @@ function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: Chec
     reporter.at("ceiling").expectPatterns(ceiling);
   }
   reporter.at("observe").expectKnown("tool", policy.observe ?? [], names);
+  if (policy.record) reporter.at("record", "tools").expectKnown("tool", policy.record.tools, names);
   reporter.at("counters").expectUnique("counter", counters, "id");
   for (const [index, counter] of counters.entries()) {
     reporter.at("counters", index, "tools").expectKnown("tool", counter.tools, names);

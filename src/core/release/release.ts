@@ -34,7 +34,7 @@ export function registryDocument(
 }
 
 export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
-  const isLater = policy.observe || policy.rules.some(({ approval }) => approval?.per_influence);
+  const isLater = policy.observe || policy.record || policy.rules.some(({ approval }) => approval?.per_influence);
   return { v: isLater ? 2 : 1, version, ...policy };
 }
 

@@ -55,6 +55,8 @@ export class MemoryState {
       case "useGrant":
         // Those that it is given are the tenant's, which count no uses.
         return undefined;
+      case "storeRecord":
+        return undefined;
     }
   }
 

@@ -4,6 +4,8 @@ import type { ChainLink } from "../../../schemas/calls.ts";
 import type { Grant } from "../../../schemas/grants.ts";
 import {
   type AuthorizationID,
+  type ChallengeID,
+  type DecisionID,
   type DelegationID,
   type GrantID,
   localPart,
@@ -98,7 +100,15 @@ export type Write =
   | { readonly type: "addLabels"; readonly session: Session; readonly tool: string; readonly labels: InfluenceLabel[] }
   | { readonly type: "openChallenge"; readonly challenge: ApprovalChallenge; readonly erasable: ErasableText }
   | { readonly type: "endChallenge"; readonly challenge: ApprovalChallenge; readonly status: ChallengeEnd }
-  | { readonly type: "useGrant"; readonly grant: Grant };
+  | { readonly type: "useGrant"; readonly grant: Grant }
+  /** `challenge` is the one that the decision opened, whose answer is then noted beside the record. */
+  | {
+      readonly type: "storeRecord";
+      readonly decision: DecisionID;
+      readonly challenge: ChallengeID | undefined;
+      readonly keepMs: number;
+      readonly text: string;
+    };
 
 /** Where and when a step runs. Time and randomness are arguments, so the same ones give the same result. */
 export interface Context {

@@ -26,11 +26,21 @@ export interface Lane {
 }
 
 export async function queryEvents(logs: Logs, query: EventQuery): Promise<EventPage> {
+  return (await findEvents(logs, query))();
+}
+
+/** Searches once, and answers with the way to make the page, or a page of only its first `length` events. */
+export async function findEvents(logs: Logs, query: EventQuery): Promise<(length?: number) => EventPage> {
   const { limit = DEFAULTS.page_items, order = "asc" } = query;
   const starts = await startsOf(logs, query);
   const room = PAGE_CHARACTERS / starts.length;
   const lanes = await Promise.all(starts.map((start) => scan(logs, start, { ...query, limit, order, room })));
+  return (length = limit) => merge(lanes, starts, { ...query, limit: length });
+}
 
+function merge(found: readonly Lane[], starts: readonly Position[], query: EventQuery & { limit: number }): EventPage {
+  const { limit, order = "asc" } = query;
+  const lanes = found.map((lane) => ({ ...lane, events: [...lane.events] }));
   const items: LoggedEvent[] = [];
   // A lane that has run dry but is not done may hold the next event, so the page ends there.
   while (items.length < limit && lanes.every(({ events, done }) => events.length > 0 || done)) {

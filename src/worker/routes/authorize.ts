@@ -9,13 +9,13 @@ import { isRefusal, overLimit, type Refusal, refusal } from "../../../schemas/pr
 import { linkTemplate } from "../../core/approval/challenge.ts";
 import type { Assessment } from "../../core/assess.ts";
 import { assess } from "../../core/assess.ts";
-import type { ValidatedSession } from "../../core/authority/claims.ts";
-import { FROZEN, validateSession } from "../../core/authority/claims.ts";
+import { type Circumstances, validateCircumstances } from "../../core/authority/claims.ts";
 import { scopeOf } from "../../core/authority/input.ts";
 import type { Denial } from "../../core/denial.ts";
 import { deny } from "../../core/denial.ts";
 import { digestJson } from "../../core/digest.ts";
 import { readFormat } from "../../core/format.ts";
+import { orderRecord } from "../../core/records/capture.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
 import { logResources, withoutOperands } from "../../core/resources/resource.ts";
 import type { CallDecision } from "../../core/settle.ts";
@@ -43,7 +43,9 @@ async function authorize(
   const prepared = await prepareCalls(service, caller, session, calls, idempotencyKeyOf(c));
   const { address, orders, assessments } = prepared;
   const tools = assessments.map((each) => each?.request?.tool.definition.name);
-  const decided = await ledgerAt(service, caller, address, tools).authorize(orders);
+  const records = recordsOf(prepared, calls);
+  const ledger = ledgerAt(service, caller, address, tools);
+  const decided = await (records.some(Boolean) ? ledger.authorizeAndRecord(orders, records) : ledger.authorize(orders));
   if (service.trace) noteDecisions(service.trace, decided, orders);
   if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
   return Promise.all(decided.map((each, index) => decisionOf(request, prepared, each, assessments[index])));
@@ -67,6 +69,7 @@ interface PreparedCalls {
   readonly address: string;
   readonly orders: CallOrders;
   readonly release: ActiveRelease;
+  readonly circumstances: Circumstances;
   /** One for each call. Absent for a call that was malformed. */
   readonly assessments: readonly (Assessment | undefined)[];
   /** The API keys through which the calls are made. */
@@ -84,10 +87,10 @@ export async function prepareCalls(
   service.trace?.enter("release");
   const release = await service.releases.of(service, caller.head);
   service.trace?.enter("assess");
-  const now = Date.now();
   const address = addressOf(session.id);
   const keys = caller.key && !session.keys.includes(caller.key.id) ? [...session.keys, caller.key.id] : session.keys;
-  const validated = validate(service, caller, session, keys, now);
+  const circumstances = circumstancesOf(caller, session, keys);
+  const validated = validateCircumstances(service.boundary, circumstances);
   const pass = passFor(session, areLive(caller, keys));
 
   const assessments: (Assessment | undefined)[] = [];
@@ -96,7 +99,7 @@ export async function prepareCalls(
     const decision = `dec_${address}${service.random(20)}` as DecisionID;
     if (isRefusal(call)) return { decision, fingerprint: "", about: {}, consume: false, result: denialFor(call) };
 
-    const assessment = assess(service.boundary, release, validated, decision, call, now);
+    const assessment = assess(service.boundary, release, validated, decision, call, circumstances.now);
     assessments[index] = assessment;
     const { proposal, request, result } = assessment;
     const { call_id, tool, cwd, parent, consume = false } = call;
@@ -132,22 +135,24 @@ export async function prepareCalls(
     address,
     orders: { pass, release: caller.head.release?.number ?? 0, calls: orders },
     release,
+    circumstances,
     assessments,
     keys,
   };
 }
 
-function validate(
-  { boundary }: Service,
-  caller: Caller,
-  session: SessionCredential,
-  keys: readonly string[],
-  now: number,
-): ValidatedSession | Denial {
-  if (caller.head.frozen) return FROZEN;
-  if (!areLive(caller, keys)) return deny("session_ended", "The key that opened this session has been revoked.");
+function circumstancesOf(caller: Caller, session: SessionCredential, keys: readonly string[]): Circumstances {
   const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
-  return validateSession(boundary, session, ceilings, now);
+  const stopped = caller.head.frozen ? "frozen" : areLive(caller, keys) ? undefined : "revoked";
+  return { session, ceilings, stopped, now: Date.now() };
+}
+
+/** The Worker's half of each call's record, where the release asks for one. */
+function recordsOf({ release, circumstances, assessments }: PreparedCalls, calls: readonly (Call | Refusal)[]) {
+  return calls.map((call, index) => {
+    const assessment = assessments[index];
+    return assessment && !isRefusal(call) ? orderRecord(release, circumstances, call, assessment) : undefined;
+  });
 }
 
 function denialFor({ refused, detail, path, limit }: Refusal): Denial {

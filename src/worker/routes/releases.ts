@@ -17,7 +17,7 @@ import { jsonResponse, route } from "../http/route.ts";
 import { changeTenant, tenantAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 
-const ReleaseNumber = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be a number"), v.transform(Number));
+export const ReleaseNumber = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be a number"), v.transform(Number));
 const Version = v.union([v.literal("current"), ReleaseNumber], "must be a number or `current`");
 const IfMatch = v.pipe(
   v.string(),
