@@ -1,8 +1,9 @@
 // Makes the README's picture. Given a folder, it saves every page of the console there instead.
-import { mkdtempSync, rmSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { startCountersign } from "../bench/servers.mjs";
 import { launchChromium } from "./console/browsers.mjs";
 import { emptyPages, explainCall, newTenant, signIn, tell } from "./console/story.mjs";
 
@@ -11,7 +12,7 @@ const [, , folder] = process.argv;
 async function saveEveryPage(browser, { url, root_key }, full, pages) {
   const empty = await newTenant(url, root_key, "new");
   for (const [width, height] of [
-    [390, 844],
+    [320, 700],
     [1280, 800],
   ]) {
     const page = await browser.newPage({ viewport: { width, height } });
@@ -47,12 +48,17 @@ async function saveChallenge(browser, { url, key }, pages) {
 
 const data = mkdtempSync(join(tmpdir(), "countersign-screenshots-"));
 const browser = await launchChromium();
-const server = await startCountersign(data);
+const serve = spawn(process.execPath, ["dist/cli/main.js", "serve", "--json", "--data", data, "--port", "0"]);
+const ended = once(serve, "exit");
+serve.stderr.pipe(process.stderr);
 try {
+  await Promise.race([once(serve.stdout, "data"), ended]);
+  const server = JSON.parse(readFileSync(join(data, "credentials.json"), "utf8"));
   const tenant = await newTenant(server.url, server.root_key, "acme");
   const pages = await tell(tenant);
   await (folder ? saveEveryPage(browser, server, tenant, pages) : saveChallenge(browser, tenant, pages));
 } finally {
-  await Promise.all([browser.close(), server.stop()]);
+  serve.kill();
+  await Promise.all([browser.close(), ended]);
   rmSync(data, { recursive: true, force: true });
 }

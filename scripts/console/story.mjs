@@ -103,7 +103,9 @@ export async function tell({ url, note, admin, person, publish, open }) {
   await publish(250);
   await publish(100);
   for (const release of [1, 2]) await admin.activateRelease(release);
-  const webhook = await admin.createWebhook({ kind: "standard", url: `${url}/hooks/approvals${note}` });
+  // The service's own port, where every delivery fails. A webhook to loopback must be http.
+  const endpoint = `http://${new URL(url).host}/hooks/approvals${note}`;
+  const webhook = await admin.createWebhook({ kind: "standard", url: endpoint });
   const [ada, bo] = [await open(), await open("bo")];
   const helper = ada.actingAs(await ada.delegate({ ...EVERYTHING, tools: ["invoices.get", "web.fetch"] }));
   await helper.delegate({ ...EVERYTHING, tools: ["invoices.get"] });

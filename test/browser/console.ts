@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline";
 import axe from "axe-core";
 import { Miniflare } from "miniflare";
 import { Agent, setGlobalDispatcher } from "undici";
@@ -13,7 +14,13 @@ export const PHONE = { viewport: { width: 390, height: 844 } };
 async function startOverHttps() {
   const secrets = { ROOT_KEY: crypto.randomUUID(), MASTER_SECRET: crypto.randomUUID() };
   const worker = { ...serviceWorker(0, secrets), unsafeDirectSockets: [] };
-  const miniflare = new Miniflare({ workers: [worker], https: true, host: "127.0.0.1", port: 0, cf: false });
+  // workerd prints a trace each time a browser first turns that certificate down.
+  const handleRuntimeStdio = (...streams) => {
+    for (const input of streams)
+      createInterface({ input }).on("line", (line) => /^(kj\/compat\/tls|stack:)/.test(line) || console.error(line));
+  };
+  const options = { https: true, host: "127.0.0.1", port: 0, cf: false, handleRuntimeStdio };
+  const miniflare = new Miniflare({ workers: [worker], ...options });
   setGlobalDispatcher(new Agent({ connect: { rejectUnauthorized: false } }));
   const { origin: url } = await miniflare.ready;
   return { url, credentials: { root_key: secrets.ROOT_KEY }, stop: () => miniflare.dispose() };
