@@ -3,8 +3,9 @@ import axe from "axe-core";
 import { Miniflare } from "miniflare";
 import { Agent, setGlobalDispatcher } from "undici";
 import { afterAll, beforeAll } from "vitest";
-import { newTenant, signIn } from "../../scripts/console/story.mjs";
+import { newTenant } from "../../scripts/console/story.mjs";
 import { serviceWorker } from "../../src/cli/local/server.ts";
+import { Countersign } from "../../src/client/index.ts";
 import { Server } from "../e2e/server.ts";
 import { useBrowser } from "./browser.ts";
 
@@ -38,7 +39,8 @@ export function useConsole() {
   async function profile(key?, options = {}) {
     const page = await newPage(options);
     page.on("dialog", (dialog) => dialog.accept());
-    if (key) await signIn(page, server.url, key);
+    // A link signs in with one page load, where the form takes two.
+    if (key) await page.goto((await new Countersign({ url: server.url, key }).createSignInLink()).url);
     return Object.assign(page, {
       visit: (path) => page.goto(`${server.url}/console${path}`),
       back: () => page.goBack(),

@@ -114,7 +114,8 @@ test("each role is offered, and let into, only its own pages", async () => {
     const tabs = await page.getByRole("navigation", { name: "Main" }).getByRole("link").allTextContents();
     const open = [];
     for (const [name, path] of Object.entries(story.pages))
-      if ((await page.visit(path)).ok()) open.push(name.replace(/-.*/, ""));
+      if (await page.evaluate(async (path) => (await fetch(`/console${path}`)).ok, path))
+        open.push(name.replace(/-.*/, ""));
     seen[role] = [tabs.join(" "), [...new Set(open)].sort().join(" ")];
   }
   expect(seen).toEqual({

@@ -71,22 +71,27 @@ describe("the playground", () => {
     expect(await verdict(page)).toMatch(/^Denied.*grant/s);
   });
 
-  test.each([
+  const FAULTS = [
     ["Facts", "{oops", "“Facts” must be JSON."],
     ["Facts", "[1]", "“Facts” must be "],
     ["Counters' imagined totals", '{"spend": 1}', "“Counters' imagined totals” names one that the policy does not"],
     ["Counters' imagined totals", '{"daily-spend": -1}', "totals”, at daily-spend, must not be negative."],
     ["Workspace", "here", "“Workspace” must "],
-  ])("tells what is wrong with %s as %s in its own words", async (label, typed, said) => {
+  ];
+
+  test("tells what is wrong with a field in its own words", async () => {
     const { key, publish } = await tenant();
     await publish();
     const page = await profile(key);
     await page.visit("/playground");
     await page.getByText("Workspace, facts").click();
-    await page.getByLabel(label, { exact: true }).fill(typed);
-    await page.press("Explain");
-    await page.sees(said);
-    expect(await page.locator("[aria-invalid]").inputValue()).toBe(typed);
+    for (const [label, typed, said] of FAULTS) {
+      await page.getByLabel(label, { exact: true }).fill(typed);
+      await page.press("Explain");
+      await page.sees(said);
+      expect(await page.locator("[aria-invalid]").inputValue()).toBe(typed);
+      await page.locator("[aria-invalid]").clear();
+    }
   });
 });
 

@@ -4,8 +4,15 @@ import { faultsOf, useConsole } from "./console.ts";
 const { profile, tenant } = useConsole();
 
 /** A person on a small phone, at the page of a call that asks. */
-async function asking(args, definition = {}, message = "It needs a yes.") {
-  const { key, admin, open } = await tenant();
+async function asking(...call) {
+  const made = await tenant();
+  const page = await profile(made.key, { viewport: { width: 320, height: 640 } });
+  await page.goto(await ask(made, ...call));
+  return page;
+}
+
+/** Publishes the tool `t`, calls it, and answers with the challenge's link. */
+async function ask({ admin, open }, args, definition = {}, message = "It needs a yes.") {
   const tool = { name: "t", inputSchema: { type: "object" }, open: true, capabilities: ["data.read"], effect: "write" };
   const rules = [
     { id: "all", effect: "allow", tools: "*" },
@@ -13,9 +20,7 @@ async function asking(args, definition = {}, message = "It needs a yes.") {
   ];
   await admin.publish({ tools: [{ ...tool, ...definition }], policy: { rules } });
   const { challenge } = await (await open()).authorize("t", args);
-  const page = await profile(key, { viewport: { width: 320, height: 640 } });
-  await page.goto(challenge.url);
-  return page;
+  return challenge.url;
 }
 
 /** Some parts of the first argument, in the order in which they stand from the left. */
@@ -38,15 +43,22 @@ function fromTheLeft(page, parts) {
 
 const COMMAND = { resources: [{ kind: "command", from: "/a" }] };
 
-test.each([
+const ORDERS = [
   ["a line after a Hebrew comment", "# הערה\nrm -rf ./b/*", {}, ["rm", "./b", "*"]],
   ["a line after a Hebrew line", "שלום עולם\nrm -rf ./b/*", {}, ["rm", "./b", "*"]],
   ["code that starts in Hebrew", "אב; rm -rf ./b/*", {}, ["אב", "rm", "*"]],
   ["a Hebrew line after an English one", "Hello\nשלום עולם!", {}, ["!", "עולם", "שלום"]],
   ["what is declared to be code", "שלום = 1;", { display: [{ kind: "code", from: "/a" }] }, ["שלום", ";"]],
   ["a command's words", "cp אב גד", COMMAND, ["cp", "אב", "גד"]],
-])("%s reads in its own order", async (_, a, definition, order) => {
-  expect(await fromTheLeft(await asking({ a }, definition), order.toReversed())).toEqual(order);
+];
+
+test("each line, and each word of a command, reads in its own order", async () => {
+  const made = await tenant();
+  const page = await profile(made.key);
+  for (const [what, a, definition, order] of ORDERS) {
+    await page.goto(await ask(made, { a }, definition));
+    expect(await fromTheLeft(page, order.toReversed()), what).toEqual(order);
+  }
 });
 
 test("an edit is a diff, a deep text is a text and an amount has its unit, within a small screen", async () => {
