@@ -61,6 +61,41 @@ describe("keys", () => {
   });
 });
 
+describe("after signing in again", () => {
+  async function signInAgain(page, key) {
+    await page.getByLabel("Your key").fill(key);
+    await page.press("Sign in");
+    await page.sees("Sign out");
+    await page.waitForLoadState();
+  }
+
+  test("a form is as it was left, with the boxes that were cleared, and was not sent", async () => {
+    const { key, url, admin } = await tenant();
+    const page = await profile(key);
+    await page.visit("/webhooks");
+    await page.getByLabel("URL").fill(url);
+    for (const name of ["challenge.opened", "challenge.closed"]) await page.getByRole("checkbox", { name }).uncheck();
+    await page.context().clearCookies();
+    await page.press("Add the webhook");
+    await page.sees("nothing was changed");
+    await signInAgain(page, key);
+    expect([await page.getByLabel("URL").inputValue(), await page.locator(":checked").count()]).toEqual([url, 0]);
+    expect((await admin.listWebhooks()).items).toEqual([]);
+  });
+
+  test("a link to the playground shows its own call beside its verdict, and no earlier draft", async () => {
+    const { key, publish } = await tenant();
+    await publish();
+    const page = await profile(key);
+    await page.visit("/playground");
+    await page.getByLabel("Arguments").fill('{"id":"draft"}');
+    await page.context().clearCookies();
+    await page.visit(`/playground?${new URLSearchParams({ explain: "1", tool: "invoices.get", arguments: "{}" })}`);
+    await signInAgain(page, key);
+    expect(await page.getByLabel("Arguments").inputValue()).toBe("{}");
+  });
+});
+
 describe("webhooks", () => {
   async function receiver() {
     const state = { status: 500, received: [], url: "" };

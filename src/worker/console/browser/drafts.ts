@@ -22,7 +22,8 @@ function entriesOf(form: HTMLFormElement): [string, string][] {
 
 function restore(form: HTMLFormElement, draft: URLSearchParams): void {
   for (const control of controlsOf(form)) {
-    if (!draft.has(control.name)) continue;
+    // A group of checkboxes with none ticked leaves nothing in a draft.
+    if (!draft.has(control.name) && control.type !== "checkbox") continue;
     const property = isBox(control) ? "checked" : "value";
     const value = isBox(control) ? draft.getAll(control.name).includes(control.value) : draft.get(control.name);
     if (Reflect.get(control, property) === value) continue;
@@ -43,10 +44,12 @@ export function keepDrafts(): void {
 
   for (const form of document.querySelectorAll<HTMLFormElement>("form[method=post]")) {
     if (controlsOf(form).length === 0) continue;
-    const name = `${visitor} ${form.getAttribute("action")}`;
+    // A query can fill a form in, and the rest of its page then answers that query and no other.
+    const name = `${visitor} ${form.getAttribute("action")} ${location.search}`;
     // A selection also lasts while its owner looks into one call and comes back.
     const resumes = wasInterrupted || (form.matches(".inbox") && arrival?.type !== "navigate");
-    if (resumes) restore(form, new URLSearchParams(sessionStorage.getItem(name) ?? ""));
+    const draft = sessionStorage.getItem(name);
+    if (resumes && draft !== null) restore(form, new URLSearchParams(draft));
     const save = () => sessionStorage.setItem(name, String(new URLSearchParams(entriesOf(form))));
     for (const event of ["input", "submit"]) form.addEventListener(event, save);
     save();
