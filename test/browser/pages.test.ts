@@ -128,6 +128,16 @@ test("each role is offered, and let into, only its own pages", async () => {
   });
 });
 
+test("a section's tabs stay within it, for a key with every role", async () => {
+  const page = await profile(story.key);
+  const tabs = [];
+  for (const path of ["/sessions", "/keys"]) {
+    await page.visit(path);
+    tabs.push((await page.getByRole("navigation", { name: "Section" }).getByRole("link").allTextContents()).join(" "));
+  }
+  expect(tabs).toEqual(["Calls Sessions Changes Events", "Stop Keys Webhooks"]);
+});
+
 describe("an operator", () => {
   test("finds an event, and verifies it in the browser, but not once it is changed or with another key", async () => {
     const page = await profile(story.key);

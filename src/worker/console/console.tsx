@@ -153,6 +153,8 @@ interface Tab {
   readonly path: string;
   readonly name: string;
   readonly roles: readonly ConsoleRole[];
+  /** A key with this role finds the page in another section. */
+  readonly unless?: ConsoleRole;
 }
 
 const TABS: readonly Tab[] = [
@@ -178,14 +180,16 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
   ],
   "/controls": [
     { path: "/controls", name: "Stop", roles: ["admin"] },
-    { path: "/sessions", name: "Sessions", roles: ["admin"] },
+    { path: "/sessions", name: "Sessions", roles: ["admin"], unless: "auditor" },
     { path: "/keys", name: "Keys", roles: ["admin"] },
     { path: "/webhooks", name: "Webhooks", roles: ["admin"] },
   ],
 };
 
 function tabsFor({ roles }: Key, tabs = TABS): Tab[] {
-  return tabs.filter((tab) => tab.roles.some((role) => roles.includes(role)));
+  return tabs.filter(
+    (tab) => tab.roles.some((role) => roles.includes(role)) && !roles.some((role) => role === tab.unless),
+  );
 }
 
 function Layout(props: { view: View; path: string; href: Visit["href"]; visitor: Visitor | undefined }) {
