@@ -217,6 +217,8 @@ describe("an operator", () => {
     expect(await verdict(1)).toBe("frozen");
     await page.press("Lift the freeze");
     await page.getByRole("button", { name: "Freeze", exact: true }).waitFor();
+    await page.visit("/controls/freeze");
+    expect(new URL(page.url()).pathname).toBe("/console/controls");
     await page.getByLabel("The session's id").fill(session.id);
     await page.press("Find");
     await page.sees("4,280 of 20,000");
