@@ -71,6 +71,19 @@ describe("the inbox", () => {
     expect([await focusedAfter("j"), await focusedAfter("k")]).toEqual([challenges[2].id, challenges[0].id]);
   });
 
+  test("takes a call back, unselected, that one listing left out", async () => {
+    const { page, item } = await waiting(1);
+    await item(1).getByRole("checkbox").check();
+    await page.evaluate(() => {
+      const { fetch } = window;
+      window.fetch = async () => Object.assign(window, { fetch }) && new Response("<ul id=challenges></ul>");
+    });
+    await page.getByRole("button", { name: "Approve selected" }).waitFor();
+    await item(1).getByRole("checkbox").check();
+    await page.press("Approve 1");
+    await page.sees("Approved 1 call.");
+  });
+
   test.each([320, 360])("fits %i px, and keeps its buttons still when a call arrives", async (width) => {
     const { page, ask } = await waiting(1, { viewport: { width, height: 800 } });
     const place = () => page.getByRole("button", { name: "Approve selected" }).boundingBox();

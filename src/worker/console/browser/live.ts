@@ -42,5 +42,10 @@ function merge(list: HTMLElement, fresh: HTMLElement): void {
     const note = Object.assign(document.createElement("span"), { className: "left", textContent: "No longer waiting" });
     item.querySelector("[data-left]")?.replaceWith(note);
   }
-  list.append(...[...fresh.children].filter(({ id }) => !document.getElementById(id)));
+  for (const item of [...fresh.children]) {
+    const shown = document.getElementById(item.id);
+    if (!shown) list.append(item);
+    // A call that was pushed onto the next page for a while is still waiting.
+    else if (shown.classList.contains("gone")) shown.replaceWith(item);
+  }
 }
