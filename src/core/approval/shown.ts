@@ -9,7 +9,8 @@ import { type MarkedArgument, markedArguments, type Span } from "./asking.ts";
 /** In `prose` each line has its own direction. `code` reads left to right, and `words` does so word by word. */
 export type Reading = "prose" | "code" | "words";
 
-export interface Change {
+/** Lines that an edit keeps, removes or adds together. */
+export interface DiffRun {
   readonly type: "kept" | "removed" | "added";
   readonly lines: readonly string[];
 }
@@ -32,7 +33,7 @@ export type Shown =
   | { readonly type: "json"; readonly value: unknown }
   | ShownText
   | { readonly type: "amount"; readonly value: unknown; readonly amount: string }
-  | { readonly type: "edit"; readonly changes: readonly Change[]; readonly hasCrlf: boolean }
+  | { readonly type: "edit"; readonly changes: readonly DiffRun[]; readonly hasCrlf: boolean }
   | { readonly type: "members"; readonly value: unknown; readonly members: readonly Member[] };
 
 /** A list or an object that would take a value past this many members is shown as JSON, which costs a screen far less. */
@@ -105,7 +106,7 @@ class Layout {
     const [from = [], to = []] = [before, after].map((text) => (text ? text.split(hasCrlf ? "\r\n" : "\n") : []));
     const isSmall = from.length + to.length <= MOST_COMPARED_LINES;
     const found = isSmall ? diffArrays(from, to, { maxEditLength: this.#changedLines }) : undefined;
-    const changes: Change[] = found?.map(({ added, removed, value: lines }) => {
+    const changes: DiffRun[] = found?.map(({ added, removed, value: lines }) => {
       return { type: added ? "added" : removed ? "removed" : "kept", lines };
     }) ?? [
       { type: "removed", lines: from },

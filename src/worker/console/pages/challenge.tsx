@@ -70,7 +70,11 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
   const sessionLink = <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>;
   const body = (
     <div class="stack" data-status={status} data-poll={isPending || status === "approved" ? `${here}?live` : undefined}>
-      {fault && <Notice tone="deny">Your answer was not taken. {fault}</Notice>}
+      {fault && (
+        <Notice tone="deny">
+          Your answer was not taken. <Text>{fault}</Text>
+        </Notice>
+      )}
       {!isPending && <Notice tone={toneOf(status)}>{ENDINGS[status]}</Notice>}
       <section class="card stack">
         <div class="spread">

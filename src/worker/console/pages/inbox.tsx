@@ -83,7 +83,9 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
         </Notice>
       )}
       {sent?.faults.map((fault) => (
-        <Notice tone="deny">One answer was not taken. {fault}</Notice>
+        <Notice tone="deny">
+          One answer was not taken. <Text>{fault}</Text>
+        </Notice>
       ))}
       <ul class="stack" id="challenges">
         {waiting.map((challenge) => (

@@ -12,7 +12,7 @@ import { responderOf } from "../../credentials/responder.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Refused } from "../../http/problem.ts";
 import { field, type Visit } from "../visit.ts";
-import { Card, NoDefaultButton, Notice } from "./blocks.tsx";
+import { Card, NoDefaultButton, Notice, Select } from "./blocks.tsx";
 import { needsSignature } from "./challenge.tsx";
 import { Note, Reach } from "./text.tsx";
 
@@ -134,18 +134,6 @@ function Similar({ offer }: { offer: Offer }) {
 
 function Remembering({ challenge: { tool, offers, subject, incidental }, sent }: { challenge: Challenge; sent: Sent }) {
   const scope = field(sent, "scope");
-  const select = (label: string, name: string, options: Readonly<Record<string, string>>) => (
-    <label>
-      {label}
-      <select name={name}>
-        {Object.entries(options).map(([value, text]) => (
-          <option value={value} selected={value === field(sent, name)}>
-            {text}
-          </option>
-        ))}
-      </select>
-    </label>
-  );
   const wording = (offer: Offer) => {
     switch (offer.scope) {
       case "request":
@@ -180,8 +168,18 @@ function Remembering({ challenge: { tool, offers, subject, incidental }, sent }:
         )}
       </fieldset>
       <div class="fields">
-        {select("Where", "lifetime", { session: "In this session", permanent: `In all of ${visible(subject)}'s` })}
-        {select("For", "ttl", { "1h": "An hour", "8h": "8 hours", "24h": "A day", "7d": "A week" })}
+        <Select
+          visit={sent}
+          name="lifetime"
+          label="Where"
+          of={{ session: "In this session", permanent: `In all of ${visible(subject)}'s` }}
+        />
+        <Select
+          visit={sent}
+          name="ttl"
+          label="For"
+          of={{ "1h": "An hour", "8h": "8 hours", "24h": "A day", "7d": "A week" }}
+        />
         <label>
           Uses, of a yes
           <input type="number" name="uses" value={field(sent, "uses")} min="1" max={MOST_USES} placeholder="Any" />

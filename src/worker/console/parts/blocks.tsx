@@ -112,7 +112,7 @@ export function Unpublished() {
 }
 
 export interface Named {
-  readonly visit: Visit;
+  readonly visit: Pick<Visit, "fields">;
   readonly name: string;
   readonly label: string;
   /** Its form was refused because of it. */
@@ -161,16 +161,22 @@ export function NoDefaultButton() {
   return <button type="submit" formmethod="dialog" hidden />;
 }
 
-/** With `blank`, the first option has that name and no value. */
-export function Select(props: Named & { of: readonly string[]; otherwise?: string; blank?: string }) {
-  const chosen = field(props.visit, props.name) ?? props.otherwise;
+/** `of` has the values, or their words by value. With `blank`, the first option has those words and no value. */
+export function Select(
+  props: Named & { of: readonly string[] | Readonly<Record<string, string>>; otherwise?: string; blank?: string },
+) {
+  const { visit, name, label, isFaulty, of, otherwise, blank } = props;
+  const options = Array.isArray(of) ? of.map((value) => [value, value]) : Object.entries(of);
+  const chosen = field(visit, name) ?? otherwise;
   return (
     <label>
-      {props.label}
-      <select name={props.name}>
-        {props.blank && <option value="">{props.blank}</option>}
-        {props.of.map((value) => (
-          <option selected={value === chosen}>{value}</option>
+      {label}
+      <select name={name} {...marks(isFaulty)}>
+        {blank && <option value="">{blank}</option>}
+        {options.map(([value, words]) => (
+          <option value={value} selected={value === chosen}>
+            {words}
+          </option>
         ))}
       </select>
     </label>

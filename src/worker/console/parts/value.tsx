@@ -1,5 +1,5 @@
 /** Any JSON value, as `layOut` has arranged it. */
-import { type Change, layOut, type Member, type Shown } from "../../../core/approval/shown.ts";
+import { type DiffRun, layOut, type Member, type Shown } from "../../../core/approval/shown.ts";
 import { counted } from "../../../core/counted.ts";
 import { writeJson } from "../../../lang/json/write.ts";
 import { type Pair, Pairs } from "./blocks.tsx";
@@ -86,7 +86,7 @@ function Name({ of: name }: { of: Member["name"] }) {
 const STYLES = { kept: ["div", "  "], removed: ["del", "− "], added: ["ins", "+ "] } as const;
 
 /** One run of a diff. A long one folds, and says how much of what is folded. */
-function Lines({ of: { type, lines }, isFirst, isLast }: { of: Change; isFirst: boolean; isLast: boolean }) {
+function Lines({ of: { type, lines }, isFirst, isLast }: { of: DiffRun; isFirst: boolean; isLast: boolean }) {
   const [Tag, sign] = STYLES[type];
   const block = (some: readonly string[]) =>
     some.length > 0 && (
