@@ -53,7 +53,7 @@ export function useConsole() {
   return { profile, tenant, server: () => server };
 }
 
-/** With every fold open: what axe finds serious on a page, and whether that page is wider than the screen. */
+/** With every fold open: what axe finds serious on a page, and what does not fit its place. */
 export async function faultsOf(page) {
   await page.evaluate(axe.source);
   return page.evaluate(async () => {
@@ -61,7 +61,20 @@ export async function faultsOf(page) {
     const { violations } = await globalThis.axe.run({ resultTypes: ["violations"] });
     const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
     const isWide = document.documentElement.scrollWidth > innerWidth;
-    return [...serious.map(({ id, nodes }) => `${id} ${nodes[0].html}`), ...(isWide ? ["too wide"] : [])];
+    const linesOf = (element) => {
+      const range = new Range();
+      range.selectNodeContents(element);
+      return range.getClientRects().length;
+    };
+    const broken = [...document.querySelectorAll("nav a")].filter((tab) => linesOf(tab) > 1);
+    const overfull = [...document.querySelectorAll("dd, button, li > div")].filter(
+      (each) => each.scrollWidth > each.clientWidth + 4,
+    );
+    return [
+      ...serious.map(({ id, nodes }) => `${id} ${nodes[0].html}`),
+      ...[...broken, ...overfull].map(({ textContent }) => `does not fit: ${textContent.slice(0, 60)}`),
+      ...(isWide ? ["too wide"] : []),
+    ];
   });
 }
 

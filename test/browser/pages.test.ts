@@ -69,10 +69,10 @@ test("markup in arguments, names, descriptions and messages is text on every pag
 });
 
 test.each([
-  ["a phone, light", { ...PHONE, colorScheme: "light" }],
+  ["the smallest phone, light", { viewport: { width: 320, height: 640 }, colorScheme: "light" }],
   ["a desk, dark", { viewport: { width: 1280, height: 800 }, colorScheme: "dark" }],
 ])(
-  "on %s, no page has a serious fault for axe, or is wider than the screen",
+  "on %s, no page has a serious fault for axe, or a part that does not fit",
   async (_, options) => {
     const faults = [];
     for (const [{ key }, pages] of [

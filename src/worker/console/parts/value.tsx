@@ -57,7 +57,8 @@ export function LaidOut({ of: shown, depth = 0 }: { of: Shown; depth?: number })
         (each): Pair => [<Name of={each.name} />, <LaidOut of={each.shown} depth={depth + 1} />],
       );
       const isList = Array.isArray(shown.value);
-      const kind = depth >= 8 ? "value deep deeper" : depth >= 3 ? "value deep" : isList ? "value items" : "value";
+      const isNumbered = isList && (depth < 3 || shown.members.every((each) => each.shown.type !== "members"));
+      const kind = depth >= 8 ? "value deep deeper" : isNumbered ? "value items" : depth >= 3 ? "value deep" : "value";
       return depth > 0 ? (
         <Folded kind={kind} of={pairs} noun={isList ? "item" : "field"} />
       ) : (
