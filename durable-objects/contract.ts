@@ -336,6 +336,8 @@ export interface Counted {
   readonly rules: ReadonlyMap<string, number>;
   /** The release in which each rule last decided. Version 1 did not keep it. */
   readonly releases?: ReadonlyMap<string, number>;
+  /** By `deny` or `confirm`, and by `<would> rule <id>` or `<would> reason <code>`. Version 1 did not keep it. */
+  readonly would?: ReadonlyMap<string, number>;
 }
 
 /** A proof, with the state of the log that is yet to be signed as its checkpoint. */

@@ -17,7 +17,7 @@ export const EventPlace = matching(
 const limit = optional(queryNumber("activity_items", 1), "30, if absent.");
 
 export const CallQuery = v.strictObject({
-  ...v.pick(EventQuery, ["subject", "session", "tool", "cursor"]).entries,
+  ...v.pick(EventQuery, ["subject", "session", "tool", "would", "rule", "cursor"]).entries,
   outcome: optional(Outcome, "Calls with a decision of this outcome."),
   since: optional(Timestamp, "Calls with a decision at or after this time."),
   until: optional(Timestamp, "Calls with a decision before this time."),
@@ -43,7 +43,7 @@ const Known = v.partial(EventFields);
 
 const LoggedDecision = v.strictObject({
   outcome: Outcome,
-  ...v.pick(Known, ["release", "reasons", "rules", "shadow"]).entries,
+  ...v.pick(Known, ["release", "would", "reasons", "rules", "shadow"]).entries,
 });
 export type LoggedDecision = v.InferOutput<typeof LoggedDecision>;
 

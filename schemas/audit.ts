@@ -204,6 +204,8 @@ export const EventQuery = v.strictObject({
     "A call's decisions, or the changes to the tenant and to grants.",
   ),
   outcome: v.optional(EventOutcome),
+  would: optional(Would, "Observed calls that would have got this."),
+  rule: optional(Name, "Decisions in which this rule had a say, or would have as a shadow rule."),
   since: optional(Timestamp, "Events at or after this time."),
   until: optional(Timestamp, "Events before this time."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
@@ -216,4 +218,19 @@ export type EventQuery = v.InferOutput<typeof EventQuery>;
 
 export function isInCategory({ type }: { type: string }, category: EventQuery["category"]): boolean {
   return category === undefined || CATEGORIES[category].some((each) => each === type);
+}
+
+/** A rule's events are decisions. */
+export function categoryOf({ category, rule }: EventQuery): EventQuery["category"] {
+  return category ?? (rule === undefined ? undefined : "decision");
+}
+
+/** Whether an event passes the filters that a log of version 1 does not know, and so passes over. */
+export function fitsLaterFilters(event: StoredEvent, query: EventQuery): boolean {
+  const [category, { would, rule }] = [categoryOf(query), query];
+  return (
+    isInCategory(event, category) &&
+    (would === undefined || would === event.would) &&
+    (rule === undefined || [event.rules, event.shadow].some((ids) => ids?.includes(rule)))
+  );
 }

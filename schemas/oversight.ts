@@ -4,7 +4,7 @@ import { allOr, described, optional } from "./fields.ts";
 import { DelegationID, SessionID } from "./ids.ts";
 import { Count, Name, Slug, Timestamp } from "./primitives.ts";
 import { Intent, SessionState } from "./sessions.ts";
-import { Outcome, PermissionMode } from "./vocabulary.ts";
+import { Outcome, PermissionMode, Would } from "./vocabulary.ts";
 
 /** What `countersign serve` relies on, so that the console can warn whoever is about to undo it. It holds no secret. */
 export interface LocalSetup {
@@ -26,6 +26,16 @@ export type Span = v.InferOutput<typeof Span>;
 
 export const SummaryQuery = v.strictObject({ span: optional(Span, "24h, if absent.") });
 
+/** How many calls one rule, or one reason that names no rule, would have stopped. */
+const Unenforced = v.strictObject({
+  would: described(v.picklist([...Would.options, "shadow"]), "`shadow` for a shadow rule that would have had a say."),
+  rule: v.optional(v.string()),
+  reason: optional(v.string(), "The code, where no rule is the cause."),
+  count: Count,
+  release: optional(v.number(), "One that has the rule."),
+});
+export type Unenforced = v.InferOutput<typeof Unenforced>;
+
 export const Summary = v.strictObject({
   steps: described(
     v.array(v.strictObject({ start: Timestamp, ...v.entriesFromList(Outcome.options, Count) })),
@@ -37,6 +47,11 @@ export const Summary = v.strictObject({
     ),
     "The ten that decided most.",
   ),
+  would: described(
+    v.strictObject(v.entriesFromList(Would.options, Count)),
+    "How many of the allowed calls were only observed, by what they would have got.",
+  ),
+  unenforced: described(v.array(Unenforced), "The causes of those, and the shadow rules: the fifty commonest."),
 });
 export type Summary = v.InferOutput<typeof Summary>;
 

@@ -6,7 +6,7 @@ import { isJsonObject } from "./json.ts";
 import { AnyJsonObject, Duration, Message, PositiveInteger, Slug } from "./primitives.ts";
 import { CallOutcome } from "./problems.ts";
 import { Scenario } from "./scenario.ts";
-import { InfluenceLabel, Outcome, ToolID } from "./vocabulary.ts";
+import { InfluenceLabel, Outcome, ToolID, Would } from "./vocabulary.ts";
 
 const MOST_REPEATS = 10_000;
 
@@ -15,7 +15,11 @@ export const CallStep = v.pipe(
     tool: ToolID,
     arguments: optional(AnyJsonObject, "None, if absent."),
     ...v.pick(Attested, ["facts", "provenance", "cwd"]).entries,
-    expect: described(Outcome, "The decision that the call must get."),
+    expect: described(
+      Outcome,
+      "The decision that the call must get, with the policy enforced unless `would` is given.",
+    ),
+    would: optional(Would, "With expect: allow. The call must be allowed only by observing, in place of this."),
     rule: optional(Slug, "A rule that must be among the decision's reasons."),
     reason: optional(ReasonCode, "A code that must be among the decision's reasons."),
     approve: optional(v.boolean(), "A person says yes, so the call runs. Otherwise a call that asks does not run."),
@@ -25,6 +29,7 @@ export const CallStep = v.pipe(
       "Makes the call this many times, and expects the same of each.",
     ),
   }),
+  fieldCheck("would", "needs expect: allow", ({ would, expect }) => !would || expect === "allow"),
   fieldCheck("approve", "needs expect: confirm", ({ approve, expect }) => !approve || expect === "confirm"),
   fieldCheck(
     "outcome",

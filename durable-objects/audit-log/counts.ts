@@ -1,5 +1,6 @@
 /** How many calls got each outcome, and by which rules, so that a chart need read no event. */
 
+import type { StoredEvent } from "../../schemas/audit.ts";
 import { Outcome } from "../../schemas/vocabulary.ts";
 import { outcomeOf } from "../../src/core/audit/calls.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
@@ -9,8 +10,12 @@ import { first } from "../storage/sql.ts";
 const ROW_MS = 5 * 60_000;
 const RULE = "rule ";
 const RELEASE = "release ";
+const WOULD = "would ";
 
-/** By outcome, and by `rule <id>`. Under `release <id>` is no count, but the release in which that rule last decided. */
+/**
+ * By outcome, by `rule <id>`, and by `would` before each name of `unenforcedIn`. Under `release <id>` is no count, but the
+ * release in which that rule last had a say.
+ */
 type Counts = Map<string, number>;
 
 export function countDecisions(sql: SqlStorage, run: readonly ChainedEvent[]): void {
@@ -22,17 +27,28 @@ export function countDecisions(sql: SqlStorage, run: readonly ChainedEvent[]): v
     const start = time - (time % ROW_MS);
     const counts = rows.get(start) ?? readCounts(sql, start);
     rows.set(start, counts);
-    for (const name of [outcome, ...(event.rules ?? []).map((id) => RULE + id)]) add(counts, name, 1);
-    if (event.release) for (const id of event.rules ?? []) counts.set(RELEASE + id, event.release);
+    const { rules = [], shadow = [] } = event;
+    for (const name of [outcome, ...rules.map((id) => RULE + id)]) add(counts, name, 1);
+    for (const name of unenforcedIn(event)) add(counts, WOULD + name, 1);
+    if (event.release) for (const id of [...rules, ...shadow]) counts.set(RELEASE + id, event.release);
   }
   for (const [start, counts] of rows)
     sql.exec("INSERT OR REPLACE INTO counts (start, counts) VALUES (?, ?)", start, JSON.stringify([...counts]));
 }
 
+/** The names in `Counted.would` that a decision adds to. */
+function unenforcedIn({ would, rules = [], reasons = [], shadow = [] }: StoredEvent): string[] {
+  const shadows = shadow.map((id) => `shadow rule ${id}`);
+  if (!would) return shadows;
+  const causes =
+    rules.length > 0 ? rules.map((id) => `rule ${id}`) : reasons.slice(0, 1).map((code) => `reason ${code}`);
+  return [would, ...causes.map((cause) => `${would} ${cause}`), ...shadows];
+}
+
 /** `since` and `stepMs` are whole multiples of five minutes. */
 export function readDecisions(sql: SqlStorage, since: number, stepMs: number, steps: number): Counted {
   const outcomes = Array.from({ length: steps }, () => ({ allow: 0, confirm: 0, deny: 0 }));
-  const [rules, releases] = [new Map<string, number>(), new Map<string, number>()];
+  const [rules, releases, would]: [Counts, Counts, Counts] = [new Map(), new Map(), new Map()];
   const query = "SELECT start, counts FROM counts WHERE start >= ? AND start < ? ORDER BY start";
   for (const row of sql.exec<{ start: number; counts: string }>(query, since, since + steps * stepMs)) {
     const counts: Counts = new Map(JSON.parse(row.counts));
@@ -40,10 +56,11 @@ export function readDecisions(sql: SqlStorage, since: number, stepMs: number, st
     for (const outcome of Outcome.options) step[outcome] += counts.get(outcome) ?? 0;
     for (const [name, number] of counts) {
       if (name.startsWith(RULE)) add(rules, name.slice(RULE.length), number);
+      if (name.startsWith(WOULD)) add(would, name.slice(WOULD.length), number);
       if (name.startsWith(RELEASE)) releases.set(name.slice(RELEASE.length), number);
     }
   }
-  return { outcomes, rules, releases };
+  return { outcomes, rules, releases, would };
 }
 
 function readCounts(sql: SqlStorage, start: number): Counts {

@@ -1,6 +1,6 @@
 /** Finds events at a cost that follows the page: it leaps over segments by their postings, and bisects for times. */
 
-import { isInCategory, type LoggedEvent } from "../../schemas/audit.ts";
+import { fitsLaterFilters, type LoggedEvent } from "../../schemas/audit.ts";
 import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
@@ -29,7 +29,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
   const until = search.until === undefined ? Infinity : Date.parse(search.until);
   const wanted = (event: LoggedEvent) =>
     FILTERS.every((field) => search[field] === undefined || search[field] === event[field]) &&
-    isInCategory(event, search.category) &&
+    fitsLaterFilters(event, search) &&
     since <= Date.parse(event.time) &&
     Date.parse(event.time) < until;
 

@@ -2,7 +2,7 @@
  * The log's entries, stored in segments: runs of one chain that arrived together. A row and an index entry for each event
  * would cost several times the call that caused it, so `postings` lists only the segments in which a value occurs.
  */
-import { CATEGORIES, type EventQuery } from "../../schemas/audit.ts";
+import { CATEGORIES, categoryOf, type EventQuery } from "../../schemas/audit.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
 import { writeEntry } from "../../src/core/audit/entry.ts";
 import { EVENTS_PER_ROW, filling, packRows } from "../storage/rows.ts";
@@ -13,7 +13,7 @@ export const SLACK_MS = 15_000;
 export const STRAY = "stray";
 
 /** The fields that a query can ask for, the most selective first. */
-export const FILTERS = ["session", "subject", "tool", "type", "outcome"] as const;
+export const FILTERS = ["session", "subject", "tool", "would", "type", "outcome"] as const;
 
 /** A Worker may make only so many requests, so a piece of an export is large. */
 const EXPORT_BYTES = 4 * 1024 * 1024;
@@ -22,7 +22,8 @@ const EXPORT_SEGMENTS = 5000;
 /** A segment can match only if it is posted under one term of each list. */
 export function termsOf(query: EventQuery): string[][] {
   const exact = FILTERS.flatMap((field) => (query[field] === undefined ? [] : [[termOf(field, query[field])]]));
-  return query.category ? [...exact, CATEGORIES[query.category].map((type) => termOf("type", type))] : exact;
+  const category = categoryOf(query);
+  return category ? [...exact, CATEGORIES[category].map((type) => termOf("type", type))] : exact;
 }
 
 function termOf(field: string, value: string): string {

@@ -46,6 +46,10 @@ export interface Rehearsed {
   run(outcome: CallOutcome): void;
 }
 
+export function outcomeText({ outcome, would }: Pick<Rehearsed, "outcome" | "would">): string {
+  return would ? `${outcome}, would ${would}` : outcome;
+}
+
 const ADDRESS = "0".repeat(ADDRESS_LENGTH);
 const DECISION = "dec_0" as DecisionID;
 

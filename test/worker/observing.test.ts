@@ -140,3 +140,35 @@ describe("a tool that is not registered", () => {
     expect(await decide({ tool: "old", arguments: { id: "a" } })).toBe("deny: denied_by_grant");
   });
 });
+
+test("the summary and the filters show what was not enforced, by rule, and shadow rules beside it", async () => {
+  const trial = { id: "trial", effect: "deny", shadow: true, tools: ["payments.transfer"] };
+  const { tenant, session } = await open(
+    observing("*", { rules: [{ ...trial, when: { expr: "args.amount > 400" } }] }),
+  );
+  const calls = [...[5, 200, 300, 500, 50_000].map((amount) => transfer(amount)), { tool: "new", arguments: {} }];
+  const decisions = await session.batch(calls);
+  expect(decisions.map(({ shadow }) => shadow?.join() ?? "")).toEqual(["", "", "", "trial", "trial", ""]);
+
+  const found = async (query) =>
+    (await tenant.events(query)).map((event) => decisions.findIndex((each) => each.decision_id === event.decision_id));
+  expect(await found("would=confirm")).toEqual([1, 2, 3]);
+  expect(await found("would=deny")).toEqual([4, 5]);
+  expect(await found("rule=cap")).toEqual([4]);
+  expect(await found("rule=trial")).toEqual([3, 4]);
+  expect(await found("rule=trial&would=deny")).toEqual([4]);
+  expect(await refusalOf(tenant.audit("events?would=allow"))).toBe("400 invalid_request");
+  expect((await ok(tenant.audit("calls?rule=trial&would=confirm"))).items).toMatchObject([
+    { decision: { outcome: "allow", would: "confirm", rules: ["large"], shadow: ["trial"] } },
+  ]);
+
+  expect(await ok(tenant.audit("summary"))).toMatchObject({
+    would: { confirm: 3, deny: 2 },
+    unenforced: [
+      { would: "confirm", rule: "large", count: 3, release: 1 },
+      { would: "shadow", rule: "trial", count: 2, release: 1 },
+      { would: "deny", rule: "cap", count: 1 },
+      { would: "deny", reason: "unknown_tool", count: 1 },
+    ],
+  });
+});

@@ -27,7 +27,8 @@ root hash of each of its parts. verify checks an export with no server, and exit
 
   -f, --follow        Go on printing events as they arrive
   -n, --limit N       How many of the latest to print. If absent, 20 events, or all records
-  --subject ID, --session ID, --tool TOOL, --type TYPE, --outcome OUTCOME, --since TIME, --until TIME
+  --subject ID, --session ID, --tool TOOL, --type TYPE, --outcome OUTCOME, --since TIME, --until TIME,
+  --rule ID, --would deny|confirm
                       The filters of tail and records
   --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
@@ -42,7 +43,7 @@ ${serviceHelp("auditor")}`;
 const LOG_OPTIONS = { ...SERVICE_OPTIONS, ...textOptions("log") };
 const TAIL_OPTIONS = {
   ...LOG_OPTIONS,
-  ...textOptions("subject", "session", "tool", "type", "outcome", "since", "until"),
+  ...textOptions("subject", "session", "tool", "type", "outcome", "would", "rule", "since", "until"),
   follow: { type: "boolean", short: "f" },
   limit: { type: "string", short: "n", default: "20" },
 } as const;
@@ -94,8 +95,10 @@ const SHOWN = [
   "approver",
   "verdict",
   "target",
+  "would",
   "rules",
   "reasons",
+  "shadow",
   "outcome",
 ] as const;
 

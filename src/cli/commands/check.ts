@@ -29,10 +29,12 @@ export async function run(args: string[]): Promise<void> {
   const tools = configuration.tools.length;
   const rules = configuration.policy.rules.length;
   const examples = configuration.policy.rules.flatMap((rule) => rule.examples ?? []).length;
-  if (values.json) return printJson({ file: path, tools, rules, examples, test_files: tested, warnings });
+  const { observe } = configuration.policy;
+  if (values.json) return printJson({ file: path, tools, rules, examples, observe, test_files: tested, warnings });
 
   const counts = Object.entries({ tool: tools, rule: rules, example: examples, warning: warnings.length });
   print(`${path} is valid: ${counts.map(([noun, number]) => counted(number, noun)).join(", ")}.`);
+  if (observe) print(`It observes ${[observe].flat().join(", ")}: calls run where the policy would deny or ask.`);
   print(...tested.map(({ file, tests }) => `${file}: ${counted(tests, "test")} passed.`));
   if (tested.length === 0) print(`It has no test file, such as ${parse(path).name}.test.yaml.`);
 }

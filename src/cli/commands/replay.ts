@@ -49,7 +49,7 @@ export async function run(args: string[]): Promise<void> {
   const reading = { sessionField, now, workspace, tools: draft.tools, note: printError };
   for await (const entry of readRecordings(paths, reading)) {
     const [verdict, before] = [replay.play(entry), old?.play(entry)];
-    const was = before?.outcome === verdict.outcome ? undefined : before;
+    const was = before?.outcome === verdict.outcome && before.would === verdict.would ? undefined : before;
     if (was) changed++;
     if (was || each) {
       const { file, line, session, call } = entry;

@@ -10,7 +10,7 @@ import type { Finding } from "../../../schemas/problems.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { readFormat } from "../../core/format.ts";
-import { Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
+import { outcomeText, Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
 import { toFinding } from "../../core/release/configuration.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { Reporter } from "../../core/release/findings.ts";
@@ -114,7 +114,7 @@ function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Reh
           const { path } = reporter.at("steps", index);
           return { code: "test_failed", path, message, evidence: evidenceOf(decided) };
         }
-        if (decided.outcome === "allow" || step.approve) decided.run(step.outcome ?? "succeeded");
+        if (step.expect === "allow" || step.approve) decided.run(step.outcome ?? "succeeded");
       }
     }
   }
@@ -129,10 +129,13 @@ const SLIPS: readonly DecisionReason["code"][] = [
   "evaluation_error",
 ];
 
-function faultOf({ expect, rule, reason }: CallStep, { outcome, reasons }: Rehearsed): string | undefined {
-  const expected = `expected ${expect}${rule ? ` by ${rule}` : ""}${reason ? ` with ${reason}` : ""}`;
+/** A step with no `would` is about the policy as enforced, so that the same tests hold while it is observed and after. */
+function faultOf({ expect, would, rule, reason }: CallStep, decided: Rehearsed): string | undefined {
+  const { reasons } = decided;
+  const [wanted, outcome] = [outcomeText({ outcome: expect, would }), outcomeText(decided)];
+  const expected = `expected ${wanted}${rule ? ` by ${rule}` : ""}${reason ? ` with ${reason}` : ""}`;
   const fitting = reasons.filter((each) => (!rule || each.rule === rule) && (!reason || each.code === reason));
-  if (outcome !== expect) return `${expected}, but got ${outcome}.`;
+  if (outcome !== wanted && decided.would !== expect) return `${expected}, but got ${outcome}.`;
   if (fitting.length === 0) return `${expected}, but got ${outcome} for other reasons.`;
 
   const slip = reason ? undefined : fitting.find(({ code }) => SLIPS.includes(code));

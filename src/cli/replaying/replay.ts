@@ -3,17 +3,19 @@ import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { counted } from "../../core/counted.ts";
-import { Rehearsal, type Rehearsed, type RehearsedSession } from "../../core/rehearsal.ts";
+import { outcomeText, Rehearsal, type Rehearsed, type RehearsedSession } from "../../core/rehearsal.ts";
 import { openDraft, type ReleaseDraft } from "../../core/release/release.ts";
 import { table } from "../terminal.ts";
 import type { Entry, OpenedSession } from "./recording.ts";
 
-type ReplayedCall = Pick<Rehearsed, "outcome" | "reasons" | "shadow">;
+type ReplayedCall = Pick<Rehearsed, "outcome" | "would" | "reasons" | "shadow">;
 
 /** How many calls were given one reason by one rule, or by none. */
 interface RuleCount {
   readonly rule: string | undefined;
   readonly code: ReasonCode | "shadow";
+  /** What these calls would have got, if they were only observed. */
+  readonly would: Rehearsed["would"];
   /** Only where several files are replayed. */
   readonly first_file: string | undefined;
   readonly first_line: number;
@@ -29,6 +31,7 @@ export class Replay {
   readonly #rehearsal: Rehearsal;
   readonly #sessions = new Map<OpenedSession, RehearsedSession>();
   readonly #outcomes = { allow: 0, confirm: 0, deny: 0 };
+  readonly #would = { confirm: 0, deny: 0 };
   readonly #counts = new Map<string, RuleCount>();
 
   constructor(draft: ReleaseDraft, { namesFiles = false } = {}) {
@@ -44,13 +47,14 @@ export class Replay {
     this.#sessions.set(entry.session, session);
     this.#rehearsal.influence(session, entry.influence);
 
-    const { outcome, reasons, shadow, run } = this.#rehearsal.decide(session, entry.call, entry.now);
+    const { outcome, would, reasons, shadow, run } = this.#rehearsal.decide(session, entry.call, entry.now);
     run(entry.outcome);
 
     this.#outcomes[outcome]++;
-    for (const { rule, code } of reasons) this.#count(rule, code, entry);
+    if (would) this.#would[would]++;
+    for (const { rule, code } of reasons) this.#count(rule, code, entry, would);
     for (const rule of shadow) this.#count(rule, "shadow", entry);
-    return { outcome, reasons, shadow };
+    return { outcome, would, reasons, shadow };
   }
 
   /** The commonest of the `rules` is first, and `silent_rules` had no say in any call. */
@@ -62,15 +66,16 @@ export class Replay {
       calls: allow + confirm + deny,
       sessions: this.#sessions.size,
       outcomes: { allow, confirm, deny },
+      would: this.#draft.policy.observe && { ...this.#would },
       rules,
       silent_rules: this.#draft.policy.rules.map(({ id }) => id).filter((id) => !heard.has(id)),
     };
   }
 
-  #count(rule: string | undefined, code: RuleCount["code"], { file, line }: Entry): void {
-    const key = `${code} ${rule ?? ""}`;
+  #count(rule: string | undefined, code: RuleCount["code"], { file, line }: Entry, would?: RuleCount["would"]): void {
+    const key = `${code} ${would} ${rule ?? ""}`;
     const first_file = this.#namesFiles ? file : undefined;
-    const count = this.#counts.get(key) ?? { rule, code, calls: 0, first_file, first_line: line };
+    const count = this.#counts.get(key) ?? { rule, code, would, calls: 0, first_file, first_line: line };
     count.calls++;
     this.#counts.set(key, count);
   }
@@ -92,8 +97,8 @@ export function decisionLine(file: string, { line, tool, was, ...verdict }: Repl
   return `${file}:${line}: ${name}: ${was ? `${verdictText(was)} -> ` : ""}${verdictText(verdict)}`;
 }
 
-function verdictText({ outcome, reasons, shadow }: ReplayedCall): string {
-  return `${outcome} (${[...reasons.map(reasonText), ...shadow.map((rule) => `shadow ${rule}`)].join(", ")})`;
+function verdictText({ reasons, shadow, ...decided }: ReplayedCall): string {
+  return `${outcomeText(decided)} (${[...reasons.map(reasonText), ...shadow.map((rule) => `shadow ${rule}`)].join(", ")})`;
 }
 
 const RULE_FIRED: readonly DecisionReason["code"][] = ["allowed_by_rule", "confirmation_required", "denied_by_rule"];
@@ -104,11 +109,11 @@ function reasonText({ code, rule, path, message }: DecisionReason): string {
   return `${code}${path ? ` at ${path}` : ""}: ${message.replace(/\.$/, "")}`;
 }
 
-export function summaryLines({ calls, sessions, outcomes, rules, silent_rules }: Summary): string[] {
+export function summaryLines({ calls, sessions, outcomes, would, rules, silent_rules }: Summary): string[] {
   const { allow, confirm, deny } = outcomes;
   const rows = rules.map((row) => [
     row.rule ?? "(no rule)",
-    row.code,
+    row.would ? `${row.code} (would ${row.would})` : row.code,
     `${row.calls}`,
     `${row.first_file ? `${row.first_file}:` : ""}${row.first_line}`,
   ]);
@@ -117,5 +122,6 @@ export function summaryLines({ calls, sessions, outcomes, rules, silent_rules }:
     ...(silent_rules.length > 0 ? ["", `Rules with no say in any call: ${silent_rules.join(", ")}.`] : []),
     "",
     `${counted(calls, "call")} in ${counted(sessions, "session")}: ${allow} allow, ${confirm} confirm, ${deny} deny.`,
+    ...(would ? [`Allowed only by observing: ${would.confirm} would confirm, ${would.deny} would deny.`] : []),
   ];
 }

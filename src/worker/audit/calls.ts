@@ -1,6 +1,6 @@
 /** The log read as calls. Each is followed beyond the page and the query that found it, so neither changes what it says. */
 import type { CallHistory, CallPage, CallQuery, LoggedCall } from "../../../schemas/activity.ts";
-import type { EventQuery, LoggedEvent } from "../../../schemas/audit.ts";
+import { type EventQuery, fitsLaterFilters, type LoggedEvent } from "../../../schemas/audit.ts";
 import { addressOf, TENANT_ADDRESS } from "../../../schemas/ids.ts";
 import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
 import { refusal } from "../../../schemas/problems.ts";
@@ -24,6 +24,7 @@ export async function listCalls(logs: Logs, query: CallQuery): Promise<CallPage>
     outcomeOf(event) !== undefined &&
     !isRepeat(event) &&
     (outcome === undefined || outcome === event.outcome) &&
+    fitsLaterFilters(event, query) &&
     opens <= Date.parse(event.time) &&
     Date.parse(event.time) < closes;
 

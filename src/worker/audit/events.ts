@@ -1,5 +1,5 @@
 /** One page of events from all of a tenant's shards. Each keeps its own order, and they are merged by time. */
-import { type EventPage, type EventQuery, isInCategory, type LoggedEvent } from "../../../schemas/audit.ts";
+import { type EventPage, type EventQuery, fitsLaterFilters, type LoggedEvent } from "../../../schemas/audit.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import { malformed } from "../http/input.ts";
@@ -77,8 +77,7 @@ export async function scan(
   const { shard, part, index: from } = start;
   const { log, name } = logs.at({ shard, part });
   const { items: found, next, done, sealed } = await log.search(name, { ...search, from });
-  // A log of version 1 knows no categories.
-  const items = found.filter((event) => isInCategory(event, search.category));
+  const items = found.filter((event) => fitsLaterFilters(event, search));
   const ascending = search.order === "asc";
   const goesOn = done && search.log === undefined && (ascending ? sealed : part > 0);
   if (!goesOn) return { events: items, next: { shard, part, index: next }, done };

@@ -1,7 +1,14 @@
 /** What the console needs beyond the rest of the API. */
 
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
-import { SessionOverview, SignInLink, type Span, Summary, SummaryQuery } from "../../../schemas/oversight.ts";
+import {
+  SessionOverview,
+  SignInLink,
+  type Span,
+  Summary,
+  SummaryQuery,
+  type Unenforced,
+} from "../../../schemas/oversight.ts";
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
 import { placeOf } from "../../core/audit/logs.ts";
@@ -99,6 +106,7 @@ export const oversightRoutes = [
 
 const STEPS: Record<Span, string> = { "2h": "5m", "24h": "30m", "7d": "4h" };
 const RULES_SHOWN = 10;
+const UNENFORCED_SHOWN = 50;
 
 export async function summarize(logs: Logs, span: Span, now: number): Promise<Summary> {
   const stepMs = milliseconds(STEPS[span]);
@@ -110,9 +118,13 @@ export async function summarize(logs: Logs, span: Span, now: number): Promise<Su
 
   const total = (step: number, outcome: Outcome) =>
     counted.reduce((sum, { outcomes }) => sum + (outcomes[step]?.[outcome] ?? 0), 0);
-  const rules = new Map<string, number>();
-  for (const [id, count] of counted.flatMap((each) => [...each.rules])) rules.set(id, (rules.get(id) ?? 0) + count);
+  const [rules, would] = [sumOf(counted.map((each) => each.rules)), sumOf(counted.map((each) => each.would))];
   const releases = new Map(counted.flatMap((each) => [...(each.releases ?? [])]).sort(([, a], [, b]) => a - b));
+  const unenforced = [...would].flatMap(([name, count]): Unenforced[] => {
+    const [outcome, kind, id] = name.split(" ") as [Unenforced["would"], string?, string?];
+    if (id === undefined) return [];
+    return [{ would: outcome, ...(kind === "rule" ? { rule: id, release: releases.get(id) } : { reason: id }), count }];
+  });
   return {
     steps: Array.from({ length: steps }, (_, step) => ({
       start: timestamp(since + step * stepMs),
@@ -123,5 +135,14 @@ export async function summarize(logs: Logs, span: Span, now: number): Promise<Su
     rules: Array.from(rules, ([id, count]) => ({ id, count, release: releases.get(id) }))
       .sort((a, b) => b.count - a.count)
       .slice(0, RULES_SHOWN),
+    would: { confirm: would.get("confirm") ?? 0, deny: would.get("deny") ?? 0 },
+    unenforced: unenforced.sort((a, b) => b.count - a.count).slice(0, UNENFORCED_SHOWN),
   };
+}
+
+function sumOf(counts: readonly (ReadonlyMap<string, number> | undefined)[]): Map<string, number> {
+  const sums = new Map<string, number>();
+  for (const [name, count] of counts.flatMap((each) => [...(each ?? [])]))
+    sums.set(name, (sums.get(name) ?? 0) + count);
+  return sums;
 }

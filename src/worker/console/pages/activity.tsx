@@ -3,11 +3,12 @@ import * as v from "valibot";
 import { EventPlace } from "../../../../schemas/activity.ts";
 import { Span, type Summary } from "../../../../schemas/oversight.ts";
 import { Outcome } from "../../../../schemas/vocabulary.ts";
+import { counted } from "../../../core/counted.ts";
 import { Card, Empty, Facts, Input, Notice, titled } from "../parts/blocks.tsx";
 import { Calls, endOf, findCalls, Verdict } from "../parts/calls.tsx";
-import { Chart, OUTCOME_WORDS } from "../parts/chart.tsx";
+import { Chart, OUTCOME_WORDS, WOULD_WORDS } from "../parts/chart.tsx";
 import { Events, holdersOf, RuleLink, Rules, SessionLink } from "../parts/events.tsx";
-import { Days, Older, readChoice, readFilters, SearchForm, search, searchWith } from "../parts/search.tsx";
+import { Days, Older, RuleFilters, readChoice, readFilters, SearchForm, search, searchWith } from "../parts/search.tsx";
 import { Code, Resources, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, unlessMissing, type Visit } from "../visit.ts";
 import { notInLog } from "./events.tsx";
@@ -21,7 +22,7 @@ export const activityPages = [
     if (field(visit, "type")) return visit.c.redirect(searchWith(visit, "/events", {}), 303);
     const asked = field(visit, "span");
     const span = v.is(Span, asked) ? asked : "24h";
-    const [{ steps, rules }, { found, fault, status }] = await Promise.all([
+    const [{ steps, rules, would, unenforced }, { found, fault, status }] = await Promise.all([
       api.getSummary(span),
       search(visit, async (cursor) => {
         const outcome = readChoice(visit, "outcome", "Verdict", Outcome.options);
@@ -57,6 +58,11 @@ export const activityPages = [
             <Ranking rules={rules} href={href} />
           </Card>
         </div>
+        {unenforced.length > 0 && (
+          <Card title="Not enforced">
+            <NotEnforced would={would} unenforced={unenforced} span={span} href={href} />
+          </Card>
+        )}
         <h2>Calls</h2>
         <SearchForm action={`${href("/activity")}#search`} fault={fault}>
           <input type="hidden" name="span" value={span} />
@@ -64,6 +70,7 @@ export const activityPages = [
           <Input visit={visit} name="tool" label="Tool" />
           <Input visit={visit} name="session" label="Session" />
           <Verdicts chosen={field(visit, "outcome")} />
+          <RuleFilters visit={visit} />
           <Days visit={visit} />
         </SearchForm>
         {found && <Calls {...found} href={href} empty={empty} />}
@@ -128,6 +135,38 @@ function Ranking({ rules, href }: Pick<Summary, "rules"> & Pick<Visit, "href">) 
         </li>
       ))}
     </ol>
+  );
+}
+
+type NotEnforcedProps = Pick<Summary, "would" | "unenforced"> & Pick<Visit, "href"> & { span: Span };
+
+/** What observing let through, and what shadow rules said. Each count leads to its calls. */
+function NotEnforced({ would: { confirm, deny }, unenforced, span, href }: NotEnforcedProps) {
+  return (
+    <>
+      {confirm + deny > 0 && (
+        <p>
+          {counted(confirm + deny, "call")} passed only by being observed. Enforced, the policy would have denied{" "}
+          {deny.toLocaleString("en")} and asked about {confirm.toLocaleString("en")}.
+        </p>
+      )}
+      <ol class="ranking">
+        {unenforced.map(({ would, rule, reason, count, release }) => (
+          <li>
+            <span class="about">
+              <span class={`dot ${would === "shadow" ? "plain" : would}`}>
+                {would === "shadow" ? "Shadow rule" : WOULD_WORDS[would]}
+              </span>
+              {rule ? <RuleLink id={rule} release={release} href={href} /> : reason?.replaceAll("_", " ")}
+            </span>
+            <a href={`${href("/activity", { span, rule, would: would === "shadow" ? undefined : would })}#search`}>
+              {counted(count, "call")}
+            </a>
+            <progress value={count} max={unenforced[0]?.count} aria-hidden="true" />
+          </li>
+        ))}
+      </ol>
+    </>
   );
 }
 

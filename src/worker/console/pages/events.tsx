@@ -9,7 +9,7 @@ import { outcomeOf } from "../../../core/audit/calls.ts";
 import { readEvent } from "../../../core/audit/stored.ts";
 import { Empty, Facts, Input, Select, titled } from "../parts/blocks.tsx";
 import { actorOf, Events, holdersIn, Rules, SessionLink } from "../parts/events.tsx";
-import { Days, Older, readChoice, readDays, readFilters, SearchForm, search } from "../parts/search.tsx";
+import { Days, Older, RuleFilters, readChoice, readDays, readFilters, SearchForm, search } from "../parts/search.tsx";
 import { Codes, Resources, shortId, Time } from "../parts/text.tsx";
 import { Value } from "../parts/value.tsx";
 import { assetOf, get, unlessMissing, type View, type Visit } from "../visit.ts";
@@ -24,6 +24,7 @@ export const eventPages = [
         <Input visit={visit} name="tool" label="Tool" />,
         <Input visit={visit} name="session" label="Session" />,
         <Select visit={visit} name="type" label="Type" of={EventType.options} blank="Any" />,
+        <RuleFilters visit={visit} />,
       ],
       read: async () => ({ type: readChoice(visit, "type", "Type", EventType.options), ...(await readFilters(visit)) }),
     }),

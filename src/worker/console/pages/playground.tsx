@@ -161,6 +161,8 @@ function Explanation({ of: { call, actual, byRules } }: { of: Trial }) {
       <div class={`notice ${toneOf(actual.outcome)}`} role="status">
         <strong>
           {VERDICTS[actual.outcome]}, under release {actual.release}.
+          {actual.would &&
+            ` Only because it is observed: enforced, the policy would ${actual.would === "deny" ? "deny it" : "ask"}.`}
         </strong>
         {actual.reasons.map((reason) => (
           <Reason of={reason} />

@@ -57,6 +57,11 @@ function rulesView(title: string, policy: PolicyDocument, notice?: Child, noteOn
         <span class="muted">Version {version}</span>
       </div>
       {notice}
+      {policy.observe && (
+        <Notice tone="confirm">
+          This policy only observes <Codes of={policy.observe} />. Their calls run where a rule would deny or ask.
+        </Notice>
+      )}
       <Rows
         rows={rules.map((rule) => <Rule of={rule}>{noteOn?.(rule)}</Rule>)}
         empty={<Empty title="The policy has no rule">Every call is denied.</Empty>}

@@ -3,8 +3,8 @@ import type { Child } from "hono/jsx";
 import type { CallQuery, CallStatus, LoggedCall, LoggedDecision } from "../../../../schemas/activity.ts";
 import type { Visit } from "../visit.ts";
 import { Rows } from "./blocks.tsx";
-import { OUTCOME_WORDS } from "./chart.tsx";
-import { commas, FirstResources, type Holders, holdersOf, KeyName, Rules, SessionLink } from "./events.tsx";
+import { OUTCOME_WORDS, WOULD_WORDS } from "./chart.tsx";
+import { commas, FirstResources, type Holders, holdersOf, KeyName, Rules, SessionLink, Shadows } from "./events.tsx";
 import { Code, TextIn, Time } from "./text.tsx";
 
 interface CallProps extends Pick<Visit, "href"> {
@@ -34,8 +34,8 @@ const BY_RULE = ["allowed_by_rule", "denied_by_rule", "confirmation_required", "
 
 /** `grant` says whose grant decided. The rules are then those that it met, and did not themselves allow the call. */
 function Decision({ of: decision, grant, href }: Pick<Visit, "href"> & { of: LoggedDecision; grant?: Child }) {
-  const { outcome, release, rules = [], reasons = [] } = decision;
-  const [verb, hasRules] = [OUTCOME_WORDS[outcome], rules.length > 0];
+  const { outcome, would, release, rules = [], reasons = [] } = decision;
+  const [verb, hasRules] = [would ? `Observed. ${WOULD_WORDS[would]}` : OUTCOME_WORDS[outcome], rules.length > 0];
   const named = <Rules of={rules} release={release} href={href} />;
   const say = (...parts: Child[]) => <span>{parts as Child}.</span>;
   if (grant) return say(verb, " by ", grant, hasRules && [", which met ", named]);
@@ -45,7 +45,7 @@ function Decision({ of: decision, grant, href }: Pick<Visit, "href"> & { of: Log
 }
 
 /** The verdict, its reasons and the people behind it, in the order in which they came. */
-export function Verdict({ call, holders, href }: CallProps) {
+export function Verdict({ call, holders, href, withShadow }: CallProps & { withShadow?: boolean }) {
   const { asked, decision, answers, grants } = call;
   const who = (verdict: string, words: string) => {
     const people = answers.filter((answer) => answer.verdict === verdict);
@@ -67,6 +67,7 @@ export function Verdict({ call, holders, href }: CallProps) {
       {who("approve", "Approved")}
       {who("reject", "Rejected")}
       {decision.outcome !== "confirm" && (grant || !isAnswer) && <Decision of={decision} grant={grant} href={href} />}
+      {withShadow && <Shadows of={decision} href={href} />}
     </span>
   );
 }
@@ -102,7 +103,7 @@ function CallRow({ call, holders, href }: CallProps) {
         {tool ? <Code>{tool}</Code> : <span class="muted">an unknown tool</span>}
         <FirstResources of={resources} />
         <div class="why">
-          <Verdict call={call} holders={holders} href={href} />
+          <Verdict call={call} holders={holders} href={href} withShadow />
           <small>{session && <SessionLink id={session} href={href} />}</small>
         </div>
       </div>

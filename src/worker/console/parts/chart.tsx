@@ -4,6 +4,7 @@ import { counted } from "../../../core/counted.ts";
 import { Time } from "./text.tsx";
 
 export const OUTCOME_WORDS = { allow: "Allowed", confirm: "Asked", deny: "Denied" };
+export const WOULD_WORDS = { confirm: "Would ask", deny: "Would deny" };
 /** The least height of a bar that counts anything, in hundredths, so that one denial among thousands still shows. */
 const SLIVER = 1.2;
 

@@ -56,6 +56,15 @@ export function Rules({ of, release, href }: Links & { of: readonly string[]; re
   return <>{commas(rules)}</>;
 }
 
+export function Shadows({ of: { shadow, release }, href }: Links & { of: Pick<LoggedEvent, "shadow" | "release"> }) {
+  if (!shadow) return null;
+  return (
+    <span>
+      Shadow: <Rules of={shadow} release={release} href={href} />.
+    </span>
+  );
+}
+
 export function RuleLink({ id, release, href }: Links & { id: string; release?: number | undefined }) {
   return (
     <a href={`${href("/policy", { release })}#rule-${encodeURIComponent(id)}`}>
@@ -97,7 +106,13 @@ export function Events({ of: events, empty, ...rest }: EventsProps & { of: reado
 /** One line of the log. Its own page has all of it. */
 function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: LoggedEvent }) {
   const { type, time, subject, tool, action, outcome, rules = [], release } = event;
-  const words = [type === "call.outcome" && outcome, event.effect, ...(event.roles ?? []), ...(event.labels ?? [])];
+  const words = [
+    type === "call.outcome" && outcome,
+    event.would && `would ${event.would}`,
+    event.effect,
+    ...(event.roles ?? []),
+    ...(event.labels ?? []),
+  ];
   const why = [...words, ...(rules.length > 0 ? [] : (event.reasons ?? []))].filter(Boolean).join(", ");
   const tone = toneOf(String(type === "call.outcome" ? outcome : type.split(".")[1]));
   const actor = actorOf(event, holders);
@@ -123,6 +138,7 @@ function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: Lo
             <Rules of={rules} release={release} href={href} />
           </span>
         )}
+        <Shadows of={event} href={href} />
         {actor && <span>by {actor}</span>}
       </span>
     </li>

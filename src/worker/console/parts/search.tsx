@@ -5,9 +5,10 @@ import { EventQuery } from "../../../../schemas/audit.ts";
 import { SessionID } from "../../../../schemas/ids.ts";
 import { LIMITS } from "../../../../schemas/limits.ts";
 import { Timestamp, timestamp } from "../../../../schemas/primitives.ts";
+import { Would } from "../../../../schemas/vocabulary.ts";
 import { boundsOf, isTimeZone } from "../days.ts";
 import { assetOf, field, isRefused, type Visit } from "../visit.ts";
-import { More, Notice } from "./blocks.tsx";
+import { Input, More, Notice, Select } from "./blocks.tsx";
 
 /** What is wrong with a field, in the form's own words. */
 class BadSearch extends Error {}
@@ -61,7 +62,8 @@ export function readSessionId(visit: Visit, name: string): string | undefined {
 /** The fields that calls and events are both searched by. */
 export async function readFilters(visit: Visit) {
   const [subject, tool] = [readName(visit, "subject", "Subject"), readName(visit, "tool", "Tool")];
-  return { subject, tool, ...readDays(visit), session: await findSession(visit, subject) };
+  const [rule, would] = [readName(visit, "rule", "Rule"), readChoice(visit, "would", "Would", Would.options)];
+  return { subject, tool, rule, would, ...readDays(visit), session: await findSession(visit, subject) };
 }
 
 async function findSession(visit: Visit, subject: string | undefined): Promise<string | undefined> {
@@ -90,6 +92,15 @@ export function readDays(visit: Visit): Pick<EventQuery, "since" | "until"> {
   const [[since], [, until]] = [boundsIn("from", "From"), boundsIn("to", "To")];
   if (since && until && until <= since) throw new BadSearch("From must not be later than To.");
   return { since, until };
+}
+
+export function RuleFilters({ visit }: { visit: Visit }) {
+  return (
+    <>
+      <Input visit={visit} name="rule" label="Rule" />
+      <Select visit={visit} name="would" label="Would" of={Would.options} blank="Any" />
+    </>
+  );
 }
 
 export function Days({ visit }: { visit: Visit }) {
