@@ -6,6 +6,7 @@ import { AnyJson, AnyJsonObject, Digest, Name, Pointer, PositiveInteger, Timesta
 import { CallOutcome, PassedLimit } from "./problems.ts";
 import { Resource, Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
+import { ObservingUntil } from "./sessions.ts";
 import { Capability, InfluenceLabel, Outcome, Would } from "./vocabulary.ts";
 
 /** Names one attempt to execute a call, so that its caller alone can ask again for a receipt that was lost. */
@@ -164,6 +165,7 @@ export const Decision = v.strictObject({
   ),
   receipt: optional(Receipt, "On allow with consume, in place of the authorization."),
   challenge: optional(v.strictObject({ id: ChallengeID, url: v.string(), expires_at: Timestamp }), "On confirm."),
+  observing_until: ObservingUntil,
 });
 export type Decision = v.InferOutput<typeof Decision>;
 

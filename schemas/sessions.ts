@@ -59,6 +59,11 @@ export type NewInfluence = v.InferOutput<typeof NewInfluence>;
 export const RecordedInfluence = v.strictObject({ id: Slug, ...NewInfluence.entries });
 export type RecordedInfluence = v.InferOutput<typeof RecordedInfluence>;
 
+export const ObservingUntil = optional(
+  Timestamp,
+  "While the policy observes everything and the session is live: until when its host may fail open, if it hears no more.",
+);
+
 export const SessionState = v.strictObject({
   id: SessionID,
   token: optional(v.string(), "The agent's credential. Absent once the session has ended."),
@@ -67,5 +72,6 @@ export const SessionState = v.strictObject({
   created_at: Timestamp,
   ...v.omit(NewSession, ["ttl"]).entries,
   influence: described(v.array(InfluenceLabel), "The labels that the session carries."),
+  observing_until: ObservingUntil,
 });
 export type SessionState = v.InferOutput<typeof SessionState>;

@@ -1,12 +1,15 @@
-import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
+import type { Decision, DecisionReason, Receipt } from "../../schemas/calls.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
-import type { Connection, ConnectionOptions, Sent } from "./connection.ts";
-import { ApprovalPending, CountersignError, Denied } from "./errors.ts";
-import { argumentsText, compactArguments, randomId } from "./json.ts";
+import type { Connection, ConnectionOptions, RequestOptions, Sent } from "./connection.ts";
+import { ApprovalPending, CountersignError, Denied, Refused } from "./errors.ts";
+import { failOpenWarning, isObservedOutage } from "./fail-open.ts";
+import { argumentsText, compactArguments, randomId, readJson } from "./json.ts";
 import {
+  type Approved,
   type Arguments,
+  type AuthorizeOptions,
   type CallOptions,
   type ProposedCall,
   type RunOptions,
@@ -19,6 +22,16 @@ export interface AssertOptions extends RunOptions {
   wait?: number | undefined;
 }
 
+type ReceiptOf<FailsOpen extends boolean> = Receipt | (FailsOpen extends true ? undefined : never);
+
+export interface HostRunOptions<FailsOpen extends boolean = boolean> extends RunOptions {
+  /**
+   * While the policy has `observe: "*"`, run the tool even if the service does not answer. That run has no receipt, is
+   * in no log, and is not held to its call id. Each one is announced on `console.error`.
+   */
+  failOpen?: FailsOpen | undefined;
+}
+
 /**
  * A session in the hands of its host, from `Countersign.openSession` or `Countersign.session`. Its calls carry the host's
  * key, so they may attest facts and provenance.
@@ -26,10 +39,66 @@ export interface AssertOptions extends RunOptions {
 export class HostSession extends Session {
   declare readonly id: string;
   readonly #options: ConnectionOptions;
+  #observingUntil: string | undefined;
 
   constructor(options: ConnectionOptions, connection: Connection, state: SessionState) {
     super({ ...options, token: tokenOf(state) }, { id: state.id, connection });
     this.#options = options;
+    this.#observingUntil = state.observing_until;
+  }
+
+  /** The `observing_until` of the service's latest word on this session. */
+  get observingUntil(): string | undefined {
+    return this.#observingUntil;
+  }
+
+  /** Whether a call that asked to fail open may run after this error. If so, it says so on `console.error`. */
+  failsOpen(tool: string, error: unknown): boolean {
+    const mayRun = isObservedOutage(error, this.#observingUntil);
+    if (mayRun) console.error(failOpenWarning(tool));
+    return mayRun;
+  }
+
+  /** As a `Session` runs a call, with the option `failOpen`. */
+  override async run<Args extends Arguments, Result, FailsOpen extends boolean = false>(
+    tool: string,
+    args: Args,
+    options: HostRunOptions<FailsOpen>,
+    execute: (approved: Approved<Args>, receipt: ReceiptOf<FailsOpen>) => Result | PromiseLike<Result>,
+  ): Promise<Result> {
+    const text = argumentsText(args);
+    let hasStarted = false;
+    const start = (approved: unknown, receipt?: Receipt) => {
+      hasStarted = true;
+      return execute(approved as Approved<Args>, receipt as ReceiptOf<FailsOpen>);
+    };
+    try {
+      return await super.run(tool, text, options, start);
+    } catch (error) {
+      // A tool may itself throw what looks like an outage.
+      if (hasStarted || !options.failOpen || !this.failsOpen(tool, error)) throw error;
+      return start(readJson(text));
+    }
+  }
+
+  override authorize(tool: string, args: Arguments, options?: AuthorizeOptions & RequestOptions): Promise<Decision> {
+    return this.#hear(super.authorize(tool, args, options), (decision) => decision);
+  }
+
+  override authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
+    return this.#hear(super.authorizeBatch(calls, options), (decisions) => decisions.at(-1));
+  }
+
+  /** Each answer replaces what was known of observing. A refusal, such as of a revoked key, leaves nothing known. */
+  async #hear<Answer>(pending: Promise<Answer>, latest: (answer: Answer) => Decision | undefined): Promise<Answer> {
+    try {
+      const answer = await pending;
+      this.#observingUntil = latest(answer)?.observing_until;
+      return answer;
+    } catch (error) {
+      if (error instanceof Refused && error.code !== "unavailable") this.#observingUntil = undefined;
+      throw error;
+    }
   }
 
   /** The session's claims, status and influence as they are now. */
@@ -104,6 +173,7 @@ export class HostSession extends Session {
 
   /** Ends the session at once, and with it every authorization that is not yet consumed. */
   close(): Promise<SessionState> {
+    this.#observingUntil = undefined;
     return this.connection.send("DELETE", sessionPath(this.id), { repeatable: true });
   }
 

@@ -61,7 +61,7 @@ export {
   type PresentedCall,
 } from "./countersign.ts";
 export { ApprovalPending, type ChallengeLink, CountersignError, Denied, type ErrorCode, Refused } from "./errors.ts";
-export type { AssertOptions, HostSession } from "./host-session.ts";
+export type { AssertOptions, HostRunOptions, HostSession } from "./host-session.ts";
 export {
   type Approved,
   type Arguments,

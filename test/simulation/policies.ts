@@ -74,6 +74,8 @@ export function drawPolicies(random, { authorizationMs, challengeMs }) {
     ...random.times(0, 2, anyRule),
   ];
   return [[...shared, { effect: "deny", ...above(50) }, ...random.times(0, 1, anyRule)], shared].map((rules) => ({
+    // A third of the runs have a tool that is observed under one policy, and enforced under the other.
+    observe: counters.length === 3 && rules !== shared ? ["pay.transfer"] : undefined,
     modes: MODES,
     authorization_ttl: duration(authorizationMs),
     counters,

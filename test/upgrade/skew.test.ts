@@ -43,6 +43,7 @@ async function deploy(workerCheckout, objectsCheckout) {
   const key = async (fields) => as((await admin.createKey({ name: "key", ...fields })).key);
   const host = await key({ roles: ["host", "executor"] });
   return {
+    admin,
     host,
     approver: await key({ roles: ["approver"], principal: "grace" }),
     auditor: await key({ roles: ["auditor"] }),
@@ -71,6 +72,14 @@ describe.each(RELEASED_COMMITS)("between %s and today", (commit) => {
 
     const consumed = async () => (await auditor.listEvents({ type: "authorization.consumed" })).items;
     await vi.waitUntil(async () => (await consumed()).length === 2, { timeout: 30_000, interval: 200 });
+  });
+
+  test.runIf(commit === "4c58e25")("a released ledger enforces a policy that observes", async () => {
+    const { admin, session } = await deploy(REPOSITORY, releasedCheckout(commit));
+    await admin.publish(payments({ policy: { observe: "*" } }));
+    const calls = [5, 500, 50_000, "5"].map((amount) => ({ tool: TOOL, arguments: { to: "a", amount } }));
+    const decisions = await session.authorizeBatch([...calls, { tool: "new", arguments: {} }]);
+    expect(decisions.map(({ outcome }) => outcome)).toEqual(["allow", "confirm", "deny", "deny", "deny"]);
   });
 
   test.runIf(commit === "4c58e25")(

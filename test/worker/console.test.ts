@@ -47,6 +47,22 @@ async function signedIn(key, basePath?) {
   return page;
 }
 
+test("the pages say what was only observed, and lead from a rule's count to its calls", async () => {
+  const rules = [{ id: "trial", effect: "deny", shadow: true, tools: ["payments.balance"] }];
+  const tenant = await newTenant(payments({ rules, policy: { observe: "*" } }));
+  await (await tenant.open()).batch([transfer(500), transfer(50_000), balance()]);
+  await tenant.events();
+  const page = await signedIn(tenant.keys.auditor);
+  const wordsOf = async (path) => (await page.get(path)).text.replace(/<[^>]*>/g, "");
+
+  expect((await page.get("/activity")).text).toContain("/activity?span=24h&amp;rule=cap&amp;would=deny#search");
+  expect(await wordsOf("/activity")).toContain("would have denied 1 and asked about 1.");
+  const found = await wordsOf("/activity?rule=cap&would=deny");
+  expect(found.match(/Observed\. .*?\./g)).toEqual(["Observed. Would deny by cap."]);
+  expect(await wordsOf("/events?rule=trial")).toContain("Shadow: trial.");
+  expect(await wordsOf("/policy")).toContain("This policy only observes *.");
+});
+
 describe("signing in", () => {
   test("exchanges a key for a cookie that is no credential, and that ends in four hours or with the key", async () => {
     const tenant = await newTenant();

@@ -21,6 +21,7 @@ If it cannot decide, it exits with 2, which blocks the call.
   --mcp-prefix S=P      The tools of the MCP server S are registered with the prefix P; may be repeated
   --wait SECONDS        How long a call waits for a person (default: ${DEFAULT_WAIT_SECONDS})
   --deny-unregistered   Deny a tool that is not registered, and do not leave it to Claude Code's prompt
+  --fail-open           While the policy has observe: "*", let calls pass, with a warning, if the service is down
 
 ${serviceHelp("host")}`;
 

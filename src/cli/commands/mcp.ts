@@ -26,6 +26,7 @@ Starts a stdio MCP server and stands in for it. A tool is listed only as it was 
   --add-dir DIR    A further root, under which relative patterns match too; may be repeated
   --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45)
   --ttl DURATION   How long a session lasts before it is replaced (default 8h)
+  --fail-open      While the policy has observe: "*", let calls run, with a warning, if the service is down
 
   countersign mcp --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem .
 
@@ -38,10 +39,13 @@ const OPTIONS = {
   workspace: { type: "string", default: "." },
   "add-dir": { type: "string", multiple: true },
   wait: { type: "string", default: "45" },
+  "fail-open": { type: "boolean", default: false },
 } as const;
 
 /** A receipt whose answer is lost can be asked for again within one decision's time, or its approval would be wasted. */
 const CONNECTION = { retries: 2, timeout: PROXY_LIMITS.decision_ms / 2 };
+/** A service that hangs must be given up on within one decision's time, or it could not be told from a server that does. */
+const FAILING_OPEN = { retries: 1, timeout: PROXY_LIMITS.decision_ms * 0.4 };
 
 export async function run(args: string[]): Promise<void> {
   const { own, server: commandLine } = splitAtDashes(args);
@@ -68,8 +72,8 @@ export async function run(args: string[]): Promise<void> {
     const child = await startServer(command, commandArgs);
     const client = new Peer(process.stdout);
     const server = new Peer(child.stdin);
-    const session = new LastingSession(countersign, claims);
-    const catalog = new Catalog({ countersign, server, prefix: values.prefix });
+    const session = new LastingSession(countersign, claims, values["fail-open"]);
+    const catalog = new Catalog({ countersign, session, server, prefix: values.prefix });
     const gate = new Gate({ countersign, session, catalog, client, server, workspace, data: values.data, waitMs });
     const relay = new Relay({ client, server, catalog, gate });
     try {
@@ -86,7 +90,7 @@ export async function run(args: string[]): Promise<void> {
       exitAfter(0);
     }
   };
-  await withService("host", values.data, guard, CONNECTION);
+  await withService("host", values.data, guard, values["fail-open"] ? FAILING_OPEN : CONNECTION);
 }
 
 function realDirectory(option: string, directory: string): string {

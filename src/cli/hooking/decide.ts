@@ -1,11 +1,13 @@
 /** Decides one tool use. */
 import type { Workspace } from "../../../schemas/resources.ts";
+import { isLost } from "../../client/connection.ts";
+import { failOpenWarning, isObservedOutage } from "../../client/fail-open.ts";
 import { ApprovalPending, Denied, type Evaluation, type HostSession, type ToolDefinition } from "../../client/index.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { localWorkspace } from "../call-paths.ts";
-import { Failure } from "../command.ts";
+import { Failure, failedWith } from "../command.ts";
 import { type Call, followLinks, unclear } from "./links.ts";
-import { findMcpTool, readMcpTool } from "./mcp.ts";
+import { findMcpTool, type McpTool, readMcpTool } from "./mcp.ts";
 import type { Proposal } from "./payload.ts";
 import { findRoots } from "./roots.ts";
 import { addLabels, type HookRun, labelsOf, sessionOf } from "./session.ts";
@@ -22,10 +24,32 @@ interface Deciding extends HookRun {
   readonly workspace: Workspace;
 }
 
-/** Gives nothing if the call may run. Throws if it cannot be decided. */
-export async function decide(proposal: Proposal, run: HookRun): Promise<Objection | undefined> {
+/** A call passes undecided, and the user must be told. */
+export interface Warning {
+  readonly warning: string;
+}
+
+/** Gives nothing if the call may run. Throws if it cannot be decided, unless it may fail open. */
+export async function decide(proposal: Proposal, run: HookRun): Promise<Objection | Warning | undefined> {
+  const { state, options } = run;
+  let session: HostSession | undefined;
+  try {
+    const opened = await sessionOf(proposal, run);
+    session = opened.session;
+    const objection = await decideIn(opened, proposal, run);
+    if (options.failOpen) state.writeObservingUntil(session.observingUntil);
+    return objection;
+  } catch (error) {
+    if (!options.failOpen) throw error;
+    // Whatever else went wrong, such as a closed session or a revoked key, an outage must not undo it.
+    if (session || !isLost(error)) state.writeObservingUntil(session?.observingUntil);
+    if (!isObservedOutage(error, state.readObservingUntil())) throw error;
+    return { warning: failOpenWarning(proposal.tool) };
+  }
+}
+
+async function decideIn({ session, root }: { session: HostSession; root: string }, proposal: Proposal, run: HookRun) {
   const { countersign, state, options } = run;
-  const { session, root } = await sessionOf(proposal, run);
   const roots = findRoots(proposal, root, [...options.addedDirectories, ...state.readDirectories()]);
   const deciding = { ...run, session, workspace: localWorkspace(root, roots) };
   const { callId, tool: name } = proposal;
@@ -40,9 +64,14 @@ export async function decide(proposal: Proposal, run: HookRun): Promise<Objectio
     const { tools } = await countersign.getRegistry();
     const exact = tools.find((each) => each.name === name);
     const tool = exact ?? (mcp && findMcpTool(mcp, tools, options.mcpPrefixes));
+    if (!tool && session.observingUntil) return observeUnregistered({ ...proposal, callId: id }, mcp, deciding);
     if (!tool) return leaveToUser({ ...proposal, callId: id }, deciding);
     const isProxied = !exact && mcp?.proxyPrefix !== undefined;
-    if (isProxied && !(await isDeniedByMode(proposal, tool, deciding))) return leaveToProxy(proposal, tool, session);
+    if (isProxied) {
+      // This throws the mode's denial, unless the tool is observed.
+      if (await isDeniedByMode(proposal, tool, deciding)) await decideAs(tool, id);
+      return leaveToProxy(proposal, tool, session);
+    }
     // Which tool an MCP name stands for depends on the whole registry, and on files that change.
     if (!mcp) state.writeTool(name, tool);
     return decideAs(tool, id);
@@ -74,10 +103,32 @@ async function isDeniedByMode(proposal: Proposal, tool: ToolDefinition, { sessio
  * The proxy decides in a session of its own, yet one model reads for both. So it is left this session's labels, and this
  * session takes every label that the tool's output can have.
  */
-async function leaveToProxy({ args }: Proposal, { name, output = [] }: ToolDefinition, session: HostSession) {
+async function leaveToProxy(
+  { args }: Proposal,
+  { name, output = [] }: Pick<ToolDefinition, "name" | "output">,
+  session: HostSession,
+) {
   leaveLabels(name, args, await labelsOf(session));
   const labels = output.map((each) => (typeof each === "string" ? each : each.label));
   await addLabels(session, "mcp_tool", labels);
+  return undefined;
+}
+
+/** It is consumed like any other call, by the proxy if one will see it. Claude Code still asks whatever it would have. */
+async function observeUnregistered(proposal: Proposal, mcp: McpTool | undefined, deciding: Deciding) {
+  const { tool, args, callId } = proposal;
+  const { session, state } = deciding;
+  if (mcp?.proxyPrefix !== undefined)
+    return leaveToProxy(proposal, { name: mcp.proxyPrefix + mcp.tool, output: ["untrusted"] }, session);
+
+  const decision = await session.authorize(tool, args, { callId, consume: true }).catch((error: unknown) => {
+    if (!failedWith(error, "too_large")) throw error;
+  });
+  if (!decision) return leaveToUser(proposal, deciding);
+  // A tool that was registered a moment ago has been judged with its links not followed.
+  if (!decision.receipt || decision.reasons[0]?.code !== "unknown_tool") throw new Denied(decision);
+  await addLabels(session, "unregistered_tool", ["untrusted"]);
+  state.writeReceipt(callId, decision.receipt.id);
   return undefined;
 }
 

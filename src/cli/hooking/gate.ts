@@ -4,7 +4,7 @@ import type { Countersign } from "../../client/index.ts";
 import { Failure } from "../command.ts";
 import { withService } from "../service.ts";
 import { printError } from "../terminal.ts";
-import { decide, type Objection } from "./decide.ts";
+import { decide, type Objection, type Warning } from "./decide.ts";
 import { deadlineSeconds, type HookOptions, readHookOptions } from "./options.ts";
 import { type HookEvent, readEvent } from "./payload.ts";
 import { ConversationState } from "./state.ts";
@@ -50,6 +50,7 @@ export async function answerEvent(args: string[]): Promise<void> {
     allow(deadlineSeconds(hasRun ? 0 : options.wait));
     const objection = event && (await handle(event, options, stop.signal));
     stop.signal.throwIfAborted();
+    if (objection && "warning" in objection) printError(objection.warning);
     process.stdout.write(`${JSON.stringify(toReply(objection))}\n`, (error) => (error ? fail(error) : process.exit(0)));
   } catch (error) {
     fail(error);
@@ -57,16 +58,19 @@ export async function answerEvent(args: string[]): Promise<void> {
 }
 
 /** An `allow` would skip Claude Code's own prompt, so a call that may run gets no decision at all. */
-function toReply(objection: Objection | undefined): object {
+function toReply(objection: Objection | Warning | undefined): object {
   if (!objection) return {};
+  if ("warning" in objection) return { systemMessage: objection.warning };
   const { decision: permissionDecision, reason: permissionDecisionReason } = objection;
   return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision, permissionDecisionReason } };
 }
 
 /** A request that hangs is given up while there is time to try again. */
 const CONNECTION = { fetch: lightFetch, timeout: 4000, retries: 2 };
+/** A service that hangs must be given up on before the hook's own deadline, which blocks the call. */
+const FAILING_OPEN = { ...CONNECTION, retries: 1 };
 
-function handle(event: HookEvent, options: HookOptions, stopped: AbortSignal): Promise<Objection | undefined> {
+function handle(event: HookEvent, options: HookOptions, stopped: AbortSignal) {
   const work = async (countersign: Countersign, url: string, key: string) => {
     const state = new ConversationState(url, key, event.conversation);
     switch (event.kind) {
@@ -84,5 +88,5 @@ function handle(event: HookEvent, options: HookOptions, stopped: AbortSignal): P
       }
     }
   };
-  return withService("host", options.data, work, CONNECTION);
+  return withService("host", options.data, work, options.failOpen ? FAILING_OPEN : CONNECTION);
 }

@@ -26,6 +26,7 @@ const OPTIONS = {
   "add-dir": { type: "string", multiple: true },
   "mcp-prefix": { type: "string", multiple: true },
   "deny-unregistered": { type: "boolean" },
+  "fail-open": { type: "boolean" },
 } as const;
 
 /** `wait` is the seconds to wait for a person. */
@@ -54,6 +55,7 @@ export function readHookOptions(args: string[]) {
     mcpPrefixes: new Map(values["mcp-prefix"]?.map(readMcpPrefix)),
     wait: Number(wait),
     denyUnregistered: values["deny-unregistered"] ?? false,
+    failOpen: values["fail-open"] ?? false,
     data: data && resolve(data),
   };
 }

@@ -29,6 +29,7 @@ export type CachedTool = Partial<Pick<ToolDefinition, "name" | "version" | "reso
  * countersign-hook/v1/DIGEST/tool-DIGEST   a tool's version, and the resources that it declares
  * countersign-hook/v1/DIGEST/fork          present if the conversation began as a copy of another
  * countersign-hook/v1/DIGEST/dir-DIGEST    a directory that the user has added
+ * countersign-hook/v1/DIGEST/observing     under --fail-open, the service's last word on whether it only observes
  * countersign-hook/v1/labels-DIGEST        a session's labels, for the proxy that is about to decide its call
  * ```
  */
@@ -61,6 +62,15 @@ export class ConversationState {
       const stats = statSync(folder, { throwIfNoEntry: false });
       if (stats && stats.mtimeMs < oldest) rmSync(folder, { recursive: true, force: true });
     }
+  }
+
+  /** A conversation that has no session yet goes by what any other last heard, which is noted under no conversation. */
+  readObservingUntil(): string | undefined {
+    return (this.readSession() ? this : this.of("")).#read<{ until?: string }>("observing")?.until;
+  }
+
+  writeObservingUntil(until: string | undefined): void {
+    for (const state of [this, this.of("")]) state.#write("observing", { until });
   }
 
   isFork(): boolean {

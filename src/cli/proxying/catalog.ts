@@ -8,16 +8,25 @@ import type { Json, JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Countersign, ToolDefinition } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
+import { standInFor } from "../../core/registry/unregistered.ts";
 import { canonicalJson, writeJson } from "../../lang/json/write.ts";
 import { failedWith } from "../command.ts";
 import { ListedTool, listOf, MAX_PAGES, statedBy } from "../importing/server.ts";
 import { printError, word } from "../terminal.ts";
+import type { LastingSession } from "./lasting-session.ts";
 import { fieldsOf, isCurrent, type Peer, type Request } from "./peer.ts";
 
 const ENVELOPE = [PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY];
 
-type Parts = Readonly<{ countersign: Countersign; server: Peer; prefix: string }>;
-type Registry = ReadonlyMap<string, ToolDefinition>;
+type Parts = Readonly<{ countersign: Countersign; session: LastingSession; server: Peer; prefix: string }>;
+
+interface Registry {
+  readonly tools: ReadonlyMap<string, ToolDefinition>;
+  /** The policy observes the tools that are not among them. */
+  readonly takesOthers: boolean;
+  /** It is the last that was read, since the service is down and the proxy fails open. */
+  readonly isStale?: true;
+}
 
 /** A tool's definition, or why the tool is hidden. */
 type Match = { ok: true; tool: ToolDefinition } | { ok: false; reason: string };
@@ -28,6 +37,7 @@ type Match = { ok: true; tool: ToolDefinition } | { ok: false; reason: string };
  */
 export class Catalog {
   readonly #parts: Parts;
+  #last: Registry | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -35,22 +45,27 @@ export class Catalog {
 
   /** A page of `tools/list`, less the tools that may not be called. */
   async screen(page: JsonObject): Promise<JsonObject> {
-    const registry = await this.#registry();
     const entries = listOf(page.tools);
+    const registry = await this.#registry(entries.map((entry) => fieldsOf(entry).name));
     const tools = entries.filter((entry) => this.#match(fieldsOf(entry).name, entries, registry).ok);
     // A release changes the page too, so the server's word on how long it keeps does not hold.
     return { ...page, tools, ...("ttlMs" in page && { ttlMs: 0 }) };
   }
 
   /** Finds the tool that a call names. */
-  async find(call: Request, signal: AbortSignal): Promise<Match> {
-    const [registry, entries] = await Promise.all([this.#registry(), this.#list(call, signal)]);
-    return this.#match(call.params?.name, entries, registry);
+  async find(call: Request, signal: AbortSignal): Promise<Match & Pick<Registry, "isStale">> {
+    const name = call.params?.name;
+    const [registry, entries] = await Promise.all([this.#registry([name]), this.#list(call, signal)]);
+    return { ...this.#match(name, entries, registry), ...(registry.isStale && { isStale: true }) };
   }
 
   #match(name: Json | undefined, entries: readonly Json[], registry: Registry): Match {
     const listed = entries.filter((entry) => fieldsOf(entry).name === name);
-    const found = compare(listed, typeof name === "string" ? registry.get(this.#parts.prefix + name) : undefined);
+    const full = typeof name === "string" ? this.#parts.prefix + name : undefined;
+    const registered = full === undefined ? undefined : registry.tools.get(full);
+    if (full !== undefined && !registered && registry.takesOthers && listed.length > 0)
+      return { ok: true, tool: standInFor(full) };
+    const found = compare(listed, registered);
     if (!found.ok) printError(`Hiding ${this.#label(name)}: ${found.reason}.`);
     return found;
   }
@@ -60,12 +75,19 @@ export class Catalog {
     return word((this.#parts.prefix + name).slice(0, LIMITS.name_length).toWellFormed());
   }
 
-  async #registry(): Promise<Registry> {
+  /** The registry, as far as it bears on these names. */
+  async #registry(names: readonly (Json | undefined)[]): Promise<Registry> {
+    const { countersign, session, prefix } = this.#parts;
     try {
-      const { tools } = await this.#parts.countersign.getRegistry();
-      return new Map(tools.map((tool) => [tool.name, tool]));
+      const tools = new Map((await countersign.getRegistry()).tools.map((tool) => [tool.name, tool]));
+      // No tool can have this name, and only a ceiling that covers the whole prefix covers it.
+      const probe = { tool: `${prefix}*`, arguments: {} };
+      const hasOthers = names.some((name) => typeof name === "string" && !tools.has(prefix + name));
+      this.#last = { tools, takesOthers: hasOthers && (await countersign.evaluate(probe)).outcome === "allow" };
+      return this.#last;
     } catch (error) {
-      if (failedWith(error, "not_found")) return new Map();
+      if (failedWith(error, "not_found")) return { tools: new Map(), takesOthers: false };
+      if (this.#last && session.failsOpen(error)) return { ...this.#last, takesOthers: true, isStale: true };
       throw error;
     }
   }

@@ -2,9 +2,11 @@ import { INVALID_PARAMS, inputRequired } from "@modelcontextprotocol/server";
 import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import { denialBy } from "../../client/challenges.ts";
+import { failOpenWarning } from "../../client/fail-open.ts";
 import type { ChallengeLink, Countersign, DecisionReason, HostSession } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
 import { digestJson } from "../../core/digest.ts";
+import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
 import { reasonOf } from "../command.ts";
 import { takeLabels } from "../hooking/state.ts";
 import { printError } from "../terminal.ts";
@@ -128,18 +130,35 @@ export class Gate {
     const real = await withRealPaths(tool, proposed, { workspace, cwd }, data);
     if (!real.ok) return refuse(call, real.reason);
     const { args } = real;
-    const digest = digestJson([tool.digest, args]);
+    const digest = digestJson([tool.name, tool.digest, args]);
     const resumed = this.#running.resume(call, digest);
     if (resumed) return { kind: "send", permit: resumed };
 
     const index = this.#waiting.findIndex((waiting) => waiting.digest === digest);
     const callId = (index >= 0 && this.#waiting.splice(index, 1)[0]?.callId) || randomId();
-    const options = { callId, version: tool.version, cwd, consume: true, signal };
-    const { decision, session } = await this.#parts.session.authorize(tool.name, args, options);
+    const isRegistered = tool.digest !== NO_DEFINITION;
+    const options = { callId, version: isRegistered ? tool.version : undefined, cwd, consume: true, signal };
+    const send = (receipt?: string): Admission => {
+      const until = Date.now() + PROXY_LIMITS.rounds_ms;
+      return { kind: "send", permit: { receipt, digest, arguments: args, until } };
+    };
+    const answered = found.isStale
+      ? undefined
+      : await this.#parts.session.authorize(tool.name, args, options).catch((error: unknown) => {
+          if (!this.#parts.session.failsOpen(error)) throw error;
+        });
+    if (!answered) {
+      printError(failOpenWarning(tool.name));
+      return send();
+    }
+
+    const { decision, session } = answered;
     const { outcome, receipt, challenge: link, reasons } = decision;
     if (outcome === "allow" && receipt) {
-      const until = Date.now() + PROXY_LIMITS.rounds_ms;
-      return { kind: "send", permit: { receipt: receipt.id, digest, arguments: args, until } };
+      // A tool that was registered a moment ago has been judged with its links not followed.
+      if (isRegistered || reasons[0]?.code === "unknown_tool") return send(receipt.id);
+      await session.reportOutcome({ receipt: receipt.id, status: "failed" });
+      return refuse(call, "The tool has just been registered. Repeat the call.");
     }
     // A late copy consumed the waiting call too long ago for its receipt to be repeated. The tool has not run.
     if (index >= 0 && reasons[0]?.code === "already_consumed") return this.#decide(call, signal);

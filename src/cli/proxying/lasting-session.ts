@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
+import { isObservedOutage } from "../../client/fail-open.ts";
 import type { AuthorizeOptions, Countersign, HostSession, NewSession, RequestOptions } from "../../client/index.ts";
 import { failedWith, reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
@@ -17,6 +18,7 @@ interface Opened {
 export class LastingSession {
   readonly #countersign: Countersign;
   readonly #claims: NewSession;
+  readonly #failOpen: boolean;
   #opened: Opened | undefined;
   #opening: Promise<Opened> | undefined;
   #wasClosed = false;
@@ -24,9 +26,15 @@ export class LastingSession {
   readonly #elsewhere = new Set<OutputLabel>();
   readonly #told = new WeakMap<HostSession, number>();
 
-  constructor(countersign: Countersign, claims: NewSession) {
+  constructor(countersign: Countersign, claims: NewSession, failOpen = false) {
+    this.#failOpen = failOpen;
     this.#countersign = countersign;
     this.#claims = claims;
+  }
+
+  /** Whether calls may run undecided after this error. */
+  failsOpen(error: unknown): boolean {
+    return this.#failOpen && isObservedOutage(error, this.#opened?.session.observingUntil);
   }
 
   /** Adds labels to the session before its next decision. */

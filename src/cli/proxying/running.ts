@@ -13,7 +13,8 @@ const CUT_SHORT: readonly unknown[] = [-32000, -32001, -32800];
 
 /** The right to send one call to the server. */
 export interface Permit {
-  readonly receipt: string;
+  /** Absent if the proxy has failed open. */
+  readonly receipt: string | undefined;
   /** Of the tool's definition and the arguments. */
   readonly digest: string;
   readonly arguments: JsonObject;
@@ -30,7 +31,7 @@ export class RunningCalls {
   /** By the `requestState` that the client was given in place of the server's. */
   readonly #paused = new Map<Json | undefined, Permit>();
   /** By the id of the task that a call became. */
-  readonly #tasks = new Map<Json | undefined, { receipt: string; cancelled?: boolean }>();
+  readonly #tasks = new Map<Json | undefined, { receipt: string | undefined; cancelled?: boolean }>();
 
   constructor(countersign: Countersign, server: Peer) {
     this.#countersign = countersign;
@@ -82,8 +83,8 @@ export class RunningCalls {
   }
 
   /** Awaited before the client hears, so that its next call finds a counter of successes moved. */
-  async #report(receipt: string, status: CallOutcome): Promise<void> {
-    if (status === "unknown") return;
+  async #report(receipt: string | undefined, status: CallOutcome): Promise<void> {
+    if (receipt === undefined || status === "unknown") return;
     await within(PROXY_LIMITS.report_ms, () => this.#countersign.reportOutcome({ receipt, status })).catch(
       (error: unknown) => printError(`The outcome of ${receipt} was not recorded. ${reasonOf(error)}`),
     );

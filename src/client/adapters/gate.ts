@@ -41,6 +41,8 @@ interface GateOptions {
   runId?: string | undefined;
   /** Calls the run off. Its abort cancels the challenges that these tools have opened, even once the run has paused. */
   signal?: AbortSignal | undefined;
+  /** As for a host's `run`: while the policy has `observe: "*"`, tools run even if the service does not answer. */
+  failOpen?: boolean | undefined;
 }
 
 /** A call, as a framework makes it. */
@@ -71,6 +73,7 @@ export class Gate {
 
   constructor(session: Session, tool: string, attest: Attest<unknown> | undefined, options: GateOptions) {
     if (typeof session?.obtainReceipt !== "function") throw new TypeError("The tools need an open session.");
+    if (options.failOpen && !("failsOpen" in session)) throw new TypeError("Only a host's session can fail open.");
     this.#session = session;
     this.#tool = tool;
     this.#attest = attest;
@@ -118,18 +121,26 @@ export class Gate {
     const receipt = await this.#session
       .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
       .catch(asValue);
-    if (receipt instanceof CountersignError) return this.#refuse(request, receipt);
+    const isUnchecked = receipt instanceof CountersignError;
+    if (isUnchecked && !this.#failsOpen(receipt)) return this.#refuse(request, receipt);
 
     const execution: Execution<unknown> = {
       signal: request.signal,
       report: (status) =>
-        status !== "unknown" && this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
+        !isUnchecked &&
+        status !== "unknown" &&
+        this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
     };
     return {
       run: <Result>(execute: (input: Input) => Result | PromiseLike<Result>) =>
         runOnce<Result>(() => execute(input), execution),
       stream: (execute, outcomeOf) => streamOnce(() => execute(input), { ...execution, outcomeOf }),
     };
+  }
+
+  #failsOpen(error: CountersignError): boolean {
+    const session = this.#session;
+    return Boolean(this.#options.failOpen) && "failsOpen" in session && session.failsOpen(this.#tool, error);
   }
 
   /** Cancels a challenge. One that has ended, or that cannot be reached and so will expire, is left as it is. */
@@ -215,7 +226,7 @@ export interface GuardOptions<Inputs> extends GateOptions {
 export interface Guarded<Tools, Inputs> {
   /** The `tools` of a configuration, to publish. */
   definitions(): Promise<ToolDeclaration[]>;
-  /** The tools to give the framework. None of them runs without a receipt from this session. */
+  /** The tools to give the framework. None of them runs without a receipt from this session, but by `failOpen`. */
   tools(session: Session, options?: GuardOptions<Inputs>): Tools;
 }
 

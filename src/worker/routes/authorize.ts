@@ -1,5 +1,5 @@
 import type { CallOrders } from "../../../durable-objects/contract.ts";
-import type { IdempotencyKey } from "../../../schemas/calls.ts";
+import type { IdempotencyKey, ReasonCode } from "../../../schemas/calls.ts";
 import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
 import type { DecisionID } from "../../../schemas/ids.ts";
 import { addressOf } from "../../../schemas/ids.ts";
@@ -12,9 +12,10 @@ import { assess } from "../../core/assess.ts";
 import { type Circumstances, validateCircumstances } from "../../core/authority/claims.ts";
 import { scopeOf } from "../../core/authority/input.ts";
 import type { Denial } from "../../core/denial.ts";
-import { deny } from "../../core/denial.ts";
+import { deny, isDenial } from "../../core/denial.ts";
 import { digestJson } from "../../core/digest.ts";
 import { readFormat } from "../../core/format.ts";
+import { observingUntil } from "../../core/policy/observing.ts";
 import { orderRecord } from "../../core/records/capture.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
 import { logResources, withoutOperands } from "../../core/resources/resource.ts";
@@ -74,6 +75,8 @@ interface PreparedCalls {
   readonly assessments: readonly (Assessment | undefined)[];
   /** The API keys through which the calls are made. */
   readonly keys: readonly string[];
+  /** A decision's `observing_until`, unless the ledger knows better. */
+  readonly observing: string | undefined;
 }
 
 /** Takes calls through `assess`, to the orders for `settle`. A call that is already a refusal is denied for it. */
@@ -138,6 +141,7 @@ export async function prepareCalls(
     circumstances,
     assessments,
     keys,
+    observing: isDenial(validated) ? undefined : observingUntil(release.policy, session.expiresAt, Date.now()),
   };
 }
 
@@ -159,9 +163,12 @@ function denialFor({ refused, detail, path, limit }: Refusal): Denial {
   return deny(refused === "forbidden" ? refused : "invalid_request", detail, { path, limit });
 }
 
+/** The denials that leave it open, at best, whether the session is live. */
+const SESSION_STOPS: readonly ReasonCode[] = ["session_ended", "already_consumed", "call_id_conflict"];
+
 async function decisionOf(
   { service, caller }: Exchange,
-  { keys, release: { policy } }: PreparedCalls,
+  { keys, release: { policy }, observing }: PreparedCalls,
   { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge }: CallDecision,
   { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
@@ -187,6 +194,7 @@ async function decisionOf(
       url: linkTemplate(caller.head.approvalUrl, service.baseUrl()).replaceAll("{id}", challenge.id),
       expires_at: challenge.expires_at,
     },
+    observing_until: reasons.some(({ code }) => SESSION_STOPS.includes(code)) ? undefined : observing,
   };
 }
 

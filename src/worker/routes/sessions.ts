@@ -4,6 +4,7 @@ import { timestamp } from "../../../schemas/primitives.ts";
 import { IntentRenewal, NewInfluence, NewSession, RecordedInfluence, SessionState } from "../../../schemas/sessions.ts";
 import { checkClaimsSize, pinTools } from "../../core/authority/claims.ts";
 import { influenceOn } from "../../core/authority/influence.ts";
+import { observingUntil } from "../../core/policy/observing.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
 import { areLive, type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
@@ -12,9 +13,11 @@ import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
 
-function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSession): SessionState {
+async function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSession): Promise<SessionState> {
   const { record } = session;
   const status = sessionStatus(caller, session);
+  const release =
+    status === "open" && !caller.head.frozen ? await service.releases.of(service, caller.head) : undefined;
   return {
     id: session.id,
     token: status === "open" ? mintSessionToken(caller.keyring, session, caller.credential) : undefined,
@@ -23,6 +26,7 @@ function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSession)
     created_at: timestamp(record.createdAt),
     ...record.claims,
     influence: [...influenceOn(service.boundary, session).labels],
+    observing_until: release && observingUntil(release.policy, session.expiresAt, Date.now()),
   };
 }
 

@@ -22,7 +22,7 @@ export const transfer = (amount, id = `call_${amount}`, more = {}) => ({ id, arg
  */
 export async function newBank(
   framework,
-  { rules = [], policy = {}, terms = {}, execute = () => "sent", connection = {}, ...spec } = {},
+  { rules = [], policy = {}, terms = {}, execute = () => "sent", connection = {}, unchecked = 0, ...spec } = {},
 ) {
   const { admin, hostKey: key, overseer: approver, answer: respond } = await emptyTenant();
 
@@ -62,7 +62,7 @@ export async function newBank(
   const start = (calls, options) => framework.start(tools(options), [calls]);
   const resume = ({ state }, reply = { approved: true }) => framework.resume(tools(), state, reply);
 
-  onTestFinished(() => expect(ran.length, "runs, against receipts").toBeLessThanOrEqual(receipts.length));
+  onTestFinished(() => expect(ran.length, "runs, against receipts").toBeLessThanOrEqual(receipts.length + unchecked));
   const record = { ran, outcomes, receipts, challenges, errors };
   return { ...record, start, resume, url, key, link, admin, approver, session, guarded, tools, answer };
 }

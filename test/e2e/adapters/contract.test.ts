@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Denied } from "countersign";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { EVERYTHING } from "../../fixtures.ts";
 import { amounts, newBank, saying, TERMS, transfer } from "./bank.ts";
@@ -31,6 +31,23 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect(told).toEqual({ call_20000: "Denied: Send at most 10,000." });
     expect(errors).toEqual([expect.any(Denied)]);
     expect([paused, bank.challenges, bank.ran]).toEqual([[], [], []]);
+  });
+
+  it("runs through an outage only when asked to, while the policy observes everything, and says so", async () => {
+    const warnings = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => warnings.mockRestore());
+    const [observing, enforcing] = [
+      await newBank(framework, { policy: { observe: "*" }, unchecked: 1 }),
+      await newBank(framework),
+    ];
+    await observing.start([transfer(500)]);
+    for (const bank of [observing, enforcing]) {
+      bank.link.down = true;
+      await bank.start([transfer(1)]);
+      await bank.start([transfer(2)], { failOpen: true });
+    }
+    expect([amounts(observing), amounts(enforcing)]).toEqual([[500, 2], []]);
+    expect(warnings.mock.calls).toEqual([[saying("FAILING OPEN")]]);
   });
 
   it("pauses for an approval, runs once, and refuses the same state replayed", async () => {

@@ -9,6 +9,8 @@ import { counterTest } from "./totals.ts";
 
 /** The denials that come from the rules. */
 const RULED = ["denied_by_rule", "no_matching_rule", "evaluation_error"];
+/** The denials of a call that needs a person, when none can be asked. */
+const UNASKED = ["no_grant_found", "quorum_not_met", "ttl_expired", "too_many_challenges"];
 
 export function* checkAuthority(run) {
   const chains = chainsOf(run.log);
@@ -117,14 +119,28 @@ class SubjectModel {
     const { time, release, grant_id: grant } = event;
     const verdicts = this.#verdicts(call, event);
     const passing = verdicts.filter(({ outcome }) => outcome !== "deny");
-    if (verdicts.length > 0 && passing.length === 0) yield this.#wrongAllowance(call, event, verdicts[0]);
+    if (event.would) yield* this.#checkObserved(call, event, verdicts);
+    else if (verdicts.length > 0 && passing.length === 0) yield this.#wrongAllowance(call, event, verdicts[0]);
     if (reuses) return;
 
-    const faults = passing.map(this.#approvals.spend(call, event));
+    const faults = (event.would ? [] : passing).map(this.#approvals.spend(call, event));
     if (faults.length > 0 && faults.every(Boolean)) yield faults[0];
     if (this.#authorizations.get(call.id)?.consumedAt) yield `at most once: ${call.id} was allowed after it had run`;
     const [policy, expiresAt] = [this.#run.tenant.policyOf(release), time + this.#run.terms.authorizationMs];
     this.#authorizations.set(call.id, { call, policy, grant, issuedAt: time, expiresAt });
+  }
+
+  /** Only a tool that the policy observes is let through, and the event says truly what it would have got. */
+  *#checkObserved(call, { release, would, reasons }, verdicts) {
+    if (verdicts.length === 0) return;
+    if (!this.#isObserved(call, release)) yield `default deny: ${call.id} was observed, and its policy enforces`;
+    const ruled = would === "deny" && reasons.some((code) => UNASKED.includes(code)) ? "confirm" : would;
+    if (!verdicts.some(({ outcome }) => outcome === ruled))
+      yield `same decision: ${call.id} would get ${would}, and the policy says ${verdicts[0].outcome}`;
+  }
+
+  #isObserved({ tool }, release): boolean {
+    return covers(this.#run.tenant.policyOf(release)?.observe ?? [], tool);
   }
 
   #wrongAllowance(call, event, { because, rule }): string {
@@ -139,6 +155,7 @@ class SubjectModel {
   /** A decision follows from its inputs, so the rules may not be stricter than they read either. */
   *#checkRefusal(call, event) {
     if (event.outcome === "deny" && !event.reasons.some((code) => RULED.includes(code))) return;
+    if (this.#isObserved(call, event.release)) yield `same decision: ${call.id} is observed, and got ${event.outcome}`;
     const outcomes = this.#verdicts(call, event).map(({ outcome }) => outcome);
     if (outcomes.length > 0 && !outcomes.includes(event.outcome)) {
       yield `same decision: ${call.id} got ${event.outcome}, and the policy says ${outcomes[0]}`;
