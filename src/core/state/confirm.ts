@@ -77,8 +77,9 @@ export function confirm(
   const coverage = coverageOf(boundary, decision, grants, { callId: about.call_id, labels: influence.labels, now });
   if (coverage.type === "met") return { type: "met", approval: { challenge, granted: coverage.granted } };
   const { uncovered, lapsed } = coverage;
-  if (challenge && !observed) return pending(challenge, lapsed);
-  if (challenge) endChallenge(draft, challenge, "used");
+  // A call that was waiting when its tool came to be observed goes ahead, so nobody is left asked about it.
+  if (challenge && observed) endChallenge(draft, challenge, "used");
+  else if (challenge) return pending(challenge, lapsed);
 
   if (!display) {
     const quorum = requirements.find(isQuorum);

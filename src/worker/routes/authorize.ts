@@ -141,7 +141,7 @@ export async function prepareCalls(
     circumstances,
     assessments,
     keys,
-    observing: isDenial(validated) ? undefined : observingUntil(release.policy, session.expiresAt, Date.now()),
+    observing: isDenial(validated) ? undefined : observingUntil(release.policy, session.expiresAt, circumstances.now),
   };
 }
 
