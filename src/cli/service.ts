@@ -97,7 +97,7 @@ function fromEnvironment(): Target | undefined {
   if (!url || !key) {
     throw new WrongUse(`${url ? "COUNTERSIGN_KEY" : "COUNTERSIGN_URL"} is not set. Set both variables, or neither.`);
   }
-  if (!/^https?:\/\/[^/]/i.test(url) || !URL.canParse(url)) {
+  if (!/^https?:\/\/[^/]/i.test(url) || !URL.parse(url)) {
     throw new WrongUse("COUNTERSIGN_URL must be an address such as https://countersign.example.com.");
   }
   if (!/^[ -~]+$/.test(key)) throw new WrongUse("COUNTERSIGN_KEY holds a character that no key has.");

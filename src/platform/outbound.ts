@@ -25,9 +25,8 @@ export function isSlackDestination(text: string, setting: Setting): boolean {
 }
 
 function admits(text: string, { LOOPBACK_WEBHOOKS }: Setting, isKnown: (url: URL) => boolean): boolean {
-  if (!URL.canParse(text)) return false;
-  const url = new URL(text);
-  if (url.username || url.password) return false;
+  const url = URL.parse(text);
+  if (!url || url.username || url.password) return false;
   if (url.protocol === "http:") return LOOPBACK_WEBHOOKS === true && LOOPBACK.test(url.hostname);
   return url.protocol === "https:" && isKnown(url);
 }

@@ -106,6 +106,6 @@ test("a format of a later version is refused, not guessed at", () => {
   const later = /cannot read/;
   expect(() => restoreAuthorization(boundary, { v: 2 })).toThrow(later);
   expect(() => restoreChallenge(boundary, { terms: { v: 2 } })).toThrow(later);
-  expect(() => new ToolRegistrySnapshot(boundary, { v: 2, tools: [] })).toThrow(later);
-  expect(() => policySnapshot(boundary, { v: 2, rules: [] }, "")).toThrow(later);
+  expect(() => new ToolRegistrySnapshot(boundary, { v: 3, tools: [] })).toThrow(later);
+  expect(() => policySnapshot(boundary, { v: 3, rules: [] }, "")).toThrow(later);
 });

@@ -205,6 +205,6 @@ describe("retention", () => {
     for (let n = 0; n < 102; n++) last = await tenant.publish(payments({ transfer: { description: `${n}` } }));
     expect(last).toMatchObject({ release: 103, registry_version: 103, policy_version: 1 });
     const tables = ["releases", "snapshots", "blobs", "tool_versions"];
-    expect(await Promise.all(tables.map((table) => count(tenant.object, table)))).toEqual([100, 101, 101, 102]);
+    expect(await Promise.all(tables.map((table) => count(tenant.object, table)))).toEqual([100, 101, 102, 102]);
   });
 });

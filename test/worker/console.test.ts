@@ -347,7 +347,7 @@ test("events of a later version are stored, found, counted and shown", async () 
   await tenant.events();
   const bodies = [
     { type: "call.observed", outcome: "observed", subject: "bo", rules: 7, resources: "all", labels: {}, tool: [] },
-    { type: "call.allow", outcome: "allow", subject: "bo", rules: ["all"], labels: ["new"], would: "deny" },
+    { type: "call.allow", outcome: "allow", subject: "bo", rules: ["all"], labels: ["new"], weather: "rain" },
   ];
   let tail = emptyChain("later");
   const lines = bodies.map((body) => {
@@ -370,6 +370,6 @@ test("events of a later version are stored, found, counted and shown", async () 
   const shown = await Promise.all(items.map(({ index }) => page.get(`/events/0.0-${index}`)));
   expect(shown).toMatchObject([
     { status: 200, text: expect.stringContaining("resources") },
-    { status: 200, text: expect.stringContaining("would") },
+    { status: 200, text: expect.stringContaining("weather") },
   ]);
 });

@@ -135,7 +135,7 @@ const TELEMETRY = ["COUNTERSIGN_LOG", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPOR
 function telemetrySettings(env: NodeJS.ProcessEnv): Variables {
   const { COUNTERSIGN_LOG: log, OTEL_EXPORTER_OTLP_ENDPOINT: endpoint } = env;
   if (log && log !== "info") throw new WrongUse("COUNTERSIGN_LOG must be info, or not set.");
-  if (endpoint && !(/^https?:\/\//i.test(endpoint) && URL.canParse(endpoint))) {
+  if (endpoint && !(/^https?:\/\//i.test(endpoint) && URL.parse(endpoint))) {
     throw new WrongUse("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL, such as http://127.0.0.1:4318.");
   }
   return Object.fromEntries(TELEMETRY.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));

@@ -153,7 +153,7 @@ function claim(names: Map<string, SchemaLocation | null>, name: string, location
 }
 
 function absolute(reference: string, base: string | undefined): string | undefined {
-  return URL.canParse(reference, base) ? new URL(reference, base).href : undefined;
+  return URL.parse(reference, base)?.href;
 }
 
 function percentDecode(text: string): string | undefined {

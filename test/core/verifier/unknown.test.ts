@@ -26,7 +26,7 @@ const of = (...events) => new Log().add(ADA, ...events);
 
 describe.each([
   ["a type", { type: "log.erased", resources: "all", count: 3 }, "log.erased"],
-  ["a field", { type: "call.allow", would: { deny: [1] } }, "call.allow/would"],
+  ["a field", { type: "call.allow", weather: { rain: [1] } }, "call.allow/weather"],
   ["a field that objects inherit", { type: "call.allow", constructor: 1 }, "call.allow/constructor"],
   ["a field called __proto__", JSON.parse('{"type":"call.allow","__proto__":{}}'), "call.allow/__proto__"],
   ["another type's field", { type: "session.closed", tool: "t" }, "session.closed/tool"],
