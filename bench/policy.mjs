@@ -33,6 +33,11 @@ export function configurationOf(tools = TOOLS, ruled = tools) {
   };
 }
 
+export const withRecord = ({ tools, policy }) => ({
+  tools,
+  policy: { ...policy, record: { tools: "*", keep: "30d" } },
+});
+
 export const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
 export const INTENT = { ...EVERYTHING, tools: ["payments.*"] };
 

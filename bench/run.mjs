@@ -6,7 +6,20 @@ import { parseArgs } from "node:util";
 import { printAims } from "./figures.mjs";
 import { Lab } from "./lab.mjs";
 
-const USUAL = ["decide", "calls", "latency", "history", "arguments", "cold", "rows", "inbox", "audit", "host", "hook"];
+const USUAL = [
+  "decide",
+  "calls",
+  "latency",
+  "history",
+  "arguments",
+  "cold",
+  "rows",
+  "record",
+  "inbox",
+  "audit",
+  "host",
+  "hook",
+];
 const PARTS = [...USUAL, "soak"];
 
 const USAGE = `Usage: npm run bench -- [options]

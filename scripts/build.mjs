@@ -35,6 +35,13 @@ const shellApart = {
     ),
 };
 
+/** Deciding calls again takes ten times the code of the rest of the verifier. */
+const decisionsApart = {
+  name: "decisions-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/decisions\.ts$/ }, () => ({ path: "./audit-decisions.js", external: true })),
+};
+
 const results = await Promise.all([
   build({
     ...common,
@@ -70,8 +77,21 @@ const fillRandomly = require("node:crypto").randomFillSync;`,
     plugins: [shellApart],
   }),
   build({ ...common, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js", platform: "neutral" }),
-  // It imports nothing, so that a page can load it as it is.
-  build({ ...common, entryPoints: ["src/audit/index.ts"], outfile: "dist/audit.js", platform: "neutral" }),
+  // It imports nothing until it is asked for decisions, so that a page can load it as it is.
+  build({
+    ...common,
+    entryPoints: ["src/audit/index.ts"],
+    outfile: "dist/audit.js",
+    platform: "neutral",
+    plugins: [decisionsApart],
+  }),
+  build({
+    ...common,
+    entryPoints: ["src/audit/decisions.ts"],
+    outfile: "dist/audit-decisions.js",
+    platform: "neutral",
+    mainFields: ["module", "main"],
+  }),
   // Split, so that both entries share the one record of grants.
   build({
     ...common,

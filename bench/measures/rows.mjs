@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, atMost, number, printAims, printNotes, printTable, show, spread } from "../figures.mjs";
 import { CONNECTIONS, complete, connected, paced } from "../load.mjs";
-import { configurationOf, TOOLS } from "../policy.mjs";
+import { configurationOf, TOOLS, withRecord } from "../policy.mjs";
 import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { bundle } from "../source.mjs";
 import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../targets.mjs";
@@ -23,6 +23,7 @@ function withBudget({ tools, policy }) {
 
 const CASES = [
   { name: "No outcome reported", configuration: configurationOf(), outcomes: false },
+  { name: "No outcome reported, recorded", configuration: withRecord(configurationOf()), outcomes: false },
   { name: "With its outcome", configuration: configurationOf(), outcomes: true },
   { name: "With its outcome and a counter", configuration: withBudget(configurationOf()), outcomes: true },
   { name: "Paced, with its outcome", configuration: configurationOf(), outcomes: true, turns: 10 },
@@ -82,10 +83,14 @@ export async function measure({ rounds, seconds }, lab) {
     };
   });
   const underLoad = cases.filter((_, n) => !CASES[n].turns);
+  const [plain, recorded] = samples.map((rounds) => rounds.map((counted) => counted("rows_written", ["Ledger"])));
   return {
     calls,
     cases,
-    aims: underLoad.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
+    aims: [
+      ...underLoad.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
+      atMost("Rows that a record adds", spread(recorded.map((rows, n) => rows - plain[n])), 2),
+    ],
   };
 }
 

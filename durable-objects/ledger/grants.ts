@@ -11,9 +11,9 @@ import {
   NO_GRANT,
 } from "../../src/core/approval/grants.ts";
 import { influenceOn } from "../../src/core/authority/influence.ts";
+import { nameOfCall } from "../../src/core/order.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { answerDigestOf } from "../../src/core/policy/residual.ts";
-import { nameOfCall } from "../../src/core/settle.ts";
 import { callKey } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { findCall } from "./calls.ts";

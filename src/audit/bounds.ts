@@ -1,7 +1,11 @@
 /** What the verifier holds at most, so that its memory does not grow with a log's length. */
 export const BOUNDS = {
-  /** No stored row is longer, so no entry is. */
-  line_bytes: 2 * 1024 * 1024,
+  /** Twice the largest configuration, for a release with its defaults filled in. No entry or record comes near it. */
+  line_bytes: 16 * 1024 * 1024,
+  /** A message with a checkpoint, over several lines. */
+  message_length: 2 * 1024 * 1024,
+  /** The latest releases of an export. It has an earlier one again where that is needed again. */
+  releases: 8,
   /** The run stops at this many faults. */
   faults: 100,
   /** Further forks, and further unknown types and fields, are counted and not listed. */

@@ -27,6 +27,11 @@ export type FaultCode =
   | "bad_approval"
   | "consumed_twice"
   | "not_issued"
+  // Decisions
+  | "wrong_decision"
+  | "wrong_record"
+  | "missing_record"
+  | "wrong_release"
   // Proofs
   | "not_included"
   | "wrong_event";

@@ -65,6 +65,14 @@ export function isEntry(text: string): boolean {
   return text.startsWith('{"index":');
 }
 
+/** How a record's line starts. The record's own text follows, and a closing brace. */
+export const RECORD_START = '{"record":';
+
+/** Whether a line of an export is a record or a release. No checkpoint signs these: events have their digests. */
+export function isAttachment(text: string): boolean {
+  return text.startsWith(RECORD_START) || text.startsWith('{"release":');
+}
+
 function decode(bytes: Uint8Array): string | undefined {
   try {
     const text = utf8.decode(bytes);

@@ -9,7 +9,7 @@ import { fromBase64, toBase64 } from "../core/base64.ts";
 import { parseJson } from "../lang/json/parse.ts";
 import { BOUNDS } from "./bounds.ts";
 import { Halt } from "./faults.ts";
-import { filledLines, isEntry, type Line } from "./lines.ts";
+import { filledLines, isAttachment, isEntry, type Line } from "./lines.ts";
 
 /** Verifier keys, as `countersign audit key` prints them, with or without `--json`. One text may hold several, each on a line. */
 export type Keys = string | readonly string[];
@@ -191,10 +191,10 @@ export class KeptReader {
 
   take({ line, text: spaced }: Line): void {
     const text = spaced.trim();
-    if (text === "" || isEntry(text)) return;
+    if (text === "" || isEntry(text) || isAttachment(text)) return;
     if (this.#document) {
       this.#document.text += `\n${text}`;
-      if (this.#document.text.length > BOUNDS.line_bytes) throw notOneMessage(this.#document.line);
+      if (this.#document.text.length > BOUNDS.message_length) throw notOneMessage(this.#document.line);
     } else if (!text.startsWith("{")) {
       this.#extendNote(text);
     } else if (!this.#unwrap({ line, text })) {

@@ -6,9 +6,10 @@ import { Approvals, type Signer } from "./approvals.ts";
 import { Authorizations } from "./authorizations.ts";
 import { BOUNDS } from "./bounds.ts";
 import { Chains, Histories } from "./chains.ts";
+import type { Decisions, DecisionsReport } from "./decisions.ts";
 import { isHeader, readEntry, readHeader, readLines } from "./entries.ts";
 import { type Fault, Halt, type Position } from "./faults.ts";
-import { type Bytes, isEntry } from "./lines.ts";
+import { type Bytes, isAttachment, isEntry } from "./lines.ts";
 import {
   type Checkpoint,
   type Keys,
@@ -47,6 +48,8 @@ export interface ExportReport {
   /** A fork is no fault, but it is for a person to explain. The first 100 are listed. */
   readonly forks: { readonly count: number; readonly items: readonly Fork[] };
   readonly unchecked: Unchecked;
+  /** If `decisions` was asked for. */
+  readonly decisions?: DecisionsReport;
 }
 
 /** What could not be checked with what was given. None of it is a fault. */
@@ -87,6 +90,8 @@ export interface ExportOptions {
   since?: string | readonly string[] | undefined;
   /** The export is of this log alone. Otherwise it must hold all of the tenant's. */
   log?: string | undefined;
+  /** Also decide each recorded call again, from the records and releases that the export has. */
+  decisions?: boolean | undefined;
   /** Called every few thousand events, and at the end of each log. */
   onProgress?: ((progress: Progress) => void) | undefined;
 }
@@ -113,6 +118,7 @@ export class Verifier {
   readonly #authorizations = new Authorizations();
   readonly #approvals = new Approvals();
   readonly #challenges = this.#approvals.challenges;
+  #decisions: Decisions | undefined;
 
   readonly #faults: Fault[] = [];
   readonly #logs: VerifiedLog[] = [];
@@ -147,14 +153,17 @@ export class Verifier {
 
   async #read(bytes: Bytes, since: readonly Note[]): Promise<void> {
     const keys = readKeys(this.#options.keys);
+    // It brings in all that decides a call, which is many times the size of the rest.
+    if (this.#options.decisions) this.#decisions = new (await import("./decisions.ts")).Decisions(this.#digest);
     this.#kept = about(this.#options.log, [...since, ...[this.#options.since ?? []].flat().flatMap(readKept)]);
 
     for await (const { line, text: spaced } of readLines(bytes)) {
       const text = spaced.trim();
       if (text === "") continue;
       this.#position = { log: this.#position.log, index: this.#position.index, line };
-      if (this.#tree?.isWhole === false) await this.#checkEntry(text, line, this.#tree);
-      else this.#tree = await this.#checkHeader(text, keys);
+      if (this.#tree?.isWhole !== false) this.#tree = await this.#checkHeader(text, keys);
+      else if (isAttachment(text)) this.#record(this.#decisions?.attach(text, this.#position));
+      else await this.#checkEntry(text, line, this.#tree);
       if (this.#faults.length >= BOUNDS.faults) return;
     }
 
@@ -162,6 +171,7 @@ export class Verifier {
     this.#position = {};
     this.#outline.end();
     if (!this.#lacksOtherLogs) for (const repeat of this.#approvals.repeats) this.#record(repeat);
+    for (const fault of this.#decisions?.lastFaults ?? []) this.#record(fault);
     const lost = this.#kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
     if (lost)
       throw new Halt("inconsistent", "An earlier checkpoint is of a log that the export lacks.", { log: lost.log });
@@ -207,6 +217,7 @@ export class Verifier {
     if (event.signature !== undefined)
       this.#record(await this.#approvals.check(entry, checkpoint.tenant, this.#position));
     this.#challenges.follow(event, isKnownType);
+    this.#record(this.#decisions?.check(entry, checkpoint.tenant));
     if (entry.unknown.length > 0) this.#unknown.events++;
     for (const name of entry.unknown) if (this.#unknown.names.size < BOUNDS.listed) this.#unknown.names.add(name);
 
@@ -266,6 +277,7 @@ export class Verifier {
         since: uncovered.map(({ log }) => log),
         ...(events > 0 && { unknown: { events, signatures: this.#approvals.unchecked, names: [...names] } }),
       },
+      ...(this.#decisions && { decisions: this.#decisions.report }),
     };
   }
 }

@@ -5,8 +5,18 @@ import { ExportQuery } from "../../schemas/logs.ts";
 import { BOUNDS } from "../audit/bounds.ts";
 import { readLines } from "../audit/entries.ts";
 import { Halt } from "../audit/faults.ts";
-import type { Bytes, ExportReport, Fault, Progress, Signer, Unchecked, VerifiedLog } from "../audit/index.ts";
-import { isEntry } from "../audit/lines.ts";
+import type {
+  Bytes,
+  DecisionsReport,
+  ExportReport,
+  Fault,
+  Progress,
+  Signer,
+  Unchecked,
+  UncheckedCause,
+  VerifiedLog,
+} from "../audit/index.ts";
+import { isAttachment, isEntry } from "../audit/lines.ts";
 import { KeptReader, type Note, readKept, readKeys } from "../audit/notes.ts";
 import { Verifier } from "../audit/verifier.ts";
 import { counted } from "../core/counted.ts";
@@ -18,6 +28,7 @@ export const VERIFY_OPTIONS = {
   key: { type: "string", multiple: true },
   since: { type: "string", multiple: true },
   log: { type: "string" },
+  decisions: { type: "boolean" },
 } as const;
 
 export async function verify(args: string[]): Promise<void> {
@@ -31,7 +42,7 @@ export async function verify(args: string[]): Promise<void> {
   const since = await Promise.all((values.since ?? []).map(readSince));
 
   const onProgress = (progress: Progress) => showProgress(progressLine(progress));
-  const report = await new Verifier({ keys, log, onProgress }, nativeDigest)
+  const report = await new Verifier({ keys, log, onProgress, decisions: values.decisions }, nativeDigest)
     .run(path === "-" ? process.stdin : open(path), since.flat())
     .finally(() => showProgress(""));
 
@@ -73,7 +84,7 @@ async function readSince(given: string): Promise<Note[]> {
 /** An export that is named by mistake may be of any length. */
 async function readWithoutEntries(path: string): Promise<string> {
   const lines: string[] = [];
-  for await (const { text } of readLines(open(path))) if (!isEntry(text)) lines.push(text);
+  for await (const { text } of readLines(open(path))) if (!isEntry(text) && !isAttachment(text)) lines.push(text);
   return lines.join("\n");
 }
 
@@ -88,7 +99,7 @@ function progressLine({ log, done, size }: Progress): string {
 }
 
 export function reportLines(file: string, report: ExportReport): string[] {
-  const { ok, faults, logs, events, consumptions, signers, forks, unchecked } = report;
+  const { ok, faults, logs, events, consumptions, signers, forks, unchecked, decisions } = report;
   const forkLines = forks.items.map(
     ({ chain, time, log, index }) => `Fork: the chain ${word(chain)} forked at ${time} (log ${log}, entry ${index}).`,
   );
@@ -102,6 +113,7 @@ export function reportLines(file: string, report: ExportReport): string[] {
     ...logs.map(logLine),
     `${counted(consumptions, "authorization")} consumed, none twice.`,
     ...signers.map(signerLine),
+    ...(decisions ? decisionLines(decisions) : []),
     ...uncheckedLines(unchecked),
     ...forkLines,
     `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
@@ -125,6 +137,25 @@ function logLine({ log, size, root, sealed, since }: VerifiedLog): string {
 function signerLine({ approver, public_key, signatures, registered }: Signer): string {
   const registration = registered ? "registered for them" : "which NO event in this export registers for them";
   return `${word(approver)} signed ${counted(signatures, "answer")} with the key ${public_key}, ${registration}.`;
+}
+
+const CAUSES: Record<UncheckedCause, string> = {
+  not_recorded: "of calls that the policy did not record",
+  expired: "whose record has expired",
+  absent: "whose record is NOT in this export, and has not expired",
+  secret: "with a masked secret",
+  size: "of calls too large to record",
+  release: "whose release, or its publication, is not in this export. `audit export --records` includes releases",
+  approval: "whose approval is in an earlier part, or was before a restore",
+  unknown: "that need a later verifier",
+};
+
+function decisionLines({ checked, causes }: DecisionsReport): string[] {
+  const unchecked = Object.entries(CAUSES).flatMap(([cause, words]) => {
+    const count = causes[cause as UncheckedCause];
+    return count ? `Not checked: ${counted(count, "decision")} ${words}.` : [];
+  });
+  return [`${counted(checked, "decision")} derived again, none differently.`, ...unchecked];
 }
 
 function uncheckedLines({ other_logs, chains, consumptions, challenges, since, unknown }: Unchecked): string[] {

@@ -2,14 +2,7 @@
 
 import { type EventOf, isInCategory } from "../../schemas/audit.ts";
 import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
-import {
-  type AuthorizationID,
-  addressOf,
-  type ChallengeID,
-  type DecisionID,
-  type DelegationID,
-  type ReceiptID,
-} from "../../schemas/ids.ts";
+import { type AuthorizationID, addressOf, type ChallengeID, type DecisionID } from "../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { InfluenceLabel, Would } from "../../schemas/vocabulary.ts";
@@ -27,7 +20,6 @@ import {
 } from "./authorization/issue.ts";
 import { type AuthorizationConsumptionBinding, validateAuthorization } from "./authorization/validate.ts";
 import { type Denial, deny, isDenial } from "./denial.ts";
-import { shortDigest } from "./digest.ts";
 import type { Charge, Meter } from "./policy/counters.ts";
 import { decide, lift, type PolicyDecision } from "./policy/decision.ts";
 import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
@@ -101,11 +93,6 @@ type Finding = Pick<CallDecision, "would" | "reasons" | "shadow"> & {
 
 const CONFLICT = deny("call_id_conflict", "This call_id was used for another tool, arguments or directory.");
 const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
-
-/** A call id belongs to one delegation and parent. */
-export function nameOfCall(callId: string, delegation?: DelegationID, parent?: ReceiptID): string {
-  return shortDigest(`${delegation}/${parent}/${callId}`);
-}
 
 /** Decides one call against its subject's state, and says what must be written and logged for that to take effect. */
 export function settle(order: CallOrder, view: View, context: Context): Settlement<CallDecision> {

@@ -82,6 +82,18 @@ describe.each(RELEASED_COMMITS)("between %s and today", (commit) => {
     expect(decisions.map(({ outcome }) => outcome)).toEqual(["allow", "confirm", "deny", "deny", "deny"]);
   });
 
+  test.runIf(commit === "4c58e25").each(["Worker", "objects"])(
+    "no call passes unrecorded under a policy that records, with the released %s",
+    async (old) => {
+      const checkouts = [releasedCheckout(commit), REPOSITORY];
+      const { admin, session } = await deploy(...(old === "Worker" ? checkouts : checkouts.reverse()));
+      const publishing = admin.publish(payments({ policy: { record: { tools: "*", keep: "1h" } } }));
+      if (old === "Worker") return expect(publishing).rejects.toMatchObject({ code: "invalid_configuration" });
+      await publishing;
+      await expect(session.authorize(TOOL, { to: "a", amount: 1 })).rejects.toMatchObject({ code: "unavailable" });
+    },
+  );
+
   test.runIf(commit === "4c58e25")(
     "a released ledger refuses an unknown outcome, which it would take for a failure",
     async () => {

@@ -373,3 +373,22 @@ test("events of a later version are stored, found, counted and shown", async () 
     { status: 200, text: expect.stringContaining("weather") },
   ]);
 });
+
+test("a call's page shows its recorded arguments, as text, to a key that may read them and until they expire", async () => {
+  const tenant = await newTenant(payments({ policy: { record: { tools: "*", keep: "1h" } } }));
+  const args = { to: "<b>MARKER</b>", amount: 5, memo: "hush" };
+  await (await tenant.open()).authorize({ tool: "payments.transfer", arguments: args });
+  const [{ log, index }] = await tenant.events("type=call.allow");
+  const reader = await signedIn((await tenant.newKey({ roles: ["auditor", "records"] })).key);
+  const read = async (page) => (await page.get(`/calls/${log}-${index}`)).text;
+
+  const shown = await read(reader);
+  expect(shown).toContain("&lt;b&gt;MARKER&lt;/b&gt;");
+  expect(shown).not.toContain("hush");
+  const refused = await read(await signedIn(tenant.keys.auditor));
+  advance(HOUR);
+  const expired = await read(reader);
+  expect(refused).toContain("needs the role records");
+  expect(expired).toContain("Their record has expired.");
+  expect(refused + expired).not.toContain("MARKER");
+});

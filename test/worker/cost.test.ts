@@ -1,4 +1,4 @@
-import { runInDurableObject } from "cloudflare:test";
+import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { expect, test, vi } from "vitest";
 import { balance, payments, tool, transfer } from "../fixtures.ts";
 import { advance, drain, env, HOUR, isolate, newTenant, ok, query, restoreAfterEach } from "./harness.ts";
@@ -73,6 +73,15 @@ test("a counter adds one row to that", async () => {
   advance(0);
   await session.authorize(transfer(1, { consume: true }));
   expect(await rowsWritten(session, () => session.authorize(transfer(1, { consume: true })))).toBe(5);
+});
+
+test("a record adds one row to that, and one more when it is forgotten", async () => {
+  const session = await (await newTenant(payments({ policy: { record: { tools: "*", keep: "1h" } } }))).open();
+  await session.authorize(transfer(1, { consume: true }));
+  expect(await rowsWritten(session, () => session.authorize(transfer(1, { consume: true })))).toBe(5);
+  vi.restoreAllMocks();
+  advance(HOUR);
+  expect(await rowsWritten(session, () => runDurableObjectAlarm(session.ledger()))).toBe(2 * 1);
 });
 
 test("a batch writes one row for each call, and shares the rest", async () => {

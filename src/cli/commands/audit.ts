@@ -2,6 +2,7 @@ import { pipeline } from "node:stream/promises";
 import { EventQuery } from "../../../schemas/audit.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { CheckpointQuery } from "../../../schemas/logs.ts";
+import { attachRecords, type RecordSource } from "../../audit/attachments.ts";
 import { isHeader, readEntry, readHeader, readLines } from "../../audit/entries.ts";
 import { Halt } from "../../audit/faults.ts";
 import type { Bytes } from "../../audit/lines.ts";
@@ -16,14 +17,15 @@ import { print, printError, printJson, printResult, word } from "../terminal.ts"
 
 export const help = `Usage: countersign audit tail [--follow] [--limit N] [filters]
        countersign audit records [--repeats] [--limit N] [filters]
-       countersign audit export [--log ID]
+       countersign audit export [--records] [--log ID]
        countersign audit key
        countersign audit checkpoint [--log ID]
-       countersign audit verify FILE --key VKEY [--since CHECKPOINT] [--log ID]
+       countersign audit verify FILE --key VKEY [--since CHECKPOINT] [--decisions] [--log ID]
 
 tail prints the latest events. records prints the calls that the policy records, with their arguments, oldest first, as
-JSON lines that replay and suggest read. It needs a key with the role records. export prints the whole log, key its verifier key, and checkpoint the signed size and
-root hash of each of its parts. verify checks an export with no server, and exits with 1 if it finds a fault.
+JSON lines that replay and suggest read; its key needs the role records. export prints the whole log, key its verifier
+key, and checkpoint the signed size and root hash of each of its parts. verify checks an export with no server, and
+exits with 1 if it finds a fault.
 
   -f, --follow        Go on printing events as they arrive
   -n, --limit N       How many of the latest to print. If absent, 20 events, or all records
@@ -32,6 +34,8 @@ root hash of each of its parts. verify checks an export with no server, and exit
                       The filters of tail and records
   --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
+  --records           Also export the records and their releases. The key needs the role records too
+  --decisions         Also decide each recorded call again, and compare
   FILE                An export, or - for standard input
   --key VKEY          A verifier key that you trust, or a file of them. Repeat it for more
   --since CHECKPOINT  A file of checkpoints, webhook messages (one a line) or an earlier export: the log must only
@@ -53,7 +57,8 @@ const RECORDS_OPTIONS = {
   limit: { type: "string", short: "n" },
   repeats: { type: "boolean" },
 } as const;
-const OPTIONS = { ...RECORDS_OPTIONS, ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
+const EXPORT_OPTIONS = { ...LOG_OPTIONS, records: { type: "boolean" } } as const;
+const OPTIONS = { ...RECORDS_OPTIONS, ...EXPORT_OPTIONS, ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
 
 export const run = withActions(OPTIONS, 2, { tail, records, export: exportLogs, key, checkpoint, verify });
 
@@ -193,11 +198,24 @@ const CHARACTERS_PER_WRITE = 64 * 1024;
 
 /** Prints an export. @throws Failure unless all of it arrived. */
 async function exportLogs(args: string[]): Promise<void> {
-  const { data, log } = readLog(args);
-  await withService("auditor", data, async (auditor) => {
+  const { values } = readArgs(args, EXPORT_OPTIONS, 1);
+  const { log } = readOptions(CheckpointQuery, { log: ["--log", values.log] });
+  const printExport = async (auditor: Countersign) => {
+    // A key that may not read records is refused before anything is printed.
+    if (values.records) await auditor.listRecordTexts({ limit: 1 });
     const due = new Set(await logIds(auditor, log));
-    await printLines(wholeExport(await auditor.exportLog({ log }), due));
-  });
+    const lines = wholeExport(await auditor.exportLog({ log }), due);
+    await printLines(values.records ? attachRecords(lines, recordSource(auditor)) : lines);
+  };
+  await (values.records ? withRecords(values.data, printExport) : withService("auditor", values.data, printExport));
+}
+
+function recordSource(reader: Countersign): RecordSource {
+  const unlessGone = (error: unknown) => (failedWith(error, "not_found") ? undefined : Promise.reject(error));
+  return {
+    records: (query) => reader.listRecordTexts(query),
+    release: (number) => reader.getReleaseDocuments(number).catch(unlessGone),
+  };
 }
 
 async function printLines(lines: AsyncIterable<string>): Promise<void> {

@@ -26,7 +26,7 @@ export interface Visit extends Visitor {
   readonly fields: URLSearchParams;
   /** The address of a page, from its path within the console. Fields with no value are left out. */
   href(path: string, query?: Record<string, string | number | undefined>): string;
-  can(...roles: ConsoleRole[]): boolean;
+  can(...roles: (ConsoleRole | "records")[]): boolean;
 }
 
 export interface View {

@@ -13,14 +13,13 @@ import { type Circumstances, validateCircumstances } from "../../core/authority/
 import { scopeOf } from "../../core/authority/input.ts";
 import type { Denial } from "../../core/denial.ts";
 import { deny, isDenial } from "../../core/denial.ts";
-import { digestJson } from "../../core/digest.ts";
 import { readFormat } from "../../core/format.ts";
+import { orderFor } from "../../core/order.ts";
 import { observingUntil } from "../../core/policy/observing.ts";
 import { orderRecord } from "../../core/records/capture.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
-import { logResources, withoutOperands } from "../../core/resources/resource.ts";
+import { withoutOperands } from "../../core/resources/resource.ts";
 import type { CallDecision } from "../../core/settle.ts";
-import { nameOfCall } from "../../core/settle.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
@@ -104,35 +103,14 @@ export async function prepareCalls(
 
     const assessment = assess(service.boundary, release, validated, decision, call, circumstances.now);
     assessments[index] = assessment;
-    const { proposal, request, result } = assessment;
-    const { call_id, tool, cwd, parent, consume = false } = call;
-    const registered = release.registry.definition(tool);
-    const attempt = attemptOf(caller, idempotencyKey, calls, index);
-    const resources = request?.resources.length ? logResources(request.resources) : undefined;
-    if (request && resources && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
+    const { request } = assessment;
+    if (request?.resources.length && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
     if (resourcesBytes > LIMITS.batch_resources_bytes) {
       throw new Refused(overLimit("too_large", "What the calls of this batch touch", "batch_resources_bytes"));
     }
-    return {
-      decision,
-      // A consumption with no call id is named by its attempt, so that a retry of it does not consume a second call.
-      name: call_id !== undefined ? nameOfCall(call_id, pass.delegation, parent) : consume ? attempt : undefined,
-      fingerprint: (
-        proposal?.digestWith({ v: 1, tool, cwd }) ?? digestJson([tool, call.arguments_json ?? [call.arguments]])
-      ).slice(0, 22),
-      about: {
-        call_id,
-        parent,
-        // A name that is not in the registry is only the model's text, and stays out of the log.
-        tool: registered?.name,
-        tool_version: request && registered?.version,
-        commitment: request && caller.keyring.commitment(request.digest),
-        resources,
-      },
-      consume,
-      attempt,
-      result,
-    };
+    const attempt = attemptOf(caller, idempotencyKey, calls, index);
+    const commitment = request && caller.keyring.commitment(request.digest);
+    return orderFor(release, call, assessment, { decision, delegation: pass.delegation, attempt, commitment });
   });
   return {
     address,

@@ -8,6 +8,7 @@ import { Card, Empty, Facts, Input, Notice, titled } from "../parts/blocks.tsx";
 import { Calls, endOf, findCalls, Verdict } from "../parts/calls.tsx";
 import { Chart, OUTCOME_WORDS, WOULD_WORDS } from "../parts/chart.tsx";
 import { Events, holdersOf, RuleLink, Rules, SessionLink } from "../parts/events.tsx";
+import { argumentsCard } from "../parts/record.tsx";
 import { Days, Older, RuleFilters, readChoice, readFilters, SearchForm, search, searchWith } from "../parts/search.tsx";
 import { Code, Resources, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, unlessMissing, type Visit } from "../visit.ts";
@@ -116,6 +117,7 @@ export const activityPages = [
           {resources.length > 0 ? <Resources of={resources} /> : <p class="muted">The log names none.</p>}
         </Card>
       </div>,
+      await argumentsCard(visit, events),
       <h2>Events</h2>,
       <Events of={events} holders={holders} href={href} isOneCall />,
     );
