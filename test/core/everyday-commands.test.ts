@@ -1,38 +1,9 @@
 /** What the coding templates ask about everyday shell lines, before and after a person remembers similar calls. */
 import { describe, expect, test } from "vitest";
-import { parse } from "yaml";
-import { coverageOf } from "../../src/core/approval/coverage.ts";
-import { offeredFor } from "../../src/core/approval/offers.ts";
-import { shipped } from "../repository.ts";
-import { court, NOW } from "./court.ts";
+import { TEMPLATES, underTemplate } from "./templates.ts";
 
-describe.each([
-  ["claude-code", "Bash"],
-  ["coding-agent", "shell"],
-])("under the %s template", (name, tool) => {
-  const configuration = parse(shipped(`examples/${name}/countersign.yaml`), { merge: true });
-  const { boundary, decide } = court(configuration, { workspace: { root: "/w" } });
-
-  function judge(command, grants = []) {
-    const decision = decide({ tool, arguments: { command } });
-    if (decision.outcome !== "confirm") return { outcome: decision.outcome };
-    const coverage = coverageOf(boundary, decision, grants, { callId: undefined, labels: [], now: NOW });
-    if (coverage.type === "met") return { outcome: "allow" };
-    const { call } = decision.residual;
-    const { asking = [], similar, patterns, readable } = offeredFor(call, coverage.uncovered);
-    const asGrant = (terms) => ({ tool, definition: call.definition, effect: "allow", lifetime: "session", ...terms });
-    return {
-      outcome: "confirm",
-      asking: asking.map(({ value }) => value),
-      similar: similar && asGrant(similar),
-      exact: patterns && asGrant({ resources: patterns, readable }),
-    };
-  }
-  const outcome = (line, ...remembered) =>
-    judge(
-      line,
-      remembered.flatMap((each) => judge(each).similar ?? []),
-    ).outcome;
+describe.each(TEMPLATES)("under the %s template", (name, tool) => {
+  const { judge, outcome } = underTemplate(name, tool);
 
   test.each([
     "make test 2>&1 | tail -20",
