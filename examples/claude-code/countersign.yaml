@@ -230,7 +230,8 @@ policy:
               kind: path
               any: ["**/.env", "**/.env.*", "**/.env-*", "**/.envrc", "**/*.env", "**/.netrc", "**/.npmrc", "**/.pypirc",
                 "**/.git-credentials", "**/*.pem", "**/*.key", "**/*.p12", "**/*.pfx", "**/id_rsa", "**/id_dsa",
-                "**/id_ecdsa", "**/id_ed25519", "**/.ssh/**", "**/.aws/**", /proc/**/environ,
+                "**/id_ecdsa", "**/id_ed25519", "**/.ssh/**", "**/.aws/**", "**/.dev.vars", "**/.pgpass",
+                /proc/**/environ,
                 # Claude Code's and Countersign's keys, the usual places of its data folder, and the hook's notes.
                 "**/.credentials.json", "**/credentials.json", "**/secrets.json", "**/.local/state/countersign*/**",
                 /Users/*/Library/Application Support/countersign*/**, /Users/*/AppData/Local/countersign*/**,
@@ -309,10 +310,10 @@ policy:
           kind: path
           access: write
           any: ["/**"]
-          # The workspace, and Claude Code's plans, its memory, its saved output and its scratch folder.
-          except: &own-files ["**", /**/.claude/plans/*.md, /**/.claude/projects/*/memory/**,
-            /**/.claude/projects/*/*/tool-results/**, /tmp/claude/**, /tmp/claude-*/**, /private/tmp/claude/**,
-            /private/tmp/claude-*/**, /**/AppData/Local/Temp/claude/**]
+          # The workspace, Claude Code's plans and memory, and its sandbox's $TMPDIR. The hook adds the conversation's
+          # own scratch folder and saved output to the workspace.
+          except: &own-files ["**", /**/.claude/plans/*.md, /**/.claude/projects/*/memory/**, /tmp/claude/**,
+            /private/tmp/claude/**]
       message: This writes outside the workspace.
 
     - id: reads-outside

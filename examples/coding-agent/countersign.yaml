@@ -56,7 +56,8 @@ policy:
               kind: path
               any: ["**/.env", "**/.env.*", "**/.env-*", "**/.envrc", "**/*.env", "**/.netrc", "**/.npmrc", "**/.pypirc",
                 "**/.git-credentials", "**/*.pem", "**/*.key", "**/*.p12", "**/*.pfx", "**/id_rsa", "**/id_dsa",
-                "**/id_ecdsa", "**/id_ed25519", "**/.ssh/**", "**/.aws/**", /proc/**/environ]
+                "**/id_ecdsa", "**/id_ed25519", "**/.ssh/**", "**/.aws/**", "**/.dev.vars", "**/.pgpass",
+                /proc/**/environ]
               except: ["**/.env.example", "**/.env.sample", "**/.env.template"]
           - resource: { <<: *secrets, kind: operand }
       message: Secrets and keys are off limits. Ask the user for what you need.

@@ -4,8 +4,18 @@ import { isLiteral, MANY } from "../glob.ts";
 import { activatedScript, type ShellLine, type SimpleCommand } from "./line.ts";
 import { changesPrograms, isHarmlessAssignment, pastHarmless } from "./programs/environment.ts";
 import { handedFiles } from "./programs/find.ts";
-import { derived, entryOf, type Program, readOptions, spelling, splits, Usage, type Use } from "./programs/program.ts";
-import { isHarmfulVerb, PROGRAMS, REHEARSALS, tellsVersion } from "./programs/table.ts";
+import {
+  derived,
+  entryOf,
+  lists,
+  type Program,
+  readOptions,
+  spelling,
+  splits,
+  Usage,
+  type Use,
+} from "./programs/program.ts";
+import { HARMFUL_WORD, isHarmfulVerb, PROGRAMS, REHEARSALS, tellsVersion } from "./programs/table.ts";
 import { baseName, isAssignment, quote } from "./syntax.ts";
 import { literal, type ShellWord } from "./words.ts";
 import { isWrapper } from "./wrappers.ts";
@@ -189,52 +199,75 @@ function apply(program: Program, words: readonly ShellWord[], start: number, dep
   if (program.runner) usage.inner = usage.operands.splice(0);
   program.check?.(usage);
 
-  const [next] = usage.operands;
-  if (program.subcommands && next) {
-    const at = words.length - usage.operands.length;
-    const entry = entryOf(program.subcommands, next.glob);
-    const inner = apply(entry ?? program.otherwise ?? {}, words, at + 1, depth);
-    const isPlain = usage.hazards.size === 0 && !usage.uncertain;
-    const access = isPlain ? inner.access : undefined;
-    const isHazard = !access && (program.standsAlone || isHarmfulVerb(next.glob) || !isLiteral(next.glob));
-    // After an option that is not known, this word may be that option's value and the next the subcommand.
-    const isCertain = !usage.uncertain && !usage.uses.some(({ word }) => spelling(word).startsWith("-"));
-    return {
-      ...inner,
-      access,
-      uses: [...usage.uses, ...inner.uses, ...asOperands(isCertain ? (entry ? [] : [next]) : own)],
-      hazards: [...usage.hazards, ...(isHazard ? [next] : []), ...inner.hazards],
-      head: isCertain && usage.offered ? inner.head : undefined,
-    };
-  }
+  if (program.subcommands && usage.operands.length > 0) return applySubcommand(program, usage, words, start, depth);
 
   const { operands, roles, hazards, inner } = usage;
-  // What follows `delete` or `install` says what is deleted or installed, so a grant must spell that too.
-  let followsVerb = start > 1 && isHarmfulVerb(words[start - 1]?.glob ?? "");
+  if (program.verbs) for (const word of harmfulWords(words, start, operands)) hazards.add(word);
   for (const [at, word] of operands.entries()) {
     if (at < roles.length - 1 && splits(word)) usage.unknown(word);
-    followsVerb ||= isHarmfulVerb(word.glob);
-    if (program.verbs && followsVerb) hazards.add(word);
     const role = roles[Math.min(at, roles.length - 1)] ?? "operand";
     if (word.glob !== "-" || role !== "read") usage.use(word, role, usage.recursive);
   }
-  if (program.verbs) for (const word of own) if (/^--(force|delete|prune)\b/.test(word.glob)) hazards.add(word);
   if (program.here && operands.length < roles.length) usage.use(literal("."), "read", usage.recursive);
 
   const writes = usage.uses.some(({ role }) => role === "write");
-  const named = typeof program.offer === "number" ? program.offer : 0;
-  const last = named > 0 ? operands[named - 1] : undefined;
-  const isNamed = named === 0 || (last !== undefined && own.slice(0, named).every((word, at) => word === operands[at]));
-  const isOffered = usage.offered && isNamed && (!program.subcommands || program.standsAlone);
+  const named = namingWords(program, own, usage);
   const behaviour: Behaviour = {
     access: usage.access && hazards.size === 0 && !usage.recursive ? (writes ? "write" : usage.access) : undefined,
     uses: usage.uncertain ? [...usage.uses, ...asOperands(own)] : usage.uses,
     hazards: [...hazards],
-    head: isOffered ? start + named : undefined,
+    head: named === undefined ? undefined : start + named,
     code: program.code,
     discloses: program.access !== undefined || usage.uses.some(({ role }) => role === "url"),
   };
   if (!inner) return behaviour;
   const outer = usage.uncertain ? { ...behaviour, head: undefined } : behaviour;
   return around(words.length - inner.length, outer, behaviourOf(inner, true, depth + 1));
+}
+
+/** Goes on from a program's own options, which `usage` holds, to the subcommand that is its first operand. */
+function applySubcommand(
+  program: Program,
+  usage: Usage,
+  words: readonly ShellWord[],
+  start: number,
+  depth: number,
+): Behaviour {
+  const at = words.length - usage.operands.length;
+  const name = words[at] as ShellWord;
+  // `git stash -- list` stashes a file of that name.
+  for (const { word } of usage.given("--")) usage.unknown(word);
+  const entry = entryOf(program.subcommands, name.glob);
+  const inner = apply(entry ?? program.otherwise ?? {}, words, at + 1, depth);
+  const access = usage.hazards.size === 0 ? inner.access : undefined;
+  const isHazard = !access && (program.standsAlone || isHarmfulVerb(name.glob) || !isLiteral(name.glob));
+  // After an option that is not known, this word may be that option's value and the next the subcommand.
+  const isCertain = !usage.uncertain && !usage.uses.some(({ word }) => spelling(word).startsWith("-"));
+  return {
+    ...inner,
+    access,
+    uses: [...usage.uses, ...inner.uses, ...asOperands(isCertain ? (entry ? [] : [name]) : words.slice(start))],
+    hazards: [...usage.hazards, ...(isHazard ? [name] : []), ...inner.hazards],
+    head: isCertain && usage.offered ? inner.head : undefined,
+  };
+}
+
+/** What follows `delete` or `install` says what is deleted or installed, so a grant must spell that too. */
+function harmfulWords(words: readonly ShellWord[], start: number, operands: readonly ShellWord[]): ShellWord[] {
+  const followsVerb = start > 1 && isHarmfulVerb(words[start - 1]?.glob ?? "");
+  const from = followsVerb ? 0 : operands.findIndex(({ glob }) => isHarmfulVerb(glob));
+  return [
+    ...(from < 0 ? [] : operands.slice(from)),
+    ...words.slice(start).filter(({ glob }) => HARMFUL_WORD.test(glob)),
+  ];
+}
+
+/** How many of a program's own words belong in an offer. Undefined if nothing may be offered. */
+function namingWords(program: Program, own: readonly ShellWord[], { offered, operands }: Usage): number | undefined {
+  if (!offered || (program.subcommands && !program.standsAlone)) return undefined;
+  if (typeof program.offer !== "number") return lists(program.rehearses, own[0]?.glob ?? "") ? 1 : 0;
+  const leading = own.slice(0, program.offer);
+  return leading.length === program.offer && leading.every((word, at) => word === operands[at])
+    ? program.offer
+    : undefined;
 }

@@ -90,7 +90,15 @@ export const BUILTINS: Programs = {
   hostname: { ...TELLER, flags: "-s", check: spelled() },
   free: { ...TELLER, flags: "-b -g -h -k -m" },
   // Other processes' arguments can hold secrets, and with `e` it prints their environment too.
-  ps: { operands: ["text"], flags: "-A -a -e -f -x", text: "-o -p -u", check: spelled((text) => text.includes("e")) },
+  ps: {
+    operands: ["text"],
+    flags: "-A -a -e -f -x",
+    text: "-o -p -u",
+    check(usage) {
+      spelled((text) => text.includes("e"))(usage);
+      for (const { word, value } of usage.given("-o")) if (/env|\0/.test(value?.glob ?? "")) usage.hazards.add(word);
+    },
+  },
   uname: { ...TELLER, flags: "-a -m -n -o -p -r -s -v" },
   id: { ...TELLER, flags: "-g -G -n -u" },
   date: {
@@ -99,9 +107,7 @@ export const BUILTINS: Programs = {
     attached: "-I",
     text: "-d --date",
     // Any other operand sets the clock.
-    check(usage) {
-      for (const word of usage.operands) if (!word.glob.startsWith("+")) usage.hazards.add(word);
-    },
+    check: spelled((text) => !text.startsWith("+")),
   },
   ...each("source .", {
     offer: 1,

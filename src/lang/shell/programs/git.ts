@@ -1,22 +1,28 @@
 /** Git. What it reads of the repository it reads as the directory, so a tracked secret is not kept from it. */
-import { literal } from "../words.ts";
-import { derived, each, type Program, type Programs, spelled, type Usage } from "./program.ts";
+import { literal, type ShellWord } from "../words.ts";
+import { derived, each, type Program, type Programs, spelled, spelling, type Usage } from "./program.ts";
+
+function readsRepository(usage: Usage): void {
+  usage.use(literal("."), "read");
+}
 
 /** An operand may be a revision, a path, or both, as in `HEAD:.env`. */
-function inRepository(usage: Usage): void {
-  usage.use(literal("."), "read");
-  const named = [...usage.operands, ...usage.given("-L").flatMap(({ value }) => value ?? [])];
-  for (const { file } of named) {
+function readsObjects(usage: Usage, operands: readonly ShellWord[]): void {
+  readsRepository(usage);
+  for (const { file } of [...operands, ...usage.given("-L").flatMap(({ value }) => value ?? [])]) {
     if (file?.includes(":")) usage.use(derived(file.slice(file.lastIndexOf(":") + 1)), "read");
   }
 }
 
+/** Git reads a line in several passes, so one of them can take a value, or a word after `--`, for `--output`. */
+function inRepository(usage: Usage): void {
+  readsObjects(usage, usage.operands);
+  const values = usage.options.flatMap(({ word, value }) => (value && !word.glob.endsWith(value.glob) ? [value] : []));
+  for (const word of [...usage.operands, ...values]) if (/^--./.test(spelling(word))) usage.unknown(word);
+}
+
 const READER = { access: "read", operands: ["read"], permutes: true, check: inRepository } as const satisfies Program;
-const NAMER = {
-  ...READER,
-  operands: ["text"],
-  check: (usage) => usage.use(literal("."), "read"),
-} as const satisfies Program;
+const NAMER = { ...READER, operands: ["text"], check: readsRepository } as const satisfies Program;
 
 const DIFF_FLAGS =
   "-a -b -p -R -s -u -w -W -z --abbrev --binary --cached --check --color --color-moved --color-words --compact-summary --diff-filter " +
@@ -42,17 +48,18 @@ const HISTORY: Program = {
   },
 };
 
-/** Outside a repository, `git diff a b` compares two directories file by file. */
+/** If either lies outside a repository, `git diff a b` compares two folders file by file, the ignored ones too. */
 function checkDiff(usage: Usage): void {
   inRepository(usage);
-  if (usage.operands.length !== 2 || usage.operands[0]?.glob.startsWith("HEAD")) return;
-  if (usage.has("--") && usage.operands[0]?.glob !== ".") return;
-  for (const word of usage.operands) if (/^[./]+$/.test(word.glob)) usage.hazards.add(word);
+  const names = usage.operands.map(spelling);
+  if (names.length !== 2 || usage.given("--")[0]?.value === usage.operands[1]) return;
+  const mayBeOutside = names.some((name) => /^([/\0]|[./]+$)|(^|\/)\.\.(\/|$)/.test(name));
+  usage.recursive ||= mayBeOutside && !names.every((name) => /\w\.\w+$|^\/dev\/null$/.test(name));
 }
 
 /** With a name and no option that lists, these make a branch or a tag. */
 function listsOnly(usage: Usage): void {
-  usage.use(literal("."), "read");
+  readsRepository(usage);
   if (usage.operands.length > 0 && !usage.has("-l --list --contains --merged --no-merged --points-at"))
     usage.access = undefined;
   // `%(signature)` runs gpg.
@@ -78,6 +85,7 @@ const SUBCOMMANDS: Programs = {
     flags: DIFF_FLAGS,
     text: "-G -S",
     hazards: "--ext-diff --no-index --output --textconv",
+    recursive: "--no-index",
     check: checkDiff,
   },
   "diff-tree": { ...READER, flags: `${DIFF_FLAGS} -r --no-commit-id --root` },
@@ -97,11 +105,11 @@ const SUBCOMMANDS: Programs = {
       "--files-with-matches --fixed-strings --heading --ignore-case --line-number --name-only --not --or --word-regexp",
     text: "-A -B -C -e -m --max-depth",
     hazards: "--no-exclude-standard --no-index --untracked",
+    recursive: "--no-exclude-standard --no-index",
+    here: true,
     check(usage) {
       if (usage.has("-e")) usage.roles = ["read"];
-      const pattern = usage.has("-e") ? [] : usage.operands.splice(0, 1);
-      inRepository(usage);
-      usage.operands.unshift(...pattern);
+      readsObjects(usage, usage.operands.slice(usage.roles.length - 1));
     },
   },
   "ls-files": {
@@ -135,7 +143,7 @@ const SUBCOMMANDS: Programs = {
     offer: "never",
     flags: "--get --global --local",
     check(usage) {
-      usage.use(literal("."), "read");
+      readsRepository(usage);
       if (usage.operands.length !== 1 || !PUBLIC_SETTING.test(usage.operands[0]?.glob ?? "")) {
         usage.access = undefined;
         spelled()(usage);
@@ -192,6 +200,8 @@ const SUBCOMMANDS: Programs = {
     permutes: true,
     flags: "-A -n -N -u -v --all --dry-run --intent-to-add --update --verbose",
     hazards: "-f --force",
+    recursive: "-f --force",
+    here: true,
     check: (usage) => usage.use(literal("."), "write"),
   },
   commit: {
@@ -223,6 +233,8 @@ const SUBCOMMANDS: Programs = {
     hazards: "-f -r --cached --force",
     check(usage) {
       if (usage.has("--cached") && !usage.uncertain) usage.roles = ["list"];
+      // Git matches a quoted wildcard itself, at any depth.
+      spelled((text) => /^:|[*?[]/.test(text))(usage);
     },
   },
   mv: { operands: ["delete"], flags: "-v" },

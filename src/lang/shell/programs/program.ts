@@ -59,6 +59,8 @@ export interface Program {
   readonly runner?: true;
   /** How many of its first operands say what it does, and so belong in an offer. `never` offers nothing. */
   readonly offer?: number | "never";
+  /** Options that, in first place, have it check or explain and not run. An offer keeps such a one in that place. */
+  readonly rehearses?: string;
   /** An operand such as `deploy` or `delete` is a hazard. */
   readonly verbs?: true;
   /** It runs the project's code, or any code that it is given. */
@@ -84,6 +86,7 @@ interface Option {
   readonly name: string;
   /** The word that holds its name. */
   readonly word: ShellWord;
+  /** That of `--` is the word after it. */
   readonly value?: ShellWord | undefined;
 }
 
@@ -217,7 +220,7 @@ export function readOptions(program: Program, words: readonly ShellWord[], usage
     const word = words[at++] as ShellWord;
     const text = spelling(word);
     if (text === "--") {
-      usage.options.push({ name: text, word });
+      usage.options.push({ name: text, word, value: words[at] });
       break;
     }
     if (!text.startsWith("-") || text === "-") {

@@ -22,13 +22,20 @@ export function tellsVersion(program: string, option: string): boolean {
 }
 
 const HARMFUL_VERBS =
-  "add apply cp create delete deploy destroy drop exec flush i install kill login merge mv prune publish purge push put " +
-  "release remove reset rm rmi send stop sync terminate uninstall unpublish update upgrade upload wipe";
+  "add apply clean clear cp create delete deploy destroy distclean drop exec flush i install kill login merge mv prune " +
+  "publish purge push put redeploy reinstall release remove reset restart rm rmi send stop sync terminate uninstall " +
+  "unpublish update upgrade upload wipe";
 
-/** A subcommand or a target that a grant must spell, whichever the program: `deploy`, `db:drop`, `delete-bucket`. */
+/** A subcommand or a target that a grant must spell, whichever the program: `deploy`, `db:drop`, `publishPlugins`. */
 export function isHarmfulVerb(word: string): boolean {
-  return /^\w[\w:-]*$/.test(word) && word.split(/[:-]/).some((part) => lists(HARMFUL_VERBS, part));
+  return (
+    /^\w[\w:-]*$/.test(word) &&
+    word.split(/[:_-]|(?<=[a-z])(?=[A-Z])/).some((part) => lists(HARMFUL_VERBS, part.toLowerCase()))
+  );
 }
 
+/** Likewise an option that forces or deletes, or the address of another server. */
+export const HARMFUL_WORD = /^--(clean|clear|delete|force|install|prune|push)\b|^(--[\w-]+=)?https?:\/\//;
+
 /** Options that keep a program from acting. An offer keeps them, so that a yes to a rehearsal is none to the real thing. */
-export const REHEARSALS = /^(-h|--help|--version|--check|--dry-?run(=.*)?)$/;
+export const REHEARSALS = /^(-h|--help|--version|--check|--just-print|--recon|--simulate|--dry-?run(=.*)?)$/;

@@ -17,6 +17,8 @@ function scriptsOf(usage: Usage, options: string): ShellWord[] {
 
 function expectPlain(usage: Usage, scripts: readonly ShellWord[], isPlain: (script: string) => boolean): void {
   const text = scripts.map(({ glob }) => glob).join("\n");
+  // After an option that is not known, the script may be another word.
+  if (usage.uncertain) usage.offered = false;
   if (isLiteral(text) && isPlain(text)) return;
   for (const script of scripts) usage.hazards.add(script);
   // A script that is not understood may name a file, and may be written in a word with its option.
@@ -27,6 +29,8 @@ function expectPlain(usage: Usage, scripts: readonly ShellWord[], isPlain: (scri
 /** A recursive search that keeps to source code reads only those files. */
 function checkGrep(usage: Usage): void {
   scriptsOf(usage, "-e --regexp -f --file");
+  // GNU takes the next word for its value, and BSD does not.
+  for (const { word, value } of usage.given("--context")) if (!value) usage.unknown(word);
   if (!usage.recursive) return;
   if (usage.operands.length < usage.roles.length) usage.operands.push(literal("."));
 
@@ -117,7 +121,17 @@ export const TEXT_PROGRAMS: Programs = {
   fold: { ...PRINTER, flags: "-b -s", text: "-w --width" },
   od: { ...PRINTER, flags: "-a -b -c -d -o -x -v", text: "-A -j -N -t" },
   hexdump: { ...READER, flags: "-b -c -C -d -o -v -x", text: "-n -s" },
-  xxd: { access: "read", operands: ["read", "write"], stops: true, flags: "-p", text: "-l -s -c -g" },
+  xxd: {
+    access: "read",
+    operands: ["read", "write"],
+    stops: true,
+    flags: "-p",
+    text: "-l -s -c -g",
+    // Its options are words: `-ps` is not `-p -s`.
+    check(usage) {
+      for (const { word } of usage.options) if (!/^-.\d*$/.test(word.glob)) usage.unknown(word);
+    },
+  },
   ...each("md5sum sha1sum sha256sum sha512sum cksum md5", { ...READER, wildcards: "mild", flags: "-b -t --tag" }),
   shasum: { ...READER, wildcards: "mild", text: "-a" },
   tr: { access: "read", operands: ["text"], wildcards: "safe", flags: "-c -C -d -s -t --delete --squeeze-repeats" },
