@@ -82,6 +82,7 @@ export default defineConfig(({ mode }) => ({
       project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
       project("https", inBrowser({ TEST_SCHEME: "https" })),
       project("conformance"),
+      project("programs", { testTimeout: 600_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
   },

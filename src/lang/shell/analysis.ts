@@ -15,7 +15,7 @@ import {
   Usage,
   type Use,
 } from "./programs/program.ts";
-import { HARMFUL_WORD, isHarmfulVerb, PROGRAMS, REHEARSALS, tellsVersion } from "./programs/table.ts";
+import { HARMFUL_WORD, isHarmfulVerb, PROGRAMS, REHEARSALS, VERSION_QUERIES } from "./programs/table.ts";
 import { baseName, isAssignment, quote } from "./syntax.ts";
 import { literal, type ShellWord } from "./words.ts";
 import { isWrapper } from "./wrappers.ts";
@@ -155,7 +155,7 @@ function behaviourOf(words: readonly ShellWord[], trusted: boolean, depth: numbe
   const name = baseName(first.glob).replace(/^(python|pip)[\d.]+$/, "$1");
   const isSystem = SYSTEM_PROGRAM.test(first.glob) && first.glob.endsWith(baseName(first.glob));
   const isKnown = trusted && isSystem;
-  if (rest.length === 1 && tellsVersion(name, rest[0]?.glob ?? "")) {
+  if (rest.length === 1 && VERSION_QUERIES.has(`${name} ${rest[0]?.glob}`)) {
     return { access: isKnown ? "read" : undefined, uses: [], hazards: [], head: 2 };
   }
 

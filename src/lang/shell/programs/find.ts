@@ -5,13 +5,13 @@ import { derived, lists, mayBeOption, spelling, splits, type Usage } from "./pro
 import { sourceFiles } from "./sources.ts";
 
 /** The parts of an expression that only test or print, by what follows each. */
-const FLAGS =
+export const FLAGS =
   "( ) ! , -a -and -o -or -not -true -false -print -print0 -ls -prune -quit -depth -empty -executable -readable " +
   "-writable -xdev -mount -daystart -nouser -nogroup";
-const TESTS =
+export const TESTS =
   "-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -type -xtype -maxdepth " +
   "-mindepth -size -mtime -mmin -atime -amin -ctime -cmin -newermt -perm -user -group -links -inum";
-const FILE_TESTS = "-newer -anewer -cnewer -samefile";
+export const FILE_TESTS = "-newer -anewer -cnewer -samefile";
 
 function startsAndExpression(words: readonly ShellWord[]) {
   const found = words.findIndex((word) => /^[-(!]/.test(spelling(word)));

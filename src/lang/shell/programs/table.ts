@@ -15,11 +15,11 @@ export const PROGRAMS: Programs = { ...BUILTINS, ...TEXT_PROGRAMS, ...FILE_PROGR
 const TELL_VERSION =
   "awk bash cat clang cmake curl diff docker fd find g++ gcc gh git grep java jq ls make node npm perl php psql python " +
   "rg ruby ruff sed sort tar uv wget zsh";
-const SHORT_VERSIONS = ["java -version", "node -v", "npm -v", "python -V", "ruby -v", "git version"];
 
-export function tellsVersion(program: string, option: string): boolean {
-  return option === "--version" ? lists(TELL_VERSION, program) : SHORT_VERSIONS.includes(`${program} ${option}`);
-}
+export const VERSION_QUERIES: ReadonlySet<string> = new Set([
+  ...TELL_VERSION.split(" ").map((program) => `${program} --version`),
+  ...["java -version", "node -v", "npm -v", "python -V", "ruby -v", "git version"],
+]);
 
 const HARMFUL_VERBS =
   "add apply clean clear cp create delete deploy destroy distclean drop exec flush i install kill login merge mv prune " +
