@@ -16,6 +16,18 @@ describe.each(TEMPLATES)("under the %s template", (name, tool) => {
     expect([outcome(line), outcome(line, "make", "cargo build")]).toEqual(["confirm", "allow"]);
   });
 
+  test.each([
+    ["git diff HEAD /w/src/a.ts"],
+    ["git diff HEAD~1 -- ."],
+    ["git log --grep=--fix"],
+    ["go test -run TestAdd ./a", "go test ./..."],
+    ["pip show b", "pip show a"],
+    ["pip install -q a", "pip install a"],
+    ["docker logs b --tail 5", "docker logs a"],
+  ])("a line that is only like a harmful one passes: %s", (line, ...remembered) => {
+    expect(outcome(line, ...remembered)).toBe("allow");
+  });
+
   test("a line asks only about the part that is not granted", () => {
     const { asking } = judge("make && curl https://nodejs.org | head", [judge("make").similar]);
     expect(asking).toEqual(["curl https://nodejs.org"]);

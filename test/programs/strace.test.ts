@@ -9,30 +9,39 @@ import { obstacle, Scratch } from "./scratch.ts";
 
 /** What any program may do: load itself, look up users and locales, and use its terminal. */
 const SYSTEM = {
-  open: /^\/(usr|lib\w*|sys)\/|^\/proc\/(?!.*environ)|^\/dev\/(null|u?random)$|^\/(var\/)?run\/utmp$|^\/etc\/(ld\.so\.cache|passwd|group|nsswitch\.conf|locale\.alias|magic|gitconfig|wgetrc|(ssl|gnutls|python[\d.]*|java[\w-]*|php)\/.*)$/,
-  write: /^\/dev\/(null|tty)$/,
-  socket: /^AF_UNIX$/,
-  connect: /^\/var\/run\/nscd\/socket$/,
+  open: [
+    /^\/(usr|lib\w*|sys|run\/(utmp|userdb|systemd))(\/|$)|^\/(etc|run)?$|^\/proc\/(?!.*environ)|^\/dev\/(null|u?random)$/,
+    /^\/etc\/(ld\.so\.cache|passwd|group|nsswitch\.conf|locale\.alias|hosts|host\.conf|resolv\.conf)$/,
+    /^\/etc\/(magic|gitconfig|wgetrc|(gnutls|java[\w-]*|ldap|php|python[\d.]*|ssl(?!\/private)|zsh)\/.*)$/,
+  ],
+  write: [/^\/dev\/(null|tty)$/],
+  socket: [/^AF_UNIX$/],
+  connect: [/^\/(var\/)?run\/(nscd\/socket|systemd\/userdb\/.*)$/],
 };
+
+const IGNORE_FILES = /^\.gitignore$|^\.git\/info\/exclude$/;
+const INDEX_LOCK = /^\.git\/index\.lock$/;
+const JAVA_COUNTERS = /\/hsperfdata_|\/coredump_filter$/;
+const ANY = /^/;
 
 /** What these may do besides, with paths from the scratch repository. */
 const OWN = {
   // Git refreshes its index's record of file times.
-  git: {
-    start: /^git$/,
-    open: /^\.git(\/|$)|^\.gitignore$/,
-    write: /^\.git\/index\.lock$/,
-    rename: /\.git\/index\.lock$/,
-    unlink: /\.git\/index\.lock$/,
-  },
-  fdfind: { open: /^\.gitignore$|^\.git\/info\/exclude$/ },
-  rg: { open: /^\.gitignore$|^\.git\/info\/exclude$/ },
-  tree: { open: /^\.gitignore$|^\.git\/info\/exclude$/ },
+  git: { start: /^git$/, open: /^\.git(\/|$|ignore$)/, write: INDEX_LOCK, rename: INDEX_LOCK, unlink: INDEX_LOCK },
+  fd: { open: IGNORE_FILES },
+  fdfind: { open: IGNORE_FILES },
+  rg: { open: IGNORE_FILES },
+  tree: { open: IGNORE_FILES },
+  // To mount its file system, and not to read it.
+  df: { open: /^a\.txt$/ },
   egrep: { start: /^grep$/ },
   fgrep: { start: /^grep$/ },
   zcat: { start: /^gzip$/ },
   tar: { start: /^(gzip|bzip2|xz)$/ },
   yq: { start: /^jq$/ },
+  java: Object.fromEntries(["open", "mkdir", "write", "ftruncate", "unlink"].map((call) => [call, JAVA_COUNTERS])),
+  // It asks the kernel for the network's interfaces, on the only kind of socket that it may open.
+  npm: { start: /^node$/, socket: /^AF_NETLINK$/, bind: ANY, sendto: ANY, recvmsg: ANY },
 };
 
 /** These read the files in a folder that is derived, but none that git ignores. */
@@ -81,7 +90,11 @@ describe.skipIf(problem)("under strace", () => {
     const isExpected = ([effect, object]) => {
       const name =
         effect === "start" ? basename(object) : object.startsWith("/") ? relative(scratch.root, object) : object;
-      if (SYSTEM[effect]?.test(object) || OWN[program]?.[effect.replace(/at2?$/, "")]?.test(name)) return true;
+      if (
+        SYSTEM[effect]?.some((pattern) => pattern.test(object)) ||
+        OWN[program]?.[effect.replace(/at2?$/, "")]?.test(name)
+      )
+        return true;
       if (effect === "start") return /^\/(usr\/)?(bin|lib)\//.test(object) && line.split(" ").includes(name);
       return effect === "open" && isDerived(object);
     };
@@ -104,13 +117,20 @@ describe.skipIf(problem)("under strace", () => {
     expect(found.join("\n")).toContain(`${line}: ${effect} `);
   });
 
-  test.concurrent.for(installed)("%s does only what was derived", async (program, { expect }) => {
+  const groups = new Map();
+  for (const form of reads.filter(({ words }) => installed.includes(words[0]))) {
+    const [program, subcommand] = form.words;
+    const name = READERS.has(`${program} ${subcommand}`) ? `${program} ${subcommand}` : program;
+    groups.set(name, [...(groups.get(name) ?? []), form]);
+  }
+
+  test.concurrent.for([...groups])("%s does only what was derived", async ([name, forms], { expect }) => {
     const results = [];
-    for (const form of reads.filter(({ words }) => words[0] === program)) results.push(await surprises(form));
+    for (const form of forms) results.push(await surprises(form));
     const succeeded = results.filter((result) => result.succeeded).length;
     counts.forms += results.length;
     counts.succeeded += succeeded;
     expect(results.flatMap(({ found }) => found)).toEqual([]);
-    if (program !== "false") expect(succeeded).toBeGreaterThan(0);
+    if (name !== "false") expect(succeeded).toBeGreaterThan(0);
   });
 });

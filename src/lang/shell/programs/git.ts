@@ -54,7 +54,8 @@ function checkDiff(usage: Usage): void {
   const names = usage.operands.map(spelling);
   if (names.length !== 2 || usage.given("--")[0]?.value === usage.operands[1]) return;
   const mayBeOutside = names.some((name) => /^([/\0]|[./]+$)|(^|\/)\.\.(\/|$)/.test(name));
-  usage.recursive ||= mayBeOutside && !names.every((name) => /\w\.\w+$|^\/dev\/null$/.test(name));
+  const isNoFolder = (name: string) => /\w\.\w+$|^(\/dev\/null|HEAD([~^]\d*)?)$/.test(name);
+  usage.recursive ||= mayBeOutside && !names.every(isNoFolder);
 }
 
 /** With a name and no option that lists, these make a branch or a tag. */

@@ -10,10 +10,10 @@ export const PROGRAMS: Programs = { ...BUILTINS, ...TEXT_PROGRAMS, ...FILE_PROGR
 
 /**
  * Programs whose `--version` runs nothing of the project's. Not so cargo, go, pnpm and yarn, which may first fetch or
- * run the version that the project names, nor pytest, which loads plugins.
+ * run the version that the project names, nor pytest, which loads plugins, nor psql, whose wrapper reads the server's settings.
  */
 const TELL_VERSION =
-  "awk bash cat clang cmake curl diff docker fd find g++ gcc gh git grep java jq ls make node npm perl php psql python " +
+  "awk bash cat clang cmake curl diff docker fd find g++ gcc git grep java jq ls make node npm perl php python " +
   "rg ruby ruff sed sort tar uv wget zsh";
 
 export const VERSION_QUERIES: ReadonlySet<string> = new Set([
@@ -28,10 +28,7 @@ const HARMFUL_VERBS =
 
 /** A subcommand or a target that a grant must spell, whichever the program: `deploy`, `db:drop`, `publishPlugins`. */
 export function isHarmfulVerb(word: string): boolean {
-  return (
-    /^\w[\w:-]*$/.test(word) &&
-    word.split(/[:_-]|(?<=[a-z])(?=[A-Z])/).some((part) => lists(HARMFUL_VERBS, part.toLowerCase()))
-  );
+  return /^\w[\w:-]*$/.test(word) && word.split(/[:_-]|[A-Z]\w*/).some((part) => lists(HARMFUL_VERBS, part));
 }
 
 /** Likewise an option that forces or deletes, or the address of another server. */

@@ -55,7 +55,6 @@ const PYTHON: Program = {
 
 /** Go's options have one dash, and these name a program to run. */
 const GO: Program = {
-  verbs: true,
   parse(words, usage) {
     usage.operands = [...words];
     spelled((text) => /^--?(exec|toolexec|vettool)\b/.test(text))(usage);
@@ -173,7 +172,7 @@ export const TOOLS: Programs = {
       env: NEVER,
       mod: { ...QUERY, offer: 1 },
     },
-    otherwise: GO,
+    otherwise: { ...GO, verbs: true },
   },
   ...each("apt apt-get dnf yum apk", { subcommands: {}, otherwise: INSTALL }),
   ...each("brew gem dotnet terraform helm systemctl", tool({ install: INSTALL })),
