@@ -16,7 +16,7 @@ const SETUP = String.raw`
   git add . && git commit -qm one && git tag -am one v1
   echo three >> a.txt && git commit -qam two
   echo four >> a.txt && git diff > a.patch && git stash -q
-  echo five >> b.txt
+  echo zero >> b.txt
   git archive -o a.zip HEAD && tar -cf a.tar src && tar -czf a.tgz src && gzip < a.txt > a.gz`;
 
 const CALLS = "%file,%network,fchmod,fchown,ftruncate";

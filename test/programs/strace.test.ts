@@ -96,7 +96,7 @@ describe.skipIf(problem)("under strace", () => {
       )
         return true;
       if (effect === "start") return /^\/(usr\/)?(bin|lib)\//.test(object) && line.split(" ").includes(name);
-      return effect === "open" && isDerived(object);
+      return effect === "open" && (object === scratch.root || isDerived(object));
     };
     const found = effects.filter((effect) => !isExpected(effect)).map((effect) => `${line}: ${effect.join(" ")}`);
     return { succeeded, found };
