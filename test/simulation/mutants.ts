@@ -90,7 +90,7 @@ export const MUTANTS = [
     "an error quotes the arguments",
     /^privacy:/,
     "src/core/registry/proposal.ts",
-    'deny("invalid_arguments", error.message,',
-    'deny("invalid_arguments", error.message + JSON.stringify(proposal.arguments),',
+    'deny("invalid_arguments", describeError(error, "argument"),',
+    'deny("invalid_arguments", describeError(error, "argument") + JSON.stringify(proposal.arguments),',
   ),
 ];

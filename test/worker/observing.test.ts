@@ -118,6 +118,7 @@ describe("a tool that is not registered", () => {
     const events = await tenant.events(`session=${session.id}`);
     expect(events.filter(({ tool }) => tool === "(unregistered)")).toHaveLength(5);
     expect(JSON.stringify([events, await session.read()])).not.toContain("MARKER");
+    expect((await ok(tenant.audit("calls"))).items).toMatchObject([{ status: "succeeded", resources: [] }]);
   });
 
   test("needs a name of a name's length, and scopes that bound neither capabilities nor resources", async () => {

@@ -25,6 +25,8 @@ export function standInFor(name: string): ToolDefinition {
 }
 
 /** A name that is not in the registry is only the model's text, and stays out of the log. No tool can have this one. */
+export const UNREGISTERED = "(unregistered)";
+
 export function loggedName({ tool, definition }: { readonly tool: string; readonly definition: string }): string {
-  return definition === NO_DEFINITION ? "(unregistered)" : tool;
+  return definition === NO_DEFINITION ? UNREGISTERED : tool;
 }

@@ -1,5 +1,6 @@
 import type { Access, Resource } from "../../../schemas/resources.ts";
 import { WILD } from "../../lang/glob.ts";
+import { UNKNOWN_RESOURCE } from "../registry/unregistered.ts";
 import { resourceKind } from "./kinds.ts";
 
 /** What was read from an argument: all that matching needs, apart from the workspace. */
@@ -60,7 +61,8 @@ export function showResources(resources: readonly DerivedResource[]): Resource[]
 
 /** The resources as the audit log keeps them, without the parts in which secrets travel. */
 export function logResources(resources: readonly DerivedResource[]): Resource[] {
-  return publish(resources, (resource) => resourceKind(resource.kind).redact?.(resource) ?? resource.value);
+  const known = resources.filter((resource) => resource !== UNKNOWN_RESOURCE);
+  return publish(known, (resource) => resourceKind(resource.kind).redact?.(resource) ?? resource.value);
 }
 
 function publish(resources: readonly DerivedResource[], write: (read: DerivedResource & Reading) => string) {

@@ -7,6 +7,7 @@ import { refusal } from "../../../schemas/problems.ts";
 import { isRepeat, isTryOf, outcomeOf, placeOfEvent, summarizeCall, trailFrom } from "../../core/audit/calls.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import { readEvent } from "../../core/audit/stored.ts";
+import { UNREGISTERED } from "../../core/registry/unregistered.ts";
 import { Refused } from "../http/problem.ts";
 import { type Lane, PAGE_CHARACTERS, type Position, queryEvents, scan } from "./events.ts";
 import type { Logs } from "./logs.ts";
@@ -123,10 +124,10 @@ class CallReader {
 
   #follow(first: LoggedEvent): Promise<Followed> {
     return once(this.#followed, placeOfEvent(first), async () => {
-      const { session, tool } = understood(first);
+      const { session, tool = UNREGISTERED } = understood(first);
       const events = [first];
       let [place, from, trail] = [placeOf(first.log), first.index + 1, trailFrom(understood(first))];
-      while (session && tool && !trail.isOver) {
+      while (session && !trail.isOver) {
         const { log, name } = this.#logs.at(place);
         const read = await log.follow(name, { session, tool, trail, from });
         events.push(...read.items);
