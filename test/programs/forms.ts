@@ -8,7 +8,7 @@ const byName = (table) =>
 
 /** What follows the options, where one file will not do. */
 const OPERANDS = byName({
-  "comm, join, cmp, diff": "a.txt b.txt",
+  "comm, join, cmp, diff": "a.py src/a.py",
   "grep, egrep, fgrep, git grep": "one a.txt",
   "rg, fd, fdfind": "one",
   "ls, tree, du, cd": "src",

@@ -55,6 +55,7 @@ export class Scratch {
     const [status] = await once(spawn("strace", command, { cwd: this.root, env: this.#env, stdio: "ignore" }), "exit");
     // The first call starts the shell.
     const [, ...calls] = readFileSync(log, "utf8").trim().split("\n");
+    rmSync(log);
     return { succeeded: status === 0, effects: calls.flatMap(effectsOf) };
   }
 
