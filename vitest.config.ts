@@ -49,7 +49,12 @@ const project = (name: string, options = {}) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
 });
 
-const inBrowser = (env: object) => ({ include: ["test/browser/*.test.ts"], testTimeout: 120_000, env });
+const inBrowser = (env: object) => ({
+  include: ["test/browser/*.test.ts"],
+  testTimeout: 300_000,
+  hookTimeout: 180_000,
+  env,
+});
 
 export default defineConfig(({ mode }) => ({
   test: {

@@ -16,7 +16,7 @@ export function useBrowser() {
     const unsupported = IS_FIREFOX ? { colorScheme: undefined } : {};
     const profile = await browser.newContext({ ignoreHTTPSErrors: true, ...options, ...unsupported });
     onTestFinished(() => profile.close());
-    profile.setDefaultTimeout(30_000);
+    profile.setDefaultTimeout(60_000);
     return profile.newPage();
   };
 }

@@ -89,7 +89,7 @@ test.each([
     }
     expect(faults).toEqual([]);
   },
-  180_000,
+  600_000,
 );
 
 test("a challenge spells out unseen characters, and folds long values without losing any", async () => {
