@@ -40,7 +40,7 @@ async function saveEveryPage(browser, { url, root_key }, full, pages) {
 }
 
 async function saveChallenge(browser, { url, key }, pages) {
-  const page = await browser.newPage({ viewport: { width: 390, height: 844 }, deviceScaleFactor: 2 });
+  const page = await browser.newPage({ viewport: { width: 390, height: 844 }, deviceScaleFactor: 2, isMobile: true });
   await signIn(page, url, key);
   await page.goto(`${url}/console${pages["challenge-waiting"]}`);
   await page.screenshot({ path: "docs/challenge.png" });
