@@ -15,6 +15,22 @@ beforeAll(async () => {
   [story, marked] = await Promise.all([told(), told(MARKUP)]);
 });
 
+// Before the walks over every page, which on a slow machine outlast the story's challenges.
+test("a challenge spells out unseen characters, and folds long values without losing any", async () => {
+  const page = await profile(story.key, PHONE);
+  await page.visit(story.pages["challenge-quorum"]);
+  expect(await page.locator(".passage").first().innerText()).toBe("acct_U+202EdiovU+200B");
+
+  await page.visit(story.pages["challenge-long"]);
+  const { arguments: args } = await story.person.getChallenge(page.url().split("/").at(-1));
+  const body = page.locator(".passage", { hasText: "Hello all" });
+  const [start, rest] = await body.locator("bdi").allTextContents();
+  expect([start + rest, await body.locator("summary").innerText()]).toEqual([
+    args.body,
+    `Show the other ${rest.length.toLocaleString("en")} characters`,
+  ]);
+});
+
 test("markup in arguments, names, descriptions and messages is text on every page, and breaks no content policy", async () => {
   const page = await profile(marked.key);
   const complaints = [];
@@ -91,21 +107,6 @@ test.each([
   },
   600_000,
 );
-
-test("a challenge spells out unseen characters, and folds long values without losing any", async () => {
-  const page = await profile(story.key, PHONE);
-  await page.visit(story.pages["challenge-quorum"]);
-  expect(await page.locator(".passage").first().innerText()).toBe("acct_U+202EdiovU+200B");
-
-  await page.visit(story.pages["challenge-long"]);
-  const { arguments: args } = await story.person.getChallenge(page.url().split("/").at(-1));
-  const body = page.locator(".passage", { hasText: "Hello all" });
-  const [start, rest] = await body.locator("bdi").allTextContents();
-  expect([start + rest, await body.locator("summary").innerText()]).toEqual([
-    args.body,
-    `Show the other ${rest.length.toLocaleString("en")} characters`,
-  ]);
-});
 
 test("each role is offered, and let into, only its own pages", async () => {
   const seen = {};
