@@ -17,7 +17,7 @@ Lists, makes and revokes the tenant's API keys. A new key is shown once.
 An approver who signs also has a key pair. \`new --signing\` makes one and registers its public key. Or the approver
 runs \`pair\`, which needs no server, and gives the admin what it prints. The secret stays in its file.
 
-  --role ROLE       admin, host, executor, approver, relay or auditor. Repeat it, or join several with commas
+  --role ROLE       admin, host, executor, approver, relay, auditor or records. Repeat it, or join several with commas
   --principal ID    The person that an approver key answers as
   --group GROUP     One of an approver's groups, or of those that a relay may vouch for. Repeat it for more
   --ceiling JSON    The most that a host key may do: {"tools": [...], "capabilities": "*", "resources": "*"}
