@@ -168,5 +168,7 @@ describe("files", () => {
       expect.stringContaining("calls:2: note: The time goes back."),
       expect.stringContaining('2 calls have no "session"'),
     ]);
+    const apart = ["02", "01"].map((day) => pay(1, { session: day, subject: day, time: `2026-01-${day}T00:00:00Z` }));
+    expect((await replay(...apart)).notes).toEqual([]);
   });
 });

@@ -112,7 +112,9 @@ async function* readCalls(
   const assumed = new Set<OpenedSession>();
   let isAssumptionNoted = false;
   let now = Date.parse(start);
-  let [timed, disordered, unnamed] = [0, 0, 0];
+  /** By subject, since subjects share no state, and `audit records` keeps only each one's own calls in order. */
+  const lastTimes = new Map<string | undefined, number>();
+  let [disordered, unnamed] = [0, 0];
 
   for await (const { place, fields, isOwn } of readFields(file, bytes, ids, note)) {
     const { line } = place;
@@ -129,12 +131,7 @@ async function* readCalls(
     if (!named && groupedBy === sessionField) throw new FaultyLine(place, `The line has no field "${field}".`);
     const name = named ? String(read(place, RecordedSession, fields[groupedBy], `/${groupedBy}`)) : undefined;
 
-    const time = recorded.time === undefined ? now : Date.parse(recorded.time);
-    if (isOwn && timed > 0 && time < now && disordered++ === 0) {
-      note(`${file}:${line}: note: The time goes back. Calls are decided in the file's order, so sort it by time.`);
-    }
-    now = time;
-    if (recorded.time !== undefined) timed++;
+    if (recorded.time !== undefined) now = Date.parse(recorded.time);
     if (!named) unnamed++;
 
     const mcp = isOwn || names.has(recorded.tool) ? undefined : splitMcpName(recorded.tool);
@@ -155,6 +152,12 @@ async function* readCalls(
       isAssumptionNoted = true;
       const taken = session.claims.workspace?.root;
       note(`${file}: note: It has no workspace, so ${taken} is taken for the root. Name another with --workspace.`);
+    }
+    if (isOwn && recorded.time !== undefined) {
+      const subject = session.claims.subject?.id;
+      if (now < (lastTimes.get(subject) ?? now) && disordered++ === 0)
+        note(`${file}:${line}: note: The time goes back. Calls are decided in the file's order, so sort it by time.`);
+      lastTimes.set(subject, now);
     }
 
     const { influence = [], outcome = "succeeded" } = recorded;

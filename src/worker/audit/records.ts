@@ -100,7 +100,7 @@ function lineOf({ event, text, answer, answeredAt }: Found): RecordLine {
   const { outcome, would, reasons, rules, shadow, release, decision_id, call_id, delegation } = event;
   const given = reasons.includes("approved") ? "approved" : reasons.includes("rejected_by_approver") && "rejected";
   return {
-    time: timestamp(inputs.now),
+    time: event.time,
     // To `replay`, a session has one intent.
     session: generation === 1 ? id : `${id}/${generation}`,
     tool,
