@@ -39,6 +39,9 @@ function metered(name, binding) {
         alarms.set(String(id), { time, binding });
         return setRealAlarm(time);
       };
+      // By the real clock's time, an object would take its alarm for one that the runtime has lost.
+      const getRealAlarm = storage.getAlarm.bind(storage);
+      storage.getAlarm = async () => alarms.get(String(id))?.time ?? getRealAlarm();
       super(state, env);
       this.#setRealAlarm = setRealAlarm;
     }
