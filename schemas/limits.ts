@@ -128,6 +128,10 @@ export const LIMITS = {
   python_start_seconds: 30,
   python_overhead_bytes: 256 * MiB,
 
+  // Suggestions
+  rejected_calls: 100_000,
+  rejected_bytes: 64 * MiB,
+
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   sign_in_seconds: 4 * HOUR,

@@ -70,12 +70,23 @@ export const ResourcePredicate = v.pipe(
     all: optional(Patterns, "There is such a resource, and each one matches as written. For allow rules."),
     any: optional(Patterns, "Some resource matches, under any of its spellings. For deny and confirm rules."),
     except: optional(Patterns, "A resource that fits one of these does not match."),
+    except_similar: optional(
+      Patterns,
+      "As `except`, for analyzed commands, but not for one that deletes, sends or has a harmful word beyond the pattern.",
+    ),
+    may_search: optional(Patterns, "Paths that a command of `except_similar` may read in full, as `grep -r` does."),
     access: optional(
       v.picklist([...Access.options, "unknown"]),
       "Only resources with this access are tested. `unknown`: those with none.",
     ),
   }),
   v.check(({ all, any }) => (all === undefined) !== (any === undefined), "must have either all or any"),
+  fieldCheck(
+    "except_similar",
+    "needs kind: command, and any",
+    ({ except_similar, kind, any }) => !except_similar || (kind === "command" && any !== undefined),
+  ),
+  fieldCheck("may_search", "needs except_similar", ({ may_search, except_similar }) => !may_search || !!except_similar),
 );
 export type ResourcePredicate = v.InferOutput<typeof ResourcePredicate>;
 

@@ -13,6 +13,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["serve", ["Run the service on this machine", () => import("./commands/serve.ts")]],
   ["apply", ["Show what a configuration changes, and publish it", () => import("./commands/apply.ts")]],
   ["replay", ["Decide recorded calls, and show which would change", () => import("./commands/replay.ts")]],
+  ["suggest", ["Propose changes from recorded calls and answers", () => import("./commands/suggest.ts")]],
   ["mcp", ["Guard a stdio MCP server, as a proxy", () => import("./commands/mcp.ts")]],
   ["hook", ["Guard Claude Code's tools, as its hook", () => import("./commands/hook.ts")]],
   ["console", ["Print a link that signs in to the console", () => import("./commands/console.ts")]],

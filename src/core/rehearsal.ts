@@ -8,7 +8,7 @@ import type { Scenario } from "../../schemas/scenario.ts";
 import { EVERYTHING } from "../../schemas/scope.ts";
 import type { InfluenceLabel, Outcome, Would } from "../../schemas/vocabulary.ts";
 import { restoreChallenge } from "./approval/challenge.ts";
-import { assess, type CallClaim } from "./assess.ts";
+import { type Assessment, assess, type CallClaim } from "./assess.ts";
 import { FROZEN, pinTools, type SessionClaim, validateSession } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
@@ -40,6 +40,7 @@ export interface Rehearsed {
   readonly shadow: readonly string[];
   readonly requestDigest: string | undefined;
   readonly resources: Resource[];
+  readonly assessment: Assessment;
   /** Each rule's value. Ask before `run`, which changes the state. */
   explain(): RuleTrace[];
   /** Lets an allowed or approved call happen: it moves the counters, and labels the session. A denied one does nothing. */
@@ -105,7 +106,8 @@ export class Rehearsal {
     const boundary = this.#boundary;
     const session = this.#tenant.frozen ? FROZEN : validateSession(boundary, claim, [], now);
     const alone = { ...call, parent: undefined };
-    const { request, input, result } = assess(boundary, this.#release, session, DECISION, alone, now);
+    const assessment = assess(boundary, this.#release, session, DECISION, alone, now);
+    const { request, input, result } = assessment;
 
     const stored = state.viewAt(now);
     const prior = ({ counter }: Meter) => (Object.hasOwn(priorTotals, counter) && priorTotals[counter]) || 0;
@@ -136,7 +138,17 @@ export class Rehearsal {
       return explain(this.#release.policy, input).finish({ influence, total: view.total });
     };
     const resources = showResources(request?.resources ?? []);
-    return { outcome, would, reasons, shadow, requestDigest: request?.digest, resources, explain: explainCall, run };
+    return {
+      outcome,
+      would,
+      reasons,
+      shadow,
+      requestDigest: request?.digest,
+      resources,
+      assessment,
+      explain: explainCall,
+      run,
+    };
   }
 
   #nextId(digits: number): string {

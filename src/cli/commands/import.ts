@@ -1,11 +1,11 @@
-import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import type { Configuration } from "../../../schemas/configuration.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import type { Change } from "../../core/release/difference.ts";
 import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
-import { readConfiguration } from "../configuration/file.ts";
+import { readConfiguration, replaceFile } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
@@ -155,17 +155,4 @@ function expectValid(subject: string, configuration: Configuration, report = {})
   const { errors } = checked;
   const lines = errors.map(({ path, message }) => `  ${path}: ${message}`);
   throw new Failure("invalid_configuration", `${subject} fails the checks.`, { lines, details: { ...report, errors } });
-}
-
-/** A crash leaves the old file or the new one. A symbolic link stays one, and the mode is kept. */
-function replaceFile(file: string, text: string): void {
-  const target = realpathSync(file);
-  const temporary = `${target}.${process.pid}.tmp`;
-  try {
-    writeFileSync(temporary, text, { flag: "wx", mode: 0o600, flush: true });
-    chmodSync(temporary, statSync(target).mode);
-    renameSync(temporary, target);
-  } finally {
-    rmSync(temporary, { force: true });
-  }
 }

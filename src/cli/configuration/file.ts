@@ -1,6 +1,6 @@
 /** Reads a file of YAML or JSON, checks it as a configuration, and says where each fault is written. */
 
-import { readFileSync } from "node:fs";
+import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import * as yaml from "yaml";
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { fromPointer, type Json, toPointer } from "../../../schemas/json.ts";
@@ -219,6 +219,19 @@ export function readText(file: string, { code, ifAbsent, ifFolder }: typeof CONF
     if (failedWith(error, "EISDIR")) throw new WrongUse(`${file} is a folder. ${ifFolder}`);
     if (!failedWith(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) throw error;
     throw new Failure(code, `${file} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** A crash leaves the old file or the new one. A symbolic link stays one, and the mode is kept. */
+export function replaceFile(file: string, text: string): void {
+  const target = realpathSync(file);
+  const temporary = `${target}.${process.pid}.tmp`;
+  try {
+    writeFileSync(temporary, text, { flag: "wx", mode: 0o600, flush: true });
+    chmodSync(temporary, statSync(target).mode);
+    renameSync(temporary, target);
+  } finally {
+    rmSync(temporary, { force: true });
   }
 }
 

@@ -4,6 +4,7 @@ import type { PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import { readFormat } from "../../core/format.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
+import { unusedId } from "../../core/release/rule-ids.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { compileSchema } from "../../lang/schema/compile.ts";
@@ -171,12 +172,6 @@ export function draftRules(tools: readonly ToolDeclaration[], prefix: string, ex
     ...rule("confirm-writes", "confirm", writes, "these are not known to be reads, so each call asks a person"),
     ...rule("keep-to-workspace", "deny", fileWrites, "these seem to change files", OUTSIDE_THE_WORKSPACE),
   ];
-}
-
-export function unusedId(stem: string, rules: readonly PolicyRule[]): string {
-  let id = stem;
-  for (let count = 2; rules.some((other) => other.id === id); count++) id = `${stem}-${count}`;
-  return id;
 }
 
 function mayWriteFiles({ effect, resources = [] }: ToolDeclaration): boolean {

@@ -92,13 +92,18 @@ const EXPANDED = { maxAliasCount: -1 };
  * @throws Failure if that would lose, or change, something that the user wrote.
  */
 export function editedText(file: string, written: string, merged: Merge): string {
+  return rewritten(file, written, merged.configuration, (document) => editConfiguration(document, merged));
+}
+
+/** The same for any file of YAML or JSON. `edit` brings its document to `value`. */
+export function rewritten(file: string, written: string, value: object, edit: (document: Document) => void): string {
   const mark = written.startsWith("\uFEFF") ? "\uFEFF" : "";
   const text = withLineFeeds(written.slice(mark.length));
   const json = isJsonFile(file);
   if (json && !parseJson(text).ok) throw uneditable(file, "Its comments or trailing commas would be lost.");
 
-  const edited = json ? `${jsonText(merged.configuration)}\n` : editYaml(text, merged);
-  if (!same(openDocument(edited).toJS(EXPANDED), merged.configuration)) {
+  const edited = json ? `${jsonText(value)}\n` : editYaml(text, edit);
+  if (!same(openDocument(edited).toJS(EXPANDED), value)) {
     throw uneditable(file, "What changed is shared through an anchor. Write it out in the tool that changed.");
   }
   return mark + (written.includes("\r\n") ? edited.replaceAll("\n", "\r\n") : edited);
@@ -108,7 +113,7 @@ function uneditable(file: string, why: string): Failure {
   return new Failure("uneditable_configuration", `${file} was left as it is. ${why}`);
 }
 
-function editYaml(text: string, { configuration, newTools, newRules }: Merge): string {
+function editYaml(text: string, edit: (document: Document) => void): string {
   const document = openDocument(text);
   // The library would join the lines of a long list in brackets into one.
   visit(document, {
@@ -116,7 +121,50 @@ function editYaml(text: string, { configuration, newTools, newRules }: Merge): s
       if (node.range && text.slice(node.range[0], node.range[1]).includes("\n")) node.flow = false;
     },
   });
-  const spacing = originalSpacing(text, yamlText(document));
+  const unedited = yamlText(document);
+  const [items, spacing] = [originalItems(text, unedited), originalSpacing(text, unedited)];
+  edit(document);
+  const edited = yamlText(document);
+  const restored = itemsOf(edited).reduceRight(
+    (rest, { start, source }) =>
+      rest.slice(0, start) + (items.get(source) ?? source) + rest.slice(start + source.length),
+    edited,
+  );
+  return restored.replace(/[^\n]+/g, (line) => spacing.get(line) ?? line);
+}
+
+/** The whole lines of each item of the outermost lists: of each tool, rule and test. */
+function itemsOf(text: string): { start: number; source: string }[] {
+  const items: { start: number; source: string }[] = [];
+  visit(openDocument(text), {
+    Seq(_, { flow, items: nodes }) {
+      for (const { range } of flow ? [] : nodes.filter(isMap)) {
+        const [from, to] = range ?? [0, 0];
+        // An anchor or a comment can stand between the dash and the first key.
+        let start = text.lastIndexOf("\n", from) + 1;
+        while (start > 1 && !/^ *-\s/.test(text.slice(start, from + 1))) start = text.lastIndexOf("\n", start - 2) + 1;
+        items.push({ start, source: text.slice(start, to).trimEnd() });
+      }
+      return visit.SKIP;
+    },
+  });
+  return items;
+}
+
+/** The user's own layout of each item, by the library's, for the items that an edit leaves as they were. */
+function originalItems(original: string, rewritten: string): Map<string, string> {
+  const originals = itemsOf(original);
+  const opening = (source: string) => /^ *(- +)?(&\S+)?/.exec(source)?.[0];
+  const pairs = itemsOf(rewritten).map(({ source }, at) => [source, originals[at]?.source ?? source] as const);
+  return new Map(pairs.filter(([theirs, own]) => opening(theirs) === opening(own) && sameComments(theirs, own)));
+}
+
+/** The library may move a comment to or from the end of an item. */
+function sameComments(a: string, b: string): boolean {
+  return a.split("#").length === b.split("#").length;
+}
+
+function editConfiguration(document: Document, { configuration, newTools, newRules }: Merge): void {
   const tools = document.get("tools");
   // In order, and changed or not: a tool that merges in an earlier one has to keep what it had from it.
   for (const [index, node] of isSeq(tools) ? tools.items.entries() : []) {
@@ -126,7 +174,6 @@ function editYaml(text: string, { configuration, newTools, newRules }: Merge): s
   if (isSeq(rules)) patchRules(document, rules, configuration.policy.rules);
   append(tools, newTools);
   append(rules, newRules);
-  return yamlText(document).replace(/[^\n]+/g, (line) => spacing.get(line) ?? line);
 }
 
 /** The user's own spelling of each line that the library respaces, such as `{ a: 1 }`, to keep it out of their diff. */

@@ -6,8 +6,9 @@ import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PolicyCondition, PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../../core/authority/scope.ts";
+import { unusedId } from "../../core/release/rule-ids.ts";
 import { canonicalJson, writeJson } from "../../lang/json/write.ts";
-import { type Draft, unusedId } from "./draft.ts";
+import type { Draft } from "./draft.ts";
 import { type Places, permittedCommands, permittedPaths, sitePatterns, slashNote } from "./permission-patterns.ts";
 import {
   type Entry,

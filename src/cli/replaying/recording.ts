@@ -2,13 +2,12 @@
 import { createReadStream, statSync } from "node:fs";
 import type * as v from "valibot";
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
-import type { CallOutcome } from "../../../schemas/problems.ts";
 import { RECORDED_FIELDS, RecordedCall, RecordedClaims, RecordedSession } from "../../../schemas/recorded-calls.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
-import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import type { CallClaim } from "../../core/assess.ts";
 import { readFormat } from "../../core/format.ts";
+import { answerOf, type PastCall } from "../../core/player.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { nearest } from "../../lang/nearest.ts";
@@ -24,12 +23,8 @@ export interface OpenedSession extends Place {
 }
 
 /** One line, ready to decide. */
-export interface Entry extends Place {
+export interface Entry extends Place, PastCall {
   readonly session: OpenedSession;
-  readonly call: CallClaim;
-  readonly influence: readonly InfluenceLabel[];
-  readonly now: number;
-  readonly outcome: CallOutcome;
 }
 
 export interface RecordingOptions {
@@ -161,7 +156,7 @@ async function* readCalls(
     }
 
     const { influence = [], outcome = "succeeded" } = recorded;
-    yield { file, line, session, call: { ...callOf(recorded), tool }, influence, now, outcome };
+    yield { file, line, session, call: { ...callOf(recorded), tool }, influence, now, outcome, ...answerOf(recorded) };
   }
 
   if (unnamed > 1) {

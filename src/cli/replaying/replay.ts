@@ -1,10 +1,14 @@
 /** Decides recorded calls, and words the results for a person. */
 import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { counted } from "../../core/counted.ts";
-import { outcomeText, Rehearsal, type Rehearsed, type RehearsedSession } from "../../core/rehearsal.ts";
-import { openDraft, type ReleaseDraft } from "../../core/release/release.ts";
+
+
+import { Player } from "../../core/player.ts";
+import type { Rehearsed } from "../../core/rehearsal.ts";
+import type { ReleaseDraft } from "../../core/release/release.ts";
+
+
 import { table } from "../terminal.ts";
 import type { Entry, OpenedSession } from "./recording.ts";
 
@@ -28,28 +32,22 @@ export type Summary = ReturnType<Replay["summary"]>;
 export class Replay {
   readonly #draft: ReleaseDraft;
   readonly #namesFiles: boolean;
-  readonly #rehearsal: Rehearsal;
-  readonly #sessions = new Map<OpenedSession, RehearsedSession>();
+  readonly #player: Player;
+  readonly #sessions = new Set<OpenedSession>();
   readonly #outcomes = { allow: 0, confirm: 0, deny: 0 };
   readonly #would = { confirm: 0, deny: 0 };
   readonly #counts = new Map<string, RuleCount>();
 
   constructor(draft: ReleaseDraft, { namesFiles = false } = {}) {
-    const boundary = new HostCapabilityBoundary();
     this.#draft = draft;
     this.#namesFiles = namesFiles;
-    this.#rehearsal = new Rehearsal(boundary, openDraft(boundary, draft));
+    this.#player = new Player(draft);
   }
 
-  /** Decides the next call. Unless it is denied, it is taken to be approved, to run, and to end as its line says. */
+  /** Decides the next call. Unless it is denied or was rejected, it is taken to be approved, to run, and to end as its line says. */
   play(entry: Entry): ReplayedCall {
-    const session = this.#sessions.get(entry.session) ?? this.#rehearsal.open(entry.session.claims, entry.now);
-    this.#sessions.set(entry.session, session);
-    this.#rehearsal.influence(session, entry.influence);
-
-    const { outcome, would, reasons, shadow, run } = this.#rehearsal.decide(session, entry.call, entry.now);
-    run(entry.outcome);
-
+    const { outcome, would, reasons, shadow } = this.#player.play(entry);
+    this.#sessions.add(entry.session);
     this.#outcomes[outcome]++;
     if (would) this.#would[would]++;
     for (const { rule, code } of reasons) this.#count(rule, code, entry, would);

@@ -6,7 +6,7 @@ import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
 import { resourceKind } from "../resources/kinds.ts";
-import { compileScope } from "../resources/match.ts";
+import { compileScope, spellingHazards } from "../resources/match.ts";
 import { patternsOf } from "../resources/patterns.ts";
 import { type DerivedResource, hasAnalysis, operandAsPath } from "../resources/resource.ts";
 import { hasExpired, isAbout } from "./grants.ts";
@@ -122,7 +122,6 @@ function compileGrant({ resources: scope = "*", readable }: Grant, workspace: Wo
     if (kind === "operand") return covers(operandAsPath(resource));
     if (kind === "path" && access === "read" && isReadable(resource)) return true;
     if (commands === "*" || hazards.length === 0) return isListed(resource) && targets.every(covers);
-    const spelling = commands.filter((pattern) => hazards.every((word) => ` ${pattern} `.includes(` ${word} `)));
-    return compileScope({ command: spelling }, workspace)(resource) && targets.every(covers);
+    return compileScope({ command: spellingHazards(commands, hazards) }, workspace)(resource) && targets.every(covers);
   };
 }

@@ -7,7 +7,14 @@ import type { BoundCall } from "../policy/residual.ts";
 import { styleOf } from "../resources/kinds/path.ts";
 import { resourceKind } from "../resources/kinds.ts";
 import { exactPatterns, patternFault } from "../resources/patterns.ts";
-import { type DerivedResource, hasAnalysis, isReadable, operandAsPath, showResources } from "../resources/resource.ts";
+import {
+  type DerivedResource,
+  hasAnalysis,
+  isRead,
+  isReadable,
+  operandAsPath,
+  showResources,
+} from "../resources/resource.ts";
 import type { Uncovered } from "./coverage.ts";
 
 /** Patterns by kind, and those of paths that may only be read. */
@@ -84,10 +91,6 @@ function similarTo(
     readable: readable.size > 0 ? [...readable] : undefined,
     note: anyCode.size > 0 ? note.toWellFormed() : undefined,
   });
-}
-
-function isRead({ kind, access }: DerivedResource): boolean {
-  return kind === "path" && access === "read";
 }
 
 /** Nothing, unless a grant could hold them. */

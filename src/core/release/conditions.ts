@@ -68,7 +68,8 @@ function checkResourceTest(test: ResourcePredicate, reporter: Reporter, { kinds 
     const message = `No tool has a resource of the kind "${kind}".${didYouMean(kind, kinds)}`;
     reporter.at("kind").error("unknown_kind", message);
   }
-  for (const field of ["all", "any", "except"] as const) {
+  for (const field of ["all", "any", "except", "except_similar", "may_search"] as const) {
+    const kind = field === "may_search" ? "path" : test.kind;
     for (const [index, pattern] of test[field]?.entries() ?? []) {
       const fault = patternFault(kind, pattern);
       if (!fault) continue;

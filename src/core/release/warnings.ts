@@ -61,8 +61,8 @@ export function warningsOf(
 
 /** `restricts` says that the whole condition, when true, counts against a call. */
 function warnOfSyntax(test: ResourcePredicate, { outcome, reporter }: Leaf, restricts: boolean): void {
-  for (const field of ["all", "any", "except"] as const) {
-    const forbids = (restricts === outcome) !== (field === "except");
+  for (const field of ["all", "any", "except", "except_similar"] as const) {
+    const forbids = (restricts === outcome) !== field.startsWith("except");
     warnOfPatterns(test.kind, test[field] ?? [], forbids, reporter.at("resource", field));
   }
 }

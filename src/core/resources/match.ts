@@ -4,7 +4,7 @@ import { and, every, type Kleene, not, some } from "../../lang/kleene.ts";
 import type { Manner, Test } from "./kind.ts";
 import { resourceKind } from "./kinds.ts";
 import { isWellFormed, patternsOf, type ResourceScope } from "./patterns.ts";
-import { type DerivedResource, isReadable, withoutOperands } from "./resource.ts";
+import { type DerivedResource, isRead, isReadable, withoutOperands } from "./resource.ts";
 
 /** The first resource that a scope or an allow grant does not cover. Only `"*"` covers an opaque one. */
 export function uncovered(
@@ -37,13 +37,15 @@ export function compileResourceTest(predicate: ResourcePredicate) {
   // An exception works against the match, so doubt about it falls the other way.
   const included = compile(kind, all ?? any, all ? "strict" : "generous");
   const excepted = compile(kind, except, all ? "generous" : "strict");
+  const excused = compileSimilar(predicate);
   // A predicate does not know its rule's effect, and only "opaque" is safe in both an allow rule and a deny rule.
   const counts = ({ access: own }: DerivedResource): Kleene =>
     access === undefined || (own ?? "unknown") === access || (own === undefined && "opaque");
 
   const matcher = (workspace: Workspace | undefined) => {
     const [isIncluded, isExcepted] = [included(workspace), excepted(workspace)];
-    return (resource: DerivedResource) => and(isIncluded(resource), not(isExcepted(resource)));
+    return (resource: DerivedResource) =>
+      !excused(resource, workspace) && and(isIncluded(resource), not(isExcepted(resource)));
   };
 
   const test = (resources: readonly DerivedResource[], workspace: Workspace | undefined): Kleene => {
@@ -62,6 +64,27 @@ export function compileResourceTest(predicate: ResourcePredicate) {
     return resources.filter((each) => each.kind === kind && counts(each) !== false && matches(each) !== false);
   };
   return Object.assign(test, { select });
+}
+
+/** The patterns of commands that have each of these harmful words. No other may let such a command through. */
+export function spellingHazards(patterns: readonly string[], hazards: readonly string[]): string[] {
+  return patterns.filter((pattern) => hazards.every((word) => ` ${pattern} `.includes(` ${word} `)));
+}
+
+/** Tests whether a grant of these commands, which may only read these paths, would cover an analyzed command. */
+function compileSimilar({ except_similar: patterns = [], may_search: folders = [] }: ResourcePredicate) {
+  const searchable = compile("path", folders, "strict");
+  const harmless = compile("command", patterns, "strict");
+  return (resource: DerivedResource, workspace: Workspace | undefined): boolean => {
+    const { analysis } = resource;
+    if (patterns.length === 0 || !analysis) return false;
+    const isSearch = (target: DerivedResource) => isRead(target) && searchable(workspace)(target) === true;
+    if (analysis.targets && !analysis.targets.every(isSearch)) return false;
+    const test = analysis.hazards
+      ? compile("command", spellingHazards(patterns, analysis.hazards), "strict")
+      : harmless;
+    return test(workspace)(resource) === true;
+  };
 }
 
 /** Compiles the patterns of only those kinds that it meets. */

@@ -39,6 +39,11 @@ export function isReadable(resource: DerivedResource): resource is DerivedResour
   return resource.value !== undefined;
 }
 
+/** Whether it is a path that is only read. */
+export function isRead({ kind, access }: DerivedResource): boolean {
+  return kind === "path" && access === "read";
+}
+
 /** Operands are for rules only, so nothing that is stored for a scope, a grant or the log needs them. */
 export function withoutOperands(resources: readonly DerivedResource[]): DerivedResource[] {
   return resources.filter(({ kind }) => !resourceKind(kind).rulesOnly);
