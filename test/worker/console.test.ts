@@ -392,3 +392,19 @@ test("a call's page shows its recorded arguments, as text, to a key that may rea
   expect(expired).toContain("Their record has expired.");
   expect(refused + expired).not.toContain("MARKER");
 });
+
+test("the page of questions shows answers and proposals, and only to a key that may read records", async () => {
+  const tenant = await newTenant(payments({ policy: { record: { tools: "*", keep: "1h" } } }));
+  for (const amount of [240, 243, 260, 280, 900]) {
+    const { challenge } = await (await tenant.open()).authorize(transfer(amount));
+    advance(MINUTE);
+    await ok(tenant.answer(challenge, amount < 900 ? "approve" : "reject"));
+  }
+  await tenant.events();
+  const textFor = async (roles) => (await (await signedIn((await tenant.newKey({ roles })).key)).get("/questions")).text;
+
+  const text = await textFor(["auditor", "records"]);
+  expect(text).toContain("80% yes: 4 approved, 1 rejected. The median wait is 60 s.");
+  expect(text).toContain("amount up to 250");
+  expect(await textFor(["auditor", "admin"])).not.toContain("amount up to");
+});

@@ -77,6 +77,10 @@ class BoundLearner implements Learner {
     return {
       condition: { expr: `${guard}args.${name} > ${bound}` },
       exceptions: [{ text: `${name} up to ${bound}`, support }],
+      reword: (message) =>
+        message.replace(/\b\d+(,\d{3})*(\.\d+)?\b/g, (number) =>
+          Number(number.replaceAll(",", "")) === this.#bound ? bound.toLocaleString("en") : number,
+        ),
       asks: (call) => {
         const value = read(this.#argument, call);
         return value === undefined ? asksIfAbsent(this.#argument) : typeof value !== "number" || value > bound;

@@ -2,6 +2,7 @@
 import type { PolicyCondition, PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../authority/scope.ts";
 import { unusedId } from "../release/rule-ids.ts";
+import type { Narrowed } from "./evidence.ts";
 
 export type Edit = (rules: readonly PolicyRule[]) => PolicyRule[];
 
@@ -30,10 +31,11 @@ function editRule(id: string, change: (rule: PolicyRule) => PolicyRule | undefin
 }
 
 /** Of several tests, the first takes the old one's place and the others go last, so that no other test moves. */
-export function replaceAlternative(id: string, at: number, condition: PolicyCondition): Edit {
+export function replaceAlternative(id: string, at: number, { condition, reword }: Narrowed): Edit {
   const [first = condition, ...more] = condition.any ?? [];
   return editRule(id, (rule) => ({
     ...rule,
+ ...(reword && rule.message && { message: reword(rule.message) }),
     when: rule.when?.any ? { any: [...rule.when.any.with(at, first), ...more] } : condition,
   }));
 }

@@ -71,6 +71,8 @@ export interface Exception {
 export interface Narrowed {
   readonly condition: PolicyCondition;
   readonly exceptions: readonly Exception[];
+  /** Brings the rule's message up to date. */
+  readonly reword?: (message: string) => string;
   /** Whether `condition` is true of a call, or may be. */
   asks(call: ValidCall): boolean;
 }

@@ -19,6 +19,7 @@ import { inboxPages } from "./pages/inbox.tsx";
 import { keyPages } from "./pages/keys.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
+import { questionPages } from "./pages/questions.tsx";
 import { releasePages } from "./pages/releases.tsx";
 import { sessionPages } from "./pages/session.tsx";
 import { toolPages } from "./pages/tools.tsx";
@@ -35,6 +36,7 @@ export const PAGES: readonly Page[] = [
   ...eventPages,
   ...sessionPages,
   ...policyPages,
+  ...questionPages,
   ...toolPages,
   ...releasePages,
   ...playgroundPages,
@@ -175,6 +177,7 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
   "/policy": [
     { path: "/policy", name: "Rules", roles: ["admin", "auditor"] },
     { path: "/tools", name: "Tools", roles: ["admin", "auditor"] },
+    { path: "/questions", name: "Questions", roles: ["admin", "auditor"] },
     { path: "/releases", name: "Releases", roles: ["admin"] },
     { path: "/playground", name: "Playground", roles: ["admin"] },
   ],
