@@ -3,6 +3,7 @@ import type { Configuration } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { type PastCall, Player } from "../../../src/core/player.ts";
+import type { Rehearsed } from "../../../src/core/rehearsal.ts";
 import { checkConfiguration } from "../../../src/core/release/configuration.ts";
 import { suggest } from "../../../src/core/suggest/suggest.ts";
 import { Survey, type SurveyOptions } from "../../../src/core/suggest/survey.ts";
@@ -79,5 +80,11 @@ export function suggested(
 /** Decides each call in a session of its own. */
 export function decider(rules: readonly PolicyRule[]) {
   const player = new Player(configured(rules).draft);
-  return (name: string, args: JsonObject) => player.play(recording([[0, name, args]])[0] as PastCall);
+  const decided = new Map<string, Rehearsed>();
+  return (name: string, args: JsonObject) => {
+    const key = JSON.stringify([name, args]);
+    const decision = decided.get(key) ?? player.play(recording([[0, name, args]])[0] as PastCall);
+    decided.set(key, decision);
+    return decision;
+  };
 }

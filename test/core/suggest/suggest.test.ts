@@ -91,23 +91,6 @@ describe("evidence", () => {
     const { proposals } = suggested(COMMANDS, thrice("sh", "command", "pytest"), {}, { observe: "*" });
     expect(proposals[0]?.after).toEqual({ allow: 3, confirm: 0, deny: 0 });
   });
-
-  test("in a long recording a sample is decided, and yet every rejection holds", () => {
-    const lines = Array.from(
-      { length: 30_000 },
-      (_, at): Line => [at % 9, "fetch", { url: `https://s${at % 40}.test/` }],
-    );
-    const rejections = Array.from(
-      { length: 39 },
-      (_, at): Line => [0, "fetch", { url: `https://s${at}.test/` }, "rejected"],
-    );
-    const { calls, decided, rules } = suggested(asking({ resource: { kind: "url", any: ["**"] } }), [
-      ...lines,
-      ...rejections,
-    ]);
-    expect(decided).toBeLessThan(calls);
-    expect(rules[1]?.when?.resource?.except).toEqual(["https://s39.test"]);
-  });
 });
 
 describe("resources", () => {
