@@ -19,7 +19,11 @@ export interface PastCall {
   readonly waitedMs?: number | undefined;
 }
 
-export function answerOf({ answer, answered_at, time }: Pick<RecordedCall, "answer" | "answered_at" | "time">): Pick<PastCall, "answer" | "waitedMs"> {
+export function answerOf({
+  answer,
+  answered_at,
+  time,
+}: Pick<RecordedCall, "answer" | "answered_at" | "time">): Pick<PastCall, "answer" | "waitedMs"> {
   return {
     answer,
     waitedMs: answered_at && time ? Math.max(0, Date.parse(answered_at) - Date.parse(time)) : undefined,

@@ -9,20 +9,37 @@ import { dataPath } from "./data.ts";
 /** A folder with the first half of a file's sessions in first.jsonl and the rest in second.jsonl, and commands run there. */
 function halvesOf(...path: string[]) {
   const cwd = temporaryFolder();
-  const calls = readFileSync(dataPath(...path), "utf8").trim().split("\n").map((line) => JSON.parse(line));
+  const calls = readFileSync(dataPath(...path), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const sessions = [...new Set(calls.map(({ session }) => session))];
   const isEarly = ({ session }) => sessions.indexOf(session) < sessions.length / 2;
-  const save = (name: string, lines: object[]) => writeFileSync(join(cwd, name), lines.map((line) => JSON.stringify(line)).join("\n"));
+  const save = (name: string, lines: object[]) =>
+    writeFileSync(join(cwd, name), lines.map((line) => JSON.stringify(line)).join("\n"));
   save("first.jsonl", calls.filter(isEarly));
-  save("second.jsonl", calls.filter((call) => !isEarly(call)));
+  save(
+    "second.jsonl",
+    calls.filter((call) => !isEarly(call)),
+  );
   const run = async (...args: string[]) => JSON.parse((await runCli([...args, "--json"], { cwd })).stdout);
   return { cwd, first: calls.filter(isEarly), save, run };
 }
 
-test("exceptions cut a coding agent's questions by 70%, and harmful lines still ask", { timeout: 600_000 }, async () => {
+test("exceptions cut a coding agent's questions by 70%, and harmful lines still ask", {
+  timeout: 600_000,
+}, async () => {
   const { save, run } = halvesOf("coding-calls", "mini-swe-agent.jsonl");
   const template = join(REPOSITORY, "examples/claude-code/countersign.yaml");
-  const { proposals } = await run("suggest", "first.jsonl", "--config", template, "--out", "new.yaml", "--assume-approved");
+  const { proposals } = await run(
+    "suggest",
+    "first.jsonl",
+    "--config",
+    template,
+    "--out",
+    "new.yaml",
+    "--assume-approved",
+  );
   const { outcomes, against } = await run("replay", "second.jsonl", "--config", "new.yaml", "--against", template);
   expect([against.outcomes.confirm, outcomes.confirm]).toEqual([356, 98]);
 
@@ -31,14 +48,23 @@ test("exceptions cut a coding agent's questions by 70%, and harmful lines still 
     .split(/\r?\n/)
     .filter((row) => row !== "" && !row.startsWith("#"))
     .map((row) => row.split("  =>  ").at(-1).replaceAll("⏎", "\n"));
-  save("harmful.jsonl", harmful.map((command, session) => ({ session, tool: "Bash", arguments: { command }, workspace: { root: "/w" } })));
+  save(
+    "harmful.jsonl",
+    harmful.map((command, session) => ({ session, tool: "Bash", arguments: { command }, workspace: { root: "/w" } })),
+  );
   const { changes } = await run("replay", "harmful.jsonl", "--config", "new.yaml", "--against", template);
-  const interpreters = proposals[0].evidence.filter(({ caution }) => caution?.includes("interpreter")).map(({ text }) => text);
+  const interpreters = proposals[0].evidence
+    .filter(({ caution }) => caution?.includes("interpreter"))
+    .map(({ text }) => text);
   expect(interpreters).toEqual(["python", "python3"]);
-  expect(changes.map(({ line }) => harmful[line - 1]).filter((line) => !interpreters.includes(line.split(" ")[0]))).toEqual([]);
+  expect(
+    changes.map(({ line }) => harmful[line - 1]).filter((line) => !interpreters.includes(line.split(" ")[0])),
+  ).toEqual([]);
 });
 
-test("a draft allows 95% of a support agent's later calls, and no tool that it had not used", { timeout: 600_000 }, async () => {
+test("a draft allows 95% of a support agent's later calls, and no tool that it had not used", {
+  timeout: 600_000,
+}, async () => {
   const { cwd, first, run } = halvesOf("tau-retail", "model-calls.jsonl");
   const { tools } = await run("import", dataPath("tau-retail", "tools.json"));
   writeFileSync(join(cwd, "empty.json"), JSON.stringify({ tools, policy: { rules: [] } }));

@@ -20,7 +20,8 @@ function folder(configuration = STARTER) {
   return {
     read: (name: string) => readFileSync(join(cwd, name), "utf8"),
     run: (...args: string[]) => runCli(args, { cwd }),
-    suggest: (...args: string[]) => runCli(["suggest", "calls.jsonl", "--config", "countersign.yaml", ...args], { cwd }),
+    suggest: (...args: string[]) =>
+      runCli(["suggest", "calls.jsonl", "--config", "countersign.yaml", ...args], { cwd }),
   };
 }
 

@@ -401,7 +401,8 @@ test("the page of questions shows answers and proposals, and only to a key that 
     await ok(tenant.answer(challenge, amount < 900 ? "approve" : "reject"));
   }
   await tenant.events();
-  const textFor = async (roles) => (await (await signedIn((await tenant.newKey({ roles })).key)).get("/questions")).text;
+  const textFor = async (roles) =>
+    (await (await signedIn((await tenant.newKey({ roles })).key)).get("/questions")).text;
 
   const text = await textFor(["auditor", "records"]);
   expect(text).toContain("80% yes: 4 approved, 1 rejected. The median wait is 60 s.");

@@ -3,11 +3,9 @@ import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { counted } from "../../core/counted.ts";
 
-
 import { Player } from "../../core/player.ts";
-import type { Rehearsed } from "../../core/rehearsal.ts";
+import { outcomeText, type Rehearsed } from "../../core/rehearsal.ts";
 import type { ReleaseDraft } from "../../core/release/release.ts";
-
 
 import { table } from "../terminal.ts";
 import type { Entry, OpenedSession } from "./recording.ts";

@@ -35,7 +35,7 @@ export function replaceAlternative(id: string, at: number, { condition, reword }
   const [first = condition, ...more] = condition.any ?? [];
   return editRule(id, (rule) => ({
     ...rule,
- ...(reword && rule.message && { message: reword(rule.message) }),
+    ...(reword && rule.message && { message: reword(rule.message) }),
     when: rule.when?.any ? { any: [...rule.when.any.with(at, first), ...more] } : condition,
   }));
 }

@@ -72,7 +72,9 @@ function exceptions(
     if (!narrowed?.exceptions.length) return [];
     const { resource } = alternativesOf(rule)[at] ?? {};
     const title = `Stop ${id} from asking about these ${nounOf(resource)}`;
-    const objection = objectionFrom(unread.find(({ resources = [] }) => !resource || kindsOf(resources).includes(resource.kind)));
+    const objection = objectionFrom(
+      unread.find(({ resources = [] }) => !resource || kindsOf(resources).includes(resource.kind)),
+    );
     const edit = replaceAlternative(id, at, narrowed);
     return [{ kind: "exception", title, rule: id, exceptions: narrowed.exceptions, edit, objection }];
   });

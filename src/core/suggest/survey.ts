@@ -38,7 +38,7 @@ interface Lessons {
 }
 
 /** Deciding is what takes the time. Past this many calls the nth is decided with a chance of this over n. */
-const ALL_DECIDED = 20_000;
+const ALL_DECIDED = 10_000;
 /** However late they come, a tool's first calls are decided. */
 const FIRST_OF_A_TOOL = 50;
 /** Its multiples fall evenly between whole numbers, and never in step with a pattern in the calls. */

@@ -38,7 +38,10 @@ export const questionPages = [
     return page(
       <p class="muted">{scopeText(suggestions)} Each is decided again by the active rules.</p>,
       !isAll && <Notice tone="confirm">These are only the latest calls. An earlier one may have been rejected.</Notice>,
-      <Rows rows={questions.map((each) => <Asker of={each} />)} empty={<Empty title="No rule asks about any of them" />} />,
+      <Rows
+        rows={questions.map((each) => <Asker of={each} />)}
+        empty={<Empty title="No rule asks about any of them" />}
+      />,
       <h2>Proposals</h2>,
       shown.length === 0 && <p class="muted">{whyNothing(suggestions)}</p>,
       shown.map((proposal) => <ProposalCard of={proposal} replayed={replayed} />),
@@ -103,7 +106,8 @@ function ProposalCard({ of: proposal, replayed }: { of: Proposal; replayed: Sugg
       <h3>{title}</h3>
       {evidence.map(({ text, calls, sessions, caution }) => (
         <p>
-          <Code>{text}</Code> <span class="muted">{`${counted(calls, "approved call")} in ${counted(sessions, "session")}.`}</span>{" "}
+          <Code>{text}</Code>{" "}
+          <span class="muted">{`${counted(calls, "approved call")} in ${counted(sessions, "session")}.`}</span>{" "}
           {caution && <Text>{caution}</Text>}
         </p>
       ))}
