@@ -129,7 +129,7 @@ function draft({ configuration, approved, rejected, unreadRejections, lessons }:
   });
   // However seldom it is used, a read that names no resource leaves a person nothing to judge.
   const plainReads = configuration.tools
-    .filter(({ name, effect, resources = [] }) => effect === "read" && resources.length === 0)
+    .filter(({ effect, resources = [] }) => effect === "read" && resources.length === 0)
     .filter(({ name }) => !rejected.has(name) && !unreadRejections.has(name))
     .map(({ name }) => name);
   const unproven = learned.filter(({ tool, limits }) => !limits && !plainReads.includes(tool)).map(({ tool }) => tool);

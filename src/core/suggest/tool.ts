@@ -16,7 +16,7 @@ export interface ToolLimits {
   readonly exceptions: readonly Exception[];
 }
 
-/** Limits are tried on this many approved calls, of at most this size, to see whether several sessions kept to all at once. */
+/** Limits are tried on this many approved calls, of at most this size, to see which of them let the most through. */
 const MOST_TRIED = 200;
 const MOST_TRIED_SIZE = 16 * 1024;
 
@@ -59,8 +59,9 @@ export class ToolLearner {
     }
   }
 
-  /** Undefined if too few sessions keep to any limits that would shut out each rejected call. */
+  /** Undefined if too few sessions used the tool, or no limits let an approved call through and shut out each rejected one. */
   limits(rejected: readonly ValidCall[], sessions: number): ToolLimits | undefined {
+    if (this.#approved.sessions.size < sessions) return undefined;
     const narrowBy = (calls: readonly ValidCall[]) =>
       this.#learners.map((each) => each.learner.narrow(calls, sessions));
     const passes = (limits: readonly (Narrowed | undefined)[]) => (call: ValidCall) =>
@@ -76,7 +77,7 @@ export class ToolLearner {
       .sort((a, b) => b.kept.length - a.kept.length);
     const within = new Support();
     for (const call of best?.kept ?? []) within.add(call);
-    if (!best || within.sessions.size < sessions) return undefined;
+    if (!best || within.calls === 0) return undefined;
 
     const limits = best.limits.filter((limit) => limit !== undefined);
     const free = [
