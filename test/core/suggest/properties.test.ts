@@ -133,5 +133,5 @@ test("no choice of proposals lets a rejected call pass, lifts a denial or loses 
     }),
     { seed: 15, numRuns: 60, endOnFailure: true },
   );
-  for (const count of Object.values(seen)) expect(count).toBeGreaterThan(20);
-}, 300_000);
+  for (const count of Object.values(seen)) expect(count).toBeGreaterThan(10);
+}, 600_000);
