@@ -159,7 +159,7 @@ export class Survey {
     for (const { rule } of reasons.filter(({ code }) => code === "confirmation_required")) {
       const tally = this.#questions.get(rule) ?? { asked: 0, approved: 0, rejected: 0, waits: [] };
       tally.asked++;
-      if (past.answer) tally[past.answer]++;
+      if (past.answer || this.#assumeApproved) tally[past.answer ?? "approved"]++;
       if (past.answer && past.waitedMs !== undefined) tally.waits.push(past.waitedMs);
       this.#questions.set(rule, tally);
     }
