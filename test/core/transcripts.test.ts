@@ -9,7 +9,7 @@ async function read(text: string, options = {}) {
   const reading = { note: (message) => notes.push(message), tools: TOOLS, ...options };
   for await (const { session, call, outcome, now } of readRecording("f", Readable.from([Buffer.from(text)]), reading)) {
     const args = call.arguments ?? JSON.parse(call.arguments_json);
-    calls.push({ session: session.name, root: session.claims.workspace.root, tool: call.tool, args, outcome, now });
+    calls.push({ session: session.name, root: session.claims.workspace?.root, tool: call.tool, args, outcome, now });
   }
   return { calls, notes };
 }
@@ -103,6 +103,11 @@ describe("messages", () => {
     expect(await read(text, { workspace: "/w" })).toMatchObject({ calls: [{ root: "/w" }, {}], notes: [] });
     expect((await read(lines(claude))).notes).toEqual([]);
   });
+});
+
+test("a record keeps the lack of a workspace that its session had", async () => {
+  const text = lines({ tool: "Read", arguments: {}, cwd: "/w", decision_id: "dec_1" });
+  expect(await read(text)).toMatchObject({ calls: [{ root: undefined }], notes: [] });
 });
 
 describe("a trace", () => {

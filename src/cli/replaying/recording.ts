@@ -93,19 +93,15 @@ export async function* readRecording(file: string, bytes: AsyncIterable<Buffer>,
 async function* readCalls(
   file: string,
   bytes: AsyncIterable<Buffer>,
-  { sessionField, now: start = EXAMPLE_TIME, workspace: givenRoot, tools = [], note }: RecordingOptions,
+  options: RecordingOptions,
   { sessions, ids }: { sessions: Map<string, OpenedSession>; ids: Set<string> },
 ): AsyncGenerator<Entry> {
+  const { sessionField, now: start = EXAMPLE_TIME, tools = [], note } = options;
   const field = sessionField ?? "session";
   const known = [...RECORDED_FIELDS, field];
   const seen = new Set(known);
   const names = new Set<string>(tools.map(({ name }) => name));
-  const namesFiles = ({ kind }: { kind: string }) => kind === "path" || kind === "command";
-  const needWorkspace = new Set<string>(
-    tools.flatMap(({ name, resources }) => (resources?.some(namesFiles) ? name : [])),
-  );
-  const assumed = new Set<OpenedSession>();
-  let isAssumptionNoted = false;
+  const workspaces = new Workspaces(file, options);
   let now = Date.parse(start);
   /** By subject, since subjects share no state, and `audit records` keeps only each one's own calls in order. */
   const lastTimes = new Map<string | undefined, number>();
@@ -131,23 +127,11 @@ async function* readCalls(
 
     const mcp = isOwn || names.has(recorded.tool) ? undefined : splitMcpName(recorded.tool);
     const tool = (mcp && findMcpTool(mcp, tools)?.name) ?? recorded.tool;
-    // An agent's own files give the directory that it started in, which the hook takes for the root too.
-    const directory = ABSOLUTE.test(recorded.cwd ?? "") ? recorded.cwd : undefined;
-    const root = givenRoot ?? (needWorkspace.size > 0 ? (directory ?? ANY_ROOT) : undefined);
-    const count = sessions.size;
-    const session = join(
-      sessions,
-      place,
-      name,
-      recorded,
-      root === undefined ? undefined : { root, style: root[0] === "/" ? "posix" : "windows" },
-    );
-    if (sessions.size > count && !recorded.workspace && !givenRoot && (isOwn || !directory)) assumed.add(session);
-    if (!isAssumptionNoted && assumed.has(session) && needWorkspace.has(tool)) {
-      isAssumptionNoted = true;
-      const taken = session.claims.workspace?.root;
-      note(`${file}: note: It has no workspace, so ${taken} is taken for the root. Name another with --workspace.`);
-    }
+    // A record is of a real session, which had no workspace if it names none.
+    const workspace = () =>
+      "decision_id" in fields && !options.workspace ? undefined : workspaces.choose(recorded, isOwn);
+    const session = join(sessions, place, name, recorded, workspace);
+    workspaces.noteGuess(session.claims.workspace, tool);
     if (isOwn && recorded.time !== undefined) {
       const subject = session.claims.subject?.id;
       if (now < (lastTimes.get(subject) ?? now) && disordered++ === 0)
@@ -162,6 +146,43 @@ async function* readCalls(
   if (unnamed > 1) {
     const remedy = "Name the field that groups them with --session-field.";
     note(`${file}: note: ${unnamed} calls have no "session", so each subject's are taken as one session. ${remedy}`);
+  }
+}
+
+/** Gives a workspace to each of a file's sessions that has none, since no relative path could be judged without one. */
+class Workspaces {
+  readonly #file: string;
+  readonly #options: RecordingOptions;
+  readonly #toolsWithFiles: ReadonlySet<string>;
+  readonly #guesses = new WeakSet<Workspace>();
+  #isNoted = false;
+
+  constructor(file: string, options: RecordingOptions) {
+    this.#file = file;
+    this.#options = options;
+    const { tools = [] } = options;
+    const withFiles = tools.filter(({ resources }) =>
+      resources?.some(({ kind }) => ["path", "command"].includes(kind)),
+    );
+    this.#toolsWithFiles = new Set(withFiles.map(({ name }) => name));
+  }
+
+  choose({ cwd = "" }: RecordedCall, isOwn: boolean): Workspace | undefined {
+    const given = this.#options.workspace;
+    if (given === undefined && this.#toolsWithFiles.size === 0) return undefined;
+    const root = given ?? (ABSOLUTE.test(cwd) ? cwd : ANY_ROOT);
+    const workspace: Workspace = { root, style: root.startsWith("/") ? "posix" : "windows" };
+    // An agent's own files give the directory that it started in, which the hook takes for the root too.
+    if (given === undefined && (isOwn || root !== cwd)) this.#guesses.add(workspace);
+    return workspace;
+  }
+
+  /** Says once that a workspace was guessed, when a call first turns on it. */
+  noteGuess(workspace: Workspace | undefined, tool: string): void {
+    if (this.#isNoted || !workspace || !this.#guesses.has(workspace) || !this.#toolsWithFiles.has(tool)) return;
+    this.#isNoted = true;
+    const taken = `so ${workspace.root} is taken for the root`;
+    this.#options.note(`${this.#file}: note: It has no workspace, ${taken}. Name another with --workspace.`);
   }
 }
 
@@ -194,13 +215,14 @@ function join(
   place: Place,
   name: string | undefined,
   recorded: RecordedCall,
-  workspace: Workspace | undefined,
+  otherwise: () => Workspace | undefined,
 ): OpenedSession {
   const subject = typeof recorded.subject === "string" ? { id: recorded.subject } : recorded.subject;
   const key = name === undefined ? `subject ${subject?.id ?? ""}` : `session ${name}`;
   const opened = sessions.get(key);
   if (!opened) {
-    const session = { name, ...place, claims: { workspace, ...read(place, RecordedClaims, recorded), subject } };
+    const workspace = recorded.workspace ?? otherwise();
+    const session = { name, ...place, claims: { ...read(place, RecordedClaims, recorded), subject, workspace } };
     sessions.set(key, session);
     return session;
   }
