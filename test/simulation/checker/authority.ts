@@ -91,7 +91,7 @@ class SubjectModel {
   /** What must hold both when a call is allowed and when it is consumed, beside the rules. */
   *#checkStanding({ id, agent, tool, arguments: { to }, malformed }, { time, subject, session }, policy) {
     if (subject !== agent.subject || session !== agent.session) yield `binding: ${id} is in another's session`;
-    if (malformed) yield `default deny: ${id} does not fit its tool's schema`;
+    if (malformed && !covers(policy?.observe ?? [], tool)) yield `default deny: ${id} does not fit its tool's schema`;
     const hasAccount = (accounts) => accounts.includes(to) || accounts.length === this.#run.terms.accounts.length;
     if (!agent.scopes.every(({ tools, accounts }) => tools.includes(tool) && hasAccount(accounts))) {
       yield `narrowing: ${id} is outside its intent or a delegation`;
@@ -117,7 +117,7 @@ class SubjectModel {
   /** A retry that `reuses` its live authorization has spent its approval already. */
   *#checkAllowance(call, event, reuses: boolean) {
     const { time, release, grant_id: grant } = event;
-    const verdicts = this.#verdicts(call, event);
+    const verdicts = call.malformed ? [{ outcome: "deny", because: "its schema" }] : this.#verdicts(call, event);
     const passing = verdicts.filter(({ outcome }) => outcome !== "deny");
     if (event.would) yield* this.#checkObserved(call, event, verdicts);
     else if (verdicts.length > 0 && passing.length === 0) yield this.#wrongAllowance(call, event, verdicts[0]);
