@@ -29,6 +29,8 @@ const LEAVES = {
   map: words("{} {'a':1} {'__proto__':{}} {args.text:1} args.map subject"),
   timestamp: words('now timestamp("0001-01-01T00:00:00Z") timestamp("9999-12-31T23:59:59.999999999Z")'),
   duration: words('duration("0s") duration("-1ns") duration("100000d")'),
+  ip: words('ip("10.0.0.1") ip("::1") ip("255.255.255.255")'),
+  cidr: words('cidr("10.0.0.0/8") cidr("::/0") cidr("10.0.0.1/32")'),
   optional: words("args.?text args.?absent args.list[?5] args.map[?args.text]"),
 };
 const KINDS = Object.keys(LEAVES);
