@@ -6,10 +6,12 @@ import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Withheld } from "../../../schemas/records.ts";
 import { writeLongJson } from "../../lang/json/pieces.ts";
 import { writeJson } from "../../lang/json/write.ts";
+import { isAbout } from "../approval/grants.ts";
 import type { Assessment } from "../assess.ts";
 import type { Circumstances } from "../authority/claims.ts";
 import { influenceOn } from "../authority/influence.ts";
 import { coversName } from "../authority/scope.ts";
+import { isDenial } from "../denial.ts";
 import { digestText } from "../digest.ts";
 import { maskSecrets } from "../registry/pointers.ts";
 import type { ActiveRelease } from "../release/release.ts";
@@ -75,7 +77,7 @@ export function settleAndRecord(
 ): Settlement<CallDecision> {
   const read: RecordedState = { unfrozenAt: context.unfrozenAt || undefined };
   const grants = new Set<Grant>();
-  const settled = settle(order, watching(view, read, grants), context);
+  const settled = settle(order, watching(view, order, read, grants), context);
   const event = settled.events.find(isDecisionEvent);
   // A receipt that is given again is no new decision.
   if (!event) return settled;
@@ -92,7 +94,7 @@ export function settleAndRecord(
     `${writeJson({ ...frame, ...rest }).slice(0, -1)},"inputs":${inputs}}`;
 
   const hadTry = read.calls?.some(({ key }) => key === callKey(order.pass.id, order.name ?? ""));
-  const state = { ...read, name: hadTry ? order.name : undefined, grants: bearingOn(event, grants, read) };
+  const state = { ...read, name: hadTry ? order.name : undefined, grants: bearingOn(event, order, grants, read) };
   // The state has digests of the arguments, by which a masked secret could be guessed.
   const whole = write(withheld ? { withheld } : { state });
   const text = fits(whole, LIMITS.record_bytes) ? whole : write({ withheld: "size" });
@@ -106,7 +108,7 @@ export function settleAndRecord(
 }
 
 /** A view that notes all that is read through it. */
-function watching(view: View, read: RecordedState, grants: Set<Grant>): View {
+function watching(view: View, order: CallOrder, read: RecordedState, grants: Set<Grant>): View {
   return {
     session(id) {
       const session = view.session(id);
@@ -123,7 +125,7 @@ function watching(view: View, read: RecordedState, grants: Set<Grant>): View {
     },
     call(key) {
       const call = view.call(key);
-      if (call) read.calls = [...(read.calls ?? []), withoutResources(call)];
+      if (call) read.calls = [...(read.calls ?? []), asRecorded(call, order)];
       return call;
     },
     total(meter) {
@@ -154,20 +156,48 @@ function watching(view: View, read: RecordedState, grants: Set<Grant>): View {
   };
 }
 
-/** No decision reads another call's resources, and the enclosing call's tool may be one that is not recorded. */
-function withoutResources(call: CallRecord): CallRecord {
-  const { authorization } = call;
-  return authorization
-    ? { ...call, authorization: { ...authorization, call: { ...authorization.call, resources: [] } } }
-    : call;
+/**
+ * No decision reads a stored call's resources, nor anything that tells of another request's arguments. That request may
+ * have had a secret, which its digests would let a reader guess, or its tool may be one that is not recorded.
+ */
+function asRecorded(stored: CallRecord, { fingerprint }: CallOrder): CallRecord {
+  const { key, depth, consumed, outcome } = stored;
+  const authorization = stored.authorization && {
+    ...stored.authorization,
+    call: { ...stored.authorization.call, resources: [] },
+  };
+  if (stored.fingerprint === fingerprint) return { ...stored, authorization };
+  const blank = authorization && {
+    ...authorization,
+    call: { ...authorization.call, requestDigest: "", matchDigest: undefined },
+    reasons: [],
+    grants: undefined,
+    met: undefined,
+  };
+  return {
+    key,
+    fingerprint: "",
+    depth,
+    authorization: blank,
+    ...(consumed && { consumed }),
+    ...(outcome && { outcome }),
+  };
 }
 
-/** A subject may have thousands of allow grants. The decision is the same without those that it does not rest on. */
-function bearingOn(event: DecisionEvent, read: ReadonlySet<Grant>, { calls = [] }: RecordedState) {
+/**
+ * A subject may have thousands of allow grants. The decision is the same without those that it does not rest on, and
+ * without any grant about another request, which has that request's digest.
+ */
+function bearingOn(event: DecisionEvent, order: CallOrder, read: ReadonlySet<Grant>, { calls = [] }: RecordedState) {
   const earlier = calls.flatMap(({ authorization }) => authorization?.grants ?? []);
   const named = [event.grant_id, ...(event.grant_ids ?? []), ...earlier];
   const turnsOnAll = event.reasons.includes("ttl_expired");
-  const bearing = [...read].filter(({ id, effect }) => effect === "deny" || turnsOnAll || named.includes(id));
+  const { result, about, fingerprint } = order;
+  const mayBear = (grant: Grant) =>
+    (grant.effect === "deny" || turnsOnAll) &&
+    !isDenial(result) &&
+    isAbout(grant, { call: result.call, callId: about.call_id, fingerprint });
+  const bearing = [...read].filter((grant) => named.includes(grant.id) || mayBear(grant));
   return bearing.length > 0 ? [...new Map(bearing.map((grant) => [grant.id, grant])).values()] : undefined;
 }
 
