@@ -33,7 +33,7 @@ export const RecordLine = v.strictObject({
   arguments_json: optional(v.string(), "The model's own string if it is no object, or empty if it is withheld."),
   ...v.omit(Attested, ["parent"]).entries,
   decision: Outcome,
-  answer: optional(Answer, "What people said, if they were asked and did answer."),
+  answer: optional(Answer, "What people said, if they were asked and did answer. A deny grant is a rejection."),
   answered_at: optional(Timestamp, "On the try that asked: when the answer was complete."),
   ...v.pick(EventFields, ["reasons", "rules", "release", "decision_id"]).entries,
   ...v.pick(v.partial(EventFields), ["would", "shadow", "call_id", "delegation"]).entries,

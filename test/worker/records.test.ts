@@ -127,6 +127,39 @@ test.each([undefined, "*"])("a secret is in no record, however the call is writt
   expect(stored).not.toContain(decisions[0].request_digest);
 });
 
+test("the digests of a call with a secret are in no other call's record", async () => {
+  const { tenant, session } = await recorded();
+  const secret = (amount, more) => ({
+    tool: "payments.transfer",
+    arguments: { to: "a", amount, memo: "1234" },
+    ...more,
+  });
+  const running = await session.authorize(secret(5, { call_id: "c1", consume: true }));
+  const asked = await session.authorize(secret(500));
+  await ok(tenant.grant({ effect: "deny", request_digest: asked.request_digest }, tenant.keys.admin));
+
+  const others = await session.batch([
+    transfer(1, { parent: running.receipt.id }),
+    transfer(1, { call_id: "c1" }),
+    transfer(2),
+  ]);
+  expect(others.map(({ reasons }) => reasons[0].code)).toEqual([
+    "allowed_by_rule",
+    "call_id_conflict",
+    "allowed_by_rule",
+  ]);
+  const stored = (await query(session.ledger, "SELECT text FROM records")).map(({ text }) => text).join();
+  for (const { request_digest } of [running, asked]) expect(stored).not.toContain(request_digest);
+  expect(stored).not.toMatch(/"fingerprint":"[^"]/);
+});
+
+test("a call that a deny grant stopped is listed as rejected", async () => {
+  const { tenant, session, records } = await recorded();
+  await ok(tenant.grant({ effect: "deny" }, tenant.keys.admin));
+  await session.authorize(transfer(500));
+  expect(await records()).toMatchObject([{ reasons: ["denied_by_grant"], answer: "rejected" }]);
+});
+
 test("an argument is in no event, and in no answer or row once `keep` has passed", async () => {
   const { tenant, session, read, records } = await recorded();
   const call = { tool: "payments.transfer", arguments: { to: "MARKER", amount: 500 }, consume: true };

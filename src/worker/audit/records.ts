@@ -98,7 +98,9 @@ function lineOf({ event, text, answer, answeredAt }: Found): RecordLine {
   const { id, generation, claims } = inputs.session;
   const { subject, intent, mode, interactive, assurance, auth_methods, workspace } = claims;
   const { outcome, would, reasons, rules, shadow, release, decision_id, call_id, delegation } = event;
-  const given = reasons.includes("approved") ? "approved" : reasons.includes("rejected_by_approver") && "rejected";
+  // A deny grant is a person's no, given in advance. Without it, `suggest` might take the call for approved.
+  const isRefused = reasons.includes("rejected_by_approver") || reasons.includes("denied_by_grant");
+  const given = reasons.includes("approved") ? "approved" : isRefused && "rejected";
   return {
     time: event.time,
     // To `replay`, a session has one intent.
