@@ -3,9 +3,12 @@
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { addMember } from "../../lang/json/parse.ts";
 
+/** What is shown in place of a secret. */
+export const MASK = "[secret]";
+
 /** A copy of the arguments for an approver, without the values of secret ones. */
 export function maskSecrets(value: JsonObject, pointers: readonly string[]): JsonObject {
-  return replaceAll(value, pointers, "[secret]");
+  return replaceAll(value, pointers, MASK);
 }
 
 /** A copy of the arguments for rules and for matching, without the incidental ones. An item of a list becomes null. */

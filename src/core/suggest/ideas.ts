@@ -94,12 +94,13 @@ function exceptions(
 /** Only what allows is removed: a rule that restricts and never fires is doing its job. */
 function removal({ id, effect, shadow, max_intent_age, tools = "*" }: PolicyRule, survey: Survey): Idea[] {
   if (effect !== "allow" || shadow || max_intent_age) return [];
-  const { called, counts, fired } = survey;
+  const { called, counts, fired, masked } = survey;
   const reached = [...called.keys()].filter((tool) => coversName(tools, tool));
   // Of a tool that is not recorded, the lack of calls says nothing.
   const recorded = reached.filter((tool) => coversName(survey.draft.policy.record?.tools ?? "*", tool));
   const unused = recorded.filter((tool) => called.get(tool) === 0);
-  const isAllSeen = recorded.length === reached.length && counts.decided === counts.calls;
+  const isAllSeen =
+    recorded.length === reached.length && counts.decided === counts.calls && !reached.some((tool) => masked.has(tool));
   const idea = { kind: "removal", rule: id, exceptions: [] } as const;
 
   if (unused.length === reached.length || (isAllSeen && !fired.has(id))) {
@@ -118,9 +119,11 @@ function removal({ id, effect, shadow, max_intent_age, tools = "*" }: PolicyRule
 }
 
 /** What several sessions did is allowed, the rest of what a used tool can do asks, and every other tool is denied. */
-function draft({ configuration, approved, rejected, unreadRejections, lessons }: Survey, sessions: number): Idea[] {
+function draft(survey: Survey, sessions: number): Idea[] {
+  const { configuration, approved, masked, rejected, unreadRejections, lessons } = survey;
   const names = configuration.tools.filter(({ lifecycle }) => lifecycle !== "retired").map(({ name }) => name);
-  const [used, unused] = [names.filter((name) => approved.has(name)), names.filter((name) => !approved.has(name))];
+  const used = names.filter((name) => approved.has(name) || masked.has(name));
+  const unused = names.filter((name) => !used.includes(name));
   if (new Set([...approved.values()].flatMap((support) => [...support.sessions])).size < sessions) return [];
 
   const learned = used.map((tool) => {
@@ -130,7 +133,7 @@ function draft({ configuration, approved, rejected, unreadRejections, lessons }:
   // However seldom it is used, a read that names no resource leaves a person nothing to judge.
   const plainReads = configuration.tools
     .filter(({ effect, resources = [] }) => effect === "read" && resources.length === 0)
-    .filter(({ name }) => !rejected.has(name) && !unreadRejections.has(name))
+    .filter(({ name }) => approved.has(name) && !rejected.has(name) && !unreadRejections.has(name))
     .map(({ name }) => name);
   const unproven = learned.filter(({ tool, limits }) => !limits && !plainReads.includes(tool)).map(({ tool }) => tool);
   const rules: PolicyRule[] = [{ id: "used-tools", effect: "allow", tools: used }];

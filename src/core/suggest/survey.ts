@@ -6,6 +6,7 @@ import { writeJson } from "../../lang/json/write.ts";
 import { coversName } from "../authority/scope.ts";
 import { isDenial } from "../denial.ts";
 import { type PastCall, Player } from "../player.ts";
+import { MASK } from "../registry/pointers.ts";
 import type { Rehearsed } from "../rehearsal.ts";
 import type { ReleaseDraft } from "../release/release.ts";
 import { learnerOfExpression } from "./arguments.ts";
@@ -73,6 +74,8 @@ export class Survey {
   readonly rejected = new Map<string, ValidCall[]>();
   /** The tools of which a call was rejected whose arguments are missing, or no longer fit. It might have been any call. */
   readonly unreadRejections = new Set<string>();
+  /** The tools of which a record masks or lacks the arguments. What the schema or a rule said of the real ones is not known. */
+  readonly masked = new Set<string>();
   /** The first calls, on which proposals are replayed. */
   readonly beginning: PastCall[] = [];
   readonly counts = { calls: 0, sessions: 0, decided: 0, unanswered: 0 };
@@ -120,7 +123,9 @@ export class Survey {
 
     const decided = this.#player.play(past);
     const { arguments: args, arguments_json, facts } = past.call;
-    const size = writeJson([args ?? arguments_json ?? null, facts ?? null]).length;
+    const text = writeJson([args ?? arguments_json ?? null, facts ?? null]);
+    const size = text.length;
+    if (earlier !== undefined && (arguments_json === "" || text.includes(MASK))) this.masked.add(tool);
     const { request } = decided.assessment;
     const call = request && {
       past,

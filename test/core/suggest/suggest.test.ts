@@ -2,7 +2,10 @@ import { describe, expect, test } from "vitest";
 import type { JsonObject } from "../../../schemas/json.ts";
 import type { PolicyCondition, PolicyRule } from "../../../schemas/policy.ts";
 import { runTests } from "../../../src/cli/configuration/test-files.ts";
-import { ALLOW, configured, decider, type Line, suggested } from "./recordings.ts";
+import { checkConfiguration } from "../../../src/core/release/configuration.ts";
+import { suggest } from "../../../src/core/suggest/suggest.ts";
+import { Survey } from "../../../src/core/suggest/survey.ts";
+import { ALLOW, configured, decider, type Line, recording, suggested, TOOLS } from "./recordings.ts";
 
 const asking = (when: PolicyCondition | undefined, more: Partial<PolicyRule> = {}): PolicyRule[] => [
   ALLOW,
@@ -231,4 +234,32 @@ test("what allows and was never used goes, and what restricts stays", () => {
     { id: "keys", effect: "deny", when: { resource: { kind: "path", any: ["**/*.pem"] } } },
   ];
   expect(suggested(rules, thrice("read", "path", "a")).rules).toEqual([{ ...rules[0], tools: ["read"] }, rules[3]]);
+});
+
+describe("a tool whose masked secret does not fit its schema was still used", () => {
+  const code = { type: "string", pattern: "^[0-9]{6}$" };
+  const inputSchema = { type: "object", properties: { code } };
+  const tools = [
+    ...TOOLS,
+    { name: "otp", inputSchema, secret: ["/code"], capabilities: ["data.read"], effect: "read" as const },
+  ];
+  const rulesFrom = (rules: PolicyRule[]) => {
+    const configuration = { tools, policy: { rules } };
+    const checked = checkConfiguration(configuration);
+    if (!checked.ok) throw new Error(checked.errors[0]?.message);
+    const survey = new Survey(configuration, checked.draft);
+    for (const past of recording([...thrice("otp", "code", "[secret]"), ...thrice("read", "path", "a")]))
+      survey.add(past);
+    return suggest(survey).rules;
+  };
+
+  test("so the rule that allows it stays", () => {
+    const rules: PolicyRule[] = [{ id: "codes", effect: "allow", tools: ["otp"] }];
+    expect(rulesFrom(rules)).toEqual(rules);
+  });
+
+  test("so a draft asks about it", () => {
+    const naming = rulesFrom([]).filter(({ tools }) => tools?.includes("otp"));
+    expect(naming.map(({ effect }) => effect)).toEqual(["allow", "confirm"]);
+  });
 });
