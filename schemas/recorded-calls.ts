@@ -27,8 +27,11 @@ const recordedFields = {
   influence: Scenario.entries.influence,
   time: optional(Timestamp, "When the call was made. That of the line before, if absent."),
   outcome: optional(CallOutcome, "How the call ended if it ran. succeeded, if absent."),
-  answer: optional(v.picklist(["approved", "rejected"]), "What a person said, if one was asked and answered."),
-  answered_at: optional(Timestamp, "When they said it."),
+  answer: optional(
+    v.unknown(),
+    "What a person said, approved or rejected. A log may mean something else by this name.",
+  ),
+  answered_at: optional(v.unknown(), "When they said it, in RFC 3339."),
 };
 
 export const RECORDED_FIELDS = Object.keys(recordedFields);

@@ -1,3 +1,5 @@
+import * as v from "valibot";
+import { Timestamp } from "../../schemas/primitives.ts";
 import type { CallOutcome } from "../../schemas/problems.ts";
 import type { RecordedCall } from "../../schemas/recorded-calls.ts";
 import type { Scenario } from "../../schemas/scenario.ts";
@@ -17,17 +19,18 @@ export interface PastCall {
   readonly answer?: "approved" | "rejected" | undefined;
   /** How long the answer took. */
   readonly waitedMs?: number | undefined;
+  /** Its line has an `answer` that is neither, as a log of a model's answers may. */
+  readonly hasOtherAnswer?: boolean | undefined;
 }
 
 export function answerOf({
   answer,
   answered_at,
   time,
-}: Pick<RecordedCall, "answer" | "answered_at" | "time">): Pick<PastCall, "answer" | "waitedMs"> {
-  return {
-    answer,
-    waitedMs: answered_at && time ? Math.max(0, Date.parse(answered_at) - Date.parse(time)) : undefined,
-  };
+}: Pick<RecordedCall, "answer" | "answered_at" | "time">): Pick<PastCall, "answer" | "waitedMs" | "hasOtherAnswer"> {
+  if (answer !== "approved" && answer !== "rejected") return { hasOtherAnswer: answer !== undefined };
+  const isTimed = time !== undefined && v.is(Timestamp, answered_at);
+  return { answer, waitedMs: isTimed ? Math.max(0, Date.parse(answered_at) - Date.parse(time)) : undefined };
 }
 
 /** Decides recorded calls in order under one configuration, with counters and influence of its own. */

@@ -19,6 +19,7 @@ function folder(configuration = STARTER) {
   writeFileSync(join(cwd, "calls.jsonl"), calls.map((call) => JSON.stringify(call)).join("\n"));
   return {
     read: (name: string) => readFileSync(join(cwd, name), "utf8"),
+    write: (name: string, text: string) => writeFileSync(join(cwd, name), text),
     run: (...args: string[]) => runCli(args, { cwd }),
     suggest: (...args: string[]) =>
       runCli(["suggest", "calls.jsonl", "--config", "countersign.yaml", ...args], { cwd }),
@@ -44,4 +45,13 @@ test("--out changes only the bound and its message in a file as Windows saves it
   const squeezed = (text: string) => text.replace(/ +/g, "");
   expect(squeezed(read("countersign.yaml"))).toBe(squeezed(saved.replace(/(>|over) 100 /g, "$1 250 ")));
   expect(await run("check")).toMatchObject({ code: 0, stdout: expect.stringContaining("2 tests passed") });
+});
+
+test("an answer that is neither yes nor no stops suggest, and means nothing to replay", async () => {
+  const { write, run, suggest } = folder();
+  const call = { tool: "payments.transfer", arguments: { to: "a", amount: 1 }, answer: "Paris", answered_at: 5 };
+  write("calls.jsonl", JSON.stringify(call));
+  expect(await suggest()).toMatchObject({ code: 1, stderr: expect.stringContaining("calls.jsonl:1: /answer must be") });
+  const replayed = await run("replay", "calls.jsonl", "--config", "countersign.yaml");
+  expect(replayed).toMatchObject({ code: 0, stdout: expect.stringContaining("1 allow") });
 });

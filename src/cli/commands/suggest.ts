@@ -5,6 +5,7 @@ import { Survey } from "../../core/suggest/survey.ts";
 import { Failure, readArgs, textOptions, WrongUse } from "../command.ts";
 import { isJsonFile, readConfiguration, replaceFile } from "../configuration/file.ts";
 import { readRecordings } from "../replaying/recording.ts";
+import { FaultyLine } from "../replaying/values.ts";
 import { withRules, withTests } from "../suggesting/files.ts";
 import { reportLines } from "../suggesting/report.ts";
 import { print, printError, printJson } from "../terminal.ts";
@@ -45,6 +46,8 @@ export async function run(args: string[]): Promise<void> {
   const { configuration, draft } = readConfiguration(config);
   const survey = new Survey(configuration, draft, { assumeApproved: values["assume-approved"] });
   for await (const entry of readRecordings(paths, { sessionField, workspace, tools: draft.tools, note: printError })) {
+    // It may be a rejection in other words.
+    if (entry.hasOtherAnswer) throw new FaultyLine(entry, '/answer must be "approved" or "rejected".');
     const fault = survey.add(entry);
     if (fault) throw new Failure("limit", `${entry.file}:${entry.line}: ${fault}`);
   }
