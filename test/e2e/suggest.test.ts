@@ -55,3 +55,18 @@ test("an answer that is neither yes nor no stops suggest, and means nothing to r
   const replayed = await run("replay", "calls.jsonl", "--config", "countersign.yaml");
   expect(replayed).toMatchObject({ code: 0, stdout: expect.stringContaining("1 allow") });
 });
+
+test("a long pattern widens no other line of the evidence", async () => {
+  const { write, suggest } = folder(readFileSync("examples/claude-code/countersign.yaml", "utf8"));
+  const calls = [0, 1, 2].flatMap((session) =>
+    ["python a.py", `rm ${"long-".repeat(30)}name.tmp`].map((command) => ({
+      session,
+      tool: "Bash",
+      arguments: { command },
+    })),
+  );
+  write("calls.jsonl", JSON.stringify(calls));
+  const { stdout } = await suggest("--assume-approved");
+  expect(stdout).toMatch(/^ +3 +3 +python\n {25}\S.*interpreter/m);
+  expect(stdout).toMatch(/^ +3 +3 +rm long-/m);
+});

@@ -33,7 +33,11 @@ export function reportLines(suggestions: Suggestions, { showsTests }: { showsTes
 
 function proposalLines(proposal: Proposal, replayed: Suggestions["replayed"], showsTests: boolean): string[] {
   const { evidence, unused, rules, removed, after, tests } = proposal;
-  const rows = evidence.map(({ text, calls, sessions, caution = "" }) => [`${calls}`, `${sessions}`, text, caution]);
+  // A caution has a line of its own, or the longest pattern would push it out of sight.
+  const rows = evidence.flatMap(({ text, calls, sessions, caution }) => [
+    [`${calls}`, `${sessions}`, text],
+    ...(caution ? [["", "", `  ${caution}`]] : []),
+  ]);
   return [
     "",
     ...joined([
