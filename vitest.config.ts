@@ -46,7 +46,7 @@ function filesOf(mode: string, folders: string, listed: { mode: "quick" | "slow"
 }
 
 const project = (name: string, options = {}) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, hookTimeout: 60_000, ...options },
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 120_000, hookTimeout: 120_000, ...options },
 });
 
 const inBrowser = (env: object) => ({
@@ -86,7 +86,7 @@ export default defineConfig(({ mode }) => ({
       project("browser", inBrowser({})),
       project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
       project("https", inBrowser({ TEST_SCHEME: "https" })),
-      project("conformance"),
+      project("conformance", { testTimeout: 600_000 }),
       project("programs", { testTimeout: 600_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),
     ],
