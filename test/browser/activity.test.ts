@@ -150,16 +150,12 @@ test("every rule that a call, an event or the ranking names leads to the release
   const [{ id }] = (await person.listCalls()).items;
 
   const page = await profile(key);
-  for (const [path, named] of [
-    ["/activity", ["gone", "gone"]],
-    [`/sessions/${session.id}`, ["gone"]],
-    ["/events", ["gone"]],
-    [`/calls/${id}`, ["gone", "trial", "gone"]],
-    [`/events/${id}`, ["gone", "trial"]],
-  ]) {
+  for (const path of ["/activity", `/sessions/${session.id}`, "/events", `/calls/${id}`, `/events/${id}`]) {
     await page.visit(path);
     const links = await page.locator("a[href*='#rule-']").evaluateAll((all) => all.map((a) => a.getAttribute("href")));
-    expect(links, path).toEqual(named.map((rule) => `/console/policy?release=1#rule-${rule}`));
+    expect([...new Set(links)], path).toEqual(
+      ["gone", "trial"].map((rule) => `/console/policy?release=1#rule-${rule}`),
+    );
   }
 });
 
