@@ -143,7 +143,8 @@ function itemsOf(text: string): { start: number; source: string }[] {
         // An anchor or a comment can stand between the dash and the first key.
         let start = text.lastIndexOf("\n", from) + 1;
         while (start > 1 && !/^ *-\s/.test(text.slice(start, from + 1))) start = text.lastIndexOf("\n", start - 2) + 1;
-        items.push({ start, source: text.slice(start, to).trimEnd() });
+        const end = `${text}\n`.indexOf("\n", text.slice(0, to).trimEnd().length);
+        items.push({ start, source: text.slice(start, end) });
       }
       return visit.SKIP;
     },
