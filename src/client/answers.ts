@@ -45,10 +45,10 @@ export function isChallenge(value: unknown): value is Challenge {
 /** Whether this is a decision that holds what its outcome promises: an allow of a consuming call holds a receipt. */
 export function isDecision(value: unknown, consuming: boolean | undefined): value is Decision {
   if (!isJsonObject(value) || !isId(value.decision_id, "dec")) return false;
-  const { outcome, reasons, challenge, authorization, receipt } = value;
+  const { outcome, reasons } = value;
   if (!Array.isArray(reasons) || !reasons.every(isJsonObject)) return false;
-  if (outcome === "allow") return consuming ? isReceipt(receipt) : hasId(authorization, "aut");
-  return outcome === "confirm" ? hasId(challenge, "chl") : outcome === "deny";
+  if (outcome === "allow") return consuming ? isReceipt(value.receipt) : hasId(value.authorization, "aut");
+  return outcome === "confirm" ? hasId(value.challenge, "chl") : outcome === "deny";
 }
 
 /** Whether these are the decisions of a batch: one for each of its calls. */

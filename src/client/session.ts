@@ -245,21 +245,19 @@ export class Session {
 
   /** Every call gets an id, which is what makes its request safe to repeat. */
   protected toWire(call: ProposedCall): WireCall {
-    const { tool, callId = randomId(), version, consume, facts, provenance, capabilities, cwd, roots, parent } = call;
-    // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
-    const arguments_json = argumentsText(call.arguments);
     return {
-      tool,
-      arguments_json,
-      call_id: callId,
-      version,
-      consume,
-      facts,
-      provenance,
-      capabilities,
-      cwd,
-      roots,
-      parent,
+      tool: call.tool,
+      // As text, arguments that are not strict JSON earn a recorded denial and not a malformed request.
+      arguments_json: argumentsText(call.arguments),
+      call_id: call.callId ?? randomId(),
+      version: call.version,
+      consume: call.consume,
+      facts: call.facts,
+      provenance: call.provenance,
+      capabilities: call.capabilities,
+      cwd: call.cwd,
+      roots: call.roots,
+      parent: call.parent,
     };
   }
 

@@ -78,7 +78,7 @@ function writeObject(object: object, sorted: boolean, depth: number): string {
 /** Looks at the length of the prototype chain, so that an object literal from another realm counts. */
 export function isPlain(object: object): object is Record<string, unknown> {
   const prototype: unknown = Object.getPrototypeOf(object);
-  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** Finds a control character, a quote, a backslash or a surrogate. */
