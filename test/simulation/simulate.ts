@@ -18,6 +18,7 @@ export async function simulate(product, seed: number) {
   const world = new World(product, seed);
   const { clock, random, history } = world;
   const terms = drawTerms(random);
+  if (!product.canObserve) for (const policy of terms.policies) policy.observe = undefined;
   const run = { seed, terms, history };
   product.LIMITS.log_bytes = terms.logBytes;
 

@@ -52,5 +52,6 @@ export async function loadProduct({ root = ".", edits = [] } = {}) {
 
   const host = { Map_groupBy: groupBy, Date_now: () => 0 };
   const evaluate = compileFunction(`${outputFiles[0].text}; return product;`, ["host"], { filename: "product.js" });
-  return { ...evaluate(host), host };
+  const canObserve = readFileSync(resolve(root, "schemas/policy.ts"), "utf8").includes("  observe:");
+  return { ...evaluate(host), host, canObserve };
 }
