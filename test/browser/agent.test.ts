@@ -31,7 +31,8 @@ beforeAll(async () => {
   await once(proxy, "listening");
 
   const env = {
-    COUNTERSIGN_URL: `http://127.0.0.1:${proxy.address().port}`,
+    // By name, since Firefox keeps no preflight for a bare address.
+    COUNTERSIGN_URL: `http://localhost:${proxy.address().port}`,
     COUNTERSIGN_KEY: server.credentials.keys.host,
     PORT: "0",
   };
@@ -63,10 +64,17 @@ test("a page runs one tool itself, waits for a yes, and has its backend run the 
   const id = await page.getByRole("link").textContent();
   expect([await page.getByLabel("Draft").inputValue(), printed]).toEqual(["The report is ready.", ""]);
 
-  const sending = page.waitForRequest("**/api/send");
+  // Firefox does not hand a request's body to its driver.
+  await page.evaluate(() => {
+    const send = fetch;
+    globalThis.fetch = (url, init) => {
+      if (url === "/api/send") globalThis.sent = init.body;
+      return send(url, init);
+    };
+  });
   await server.answer(id, "approve");
   await page.getByText("Sent by the backend").waitFor();
-  const again = await fetch(`${origin}/api/send`, { method: "POST", body: (await sending).postData() });
+  const again = await fetch(`${origin}/api/send`, { method: "POST", body: await page.evaluate("sent") });
   expect([again.status, await again.text()]).toEqual([403, "This call has been consumed, and must not run again."]);
   expect(printed).toBe('Sent {"to":"grace@example.com","text":"The report is ready."}\n');
 

@@ -172,15 +172,17 @@ describe("an operator", () => {
     await page.visit("/keys");
     await page.getByLabel("Name").fill("twice");
     await page.getByRole("checkbox", { name: "auditor" }).check();
-    await page.route("**/keys", async (route) => {
-      const response = await route.fetch();
-      setTimeout(() => route.fulfill({ response }).catch(() => {}), 600);
+    let requests = 0;
+    await page.route("**/keys", (route) => {
+      requests++;
+      setTimeout(() => route.continue().catch(() => {}), 600);
     });
     await page.getByRole("button", { name: "Make the key" }).evaluate((button: HTMLElement) => {
       button.click();
       setTimeout(() => button.click(), 200);
     });
     await page.sees("Copy the new key");
+    expect(requests).toBe(1);
     expect((await admin.listKeys()).items.filter(({ name }) => name === "twice")).toHaveLength(1);
   });
 
