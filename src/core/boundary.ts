@@ -17,7 +17,10 @@ declare const madeBy: unique symbol;
 export type Sealed<Name extends string, Fields> = Readonly<Fields> & { readonly [madeBy]: Name };
 
 export interface Stage<Value> {
-  /** Freezes the fields, and vouches for them under this boundary. A stage keeps this function to itself. */
+  /**
+   * Freezes the fields, and vouches for them under this boundary. A stage keeps this function to itself.
+   * Copy with `Object.assign`: V8 gives each object that starts with a spread a new shape here, which slows every reader.
+   */
   readonly seal: (boundary: HostCapabilityBoundary, fields: Omit<Value, typeof madeBy>) => Value;
   /** Throws unless `seal` made this very value under this very boundary. A copy does not pass. */
   readonly expect: (boundary: HostCapabilityBoundary, value: Value) => void;

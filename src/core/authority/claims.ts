@@ -66,7 +66,7 @@ export function validateContext(
 ): SecurityContext | Denial {
   if (!isWithin(claim.window, now)) return SESSION_ENDED;
   const { id, groups = [], attributes = {} } = claim.subject;
-  return contexts.seal(boundary, { ...claim, subject: { id, groups, attributes } });
+  return contexts.seal(boundary, Object.assign({}, claim, { subject: { id, groups, attributes } }));
 }
 
 interface UserIntentClaim {

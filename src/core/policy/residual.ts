@@ -185,5 +185,5 @@ export function situationOf({ constants }: PolicySnapshot, input: EvaluationInpu
 
 /** Takes in a residual that the host's own Worker made, under the ledger's boundary. Only RPC can bring one. */
 export function admitResidual(boundary: HostCapabilityBoundary, claim: ResidualClaim): Residual {
-  return residuals.seal(boundary, { ...claim });
+  return residuals.seal(boundary, Object.assign({}, claim));
 }
