@@ -22,6 +22,7 @@ export async function simulate(product, seed: number) {
   const run = { seed, terms, history };
   product.LIMITS.log_bytes = terms.logBytes;
 
+  const met = (...faults) => history.of("fault").some(({ fault }) => faults.includes(fault));
   const story = async () => {
     const keys = await setUp(world, terms);
     const workload = new Workload(world, terms, keys);
@@ -36,13 +37,15 @@ export async function simulate(product, seed: number) {
 
     await clock.sleep(SETTLE_MS);
     // Nothing can wake an object that has no alarm. Every other must drain by itself.
-    if (history.of("fault").some(({ fault }) => ALARM_FAULTS.includes(fault))) await readFromEach(world, terms, keys);
+    if (met(...ALARM_FAULTS)) await readFromEach(world, terms, keys);
     await clock.sleep(DRAIN_MS);
     const settled = { at: clock.now, log: await readLog(world, keys) };
 
     if (terms.reordersRules) await decideInBothOrders(world, terms, keys, [...workload.calls.values()]);
     await stirChains(world, terms, keys);
     await clock.sleep(SETTLE_MS);
+    // An alarm that was dropped long before its time is not overdue until now.
+    if (met("alarm dropped")) await readFromEach(world, terms, keys).then(() => clock.sleep(DRAIN_MS));
     Object.assign(run, { calls: workload.calls, restoredAt, settled, log: await readLog(world, keys) });
   };
   try {

@@ -60,7 +60,8 @@ const TRANSITIONS = {
   renewIntent: ({ session }) => ({ type: "session.renewed", session }),
   closeSession: ({ session, body }) => body.status === "closed" && { type: "session.closed", session },
   delegate: ({ body }) => ({ type: "delegation.created", delegation: body.id }),
-  revokeDelegation: ({ delegation }) => ({ type: "delegation.revoked", delegation }),
+  revokeDelegation: (exchange, log) =>
+    !endedByRenewal(exchange, log) && { type: "delegation.revoked", delegation: exchange.delegation },
   grant: ({ body }) => ({ type: "standing_grant.created", grant_id: body.id }),
   revokeGrant: ({ body }) => ({ type: "standing_grant.revoked", grant_id: body.id }),
   report: ({ body }) => ({ type: "call.outcome", receipt_id: body.receipt, outcome: body.status }),
@@ -74,6 +75,13 @@ const TRANSITIONS = {
 
 const endOf = ({ id, status }) => ({ type: `challenge.${status}`, challenge_id: id });
 
+/** A renewal's event stands for the end of the session's delegations, so revoking one afterwards changes nothing. */
+function endedByRenewal({ delegation, time }, log): boolean {
+  const { session, seq } = log.find((event) => event.delegation === delegation) ?? {};
+  const renewals = log.filter((event) => event.type === "session.renewed" && event.session === session);
+  return renewals.some((event) => event.seq > seq && Date.parse(event.time) <= time);
+}
+
 function* checkTransitions(run) {
   const find = (wanted) => {
     const fields = Object.entries(wanted);
@@ -84,7 +92,7 @@ function* checkTransitions(run) {
   }
 
   for (const exchange of run.successes) {
-    const wanted = TRANSITIONS[exchange.step]?.(exchange);
+    const wanted = TRANSITIONS[exchange.step]?.(exchange, run.log);
     yield* expectEvent(wanted);
     // The model lets a tenant's change take one lease from its event. No answer may promise it sooner.
     const event = wanted && exchange.body.effective_at && find(wanted);
