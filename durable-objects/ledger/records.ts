@@ -2,11 +2,13 @@
  * The records of the subject's decisions. An index would double the rows that each costs, so the key serves for both
  * finding and forgetting: among the records that are kept equally long, the oldest expire first.
  */
+
 import type { Answer } from "../../schemas/records.ts";
 import type { ChallengeRecord } from "../../src/core/approval/challenge.ts";
 import type { Write } from "../../src/core/state/view.ts";
 import type { RecordKey, StoredRecord } from "../contract.ts";
-import { first, hasTable, scalar } from "../storage/sql.ts";
+import { first, scalar, versionOf } from "../storage/sql.ts";
+import { ALWAYS_NEEDED } from "./migrations.ts";
 import type { Transaction } from "./transaction.ts";
 
 export function storeRecord({ sql, now }: Transaction, write: Extract<Write, { type: "storeRecord" }>): void {
@@ -77,7 +79,7 @@ export function nextRecordExpiry(sql: SqlStorage): number {
 
 /** There is one, unless the policy's `keep` has changed lately. */
 function keepsInUse(sql: SqlStorage): number[] {
-  if (!hasTable(sql, "records")) return [];
+  if (versionOf(sql) <= ALWAYS_NEEDED) return [];
   const after = (keep: number) => scalar<number | null>(sql, "SELECT min(keep) FROM records WHERE keep > ?", keep);
   const keeps: number[] = [];
   for (let keep = after(0); keep !== null; keep = after(keep)) keeps.push(keep);

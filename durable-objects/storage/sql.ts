@@ -22,6 +22,11 @@ export function hasTable(sql: SqlStorage, name: string): boolean {
   return first(sql, "SELECT 1 FROM sqlite_master WHERE name = ?", name) !== undefined;
 }
 
+/** How many migrations a created object has had. This reads one row, where `hasTable` reads one for each table and index. */
+export function versionOf(sql: SqlStorage): number {
+  return scalar(sql, "SELECT version FROM schema_version");
+}
+
 /** Applies those of the first `needed` migrations that the object has not had. */
 export function migrate(
   storage: DurableObjectStorage,
@@ -29,7 +34,7 @@ export function migrate(
   needed = migrations.length,
 ): void {
   const { sql } = storage;
-  const applied = isCreated(sql) ? scalar(sql, "SELECT version FROM schema_version") : 0;
+  const applied = isCreated(sql) ? versionOf(sql) : 0;
   if (applied > migrations.length) throw new Error("This object was written by a later version of Countersign.");
   if (applied >= needed) return;
   storage.transactionSync(() => {
