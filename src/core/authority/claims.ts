@@ -212,7 +212,7 @@ export function withRoots(
   if (checkClaimsSize(workspace)) return invalid(`make a workspace that ${pastLimit("session_claims_bytes")}`);
   const fault = workspaceFault(workspace);
   if (fault) return invalid(`each ${fault.message}`);
-  return { ...session, context: contexts.seal(boundary, { ...context, workspace }) };
+  return { ...session, context: contexts.seal(boundary, Object.assign({}, context, { workspace })) };
 }
 
 /** Claims travel in the token, and so in a header of every call. */
