@@ -1,4 +1,5 @@
 /** The releases that an export carries, and whether they are the ones that its log says were published. */
+
 import * as v from "valibot";
 import type { StoredEvent } from "../../schemas/audit.ts";
 import type { PolicyDocument, RegistryDocument } from "../../schemas/configuration.ts";
@@ -9,6 +10,7 @@ import { policySnapshot } from "../core/policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../core/registry/snapshot.ts";
 import type { ActiveRelease } from "../core/release/release.ts";
 import { parseStored } from "../lang/json/parse.ts";
+import { orNothing } from "../lang/or-nothing.ts";
 import { BOUNDS } from "./bounds.ts";
 import type { Fault, Position } from "./faults.ts";
 
@@ -50,7 +52,7 @@ export class Releases {
 
   /** Takes a release's line. */
   add(text: string, position: Position): Fault | undefined {
-    const parsed = unlessRefused(() => parseStored(text));
+    const parsed = orNothing(() => parseStored(text));
     if (!v.is(ReleaseDocuments, parsed))
       return {
         code: "wrong_release",
@@ -61,7 +63,7 @@ export class Releases {
     const digests = `${digestJson(registry)} ${policyDigest}`;
     const tally = this.#tallies.get(`${number} ${digests}`) ?? { number, digests, position, derived: 0 };
     this.#tallies.set(`${number} ${digests}`, tally);
-    const opened = unlessRefused(() => ({
+    const opened = orNothing(() => ({
       registry: new ToolRegistrySnapshot(this.#boundary, registry as RegistryDocument),
       policy: policySnapshot(this.#boundary, policy as unknown as PolicyDocument, policyDigest),
     }));
@@ -92,17 +94,8 @@ export class Releases {
   }
 }
 
-/** Whether this version can enforce all that a release says about a tool. */
+/** Whether this version can enforce all that a release says about a tool. Reading throws at what it cannot. */
 export function understands({ registry, policy }: ActiveRelease, tool: string): boolean {
   const definition = registry.definition(tool);
-  return !definition || unlessRefused(() => [registry.lookup(tool), policy.about(definition)]) !== undefined;
-}
-
-/** Reading throws at whatever it does not understand. */
-function unlessRefused<Loaded>(load: () => Loaded): Loaded | undefined {
-  try {
-    return load();
-  } catch {
-    return undefined;
-  }
+  return !definition || orNothing(() => [registry.lookup(tool), policy.about(definition)]) !== undefined;
 }

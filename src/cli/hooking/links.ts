@@ -1,4 +1,5 @@
 /** Finds out what a call would really touch, which the service cannot: it never sees the disk. */
+
 import { type Dirent, readdirSync, readlinkSync } from "node:fs";
 import { fromPointer, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
@@ -7,6 +8,7 @@ import { joinPath, resolvePath, segmentsOf, styleOf } from "../../core/resources
 import type { DerivedResource } from "../../core/resources/resource.ts";
 import { Locator } from "../../host/files/paths.ts";
 import { fits, isLiteral, MANY, WILD } from "../../lang/glob.ts";
+import { orNothing } from "../../lang/or-nothing.ts";
 import { replaceAt } from "../call-paths.ts";
 import { Failure } from "../command.ts";
 import { shellWord } from "../terminal.ts";
@@ -153,19 +155,11 @@ class Disk {
 function readLink(path: string): string | undefined {
   // These lead to this process's own descriptors and memory, and say nothing of the tool's.
   if (/^\/(dev\/(fd|std\w+)|proc\/(thread-)?self)$/.test(path)) return undefined;
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => readlinkSync(path));
 }
 
 function readEntries(directory: string): Dirent[] {
-  try {
-    return readdirSync(directory, { withFileTypes: true });
-  } catch {
-    return [];
-  }
+  return orNothing(() => readdirSync(directory, { withFileTypes: true })) ?? [];
 }
 
 function fill(template: string, args: JsonObject): string {

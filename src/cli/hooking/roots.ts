@@ -1,4 +1,5 @@
 /** The folders beside the project that the agent may treat as its own. They come and go, so each call finds them anew. */
+
 import { lstatSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
@@ -6,6 +7,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import { resolveDirectory, styleOf } from "../../core/resources/kinds/path.ts";
 import { workspaceAt } from "../../host/files/paths.ts";
 import { isLiteral } from "../../lang/glob.ts";
+import { orNothing } from "../../lang/or-nothing.ts";
 import type { Proposal } from "./payload.ts";
 import { memberAt, readJsonFile, settingsFiles, textsIn } from "./settings.ts";
 
@@ -83,12 +85,4 @@ function isSameFile(one: string | undefined, other: string): boolean {
 
 function isWithin(project: string, folder: string): boolean {
   return folder.startsWith(project + sep);
-}
-
-function orNothing<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

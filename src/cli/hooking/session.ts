@@ -1,9 +1,11 @@
 /** A conversation's one session, and the labels of what its model has read without the service seeing it. */
+
 import { createReadStream } from "node:fs";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import type { Countersign, HostSession } from "../../client/index.ts";
+import { orNothing } from "../../lang/or-nothing.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
 import type { HookOptions } from "./options.ts";
@@ -103,11 +105,7 @@ async function readTranscript(file: string): Promise<Json[] | undefined> {
 
 /** The last line may be half written. */
 function readEntry(line: string): Json[] {
-  try {
-    return [JSON.parse(line)];
-  } catch {
-    return [];
-  }
+  return orNothing(() => [JSON.parse(line)]) ?? [];
 }
 
 /** An error does not count: that is how a first call ends if the hook blocks it. */

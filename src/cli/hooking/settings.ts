@@ -1,8 +1,10 @@
 /** Claude Code's own files, as far as the hook reads them. */
+
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { isJsonObject, type Json } from "../../../schemas/json.ts";
+import { orNothing } from "../../lang/or-nothing.ts";
 
 /** The user's settings, the project's, and the user's own for the project. */
 export function settingsFiles(project: string): [user: string, shared: string, local: string] {
@@ -13,11 +15,7 @@ export function settingsFiles(project: string): [user: string, shared: string, l
 
 /** A JSON file's value. One that is missing or damaged has none, and so widens nothing. */
 export function readJsonFile(file: string): Json | undefined {
-  try {
-    return JSON.parse(new TextDecoder().decode(readFileSync(file)));
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => JSON.parse(new TextDecoder().decode(readFileSync(file))));
 }
 
 export function memberAt(value: Json | undefined, ...keys: string[]): Json | undefined {

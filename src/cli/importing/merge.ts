@@ -64,6 +64,16 @@ export function merge(existing: Configuration, { tools, skipped }: DraftedTools,
   };
 }
 
+/** Puts these rules in place of the configuration's own. */
+export function mergeRules(existing: Configuration, rules: readonly PolicyRule[]): Merge {
+  const known = new Set(existing.policy.rules.map(({ id }) => id));
+  return {
+    configuration: { ...existing, policy: { ...existing.policy, rules: [...rules] } },
+    newTools: [],
+    newRules: rules.filter(({ id }) => !known.has(id)).map((value) => ({ value, reasons: {} })),
+  };
+}
+
 function updated(tool: ToolDeclaration, upstream: ToolDeclaration | undefined): ToolDeclaration {
   if (!upstream) return tool;
   const { title, description, inputSchema } = upstream;
@@ -143,8 +153,8 @@ function itemsOf(text: string): { start: number; source: string }[] {
         // An anchor or a comment can stand between the dash and the first key.
         let start = text.lastIndexOf("\n", from) + 1;
         while (start > 1 && !/^ *-\s/.test(text.slice(start, from + 1))) start = text.lastIndexOf("\n", start - 2) + 1;
-        const end = `${text}\n`.indexOf("\n", text.slice(0, to).trimEnd().length);
-        items.push({ start, source: text.slice(start, end) });
+        const end = text.indexOf("\n", text.slice(0, to).trimEnd().length);
+        items.push({ start, source: text.slice(start, end < 0 ? undefined : end) });
       }
       return visit.SKIP;
     },

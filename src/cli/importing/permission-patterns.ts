@@ -3,7 +3,7 @@
  * matches more than its source, and one that permits matches less.
  */
 import { posix } from "node:path";
-import { MAY_END_IN_COLON, withoutBraces, wordPatterns } from "../../core/release/foreign-patterns.ts";
+import { MAY_END_IN_COLON, unquoted, withoutBraces, wordPatterns } from "../../core/release/foreign-patterns.ts";
 import { patternFault } from "../../core/resources/patterns.ts";
 
 /** The folders that a path may start from: absolute, with forward slashes. */
@@ -31,7 +31,6 @@ function usable(kind: string, patterns: readonly string[] = []): string[] {
 
 /** What the shell reads by rules of its own, outside quotes. */
 const SHELL_SYNTAX = /[\\?[\]{}^]/;
-const unquoted = (text: string) => text.replace(/'[^']*'|"[^"]*"/g, "_");
 
 /** None, if the specifier is not the plain words of one command. */
 export function permittedCommands(specifier: string): string[] {

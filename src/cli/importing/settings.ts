@@ -2,13 +2,15 @@
  * Adds Claude Code's permissions to a configuration that was made from the template. A confirm rule only restricts, so an
  * `allow` entry is no rule of its own: it becomes an exception in the template's rule that would have asked.
  */
+
 import type { Configuration } from "../../../schemas/configuration.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PolicyCondition, PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import { unusedId } from "../../core/release/rule-ids.ts";
+import { alternativesOf } from "../../core/suggest/edits.ts";
 import { canonicalJson, writeJson } from "../../lang/json/write.ts";
-import type { Draft } from "./draft.ts";
+import { mergeRules } from "./merge.ts";
 import { type Places, permittedCommands, permittedPaths, sitePatterns, slashNote } from "./permission-patterns.ts";
 import {
   type Entry,
@@ -56,10 +58,7 @@ export function addPermissions(existing: Configuration, permissions: Permissions
     notes.push({ list, entry, carried: false, message });
   }
 
-  const known = new Set(existing.policy.rules.map(({ id }) => id));
-  const newRules = rules.filter(({ id }) => !known.has(id)).map((value): Draft<PolicyRule> => ({ value, reasons: {} }));
-  const configuration: Configuration = { ...existing, policy: { ...existing.policy, rules } };
-  return { configuration, newTools: [], newRules, notes };
+  return { ...mergeRules(existing, rules), notes };
 }
 
 type Remark = Pick<PermissionNote, "carried" | "message">;
@@ -131,8 +130,7 @@ function addExceptions(
   patterns: readonly string[],
 ): Remark | undefined {
   const rule = rules.find((each) => each.id === id && each.effect === "confirm" && !each.approval);
-  const alternatives = (when: PolicyCondition | undefined) => when?.any ?? (when ? [when] : []);
-  const test = alternatives(rule?.when)
+  const test = (rule ? alternativesOf(rule) : [])
     .map(({ resource }) => resource)
     .find((resource) => resource?.kind === kind && resource.any?.some((pattern) => /^\/?\*\*?$/.test(pattern)));
   if (!test) return refused(`The policy has no confirm rule ${id} like the template's, to take the exception.`);

@@ -9,16 +9,11 @@ import { canonicalJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
 import { findingLine, isJsonFile, readDocument } from "../configuration/file.ts";
 import { toNode } from "../importing/document.ts";
-import { editedText, rewritten } from "../importing/merge.ts";
+import { editedText, mergeRules, rewritten } from "../importing/merge.ts";
 
 /** The text of `file` with these rules in place of its own, and its comments kept. */
 export function withRules(file: string, existing: Configuration, rules: readonly PolicyRule[]): string {
-  const known = new Set(existing.policy.rules.map(({ id }) => id));
-  return editedText(file, readFileSync(file, "utf8"), {
-    configuration: { ...existing, policy: { ...existing.policy, rules: [...rules] } },
-    newTools: [],
-    newRules: rules.filter(({ id }) => !known.has(id)).map((value) => ({ value, reasons: {} })),
-  });
+  return editedText(file, readFileSync(file, "utf8"), mergeRules(existing, rules));
 }
 
 /** The text of a test file, which need not exist yet, with those of the tests that it lacks. */

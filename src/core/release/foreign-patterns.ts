@@ -43,11 +43,15 @@ function respelled(kind: string, pattern: string, forbids: boolean, rounds: numb
 const PERMISSION =
   /^(?:Bash|PowerShell|Shell|Read|Edit|MultiEdit|Write|Glob|Grep|WebFetch|run_shell_command)\((.+)\)$/s;
 
+/** A command without its quoted parts, whose characters are meant as they are. */
+export function unquoted(command: string): string {
+  return command.replace(/'[^']*'|"[^"]*"/g, "_");
+}
+
 function read(kind: string, pattern: string, forbids: boolean): Reading | undefined {
   const inner = PERMISSION.exec(pattern)?.[1];
   if (inner) return { why: "A pattern has no tool's name around it.", instead: [inner.replace(/^\/\//, "/")] };
-  // In a command, quotes say that the characters are meant as they are.
-  const bare = kind === "command" ? pattern.replace(/'[^']*'|"[^"]*"/g, "_") : pattern;
+  const bare = kind === "command" ? unquoted(pattern) : pattern;
   const general = readRegularExpression(kind, pattern, bare) ?? readGlob(kind, pattern, bare);
   if (general) return general;
   if (kind === "command") return readCommand(pattern, bare, forbids);

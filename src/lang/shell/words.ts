@@ -60,9 +60,9 @@ export function expand(word: CommandArgument): ShellWord[] {
 
   const splits = pieces.some((piece) => piece.splits);
   const free = pieces.some((piece) => piece.free);
-  const texts = pieces.reduce((heads, piece) => heads.flatMap((head) => piece.texts.map((text) => head + text)), [""]);
+  const texts = combinations(pieces);
   const known = pieces.slice(pieces.findLastIndex((piece) => piece.free) + 1);
-  const endings = known.reduce((heads, piece) => heads.flatMap((head) => piece.texts.map((text) => head + text)), [""]);
+  const endings = combinations(known);
   return texts.map((text, at) => {
     const ending = endings[at % endings.length] ?? "";
     const place = {
@@ -128,4 +128,9 @@ function hasUnreadSyntax(parts: readonly WordPart[]): boolean {
   const between = (open: string, close: string) =>
     bare.includes(open) ? bare.slice(bare.indexOf(open), bare.lastIndexOf(close) + 1) : "";
   return /[*?]/.test(bare) || between("[", "]").length > 2 || /,|\.\./.test(between("{", "}"));
+}
+
+/** Each text that takes one alternative of every piece. */
+function combinations(pieces: readonly { texts: readonly string[] }[]): string[] {
+  return pieces.reduce((heads, piece) => heads.flatMap((head) => piece.texts.map((text) => head + text)), [""]);
 }

@@ -1,10 +1,12 @@
 /** One page of records. The log finds their events, and each subject's ledger has the records themselves. */
+
 import type { StoredRecord } from "../../../durable-objects/contract.ts";
 import type { EventPage, EventQuery, LoggedEvent } from "../../../schemas/audit.ts";
 import { addressOf } from "../../../schemas/ids.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import type { RecordLine, RecordPage, RecordQuery, RecordTextPage } from "../../../schemas/records.ts";
+import { placeOfEvent } from "../../core/audit/calls.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import type { DecisionRecord } from "../../core/records/record.ts";
 import type { DecisionEvent } from "../../core/settle.ts";
@@ -118,6 +120,6 @@ function lineOf({ event, text, answer, answeredAt }: Found): RecordLine {
     ...{ subject, intent, mode, interactive, assurance, auth_methods, workspace },
     influence: [...influence],
     session_id: id,
-    event: `${event.log}-${event.index}`,
+    event: placeOfEvent(event),
   };
 }

@@ -4,7 +4,7 @@ import { EventPlace } from "../../../../schemas/activity.ts";
 import { Span, type Summary } from "../../../../schemas/oversight.ts";
 import { Outcome } from "../../../../schemas/vocabulary.ts";
 import { counted } from "../../../core/counted.ts";
-import { Card, Empty, Facts, Input, Notice, titled } from "../parts/blocks.tsx";
+import { Card, Empty, Facts, Input, Notice, Select, titled } from "../parts/blocks.tsx";
 import { Calls, endOf, findCalls, Verdict } from "../parts/calls.tsx";
 import { Chart, OUTCOME_WORDS, WOULD_WORDS } from "../parts/chart.tsx";
 import { Events, holdersOf, RuleLink, Rules, SessionLink } from "../parts/events.tsx";
@@ -70,7 +70,7 @@ export const activityPages = [
           <Input visit={visit} name="subject" label="Subject" />
           <Input visit={visit} name="tool" label="Tool" />
           <Input visit={visit} name="session" label="Session" />
-          <Verdicts chosen={field(visit, "outcome")} />
+          <Select visit={visit} name="outcome" label="Verdict" of={OUTCOME_WORDS} blank="Any" />
           <RuleFilters visit={visit} />
           <Days visit={visit} />
         </SearchForm>
@@ -169,21 +169,5 @@ function NotEnforced({ would: { confirm, deny }, unenforced, span, href }: NotEn
         ))}
       </ol>
     </>
-  );
-}
-
-function Verdicts({ chosen }: { chosen: string | undefined }) {
-  return (
-    <label>
-      Verdict
-      <select name="outcome">
-        <option value="">Any</option>
-        {Outcome.options.map((outcome) => (
-          <option value={outcome} selected={outcome === chosen}>
-            {OUTCOME_WORDS[outcome]}
-          </option>
-        ))}
-      </select>
-    </label>
   );
 }

@@ -1,6 +1,8 @@
 /** What a call's page shows of its record. */
+
 import type { LoggedEvent } from "../../../../schemas/audit.ts";
 import type { RecordLine } from "../../../../schemas/records.ts";
+import { placeOfEvent } from "../../../core/audit/calls.ts";
 import { unlessMissing, type Visit } from "../visit.ts";
 import { Card } from "./blocks.tsx";
 import { Code } from "./text.tsx";
@@ -10,7 +12,7 @@ import { Value } from "./value.tsx";
 export async function argumentsCard({ api, can }: Visit, events: readonly LoggedEvent[]) {
   const event = events.findLast(({ record }) => record !== undefined);
   if (!event) return undefined;
-  const record = can("records") && (await unlessMissing(api.getRecord(`${event.log}-${event.index}`)));
+  const record = can("records") && (await unlessMissing(api.getRecord(placeOfEvent(event))));
   const lacking = can("records")
     ? "Their record has expired."
     : "They were recorded. Reading them needs the role records.";
