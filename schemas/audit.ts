@@ -52,6 +52,9 @@ export const EventFields = v.object({
   verdict: v.picklist(["approve", "reject"]),
   signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
+  edit: described(Digest, "A salted digest of the changes that an approver made. A signature covers it."),
+  edited: described(names, "Which of the rules' editable arguments the edit changed."),
+  carried_from: described(id, "The challenge to which this yes was given, as an edit."),
   grant_id: id,
   grant_ids: described(names, "Where grants met a confirmation together: all of them. `grant_id` is the first."),
   effect: id,
@@ -124,7 +127,7 @@ const VARIANTS = [
   variant(
     ["challenge.responded", "challenge.approved", "challenge.rejected"],
     [...CHALLENGE, "approver", "verdict", "digest"],
-    ["signature", "public_key"],
+    ["signature", "public_key", "edit", "edited", "carried_from"],
   ),
   variant(["challenge.used", "challenge.expired", "challenge.cancelled"], CHALLENGE, ["reasons"]),
   variant(

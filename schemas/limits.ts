@@ -80,6 +80,8 @@ export const LIMITS = {
   requirements_bytes: 256 * KiB,
   quorum: 16,
   shown_bytes: 4 * KiB,
+  edit_bytes: 256 * KiB,
+  edits: 8,
   grants: 10_000,
   decision_reasons: 32,
   influences: 1000,
