@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { ActionRecord, Classification } from "./actions.ts";
+import { Edit } from "./edits.ts";
 import { described, list, nonEmptyList, optional, text } from "./fields.ts";
 import { AuthorizationID, ChallengeID, DecisionID, ReceiptID } from "./ids.ts";
 import { AnyJson, AnyJsonObject, Digest, Name, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
@@ -165,6 +166,10 @@ export const Decision = v.strictObject({
   ),
   receipt: optional(Receipt, "On allow with consume, in place of the authorization."),
   challenge: optional(v.strictObject({ id: ChallengeID, url: v.string(), expires_at: Timestamp }), "On confirm."),
+  edit: optional(
+    v.strictObject({ challenge_id: ChallengeID, ...Edit.entries }),
+    "On a rejection that is an edit. Make the changes, and propose the result under the same call_id.",
+  ),
   observing_until: ObservingUntil,
 });
 export type Decision = v.InferOutput<typeof Decision>;

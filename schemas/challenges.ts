@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { DisplayHint } from "./display.ts";
+import { Edit } from "./edits.ts";
 import { described, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { Person, RelayedQuery, Remember } from "./grants.ts";
 import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
@@ -35,6 +36,7 @@ export const Requirement = v.strictObject({
   signed: v.optional(v.literal(true)),
   show: optional(AnyJsonObject, "The values that the rule shows, by label."),
   firm: optional(v.literal(true), "Only an answer to this very challenge meets it. No grant or mode does."),
+  editable: optional(v.array(v.string()), "Pointers to the arguments that whoever qualifies for it may change."),
 });
 export type Requirement = v.InferOutput<typeof Requirement>;
 
@@ -70,6 +72,8 @@ export const RecordedResponse = v.strictObject({
   meets: described(v.array(v.number()), "The indexes of the requirements that it counts toward."),
   public_key: v.optional(PublicKey),
   signature: v.optional(Signature),
+  edit: optional(Digest, "Where the answer was an edit: the salted digest of the new arguments."),
+  carried_from: optional(ChallengeID, "The challenge on which this person made the edit that led to this one."),
   time: Timestamp,
 });
 export type RecordedResponse = v.InferOutput<typeof RecordedResponse>;
@@ -111,6 +115,7 @@ export const Challenge = v.strictObject({
     "What has reached the model in its session by now, while the challenge is pending. The digest does not cover it.",
   ),
   grant_id: optional(GrantID, "The grant that remembers its answer."),
+  edit: optional(Edit, "On a rejected one: what its approver would let run. Erased once it can no longer be used."),
 });
 export type Challenge = v.InferOutput<typeof Challenge>;
 
@@ -132,7 +137,8 @@ export const ChallengeQuery = v.strictObject({
 export const NewResponse = v.strictObject({
   verdict: Verdict,
   digest: described(Name, "The digest of the challenge that the person was shown."),
-  message: optional(Message, "With a rejection, the model is shown this."),
+  arguments: optional(AnyJsonObject, "With a yes, an edit: the whole new arguments, with secret ones still masked."),
+  message: optional(Message, "With a rejection or an edit, the model is shown this."),
   signature: optional(Signature, "By the approver key's public key, over the statement."),
   remember: optional(Remember, "Also make a grant: an allow grant for a yes, and a deny grant for a no."),
   approver: optional(Person, "Relay keys only: the person whom the application has authenticated."),

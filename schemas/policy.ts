@@ -118,6 +118,7 @@ const Approval = v.pipe(
       v.boolean(),
       "Only a grant that was given when the session had its present labels meets it.",
     ),
+    editable: optional(nonEmptyList(Pointer), "The arguments that an approver may change, as JSON Pointers."),
     ttl: optional(duration("challenge_seconds"), "How long the challenge lasts. 15m, if absent."),
     show: optional(
       v.record(Name, CelSource),

@@ -29,6 +29,8 @@ export const PROBLEMS = {
   invalid_token: [422, "The authorization token is not valid"],
   binding_mismatch: [422, "The authorization is for another call"],
   digest_mismatch: [422, "The digest is not this challenge's"],
+  not_editable: [422, "The edit changes an argument that this person may not change"],
+  invalid_edit: [422, "The edited arguments are not valid"],
   signature_required: [422, "The answer must be signed"],
   invalid_signature: [422, "The signature is not valid"],
   rate_limited: [429, "Too many calls"],

@@ -34,7 +34,8 @@ export function registryDocument(
 }
 
 export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
-  const isLater = policy.observe || policy.record || policy.rules.some(({ approval }) => approval?.per_influence);
+  const hasLaterApproval = policy.rules.some(({ approval }) => approval?.per_influence || approval?.editable);
+  const isLater = policy.observe || policy.record || hasLaterApproval;
   return { v: isLater ? 2 : 1, version, ...policy };
 }
 
