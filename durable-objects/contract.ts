@@ -241,6 +241,9 @@ export interface LedgerOperations {
   authorize(orders: CallOrders): CallDecision[];
   /** With each call's record, if it has one. A method of its own, so that a ledger which cannot record decides nothing. */
   authorizeAndRecord(orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CallDecision[];
+  /** Under a policy with a tenant-wide counter, which a ledger that lacks these two would take for its subject's own. */
+  authorizeTenantWide(orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CallDecision[];
+  evaluateTenantWide(orders: CallOrders, meters: readonly Meter[]): DryRun;
   /** Those under the first keys, until they fill `room` characters. One that is not kept is absent. */
   readRecords(keys: readonly RecordKey[], room: number): (StoredRecord | undefined)[];
   evaluate(orders: CallOrders, meters: readonly Meter[]): DryRun;
@@ -274,6 +277,51 @@ export interface Watch {
   readonly visit: RequestContext;
   readonly id: ChallengeID;
   readonly reader: SessionPass | undefined;
+}
+
+// Counter
+
+/** One ledger's part of one bucket of a tenant-wide total, in millionths. It counts from `lastAt`. */
+export interface Share {
+  readonly meter: Meter;
+  readonly bucket: number;
+  readonly amount: bigint;
+  readonly lastAt: number;
+}
+
+/** Asks for a total, and gives the range in which the ledger expects it. */
+export interface TotalQuery {
+  readonly meter: Meter;
+  readonly least: bigint | undefined;
+  readonly most: bigint | undefined;
+}
+
+/** Replaces some of a ledger's shares, reads totals, and adds the reservations if every total is in its range. */
+export interface CounterUpdate {
+  readonly ledger: string;
+  /** Rises with each update. One that is no higher than the last is stale, and changes nothing. */
+  readonly version: number;
+  readonly shares: readonly Share[];
+  readonly queries: readonly TotalQuery[];
+  readonly reservations: readonly Share[];
+}
+
+/** `totals` has one for each query, before the reservations. */
+export type CounterAnswer =
+  | { readonly type: "taken"; readonly totals: readonly bigint[]; readonly isReserved: boolean }
+  | { readonly type: "stale"; readonly seen: number };
+
+export interface Ranking {
+  readonly totals: readonly { readonly key: string | undefined; readonly total: bigint }[];
+  /** The counter has more rows than were read. */
+  readonly isPartial: boolean;
+}
+
+export interface CounterApi {
+  update(update: CounterUpdate): CounterAnswer;
+  total(meter: Meter): bigint;
+  /** The largest totals under any key of a meter. */
+  largest(plain: Meter): Ranking;
 }
 
 // AuditLog
@@ -392,6 +440,11 @@ export function ledgerOf(env: Env, home: Home, address: string): Remote<LedgerAp
 
 export function logOf(env: Env, home: Home, place: LogPlace): Remote<AuditLogApi> {
   return stub(env.AUDIT_LOG, home, `${home.tenant}/${logId(place)}`);
+}
+
+export function counterOf(env: Env, home: Home, counter: string): Remote<CounterApi> {
+  if (!env.COUNTER) throw new Error("The binding COUNTER is missing.");
+  return stub(env.COUNTER, home, `${home.tenant}/${counter}`);
 }
 
 export function inboxOf(env: Env, home: Home): Remote<InboxApi> {

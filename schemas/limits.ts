@@ -39,6 +39,8 @@ export const LIMITS = {
   rules: 2000,
   counters: 256,
   counter_amount: 1e15,
+  counter_keys_listed: 100,
+  counter_rows_listed: 100_000,
   findings: 1000,
   condition_depth: 16,
   condition_nodes: 512,

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { allOr, described, optional } from "./fields.ts";
 import { DelegationID, SessionID } from "./ids.ts";
+import { CounterDeclaration } from "./policy.ts";
 import { Count, Name, Slug, Timestamp } from "./primitives.ts";
 import { Intent, SessionState } from "./sessions.ts";
 import { Outcome, PermissionMode, Would } from "./vocabulary.ts";
@@ -57,7 +58,7 @@ export type Summary = v.InferOutput<typeof Summary>;
 
 export const Budget = v.strictObject({
   counter: Slug,
-  per: v.picklist(["session", "subject"]),
+  per: CounterDeclaration.entries.per,
   window: v.optional(v.string()),
   total: optional(v.number(), "Absent for a counter with a key, which has a total for each."),
   cap: optional(v.number(), "The lowest of `caps` that holds for every tool that is counted."),

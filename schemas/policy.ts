@@ -94,8 +94,8 @@ export const CounterDeclaration = v.strictObject({
   id: Slug,
   tools: described(Tools, "The tools whose calls it counts."),
   per: described(
-    v.picklist(["session", "subject"]),
-    "Whose total it is. A new session resets no total of the subject's.",
+    v.picklist(["session", "subject", "tenant"]),
+    "Whose total it is. A new session resets no total of the subject's. All subjects share the tenant's.",
   ),
   amount: optional(
     v.union([CelSource, v.number()], "must be an expression or a number"),

@@ -34,15 +34,17 @@ import type {
 import { enforceContract, expectContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
+import { totalOf } from "../storage/tallies.ts";
 import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence } from "./influences.ts";
+import { HAS_RECORDS } from "./migrations.ts";
 import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
 import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
+import { expectCovered } from "./shares.ts";
 import { LedgerStore } from "./store.ts";
-import { totalOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 import { SqlView, voidExpired, voidReservations } from "./view.ts";
 
@@ -74,8 +76,12 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   authorizeAndRecord(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
-    this.#store?.prepareForRecords();
+    this.#store?.prepare(HAS_RECORDS);
     return this.#authorize(context, orders, records);
+  }
+
+  authorizeTenantWide(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
+    return records.some(Boolean) ? this.authorizeAndRecord(context, orders, records) : this.authorize(context, orders);
   }
 
   /** Settles calls in order, and applies each settlement before the next, which so sees what it changed. */
@@ -85,14 +91,19 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     records: readonly (RecordOrder | undefined)[],
   ) {
     return this.#grouped((store) =>
-      store.forAgent(context, pass, calls.length, (tx, view, isLogged) => {
-        voidExpired(tx);
-        return calls.map((call, index): CallDecision => {
-          const [order, record] = [{ ...call, pass, release }, records[index]];
-          const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
-          const receipt = isLogged ? view.apply(settled) : undefined;
-          return receipt ? { ...settled.decision, receipt } : settled.decision;
-        });
+      store.shares.settle((totals, isFirst) => {
+        const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
+          voidExpired(tx);
+          const decisions = calls.map((call, index): CallDecision => {
+            const [order, record] = [{ ...call, pass, release }, records[index]];
+            const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
+            const receipt = isLogged ? view.apply(settled) : undefined;
+            return receipt ? { ...settled.decision, receipt } : settled.decision;
+          });
+          expectCovered(totals);
+          return decisions;
+        };
+        return store.forAgent(context, pass, isFirst ? calls.length : 0, decideAll, totals);
       }),
     );
   }
@@ -102,18 +113,23 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   evaluate(context: RequestContext, { pass, release, calls: [call] }: CallOrders, meters: readonly Meter[]) {
-    return this.#transact(context, (tx) => {
-      if (!call) return NOTHING;
-      voidExpired(tx);
-      const view = new SqlView(tx);
-      const session = view.session(pass.id);
-      const { outcome, would, decision, reasons } = settle({ ...call, pass, release }, view, tx).decision;
-      return {
-        ruling: { outcome, would, decision, release, reasons },
-        labels: session ? influenceOn(tx.boundary, session).labels : [],
-        totals: new Map(meters.map((meter) => [meter.series, view.total(meter)])),
-      };
-    });
+    if (!this.#store || !call) return NOTHING;
+    return this.#store.shares.settle((tenantTotals) =>
+      this.#transact(context, (tx) => {
+        voidExpired(tx);
+        const view = new SqlView(tx, tenantTotals);
+        const session = view.session(pass.id);
+        const { outcome, would, decision, reasons } = settle({ ...call, pass, release }, view, tx).decision;
+        const totals = new Map(meters.map((meter) => [meter.series, view.total(meter)]));
+        expectCovered(tenantTotals);
+        const labels = session ? influenceOn(tx.boundary, session).labels : [];
+        return { ruling: { outcome, would, decision, release, reasons }, labels, totals };
+      }),
+    );
+  }
+
+  evaluateTenantWide(context: RequestContext, orders: CallOrders, meters: readonly Meter[]) {
+    return this.evaluate(context, orders, meters);
   }
 
   verify(context: RequestContext, presented: Presented) {
@@ -285,8 +301,8 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.#store?.transact(context, operation) ?? NOTHING;
   }
 
-  #grouped<T>(work: (store: LedgerStore) => T): Promise<T | Refusal> {
-    return this.#group.join(() => (this.#store ? work(this.#store) : NOTHING));
+  #grouped<T>(work: (store: LedgerStore) => T | Promise<T>): Promise<T | Refusal> {
+    return this.#group.join<T | Refusal>(() => (this.#store ? work(this.#store) : NOTHING));
   }
 }
 
@@ -304,7 +320,7 @@ function applied<Decision>(tx: Transaction, step: (view: View) => Settlement<Dec
 class GroupCommit {
   readonly #waiting: (() => void)[] = [];
 
-  join<T>(work: () => T): Promise<T> {
+  join<T>(work: () => T | Promise<T>): Promise<T> {
     if (this.#waiting.length === 0) setTimeout(() => this.#run(), 0);
     return new Promise((resolve, reject) => {
       this.#waiting.push(() => {

@@ -82,7 +82,21 @@ export const MIGRATIONS = [
     keep INTEGER NOT NULL, time INTEGER NOT NULL, decision TEXT NOT NULL, challenge TEXT, answer TEXT,
     answered_at INTEGER, text TEXT NOT NULL, PRIMARY KEY (keep, time, decision)
   ) WITHOUT ROWID;`,
+
+  // 3
+  `
+  -- The number of the last update to any tenant-wide counter.
+  CREATE TABLE share_updates (version INTEGER NOT NULL);
+  INSERT INTO share_updates (version) VALUES (0);
+
+  -- The buckets that a counter's object may hold another amount for. An update after version corrects it.
+  CREATE TABLE unsent_shares (
+    counter TEXT NOT NULL, series TEXT NOT NULL, bucket INTEGER NOT NULL, version INTEGER NOT NULL, meter TEXT NOT NULL,
+    PRIMARY KEY (counter, series, bucket)
+  ) WITHOUT ROWID;`,
 ];
 
-/** The rest wait for the first record, so that an earlier version can still open a ledger that has none. */
+/** The rest wait for their first use, so that an earlier version can still open a ledger that has needed none. */
 export const ALWAYS_NEEDED = 1;
+export const HAS_RECORDS = 2;
+export const HAS_SHARES = 3;

@@ -2,12 +2,12 @@
 
 import type { SessionID } from "../../schemas/ids.ts";
 import { scalar } from "../storage/sql.ts";
+import { deleteLapsedTallies, deleteTalliesOf } from "../storage/tallies.ts";
 import { deleteCalls, hasCalls } from "./calls.ts";
 import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
 import { deleteDelegationsOf } from "./delegations.ts";
 import { deleteLapsedGrants } from "./grants.ts";
 import { deleteExpiredRecords, nextRecordExpiry } from "./records.ts";
-import { deleteLapsedTallies, deleteTalliesOf } from "./tallies.ts";
 import type { Transaction } from "./transaction.ts";
 import { voidExpired } from "./view.ts";
 

@@ -9,22 +9,25 @@ import type { Env } from "../../src/platform/env.ts";
 import { randomSource } from "../../src/platform/random.ts";
 import { reportFailure } from "../../src/platform/report.ts";
 import type { LedgerRefusal, Owner, RequestContext } from "../contract.ts";
-import { inboxOf } from "../contract.ts";
+import { counterOf, inboxOf } from "../contract.ts";
 import type { Alarm } from "../storage/alarm.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
-import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
+import { ALWAYS_NEEDED, type HAS_RECORDS, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { nextSweep, sweep } from "./retention.ts";
+import { Shares } from "./shares.ts";
+import type { TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
-import { SqlView, voidReservations } from "./view.ts";
+import { SqlView, voidExpired, voidReservations } from "./view.ts";
 import { Waiters } from "./waiters.ts";
 
 /** How many calls a minute are recorded for a session's tokens that have ended. */
 const ENDED_CALLS_RECORDED = 64;
 
-const NOTICE_RETRY_MS = 5000;
+/** For notices to the inbox, and shares of tenant-wide counters. */
+const RESEND_MS = 5000;
 
 type Identity = { subject: string; address: string; revision: number };
 type Operation<T> = (tx: Transaction) => T;
@@ -32,6 +35,7 @@ type Operation<T> = (tx: Transaction) => T;
 /** A ledger's storage, and what surrounds every operation on it: the head's check, the transaction, and the notices. */
 export class LedgerStore {
   readonly waiters: Waiters;
+  readonly shares: Shares;
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
   readonly #journal: Journal;
@@ -42,7 +46,7 @@ export class LedgerStore {
   /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
   #bytes: number;
   #announcing: Promise<void> | undefined;
-  #canRecord = false;
+  #migrated = ALWAYS_NEEDED;
 
   static create(state: DurableObjectState, env: Env, alarm: Alarm, owner: Owner): LedgerStore {
     migrate(state.storage, MIGRATIONS, ALWAYS_NEEDED);
@@ -64,6 +68,18 @@ export class LedgerStore {
     this.#journal = new Journal(storage, env, alarm);
     this.#identity = storage.sql.exec<Identity>("SELECT subject, address, revision FROM ledger").one();
     this.#bytes = storage.sql.databaseSize;
+    this.shares = new Shares({
+      sql: storage.sql,
+      transact: (operation) => {
+        this.prepare(HAS_SHARES);
+        alarm.setBy(Date.now() + RESEND_MS);
+        return this.transactWithoutHeadCheck((tx) => {
+          voidExpired(tx);
+          return operation(tx);
+        });
+      },
+      send: async (counter, update) => counterOf(env, this.#journal.home, counter).update(update),
+    });
   }
 
   /** Runs an operation as one transaction, and then tells whoever waits for a challenge that it changed. */
@@ -74,19 +90,22 @@ export class LedgerStore {
   /** A transaction that needs no head: the ledger's own work, or the end of a wait that a head began. */
   transactWithoutHeadCheck<T>(operation: Operation<T>, context?: RequestContext): T {
     const now = Date.now();
-    const { result, changed } = this.#journal.transact(now, (record) => {
+    const { result, changed, released } = this.#journal.transact(now, (record) => {
       const tx = this.#begin(now, record, context);
-      return { result: operation(tx), changed: this.#read(tx, [...tx.changed]) };
+      return { result: operation(tx), changed: this.#read(tx, [...tx.changed]), released: tx.released };
     });
     for (const challenge of changed) this.waiters.tell(challenge);
     // If this fails, the alarm that the transaction set tries again and reports it.
     if (changed.length > 0) this.#announce().catch(() => {});
+    if (released.size > 0) this.shares.flush();
     return result;
   }
 
-  prepareForRecords(): void {
-    if (!this.#canRecord) migrate(this.#storage, MIGRATIONS);
-    this.#canRecord = true;
+  /** Applies the migrations up to one that waits for its first use. */
+  prepare(migration: typeof HAS_RECORDS | typeof HAS_SHARES): void {
+    if (this.#migrated >= migration) return;
+    migrate(this.#storage, MIGRATIONS, migration);
+    this.#migrated = migration;
   }
 
   /** A ledger that cannot keep its records takes on nothing new. What ends or narrows authority never asks this. */
@@ -108,9 +127,10 @@ export class LedgerStore {
     pass: SessionPass,
     calls: number,
     operation: (tx: Transaction, view: SqlView, isLogged: boolean) => T,
+    totals?: TenantTotals,
   ) {
     return this.transact(context, (tx) => {
-      const view = new SqlView(tx);
+      const view = new SqlView(tx, totals);
       const session = view.session(pass.id);
       const full = this.checkRoom();
       if (full) return full;
@@ -129,13 +149,14 @@ export class LedgerStore {
         this.transactWithoutHeadCheck(sweep);
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
+        if (this.shares.hasUnsent) this.shares.flush();
       },
       recover: () =>
         this.transactWithoutHeadCheck((tx) => {
           voidReservations(tx, RESTORED, "TRUE");
           cancelApproved(tx);
         }),
-      nextDue: () => (oldestNotices(sql) ? Date.now() + NOTICE_RETRY_MS : nextSweep(sql)),
+      nextDue: () => (oldestNotices(sql) || this.shares.hasUnsent ? Date.now() + RESEND_MS : nextSweep(sql)),
     });
     this.#bytes = this.#storage.sql.databaseSize;
   }
@@ -165,6 +186,7 @@ export class LedgerStore {
       random: this.#random,
       record: (event) => record({ key: context?.key, ...event, subject }),
       changed: new Set(),
+      released: new Set(),
     };
   }
 

@@ -18,4 +18,6 @@ export interface Transaction extends Context {
   readonly record: Recorder;
   /** The challenges whose waiters are to be told, once it has committed. */
   readonly changed: Set<ChallengeID>;
+  /** The tenant-wide counters that it gave an amount back to. They are told once it has committed. */
+  readonly released: Set<string>;
 }

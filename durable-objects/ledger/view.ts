@@ -6,11 +6,13 @@ import type { DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
 import type { Refusal } from "../../schemas/problems.ts";
 import type { ApprovalChallenge } from "../../src/core/approval/challenge.ts";
 import { consumptionReceipt, EXPIRED } from "../../src/core/authorization/validate.ts";
-import type { Meter } from "../../src/core/policy/counters.ts";
+import type { Meter, PostedCharge } from "../../src/core/policy/counters.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
+import type { CounterLeaf } from "../../src/core/policy/truth.ts";
 import { receiptIdOf, voidCall } from "../../src/core/state/consume.ts";
 import type { CallRecord, Settlement, View } from "../../src/core/state/view.ts";
 import { settlement } from "../../src/core/state/view.ts";
+import { addCharge, refundCharge, totalOf } from "../storage/tallies.ts";
 import { deleteReservation, findCall, reservedCalls, storeCall } from "./calls.ts";
 import { challengesAbout, countOpenChallenges, storeChallenge, updateChallenge } from "./challenges.ts";
 import { isLive } from "./delegations.ts";
@@ -18,17 +20,21 @@ import { findGrant, grantsAbout, hasDenyGrants, useGrant } from "./grants.ts";
 import { addOutput } from "./influences.ts";
 import { storeRecord } from "./records.ts";
 import { findSession } from "./sessions.ts";
-import { addCharge, refundCharge, totalOf } from "./tallies.ts";
+import { markUnsent } from "./shares.ts";
+import type { TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** Remembers what each call of a batch would read again. It lasts for one transaction. */
 export class SqlView implements View {
   readonly #tx: Transaction;
+  readonly #tenantTotals: TenantTotals | undefined;
   #session: ReturnType<typeof findSession>;
   #hasDenyGrants: boolean | undefined;
 
-  constructor(tx: Transaction) {
+  /** @param tenantTotals For deciding calls. The other steps only move or give back what is already reserved. */
+  constructor(tx: Transaction, tenantTotals?: TenantTotals) {
     this.#tx = tx;
+    this.#tenantTotals = tenantTotals;
   }
 
   session(id: SessionID) {
@@ -45,7 +51,13 @@ export class SqlView implements View {
   }
 
   total(meter: Meter): bigint {
-    return totalOf(this.#tx, meter);
+    if (!meter.isTenantWide) return totalOf(this.#tx, meter);
+    if (!this.#tenantTotals) throw new Error("This step cannot read a tenant-wide counter.");
+    return this.#tenantTotals.total(meter);
+  }
+
+  compared(leaf: CounterLeaf, total: bigint): void {
+    if (leaf.meter.isTenantWide) this.#tenantTotals?.compared(leaf, total);
   }
 
   grants(effect: Grant["effect"], call: BoundCall): readonly Grant[] {
@@ -91,11 +103,10 @@ export class SqlView implements View {
           break;
         }
         case "charge":
-          addCharge(tx, write.charge, write.at);
+          this.#charge(write.charge, write.at);
           break;
         case "refund":
-          deleteReservation(tx, write.call);
-          for (const charge of write.call.held ?? []) refundCharge(tx, charge);
+          this.#refund(write.call);
           break;
         case "addLabels":
           addOutput(tx, write.session, write.tool, write.labels);
@@ -118,6 +129,25 @@ export class SqlView implements View {
       }
     }
     return receipt;
+  }
+
+  #charge(charge: PostedCharge, at: number): void {
+    addCharge(this.#tx, charge, at);
+    if (!charge.meter.isTenantWide) return;
+    this.#tenantTotals?.charged(charge, at);
+    // A run that is to be rolled back may come before the ledger has the table.
+    if (this.#tenantTotals?.hasReadings !== false) markUnsent(this.#tx, charge);
+  }
+
+  #refund(call: CallRecord): void {
+    deleteReservation(this.#tx, call);
+    for (const charge of call.held ?? []) {
+      refundCharge(this.#tx, charge);
+      if (!charge.meter.isTenantWide) continue;
+      this.#tenantTotals?.refunded(charge, call.authorization?.expiresAt ?? 0);
+      markUnsent(this.#tx, charge);
+      this.#tx.released.add(charge.meter.counter);
+    }
   }
 }
 

@@ -54,7 +54,7 @@ export class Alarm {
   }
 }
 
-/** What the four objects share. */
+/** What the objects share. */
 export class ObjectWithAlarm extends DurableObject<Env> {
   protected readonly schedule = new Alarm(this.ctx.storage);
 

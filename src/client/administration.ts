@@ -14,6 +14,7 @@ import type {
   RegistryDocument,
   Release,
 } from "../../schemas/configuration.ts";
+import type { CounterPage, CounterQuery } from "../../schemas/counters.ts";
 import type { Evaluation, EvaluationRequest } from "../../schemas/evaluation.ts";
 import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
@@ -181,6 +182,11 @@ export class Administration {
   /** A session's state, delegations and budgets, without its token. */
   getSessionOverview(id: string): Promise<SessionOverview> {
     return this.#connection.send("GET", `/v1/sessions/${encodeURIComponent(id)}/overview`);
+  }
+
+  /** What is used of each tenant-wide counter. An auditor's key may too. */
+  listCounters(query: CounterQuery = {}): Promise<CounterPage> {
+    return this.#connection.send("GET", withQuery("/v1/counters", query));
   }
 
   /** A link that signs one browser in to the console as this key. An approver's key may too. */

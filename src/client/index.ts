@@ -28,6 +28,7 @@ export type {
   ToolDeclaration,
   ToolDefinition,
 } from "../../schemas/configuration.ts";
+export type { CounterUsage } from "../../schemas/counters.ts";
 export type { Delegation } from "../../schemas/delegations.ts";
 export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evaluation.ts";
 export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/grants.ts";

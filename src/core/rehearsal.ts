@@ -18,7 +18,7 @@ import type { ActiveRelease } from "./release/release.ts";
 import { showResources } from "./resources/resource.ts";
 import { settle } from "./settle.ts";
 import { receiptIdOf } from "./state/consume.ts";
-import { MemoryState } from "./state/memory.ts";
+import { MemoryState, type Tallies } from "./state/memory.ts";
 import { reportOutcome } from "./state/report.ts";
 import type { Context, Session, Settlement } from "./state/view.ts";
 
@@ -68,6 +68,7 @@ export class Rehearsal {
   readonly #release: ActiveRelease;
   readonly #tenant: { readonly frozen: boolean; readonly grants: readonly Grant[] };
   readonly #subjects = new Map<string, MemoryState>();
+  readonly #tallies: Tallies = new Map();
   #ids = 0;
 
   constructor(boundary: HostCapabilityBoundary, release: ActiveRelease, tenant = { frozen: false, grants: NO_GRANTS }) {
@@ -89,7 +90,7 @@ export class Rehearsal {
       createdAt: -Infinity,
       intentIssuedAt: now,
     };
-    const state = this.#subjects.get(subject.id) ?? new MemoryState(this.#tenant.grants);
+    const state = this.#subjects.get(subject.id) ?? new MemoryState(this.#tenant.grants, this.#tallies);
     this.#subjects.set(subject.id, state);
     state.sessions.set(claim.id, { ...identity, status: "open", labels, influenceComplete: true });
     return { claim, priorTotals: counters, state };

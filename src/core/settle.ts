@@ -21,7 +21,7 @@ import {
 import { type AuthorizationConsumptionBinding, validateAuthorization } from "./authorization/validate.ts";
 import { type Denial, deny, isDenial } from "./denial.ts";
 import type { Charge, Meter } from "./policy/counters.ts";
-import { decide, lift, type PolicyDecision } from "./policy/decision.ts";
+import { decide, type LedgerState, lift, type PolicyDecision } from "./policy/decision.ts";
 import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
 import { confirm, spendApproval } from "./state/confirm.ts";
 import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
@@ -163,7 +163,8 @@ function judge(
   // 9. Finish the policy with the counters and the session's influence. What an earlier try holds is not counted twice.
   const total = (meter: Meter) => view.total(meter) - heldBy(earlier, meter);
   const influence = influenceOn(boundary, session);
-  const enforced = decide(boundary, admitResidual(boundary, residual), { influence, total });
+  const state: LedgerState = { influence, total, compared: (leaf, sum) => view.compared?.(leaf, sum) };
+  const enforced = decide(boundary, admitResidual(boundary, residual), state);
   const { shadow } = enforced;
   const tooOld = checkIntentAge(enforced, now);
   const objections = enforced.outcome === "deny" ? enforced.reasons : tooOld && [tooOld.denied];

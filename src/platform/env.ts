@@ -4,6 +4,8 @@ export interface Env {
   readonly LEDGER: DurableObjectNamespace;
   readonly AUDIT_LOG: DurableObjectNamespace;
   readonly INBOX: DurableObjectNamespace;
+  /** Only a policy with a tenant-wide counter needs it. */
+  readonly COUNTER?: DurableObjectNamespace;
   readonly SNAPSHOTS: KVNamespace;
   readonly ROOT_KEY?: string;
   readonly MASTER_SECRET?: string;

@@ -14,6 +14,7 @@ import { authzenRoutes } from "./routes/authzen.ts";
 import { callbackRoutes } from "./routes/callbacks.ts";
 import { challengeRoutes } from "./routes/challenges.ts";
 import { consumeRoutes } from "./routes/consume.ts";
+import { counterRoute } from "./routes/counters.ts";
 import { delegationRoutes } from "./routes/delegations.ts";
 import { evaluateRoute } from "./routes/evaluate.ts";
 import { grantRoutes } from "./routes/grants.ts";
@@ -46,6 +47,7 @@ export const ROUTES: readonly Route[] = [
   ...activityRoutes,
   ...recordRoutes,
   ...oversightRoutes,
+  counterRoute,
   ...metaRoutes(() => ROUTES),
 ];
 

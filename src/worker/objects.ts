@@ -1,6 +1,7 @@
 /** How a route calls the Durable Objects, and what it makes of their answers. */
 import type {
   AuditLogApi,
+  CounterApi,
   Head,
   Home,
   InboxApi,
@@ -14,6 +15,7 @@ import type {
 } from "../../durable-objects/contract.ts";
 import {
   CONTRACT_VERSION,
+  counterOf,
   forwarding,
   inboxOf,
   ledgerOf,
@@ -90,6 +92,10 @@ export function tenantAt(platform: Platform, tenant: string): Client<TenantApi> 
 
 export function inboxAt(platform: Platform, home: Home): Client<InboxApi> {
   return clientOf<InboxApi>(platform, "inbox", inboxOf(platform.env, home));
+}
+
+export function counterAt(platform: Platform, home: Home, counter: string): Client<CounterApi> {
+  return clientOf<CounterApi>(platform, "counter", counterOf(platform.env, home, counter));
 }
 
 export function logAt(platform: Platform, { home, place }: LogName): Client<AuditLogApi> {

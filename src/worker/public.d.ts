@@ -6,6 +6,8 @@ export interface CountersignEnv {
   readonly LEDGER: unknown;
   readonly AUDIT_LOG: unknown;
   readonly INBOX: unknown;
+  /** Only a policy with a tenant-wide counter needs it. */
+  readonly COUNTER?: unknown;
   readonly SNAPSHOTS: unknown;
 }
 
@@ -31,6 +33,7 @@ export const Tenant: ObjectClass;
 export const Ledger: ObjectClass;
 export const AuditLog: ObjectClass;
 export const Inbox: ObjectClass;
+export const Counter: ObjectClass;
 
 declare const app: App;
 export default app;

@@ -87,7 +87,7 @@ const LOOPBACK = "127.0.0.1";
 const COMPATIBILITY_DATE = "2026-04-26";
 
 const WORKER_NAME = "countersign";
-const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
+const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog", COUNTER: "Counter" };
 const WAKE_DELAY_MS = 10_000;
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */

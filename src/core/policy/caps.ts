@@ -2,9 +2,18 @@
 import type { Budget } from "../../../schemas/oversight.ts";
 import type { CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";
 import { coversName } from "../authority/scope.ts";
+import type { ActiveRelease } from "../release/release.ts";
+import { fromMillionths } from "./counters.ts";
+
+/** `total` is in millionths. */
+export function budgetOf(counter: CounterDeclaration, release: ActiveRelease, total: bigint | undefined): Budget {
+  const { id, per, window } = counter;
+  const caps = capsOn(counter, release.policy.document.rules, release.registry.names);
+  return { counter: id, per, window, total: total === undefined ? undefined : fromMillionths(total), ...caps };
+}
 
 /** A rule that names only some of the counted tools does not bound the total, since the others go on adding to it. */
-export function capsOn(
+function capsOn(
   counter: CounterDeclaration,
   rules: readonly PolicyRule[],
   registered: readonly string[],

@@ -1,18 +1,23 @@
 import { localPart } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
-import { CounterDeclaration } from "../../../schemas/policy.ts";
+import { CounterDeclaration, type PolicyDefinition } from "../../../schemas/policy.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import { shortDigest } from "../digest.ts";
 import { expectUnderstood } from "../format.ts";
+import { maskSecrets } from "../registry/pointers.ts";
 import { compileFormula, excess, failure, type Situation } from "./formula.ts";
 import type { Evaluated } from "./truth.ts";
 
-/** One running total: a counter, for one session or the whole subject, under one key. */
+/** One running total: a counter, for one session, a subject or the whole tenant, under one key. */
 export interface Meter {
   readonly counter: string;
   /** Its name within the subject's ledger. A session's totals all start with `seriesOf(session)`. */
   readonly series: string;
   readonly windowMs?: number | undefined;
+  /** Its total is in an object of its own. The ledger holds only its subject's share. */
+  readonly isTenantWide?: true;
+  /** Of a tenant-wide total, for people to know it by. Absent if it comes from a secret argument. */
+  readonly key?: string | undefined;
 }
 
 /** What one call adds to a meter. It is fixed when the call is authorized. */
@@ -35,6 +40,10 @@ export function toMillionths(value: number): bigint {
   return BigInt(value.toFixed(6).replace(".", "")) || BigInt(Math.sign(value));
 }
 
+export function fromMillionths(total: bigint): number {
+  return Number(total) / Number(MILLION);
+}
+
 export function seriesOf(session: string): string {
   return `${localPart(session)}/`;
 }
@@ -52,8 +61,17 @@ export function bucketOf({ windowMs }: Meter, now: number): { start: number; kee
 
 /** A counter's meter in a session, before any key. */
 export function plainMeter({ id, per, window }: CounterDeclaration, session: string): Meter {
-  const series = `${per === "session" ? seriesOf(session) : "-/"}${id}/`;
-  return { counter: id, series, windowMs: window === undefined ? undefined : milliseconds(window) };
+  const windowMs = window === undefined ? undefined : milliseconds(window);
+  if (per === "tenant") return { counter: id, series: `*/${id}/`, windowMs, isTenantWide: true };
+  return { counter: id, series: `${per === "session" ? seriesOf(session) : "-/"}${id}/`, windowMs };
+}
+
+export function keyedMeter(plain: Meter, key: string): Meter {
+  return { ...plain, series: plain.series + shortDigest(key) };
+}
+
+export function hasTenantCounter({ counters = [] }: Pick<PolicyDefinition, "counters">): boolean {
+  return counters.some(({ per }) => per === "tenant");
 }
 
 /** Compiles the way from a call to a counter's meter. A rule may ask under another `key` than the counter's own. */
@@ -63,6 +81,15 @@ export function compileMeter(
 ): (situation: Situation) => Evaluated<{ meter: Meter }> {
   expectUnderstood(CounterDeclaration, counter, `The counter ${counter.id}`);
   const keyOf = key === undefined ? undefined : compileFormula(key);
+  const readsSecret = ({ input, bindings }: Situation, value: string) => {
+    const { significant, tool } = input.request;
+    if (!tool.definition.secret) return false;
+    const masked = keyOf?.({
+      input,
+      bindings: { ...bindings, args: maskSecrets(significant, tool.definition.secret) },
+    });
+    return masked?.is === "error" || String(masked?.value) !== value;
+  };
 
   return (situation) => {
     const read = keyOf?.(situation);
@@ -70,9 +97,13 @@ export function compileMeter(
     if (read && !["string", "number", "bigint"].includes(typeof read.value)) {
       return failure("A counter's key must be a string or a number.");
     }
-    const meter = plainMeter(counter, situation.input.context.session);
+    const plain = plainMeter(counter, situation.input.context.session);
+    if (!read) return { meter: plain };
     // 7 and "7" are one key, so that a tool which takes either cannot be counted twice over.
-    return { meter: read ? { ...meter, series: meter.series + shortDigest(String(read.value)) } : meter };
+    const value = String(read.value);
+    const meter = keyedMeter(plain, value);
+    const isNamed = meter.isTenantWide && !readsSecret(situation, value);
+    return { meter: isNamed ? { ...meter, key: value.slice(0, LIMITS.name_length).toWellFormed() } : meter };
   };
 }
 

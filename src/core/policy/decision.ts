@@ -9,7 +9,7 @@ import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "
 import type { Charge, Meter } from "./counters.ts";
 import { expectResidual, type Residual } from "./residual.ts";
 import type { RuleHead } from "./snapshot.ts";
-import { finish, isFailed, type StatefulLeaf, type Truth } from "./truth.ts";
+import { type CounterLeaf, finish, isFailed, type StatefulLeaf, type Truth } from "./truth.ts";
 
 interface Combined {
   readonly outcome: Outcome;
@@ -49,6 +49,7 @@ export interface LedgerState {
   readonly influence: Influence;
   /** A meter's total in millionths, before the call that is being decided. */
   readonly total: (meter: Meter) => bigint;
+  readonly compared?: (leaf: CounterLeaf, total: bigint) => void;
 }
 
 /** Answers the stateful leaves of one call, and reads each total once. */
@@ -65,7 +66,9 @@ export function consult(state: LedgerState, charges: readonly Charge[]) {
 
   function answer(leaf: StatefulLeaf): boolean {
     if (leaf.is === "influence") return leaf.labels.some((label) => state.influence.labels.includes(label));
-    return leaf.is === "above" ? total(leaf.meter) > leaf.bound : total(leaf.meter) < leaf.bound;
+    const sum = total(leaf.meter);
+    state.compared?.(leaf, sum);
+    return leaf.is === "above" ? sum > leaf.bound : sum < leaf.bound;
   }
 
   return { total, answer };

@@ -2,7 +2,7 @@ import type { ConditionTrace, RuleTrace } from "../../../schemas/evaluation.ts";
 import type { Json } from "../../../schemas/json.ts";
 import type { EvaluationInput } from "../authority/input.ts";
 import type { CompiledCondition } from "./condition.ts";
-import { type Meter, MILLION } from "./counters.ts";
+import { fromMillionths, type Meter } from "./counters.ts";
 import { consult, type LedgerState } from "./decision.ts";
 import { situationOf } from "./residual.ts";
 import type { PolicySnapshot } from "./snapshot.ts";
@@ -31,7 +31,7 @@ export function explain(policy: PolicySnapshot, input: EvaluationInput | undefin
       const truth = finish(reduced, answers.answer);
       const value = isFailed(truth) ? "error" : truth;
       if (tracers.length > 0) return { predicate, value, operands: tracers.map((trace) => trace(answers)) };
-      const total = isCounter ? Number(answers.total(reduced.meter)) / Number(MILLION) : undefined;
+      const total = isCounter ? fromMillionths(answers.total(reduced.meter)) : undefined;
       return { predicate, test, value, error: isFailed(truth) ? truth.message : undefined, total };
     };
   }

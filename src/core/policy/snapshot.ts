@@ -11,7 +11,7 @@ import { coversName, type NamePatterns } from "../authority/scope.ts";
 import { deepFreeze, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { expectUnderstood } from "../format.ts";
 import { type CompiledCondition, compileCondition } from "./condition.ts";
-import { compileCharge } from "./counters.ts";
+import { compileCharge, hasTenantCounter } from "./counters.ts";
 import { compileShown } from "./formula.ts";
 
 export type RuleHead = Omit<PolicyRule, "tools" | "when">;
@@ -46,6 +46,7 @@ export type PolicySnapshot = Sealed<
     authorizationTtlMs: number;
     constants: JsonObject;
     counters: readonly string[];
+    hasTenantCounter: boolean;
     document: PolicyDocument;
     /** Compiled when the tool is first called, so a call's cost does not grow with the rules about other tools. */
     about: (tool: ToolDefinition) => ToolPolicy;
@@ -100,6 +101,7 @@ export function policySnapshot(
     observesAll: observe === "*" || observe.includes("*"),
     authorizationTtlMs: milliseconds(document.authorization_ttl ?? DEFAULTS.authorization_ttl),
     counters: counters.map(({ id }) => id),
+    hasTenantCounter: hasTenantCounter(document),
     document,
     constants: document.constants ?? {},
     about,

@@ -16,10 +16,11 @@ export type Evaluated<Fields> = (Readonly<Fields> & { readonly is?: undefined })
 /** `"opaque"` is the value of a leaf about a resource that could not be read. It and an error are Kleene's unknown. */
 export type Truth = boolean | "opaque" | Failed;
 
-/** A leaf that only the subject's ledger can answer. A counter's `bound` is in millionths. */
-export type StatefulLeaf =
-  | { readonly is: "influence"; readonly labels: readonly InfluenceLabel[] }
-  | { readonly is: "above" | "below"; readonly meter: Meter; readonly bound: bigint };
+/** `bound` is in millionths. */
+export type CounterLeaf = { readonly is: "above" | "below"; readonly meter: Meter; readonly bound: bigint };
+
+/** A leaf that only the subject's ledger can answer. */
+export type StatefulLeaf = { readonly is: "influence"; readonly labels: readonly InfluenceLabel[] } | CounterLeaf;
 
 /** What is left of a condition once every leaf that needs no state has its value. It is plain data. */
 export type Reduced =

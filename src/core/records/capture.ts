@@ -133,6 +133,7 @@ function watching(view: View, order: CallOrder, read: RecordedState, grants: Set
       if (total !== 0n) read.totals = { ...read.totals, [meter.series]: String(total) };
       return total;
     },
+    compared: (leaf, total) => view.compared?.(leaf, total),
     grants(effect, call) {
       const found = view.grants(effect, call);
       for (const grant of found) if (grant.effect === effect) grants.add(grant);

@@ -151,7 +151,10 @@ function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: Chec
 function checkCounter(counter: CounterDeclaration, reporter: Reporter, context: CheckContext): void {
   if (counter.amount !== undefined) checkCel(String(counter.amount), "number", reporter.at("amount"), context);
   if (counter.key) checkCel(counter.key, "key", reporter.at("key"), context);
-  if (counter.counts === "successes" && counter.release_on_failure) {
+  if (counter.counts === "successes" && counter.per === "tenant") {
+    const cure = "Replace `counts: successes` with `release_on_failure: true`.";
+    reporter.invalid("counts", `A tenant-wide counter reserves each amount before its call runs. ${cure}`);
+  } else if (counter.counts === "successes" && counter.release_on_failure) {
     reporter.invalid("release_on_failure", "A counter of successes has nothing to release on failure.");
   }
 }

@@ -3,6 +3,7 @@ import type { PolicyDefinition } from "../../../schemas/policy.ts";
 import type { Capability } from "../../../schemas/vocabulary.ts";
 import type { HostCapabilityBoundary } from "../boundary.ts";
 import { digestJson } from "../digest.ts";
+import { hasTenantCounter } from "../policy/counters.ts";
 import { type PolicySnapshot, policySnapshot } from "../policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../registry/snapshot.ts";
 
@@ -35,7 +36,7 @@ export function registryDocument(
 
 export function policyDocument({ policy }: ReleaseDraft, version: number): PolicyDocument {
   const hasLaterApproval = policy.rules.some(({ approval }) => approval?.per_influence || approval?.editable);
-  const isLater = policy.observe || policy.record || hasLaterApproval;
+  const isLater = policy.observe || policy.record || hasLaterApproval || hasTenantCounter(policy);
   return { v: isLater ? 2 : 1, version, ...policy };
 }
 

@@ -5,17 +5,21 @@ import { accumulate } from "../authority/influence.ts";
 import type { Meter, PostedCharge } from "../policy/counters.ts";
 import type { CallRecord, Session, View, Write } from "./view.ts";
 
+/** By series, and then by the start of the bucket. */
+export type Tallies = Map<string, Map<number, { amount: bigint; lastAt: number }>>;
+
 /** One subject's state in memory, for deciding with no ledger. It has no delegations, and only the grants it is given. */
 export class MemoryState {
   readonly sessions = new Map<SessionID, Session>();
   readonly calls = new Map<string, CallRecord>();
   readonly challenges = new Set<ApprovalChallenge>();
   readonly #grants: readonly Grant[];
-  /** By series, and then by the start of the bucket. */
-  readonly #tallies = new Map<string, Map<number, { amount: bigint; lastAt: number }>>();
+  readonly #ownTallies: Tallies = new Map();
+  readonly #tenantTallies: Tallies;
 
-  constructor(grants: readonly Grant[]) {
+  constructor(grants: readonly Grant[], tenantTallies: Tallies = new Map()) {
     this.#grants = grants;
+    this.#tenantTallies = tenantTallies;
   }
 
   viewAt(now: number): View {
@@ -60,9 +64,14 @@ export class MemoryState {
     }
   }
 
-  #total({ series, windowMs = Infinity }: Meter, now: number): bigint {
+  #talliesOf({ isTenantWide }: Meter): Tallies {
+    return isTenantWide ? this.#tenantTallies : this.#ownTallies;
+  }
+
+  #total(meter: Meter, now: number): bigint {
+    const { series, windowMs = Infinity } = meter;
     let total = 0n;
-    const buckets = this.#tallies.get(series);
+    const buckets = this.#talliesOf(meter).get(series);
     for (const [start, { amount, lastAt }] of buckets ?? []) {
       if (lastAt > now - windowMs) total += amount;
       else buckets?.delete(start);
@@ -71,10 +80,10 @@ export class MemoryState {
   }
 
   #add({ meter, bucket, amount: added }: PostedCharge, sign: bigint, at: number): void {
-    const buckets = this.#tallies.get(meter.series) ?? new Map<number, { amount: bigint; lastAt: number }>();
+    const buckets = this.#talliesOf(meter).get(meter.series) ?? new Map<number, { amount: bigint; lastAt: number }>();
     const { amount = 0n, lastAt = at } = buckets.get(bucket) ?? {};
     buckets.set(bucket, { amount: amount + sign * BigInt(added), lastAt: Math.max(lastAt, at) });
-    this.#tallies.set(meter.series, buckets);
+    this.#talliesOf(meter).set(meter.series, buckets);
   }
 }
 

@@ -21,6 +21,7 @@ import type { AuthorizationConsumptionBinding } from "../authorization/validate.
 import type { HostCapabilityBoundary } from "../boundary.ts";
 import type { Charge, Meter, PostedCharge } from "../policy/counters.ts";
 import type { BoundCall } from "../policy/residual.ts";
+import type { CounterLeaf } from "../policy/truth.ts";
 
 /** What every call reads of its session. */
 export interface Session {
@@ -76,6 +77,8 @@ export interface View {
   call(key: string): CallRecord | undefined;
   /** In millionths. */
   total(meter: Meter): bigint;
+  /** Hears what each leaf was compared with, and so how far a total could move before a decision changed. */
+  compared?(leaf: CounterLeaf, total: bigint): void;
   /** The subject's grants of one effect that may bear on a call, and then the tenant's. */
   grants(effect: Grant["effect"], call: BoundCall): readonly Grant[];
   grant(id: GrantID): Grant | undefined;

@@ -11,6 +11,7 @@ import { readBytes } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Service } from "../service.ts";
 import { activityPages } from "./pages/activity.tsx";
+import { budgetPages } from "./pages/budgets.tsx";
 import { challengePages } from "./pages/challenge.tsx";
 import { controlPages } from "./pages/controls.tsx";
 import { eventPages } from "./pages/events.tsx";
@@ -38,6 +39,7 @@ export const PAGES: readonly Page[] = [
   ...policyPages,
   ...questionPages,
   ...toolPages,
+  ...budgetPages,
   ...releasePages,
   ...playgroundPages,
   ...controlPages,
@@ -177,6 +179,7 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
   "/policy": [
     { path: "/policy", name: "Rules", roles: ["admin", "auditor"] },
     { path: "/tools", name: "Tools", roles: ["admin", "auditor"] },
+    { path: "/budgets", name: "Budgets", roles: ["admin", "auditor"] },
     { path: "/questions", name: "Questions", roles: ["admin", "auditor"] },
     { path: "/releases", name: "Releases", roles: ["admin"] },
     { path: "/playground", name: "Playground", roles: ["admin"] },

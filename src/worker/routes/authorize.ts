@@ -15,6 +15,7 @@ import type { Denial } from "../../core/denial.ts";
 import { deny, isDenial } from "../../core/denial.ts";
 import { readFormat } from "../../core/format.ts";
 import { orderFor } from "../../core/order.ts";
+import type { Meter } from "../../core/policy/counters.ts";
 import { observingUntil } from "../../core/policy/observing.ts";
 import { orderRecord } from "../../core/records/capture.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
@@ -45,7 +46,11 @@ async function authorize(
   const tools = assessments.map((each) => each?.request?.tool.definition.name);
   const records = recordsOf(prepared, calls);
   const ledger = ledgerAt(service, caller, address, tools);
-  const decided = await (records.some(Boolean) ? ledger.authorizeAndRecord(orders, records) : ledger.authorize(orders));
+  const decided = await (prepared.release.policy.hasTenantCounter
+    ? ledger.authorizeTenantWide(orders, records)
+    : records.some(Boolean)
+      ? ledger.authorizeAndRecord(orders, records)
+      : ledger.authorize(orders));
   if (service.trace) noteDecisions(service.trace, decided, orders);
   if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
   return Promise.all(decided.map((each, index) => decisionOf(request, prepared, each, assessments[index])));
@@ -121,6 +126,13 @@ export async function prepareCalls(
     keys,
     observing: isDenial(validated) ? undefined : observingUntil(release.policy, session.expiresAt, circumstances.now),
   };
+}
+
+/** Has the ledger decide a prepared call, and apply nothing. */
+export function dryRun(service: Service, caller: Caller, prepared: PreparedCalls, meters: readonly Meter[] = []) {
+  const { address, orders, release, assessments } = prepared;
+  const ledger = ledgerAt(service, caller, address, [assessments[0]?.proposal?.tool]);
+  return release.policy.hasTenantCounter ? ledger.evaluateTenantWide(orders, meters) : ledger.evaluate(orders, meters);
 }
 
 function circumstancesOf(caller: Caller, session: SessionCredential, keys: readonly string[]): Circumstances {

@@ -17,9 +17,8 @@ import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
 import { expectFormat } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Route, route, serviceRoute } from "../http/route.ts";
-import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { prepareCalls } from "./authorize.ts";
+import { dryRun, prepareCalls } from "./authorize.ts";
 
 const EVALUATION = "/access/v1/evaluation";
 const EVALUATIONS = "/access/v1/evaluations";
@@ -77,8 +76,7 @@ async function inSession(service: Service, caller: KeyCaller, token: string, sub
   if (session.claims.subject.id !== subject) {
     throw new Refused(refusal("invalid_request", "The session is another subject's.", { path: "/subject/id" }));
   }
-  const { address, orders } = await prepareCalls(service, caller, session, [call]);
-  return (await ledgerAt(service, caller, address, [call.tool]).evaluate(orders, [])).ruling;
+  return (await dryRun(service, caller, await prepareCalls(service, caller, session, [call]))).ruling;
 }
 
 /** An item's own fault is its own `false`. */

@@ -9,10 +9,9 @@ import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
 import { expectGround } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons } from "../telemetry/trace.ts";
-import { prepareCalls } from "./authorize.ts";
+import { dryRun, prepareCalls } from "./authorize.ts";
 
 const IMAGINED = Object.keys(Scenario.entries) as (keyof Scenario)[];
 
@@ -25,11 +24,12 @@ async function inSession(service: Service, caller: KeyCaller, body: EvaluationRe
     );
 
   const session = sessionFor(service, caller, body.session_token);
-  const { address, orders, release, assessments } = await prepareCalls(service, caller, session, [body]);
+  const prepared = await prepareCalls(service, caller, session, [body]);
+  const { release, assessments } = prepared;
   service.trace?.note({ tool: release.registry.definition(body.tool)?.name });
   const { request, input } = assessments[0] ?? {};
   const { meters, finish } = explain(release.policy, input);
-  const { ruling, labels, totals } = await ledgerAt(service, caller, address, [body.tool]).evaluate(orders, meters);
+  const { ruling, labels, totals } = await dryRun(service, caller, prepared, meters);
   const influence = validateInfluence(service.boundary, { session: session.id, labels, complete: true });
   return {
     outcome: ruling.outcome,

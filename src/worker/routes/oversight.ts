@@ -12,29 +12,32 @@ import {
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
 import { placeOf } from "../../core/audit/logs.ts";
-import { capsOn } from "../../core/policy/caps.ts";
-import { MILLION, plainMeter } from "../../core/policy/counters.ts";
+import { budgetOf } from "../../core/policy/caps.ts";
+import { plainMeter } from "../../core/policy/counters.ts";
 import { Logs } from "../audit/logs.ts";
 import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
 import { pathParameter } from "../http/input.ts";
 import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
-import { ledgerAt } from "../objects.ts";
+import { counterAt, ledgerAt } from "../objects.ts";
 
 async function overviewOf({ c, service, caller }: Exchange<KeyCaller>): Promise<SessionOverview> {
   const id = pathParameter(c, "id", SessionID);
-  const { policy, registry } = await service.releases.of(service, caller.head);
-  const { counters, rules } = policy.document;
-  const meters = (counters ?? []).map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
+  const release = await service.releases.of(service, caller.head);
+  const { counters = [] } = release.policy.document;
+  const meters = counters.map((counter) => (counter.key === undefined ? plainMeter(counter, id) : undefined));
   const { session, influence, delegations, totals } = await ledgerAt(service, caller, addressOf(id)).survey(id, meters);
 
   const { claims, createdAt } = session.record;
-  const budgets = (counters ?? []).map((counter, at) => {
-    const { id, per, window } = counter;
-    const total = totals[at] === undefined ? undefined : Number(totals[at]) / Number(MILLION);
-    return { counter: id, per, window, total, ...capsOn(counter, rules, registry.names) };
-  });
+  const budgets = await Promise.all(
+    counters.map(async (counter, at) => {
+      const meter = meters[at];
+      // Of a tenant-wide total, the ledger has only its own share.
+      const total = meter?.isTenantWide ? await counterAt(service, caller.head, counter.id).total(meter) : totals[at];
+      return budgetOf(counter, release, total);
+    }),
+  );
   // A delegation ends with its session, and only the Worker knows whether the session's key is live.
   const status = sessionStatus(caller, session);
   const unrevoked = ({ open: "live", closed: "revoked", expired: "expired" } as const)[status];

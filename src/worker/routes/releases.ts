@@ -10,6 +10,7 @@ import {
 } from "../../../schemas/configuration.ts";
 import { AnyJson, page } from "../../../schemas/primitives.ts";
 import { type Finding, refusal } from "../../../schemas/problems.ts";
+import { hasTenantCounter } from "../../core/policy/counters.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import { expectFormat, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
@@ -77,6 +78,11 @@ function snapshotRoute(kind: SnapshotKind, path: string, operation: string, resp
   });
 }
 
+const NO_COUNTER_BINDING = refusal(
+  "invalid_configuration",
+  "`per: tenant` needs the Worker to export the class Counter and bind it as COUNTER, as the package's wrangler.toml does.",
+);
+
 export const releaseRoutes = [
   route({
     method: "POST",
@@ -100,6 +106,7 @@ export const releaseRoutes = [
           refusal("invalid_configuration", "Nothing was published. `errors` lists the faults.", { errors, limit }),
         );
       }
+      if (hasTenantCounter(checked.draft.policy) && !service.env.COUNTER) throw new Refused(NO_COUNTER_BINDING);
       const changed = await changeTenant(service, head.tenant, (tenant) =>
         tenant.publish(key.id, checked.draft, expected),
       );

@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import type { ListedSession } from "../../../../schemas/activity.ts";
 import { SessionID } from "../../../../schemas/ids.ts";
-import type { Budget, SessionOverview } from "../../../../schemas/oversight.ts";
+import type { SessionOverview } from "../../../../schemas/oversight.ts";
 import { Act, Badge, Card, Empty, Facts, Input, More, Notice, Rows, titled } from "../parts/blocks.tsx";
+import { Budgets } from "../parts/budget.tsx";
 import { Calls, findCalls } from "../parts/calls.tsx";
-import { RuleLink, SessionLink } from "../parts/events.tsx";
+import { SessionLink } from "../parts/events.tsx";
 import { Older, readName, readSessionId, SearchForm, search } from "../parts/search.tsx";
 import { Code, Codes, Patterns, shortId, Text, TextIn, Time } from "../parts/text.tsx";
 import { get, post, unlessMissing, type View, type Visit } from "../visit.ts";
@@ -124,15 +125,7 @@ function State({ of: session, href }: Pick<Visit, "href"> & { of: SessionOvervie
         />
       </section>
       <Card title="Budgets">
-        {budgets.length > 0 ? (
-          <ul class="ranking">
-            {budgets.map((budget) => (
-              <Usage of={budget} href={href} />
-            ))}
-          </ul>
-        ) : (
-          <p class="muted">The policy has no counter.</p>
-        )}
+        {budgets.length > 0 ? <Budgets of={budgets} href={href} /> : <p class="muted">The policy has no counter.</p>}
         <h2>Delegations</h2>
         {delegations.length > 0 ? <Delegations all={delegations} /> : <p class="muted">It has no sub-agent.</p>}
       </Card>
@@ -141,33 +134,6 @@ function State({ of: session, href }: Pick<Visit, "href"> & { of: SessionOvervie
 }
 
 /** A total can pass its cap, as when a release lowers that. It is then no share of it. */
-function Usage({ of: budget, href }: Pick<Visit, "href"> & { of: Budget }) {
-  const { counter, per, window, total, cap, caps } = budget;
-  const figure = (number: number) => number.toLocaleString("en", { maximumFractionDigits: 6 });
-  const isShare = total !== undefined && cap !== undefined && total <= cap;
-  return (
-    <li>
-      <span>
-        {counter}{" "}
-        <small>
-          per {per}
-          {window && `, ${window}`}
-        </small>
-      </span>
-      <span>
-        {total === undefined ? <small>by key</small> : `${figure(total)} ${isShare ? `of ${figure(cap)}` : "used"}`}
-      </span>
-      {isShare && <progress value={total} max={cap} aria-hidden="true" />}
-      {caps.map(({ rule, above, tools }) => (
-        <small class="cap">
-          <RuleLink id={rule} href={href} /> denies {tools === "*" ? "every call" : <Codes of={tools} />} above{" "}
-          {figure(above)}. {total !== undefined && total > above && <Badge of="deny">exceeded</Badge>}
-        </small>
-      ))}
-    </li>
-  );
-}
-
 function Delegations({ all, parent }: { all: SessionOverview["delegations"]; parent?: string }) {
   const children = all.filter((each) => each.parent === parent);
   return children.length === 0 ? null : (

@@ -1,9 +1,13 @@
-/** The totals of a subject's counters, exact to six decimals. */
+/** The totals of counters, exact to six decimals. */
 
 import type { SessionID } from "../../schemas/ids.ts";
 import type { PostedCharge } from "../../src/core/policy/counters.ts";
 import { bucketOf, type Meter, MILLION, seriesOf } from "../../src/core/policy/counters.ts";
-import type { Transaction } from "./transaction.ts";
+import { first } from "./sql.ts";
+
+type Storage = { readonly sql: SqlStorage };
+type Moment = Storage & { readonly now: number };
+type Amount = Omit<PostedCharge, "keptBy">;
 
 /**
  * Just below the largest of SQLite's integers: 9,000 of the largest amounts. A row that reaches it has lost count, so it
@@ -12,7 +16,7 @@ import type { Transaction } from "./transaction.ts";
 const SATURATED = "9000000000000000000";
 const BILLION = 1_000_000_000n;
 
-export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter): bigint {
+export function totalOf({ sql, now }: Moment, { series, windowMs }: Meter): bigint {
   // In parts, so that no sum overflows, and as text, because a JavaScript number would round them.
   const { billions, units, millionths } = sql
     .exec<Record<"billions" | "units" | "millionths", string | null>>(
@@ -26,8 +30,20 @@ export function totalOf({ sql, now }: Transaction, { series, windowMs }: Meter):
   return (BigInt(billions ?? 0) * BILLION + BigInt(units ?? 0)) * MILLION + BigInt(millionths ?? 0);
 }
 
+/** What one bucket holds, and the time from which its last charge counts. */
+export function bucketTotalOf({ sql }: Storage, { series }: Meter, bucket: number): { amount: bigint; lastAt: number } {
+  const row = first<{ units: string; millionths: string; last_at: number }>(
+    sql,
+    `SELECT CAST(units AS TEXT) AS units, CAST(millionths AS TEXT) AS millionths, last_at
+     FROM tallies WHERE series = ? AND bucket = ?`,
+    series,
+    bucket,
+  );
+  return { amount: row ? BigInt(row.units) * MILLION + BigInt(row.millionths) : 0n, lastAt: row?.last_at ?? bucket };
+}
+
 /** Adds a charge, to count from `at` for a window's length. A row that version 1 left below zero counts as empty. */
-export function addCharge({ sql }: Transaction, charge: PostedCharge, at: number): void {
+export function addCharge({ sql }: Storage, charge: Amount, at: number): void {
   sql.exec(
     `INSERT INTO tallies (series, bucket, units, millionths, last_at, keep_until) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
      ON CONFLICT DO UPDATE SET units = min(max(units, 0) + CAST(?3 AS INTEGER), ${SATURATED}),
@@ -39,7 +55,7 @@ export function addCharge({ sql }: Transaction, charge: PostedCharge, at: number
 }
 
 /** If the row has gone, so has the amount. A row that is left empty goes, or unspent calls could pile them up. */
-export function refundCharge({ sql }: Transaction, charge: PostedCharge): void {
+export function refundCharge({ sql }: Storage, charge: Amount): void {
   sql.exec(
     `UPDATE tallies SET units = max(units - CAST(?3 AS INTEGER), 0), millionths = max(millionths - CAST(?4 AS INTEGER), 0)
      WHERE series = ?1 AND bucket = ?2 AND units < ${SATURATED}`,
@@ -49,15 +65,15 @@ export function refundCharge({ sql }: Transaction, charge: PostedCharge): void {
   sql.exec(`DELETE FROM tallies WHERE ${isEmpty}`, charge.meter.series, charge.bucket);
 }
 
-function columnsOf({ meter, bucket, amount }: PostedCharge) {
+function columnsOf({ meter, bucket, amount }: Amount) {
   return [meter.series, bucket, Number(BigInt(amount) / MILLION), Number(BigInt(amount) % MILLION)];
 }
 
-export function deleteTalliesOf({ sql }: Transaction, session: SessionID): void {
+export function deleteTalliesOf({ sql }: Storage, session: SessionID): void {
   sql.exec("DELETE FROM tallies WHERE series > ?1 AND series < ?1 || '~'", seriesOf(session));
 }
 
-export function deleteLapsedTallies({ sql, now }: Transaction, most: number): void {
+export function deleteLapsedTallies({ sql, now }: Moment, most: number): void {
   sql.exec(
     "DELETE FROM tallies WHERE (series, bucket) IN (SELECT series, bucket FROM tallies WHERE keep_until <= ? LIMIT ?)",
     now,
