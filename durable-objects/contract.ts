@@ -180,6 +180,8 @@ export interface SessionRecord {
   readonly revision: number;
   readonly createdAt: number;
   readonly intentIssuedAt: number;
+  /** If the host gave no `ttl`: until when a long challenge may keep the session open. */
+  readonly extendsUntil?: number | undefined;
 }
 
 export type FullSession = Session & { readonly record: SessionRecord };

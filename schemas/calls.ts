@@ -107,6 +107,7 @@ export const ReasonCode = v.picklist([
   "no_grant_found",
   "quorum_not_met",
   "ttl_expired",
+  "ttl_shortened",
   "challenge_cancelled",
   "too_many_challenges",
   // A call's own problem, within a batch.

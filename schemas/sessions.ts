@@ -33,7 +33,10 @@ export const NewSession = v.strictObject({
   external_id: optional(Name, "Opening again with the same id returns the same session while it is open."),
   mode: optional(PermissionMode, "prompt, if absent."),
   interactive: optional(v.boolean(), "If false, a call that needs confirmation is denied."),
-  ttl: optional(duration("session_seconds"), "8h, if absent."),
+  ttl: optional(
+    duration("session_seconds"),
+    "If absent: 8h, and then for as long as an approval with a long ttl may still come.",
+  ),
   assurance: optional(Name, "The host's own name for how sure it is of the subject."),
   auth_methods: optional(list(Name), "How the subject signed in."),
   workspace: optional(Workspace, "Where the session's files are, and how their paths are spelt."),

@@ -23,7 +23,7 @@ import { writeJson } from "../../src/lang/json/write.ts";
 import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { scalar } from "../storage/sql.ts";
 import { describeInfluence } from "./influences.ts";
-import { findSession } from "./sessions.ts";
+import { findSession, keepOpenUntil } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** The inbox, sockets and webhooks carry arguments up to this long. Longer ones are read from the challenge itself. */
@@ -81,6 +81,7 @@ export function storeChallenge(
     expiryOf(challenge),
     record,
   );
+  keepOpenUntil(tx, session, expiryOf(challenge));
   writeBlob(tx.sql, id, writeJson(erasable));
   writeBlob(tx.sql, argumentsBlob(id), argumentsJson);
   announce(tx, id);

@@ -75,6 +75,7 @@ export function openSession(tx: Transaction, { request, key, pins }: SessionOpen
     revision: tx.revision,
     createdAt: now,
     intentIssuedAt: now,
+    extendsUntil: request.ttl === undefined ? now + LIMITS.session_seconds * 1000 : undefined,
   };
   sql.exec(
     `INSERT INTO sessions (id, external_id, opening, generation, expires_at, closed, sweep_at, swept, labels, influence_complete, calls_per_minute, record)
@@ -117,6 +118,16 @@ export function renewIntent(tx: Transaction, id: SessionID, { intent, key, pins 
   tx.sql.exec("UPDATE sessions SET generation = generation + 1, record = ? WHERE id = ?", writeJson(record), id);
   tx.record({ type: "session.renewed", session: id, digest: digestJson(intent) });
   return readSession(tx, id);
+}
+
+/** The tokens that are out still end when they would have. Only a host can fetch one that lasts as long. */
+export function keepOpenUntil({ sql }: Transaction, id: SessionID, time: number): void {
+  sql.exec(
+    "UPDATE sessions SET expires_at = ?2, sweep_at = ?3 WHERE id = ?1 AND expires_at < ?2",
+    id,
+    time,
+    time + SESSION_GRACE_MS,
+  );
 }
 
 export function markClosed(tx: Transaction, id: SessionID): void {

@@ -6,6 +6,7 @@ import { type AuthorizationID, addressOf, type ChallengeID, type DecisionID } fr
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { InfluenceLabel, Would } from "../../schemas/vocabulary.ts";
+import { isCutShort } from "./approval/challenge.ts";
 import { deniedBy, findDenyGrant } from "./approval/grants.ts";
 import { FROZEN, SESSION_ENDED } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
@@ -92,6 +93,10 @@ type Finding = Pick<CallDecision, "would" | "reasons" | "shadow"> & {
   );
 
 const CONFLICT = deny("call_id_conflict", "This call_id was used for another tool, arguments or directory.");
+const CUT_SHORT: DecisionReason = {
+  code: "ttl_shortened",
+  message: "The request for approval ends with its session, sooner than the rule's ttl.",
+};
 const WITHDRAWN = refusal("revoked", "The call was proposed again, and was not allowed as before.");
 
 /** Decides one call against its subject's state, and says what must be written and logged for that to take effect. */
@@ -197,6 +202,7 @@ function judge(
   if (confirmation.type === "pending") {
     const { id, expires_at } = confirmation.challenge.terms;
     const reasons = [...decision.reasons, ...confirmation.reasons];
+    if (isCutShort(confirmation.challenge, decision)) reasons.push(CUT_SHORT);
     return { outcome: "confirm", reasons, shadow, links: { challenge_id: id }, challenge: { id, expires_at } };
   }
 

@@ -1,6 +1,6 @@
 import { readArgs, WrongUse } from "../command.ts";
 import { readAndWarn } from "../configuration/file.ts";
-import { changeLines, planRelease, rollbackWarning } from "../configuration/plan.ts";
+import { changeLines, pinWarning, planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
@@ -26,6 +26,8 @@ export async function run(args: string[]): Promise<void> {
     const { active, changes, publish, endsRollback } = await planRelease(admin, file);
     if (!values.json) for (const change of changes) print(...changeLines(change));
     if (endsRollback) printError(rollbackWarning(endsRollback, path));
+    const pinned = pinWarning(changes);
+    if (pinned) printError(pinned);
     const publication = values["dry-run"] ? undefined : await publish?.();
 
     if (values.json) printJson({ published: Boolean(publication), release: active, ...publication, changes, warnings });

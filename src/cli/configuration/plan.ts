@@ -42,6 +42,20 @@ export function rollbackWarning({ from, to }: { from: number; to: number }, path
   return `warning: The service was rolled back from release ${from} to release ${to}. Publishing ${path} undoes that rollback.`;
 }
 
+/** What to tell a person whose file changes tools that open sessions may have pinned, if it does. */
+export function pinWarning(changes: readonly Change[]): string | undefined {
+  const names = changes
+    .filter(({ kind, change }) => kind === "tool" && change === "changed")
+    .filter(({ fields }) => fields.some(({ path }) => path !== "/lifecycle"))
+    .map(({ name }) => name);
+  if (names.length === 0) return undefined;
+  return (
+    `warning: The definition of ${names.join(", ")} changes, so approvals and grants for ${names.length > 1 ? "those tools" : "it"} end. ` +
+    "An open session whose intent names a changed tool exactly is denied that tool until its host renews the intent. " +
+    "Renewing with the same intent keeps the session's approvals and grants for every other tool. A new session does not."
+  );
+}
+
 const SIGNS = { added: "+", removed: "-", changed: "~" } as const;
 
 /** As `git diff --word-diff` has it. */

@@ -7,7 +7,8 @@ import type {
 } from "../../../schemas/challenges.ts";
 import type { DisplayHint } from "../../../schemas/display.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
-import { timestamp } from "../../../schemas/primitives.ts";
+import { DEFAULTS } from "../../../schemas/limits.ts";
+import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
 import { parseStored } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
@@ -65,7 +66,7 @@ export function openChallenge(
   { id, tenant, nonce, fingerprint, uncovered = { asked: [], all: [] }, now }: ChallengeOpening,
 ): { challenge: ApprovalChallenge; erasable: ErasableText } {
   expectDecision(boundary, decision);
-  const { call, display, notAfter } = decision.residual;
+  const { call, display } = decision.residual;
   if (!decision.requirements || !display) throw new BoundaryError("This decision asks nobody for confirmation.");
 
   const { argumentsJson } = display;
@@ -86,7 +87,7 @@ export function openChallenge(
     requirements: [...decision.requirements],
     request_digest: answerDigestOf(call),
     created_at: timestamp(now),
-    expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), notAfter)),
+    expires_at: timestamp(Math.min(now + (decision.challengeTtlMs ?? 0), latestEnd(decision))),
   };
   const whole = { ...terms, arguments: parseStored(argumentsJson), nonce, resources };
   const digest = digestJson(whole);
@@ -104,6 +105,22 @@ export function openChallenge(
     }),
     erasable: { argumentsJson, nonce, resources },
   };
+}
+
+/** A challenge is long if its rules give it more than the default time. */
+function isLong({ challengeTtlMs = 0 }: PolicyDecision): boolean {
+  return challengeTtlMs > milliseconds(DEFAULTS.challenge_ttl);
+}
+
+function latestEnd(decision: PolicyDecision): number {
+  const { notAfter, extendsUntil = notAfter } = decision.residual;
+  return isLong(decision) ? extendsUntil : notAfter;
+}
+
+/** Whether the end of its session or delegation gave a long challenge less time than its rules do. */
+export function isCutShort(challenge: ChallengeRecord, decision: PolicyDecision): boolean {
+  const given = expiryOf(challenge) - Date.parse(challenge.terms.created_at);
+  return isLong(decision) && given < (decision.challengeTtlMs ?? 0) && expiryOf(challenge) === latestEnd(decision);
 }
 
 /** Takes back a challenge from the ledger's own storage. */

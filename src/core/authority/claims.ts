@@ -46,6 +46,7 @@ interface SecurityContextClaim {
   /** From the session's own delegation down to the caller's. Empty for the session's own token. */
   readonly delegations: readonly DelegationClaim[];
   readonly window: ValidityWindow;
+  readonly extendsUntil?: number | undefined;
 }
 
 /** Who the agent acts for, and how, as the host attested. */
@@ -139,6 +140,8 @@ export interface SessionClaim {
   readonly intentIssuedAt: number;
   /** Of the token, which a delegation can bring forward. */
   readonly expiresAt: number;
+  /** Until when a long challenge may keep the session open, if it may. */
+  readonly extendsUntil?: number | undefined;
   readonly delegations?: readonly DelegationClaim[] | undefined;
 }
 
@@ -166,6 +169,8 @@ export function validateSession(
       workspace: claims.workspace,
       delegations: session.delegations ?? [],
       window: { notBefore: session.createdAt - CLOCK_SKEW_MS, expiresAt: session.expiresAt },
+      // A delegation ends with its token, and nobody can fetch it another.
+      extendsUntil: session.delegations ? undefined : session.extendsUntil,
     },
     now,
   );

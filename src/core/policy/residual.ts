@@ -68,8 +68,9 @@ export interface ResidualClaim {
   readonly objection?: Denial | undefined;
   readonly deprecated: boolean;
   readonly intentIssuedAt: number;
-  /** When the caller's token ends. No challenge or authorization outlives it. */
+  /** When the caller's token ends. No authorization outlives it, and no challenge but a long one, until `extendsUntil`. */
   readonly notAfter: number;
+  readonly extendsUntil?: number | undefined;
   readonly authorizationTtlMs: number;
   /**
    * What an approver would be shown. Absent if nobody can or need be asked, so that arguments travel only then. They
@@ -159,6 +160,7 @@ export function reducePolicy(
     deprecated: definition.lifecycle === "deprecated",
     intentIssuedAt: intent.issuedAt,
     notAfter: context.window.expiresAt,
+    extendsUntil: context.extendsUntil,
     authorizationTtlMs: policy.authorizationTtlMs,
     display: mayAsk
       ? {

@@ -40,8 +40,20 @@ export function orderRecord(
   if (keepMs === undefined) return undefined;
 
   // Field by field, since a request and a token hold more than a reader may have.
-  const { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, delegations } = token;
-  const session = { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, delegations };
+  const { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, extendsUntil, delegations } =
+    token;
+  const session = {
+    tenant,
+    id,
+    claims,
+    generation,
+    pins,
+    createdAt,
+    intentIssuedAt,
+    expiresAt,
+    extendsUntil,
+    delegations,
+  };
   const write = (call: object) => writeLongJson({ call, session, ...circumstances });
   const { withheld, ...proposed } = withoutSecrets(sent, assessment, release.registry.definition(tool)?.secret ?? []);
   const brief = { version, call_id, consume, capabilities, cwd, parent };
