@@ -94,7 +94,7 @@ export const Callback = v.object({
   type: v.literal("challenge.response"),
   data: v.strictObject({
     challenge_id: ChallengeID,
-    ...v.pick(NewResponse, ["digest", "verdict", "message"]).entries,
+    ...v.pick(NewResponse, ["digest", "verdict", "arguments", "message"]).entries,
     approver: described(Person, "The person whom the receiver has authenticated."),
   }),
 });

@@ -115,6 +115,7 @@ const CALL = positions<CallRecord>({
   depth: PLAIN,
   request: PLAIN,
   voided: PLAIN,
+  edits: PLAIN,
 });
 
 export function writeCall(call: CallRecord): string {

@@ -13,15 +13,18 @@ import {
   isOpen,
   restoreChallenge,
   showChallenge,
+  showEdit,
 } from "../../src/core/approval/challenge.ts";
 import type { Offered } from "../../src/core/approval/offers.ts";
 import { REPLACED_TOKEN } from "../../src/core/state/consume.ts";
 import type { SessionPass } from "../../src/core/state/view.ts";
 import { reaches } from "../../src/core/state/view.ts";
 import { parseStored } from "../../src/lang/json/parse.ts";
-import { writeJson } from "../../src/lang/json/write.ts";
+import { jsonBytes, writeJson } from "../../src/lang/json/write.ts";
 import { blobBytes, deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { scalar } from "../storage/sql.ts";
+import { selectChallenges } from "./challenge-rows.ts";
+import { endEdit, endEditsOf, spendAllEdits } from "./edits.ts";
 import { describeInfluence } from "./influences.ts";
 import { findSession, keepOpenUntil } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
@@ -43,23 +46,16 @@ const argumentsBlob = (id: ChallengeID) => `${id}/arguments`;
 
 const NO_CHALLENGE = refusal("not_found", "No challenge has this id. It is forgotten soon after its session ends.");
 
-function select(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
-  const rows = tx.sql.exec<{ record: string }>(`SELECT record FROM challenges WHERE ${condition}`, ...bindings);
-  return Array.from(rows, ({ record }) =>
-    restoreChallenge(tx.boundary, parseStored(record) as unknown as ChallengeRecord),
-  );
-}
-
 /** Ends those that have expired as it reads them, so that nothing depends on the alarm being on time. */
 function selectCurrent(tx: Transaction, condition: string, ...bindings: unknown[]): ApprovalChallenge[] {
-  return select(tx, condition, ...bindings).map((challenge) =>
+  return selectChallenges(tx, condition, ...bindings).map((challenge) =>
     isOpen(challenge) && tx.now >= expiryOf(challenge) ? endChallenge(tx, challenge, "expired") : challenge,
   );
 }
 
 export function challengesAbout(tx: Transaction, session: SessionID, request: string): ApprovalChallenge[] {
   const current = "(open OR (expires_at > ? AND record ->> 'status' = 'rejected'))";
-  return select(tx, `session = ? AND request = ? AND ${current}`, session, request, tx.now);
+  return selectChallenges(tx, `session = ? AND request = ? AND ${current}`, session, request, tx.now);
 }
 
 export function countOpenChallenges({ sql, now }: Transaction, session: SessionID): number {
@@ -84,7 +80,7 @@ export function storeChallenge(
   keepOpenUntil(tx, session, expiryOf(challenge));
   writeBlob(tx.sql, id, writeJson(erasable));
   writeBlob(tx.sql, argumentsBlob(id), argumentsJson);
-  announce(tx, id);
+  if (challenge.status === "pending") announce(tx, id);
 }
 
 function endChallenge(tx: Transaction, challenge: ChallengeRecord, status: ChallengeEnd, why?: CancelReason) {
@@ -136,7 +132,7 @@ export function findChallenge(tx: Transaction, id: ChallengeID, reader?: Session
   return challenge;
 }
 
-/** `abridged` is for a challenge that is passed on. Long arguments are then left out unread, and with them the nonce. */
+/** `abridged` is for a challenge that is passed on. Long arguments are then left out unread, and with them the nonce. So is a long edit. */
 export function show(
   tx: Transaction,
   challenge: ChallengeRecord | Refusal,
@@ -144,6 +140,8 @@ export function show(
 ): Challenge | Refusal {
   if (isRefusal(challenge)) return challenge;
   const shown = showChallenge(challenge, readErasable(tx.sql, challenge.terms.id, abridged));
+  const edit = showEdit(challenge, tx.now);
+  if (edit && !(abridged && jsonBytes(edit) > ANNOUNCED_BYTES)) return { ...shown, edit };
   const session = challenge.status === "pending" ? findSession(tx, challenge.terms.session_id) : undefined;
   return session ? { ...shown, influence: describeInfluence(tx, session) } : shown;
 }
@@ -159,6 +157,12 @@ function readErasable(sql: SqlStorage, id: ChallengeID, abridged: boolean): Part
 export function cancelChallenge(tx: Transaction, id: ChallengeID, reader?: SessionPass): ChallengeRecord | Refusal {
   const challenge = findChallenge(tx, id, reader);
   if (isRefusal(challenge) || challenge.status === "cancelled") return challenge;
+  // An editor's unspent yes is an approval too. The rejection stands.
+  if (challenge.edit?.yes && tx.now < expiryOf(challenge)) {
+    endEdit(tx, id);
+    tx.record(endOf(challenge, "cancelled"));
+    return findChallenge(tx, id);
+  }
   if (!isOpen(challenge)) return refusal("challenge_closed", `The challenge is already ${challenge.status}.`);
   return endChallenge(tx, challenge, "cancelled");
 }
@@ -173,6 +177,7 @@ export function cancelChallengesOf(
     if (only?.includes(challenge.terms.delegation_id) !== false)
       endChallenge(tx, challenge, "cancelled", "session_ended");
   }
+  endEditsOf(tx, session, only);
 }
 
 /** After a restore, an approval that looks unspent may have been spent. */
@@ -180,6 +185,7 @@ export function cancelApproved(tx: Transaction): void {
   for (const challenge of selectCurrent(tx, "open AND record ->> 'status' = 'approved'").filter(isOpen)) {
     endChallenge(tx, challenge, "cancelled", "restored");
   }
+  spendAllEdits(tx);
 }
 
 export function expireChallenges(tx: Transaction, most: number): void {

@@ -2,10 +2,13 @@ import type { Grant, Remember } from "../../schemas/grants.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { ApprovalChallenge, ChallengeRecord } from "../../src/core/approval/challenge.ts";
-import { aboutChallenge } from "../../src/core/approval/challenge.ts";
+import { answerEvent } from "../../src/core/approval/challenge.ts";
+import { liesWithin } from "../../src/core/approval/changes.ts";
+import { editableIn } from "../../src/core/approval/edit.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
 import { answerChallenge, type ResponseClaim, validateResponse } from "../../src/core/approval/response.ts";
 import { findChallenge, updateChallenge } from "./challenges.ts";
+import { indexEdit } from "./edits.ts";
 import { draftGrant, storeGrant } from "./grants.ts";
 import { noteAnswer } from "./records.ts";
 import type { Transaction } from "./transaction.ts";
@@ -28,22 +31,17 @@ export function respond(
   const answered = { ...answerChallenge(tx.boundary, challenge, answer), grant: grant?.id };
   updateChallenge(tx, challenge, answered);
   noteAnswer(tx, answered);
-  tx.record({
-    type:
-      answered.status === "pending"
-        ? "challenge.responded"
-        : answered.status === "approved"
-          ? "challenge.approved"
-          : "challenge.rejected",
-    ...aboutChallenge(challenge),
-    approver: responder.id,
-    verdict: claim.verdict,
-    digest: challenge.digest,
-    signature: claim.signature,
-    public_key: claim.signature && responder.publicKey,
-  });
+  indexEdit(tx, answered);
+  tx.record({ ...answerEvent(answered), edited: editedIn(answered) });
   if (grant) storeGrant(tx, grant);
   return answered;
+}
+
+/** In the policy's words, since a change's own path may hold a key that is one of the call's values. */
+function editedIn({ terms, responses, edit }: ChallengeRecord): string[] | undefined {
+  const changes = edit?.changes;
+  const isChanged = (pointer: string) => changes?.some(({ path }) => liesWithin(path, pointer));
+  return changes && editableIn(terms, responses.at(-1)?.meets ?? []).filter(isChanged);
 }
 
 function draftMemory(

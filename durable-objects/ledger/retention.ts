@@ -6,6 +6,7 @@ import { deleteLapsedTallies, deleteTalliesOf } from "../storage/tallies.ts";
 import { deleteCalls, hasCalls } from "./calls.ts";
 import { cancelChallengesOf, expireChallenges } from "./challenges.ts";
 import { deleteDelegationsOf } from "./delegations.ts";
+import { deleteEditsOf, endLapsedEdits, nextEditEnd } from "./edits.ts";
 import { deleteLapsedGrants } from "./grants.ts";
 import { deleteExpiredRecords, nextRecordExpiry } from "./records.ts";
 import type { Transaction } from "./transaction.ts";
@@ -24,6 +25,7 @@ const RECORD_SWEEP_MS = 5 * 60_000;
 export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
   expireChallenges(tx, SWEEP_ITEMS);
+  endLapsedEdits(tx, SWEEP_ITEMS);
   voidExpired(tx);
   deleteLapsedGrants(tx);
   deleteLapsedTallies(tx, SWEEP_ROWS);
@@ -40,6 +42,7 @@ export function sweep(tx: Transaction): void {
     if (budget === 0) return;
     cancelChallengesOf(tx, id);
     deleteDelegationsOf(tx, id);
+    deleteEditsOf(tx, id);
     deleteTalliesOf(tx, id);
     sql.exec("DELETE FROM challenges WHERE session = ?", id);
     sql.exec("DELETE FROM grants WHERE session = ?", id);
@@ -61,6 +64,6 @@ export function nextSweep(sql: SqlStorage): number | undefined {
        UNION ALL SELECT min(keep_until) FROM grants WHERE keep_until IS NOT NULL
        UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,
   );
-  const next = Math.min(due ?? Infinity, nextRecordExpiry(sql) + RECORD_SWEEP_MS);
+  const next = Math.min(due ?? Infinity, nextEditEnd(sql), nextRecordExpiry(sql) + RECORD_SWEEP_MS);
   return next === Infinity ? undefined : next;
 }

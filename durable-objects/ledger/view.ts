@@ -2,9 +2,10 @@
 
 import type { ChainLink, Receipt } from "../../schemas/calls.ts";
 import type { Grant } from "../../schemas/grants.ts";
-import type { DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
+import type { ChallengeID, DelegationID, GrantID, SessionID } from "../../schemas/ids.ts";
 import type { Refusal } from "../../schemas/problems.ts";
 import type { ApprovalChallenge } from "../../src/core/approval/challenge.ts";
+import type { CallParts } from "../../src/core/approval/edit.ts";
 import { consumptionReceipt, EXPIRED } from "../../src/core/authorization/validate.ts";
 import type { Meter, PostedCharge } from "../../src/core/policy/counters.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
@@ -16,9 +17,10 @@ import { addCharge, refundCharge, totalOf } from "../storage/tallies.ts";
 import { deleteReservation, findCall, reservedCalls, storeCall } from "./calls.ts";
 import { challengesAbout, countOpenChallenges, storeChallenge, updateChallenge } from "./challenges.ts";
 import { isLive } from "./delegations.ts";
+import { editsTo, endEdit, findEdited, keepEdit, spendEdit } from "./edits.ts";
 import { findGrant, grantsAbout, hasDenyGrants, useGrant } from "./grants.ts";
 import { addOutput } from "./influences.ts";
-import { storeRecord } from "./records.ts";
+import { noteAnswer, storeRecord } from "./records.ts";
 import { findSession } from "./sessions.ts";
 import { markUnsent } from "./shares.ts";
 import type { TenantTotals } from "./tenant-totals.ts";
@@ -79,6 +81,14 @@ export class SqlView implements View {
     return countOpenChallenges(this.#tx, session);
   }
 
+  editsTo(session: SessionID, call: CallParts): readonly ApprovalChallenge[] {
+    return editsTo(this.#tx, session, call);
+  }
+
+  edited(id: ChallengeID): ApprovalChallenge | undefined {
+    return findEdited(this.#tx, id);
+  }
+
   /**
    * 14. Records a settlement's events and makes its writes, in the transaction at hand. Answers with the receipt, if it
    * consumed a call.
@@ -99,6 +109,7 @@ export class SqlView implements View {
           const { call, binding, attempt } = write;
           const audit = links[events.findIndex(({ type }) => type === "authorization.consumed")] as ChainLink;
           storeCall(tx, { ...call, consumed: { at: tx.now, audit, attempt } });
+          for (const { challenge } of call.edits ?? []) endEdit(tx, challenge);
           receipt = consumptionReceipt(tx.boundary, binding, receiptIdOf(tx, call), audit);
           break;
         }
@@ -117,6 +128,19 @@ export class SqlView implements View {
           break;
         case "endChallenge":
           updateChallenge(tx, write.challenge, { ...write.challenge, status: write.status });
+          break;
+        case "answerChallenge":
+          updateChallenge(tx, write.challenge, write.answered);
+          noteAnswer(tx, write.answered);
+          break;
+        case "spendEdit":
+          spendEdit(tx, write.challenge);
+          break;
+        case "endEdit":
+          endEdit(tx, write.challenge);
+          break;
+        case "keepEdit":
+          keepEdit(tx, write.challenge, write.until);
           break;
         case "useGrant":
           useGrant(tx, write.grant);

@@ -2,7 +2,7 @@ import { decode as fromBase64url } from "jose/base64url";
 import * as v from "valibot";
 import { EventFields, type EventType, type StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { PublicKey, Signature } from "../../schemas/primitives.ts";
+import { Digest, PublicKey, Signature } from "../../schemas/primitives.ts";
 import { statementBytes } from "../core/approval/statement.ts";
 import type { ReadEvent } from "../core/audit/stored.ts";
 import { BOUNDS } from "./bounds.ts";
@@ -26,6 +26,7 @@ const SignedAnswer = v.object({
   approver: v.string(),
   challenge_id: v.string(),
   digest: v.string(),
+  edit: v.optional(Digest),
   public_key: PublicKey,
   signature: Signature,
 });
@@ -75,11 +76,14 @@ export class Approvals {
     };
     if (!v.is(SignedAnswer, event))
       return unproven("The event has a signature, but not the answer that it would be for.");
-    const { type, approver, public_key, signature, challenge_id: challenge, digest, verdict } = event;
+    const { type, approver, public_key, signature, challenge_id: challenge, digest, verdict, edit } = event;
     if ((type === "challenge.rejected") !== (verdict === "reject")) {
       return bad("A signed no is logged as a yes, or a yes as a no.");
     }
-    const statement = statementBytes({ tenant, challenge, digest, verdict });
+    // An edit is logged as the rejection that it is. What its approver signed is a yes to other arguments.
+    if (edit !== undefined && verdict !== "reject")
+      return bad("A signed edit is logged as a yes to the call as it was.");
+    const statement = statementBytes({ tenant, challenge, digest, verdict: edit ? "approve" : verdict, edit });
     if (!(await isSignedBy(fromBase64url(public_key), fromBase64url(signature), statement))) {
       return unproven("The approver's key did not sign this answer to this challenge.");
     }

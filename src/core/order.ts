@@ -1,5 +1,6 @@
 import type { Call } from "../../schemas/calls.ts";
 import type { DecisionID, DelegationID, ReceiptID } from "../../schemas/ids.ts";
+import { partsOf } from "./approval/edit.ts";
 import type { Assessment } from "./assess.ts";
 import { digestJson, shortDigest } from "./digest.ts";
 import type { ActiveRelease } from "./release/release.ts";
@@ -16,7 +17,7 @@ interface Given {
 
 /** Makes the order for `settle` out of a call and its assessment. */
 export function orderFor(
-  { registry }: ActiveRelease,
+  { registry, policy }: ActiveRelease,
   call: Call,
   { proposal, request, result }: Assessment,
   { decision, delegation, attempt, commitment }: Given,
@@ -30,6 +31,7 @@ export function orderFor(
     // A consumption with no call id is named by its attempt, so that a retry of it does not consume a second call.
     name: call_id !== undefined ? nameOfCall(call_id, delegation, parent) : consume ? attempt : undefined,
     fingerprint: digest.slice(0, 22),
+    parts: proposal && registered && policy.mayEdit(tool) ? partsOf(registered, proposal.arguments, cwd) : undefined,
     about: {
       call_id,
       parent,

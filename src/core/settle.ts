@@ -1,12 +1,13 @@
 /** The steps of a call that need state. They follow those of `assess`, and docs/architecture.md has the same numbers. */
 
 import { type EventOf, isInCategory } from "../../schemas/audit.ts";
-import type { DecisionReason, Receipt } from "../../schemas/calls.ts";
+import type { Decision, DecisionReason, Receipt } from "../../schemas/calls.ts";
 import { type AuthorizationID, addressOf, type ChallengeID, type DecisionID } from "../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../schemas/limits.ts";
 import { isRefusal, refusal } from "../../schemas/problems.ts";
 import type { InfluenceLabel, Would } from "../../schemas/vocabulary.ts";
-import { isCutShort } from "./approval/challenge.ts";
+import { type ApprovalChallenge, isCutShort } from "./approval/challenge.ts";
+import type { CallParts } from "./approval/edit.ts";
 import { deniedBy, findDenyGrant } from "./approval/grants.ts";
 import { FROZEN, SESSION_ENDED } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
@@ -26,6 +27,7 @@ import { decide, type LedgerState, lift, type PolicyDecision } from "./policy/de
 import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
 import { confirm, spendApproval } from "./state/confirm.ts";
 import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
+import { editFor, editsTo, followEdits, movedOn, rejectionBy } from "./state/edits.ts";
 import {
   admitted,
   type CallRecord,
@@ -54,6 +56,8 @@ export interface CallOrder {
   /** Present if the call can be retried: 24 hex digits made from its call id, or else from its idempotency key. */
   readonly name?: string | undefined;
   readonly fingerprint: string;
+  /** Present if a rule lets calls to the tool be edited. A ledger that does not know this field takes no edit. */
+  readonly parts?: CallParts | undefined;
   /** What the log may know of the call. */
   readonly about: Pick<DecisionEvent, "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources">;
   readonly consume: boolean;
@@ -72,6 +76,7 @@ export interface CallDecision {
   /** The shadow rules that would have had a say. */
   readonly shadow?: readonly string[] | undefined;
   readonly challenge?: { readonly id: ChallengeID; readonly expires_at: string };
+  readonly edit?: Decision["edit"];
   readonly authorization?: AuthorizationRecord;
   readonly receipt?: Receipt | undefined;
   /** With a receipt: those that the session now carries. */
@@ -79,7 +84,7 @@ export interface CallDecision {
 }
 
 /** What steps 8 to 12 find. `links` are the ids by which its event names what it rests on. */
-type Finding = Pick<CallDecision, "would" | "reasons" | "shadow"> & {
+export type Finding = Pick<CallDecision, "would" | "reasons" | "shadow" | "edit"> & {
   readonly links?: Pick<DecisionEvent, "challenge_id" | "grant_id" | "grant_ids" | "authorization_id">;
 } & (
     | { readonly outcome: "deny" }
@@ -107,23 +112,32 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
 
     // 7. Recognise a retry. It learns what became of its call before any other verdict, whatever was published since.
     const key = callKey(pass.id, name ?? draft.random(24));
-    const earlier = name === undefined ? undefined : view.call(key);
-    if (earlier && earlier.fingerprint !== fingerprint) return recordDecision(draft, order, denial(CONFLICT));
+    const stored = name === undefined ? undefined : view.call(key);
+    // A call id names one request, until an approver edits that. It then moves on to the edited one.
+    const outdone = stored?.edits?.find(({ from }) => from === fingerprint);
+    if (stored && outdone) return answerEdited(draft, order, stored, outdone.challenge, session);
+    const edits = editsTo(view, order);
+    const earlier = stored && stored.fingerprint !== fingerprint ? movedOn(stored, order, edits) : stored;
+    if (stored && !earlier) return recordDecision(draft, order, denial(CONFLICT));
     if (earlier?.consumed) return answerConsumed(draft, order, earlier, session);
     if (!session) return recordDecision(draft, order, denial(SESSION_ENDED));
 
     // 8 to 12. Any other retry is decided afresh, so that an earlier yes cannot outvote the facts of this try.
-    const finding = isDenial(result) ? denial(result) : judge(draft, order, result, session, key, earlier);
+    const edited = editFor(earlier, edits, draft.now);
+    const finding = isDenial(result) ? denial(result) : judge(draft, order, result, session, { key, earlier, edited });
     const decision = recordDecision(draft, order, finding);
     const request = isDenial(result)
       ? earlier?.request
       : { tool: result.call.tool, digest: answerDigestOf(result.call) };
-    const call = { key, callId: about.call_id, fingerprint, commitment: about.commitment };
+    const taken = followEdits(draft, earlier, edited, finding);
+    const call = { key, callId: about.call_id, fingerprint, commitment: about.commitment, edits: taken };
 
     const isReused = finding.outcome === "allow" && finding.binding.authorization.id === earlier?.authorization?.id;
     if (earlier?.authorization && !isReused) voidCall(draft, { ...earlier, request }, earlier.voided ?? WITHDRAWN);
     if (finding.outcome !== "allow") {
-      const isNews = !earlier || (!earlier.authorization && earlier.request?.digest !== request?.digest);
+      const hasChanged =
+        earlier !== stored || earlier?.request?.digest !== request?.digest || earlier?.edits !== call.edits;
+      const isNews = !earlier || (!earlier.authorization && hasChanged);
       if (isNews && call.callId !== undefined) draft.writes.push({ type: "storeCall", call: { ...call, request } });
       return finding.outcome === "confirm" ? { ...decision, challenge: finding.challenge } : decision;
     }
@@ -151,11 +165,10 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
 
 function judge(
   draft: Draft,
-  { decision: decisionId, about, fingerprint }: CallOrder,
+  { decision: decisionId, about, fingerprint, parts }: CallOrder,
   residual: ResidualClaim,
   session: Session,
-  key: string,
-  earlier: CallRecord | undefined,
+  { key, earlier, edited }: { key: string; earlier: CallRecord | undefined; edited: ApprovalChallenge | undefined },
 ): Finding {
   const { boundary, view, now } = draft;
   const { call, charges } = residual;
@@ -196,9 +209,10 @@ function judge(
 
   // 11. Confirm, if that is due: by a remembered rejection, an approval or a grant, or else by asking.
   const aboutCall = { decision_id: decisionId, commitment: about.commitment, call_id: about.call_id };
-  const confirmation = confirm(draft, decision, aboutCall, { fingerprint, influence, asked: earlier?.request?.digest });
-  if (confirmation.type === "rejected" || (confirmation.type === "denied" && !residual.observed))
-    return denial(confirmation.denial, shadow);
+  const asked = earlier?.request?.digest;
+  const confirmation = confirm(draft, decision, aboutCall, { fingerprint, parts, influence, asked, edited });
+  if (confirmation.type === "rejected") return { ...denial(confirmation.denial, shadow), edit: confirmation.edit };
+  if (confirmation.type === "denied" && !residual.observed) return denial(confirmation.denial, shadow);
   if (confirmation.type === "pending") {
     const { id, expires_at } = confirmation.challenge.terms;
     const reasons = [...decision.reasons, ...confirmation.reasons];
@@ -239,6 +253,15 @@ function answerConsumed(draft: Draft, order: CallOrder, call: CallRecord, sessio
   const outcome = call.outcome ?? "unknown";
   const message = `This call was consumed, and its outcome is ${outcome}.`;
   return recordDecision(draft, order, denial(deny("already_consumed", message, { outcome })));
+}
+
+/** Answers arguments that a call had before an edit. They never get a receipt, which would be for other arguments. */
+function answerEdited(draft: Draft, order: CallOrder, call: CallRecord, id: ChallengeID, session: Session | undefined) {
+  if (call.consumed) return answerConsumed(draft, { ...order, consume: false }, call, session);
+  if (!session) return recordDecision(draft, order, denial(SESSION_ENDED));
+  if (isDenial(order.result)) return recordDecision(draft, order, denial(order.result));
+  const rejection = rejectionBy(draft.view.edited(id), true, draft.now);
+  return recordDecision(draft, order, { ...denial(rejection.denial), edit: rejection.edit });
 }
 
 function holdToParent({ view, address }: Draft, call: BoundCall): { depth: number | undefined } | Denial {
@@ -287,7 +310,7 @@ function denial({ denied }: Denial, shadow?: readonly string[]): Finding {
 /** Messages stay out of the log: an approver's can hold anything. */
 function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): CallDecision {
   const { pass, release, decision, result } = order;
-  const { outcome, would, reasons, shadow } = finding;
+  const { outcome, would, reasons, shadow, edit } = finding;
   events.push({
     type: `call.${outcome}`,
     outcome,
@@ -303,5 +326,5 @@ function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): 
     shadow: shadow?.length ? [...shadow] : undefined,
     ...order.about,
   });
-  return { outcome, would, decision, release, reasons, shadow };
+  return { outcome, would, decision, release, reasons, shadow, edit };
 }

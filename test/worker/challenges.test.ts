@@ -175,15 +175,14 @@ describe("a response", () => {
     expect(await ok(tenant.answer(challenge))).toMatchObject({ status: "used", responses: [{ approver: "grace" }] });
   });
 
-  test("through a relay is the subject's alone, within the relay's groups", async () => {
+  test("through a relay is the subject's alone, whatever other groups are named", async () => {
     const { tenant, challenge } = await pending();
     const { key } = await tenant.newKey({ roles: ["relay"], groups: ["staff"] });
     const relay = (approver) => refusalOf(tenant.answer(challenge, "approve", { approver }, key));
     expect(await relay(undefined)).toBe("400 invalid_request");
     expect(await relay({ id: "eve" })).toBe("403 not_eligible");
-    expect(await relay({ id: "ada", groups: ["finance"] })).toBe("403 forbidden");
     expect(await refusalOf(tenant.answer(challenge, "approve", { approver: { id: "ada" } }))).toBe("403 forbidden");
-    expect(await relay({ id: "ada", groups: ["staff"] })).toBe("200");
+    expect(await relay({ id: "ada", groups: ["staff", "finance"] })).toBe("200");
   });
 });
 

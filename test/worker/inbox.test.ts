@@ -3,19 +3,7 @@ import { exports } from "cloudflare:workers";
 import { describe, expect, test, vi } from "vitest";
 import { Inbox } from "../../durable-objects/inbox/inbox.ts";
 import { payments, transfer } from "../fixtures.ts";
-import {
-  advance,
-  count,
-  drain,
-  env,
-  evict,
-  HOUR,
-  MINUTE,
-  newTenant,
-  ok,
-  refusalOf,
-  restoreAfterEach,
-} from "./harness.ts";
+import { advance, count, drain, env, evict, HOUR, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
 
 restoreAfterEach();
 
@@ -63,7 +51,7 @@ describe("the inbox", () => {
       await amounts(key, "approver=eve"),
       await amounts(key, "approver=eve&groups=finance"),
     ]).toEqual([[2, 500], [], [1]]);
-    expect(await refusalOf(tenant.send("GET", "/v1/challenges?approver=eve&groups=sales", key))).toBe("403 forbidden");
+    expect(await amounts(key, "approver=eve&groups=board,finance")).toEqual([1]);
 
     await ok(tenant.answer(quorum.challenge, "approve", {}, alan));
     expect([await amounts(alan), await amounts(await approver("barbara", ["finance"]))]).toEqual([[500], [1, 500]]);

@@ -86,15 +86,15 @@ describe("a quorum", () => {
     ]);
   });
 
-  test("through a relay takes only the groups that the relay was given", async () => {
+  test("through a relay ignores the groups that the relay was not given", async () => {
     const { tenant, challenge, progress } = await asked(FINANCE);
     const through = async (groups, approver) =>
       refusalOf(
         tenant.answer(challenge, "approve", { approver }, (await tenant.newKey({ roles: ["relay"], groups })).key),
       );
-    expect(await through([], { id: "alan", groups: ["finance"] })).toBe("403 forbidden");
+    expect(await through([], { id: "alan", groups: ["finance"] })).toBe("403 not_eligible");
     expect(await through(["finance"], { id: "alan" })).toBe("403 not_eligible");
-    for (const id of ["alan", "barbara"]) await through(["finance"], { id, groups: ["finance"] });
+    for (const id of ["alan", "barbara"]) await through(["finance"], { id, groups: ["staff", "finance"] });
     expect(await progress()).toBe("approved 2/2");
   });
 

@@ -11,8 +11,8 @@ describe("callbacks", () => {
     const { tenant, webhook, session, ask, call } = await hooked({ groups: ["finance"] });
     const challenge = await ask(2000);
     const as = (id, ...groups) => refusalOf(call(...signed(webhook.secret, challenge, { approver: { id, groups } })));
-    expect([await as("eve"), await as("eve", "board")]).toEqual(["403 not_eligible", "403 forbidden"]);
-    expect([await as("grace", "finance"), await as("grace", "finance")]).toEqual(["200", "200"]);
+    expect([await as("eve"), await as("eve", "board")]).toEqual(["403 not_eligible", "403 not_eligible"]);
+    expect([await as("grace", "board", "finance"), await as("grace", "finance")]).toEqual(["200", "200"]);
     expect(await session.challenge(challenge)).toMatchObject({ status: "pending", responses: [{ approver: "grace" }] });
     expect(await tenant.events("type=challenge.responded")).toMatchObject([{ key: webhook.id }]);
   });

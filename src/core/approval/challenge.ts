@@ -6,6 +6,7 @@ import type {
   RecordedResponse,
 } from "../../../schemas/challenges.ts";
 import type { DisplayHint } from "../../../schemas/display.ts";
+import type { Edit } from "../../../schemas/edits.ts";
 import type { ChallengeID, GrantID } from "../../../schemas/ids.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
@@ -18,6 +19,7 @@ import type { BoundCall } from "../policy/residual.ts";
 import { answerDigestOf } from "../policy/residual.ts";
 import { logResources, showResources } from "../resources/resource.ts";
 import type { Uncovered } from "./coverage.ts";
+import type { EditableCall, StoredEdit } from "./edit.ts";
 import type { Offered } from "./offers.ts";
 import { offeredFor } from "./offers.ts";
 import { type Ballot, countFor } from "./quorum.ts";
@@ -40,6 +42,9 @@ export interface ChallengeRecord extends Offered {
   readonly definition: string;
   readonly fingerprint: string;
   readonly grant?: GrantID | undefined;
+  /** Present if a rule lets calls to its tool be edited. Then the edit itself, if that is how it was rejected. */
+  readonly editable?: EditableCall | undefined;
+  readonly edit?: StoredEdit | undefined;
 }
 
 /** An expiring request for a person's yes to one exact call. */
@@ -56,6 +61,7 @@ interface ChallengeOpening {
   readonly tenant: string;
   readonly nonce: string;
   readonly fingerprint: string;
+  readonly editable?: EditableCall | undefined;
   readonly uncovered?: Uncovered;
   readonly now: number;
 }
@@ -63,7 +69,7 @@ interface ChallengeOpening {
 export function openChallenge(
   boundary: HostCapabilityBoundary,
   decision: PolicyDecision,
-  { id, tenant, nonce, fingerprint, uncovered = { asked: [], all: [] }, now }: ChallengeOpening,
+  { id, tenant, nonce, fingerprint, editable, uncovered = { asked: [], all: [] }, now }: ChallengeOpening,
 ): { challenge: ApprovalChallenge; erasable: ErasableText } {
   expectDecision(boundary, decision);
   const { call, display } = decision.residual;
@@ -101,6 +107,7 @@ export function openChallenge(
       display: display.hints,
       definition: call.definition,
       fingerprint,
+      editable,
       ...offeredFor(call, uncovered),
     }),
     erasable: { argumentsJson, nonce, resources },
@@ -176,6 +183,30 @@ export function linkTemplate(approvalUrl: string | undefined, baseUrl: string): 
 /** The event that records a challenge's end. */
 export function endOf(challenge: ChallengeRecord, status: ChallengeEnd, why?: CancelReason) {
   return { type: `challenge.${status}` as const, ...aboutChallenge(challenge), reasons: why && [why] };
+}
+
+/** The event that records a challenge's latest response. */
+export function answerEvent(answered: ChallengeRecord) {
+  const { status, digest, responses } = answered;
+  const { approver, verdict, signature, public_key, edit, carried_from } = responses.at(-1) as RecordedResponse;
+  const type = status === "approved" || status === "rejected" ? status : "responded";
+  const signed = { signature, public_key: signature && public_key };
+  return {
+    type: `challenge.${type}` as const,
+    ...aboutChallenge(answered),
+    approver,
+    verdict,
+    digest,
+    ...signed,
+    edit,
+    carried_from,
+  };
+}
+
+/** A challenge's edit, while it can be used. */
+export function showEdit({ edit, responses }: ChallengeRecord, now: number): Edit | undefined {
+  const approver = responses.at(-1)?.approver;
+  return approver && edit?.changes && now < edit.until ? { approver, changes: [...edit.changes] } : undefined;
 }
 
 export function ballotOf({ terms: { subject, requirements }, responses }: ChallengeRecord): Ballot {

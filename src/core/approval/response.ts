@@ -1,17 +1,27 @@
 import type { NewResponse, RecordedResponse } from "../../../schemas/challenges.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
-import { type Refusal, refusal } from "../../../schemas/problems.ts";
+import { overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import { type ApprovalChallenge, ballotOf, expectChallenge, expiryOf, isOpen, restoreChallenge } from "./challenge.ts";
+import {
+  type ApprovalChallenge,
+  ballotOf,
+  type ChallengeRecord,
+  expectChallenge,
+  expiryOf,
+  isOpen,
+  restoreChallenge,
+} from "./challenge.ts";
+import { checkChanges, type EditClaim, NOT_ELIGIBLE, type StoredEdit, UNSIGNED } from "./edit.ts";
 import { isMet, openTo, qualifiedFor, type Responder } from "./quorum.ts";
 
 /** A response whose `signature`, if it has one, has been verified against the responder's public key. */
-export type ResponseClaim = Omit<NewResponse, "approver">;
+export type ResponseClaim = Omit<NewResponse, "approver" | "arguments"> & { readonly edit?: EditClaim | undefined };
 
 /** One eligible person's answer to one exact challenge, as it then stood. */
 type ConfirmationResponse = Sealed<
   "ConfirmationResponse",
-  { challenge: ApprovalChallenge; response: RecordedResponse }
+  { challenge: ApprovalChallenge; response: RecordedResponse; edit: StoredEdit | undefined }
 >;
 
 const responses = stage<ConfirmationResponse>("ConfirmationResponse");
@@ -20,21 +30,22 @@ const responses = stage<ConfirmationResponse>("ConfirmationResponse");
 export function validateResponse(
   boundary: HostCapabilityBoundary,
   challenge: ApprovalChallenge,
-  { digest, verdict, message, signature }: ResponseClaim,
+  claim: ResponseClaim,
   responder: Responder,
   now: number,
 ): ConfirmationResponse | Refusal | undefined {
   expectChallenge(boundary, challenge);
+  const { digest, verdict, message, edit } = claim;
+  const { signature } = edit?.made ?? claim;
   const ballot = ballotOf(challenge);
   const { status } = challenge;
   const isSignedIfNeeded = (index: number) => signature !== undefined || !ballot.requirements[index]?.signed;
 
   const qualified = qualifiedFor(responder, ballot);
-  if (qualified.length === 0)
-    return refusal("not_eligible", "None of the challenge's requirements is open to this person.");
+  if (qualified.length === 0) return NOT_ELIGIBLE;
   if (status === "expired" || (isOpen(challenge) && now >= expiryOf(challenge)))
     return refusal("expired", "The challenge has expired.");
-  const isRetry = ballot.responses.some((earlier) => earlier.approver === responder.id && earlier.verdict === verdict);
+  const isRetry = hasAnswered(challenge, claim, responder);
   if (status !== "pending" && (!isRetry || status === "cancelled"))
     return refusal("challenge_closed", `The challenge is already ${status}.`);
   if (digest !== challenge.digest) {
@@ -43,6 +54,8 @@ export function validateResponse(
     });
   }
   if (status !== "pending") return undefined;
+  const unfit = edit && checkEdit(challenge, edit, responder);
+  if (unfit) return unfit;
 
   const open = verdict === "approve" ? openTo(responder, ballot) : qualified;
   const meets = open.filter(isSignedIfNeeded);
@@ -54,17 +67,42 @@ export function validateResponse(
       meets,
       public_key: responder.publicKey,
       signature,
+      edit: edit?.made?.digest,
       time: timestamp(now),
     };
-    return responses.seal(boundary, { challenge, response });
+    const yes = { by: responder, isSigned: signature !== undefined };
+    const stored = edit && { shown: edit.shown, yes, changes: edit.made?.changes, until: expiryOf(challenge) };
+    return responses.seal(boundary, { challenge, response, edit: stored });
   }
-  if (open.length > 0) return refusal("signature_required", "This answer must be signed.", { path: "/signature" });
+  if (open.length > 0) return UNSIGNED;
   return isRetry
     ? undefined
     : refusal("not_eligible", "What this person could approve is met, or has their public key already.");
 }
 
-/** The challenge after a response. One rejection ends it, and it is approved once every requirement is met. */
+/** Whether this person has given this very answer. A plain no is not a repeat of an edit, whose yes would still stand. */
+function hasAnswered(challenge: ApprovalChallenge, { verdict, edit }: ResponseClaim, { id }: Responder): boolean {
+  // Once a challenge's arguments are erased, the Worker cannot tell that an answer left them as they were.
+  const isPlainYes = edit !== undefined && edit.shown === challenge.editable?.shown;
+  return challenge.responses.some((earlier) => {
+    if (earlier.approver !== id || earlier.verdict !== (isPlainYes ? "approve" : verdict)) return false;
+    return earlier.verdict === "approve" || edit?.shown === challenge.edit?.shown;
+  });
+}
+
+function checkEdit(challenge: ApprovalChallenge, { shown, made }: EditClaim, editor: Responder): Refusal | undefined {
+  const { editable } = challenge;
+  const path = "/arguments";
+  if (!editable || !made) return refusal("not_editable", "This challenge cannot be edited.", { path });
+  if (editable.earlier.length >= LIMITS.edits)
+    return { ...overLimit("invalid_edit", "The number of edits to this call", "edits"), path };
+  // That form of the call stands rejected, so its client would be sent round in a circle.
+  if ([editable.shown, ...editable.earlier].includes(shown))
+    return refusal("invalid_edit", "An earlier edit turned down these very arguments.", { path });
+  return checkChanges(ballotOf(challenge), made.changes, editor, made.signature !== undefined);
+}
+
+/** The challenge after an answer. */
 export function answerChallenge(
   boundary: HostCapabilityBoundary,
   challenge: ApprovalChallenge,
@@ -72,7 +110,12 @@ export function answerChallenge(
 ): ApprovalChallenge {
   responses.expect(boundary, answer);
   if (answer.challenge !== challenge) throw new BoundaryError("The response is to another challenge.");
-  const answered = { ...challenge, responses: [...challenge.responses, answer.response] };
-  const status = answer.response.verdict === "reject" ? "rejected" : isMet(ballotOf(answered)) ? "approved" : "pending";
+  return withResponse(boundary, { ...challenge, edit: answer.edit }, answer.response);
+}
+
+/** One rejection ends a challenge, and it is approved once every requirement is met. */
+export function withResponse(boundary: HostCapabilityBoundary, challenge: ChallengeRecord, response: RecordedResponse) {
+  const answered = { ...challenge, responses: [...challenge.responses, response] };
+  const status = response.verdict === "reject" ? "rejected" : isMet(ballotOf(answered)) ? "approved" : "pending";
   return restoreChallenge(boundary, { ...answered, status });
 }

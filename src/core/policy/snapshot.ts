@@ -43,6 +43,8 @@ export type PolicySnapshot = Sealed<
     observed: NamePatterns;
     /** It observes every tool, registered or not. */
     observesAll: boolean;
+    /** Whether a rule lets an approver edit calls to this tool. */
+    mayEdit: (tool: string) => boolean;
     authorizationTtlMs: number;
     constants: JsonObject;
     counters: readonly string[];
@@ -92,6 +94,8 @@ export function policySnapshot(
     counters: counters.filter(({ tools }) => coversName(tools, tool.name)).map(compileCounter),
   }));
 
+  const editing = rules.filter(({ approval }) => approval?.editable);
+
   return policies.seal(boundary, {
     version: document.version,
     digest,
@@ -99,6 +103,7 @@ export function policySnapshot(
     modes: document.modes ?? DEFAULT_MODES,
     observed: observe,
     observesAll: observe === "*" || observe.includes("*"),
+    mayEdit: (tool) => editing.some((rule) => coversName(rule.tools ?? "*", tool)),
     authorizationTtlMs: milliseconds(document.authorization_ttl ?? DEFAULTS.authorization_ttl),
     counters: counters.map(({ id }) => id),
     hasTenantCounter: hasTenantCounter(document),

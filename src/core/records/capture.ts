@@ -16,6 +16,7 @@ import { digestText } from "../digest.ts";
 import { maskSecrets } from "../registry/pointers.ts";
 import type { ActiveRelease } from "../release/release.ts";
 import { type CallDecision, type CallOrder, type DecisionEvent, isDecisionEvent, settle } from "../settle.ts";
+import { editsTo, movedOn } from "../state/edits.ts";
 import { type CallRecord, type Context, callKey, type Settlement, type View, type Write } from "../state/view.ts";
 import type { DecisionRecord, RecordedState, RecordOrder } from "./record.ts";
 
@@ -137,7 +138,7 @@ function watching(view: View, order: CallOrder, read: RecordedState, grants: Set
     },
     call(key) {
       const call = view.call(key);
-      if (call) read.calls = [...(read.calls ?? []), asRecorded(call, order)];
+      if (call) read.calls = [...(read.calls ?? []), asRecorded(call, order, view)];
       return call;
     },
     total(meter) {
@@ -166,20 +167,33 @@ function watching(view: View, order: CallOrder, read: RecordedState, grants: Set
       read.openChallenges = count || undefined;
       return count;
     },
+    editsTo(session, call) {
+      const found = view.editsTo(session, call);
+      if (found.length > 0) read.challenges = [...(read.challenges ?? []), ...found];
+      return found;
+    },
+    // It gives a denial its words, and no decision turns on it.
+    edited: (id) => view.edited(id),
   };
 }
 
 /**
  * No decision reads a stored call's resources, nor anything that tells of another request's arguments. That request may
- * have had a secret, which its digests would let a reader guess, or its tool may be one that is not recorded.
+ * have had a secret, which its digests would let a reader guess, or its tool may be one that is not recorded. An
+ * edit changes neither the tool nor a secret, so the call that it was made to is kept whole.
  */
-function asRecorded(stored: CallRecord, { fingerprint }: CallOrder): CallRecord {
+function asRecorded(stored: CallRecord, order: CallOrder, view: View): CallRecord {
+  const { fingerprint } = order;
   const { key, depth, consumed, outcome } = stored;
   const authorization = stored.authorization && {
     ...stored.authorization,
     call: { ...stored.authorization.call, resources: [] },
   };
-  if (stored.fingerprint === fingerprint) return { ...stored, authorization };
+  const isSameCall =
+    stored.fingerprint === fingerprint ||
+    stored.edits?.some(({ from }) => from === fingerprint) ||
+    (stored.key === callKey(order.pass.id, order.name ?? "") && movedOn(stored, order, editsTo(view, order)));
+  if (isSameCall) return { ...stored, authorization };
   const blank = authorization && {
     ...authorization,
     call: { ...authorization.call, requestDigest: "", matchDigest: undefined },

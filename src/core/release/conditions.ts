@@ -130,13 +130,28 @@ function isIncidental(pointer: string, tool: string): string {
 /** Reports a pointer by which a rule or a resource would read an argument that is missing or incidental. */
 export function checkRead(pointer: string, reporter: Reporter, tools: readonly ToolDeclaration[]): void {
   checkPointer(pointer, reporter, tools);
-  const steps = fromPointer(pointer);
-  const overlaps = (other: string) =>
-    fromPointer(other).every((step, at) => [step, "*", undefined].includes(steps[at]) || step === "*");
   for (const { name, incidental } of tools) {
-    const read = incidental?.find(overlaps);
+    const read = incidental?.find(overlapping(pointer));
     if (read !== undefined) reporter.error("incidental", isIncidental(read, name));
   }
+}
+
+/** Reports a pointer by which an approver would edit an argument that is missing, secret or incidental. */
+export function checkEditable(pointer: string, reporter: Reporter, tools: readonly ToolDeclaration[]): void {
+  checkPointer(pointer, reporter, tools);
+  for (const tool of tools) {
+    for (const kind of ["secret", "incidental"] as const) {
+      const other = tool[kind]?.find(overlapping(pointer));
+      if (other === undefined) continue;
+      reporter.error("invalid_value", `${pointer} cannot be editable, since ${other} is ${kind} in ${tool.name}.`);
+    }
+  }
+}
+
+/** Tests whether another pointer names the same argument, or one within or around it. */
+function overlapping(pointer: string): (other: string) => boolean {
+  const steps = fromPointer(pointer);
+  return (other) => fromPointer(other).every((step, at) => [step, "*", undefined].includes(steps[at]) || step === "*");
 }
 
 /** Reports a pointer to an argument that none of the tools can have. A misspelt `secret` would mask nothing. */

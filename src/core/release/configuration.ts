@@ -13,7 +13,15 @@ import { digestJson } from "../digest.ts";
 import { type FormatError, readFormat } from "../format.ts";
 import { compileFactsSchema, compileInputSchema } from "../registry/snapshot.ts";
 import { kindsOf } from "../resources/patterns.ts";
-import { type CheckContext, checkCel, checkCondition, checkPointer, checkRead, narrowed } from "./conditions.ts";
+import {
+  type CheckContext,
+  checkCel,
+  checkCondition,
+  checkEditable,
+  checkPointer,
+  checkRead,
+  narrowed,
+} from "./conditions.ts";
 import { checkExamples } from "./examples.ts";
 import { Reporter } from "./findings.ts";
 import type { ReleaseDraft } from "./release.ts";
@@ -174,6 +182,8 @@ function checkRule(rule: PolicyRule, reporter: Reporter, context: CheckContext):
   }
   for (const [label, source] of Object.entries(rule.approval?.show ?? {}))
     checkCel(source, "any", reporter.at("approval", "show", label), context);
+  for (const [index, pointer] of rule.approval?.editable?.entries() ?? [])
+    checkEditable(pointer, reporter.at("approval", "editable", index), context.tools);
   if (rule.when) checkCondition(rule.when, reporter.at("when"), context);
 }
 

@@ -19,6 +19,7 @@ import {
 } from "../approval/challenge.ts";
 import type { Uncovered } from "../approval/coverage.ts";
 import { coverageOf } from "../approval/coverage.ts";
+import type { CallParts, EditableCall } from "../approval/edit.ts";
 import { countFor, isQuorum } from "../approval/quorum.ts";
 import type { Influence } from "../authority/influence.ts";
 import type { Approval } from "../authorization/issue.ts";
@@ -26,6 +27,7 @@ import { type Denial, deny } from "../denial.ts";
 import type { PolicyDecision } from "../policy/decision.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import { answerDigestOf } from "../policy/residual.ts";
+import { carryYes, type Rejection, rejectionBy } from "./edits.ts";
 import type { Draft } from "./view.ts";
 
 type Confirmation =
@@ -35,18 +37,27 @@ type Confirmation =
   /** Someone would be asked, but the call is observed. */
   | { readonly type: "unasked" }
   /** A person said no. */
-  | { readonly type: "rejected"; readonly denial: Denial }
+  | ({ readonly type: "rejected" } & Rejection)
   /** Nobody can be asked. */
   | { readonly type: "denied"; readonly denial: Denial };
 
 type AboutCall = Pick<EventOf<"challenge.opened">, "decision_id" | "commitment" | "call_id">;
 
-/** `asked` is the request digest that an earlier try of the call had. */
+interface KnownOfCall {
+  readonly fingerprint: string;
+  readonly parts: CallParts | undefined;
+  readonly influence: Influence;
+  /** The request digest that an earlier try of the call had. */
+  readonly asked: string | undefined;
+  /** The challenge whose edit led to this call. */
+  readonly edited: ApprovalChallenge | undefined;
+}
+
 export function confirm(
   draft: Draft,
   decision: PolicyDecision,
   about: AboutCall,
-  { fingerprint, influence, asked }: { fingerprint: string; influence: Influence; asked: string | undefined },
+  { fingerprint, parts, influence, asked, edited }: KnownOfCall,
 ): Confirmation {
   const { call, display, observed } = decision.residual;
   const { requirements = [] } = decision;
@@ -55,17 +66,17 @@ export function confirm(
   // The earlier try's challenge ends once the call has moved on: it runs without one, or its tool has changed.
   // Otherwise a yes that was meant for this call would be left for another.
   const isSame = asked === answerDigestOf(call);
-  const left = asked !== undefined && !(isDue && isSame) && ownOf(challengesAbout(draft, call, asked), call);
+  const passed = asked !== undefined && !(isDue && isSame) ? challengesAbout(draft, call, asked) : [];
+  const left = ownOf(passed, call);
   if (left) isSame ? endChallenge(draft, left, "used") : endChallenge(draft, left, "cancelled", "superseded");
+  for (const { terms, edit } of isSame ? passed : [])
+    if (edit && belongsTo(terms, call)) draft.writes.push({ type: "endEdit", challenge: terms.id });
   if (!isDue) return { type: "met", approval: {} };
 
   // A model repeats a rejected call. Nobody is asked again, by any of the session's agents, until it would have expired.
   const earlier = challengesAbout(draft, call, answerDigestOf(call));
   const rejected = earlier.find(({ status }) => status === "rejected");
-  if (rejected) {
-    const message = rejected.responses.at(-1)?.message ?? "A person rejected this call.";
-    return { type: "rejected", denial: deny("rejected_by_approver", message) };
-  }
+  if (rejected) return { type: "rejected", ...rejectionBy(rejected, belongsTo(rejected.terms, call), draft.now) };
 
   const own = ownOf(earlier, call);
   const challenge = own && asksTheSame(own, decision) ? own : undefined;
@@ -79,7 +90,11 @@ export function confirm(
   const { uncovered, lapsed } = coverage;
   // A call that was waiting when its tool came to be observed goes ahead, so nobody is left asked about it.
   if (challenge && observed) endChallenge(draft, challenge, "used");
-  else if (challenge) return pending(challenge, lapsed);
+  else if (challenge) {
+    const answered = edited && carryYes(draft, edited, challenge);
+    if (answered) draft.writes.push({ type: "answerChallenge", challenge, answered });
+    return standing(answered ?? challenge, lapsed);
+  }
 
   if (!display) {
     const quorum = requirements.find(isQuorum);
@@ -97,7 +112,9 @@ export function confirm(
     return denied("evaluation_error", message, { limit: limit("requirements_bytes") });
   }
   if (observed) return { type: "unasked" };
-  return pending(ask(draft, decision, about, { fingerprint, uncovered }), lapsed);
+  const before = edited?.editable;
+  const editable = parts && { ...parts, earlier: before ? [...before.earlier, before.shown] : [] };
+  return standing(ask(draft, decision, about, { fingerprint, editable, uncovered }, edited), lapsed);
 }
 
 /** Spends what met a confirmation. It is not given back if the authorization goes unused. */
@@ -128,7 +145,8 @@ function ask(
   draft: Draft,
   decision: PolicyDecision,
   about: AboutCall,
-  call: { fingerprint: string; uncovered: Uncovered },
+  call: { fingerprint: string; editable: EditableCall | undefined; uncovered: Uncovered },
+  edited: ApprovalChallenge | undefined,
 ) {
   const { boundary, tenant, address, now, random } = draft;
   const id = `chl_${address}${random(20)}` as ChallengeID;
@@ -139,13 +157,16 @@ function ask(
     ...call,
     now,
   });
-  draft.writes.push({ type: "openChallenge", challenge, erasable });
   draft.events.push({ ...aboutChallenge(challenge), ...about, type: "challenge.opened", digest: challenge.digest });
-  return challenge;
+  // It is stored with the editor's yes already on it, so that nobody hears of one which that yes settles.
+  const opened = (edited && carryYes(draft, edited, challenge)) ?? challenge;
+  draft.writes.push({ type: "openChallenge", challenge: opened, erasable });
+  return opened;
 }
 
 /** `lapsed` says that a grant which has expired would have spared the call its wait. */
-function pending(challenge: ApprovalChallenge, lapsed: boolean): Confirmation {
+function standing(challenge: ApprovalChallenge, lapsed: boolean): Confirmation {
+  if (challenge.status === "approved") return { type: "met", approval: { challenge } };
   const short = challenge.terms.requirements.flatMap((requirement, index): DecisionReason[] => {
     const [{ rule, need }, have] = [requirement, countFor(challenge, index)];
     const message = `It has ${have} of ${need} approvals.`;

@@ -33,6 +33,9 @@ export class MemoryState {
       grant: (id) => this.#grants.find((grant) => grant.id === id),
       challenges: (session, digest) => challengesOf(session).filter(({ terms }) => terms.request_digest === digest),
       countOpenChallenges: (session) => challengesOf(session).length,
+      editsTo: (session, { hidden, shown }) =>
+        challengesOf(session).filter(({ editable, edit }) => editable?.hidden === hidden && edit?.shown === shown),
+      edited: (id) => [...this.challenges].find(({ terms }) => terms.id === id),
     };
   }
 
@@ -56,6 +59,12 @@ export class MemoryState {
         return this.challenges.add(write.challenge);
       case "endChallenge":
         return this.challenges.delete(write.challenge);
+      case "answerChallenge":
+      case "spendEdit":
+      case "endEdit":
+      case "keepEdit":
+        // Nobody edits here. An edit is only read from a record, for that record's one decision.
+        return undefined;
       case "useGrant":
         // Those that it is given are the tenant's, which count no uses.
         return undefined;

@@ -16,6 +16,7 @@ import type { CallOutcome, Refusal } from "../../../schemas/problems.ts";
 import type { SessionState } from "../../../schemas/sessions.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import type { ApprovalChallenge, ChallengeEnd, ErasableText } from "../approval/challenge.ts";
+import type { CallParts } from "../approval/edit.ts";
 import type { AuthorizationRecord } from "../authorization/issue.ts";
 import type { AuthorizationConsumptionBinding } from "../authorization/validate.ts";
 import type { HostCapabilityBoundary } from "../boundary.ts";
@@ -66,6 +67,8 @@ export interface CallRecord {
   /** `attempt` is a digest of the credential and the idempotency key that consumed it. */
   readonly consumed?: { readonly at: number; readonly audit: ChainLink; readonly attempt: string | undefined };
   readonly outcome?: CallOutcome;
+  /** The edits that led to it, oldest first. `from` is the fingerprint that its id named before each. */
+  readonly edits?: readonly { readonly challenge: ChallengeID; readonly from?: string }[] | undefined;
 }
 
 export type IssuedCall = CallRecord & { readonly authorization: AuthorizationRecord };
@@ -85,6 +88,9 @@ export interface View {
   /** The open challenges about a request, and the rejected ones that have not expired, in all of a session's delegations. */
   challenges(session: SessionID, requestDigest: string): readonly ApprovalChallenge[];
   countOpenChallenges(session: SessionID): number;
+  /** The challenges whose edits lead to a call, however old, in all of a session's delegations. */
+  editsTo(session: SessionID, call: CallParts): readonly ApprovalChallenge[];
+  edited(id: ChallengeID): ApprovalChallenge | undefined;
 }
 
 /** One change to that state. */
@@ -103,6 +109,10 @@ export type Write =
   | { readonly type: "addLabels"; readonly session: Session; readonly tool: string; readonly labels: InfluenceLabel[] }
   | { readonly type: "openChallenge"; readonly challenge: ApprovalChallenge; readonly erasable: ErasableText }
   | { readonly type: "endChallenge"; readonly challenge: ApprovalChallenge; readonly status: ChallengeEnd }
+  | { readonly type: "answerChallenge"; readonly challenge: ApprovalChallenge; readonly answered: ApprovalChallenge }
+  /** Spends an editor's yes, or ends the whole edit. */
+  | { readonly type: "spendEdit" | "endEdit"; readonly challenge: ChallengeID }
+  | { readonly type: "keepEdit"; readonly challenge: ChallengeID; readonly until: number }
   | { readonly type: "useGrant"; readonly grant: Grant }
   /** `challenge` is the one that the decision opened, whose answer is then noted beside the record. */
   | {

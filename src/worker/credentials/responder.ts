@@ -1,5 +1,5 @@
 import { decode as fromBase64url } from "jose/base64url";
-import type { Challenge } from "../../../schemas/challenges.ts";
+import type { Challenge, NewResponse } from "../../../schemas/challenges.ts";
 import type { Person } from "../../../schemas/grants.ts";
 import { addressOf, type ChallengeID } from "../../../schemas/ids.ts";
 import { refusal } from "../../../schemas/problems.ts";
@@ -11,6 +11,7 @@ import { expectGrantPatterns } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Actor, inboxAt, ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
+import { claimOfEdit } from "./edits.ts";
 
 const path = "/approver";
 
@@ -29,12 +30,9 @@ export function responderOf(
   return vouchFor(named, groups);
 }
 
-/** A person as a relay or a webhook names them, within the groups that it was given. */
+/** A person as a relay or a webhook names them. It vouches only for the groups that it was given, so others are ignored. */
 export function vouchFor({ id, groups = [] }: Person, given: readonly string[]): Responder {
-  if (groups.every((group) => given.includes(group))) return { id, groups, relayed: true };
-  throw new Refused(
-    refusal("forbidden", "A relay or a webhook vouches only for its own groups.", { path: `${path}/groups` }),
-  );
+  return { id, groups: groups.filter((group) => given.includes(group)), relayed: true };
 }
 
 async function checkSignature({ publicKey }: Responder, statement: Statement, signature: string): Promise<void> {
@@ -61,14 +59,24 @@ export async function submitResponse(
   service: Service,
   actor: Actor,
   id: ChallengeID,
-  claim: ResponseClaim,
+  { arguments: edited, ...answer }: Omit<NewResponse, "approver">,
   responder: Responder,
 ): Promise<Challenge> {
-  const { digest, verdict, signature, remember } = claim;
-  if (signature)
-    await checkSignature(responder, { tenant: actor.head.tenant, challenge: id, digest, verdict }, signature);
+  const ledger = ledgerAt(service, actor, addressOf(id));
+  let claim: ResponseClaim = answer;
+  if (edited) {
+    if (answer.verdict !== "approve")
+      throw new Refused(refusal("invalid_request", "Only a yes can have arguments.", { path: "/arguments" }));
+    const challenge = await ledger.readChallenge(id, undefined, 0);
+    claim = claimOfEdit(await service.releases.of(service, actor.head), challenge, answer, edited, responder);
+  }
+
+  const { digest, remember, edit } = claim;
+  const { signature } = edit?.made ?? claim;
+  const statement = { tenant: actor.head.tenant, challenge: id, digest, verdict: answer.verdict };
+  if (signature) await checkSignature(responder, { ...statement, edit: edit?.made?.digest }, signature);
   if (remember) expectGrantPatterns(remember, "/remember");
   // The holder is noted before the grant is made, so that there is never a grant which the list of all cannot find.
   if (remember) await inboxAt(service, actor.head).noteHolder(addressOf(id));
-  return ledgerAt(service, actor, addressOf(id)).respond(id, claim, responder);
+  return ledger.respond(id, claim, responder);
 }

@@ -21,7 +21,7 @@ import { orderRecord } from "../../core/records/capture.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
 import { withoutOperands } from "../../core/resources/resource.ts";
 import type { CallDecision } from "../../core/settle.ts";
-import { jsonBytes } from "../../lang/json/write.ts";
+import { jsonBytes, writeJson } from "../../lang/json/write.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
 import { areLive, attemptOf, type Caller, checkExecutes, passFor, sessionFor } from "../credentials/caller.ts";
@@ -159,7 +159,7 @@ const SESSION_STOPS: readonly ReasonCode[] = ["session_ended", "already_consumed
 async function decisionOf(
   { service, caller }: Exchange,
   { keys, release: { policy }, observing }: PreparedCalls,
-  { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge }: CallDecision,
+  { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge, edit }: CallDecision,
   { request, input }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {
@@ -184,13 +184,15 @@ async function decisionOf(
       url: linkTemplate(caller.head.approvalUrl, service.baseUrl()).replaceAll("{id}", challenge.id),
       expires_at: challenge.expires_at,
     },
+    edit,
     observing_until: reasons.some(({ code }) => SESSION_STOPS.includes(code)) ? undefined : observing,
   };
 }
 
-/** A decision holds none of a call's values, so no number in it needs `writeJson`, which is slower. */
+/** Only an edit holds a call's values, so no other number needs `writeJson`, which is slower. */
 function answer({ c }: Exchange, body: Decision | { decisions: Decision[] }): Response {
-  return jsonResponse(c, JSON.stringify(body));
+  const hasEdit = "decisions" in body ? body.decisions.some(({ edit }) => edit) : body.edit;
+  return jsonResponse(c, hasEdit ? writeJson(body) : JSON.stringify(body));
 }
 
 const ATTESTED = Object.keys(Attested.entries) as (keyof typeof Attested.entries)[];

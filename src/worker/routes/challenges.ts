@@ -71,9 +71,11 @@ export const challengeRoutes = [
     method: "POST",
     path: "/v1/challenges/{id}/responses",
     operation: "respond",
-    summary: "Approve or reject a challenge, and perhaps remember the answer",
+    summary: "Approve, edit or reject a challenge, and perhaps remember the answer",
     allow: ["approver", "relay"],
     body: NewResponse,
+    // An edit holds the whole new arguments.
+    bodyLimit: "call_body_bytes",
     response: Challenge,
     handle: ({ c, service, caller, body: { approver, ...claim } }) =>
       submitResponse(service, caller, pathParameter(c, "id", ChallengeID), claim, responderOf(caller.key, approver)),
