@@ -15,6 +15,7 @@ const USUAL = [
   "cold",
   "rows",
   "record",
+  "budget",
   "inbox",
   "audit",
   "host",

@@ -9,7 +9,7 @@ import { bundle, inBench } from "./source.mjs";
 
 export const CLI = inBench("../dist/cli/main.js");
 
-const CLASSES = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog" };
+const CLASSES = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog", COUNTER: "Counter" };
 const SECRETS = { ROOT_KEY: randomBytes(32).toString("hex"), MASTER_SECRET: randomBytes(32).toString("hex") };
 
 /** Requests reach it directly, as with `countersign serve`: Miniflare's own entry point is a costly proxy. */

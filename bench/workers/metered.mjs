@@ -83,6 +83,7 @@ function metered(name, binding) {
 export const Tenant = metered("Tenant", "TENANT");
 export const Ledger = metered("Ledger", "LEDGER");
 export const AuditLog = metered("AuditLog", "AUDIT_LOG");
+export const Counter = metered("Counter", "COUNTER");
 export const Inbox = metered("Inbox", "INBOX");
 
 /** Puts the clock forward to the next alarm, if none is running. Answers with whether any work is left. */

@@ -152,6 +152,13 @@ describe("apply", () => {
     expect(JSON.parse((await apply(changed, "--json")).stdout)).toMatchObject({ published: true, release: 2 });
   });
 
+  it("warns that a changed tool is denied in open sessions, and says the way through", async () => {
+    const { apply } = await tenant();
+    const reworded = await apply(STARTER.replace("Send money to an account.", "Send money."), "--dry-run");
+    expect(reworded.stderr).toMatch(/definition of payments\.transfer changes.*Renewing with the same intent keeps/);
+    expect((await apply(STARTER.replace("> 100 ", "> 200 "), "--dry-run")).stderr).toBe("");
+  });
+
   it("keeps a 64-bit integer exact, and compares with the release that was rolled back to", async () => {
     const { admin, apply } = await tenant();
     const withConstant = `${STARTER}  constants: { owner: 9007199254740993 }\n`;

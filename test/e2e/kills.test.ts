@@ -138,3 +138,55 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
   expect(repeatsIn(idsOf("authorization.consumed", "authorization_id"))).toEqual([]);
   await annotate(`${decisions.length} authorizations, ${receipts.length} receipts, ${log.length} events`);
 });
+
+const RACERS = process.env.KILLS ? 200 : 20;
+
+test(`${RACERS * 10} racing calls by ${RACERS} subjects fill a tenant's budget exactly, through kills`, {
+  timeout: 60_000 + KILLS * 20_000,
+}, async ({ annotate }) => {
+  const server = await Server.start();
+  onTestFinished(() => server.stop());
+  const [tools, cap] = [[payment.tool], RACERS * 7];
+  const counters = [{ id: "all", tools, per: "tenant", amount: "args.amount" }];
+  const rules = [{ id: "budget", effect: "deny", tools, when: { counter: { id: "all", above: cap } } }];
+  await server.as("admin").publish(payments({ rules, policy: { counters } }));
+  const host = server.as("host", { retries: 0 });
+  const sessions = [];
+  for (let number = 0; number < RACERS; number++)
+    sessions.push(await host.openSession({ subject: { id: `subject-${number}` }, intent: EVERYTHING }));
+
+  // A call is repeated under its id until it has an answer. `already_consumed` means that its receipt was lost.
+  const waiting = Array.from({ length: RACERS * 10 }, (_, n) => ({ session: sessions[n % RACERS], callId: `c${n}` }));
+  const codes = [];
+  const race = async (killAfter) => {
+    let killed;
+    const racer = async () => {
+      while (waiting.length > 0 && !killed) {
+        const call = waiting.shift();
+        const options = { callId: call.callId, consume: true };
+        await call.session.authorize(payment.tool, payment.arguments, options).then(
+          ({ reasons }) => codes.push(reasons[0].code),
+          ({ code }) => {
+            expect(["unreachable", "unavailable"]).toContain(code);
+            waiting.unshift(call);
+          },
+        );
+        if (codes.length >= killAfter) killed ??= server.kill();
+      }
+    };
+    await Promise.all(Array.from({ length: RACERS }, racer));
+    await killed;
+  };
+  // The last kill comes as the budget fills.
+  const kills = Math.min(KILLS, 7);
+  for (let kill = 1; kill <= kills; kill++) {
+    await race((cap * kill) / kills - RACERS / 4);
+    await server.restart();
+  }
+  await race(Infinity);
+
+  const countOf = (...wanted) => codes.filter((code) => wanted.includes(code)).length;
+  expect([countOf("allowed_by_rule", "already_consumed"), countOf("denied_by_rule")]).toEqual([cap, RACERS * 3]);
+  expect((await server.as("admin").listCounters()).items).toMatchObject([{ total: cap }]);
+  await annotate(`${kills} kills, ${countOf("already_consumed")} receipts lost`);
+});

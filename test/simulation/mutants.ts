@@ -62,6 +62,22 @@ export const MUTANTS = [
     "true ?",
   ),
   mutant(
+    5,
+    "a tenant's total is taken for zero",
+    /^budget:/,
+    "durable-objects/ledger/tenant-totals.ts",
+    "return (reading?.total ?? 0n) + change;",
+    "return change;",
+  ),
+  mutant(
+    5,
+    "a tenant's counter takes a late update",
+    /^budget:/,
+    "durable-objects/counter/counter.ts",
+    "seen !== undefined && version <= seen",
+    "false",
+  ),
+  mutant(
     6,
     "no dropping of repeats",
     /^logged once:/,

@@ -97,7 +97,7 @@ function drawCounter(random, index: number) {
   return {
     id: `counter-${index}`,
     tools: random.pick(TOOL_SETS),
-    per: random.pick(["subject", "subject", "session"]),
+    per: random.pick(["subject", kind === "successes" ? "subject" : "tenant", "session"]),
     amount: random.chance(0.8) ? "args.amount" : undefined,
     key: random.chance(0.25) ? "args.order" : undefined,
     window: duration(random.pick([undefined, undefined, 5000, 60_000])),

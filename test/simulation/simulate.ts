@@ -19,6 +19,8 @@ export async function simulate(product, seed: number) {
   const { clock, random, history } = world;
   const terms = drawTerms(random);
   if (!product.canObserve) for (const policy of terms.policies) policy.observe = undefined;
+  for (const counter of product.Counter ? [] : terms.policies[0].counters)
+    if (counter.per === "tenant") counter.per = "subject";
   const run = { seed, terms, history };
   product.LIMITS.log_bytes = terms.logBytes;
 
@@ -46,7 +48,8 @@ export async function simulate(product, seed: number) {
     await clock.sleep(SETTLE_MS);
     // An alarm that was dropped long before its time is not overdue until now.
     if (met("alarm dropped")) await readFromEach(world, terms, keys).then(() => clock.sleep(DRAIN_MS));
-    Object.assign(run, { calls: workload.calls, restoredAt, settled, log: await readLog(world, keys) });
+    const usage = product.Counter && (await world.request({ step: "usage" }, keys.admin, "GET /v1/counters"))?.items;
+    Object.assign(run, { calls: workload.calls, usage, restoredAt, settled, log: await readLog(world, keys) });
   };
   try {
     await clock.run(story());

@@ -177,7 +177,8 @@ class SubjectModel {
 
     // Only a host's key attests facts.
     const situation = { tool: toolOf(call), agent, args: call.arguments, facts: key && call.facts, labels };
-    return possibleVerdicts(policy, situation, counterTest(policy.counters, authorizations, call, time, options));
+    const known = { ...options, isAlone: terms.subjects.length === 1 };
+    return possibleVerdicts(policy, situation, counterTest(policy.counters, authorizations, call, time, known));
   }
 
   *#checkConsumption(authorization, { time }) {

@@ -8,11 +8,14 @@ import { checkExecutions } from "./executions.ts";
 import { checkLog } from "./log.ts";
 import { checkRestore } from "./restores.ts";
 import { tenantOf } from "./tenant.ts";
+import { checkTenantTotals } from "./tenant-totals.ts";
 
 /** Each violation is `promise: what happened`. */
 export function check(run): string[] {
   const answers = run.history.of("answer");
   const seen = { ...run, tenant: tenantOf(run), answers, successes: answers.filter(({ status }) => status < 300) };
-  const checks = run.restoredAt ? [checkRestore] : [checkAnswers, checkLog, checkAuthority, checkExecutions];
+  const checks = run.restoredAt
+    ? [checkRestore]
+    : [checkAnswers, checkLog, checkAuthority, checkTenantTotals, checkExecutions];
   return [...new Set(checks.flatMap((each) => [...each(seen)]))];
 }

@@ -1,20 +1,27 @@
 /** A subject's counters, summed afresh from its calls for each question. Amounts are in tenths, so sums are exact. */
 import { covers, millisecondsOf } from "./policy.ts";
 
-const tenths = (amount: number) => BigInt(Math.round(amount * 10));
+export const tenths = (amount: number) => BigInt(Math.round(amount * 10));
 
 /**
  * Answers whether a counter's leaf is met as `call` is decided, or `undefined` if the log cannot tell.
  *
  * @param authorizations Each call's latest, so far.
  * @param trustReports Takes a report of failure at its word, even about a tool that is known to have acted.
+ * @param isAlone No other subject adds to a tenant-wide counter.
  */
-export function counterTest(counters, authorizations, call, time: number, { trustReports = false } = {}) {
+export function counterTest(
+  counters,
+  authorizations,
+  call,
+  time: number,
+  { trustReports = false, isAlone = true } = {},
+) {
   return ({ id, above, below }): boolean | undefined => {
     const counter = counters.find((each) => each.id === id);
     const amountOf = (each) => {
       const isSameSeries =
-        (counter.per === "subject" || each.agent.session === call.agent.session) &&
+        (counter.per !== "session" || each.agent.session === call.agent.session) &&
         (!counter.key || each.arguments.order === call.arguments.order);
       return isSameSeries && covers(counter.tools, each.tool) ? tenths(counter.amount ? each.arguments.amount : 1) : 0n;
     };
@@ -27,6 +34,7 @@ export function counterTest(counters, authorizations, call, time: number, { trus
       if (counts === true) least += amountOf(earlier.call);
       if (counts !== false) most += amountOf(earlier.call);
     }
+    if (counter.per === "tenant" && !isAlone) most = 10n ** 30n;
     const meets = (total) => (above === undefined ? total < tenths(below) : total > tenths(above));
     return meets(least) === meets(most) ? meets(least) : undefined;
   };

@@ -80,6 +80,7 @@ export class World {
       LEDGER: namespace("Ledger"),
       AUDIT_LOG: namespace("AuditLog"),
       INBOX: namespace("Inbox"),
+      COUNTER: namespace("Counter"),
       SNAPSHOTS: {
         get: (key) => send(`KV get ${key}`, async () => this.kv.get(key) ?? null),
         put: (key, text) => send(`KV put ${key}`, async () => void this.kv.set(key, text)),
