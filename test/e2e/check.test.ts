@@ -184,3 +184,33 @@ it("Claude Code's policy has the coding agent's guards", () => {
   expect(secrets(claude)).toEqual(expect.arrayContaining(secrets(general)));
   expect(claude["acts-later"].resource.any).toEqual(expect.arrayContaining(general["acts-later"].resource.any));
 });
+
+it("check and replay keep one total of a tenant's counter for all subjects", async () => {
+  const tools = ["refund"];
+  const inputSchema = { type: "object", required: ["amount"], properties: { amount: { type: "number", minimum: 0 } } };
+  const call = { tool: "refund", arguments: { amount: 6000 } };
+  const steps = [
+    { ...call, expect: "allow" },
+    { new_session: { subject: { id: "bob" } } },
+    { ...call, expect: "deny" },
+  ];
+  const cwd = folderWith({
+    "countersign.yaml": JSON.stringify({
+      tools: [{ name: "refund", inputSchema, capabilities: ["data.write"], effect: "write" }],
+      policy: {
+        counters: [{ id: "all", tools, amount: "args.amount", per: "tenant" }],
+        rules: [
+          { id: "refunds", effect: "allow", tools },
+          { id: "cap", effect: "deny", tools, when: { counter: { id: "all", above: 10_000 } } },
+        ],
+      },
+    }),
+    "countersign.test.yaml": JSON.stringify({ tests: [{ name: "one budget", steps }] }),
+    "calls.jsonl": ["ada", "bob", "cy"]
+      .map((id) => JSON.stringify({ ...call, session: id, subject: { id } }))
+      .join("\n"),
+  });
+  expect((await runCli(["check"], { cwd })).stdout).toContain("1 test passed.");
+  const { stdout } = await runCli(["replay", "calls.jsonl", "--config", "countersign.yaml", "--json"], { cwd });
+  expect(JSON.parse(stdout).outcomes).toMatchObject({ allow: 1, deny: 2 });
+});
