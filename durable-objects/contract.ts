@@ -13,6 +13,7 @@ import type { Grant, Person } from "../schemas/grants.ts";
 import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "../schemas/ids.ts";
 import type { Log, Proof, ProofQuery } from "../schemas/logs.ts";
 import type { SessionOverview } from "../schemas/oversight.ts";
+import type { IdentityProvider, SignIn, SignInPage } from "../schemas/people.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
 import type { Answer } from "../schemas/records.ts";
 import type { Intent, NewInfluence, NewSession, RecordedInfluence } from "../schemas/sessions.ts";
@@ -76,6 +77,8 @@ export interface TenantState {
   readonly approvalUrl?: string | undefined;
   /** From its first webhook on, the inbox is told of the tenant's changes. */
   readonly hadWebhooks?: boolean;
+  /** The revision that last added an identity provider. */
+  readonly providersChangedIn?: number;
   readonly frozen: boolean;
   /** When the last freeze was lifted. */
   readonly unfrozenAt?: number;
@@ -91,10 +94,22 @@ export interface TenantState {
 
 /** All that a Worker needs to know about a tenant to decide its calls. A Worker keeps it for `leaseMs` at most. */
 export interface Head extends TenantState {
-  /** The live keys, by id. */
+  /** The keys that are not revoked, by id. A Worker's own copy has `boundedKeys` among them. */
   readonly keys: ReadonlyMap<string, Key>;
+  /** Those with an end or a subject. They travel apart, so that a Worker which knows of neither takes them for revoked. */
+  readonly boundedKeys?: ReadonlyMap<string, Key>;
+  readonly providers?: readonly ProviderRecord[];
   readonly grants: readonly Grant[];
   readonly webhooks: readonly WebhookRecord[];
+}
+
+export function allKeys({ keys, boundedKeys }: Head): ReadonlyMap<string, Key> {
+  return boundedKeys?.size ? new Map([...keys, ...boundedKeys]) : keys;
+}
+
+/** A key that has expired is as one that is revoked. */
+export function hasLapsed({ expires_at: end }: Key, now: number): boolean {
+  return end !== undefined && Date.parse(end) <= now;
 }
 
 /** The generations whose signatures count at `now`, the newest first. */
@@ -123,6 +138,20 @@ export type WebhookSettings = Pick<Head, "tenant" | "revision" | "approvalUrl" |
 
 export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
 
+/** An identity provider, with its client's secret sealed. */
+export type ProviderRecord = Omit<IdentityProvider, "redirect_uri"> & { readonly sealed?: string | undefined };
+export type ProviderClaim = Omit<ProviderRecord, "id" | "created_at">;
+
+export const NO_PROVIDER = refusal("not_found", "No identity provider has this id.");
+
+/** A person whom a provider has proved. `revision` is that of the head by which their claims were read. */
+export type SignInClaim = Omit<SignIn, "id" | "created_at" | "expires_at"> & {
+  readonly lifetimeMs: number;
+  readonly revision: number;
+};
+
+export type SignInSelection = { readonly id: string } | { readonly subject: string };
+
 /** An operation's result, with the head that it made. `by` is the id of the key that asks for it. */
 export type Changed<Result = object> = (Result & { head: Head }) | Refusal;
 
@@ -134,8 +163,18 @@ export interface TenantApi {
   releaseDocuments(number: number): string | undefined;
   keyHolders(ids: readonly string[]): KeyHolder[];
   spendSignIn(nonce: string, expiresAt: number): boolean;
+  isSignInSpent(nonce: string, expiresAt: number): boolean;
   createKey(by: string, key: NewKey): Changed<{ key: Key }>;
+  /** A method of its own, since a tenant that lacks it would make a key with no bounds. */
+  createBoundedKey(by: string, key: NewKey): Changed<{ key: Key }>;
   revokeKey(by: string, id: string): Changed;
+  createProvider(by: string, claim: ProviderClaim): Changed<{ provider: ProviderRecord }>;
+  deleteProvider(by: string, id: string): Changed;
+  startSignIn(claim: SignInClaim): SignIn | Refusal;
+  /** The sign-in if it is live, and the revision at which that is so. */
+  findSignIn(id: string): { signIn: SignIn | undefined; revision: number };
+  listSignIns(subject: string | undefined, before: number, limit: number): SignInPage;
+  endSignIns(by: string, which: SignInSelection): Changed<{ ended: number }>;
   createGrant(by: string, claim: GrantClaim): Changed<{ grant: Grant }>;
   revokeGrant(by: string, id: GrantID): Changed;
   createWebhook(by: string, claim: WebhookClaim): Promise<Changed<{ webhook: WebhookRecord }>>;
@@ -182,12 +221,15 @@ export interface SessionRecord {
   readonly intentIssuedAt: number;
   /** If the host gave no `ttl`: until when a long challenge may keep the session open. */
   readonly extendsUntil?: number | undefined;
+  readonly verifiedBy?: string | undefined;
 }
 
 export type FullSession = Session & { readonly record: SessionRecord };
 
 export interface SessionOpening {
   readonly request: NewSession;
+  /** The provider that proved the subject. A ledger that does not know this logs the subject as only attested. */
+  readonly verifiedBy?: string | undefined;
   readonly key: string;
   readonly pins: readonly string[];
 }
@@ -431,7 +473,7 @@ export type Remote<T> = {
     : never;
 };
 
-/** A tenant's object is found before its jurisdiction is known, so it has none. It holds nothing about subjects. */
+/** A tenant's object is found before its jurisdiction is known, so it has none. Of subjects it holds only ids and groups. */
 export function tenantOf(env: Env, tenant: string): Remote<TenantApi> {
   return stub(env.TENANT, {}, tenant);
 }

@@ -91,7 +91,10 @@ export type ListedSession = v.InferOutput<typeof ListedSession>;
 
 export const KeyHolderQuery = v.strictObject({
   ids: v.pipe(
-    matching(/^key_[0-9a-f]{20}(,key_[0-9a-f]{20})*$/, "must be the ids of keys, with commas between them"),
+    matching(
+      /^(key|sin)_[0-9a-f]{20}(,(key|sin)_[0-9a-f]{20})*$/,
+      "must be the ids of keys or sign-ins, with commas between them",
+    ),
     v.check((ids) => ids.split(",").length <= LIMITS.list_items, pastLimit("list_items")),
   ),
 });

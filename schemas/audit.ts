@@ -25,7 +25,7 @@ export const EventFields = v.object({
   session: id,
   delegation: id,
   parent: described(id, "The receipt of the enclosing call, or the delegation above a new one."),
-  key: described(id, "The id of the API key or webhook that acted. Absent for a session token."),
+  key: described(id, "The id of the API key, sign-in or webhook that acted. Absent for a session token."),
   tool: id,
   tool_version: PositiveInteger,
   release: v.number(),
@@ -59,8 +59,12 @@ export const EventFields = v.object({
   grant_ids: described(names, "Where grants met a confirmation together: all of them. `grant_id` is the first."),
   effect: id,
   lifetime: id,
-  target: described(id, "The id of the key, webhook, influence, nested tool, chain or log that the event is about."),
+  target: described(id, "The id of what the event is about, such as a key, a sign-in, a nested tool or a log."),
   roles: names,
+  expires_at: described(Timestamp, "When the key or the sign-in ends by itself."),
+  provider: described(id, "The id of an identity provider."),
+  issuer: id,
+  verified: described(v.literal(true), "`provider` proved the subject. If absent, the host attested it."),
   digest: described(Digest, "The digest of the challenge or intent that the event is about."),
   registry_digest: Digest,
   policy_digest: Digest,
@@ -135,14 +139,17 @@ const VARIANTS = [
     ["grant_id", "effect", "lifetime"],
     ["session", "tool", "challenge_id", "approver"],
   ),
-  variant(["session.opened"], ["session", "digest"], ["mode"]),
+  variant(["session.opened"], ["session", "digest"], ["mode", "verified", "provider"]),
   variant(["session.renewed"], ["session", "digest"]),
   variant(["session.influenced"], ["session", "labels"], ["target", "tool", "receipt_id"]),
   variant(["session.closed"], ["session"]),
   variant(["delegation.created"], ["session", "delegation", "digest"], ["parent"]),
   variant(["delegation.revoked"], ["session", "delegation"]),
   variant(["release.published", "release.activated"], ["release", "registry_digest", "policy_digest"]),
-  variant(["key.created"], ["target", "roles"], ["approver", "public_key"]),
+  variant(["key.created"], ["target", "roles"], ["approver", "public_key", "expires_at"]),
+  variant(["identity_provider.created"], ["target", "issuer"]),
+  variant(["sign_in.started"], ["target", "provider", "roles", "expires_at"]),
+  variant(["identity_provider.deleted", "sign_in.ended"], ["target"]),
   variant(["key.revoked", "key.rotated", "webhook.created", "webhook.deleted"], ["target"]),
   variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
   variant(["log.opened"], ["shards"], ["follows"]),
@@ -170,7 +177,9 @@ export type EventType = v.InferOutput<typeof EventType>;
 /** The types that a query can ask for together. */
 export const CATEGORIES = {
   decision: Outcome.options.map((outcome) => `call.${outcome}`),
-  administration: EventType.options.filter((type) => /^(tenant|release|key|webhook|standing_grant)\./.test(type)),
+  administration: EventType.options.filter((type) =>
+    /^(tenant|release|key|webhook|identity_provider|standing_grant)\./.test(type),
+  ),
 } satisfies Record<string, readonly string[]>;
 
 /** What the events of every version have, which is all that it takes to follow their chains. */

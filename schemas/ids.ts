@@ -37,6 +37,15 @@ export type ReceiptID = v.InferOutput<typeof ReceiptID>;
 
 export const KeyID = matching(/^key_[0-9a-f]{20}$/, "must be an id that starts with key_");
 
+export const ProviderID = matching(/^idp_[0-9a-f]{20}$/, "must be an id that starts with idp_");
+
+export const SignInID = matching(/^sin_[0-9a-f]{20}$/, "must be an id that starts with sin_");
+
+/** A person's sign-in stands wherever a key's id does: in a credential, behind a session and in the log. */
+export function isSignInID(id: string): boolean {
+  return id.startsWith("sin_");
+}
+
 export const TenantID = matching(
   /^[a-z0-9][a-z0-9_-]{0,62}$/,
   "must be 1 to 63 lower-case letters, digits, dashes or underscores",

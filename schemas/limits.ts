@@ -63,6 +63,19 @@ export const LIMITS = {
   tool_versions: 1_000_000,
   lease_seconds: 5 * MINUTE,
 
+  // People
+  identity_providers: 8,
+  identity_provider_bytes: 32 * KiB,
+  provider_bytes: 256 * KiB,
+  provider_seconds: 5,
+  provider_fetches: 5,
+  provider_keys_seconds: HOUR,
+  clock_skew_seconds: 30,
+  // They go into a session's claims, beside its intent.
+  person_groups_bytes: 24 * KiB,
+  sign_ins: 100_000,
+  person_sign_ins: 16,
+
   // The audit log
   audit_shards: 64,
   log_bytes: 9 * GiB,
@@ -140,6 +153,10 @@ export const LIMITS = {
   authorization_seconds: 10 * MINUTE,
   sign_in_seconds: 4 * HOUR,
   sign_in_link_seconds: 10 * MINUTE,
+  sign_in_flow_seconds: 10 * MINUTE,
+  terminal_code_seconds: MINUTE,
+  login_seconds: 30 * DAY,
+  key_seconds: 3660 * DAY,
   session_seconds: 30 * DAY,
   challenge_seconds: 7 * DAY,
   grant_seconds: 90 * DAY,
@@ -160,6 +177,7 @@ export const DEFAULTS = {
   authorization_ttl: "60s",
   challenge_ttl: "15m",
   session_ttl: "8h",
+  login_ttl: "24h",
   session_grant_ttl: "8h",
   permanent_grant_ttl: "24h",
   calls_per_minute: 6000,

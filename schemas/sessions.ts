@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { allOr, described, list, nonEmptyList, optional } from "./fields.ts";
-import { SessionID } from "./ids.ts";
+import { ProviderID, SessionID } from "./ids.ts";
 import { AnyJsonObject, Digest, duration, Name, Slug, Timestamp, wholeNumber } from "./primitives.ts";
 import { Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
@@ -50,6 +50,14 @@ export const NewSession = v.strictObject({
 });
 export type NewSession = v.InferOutput<typeof NewSession>;
 
+/** A new session as it is asked for. Its subject may come from a token, or from the caller's own credential. */
+export const SessionRequest = v.strictObject({
+  ...NewSession.entries,
+  subject: optional(Subject, "Required, unless there is a `subject_token` or the credential has one subject."),
+  subject_token: optional(v.string(), "A JWT from one of the tenant's identity providers. It gives the id and groups."),
+});
+export type SessionRequest = v.InferOutput<typeof SessionRequest>;
+
 export const IntentRenewal = v.strictObject({ intent: Intent });
 
 export const NewInfluence = v.strictObject({
@@ -74,6 +82,7 @@ export const SessionState = v.strictObject({
   expires_at: Timestamp,
   created_at: Timestamp,
   ...v.omit(NewSession, ["ttl"]).entries,
+  verified_by: optional(ProviderID, "The identity provider that proved the subject. If absent, the host attested it."),
   influence: described(v.array(InfluenceLabel), "The labels that the session carries."),
   observing_until: ObservingUntil,
 });

@@ -41,13 +41,17 @@ const keyFields = {
   groups: optional(list(Name, "groups"), "An approver's groups, or those that a relay may vouch for."),
   public_key: optional(PublicKey, "The key with which an approver signs."),
   ceiling: optional(Scope, "The most that any call made through this key may do."),
+  subject: optional(Name, "The only subject for whom a host or executor key may act."),
 };
 
 const hasAny = ({ roles }: { roles: Role[] }, ...wanted: Role[]) => roles.some((role) => wanted.includes(role));
 const runsCalls = (key: { roles: Role[] }) => hasAny(key, "host", "executor");
 
 export const NewKey = v.pipe(
-  v.strictObject(keyFields),
+  v.strictObject({
+    ...keyFields,
+    ttl: optional(duration("key_seconds"), "It is then as if revoked. Never, if absent."),
+  }),
   fieldCheck(
     "roles",
     "cannot join host or executor with admin, approver or relay: no key may both propose and approve",
@@ -60,6 +64,11 @@ export const NewKey = v.pipe(
   ),
   fieldCheck("ceiling", "applies only to a host or executor key", (key) => key.ceiling === undefined || runsCalls(key)),
   fieldCheck(
+    "subject",
+    "applies only to a key whose roles are host or executor, and no other",
+    (key) => key.subject === undefined || key.roles.every((role) => role === "host" || role === "executor"),
+  ),
+  fieldCheck(
     "public_key",
     "applies only to an approver key",
     (key) => key.public_key === undefined || hasAny(key, "approver"),
@@ -67,10 +76,24 @@ export const NewKey = v.pipe(
 );
 export type NewKey = v.InferOutput<typeof NewKey>;
 
-export const Key = v.strictObject({ id: KeyID, ...keyFields, created_at: Timestamp });
+/** Whether the key has a bound that the first version does not know. */
+export function isBounded({ ttl, subject }: NewKey): boolean {
+  return ttl !== undefined || subject !== undefined;
+}
+
+export const Key = v.strictObject({
+  id: KeyID,
+  ...keyFields,
+  created_at: Timestamp,
+  expires_at: v.optional(Timestamp),
+});
 export type Key = v.InferOutput<typeof Key>;
 
-export const CreatedKey = v.strictObject({ ...Key.entries, key: described(v.string(), "The credential. Shown once.") });
+export const CreatedKey = v.strictObject({
+  ...Key.entries,
+  key: described(v.string(), "The credential. Shown once."),
+  warnings: optional(v.array(v.string()), "What was asked for, and has no effect on this key."),
+});
 export type CreatedKey = v.InferOutput<typeof CreatedKey>;
 
 const effective_at = described(Timestamp, "From this time on, the change is in effect everywhere.");

@@ -46,10 +46,13 @@ export function readSession(tx: Transaction, id: SessionID): FullSession | Refus
   return { ...session, record: record as unknown as SessionRecord };
 }
 
-export function openSession(tx: Transaction, { request, key, pins }: SessionOpening): FullSession | Refusal {
+export function openSession(
+  tx: Transaction,
+  { request, key, pins, verifiedBy }: SessionOpening,
+): FullSession | Refusal {
   const { sql, now } = tx;
   const { ttl = DEFAULTS.session_ttl, ...claims } = request;
-  const opening = digestJson(request);
+  const opening = digestJson(verifiedBy ? { ...request, verifiedBy } : request);
 
   const existing = first<{ id: SessionID; opening: string }>(
     sql,
@@ -76,6 +79,7 @@ export function openSession(tx: Transaction, { request, key, pins }: SessionOpen
     createdAt: now,
     intentIssuedAt: now,
     extendsUntil: request.ttl === undefined ? now + LIMITS.session_seconds * 1000 : undefined,
+    verifiedBy,
   };
   sql.exec(
     `INSERT INTO sessions (id, external_id, opening, generation, expires_at, closed, sweep_at, swept, labels, influence_complete, calls_per_minute, record)
@@ -89,7 +93,8 @@ export function openSession(tx: Transaction, { request, key, pins }: SessionOpen
     claims.calls_per_minute ?? DEFAULTS.calls_per_minute,
     writeJson(record),
   );
-  tx.record({ type: "session.opened", session: id, mode: claims.mode, digest: digestJson(claims.intent) });
+  const proof = verifiedBy ? ({ verified: true, provider: verifiedBy } as const) : {};
+  tx.record({ type: "session.opened", session: id, mode: claims.mode, digest: digestJson(claims.intent), ...proof });
   return readSession(tx, id);
 }
 

@@ -1,10 +1,8 @@
-import type { KeyHolder } from "../../schemas/activity.ts";
 import type { Grant } from "../../schemas/grants.ts";
 import { type GrantID, TENANT_ADDRESS } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
-import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
-import type { Key, NewKey } from "../../schemas/tenants.ts";
+import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
 import {
   aboutGrant,
   EXPIRED_GRANT_KEPT_MS,
@@ -13,11 +11,9 @@ import {
   makeGrant,
   NO_GRANT,
 } from "../../src/core/approval/grants.ts";
-import { jsonBytes } from "../../src/lang/json/write.ts";
 import { randomHex } from "../../src/platform/random.ts";
 import { type Head, NO_WEBHOOK, type TenantState, type WebhookClaim, type WebhookRecord } from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
-import { readBlob, writeBlob } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
 
 /** One transaction on a tenant. An operation that refuses must do so before it writes. */
@@ -27,51 +23,6 @@ export interface Change {
   readonly record: Recorder;
   /** The tenant as it stood before. */
   readonly head: Head;
-}
-
-export function readKeys(sql: SqlStorage): Map<string, Key> {
-  const rows = sql.exec<{ id: string; record: string }>("SELECT id, record FROM keys ORDER BY rowid");
-  return new Map(Array.from(rows, ({ id, record }) => [id, JSON.parse(record)]));
-}
-
-export function createKey({ sql, now, record, head }: Change, fields: NewKey): { key: Key } | Refusal {
-  if (head.keys.size >= LIMITS.keys) return overLimit("too_many", "The number of keys", "keys");
-  const key = { id: `key_${randomHex(20)}`, ...fields, created_at: timestamp(now) };
-  if (jsonBytes([...head.keys.values(), key]) > LIMITS.tenant_keys_bytes)
-    return overLimit("too_many", "The size of all keys together", "tenant_keys_bytes");
-  sql.exec("INSERT INTO keys (id, record) VALUES (?, ?)", key.id, JSON.stringify(key));
-  record({
-    type: "key.created",
-    target: key.id,
-    roles: key.roles,
-    approver: key.principal,
-    public_key: key.public_key,
-  });
-  return { key };
-}
-
-export function revokeKey({ sql, record, head }: Change, id: string): { id: string } | Refusal {
-  const revoked = head.keys.get(id);
-  if (!revoked) return refusal("not_found", "No live key has this id.");
-  if (![...head.keys.values()].some((key) => key.id !== id && key.roles.includes("admin"))) {
-    return refusal("last_admin_key", "Create another admin key first.");
-  }
-  sql.exec("DELETE FROM keys WHERE id = ?", id);
-  // The log names a key only by its id. A table for these would keep an earlier version from opening the tenant.
-  writeBlob(sql, `revoked/${id}`, JSON.stringify(holderOf(revoked, true)));
-  record({ type: "key.revoked", target: id });
-  return { id };
-}
-
-export function findKeyHolder(sql: SqlStorage, head: Head, id: string): KeyHolder | undefined {
-  const live = head.keys.get(id);
-  if (live) return holderOf(live, false);
-  const kept = readBlob(sql, `revoked/${id}`);
-  return kept === undefined ? undefined : JSON.parse(kept);
-}
-
-function holderOf({ id, name, principal }: Key, revoked: boolean): KeyHolder {
-  return { id, name, principal, revoked };
 }
 
 export function rotateSigningKey({ now, record, head }: Change): { update: Pick<TenantState, "signing"> } | Refusal {
@@ -85,7 +36,7 @@ export function rotateSigningKey({ now, record, head }: Change): { update: Pick<
   return { update: { signing: { generation: generation + 1, retired: [{ generation, until }, ...retired] } } };
 }
 
-/** Whether the link was still good. It is not afterwards. */
+/** Whether the link, the terminal's code or the cookie of a key was still good. It is not afterwards. */
 export function spendSignIn(sql: SqlStorage, nonce: string, expiresAt: number, now: number): boolean {
   sql.exec("DELETE FROM sign_ins WHERE expires_at <= ?", now);
   return (
@@ -93,6 +44,10 @@ export function spendSignIn(sql: SqlStorage, nonce: string, expiresAt: number, n
     first(sql, "INSERT OR IGNORE INTO sign_ins (expires_at, nonce) VALUES (?, ?) RETURNING 1", expiresAt, nonce) !==
       undefined
   );
+}
+
+export function isSignInSpent(sql: SqlStorage, nonce: string, expiresAt: number): boolean {
+  return first(sql, "SELECT 1 FROM sign_ins WHERE expires_at = ? AND nonce = ?", expiresAt, nonce) !== undefined;
 }
 
 // Tenant-wide grants. They are part of the head, so they count no uses and are few.

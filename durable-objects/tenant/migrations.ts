@@ -39,7 +39,21 @@ export const MIGRATIONS = [
   `
   -- A release that records, until its last record has expired. needed_until is set when it stops being the active one.
   CREATE TABLE recorded_releases (number INTEGER PRIMARY KEY, keep INTEGER NOT NULL, needed_until INTEGER);`,
+
+  // 3
+  `
+  CREATE TABLE identity_providers (id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+
+  -- No secret: a credential is a MAC over its sign-in's id. One that is ended is deleted.
+  CREATE TABLE people_sign_ins (
+    id TEXT NOT NULL UNIQUE, subject TEXT NOT NULL, provider TEXT NOT NULL, kind TEXT NOT NULL,
+    expires_at INTEGER NOT NULL, record TEXT NOT NULL
+  );
+  CREATE INDEX people_sign_ins_by_subject ON people_sign_ins (subject);
+  CREATE INDEX people_sign_ins_by_end ON people_sign_ins (expires_at);`,
 ];
 
-/** The rest wait for the first policy that records, so that an earlier version can still open a tenant that has had none. */
+/** The rest wait for their first use, so that an earlier version can still open a tenant that has had none. */
 export const ALWAYS_NEEDED = 1;
+export const NEEDED_FOR_RECORDS = 2;
+export const NEEDED_FOR_PEOPLE = 3;

@@ -1,7 +1,8 @@
 import type { KeyHolder } from "../../schemas/activity.ts";
 import type { Release } from "../../schemas/configuration.ts";
-import type { GrantID } from "../../schemas/ids.ts";
+import { type GrantID, isSignInID } from "../../schemas/ids.ts";
 import { DEFAULTS } from "../../schemas/limits.ts";
+import type { SignIn } from "../../schemas/people.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
@@ -9,34 +10,63 @@ import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { reportFailure } from "../../src/platform/report.ts";
-import type { Changed, Head, SnapshotKind, TenantApi, TenantState, WebhookClaim } from "../contract.ts";
-import { enforceContract, inboxOf } from "../contract.ts";
+import type {
+  Changed,
+  Head,
+  ProviderClaim,
+  SignInClaim,
+  SignInSelection,
+  SnapshotKind,
+  TenantApi,
+  TenantState,
+  WebhookClaim,
+} from "../contract.ts";
+import { enforceContract, hasLapsed, inboxOf, NO_PROVIDER } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import {
   createGrant,
-  createKey,
   createWebhook,
   deleteWebhook,
-  findKeyHolder,
+  isSignInSpent,
   readGrants,
-  readKeys,
   readWebhooks,
   revokeGrant,
-  revokeKey,
   rotateSigningKey,
   spendSignIn,
 } from "./changes.ts";
-import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
+import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
+import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS } from "./migrations.ts";
+import {
+  createProvider,
+  deleteProvider,
+  endSignIns,
+  findSignIn,
+  findSurplus,
+  holderOf,
+  listSignIns,
+  readProviders,
+  startSignIn,
+} from "./people.ts";
 import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
-  return { ...state, keys: readKeys(sql), grants: readGrants(sql), webhooks: readWebhooks(sql) };
+  return {
+    ...state,
+    ...readKeys(sql),
+    grants: readGrants(sql),
+    webhooks: readWebhooks(sql),
+    providers: readProviders(sql),
+  };
 }
 
-/** One tenant's keys, grants, webhooks, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
+function stateOf({ keys, boundedKeys, grants, webhooks, providers, ...state }: Head): TenantState {
+  return state;
+}
+
+/** One tenant's keys, people, grants, webhooks, releases and freeze switch: the source of truth for the head. It is off the path of a call. */
 export class Tenant extends ObjectWithAlarm implements TenantApi {
   static {
     enforceContract(Tenant);
@@ -106,12 +136,24 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   keyHolders(ids: readonly string[]): KeyHolder[] {
-    const head = this.#head;
-    return head ? ids.flatMap((id) => findKeyHolder(this.ctx.storage.sql, head, id) ?? []) : [];
+    const [head, { sql }, now] = [this.#head, this.ctx.storage, Date.now()];
+    if (!head) return [];
+    return ids.flatMap((id) => {
+      const signIn = isSignInID(id) && findSignIn(sql, id, now);
+      return signIn ? holderOf(signIn) : (findKeyHolder(sql, head, id, now) ?? []);
+    });
   }
 
   spendSignIn(nonce: string, expiresAt: number): boolean {
     return this.#head !== undefined && spendSignIn(this.ctx.storage.sql, nonce, expiresAt, Date.now());
+  }
+
+  isSignInSpent(nonce: string, expiresAt: number): boolean {
+    return this.#head === undefined || isSignInSpent(this.ctx.storage.sql, nonce, expiresAt);
+  }
+
+  createBoundedKey(by: string, key: NewKey) {
+    return this.createKey(by, key);
   }
 
   createKey(by: string, key: NewKey) {
@@ -120,6 +162,38 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   revokeKey(by: string, id: string) {
     return this.#change(by, (change) => revokeKey(change, id));
+  }
+
+  createProvider(by: string, claim: ProviderClaim) {
+    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_PEOPLE);
+    return this.#change(by, (change) => createProvider(change, claim));
+  }
+
+  deleteProvider(by: string, id: string) {
+    return this.#change(by, (change) => deleteProvider(change, id));
+  }
+
+  /** A new sign-in is no part of the head, and so leaves the revision as it is. */
+  startSignIn(claim: SignInClaim): SignIn | Refusal {
+    const [{ sql }, now] = [this.ctx.storage, Date.now()];
+    const surplus = this.#head && findSurplus(sql, claim, now);
+    if (surplus) this.#change(undefined, (change) => endSignIns(change, { id: surplus }));
+    const head = this.#head;
+    if (!head || !this.#journal) return NO_PROVIDER;
+    return this.#journal.transact(now, (record) => startSignIn({ sql, now, head, record }, claim));
+  }
+
+  findSignIn(id: string) {
+    const head = this.#head;
+    return { signIn: head && findSignIn(this.ctx.storage.sql, id, Date.now()), revision: head?.revision ?? 0 };
+  }
+
+  listSignIns(subject: string | undefined, before: number, limit: number) {
+    return this.#head ? listSignIns(this.ctx.storage.sql, { subject, before, limit }, Date.now()) : { items: [] };
+  }
+
+  endSignIns(by: string, which: SignInSelection) {
+    return this.#change(by, (change) => endSignIns(change, which));
   }
 
   createGrant(by: string, claim: GrantClaim) {
@@ -143,7 +217,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   publish(by: string, draft: ReleaseDraft, expected: number | undefined) {
-    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS);
+    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_RECORDS);
     return this.#change(by, (change) => publish(change, draft, expected));
   }
 
@@ -179,12 +253,20 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, signing, webhooks });
   }
 
-  /** Runs an operation for the key `by`, and raises the revision. An `update` in its result changes the state. */
+  /** Whether this key or sign-in is live at this moment. */
+  #isLive(id: string): boolean {
+    const head = this.#head;
+    if (head && isSignInID(id)) return findSignIn(this.ctx.storage.sql, id, Date.now()) !== undefined;
+    const key = head?.keys.get(id) ?? head?.boundedKeys?.get(id);
+    return key !== undefined && !hasLapsed(key, Date.now());
+  }
+
+  /** Runs an operation for the key or sign-in `by`, and raises the revision. An `update` in its result changes the state. */
   #change<T extends object>(by: string | undefined, operation: (change: Change) => T | Refusal): Changed<T> {
     const { sql } = this.ctx.storage;
     const head = this.#head;
     // The Worker's copy of the head may be a lease old. A key that is revoked changes nothing from that moment on.
-    if (!this.#journal || !head || (by !== undefined && !head.keys.has(by))) {
+    if (!this.#journal || !head || (by !== undefined && !this.#isLive(by))) {
       return refusal("unauthenticated", "This key has been revoked.");
     }
 
@@ -192,9 +274,12 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     const changed = this.#journal.transact(now, (record) => {
       const result = operation({ sql, now, head, record: (event) => record({ ...event, key: by }) });
       if (isRefusal(result)) return result;
-      const { keys: _, grants: __, webhooks: ___, ...before } = head;
       const { update }: { update?: Partial<TenantState> } = result;
-      const state: TenantState = { ...before, ...update, revision: Math.max(head.revision + 1, update?.revision ?? 0) };
+      const state: TenantState = {
+        ...stateOf(head),
+        ...update,
+        revision: Math.max(head.revision + 1, update?.revision ?? 0),
+      };
       sql.exec("UPDATE tenant SET state = ?", JSON.stringify(state));
       return { ...result, head: headOf(sql, state) };
     });

@@ -19,6 +19,15 @@ import type { Evaluation, EvaluationRequest } from "../../schemas/evaluation.ts"
 import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
 import type { SessionOverview, SignInLink, Span, Summary } from "../../schemas/oversight.ts";
+import type {
+  CreatedIdentityProvider,
+  DeletedIdentityProvider,
+  EndedSignIns,
+  IdentityProvider,
+  NewIdentityProvider,
+  SignIn,
+  SignInQuery,
+} from "../../schemas/people.ts";
 import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
 import type {
   CreatedKey,
@@ -130,6 +139,36 @@ export class Administration {
   /** Revokes a key, everywhere from `effective_at`. */
   revokeKey(id: string): Promise<RevokedKey> {
     return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** Trusts an OpenID provider. Register the answer's `redirect_uri` with it. */
+  createIdentityProvider(provider: Sent<NewIdentityProvider>): Promise<CreatedIdentityProvider> {
+    return this.#connection.send("POST", "/v1/identity-providers", { body: provider });
+  }
+
+  /** Lists the identity providers, all in one page, without their secrets. */
+  listIdentityProviders(): Promise<Page<IdentityProvider>> {
+    return listPage(this.#connection, "/v1/identity-providers", {});
+  }
+
+  /** Stops trusting a provider, and ends its people's sign-ins. */
+  deleteIdentityProvider(id: string): Promise<DeletedIdentityProvider> {
+    return this.#connection.send("DELETE", `/v1/identity-providers/${encodeURIComponent(id)}`);
+  }
+
+  /** Lists people's live sign-ins, the newest first. */
+  listSignIns(query: SignInQuery = {}): Promise<Page<SignIn>> {
+    return listPage(this.#connection, "/v1/sign-ins", query);
+  }
+
+  /** Ends one sign-in, and the sessions that it opened. */
+  endSignIn(id: string): Promise<EndedSignIns> {
+    return this.#connection.send("DELETE", `/v1/sign-ins/${encodeURIComponent(id)}`);
+  }
+
+  /** Ends all of a person's sign-ins. Only their provider can keep them from signing in again. */
+  endSignIns(subject: string): Promise<EndedSignIns> {
+    return this.#connection.send("DELETE", withQuery("/v1/sign-ins", { subject }));
   }
 
   /** Has challenges sent to a URL or to Slack. The answer is the only time that its secret is shown. */
@@ -286,6 +325,13 @@ export class Administration {
   /** Lists the service's tenants. */
   listTenants(cursor?: string): Promise<Page<Tenant>> {
     return listPage(this.#connection, "/v1/tenants", { cursor });
+  }
+
+  // A person's sign-in
+
+  /** Ends the sign-in whose credential this client holds. */
+  signOut(): Promise<EndedSignIns> {
+    return this.#connection.send("POST", "/v1/sign-out");
   }
 
   // Any key

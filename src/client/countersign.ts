@@ -2,7 +2,7 @@ import type { Receipt, RecordedOutcome, Verification } from "../../schemas/calls
 import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import { isJsonObject } from "../../schemas/json.ts";
-import type { NewSession, SessionState } from "../../schemas/sessions.ts";
+import type { SessionRequest, SessionState } from "../../schemas/sessions.ts";
 import { Administration, listPage, type Page, withQuery } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
 import { challengePath } from "./challenges.ts";
@@ -74,8 +74,8 @@ export class Countersign extends Administration {
 
   // Hosts
 
-  /** Opens a session for a subject whom the host has authenticated. */
-  openSession(claims: Sent<NewSession>): Promise<HostSession> {
+  /** Opens a session for a subject whom the host has authenticated, or whom `subject_token` proves. */
+  openSession(claims: Sent<SessionRequest>): Promise<HostSession> {
     return this.#session("POST", "/v1/sessions", claims);
   }
 
@@ -84,7 +84,7 @@ export class Countersign extends Administration {
     return this.#session("GET", sessionPath(id));
   }
 
-  async #session(method: string, path: string, claims?: Sent<NewSession>): Promise<HostSession> {
+  async #session(method: string, path: string, claims?: Sent<SessionRequest>): Promise<HostSession> {
     const state = await this.#connection.send<SessionState>(method, path, {
       body: claims,
       repeatable: claims === undefined || claims.external_id !== undefined,

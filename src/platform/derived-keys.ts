@@ -59,6 +59,36 @@ interface SlackSecrets {
 
 const IV_BYTES = 12;
 
+/** Encrypts the secrets that others issue to a tenant, so that storage never holds one in the clear. */
+export class Sealer {
+  readonly #master: string;
+  readonly #tenant: string;
+
+  constructor(master: string, tenant: string) {
+    this.#master = master;
+    this.#tenant = tenant;
+  }
+
+  async seal(secret: unknown): Promise<string> {
+    const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
+    const text = utf8.encode(JSON.stringify(secret));
+    const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, await this.#key(), text);
+    return base64url(Uint8Array.of(...iv, ...new Uint8Array(sealed)));
+  }
+
+  async unseal<Secret>(sealed: string): Promise<Secret> {
+    const bytes = fromBase64url(sealed);
+    const cipher = { name: "AES-GCM", iv: bytes.slice(0, IV_BYTES) };
+    const text = await crypto.subtle.decrypt(cipher, await this.#key(), bytes.slice(IV_BYTES));
+    return JSON.parse(new TextDecoder().decode(text));
+  }
+
+  #key(): Promise<CryptoKey> {
+    const key = deriveKey(this.#master, this.#tenant, "sealing", 1);
+    return crypto.subtle.importKey("raw", key, "AES-GCM", false, ["encrypt", "decrypt"]);
+  }
+}
+
 /** The keys of one tenant's webhooks. The inbox sends with them, and the Worker checks what comes back. */
 export class WebhookKeys {
   readonly #master: string;
@@ -80,26 +110,15 @@ export class WebhookKeys {
     return `v1,${toBase64(mac.update(body).digest())}`;
   }
 
-  async seal(secrets: SlackSecrets): Promise<string> {
-    const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
-    const text = utf8.encode(JSON.stringify(secrets));
-    const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, await this.#sealingKey(), text);
-    return base64url(Uint8Array.of(...iv, ...new Uint8Array(sealed)));
+  seal(secrets: SlackSecrets): Promise<string> {
+    return new Sealer(this.#master, this.#tenant).seal(secrets);
   }
 
-  async unseal(sealed: string): Promise<SlackSecrets> {
-    const bytes = fromBase64url(sealed);
-    const cipher = { name: "AES-GCM", iv: bytes.slice(0, IV_BYTES) };
-    const text = await crypto.subtle.decrypt(cipher, await this.#sealingKey(), bytes.slice(IV_BYTES));
-    return JSON.parse(new TextDecoder().decode(text));
+  unseal(sealed: string): Promise<SlackSecrets> {
+    return new Sealer(this.#master, this.#tenant).unseal(sealed);
   }
 
   #keyOf(webhook: string): Uint8Array {
     return hmac(sha256, deriveKey(this.#master, this.#tenant, "webhook", 1), utf8.encode(webhook));
-  }
-
-  #sealingKey(): Promise<CryptoKey> {
-    const key = deriveKey(this.#master, this.#tenant, "sealing", 1);
-    return crypto.subtle.importKey("raw", key, "AES-GCM", false, ["encrypt", "decrypt"]);
   }
 }

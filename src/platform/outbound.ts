@@ -14,7 +14,7 @@ const INTERNAL_NAME =
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-/** Whether a webhook may have this URL: https to a public name, or under `serve` http to loopback. */
+/** Whether a webhook or an identity provider may have this URL: https to a public name, or under `serve` http to loopback. */
 export function isDestination(text: string, setting: Setting): boolean {
   return admits(text, setting, ({ hostname }) => DOMAIN_NAME.test(hostname) && !INTERNAL_NAME.test(hostname));
 }
@@ -53,6 +53,34 @@ export async function post(url: string, body: string, headers: Record<string, st
     return { error: abandon.signal.aborted ? "timeout" : "unreachable" };
   } finally {
     clearTimeout(timer);
+  }
+}
+
+/** Asks a URL that has been judged a destination, and reads all of its answer. It follows no redirect, and never throws. */
+export async function fetchWhole(
+  url: string,
+  init: RequestInit,
+  most: { bytes: number; seconds: number },
+): Promise<Response | "timeout" | "unreachable" | "redirected" | "too_large"> {
+  const abandon = new AbortController();
+  const timer = setTimeout(() => abandon.abort(), most.seconds * 1000);
+  try {
+    const { status, headers, body } = await fetch(url, { ...init, redirect: "manual", signal: abandon.signal });
+    if (status >= 300 && status < 400) return "redirected";
+    const chunks: Uint8Array[] = [];
+    let length = 0;
+    for await (const chunk of body ?? []) {
+      length += chunk.length;
+      if (length > most.bytes) return "too_large";
+      chunks.push(chunk);
+    }
+    return new Response(length > 0 ? new Blob(chunks) : null, { status, headers });
+  } catch {
+    return abandon.signal.aborted ? "timeout" : "unreachable";
+  } finally {
+    clearTimeout(timer);
+    // Drops whatever has not been read.
+    abandon.abort();
   }
 }
 

@@ -18,11 +18,13 @@ import { counterRoute } from "./routes/counters.ts";
 import { delegationRoutes } from "./routes/delegations.ts";
 import { evaluateRoute } from "./routes/evaluate.ts";
 import { grantRoutes } from "./routes/grants.ts";
+import { identityProviderRoutes } from "./routes/identity-providers.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { oversightRoutes } from "./routes/oversight.ts";
 import { recordRoutes } from "./routes/records.ts";
 import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
+import { signInRoutes } from "./routes/sign-ins.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
 import { webhookRoutes } from "./routes/webhooks.ts";
 import { Isolate, type Platform } from "./service.ts";
@@ -42,6 +44,8 @@ export const ROUTES: readonly Route[] = [
   ...callbackRoutes,
   ...releaseRoutes,
   ...keyRoutes,
+  ...identityProviderRoutes,
+  ...signInRoutes,
   ...tenantRoutes,
   ...auditRoutes,
   ...activityRoutes,

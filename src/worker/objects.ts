@@ -55,7 +55,19 @@ export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: (
 }
 
 /** Whoever goes to a ledger: under which head, and for which key or webhook. */
-export type Actor = Lease & { readonly key?: { readonly id: string } | undefined };
+export type Actor = Lease & {
+  readonly key?: { readonly id: string } | undefined;
+  /** The only ledger that a credential with one subject may reach. */
+  readonly boundTo?: string | undefined;
+};
+
+export const OTHER_SUBJECT = refusal("forbidden", "This credential acts for one subject only, and this is another's.");
+
+/** Every session, challenge, receipt and grant of a subject is in their ledger, so this one check binds a credential. */
+function reach(platform: Platform, { head, boundTo }: Actor, address: string) {
+  if (boundTo !== undefined && boundTo !== address) throw new Refused(OTHER_SUBJECT);
+  return ledgerOf(platform.env, head, address);
+}
 
 /** An object's methods as a route calls them. A refusal is thrown, and so is a failure to answer. */
 export type Client<Api> = {
@@ -109,7 +121,7 @@ export function ledgerAt(
   address: string,
   tools: readonly (string | undefined)[] = [],
 ): Client<LedgerOperations> {
-  const ledger = clientOf(platform, "ledger", ledgerOf(platform.env, actor.head, address)) as unknown as Methods;
+  const ledger = clientOf(platform, "ledger", reach(platform, actor, address)) as unknown as Methods;
   return forwarding(async (method, args) => {
     platform.trace?.enter("ledger");
     const answer = await ledger[method]?.(contextOf(actor, tools), ...args);
@@ -122,8 +134,8 @@ export function ledgerAt(
 export async function watchChallenge(platform: Platform, actor: Actor, id: ChallengeID, reader: Watch["reader"]) {
   const watch: Watch = { contract: CONTRACT_VERSION, visit: contextOf(actor, []), id, reader };
   const url = `https://ledger/?${new URLSearchParams({ watch: JSON.stringify(watch) })}`;
+  const ledger = reach(platform, actor, addressOf(id));
   return ask(platform, "ledger", async () => {
-    const ledger = ledgerOf(platform.env, actor.head, addressOf(id));
     const response = await ledger.fetch(new Request(url, { headers: { Upgrade: "websocket" } }));
     return response.webSocket ?? (await response.json<Refusal>());
   });

@@ -5,9 +5,11 @@ import { randomSource } from "../platform/random.ts";
 import { BoundedCache } from "./cache/cache.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";
+import { SignIns } from "./cache/sign-ins.ts";
 import { type Credential, readCredential } from "./credentials/bearer.ts";
 import { Keyring } from "./credentials/keyring.ts";
 import { Refused } from "./http/problem.ts";
+import { ProviderCache } from "./people/provider-cache.ts";
 import type { Trace } from "./telemetry/trace.ts";
 
 const SECRET_LENGTH = 32;
@@ -31,6 +33,8 @@ export interface Service extends Platform {
   readonly boundary: HostCapabilityBoundary;
   readonly heads: Heads;
   readonly releases: Releases;
+  readonly signIns: SignIns;
+  readonly providers: ProviderCache;
   /** Random hex digits. */
   readonly random: (digits: number) => string;
   readonly keyring: (tenant: string) => Keyring;
@@ -43,6 +47,8 @@ export class Isolate {
   readonly #boundary = new HostCapabilityBoundary();
   readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
+  readonly #signIns = new SignIns();
+  readonly #providers = new ProviderCache();
   readonly #random = randomSource();
   readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
@@ -61,6 +67,8 @@ export class Isolate {
       boundary: this.#boundary,
       heads: this.#heads,
       releases: this.#releases,
+      signIns: this.#signIns,
+      providers: this.#providers,
       random: this.#random,
       keyring: (tenant) => this.#keyring(master, tenant),
       credential: (text) => this.#credential(master, text),

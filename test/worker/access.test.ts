@@ -1,17 +1,18 @@
-import { beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { ROUTES } from "../../src/worker/app.ts";
 import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
+import { trusted } from "./people.ts";
 
 const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor", "records"];
 const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
 
-/** A tenant with a key for each role alone, and a session's token. */
+/** A tenant with a key for each role alone, and an identity provider. */
 async function cast() {
   const tenant = await newTenant();
   const credentials = {};
   for (const role of ROLES) credentials[role] = (await tenant.newKey({ roles: [role], principal: "grace" })).key;
-  return { tenant, credentials };
+  return { tenant, credentials, idp: await trusted(tenant) };
 }
 
 /** For each route: who may use it, and a request that succeeds for them. `own` marks one about a tenant's own thing. */
@@ -31,6 +32,14 @@ const TABLE = {
     "admin",
     async ({ tenant }) => ({ own: true, id: (await tenant.newKey({ roles: ["auditor"] })).id }),
   ],
+  "POST /v1/identity-providers": ["admin", newProvider],
+  "GET /v1/identity-providers": ["admin"],
+  "DELETE /v1/identity-providers/{id}": ["admin", aboutProvider],
+  "GET /v1/sign-ins": ["admin"],
+  "DELETE /v1/sign-ins": ["admin", () => ({ query: "?subject=nobody" })],
+  "DELETE /v1/sign-ins/{id}": ["admin", async () => ({ own: true, id: (await ours.idp.login()).id })],
+  "POST /v1/sign-out": ["person"],
+  "POST /v1/sign-ins": ["anyone", async () => ({ body: await ours.idp.terminalCode("host") })],
   "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],
   "POST /v1/signing-keys/rotate": ["admin"],
   "POST /v1/releases": ["admin", () => ({ body: payments() })],
@@ -100,6 +109,16 @@ function aboutSession(body?) {
   return ({ session }) => ({ own: true, id: session.id, body });
 }
 
+function newProvider() {
+  return { body: { issuer: ours.idp.issuer, client_id: crypto.randomUUID() } };
+}
+
+async function aboutProvider({ tenant: { send, keys } }) {
+  const [, spare] = (await ok(send("GET", "/v1/identity-providers", keys.admin))).items;
+  const { id } = spare ?? (await ok(send("POST", "/v1/identity-providers", keys.admin, newProvider().body)));
+  return { own: true, id };
+}
+
 async function aboutWebhook({ tenant: { send, keys } }) {
   const [existing] = (await ok(send("GET", "/v1/webhooks", keys.admin))).items;
   return { own: true, id: (existing ?? (await ok(send("POST", "/v1/webhooks", keys.admin, WEBHOOK)))).id };
@@ -135,7 +154,7 @@ async function reporting({ session }) {
 }
 
 function accessing() {
-  return { body: { subject: { type: "a", id: "a" }, action: { name: "a" }, resource: { type: "a", id: "a" } } };
+  return { body: { subject: { type: "a", id: "ada" }, action: { name: "a" }, resource: { type: "a", id: "a" } } };
 }
 
 async function aboutChallenge({ session }) {
@@ -167,6 +186,8 @@ beforeAll(async () => {
   [ours, theirs] = [await cast(), await cast()];
   theirs.credentials.session = (await theirs.tenant.open({ executes: "*" })).token;
 });
+
+afterAll(() => vi.restoreAllMocks());
 
 test("the table has every route", () => {
   expect(Object.keys(TABLE).sort()).toEqual(ROUTES.map(({ method, path }) => `${method} ${path}`).sort());
@@ -228,6 +249,49 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
   expect(actual).toEqual(expected);
 });
 
+/** Credentials that are bound to a person or a time: their roles, and how to get a live one. */
+const BOUND = {
+  "ada's login": ["host executor", async () => (await ours.idp.login()).credential],
+  "eve's login": ["host executor", async () => (await ours.idp.login("host", { sub: "eve" })).credential],
+  "ada's host key": ["host executor", () => boundKey("ada")],
+  "eve's host key": ["host executor", () => boundKey("eve")],
+  ...Object.fromEntries(
+    ["approver", "admin", "auditor", "records"].map((role) => [
+      `a signed-in ${role}`,
+      [role, async () => (await ours.idp.login(role, { sub: "grace", groups: ["developers", "admins"] })).credential],
+    ]),
+  ),
+};
+
+async function boundKey(subject) {
+  return (await ours.tenant.newKey({ roles: ["host", "executor"], subject, ttl: "1h" })).key;
+}
+
+const held = {};
+const FOR_TENANTS = Object.entries(TABLE).filter(([, [admitted]]) => !["anyone", "signer"].includes(admitted));
+
+test.each(FOR_TENANTS)("%s holds a person or a bound key to their own", async (name, [admitted, prepare]) => {
+  const [method, template] = name.split(" ");
+  const { tenant } = ours;
+  const [actual, expected] = [{}, {}];
+  held.ada ??= await BOUND["ada's login"][1]();
+
+  for (const [label, [roles, obtain]] of Object.entries(BOUND)) {
+    held[label] ??= await obtain();
+    const credential = admitted === "person" ? await obtain() : held[label];
+    const as = roles.split(" ").find((role) => admitted.split(" ").includes(role));
+    const session = await tenant.open({ executes: "*" }, held.ada);
+    const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
+    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credential, body);
+
+    const [isKey, isForeign] = [label.endsWith("key"), label.startsWith("eve") && (own || body?.subject)];
+    const isServed = admitted === "person" ? !isKey : as && !isForeign && name !== "POST /v1/sign-in-links";
+    actual[label] = status < 300 ? "served" : status;
+    expected[label] = isServed ? "served" : 403;
+  }
+  expect(actual).toEqual(expected);
+});
+
 test("a forged credential touches no object", async () => {
   const getByName = vi.fn();
   const send = isolate({ ...env, TENANT: { getByName }, LEDGER: { getByName } });
@@ -236,6 +300,7 @@ test("a forged credential touches no object", async () => {
     token.replace(ours.tenant.id, theirs.tenant.id),
     token.replace("cs1s", "cs1k"),
     token.replace(/\.ey/, ".ez"),
+    (await ours.idp.login()).credential.replace(/sin_./, "sin_x"),
     ours.credentials.host.replace(/-\d+\./, "-999."),
     "cs1k.a.b.c",
   ];

@@ -1,4 +1,4 @@
-import type { Head } from "../../../durable-objects/contract.ts";
+import { allKeys, type Head } from "../../../durable-objects/contract.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
@@ -13,9 +13,9 @@ export interface Lease {
 const CAPACITY = 10_000;
 const KEY_BYTES_PER_WEIGHT = 8192;
 
-/** A head weighs one, and one more for each of its keys, grants and webhooks. Long keys weigh by their size. */
-function weightOf({ keys, grants, webhooks }: Head): number {
-  const bySize = Math.ceil(jsonBytes([...keys.values()]) / KEY_BYTES_PER_WEIGHT);
+/** A head weighs one, and one more for each of its keys, grants and webhooks. Long keys and providers weigh by their size. */
+function weightOf({ keys, grants, webhooks, providers = [] }: Head): number {
+  const bySize = Math.ceil(jsonBytes([...keys.values(), ...providers]) / KEY_BYTES_PER_WEIGHT);
   return 1 + Math.max(keys.size, bySize) + grants.length + webhooks.length;
 }
 
@@ -47,7 +47,8 @@ export class Heads {
   }
 
   /** The lease runs from when the head was asked for, so a slow answer cannot stretch it. */
-  install(head: Head, askedAt: number): Lease {
+  install(sent: Head, askedAt: number): Lease {
+    const head = { ...sent, keys: allKeys(sent) };
     const lease = { head, endsAt: askedAt + head.leaseMs };
     const cached = this.#leases.get(head.tenant);
     const overtaken = cached && cached.head.revision > head.revision && Date.now() < cached.endsAt;

@@ -9,7 +9,9 @@ import type { Key } from "../../../schemas/tenants.ts";
 import { withQuery } from "../../client/administration.ts";
 import { readBytes } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
+import { CALLBACK } from "../people/redirect-uri.ts";
 import type { Service } from "../service.ts";
+import { type Door, type Send, visitorAt } from "./door.ts";
 import { activityPages } from "./pages/activity.tsx";
 import { budgetPages } from "./pages/budgets.tsx";
 import { challengePages } from "./pages/challenge.tsx";
@@ -27,7 +29,9 @@ import { toolPages } from "./pages/tools.tsx";
 import { webhookPages } from "./pages/webhooks.tsx";
 import { Notice } from "./parts/blocks.tsx";
 import { Text, TextIn } from "./parts/text.tsx";
-import { type Door, type Send, signIn, signOut, visitorAt } from "./sign-in.tsx";
+import { BEGIN } from "./provider-choice.tsx";
+import { askForTerminal, goToProvider, returnFromProvider } from "./provider-sign-in.tsx";
+import { signIn, signOut } from "./sign-in.tsx";
 import { assetOf, type ConsoleRole, isRefused, type Page, type View, type Visit, type Visitor } from "./visit.ts";
 
 export const PAGES: readonly Page[] = [
@@ -99,13 +103,16 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
   const result = await (async () => {
     const door: Door = { c, service, send, href, fields: await fieldsOf(c) };
     if (path === "/sign-in") return signIn(door);
+    if (path === "/sign-in/terminal") return askForTerminal(door);
+    if (path === BEGIN) return c.req.method === "POST" ? goToProvider(door) : c.redirect(href("/sign-in"), 303);
+    if (path.startsWith(CALLBACK) && c.req.method === "GET") return returnFromProvider(door);
     if (path === "/sign-out" && c.req.method === "POST") return signOut(door);
     visitor = await visitorAt(door);
     if (visitor) return route(door, visitor, path);
     if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: pageAt(c.req.url) }), 303);
     // The form is not taken. Its sender is told so, and is led back to its page.
     return c.redirect(href("/sign-in", { next: from, unsent: 1 }), 303);
-  })().catch((error) => explain(error, from && href(from)));
+  })().catch((error) => explain(error, path.startsWith(CALLBACK) ? href("/sign-in") : from && href(from)));
 
   if (result instanceof Response) return result;
   const page = <Layout view={result} path={path} href={href} visitor={visitor} />;
@@ -220,7 +227,10 @@ function Layout(props: { view: View; path: string; href: Visit["href"]; visitor:
         <link rel="stylesheet" href={assetOf(href, "style.css")} />
         <script type="module" src={assetOf(href, "page.js")} />
       </head>
-      <body data-visitor={visitor?.key.id} data-interrupts={view.interrupts ? "" : undefined}>
+      <body
+        data-visitor={visitor?.signIn ? `${visitor.tenant}/${visitor.signIn.subject}` : visitor?.key.id}
+        data-interrupts={view.interrupts ? "" : undefined}
+      >
         <header>
           <a class="brand" href={href("")}>
             <img src={assetOf(href, "icon.svg")} alt="" width="22" height="22" />

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import type { Child } from "hono/jsx";
 import { version } from "#console-assets";
+import type { SignIn } from "../../../schemas/people.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import { type Countersign, Refused as RefusedByApi } from "../../client/index.ts";
 import type { CONSOLE_ROLES } from "../credentials/sign-in.ts";
@@ -10,7 +11,9 @@ export type ConsoleRole = (typeof CONSOLE_ROLES)[number];
 
 /** Who is signed in. */
 export interface Visitor {
+  /** An API key, or a person's sign-in in the shape of one. */
   readonly key: Key;
+  readonly signIn?: SignIn | undefined;
   readonly tenant: string;
   readonly isFrozen: boolean;
   /** The API, as this key. A page has no other way to anything, so the API's role checks are the console's. */

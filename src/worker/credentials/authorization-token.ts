@@ -15,6 +15,7 @@ import { canonicalJson } from "../../lang/json/write.ts";
 import { Refused } from "../http/problem.ts";
 import { HeadOutdated } from "../objects.ts";
 import type { Caller } from "./caller.ts";
+import { expectOwnSession } from "./person.ts";
 
 const TYPE = "authorization+jwt";
 
@@ -65,7 +66,8 @@ export async function signAuthorization(
 }
 
 /** Checks a token's origin. Whether it is expired or spent is for its ledger to say. */
-export async function readAuthorization({ head, keyring }: Caller, token: string): Promise<AuthorizationClaims> {
+export async function readAuthorization(caller: Caller, token: string): Promise<AuthorizationClaims> {
+  const { head, keyring } = caller;
   const invalid = (detail: string) => new Refused(refusal("invalid_token", detail, { path: "/token" }));
   let generation: number;
   let claims: AuthorizationClaims;
@@ -87,5 +89,6 @@ export async function readAuthorization({ head, keyring }: Caller, token: string
   if (!liveGenerations(head, Date.now()).includes(generation))
     throw invalid("The key that signed this token is retired.");
   if (claims.v !== 1) throw invalid("This token is in a format that this version cannot read.");
+  expectOwnSession(caller, claims.keys);
   return claims;
 }

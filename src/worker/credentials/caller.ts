@@ -1,5 +1,7 @@
-import { type FullSession, homeOf, type Owner } from "../../../durable-objects/contract.ts";
+import { type FullSession, hasLapsed, homeOf, type Owner } from "../../../durable-objects/contract.ts";
 import type { Call, IdempotencyKey } from "../../../schemas/calls.ts";
+import { isSignInID } from "../../../schemas/ids.ts";
+import type { SignIn } from "../../../schemas/people.ts";
 import { isRefusal, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Key, Role } from "../../../schemas/tenants.ts";
@@ -8,18 +10,29 @@ import { shortDigest } from "../../core/digest.ts";
 import type { SessionPass } from "../../core/state/view.ts";
 import type { Lease } from "../cache/heads.ts";
 import { Refused } from "../http/problem.ts";
-import { HeadOutdated } from "../objects.ts";
+import { HeadOutdated, OTHER_SUBJECT } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { isSameSecret, type KeyCredential, type SessionCredential } from "./bearer.ts";
 import type { Keyring } from "./keyring.ts";
+import { expectOwnSession, keyOf } from "./person.ts";
 
-interface OfTenant extends Lease {
+/** What one request knows of who is live. The head has the keys. A sign-in counts only once `learnSignIns` has found it. */
+export interface Liveness extends Lease {
+  readonly liveSignIns?: Set<string>;
+}
+
+interface OfTenant extends Liveness {
+  readonly liveSignIns: Set<string>;
   readonly keyring: Keyring;
 }
 
 export interface KeyCaller extends OfTenant {
   readonly credential: KeyCredential;
+  /** An API key, or a person's sign-in in the shape of one. */
   readonly key: Key;
+  readonly signIn?: SignIn | undefined;
+  /** The address of the only ledger that it may reach, if it has a subject. */
+  readonly boundTo?: string | undefined;
   readonly session?: undefined;
 }
 
@@ -27,6 +40,7 @@ interface SessionCaller extends OfTenant {
   readonly credential: SessionCredential;
   readonly session: SessionCredential;
   readonly key?: undefined;
+  readonly signIn?: undefined;
 }
 
 /** Who is calling, and their tenant's head. */
@@ -92,12 +106,35 @@ export async function admit(
 
   if (credential.kind === "session") {
     if (!allow.includes("session")) throw forbidden(allow);
-    return { ...lease, keyring, credential, session: credential };
+    const caller = { ...lease, keyring, credential, session: credential, liveSignIns: new Set<string>() };
+    await learnSignIns(service, caller, credential.keys);
+    return caller;
   }
-  const key = lease.head.keys.get(credential.id);
-  if (!key) throw unauthenticated("This key has been revoked.");
+  const { id } = credential;
+  const signIn = isSignInID(id) ? await service.signIns.get(service, lease.head, id) : undefined;
+  const key = signIn ? keyOf(signIn) : lease.head.keys.get(id);
+  if (!key) throw unauthenticated(isSignInID(id) ? "This sign-in has ended." : "This key has been revoked.");
+  if (hasLapsed(key, Date.now())) throw unauthenticated("This key has expired.");
   if (!key.roles.some((role) => allow.includes(role))) throw forbidden(allow);
-  return { ...lease, keyring, credential, key };
+  const boundTo = key.subject && keyring.addressOf(key.subject);
+  return { ...lease, keyring, credential, key, signIn, boundTo, liveSignIns: new Set(signIn && [id]) };
+}
+
+/** Looks up the sign-ins among these keys, for `areLive`. It asks no object unless the tenant has changed. */
+export async function learnSignIns(service: Service, { head, liveSignIns }: Caller, keys: readonly string[]) {
+  for (const id of keys) if (isSignInID(id) && (await service.signIns.get(service, head, id))) liveSignIns.add(id);
+}
+
+/** The same for the session whose token a host sends along. `sessionFor` refuses one that is not this tenant's. */
+export async function learnSession(service: Service, caller: Caller, token: unknown): Promise<void> {
+  const session = typeof token === "string" ? service.credential(token) : undefined;
+  if (session?.kind === "session" && session.tenant === caller.head.tenant)
+    await learnSignIns(service, caller, session.keys);
+}
+
+/** Refuses a credential with one subject that names another. */
+export function expectSubject({ key }: KeyCaller, subject: string, path = "/subject/id"): void {
+  if (key.subject !== undefined && key.subject !== subject) throw new Refused({ ...OTHER_SUBJECT, path });
 }
 
 /** The session for which a call is made: the caller's own, or the one whose token a host sends along. */
@@ -115,6 +152,9 @@ export function sessionFor(service: Service, caller: Caller, token: string | und
     throw unauthenticated("session_token is not the token of one of this tenant's sessions.", path);
   }
   if (session.revision > caller.head.revision) throw new HeadOutdated();
+  // Its ledger would be refused too, but a budget of the tenant may be asked first.
+  expectSubject(caller, session.claims.subject.id, path);
+  expectOwnSession(caller, session.keys);
   return session;
 }
 
@@ -122,21 +162,26 @@ function isLongEnded({ expiresAt }: SessionCredential): boolean {
   return Date.now() > expiresAt + ENDED_TOKEN_MS;
 }
 
-/** Whether every one of these keys is still live. */
-export function areLive({ head }: Lease, keys: readonly string[]): boolean {
-  return keys.every((id) => head.keys.has(id));
+/** Whether every one of these keys and sign-ins is still live. */
+export function areLive({ head, liveSignIns }: Liveness, keys: readonly string[]): boolean {
+  return keys.every((id) => {
+    const key = head.keys.get(id);
+    return key ? !hasLapsed(key, Date.now()) : liveSignIns?.has(id);
+  });
 }
 
 /** A session has also ended once a key behind it is revoked, which its ledger cannot know. */
-export function sessionStatus(lease: Lease, { status, record }: FullSession): FullSession["status"] {
-  return status === "open" && !areLive(lease, record.keys) ? "closed" : status;
+export async function sessionStatus(service: Service, caller: Caller, { status, record }: FullSession) {
+  if (status !== "open") return status;
+  await learnSignIns(service, caller, record.keys);
+  return areLive(caller, record.keys) ? status : "closed";
 }
 
 /** The pass that a session's token gives at the ledger, outside `authorize`. A key needs none. */
 export function passOf(caller: Caller): SessionPass | undefined {
   const { session } = caller;
   if (session && !areLive(caller, session.keys))
-    throw unauthenticated("The key that opened this session has been revoked.");
+    throw unauthenticated("The key or sign-in that opened this session has been revoked.");
   return session && passFor(session, true);
 }
 

@@ -5,7 +5,7 @@ import { encode as base64url } from "jose/base64url";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
-import { CheckpointSigner, deriveKey, type Purpose, WebhookKeys } from "../../platform/derived-keys.ts";
+import { CheckpointSigner, deriveKey, type Purpose, Sealer, WebhookKeys } from "../../platform/derived-keys.ts";
 import { BoundedCache } from "../cache/cache.ts";
 
 interface SigningKey {
@@ -23,6 +23,7 @@ const PKCS8_PREFIX = hexToBytes("302e020100300506032b657004220420");
 export class Keyring {
   readonly tenant: string;
   readonly webhooks: WebhookKeys;
+  readonly secrets: Sealer;
   readonly #master: string;
   readonly #macs: Partial<Record<Purpose, ReturnType<typeof hmac.create>>> = {};
   readonly #signingKeys = new BoundedCache<SigningKey>(LIMITS.signing_keys);
@@ -32,6 +33,7 @@ export class Keyring {
     this.#master = master;
     this.tenant = tenant;
     this.webhooks = new WebhookKeys(master, tenant);
+    this.secrets = new Sealer(master, tenant);
   }
 
   isFrom(master: string): boolean {

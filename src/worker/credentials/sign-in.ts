@@ -1,4 +1,4 @@
-/** What stands for a key in the console: a link that works once, and the cookie that it or the key is exchanged for. */
+/** What stands for a key in the console: a link that works once, and the cookie of a key or of a person's sign-in. */
 
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { Role } from "../../../schemas/tenants.ts";
@@ -21,7 +21,7 @@ interface SignIn {
   readonly nonce: string;
 }
 
-const FORM = /^cs1[lc]\.([a-z0-9_-]{1,63})\.((key_\w{20})-(\d{1,15})-(\d{1,15})-(\w{24}))\.[\w-]{43}$/;
+const FORM = /^cs1[lc]\.([a-z0-9_-]{1,63})\.(((?:key|sin)_\w{20})-(\d{1,15})-(\d{1,15})-(\w{24}))\.[\w-]{43}$/;
 
 export function mintSignIn(service: Service, kind: Kind, { tenant, id, revision }: KeyCredential) {
   const { prefix, seconds } = KINDS[kind];

@@ -11,8 +11,10 @@ import {
   type Caller,
   identify,
   type KeyCaller,
+  learnSession,
   requireRoot,
 } from "../credentials/caller.ts";
+import { expectNoFacts } from "../credentials/person.ts";
 import { withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { expectFormat, readBody, readBytes } from "./input.ts";
@@ -89,7 +91,10 @@ export function route<
       trace?.enter("parse");
       const input = await readInput(c, service, description);
 
-      const attempt = () => {
+      expectNoFacts(caller, input.body);
+
+      const attempt = async () => {
+        await learnSession(service, caller, Object(input.body).session_token);
         trace?.leave();
         // `admit` lets a session through only where `allow` names one.
         return handle({ ...input, caller: caller as KeyCaller });

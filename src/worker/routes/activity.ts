@@ -23,7 +23,7 @@ import { ledgerAt, tenantAt } from "../objects.ts";
 
 async function statusOf({ service, caller }: Exchange<KeyCaller>, id: SessionID): Promise<ListedSession["status"]> {
   try {
-    return sessionStatus(caller, await ledgerAt(service, caller, addressOf(id)).readSession(id));
+    return await sessionStatus(service, caller, await ledgerAt(service, caller, addressOf(id)).readSession(id));
   } catch (error) {
     if (error instanceof Refused && error.refusal.refused === "not_found") return "ended";
     throw error;

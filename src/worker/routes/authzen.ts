@@ -13,7 +13,8 @@ import { list, Name } from "../../../schemas/primitives.ts";
 import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
 import type { Subject } from "../../../schemas/sessions.ts";
 import { Rehearsal } from "../../core/rehearsal.ts";
-import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
+import { expectSubject, type KeyCaller, learnSession, sessionFor } from "../credentials/caller.ts";
+import { expectNoFacts } from "../credentials/person.ts";
 import { expectFormat } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Route, route, serviceRoute } from "../http/route.ts";
@@ -52,7 +53,12 @@ function hasMembers(object: object = {}): boolean {
 async function evaluate(service: Service, caller: KeyCaller, request: AccessRequest): Promise<AccessDecision> {
   const { type, id, properties } = request.subject;
   const meant = expectFormat(Meant, request, "The request");
-  const subject = { id, groups: meant.subject.properties?.groups, attributes: { ...properties, type } };
+  expectSubject(caller, id);
+  expectNoFacts(caller, callOf(request));
+  // A person is judged as the provider knows them, whatever they say of themselves.
+  const subject = caller.signIn
+    ? { id, groups: caller.signIn.groups }
+    : { id, groups: meant.subject.properties?.groups, attributes: { ...properties, type } };
   const token = meant.context?.session_token;
   const { outcome, would, reasons } = await (token === undefined
     ? withoutSession(service, caller, subject, callOf(request))
@@ -72,6 +78,7 @@ async function withoutSession(service: Service, { head, key }: KeyCaller, subjec
 }
 
 async function inSession(service: Service, caller: KeyCaller, token: string, subject: string, call: Call) {
+  await learnSession(service, caller, token);
   const session = sessionFor(service, caller, token);
   if (session.claims.subject.id !== subject) {
     throw new Refused(refusal("invalid_request", "The session is another subject's.", { path: "/subject/id" }));

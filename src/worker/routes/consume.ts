@@ -8,7 +8,15 @@ import { loggedName, NO_DEFINITION } from "../../core/registry/unregistered.ts";
 import { canonicalDirectory } from "../../core/resources/derive.ts";
 import type { Executor, Presented } from "../../core/state/consume.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
-import { areLive, attemptOf, type Caller, checkExecutes, executedBy, passOf } from "../credentials/caller.ts";
+import {
+  areLive,
+  attemptOf,
+  type Caller,
+  checkExecutes,
+  executedBy,
+  learnSignIns,
+  passOf,
+} from "../credentials/caller.ts";
 import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
@@ -35,6 +43,7 @@ async function present({ c, service, caller, body }: Presenting): Promise<Presen
     throw new Refused(refusal("forbidden", "This authorization is another session's."));
   const forbidden = checkExecutes(caller, claims.tool);
   if (forbidden) throw new Refused(forbidden);
+  await learnSignIns(service, caller, claims.keys);
 
   service.trace?.enter("release");
   const { registry, policy } = await service.releases.of(service, caller.head);

@@ -5,7 +5,7 @@ import { validateInfluence } from "../../core/authority/influence.ts";
 import { explain } from "../../core/policy/explain.ts";
 import { Rehearsal } from "../../core/rehearsal.ts";
 import { showResources } from "../../core/resources/resource.ts";
-import { type KeyCaller, sessionFor } from "../credentials/caller.ts";
+import { expectSubject, type KeyCaller, sessionFor } from "../credentials/caller.ts";
 import { expectGround } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
@@ -43,6 +43,7 @@ async function inSession(service: Service, caller: KeyCaller, body: EvaluationRe
 
 async function inScenario(service: Service, caller: KeyCaller, body: EvaluationRequest) {
   expectGround(body);
+  if (body.subject) expectSubject(caller, body.subject.id);
   service.trace?.enter("release");
   const release = await service.releases.of(service, caller.head);
   service.trace?.enter("assess");

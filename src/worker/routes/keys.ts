@@ -1,11 +1,19 @@
+import { hasLapsed } from "../../../durable-objects/contract.ts";
 import { KeyID } from "../../../schemas/ids.ts";
 import { page } from "../../../schemas/primitives.ts";
-import { CreatedKey, Key, NewKey, RevokedKey } from "../../../schemas/tenants.ts";
+import { CreatedKey, isBounded, Key, NewKey, RevokedKey } from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import { checkPublicKey } from "../credentials/responder.ts";
 import { expectPatterns, pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
+
+/** The released version took a principal on any key, so it is not refused. */
+function warningsAbout({ principal, roles }: NewKey): string[] | undefined {
+  if (principal === undefined || roles.includes("approver")) return undefined;
+  const advice = roles.includes("host") ? " It may act for anyone, unless it is given a subject." : "";
+  return [`Only an approver key answers as its principal. On this key it is a label, and limits nothing.${advice}`];
+}
 
 export const keyRoutes = [
   route({
@@ -22,9 +30,9 @@ export const keyRoutes = [
       if (body.public_key) await checkPublicKey(body.public_key);
       if (body.ceiling) expectPatterns(body.ceiling, "/ceiling");
       const { head, key } = await changeTenant(service, caller.head.tenant, (tenant) =>
-        tenant.createKey(caller.key.id, body),
+        tenant[isBounded(body) ? "createBoundedKey" : "createKey"](caller.key.id, body),
       );
-      return { ...key, key: mintKey(caller.keyring, key.id, head.revision) };
+      return { ...key, key: mintKey(caller.keyring, key.id, head.revision), warnings: warningsAbout(body) };
     },
   }),
 
@@ -36,7 +44,10 @@ export const keyRoutes = [
     allow: ["admin"],
     fresh: true,
     response: page(Key),
-    handle: async ({ caller }) => ({ items: [...caller.head.keys.values()] }),
+    async handle({ caller }) {
+      const live = [...caller.head.keys.values()].filter((key) => !hasLapsed(key, Date.now()));
+      return { items: live.sort((a, b) => Date.parse(a.created_at) - Date.parse(b.created_at)) };
+    },
   }),
 
   route({

@@ -10,6 +10,7 @@ import {
   type Unenforced,
 } from "../../../schemas/oversight.ts";
 import { milliseconds, timestamp } from "../../../schemas/primitives.ts";
+import { refusal } from "../../../schemas/problems.ts";
 import type { Outcome } from "../../../schemas/vocabulary.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import { budgetOf } from "../../core/policy/caps.ts";
@@ -18,6 +19,7 @@ import { Logs } from "../audit/logs.ts";
 import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
 import { CONSOLE_ROLES, mintSignIn } from "../credentials/sign-in.ts";
 import { pathParameter } from "../http/input.ts";
+import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { counterAt, ledgerAt } from "../objects.ts";
@@ -39,7 +41,7 @@ async function overviewOf({ c, service, caller }: Exchange<KeyCaller>): Promise<
     }),
   );
   // A delegation ends with its session, and only the Worker knows whether the session's key is live.
-  const status = sessionStatus(caller, session);
+  const status = await sessionStatus(service, caller, session);
   const unrevoked = ({ open: "live", closed: "revoked", expired: "expired" } as const)[status];
   return {
     id,
@@ -65,6 +67,8 @@ export const oversightRoutes = [
     status: 201,
     response: SignInLink,
     async handle({ service, caller }) {
+      // A link would carry a terminal's sign-in into a browser, or one browser's into another.
+      if (caller.signIn) throw new Refused(refusal("forbidden", "A link stands for a key. A person signs in again."));
       const { text, expiresAt } = mintSignIn(service, "link", caller.credential);
       return { url: `${service.baseUrl()}/console/sign-in?link=${text}`, expires_at: timestamp(expiresAt) };
     },

@@ -1,21 +1,30 @@
 import type { FullSession } from "../../../durable-objects/contract.ts";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
-import { IntentRenewal, NewInfluence, NewSession, RecordedInfluence, SessionState } from "../../../schemas/sessions.ts";
+import {
+  IntentRenewal,
+  NewInfluence,
+  RecordedInfluence,
+  SessionRequest,
+  SessionState,
+} from "../../../schemas/sessions.ts";
 import { checkClaimsSize, pinTools } from "../../core/authority/claims.ts";
 import { influenceOn } from "../../core/authority/influence.ts";
 import { observingUntil } from "../../core/policy/observing.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
-import { areLive, type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
+import { type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
+import { expectOwnSession } from "../credentials/person.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
+import { establishSubject } from "../people/session-subject.ts";
 
 async function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSession): Promise<SessionState> {
   const { record } = session;
-  const status = sessionStatus(caller, session);
+  expectOwnSession(caller, record.keys);
+  const status = await sessionStatus(service, caller, session);
   const release =
     status === "open" && !caller.head.frozen ? await service.releases.of(service, caller.head) : undefined;
   return {
@@ -25,6 +34,7 @@ async function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSe
     expires_at: timestamp(session.expiresAt),
     created_at: timestamp(record.createdAt),
     ...record.claims,
+    verified_by: record.verifiedBy,
     influence: [...influenceOn(service.boundary, session).labels],
     observing_until: release && observingUntil(release.policy, session.expiresAt, Date.now()),
   };
@@ -36,6 +46,13 @@ function addressed({ c, service, caller }: Exchange<KeyCaller>) {
   return { id, ledger: ledgerAt(service, caller, addressOf(id)) };
 }
 
+/** The same, for a change. A person's sign-in is held to the session before anything is done to it. */
+async function toChange(request: Exchange<KeyCaller>) {
+  const { id, ledger } = addressed(request);
+  if (request.caller.signIn) expectOwnSession(request.caller, (await ledger.readSession(id)).record.keys);
+  return { id, ledger };
+}
+
 export const sessionRoutes = [
   route({
     method: "POST",
@@ -43,21 +60,22 @@ export const sessionRoutes = [
     operation: "openSession",
     summary: "Attest who an agent acts for and what they intend, and get the agent's token",
     allow: ["host"],
-    body: NewSession,
+    body: SessionRequest,
     status: 201,
     response: SessionState,
     async handle(input) {
       const { service, caller, body } = input;
       expectGround(body);
-      const oversized = checkClaimsSize(body);
+      const { request, verifiedBy } = await establishSubject(service, caller, body);
+      const oversized = checkClaimsSize(request);
       if (oversized) throw new Refused(oversized);
       const { registry } = await service.releases.of(service, caller.head);
-      const opening = { request: body, key: caller.key.id, pins: pinTools(body.intent, registry) };
-      const owner = ownerOf(caller, body.subject.id);
+      const opening = { request, verifiedBy, key: caller.key.id, pins: pinTools(body.intent, registry) };
+      const owner = ownerOf(caller, request.subject.id);
       const ledger = ledgerAt(service, caller, owner.address);
 
       const session = await ledger.openSession(owner, opening);
-      if (areLive(caller, session.record.keys)) return stateOf(input, session);
+      if ((await sessionStatus(service, caller, session)) === "open") return stateOf(input, session);
       // The external id found a session that ended with its key, which its ledger has no way to know.
       await ledger.closeSession(session.id);
       return stateOf(input, await ledger.openSession(owner, opening));
@@ -85,7 +103,7 @@ export const sessionRoutes = [
     allow: ["host"],
     response: SessionState,
     async handle(input) {
-      const { id, ledger } = addressed(input);
+      const { id, ledger } = await toChange(input);
       return stateOf(input, await ledger.closeSession(id));
     },
   }),
@@ -102,7 +120,7 @@ export const sessionRoutes = [
       const { service, caller, body } = input;
       expectGround(body);
       const pins = pinTools(body.intent, (await service.releases.of(service, caller.head)).registry);
-      const { id, ledger } = addressed(input);
+      const { id, ledger } = await toChange(input);
       return stateOf(input, await ledger.renewIntent(id, { intent: body.intent, key: caller.key.id, pins }));
     },
   }),
@@ -116,8 +134,8 @@ export const sessionRoutes = [
     body: NewInfluence,
     status: 201,
     response: RecordedInfluence,
-    handle(input) {
-      const { id, ledger } = addressed(input);
+    async handle(input) {
+      const { id, ledger } = await toChange(input);
       return ledger.addInfluence(id, input.body);
     },
   }),

@@ -3,7 +3,7 @@ import type { Child } from "hono/jsx";
 import * as v from "valibot";
 import type { KeyHolder } from "../../../../schemas/activity.ts";
 import type { LoggedEvent } from "../../../../schemas/audit.ts";
-import { KeyID } from "../../../../schemas/ids.ts";
+import { KeyID, SignInID } from "../../../../schemas/ids.ts";
 import { LIMITS } from "../../../../schemas/limits.ts";
 import type { Resource } from "../../../../schemas/resources.ts";
 import { placeOfEvent } from "../../../core/audit/calls.ts";
@@ -18,7 +18,7 @@ export type Holders = ReadonlyMap<string, KeyHolder>;
 
 /** Whose the keys among these ids are. */
 export async function holdersOf({ api }: Visit, ids: readonly (string | undefined)[]): Promise<Holders> {
-  const keys = [...new Set(ids)].filter((id) => v.is(KeyID, id)).slice(0, LIMITS.list_items);
+  const keys = [...new Set(ids)].filter((id) => v.is(KeyID, id) || v.is(SignInID, id)).slice(0, LIMITS.list_items);
   const { items } = keys.length > 0 ? await api.listKeyHolders(keys) : { items: [] };
   return new Map(items.map((holder) => [holder.id, holder]));
 }
@@ -30,10 +30,12 @@ export function holdersIn(visit: Visit, events: readonly LoggedEvent[]): Promise
   );
 }
 
+const NOUNS: Readonly<Record<string, string>> = { whk: "webhook", sin: "sign-in", idp: "identity provider" };
+
 /** A key by its holder. Two keys may have one name, so its id is given too. */
 export function KeyName({ id, holders }: { id: string; holders: Holders }) {
   const holder = holders.get(id);
-  if (!holder) return <>{`${id.startsWith("whk_") ? "webhook" : "key"} ${shortId(id)}`}</>;
+  if (!holder) return <>{`${NOUNS[id.slice(0, 3)] ?? "key"} ${shortId(id)}`}</>;
   const { name, principal, revoked } = holder;
   const note = `(${revoked ? "revoked " : ""}${shortId(id)})`;
   return (
@@ -110,6 +112,8 @@ function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: Lo
     type === "call.outcome" && outcome,
     event.would && `would ${event.would}`,
     event.effect,
+    event.verified && "verified",
+    event.issuer,
     ...(event.roles ?? []),
     ...(event.labels ?? []),
   ];
@@ -148,7 +152,7 @@ function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: Lo
 /** What an administrative act was done to. */
 function Target({ event: { type, target, release }, href, holders }: EventsProps & { event: LoggedEvent }) {
   if (type.startsWith("release.")) return <a href={href("/policy", { release })}>release {release}</a>;
-  if (target === undefined || !/^(key|whk)_/.test(target)) return null;
+  if (target === undefined || !/^(key|whk|sin|idp)_/.test(target)) return null;
   return (
     <span>
       <KeyName id={target} holders={holders} />

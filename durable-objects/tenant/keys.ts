@@ -1,0 +1,90 @@
+/** A tenant's API keys. They are part of the head. */
+import type { KeyHolder } from "../../schemas/activity.ts";
+import { LIMITS } from "../../schemas/limits.ts";
+import { milliseconds, timestamp } from "../../schemas/primitives.ts";
+import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { isBounded, type Key, type NewKey } from "../../schemas/tenants.ts";
+import { jsonBytes } from "../../src/lang/json/write.ts";
+import { randomHex } from "../../src/platform/random.ts";
+import { allKeys, type Head, hasLapsed } from "../contract.ts";
+import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
+import type { Change } from "./changes.ts";
+
+/**
+ * A key with an end or a subject is a blob. An earlier version would read a row of `keys` as a key with neither, and
+ * would refuse a database with a new table. This way it opens the tenant, and takes such a key for a revoked one.
+ */
+const BOUNDED = "key/";
+
+export function readKeys(sql: SqlStorage): Pick<Head, "keys" | "boundedKeys"> {
+  const byId = (records: string[]) =>
+    new Map(records.map((record): Key => JSON.parse(record)).map((key) => [key.id, key]));
+  const plain = sql.exec<{ record: string }>("SELECT record FROM keys ORDER BY rowid").toArray();
+  const bounded = sql.exec<{ record: string }>(
+    // No key fills a blob's first part.
+    `SELECT CAST(bytes AS TEXT) AS record FROM blobs WHERE name GLOB '${BOUNDED}*' ORDER BY rowid`,
+  );
+  return {
+    keys: byId(plain.map(({ record }) => record)),
+    boundedKeys: byId(Array.from(bounded, ({ record }) => record)),
+  };
+}
+
+export function createKey({ sql, now, record, head }: Change, request: NewKey): { key: Key } | Refusal {
+  const { ttl, ...fields } = request;
+  const stored = [...allKeys(head).values()];
+  const live = stored.filter((key) => !hasLapsed(key, now));
+  if (live.length >= LIMITS.keys) return overLimit("too_many", "The number of keys", "keys");
+  const end = ttl && { expires_at: timestamp(now + milliseconds(ttl)) };
+  const key: Key = { id: `key_${randomHex(20)}`, ...fields, created_at: timestamp(now), ...end };
+  if (jsonBytes([...live, key]) > LIMITS.tenant_keys_bytes)
+    return overLimit("too_many", "The size of all keys together", "tenant_keys_bytes");
+
+  for (const expired of stored.filter((each) => hasLapsed(each, now))) remove(sql, expired);
+  if (isBounded(request)) writeBlob(sql, BOUNDED + key.id, JSON.stringify(key));
+  else sql.exec("INSERT INTO keys (id, record) VALUES (?, ?)", key.id, JSON.stringify(key));
+  record({
+    type: "key.created",
+    target: key.id,
+    roles: key.roles,
+    approver: key.principal,
+    public_key: key.public_key,
+    subject: key.subject,
+    expires_at: key.expires_at,
+  });
+  return { key };
+}
+
+export function revokeKey({ sql, now, record, head }: Change, id: string): { id: string } | Refusal {
+  const revoked = allKeys(head).get(id);
+  if (!revoked || hasLapsed(revoked, now)) return refusal("not_found", "No live key has this id.");
+  // Neither a key that expires nor a person counts: time, or the provider, could then lock the tenant out.
+  if (![...head.keys.values()].some((key) => key.id !== id && key.roles.includes("admin"))) {
+    return refusal("last_admin_key", "Create another admin key first, with no ttl.");
+  }
+  remove(sql, revoked);
+  record({ type: "key.revoked", target: id });
+  return { id };
+}
+
+function remove(sql: SqlStorage, key: Key): void {
+  sql.exec("DELETE FROM keys WHERE id = ?", key.id);
+  deleteBlob(sql, BOUNDED + key.id);
+  rememberHolder(sql, holderOf(key, true));
+}
+
+/** The log names a credential only by its id. A table for these would keep an earlier version from opening the tenant. */
+export function rememberHolder(sql: SqlStorage, holder: KeyHolder): void {
+  writeBlob(sql, `revoked/${holder.id}`, JSON.stringify(holder));
+}
+
+export function findKeyHolder(sql: SqlStorage, head: Head, id: string, now: number): KeyHolder | undefined {
+  const stored = head.keys.get(id) ?? head.boundedKeys?.get(id);
+  if (stored) return holderOf(stored, hasLapsed(stored, now));
+  const kept = readBlob(sql, `revoked/${id}`);
+  return kept === undefined ? undefined : JSON.parse(kept);
+}
+
+function holderOf({ id, name, principal }: Key, revoked: boolean): KeyHolder {
+  return { id, name, principal, revoked };
+}

@@ -1,0 +1,80 @@
+/** The buttons that begin a sign-in at a provider. Only a press does, so that no link can change who is signed in. */
+import type { Child } from "hono/jsx";
+import * as v from "valibot";
+import type { Head } from "../../../durable-objects/contract.ts";
+import { TenantID } from "../../../schemas/ids.ts";
+import type { LocalSetup } from "../../../schemas/oversight.ts";
+import { type Door, nextOf, readCookie } from "./door.ts";
+import { Input, Notice } from "./parts/blocks.tsx";
+import { Text } from "./parts/text.tsx";
+import { field, type Visit } from "./visit.ts";
+
+export const BEGIN = "/sign-in/provider";
+
+/** The tenant's head as it is now, since a provider works at once. */
+export async function headOf({ service }: Door, tenant: string | undefined): Promise<Head | undefined> {
+  return v.is(TenantID, tenant) ? (await service.heads.fetch(service, tenant))?.head : undefined;
+}
+
+/** Under `countersign serve`, nobody need name its tenant. */
+async function localTenant({ service }: Door): Promise<string | undefined> {
+  const response = await service.env.LOCAL_SETUP?.fetch("http://serve/");
+  return response?.ok ? (await response.json<LocalSetup>()).tenant : undefined;
+}
+
+type Hidden = Readonly<Record<string, string | undefined>>;
+
+function BeginForm({ href, fields, children }: Pick<Visit, "href"> & { fields: Hidden; children: Child }) {
+  return (
+    <form class="stack" method="post" action={href(BEGIN)}>
+      {Object.entries(fields).map(([name, value]) => value && <input type="hidden" name={name} value={value} />)}
+      <button type="submit" class="primary">
+        {children}
+      </button>
+    </form>
+  );
+}
+
+export function ProviderButtons({ href, head, fields }: Pick<Visit, "href"> & { head: Head; fields: Hidden }) {
+  const { tenant, providers = [] } = head;
+  const buttons = providers.map(({ id, issuer, prefix }) => (
+    <BeginForm href={href} fields={{ ...fields, tenant, provider: id }}>
+      <span>
+        Continue with <Text>{new URL(issuer).host + (prefix ? ` (${prefix.slice(0, -1)})` : "")}</Text>
+      </span>
+    </BeginForm>
+  ));
+  return <>{buttons}</>;
+}
+
+/** Has the visitor's provider check again who they are, and leads to the page `next` with a new `authenticated_at`. */
+export function SignInAgain({ visit, next, children }: { visit: Visit; next: string; children: Child }) {
+  return (
+    <BeginForm href={visit.href} fields={{ tenant: visit.tenant, provider: visit.signIn?.provider, next, fresh: "1" }}>
+      {children}
+    </BeginForm>
+  );
+}
+
+/** For the sign-in page: the buttons if the tenant is known, and the form that asks which it is. */
+export async function providerChoice(door: Door): Promise<{ buttons?: Child; question?: Child }> {
+  const named = field(door, "tenant");
+  const head = await headOf(door, named ?? readCookie(door, "tenant") ?? (await localTenant(door)));
+  const next = nextOf(door);
+  const buttons = head?.providers?.length ? (
+    <ProviderButtons href={door.href} head={head} fields={{ next }} />
+  ) : undefined;
+  const isUnknown = named !== undefined && !buttons;
+  const question = (
+    <details open={isUnknown}>
+      <summary>{buttons ? `Not at ${head?.tenant}?` : "Use single sign-on"}</summary>
+      <form class="stack" method="get" action={door.href("/sign-in")}>
+        {isUnknown && <Notice tone="deny">No tenant of this name has an identity provider.</Notice>}
+        {next && <input type="hidden" name="next" value={next} />}
+        <Input visit={door} name="tenant" label="Your company's tenant" isFaulty={isUnknown} required />
+        <button type="submit">Find it</button>
+      </form>
+    </details>
+  );
+  return { buttons, question };
+}

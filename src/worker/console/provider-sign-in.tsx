@@ -1,0 +1,158 @@
+/** The way to a provider and back, for this browser or for a terminal on its computer. */
+import * as v from "valibot";
+import type { Head, ProviderRecord } from "../../../durable-objects/contract.ts";
+import { matching } from "../../../schemas/fields.ts";
+import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
+import { PersonRole, type SignIn } from "../../../schemas/people.ts";
+import { Digest, milliseconds, timestamp } from "../../../schemas/primitives.ts";
+import { refusal } from "../../../schemas/problems.ts";
+import { withQuery } from "../../client/administration.ts";
+import { mintNote, readNote } from "../credentials/note.ts";
+import { CONSOLE_ROLES } from "../credentials/sign-in.ts";
+import { mintTerminalCode } from "../credentials/terminal-code.ts";
+import { expectFormat } from "../http/input.ts";
+import { Refused } from "../http/problem.ts";
+import { tenantAt } from "../objects.ts";
+import type { CodeFlow } from "../people/code-flow.ts";
+import { redirectUri } from "../people/redirect-uri.ts";
+import { type Door, dropCookie, letIn, nextOf, readCookie, writeCookie } from "./door.ts";
+import { headOf, ProviderButtons } from "./provider-choice.tsx";
+import { field, type View } from "./visit.ts";
+
+/** A command that waits on loopback for one role. */
+const Terminal = v.object({
+  role: v.picklist(PersonRole.options.filter((role) => role !== "executor")),
+  port: v.pipe(
+    matching(/^[1-9]\d{3,4}$/, "must be a port"),
+    v.check((port) => Number(port) < 2 ** 16, "must be a port"),
+  ),
+  challenge: Digest,
+});
+type Terminal = v.InferOutput<typeof Terminal>;
+
+interface Flow extends CodeFlow {
+  readonly provider: string;
+  readonly next: string | undefined;
+  readonly terminal: Terminal | undefined;
+}
+
+/** A browser drops a cookie of more than 4 KiB. */
+const NEXT_LENGTH = 1024;
+
+const NO_PROVIDER = refusal("not_found", "No tenant of this name has such an identity provider.");
+
+function terminalOf({ fields }: Door): Terminal {
+  return expectFormat(Terminal, Object.fromEntries(fields), "The address");
+}
+
+/** An agent can start a command too, and a provider may ask nothing. So the person is told what for, and must press. */
+export async function askForTerminal(door: Door): Promise<View> {
+  const terminal = terminalOf(door);
+  const head = await headOf(door, field(door, "tenant"));
+  if (!head?.providers?.length) throw new Refused(NO_PROVIDER);
+  const body = (
+    <div class="card stack door">
+      <h1>Sign in a terminal</h1>
+      {terminal.role === "host" ? (
+        <p>Agents on this computer will act as you at {head.tenant}. They will not be able to approve anything.</p>
+      ) : (
+        <p>
+          A command on this computer will act as you at {head.tenant}, with the role <strong>{terminal.role}</strong>,
+          until it ends.
+        </p>
+      )}
+      <p>Go on only if you have just run it yourself. If an agent opened this page, close it.</p>
+      <ProviderButtons href={door.href} head={head} fields={terminal} />
+    </div>
+  );
+  return { title: "Sign in a terminal", body, isNarrow: true };
+}
+
+export async function goToProvider(door: Door): Promise<View> {
+  const { service } = door;
+  const head = await headOf(door, field(door, "tenant"));
+  const provider = head?.providers?.find(({ id }) => id === field(door, "provider"));
+  if (!head || !provider) throw new Refused(NO_PROVIDER);
+  const terminal = door.fields.has("port") ? terminalOf(door) : undefined;
+
+  const { beginFlow } = await import("../people/code-flow.ts");
+  const { url, flow } = await beginFlow(service, head, provider, door.fields.has("fresh"));
+  const next = nextOf(door);
+  const note: Flow = {
+    ...flow,
+    provider: provider.id,
+    terminal,
+    next: next && next.length <= NEXT_LENGTH ? next : undefined,
+  };
+  writeCookie(door, "flow", mintNote(service.keyring(head.tenant), "cs1f", note, LIMITS.sign_in_flow_seconds));
+  return onward(door, url, "On to your identity provider");
+}
+
+export async function returnFromProvider(door: Door): Promise<View | Response> {
+  const { c, service } = door;
+  const flow = readNote<Flow>(service, "cs1f", readCookie(door, "flow"));
+  if (!flow || flow.state !== field(door, "state")) {
+    const detail = "This sign-in did not begin in this browser, or another has begun since, or it took too long.";
+    throw new Refused(refusal("forbidden", detail));
+  }
+  dropCookie(door, "flow");
+  const head = await headOf(door, flow.tenant);
+  const provider = head?.providers?.find(({ id }) => id === flow.provider);
+  if (!head || !provider) throw new Refused(NO_PROVIDER);
+  if (redirectUri(service, head.tenant, provider) !== c.req.url.split("?")[0])
+    throw new Refused(refusal("forbidden", "This answer is from another provider than the sign-in began at."));
+
+  const { tenant, revision } = head;
+  const starting = startSignIn(door, head, provider, flow);
+  if (!flow.terminal) return letIn(door, { kind: "key", tenant, id: (await starting).id, revision }, flow.next);
+
+  // The terminal waits for either answer.
+  const { port, challenge } = flow.terminal;
+  const answer = await starting.then(
+    ({ id }) => ({ code: mintTerminalCode(service, tenant, { id, revision, challenge }) }),
+    (error: unknown) => (error instanceof Refused ? { error: error.message } : Promise.reject(error)),
+  );
+  return onward(door, withQuery(`http://127.0.0.1:${port}/${challenge}`, answer), "Back to your terminal");
+}
+
+async function startSignIn(door: Door, head: Head, provider: ProviderRecord, flow: Flow): Promise<SignIn> {
+  const { finishFlow } = await import("../people/code-flow.ts");
+  const { authenticatedAt, roles, ...person } = await finishFlow(door.service, head, provider, flow, door.fields);
+  const role = flow.terminal?.role;
+  const needed = role ? [role] : CONSOLE_ROLES;
+  if (!needed.some((each) => roles.includes(each))) {
+    const detail = `You are ${person.subject}, and none of your groups has the role ${needed.join(" or ")}.`;
+    throw new Refused(refusal("forbidden", detail));
+  }
+
+  // As with keys, nothing that proposes calls can approve them.
+  const forAgents: PersonRole[] = ["host", "executor"];
+  const forPeople = role ? [role] : roles.filter((each) => !forAgents.includes(each));
+  const terms =
+    role === "host"
+      ? ({
+          kind: "login",
+          roles: forAgents,
+          lifetimeMs: milliseconds(provider.login_ttl ?? DEFAULTS.login_ttl),
+        } as const)
+      : ({ kind: role ? "command" : "console", roles: forPeople, lifetimeMs: LIMITS.sign_in_seconds * 1000 } as const);
+  const authenticated_at = authenticatedAt === undefined ? undefined : timestamp(authenticatedAt);
+  const claim = { ...person, ...terms, authenticated_at, revision: head.revision };
+  const signIn = await tenantAt(door.service, head.tenant).startSignIn(claim);
+  writeCookie(door, "tenant", head.tenant);
+  return signIn;
+}
+
+/** A redirect would count as part of a form's sending, which a page's policy keeps to its own origin. */
+function onward({ c }: Door, url: string, title: string): View {
+  c.header("Refresh", `0; url=${url}`);
+  const body = (
+    <div class="card stack door">
+      <h1>{title}</h1>
+      <a class="button" href={url}>
+        Go on
+      </a>
+    </div>
+  );
+  return { title, body, isNarrow: true, interrupts: true };
+}
