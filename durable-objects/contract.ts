@@ -13,6 +13,7 @@ import type { Grant, Person } from "../schemas/grants.ts";
 import type { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "../schemas/ids.ts";
 import type { Log, Proof, ProofQuery } from "../schemas/logs.ts";
 import type { SessionOverview } from "../schemas/oversight.ts";
+import type { Passkey } from "../schemas/passkeys.ts";
 import type { IdentityProvider, SignIn, SignInPage } from "../schemas/people.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
 import type { Answer } from "../schemas/records.ts";
@@ -152,6 +153,8 @@ export type SignInClaim = Omit<SignIn, "id" | "created_at" | "expires_at"> & {
 
 export type SignInSelection = { readonly id: string } | { readonly subject: string };
 
+export type PasskeyClaim = Omit<Passkey, "id" | "created_at">;
+
 /** An operation's result, with the head that it made. `by` is the id of the key that asks for it. */
 export type Changed<Result = object> = (Result & { head: Head }) | Refusal;
 
@@ -175,6 +178,9 @@ export interface TenantApi {
   findSignIn(id: string): { signIn: SignIn | undefined; revision: number };
   listSignIns(subject: string | undefined, before: number, limit: number): SignInPage;
   endSignIns(by: string, which: SignInSelection): Changed<{ ended: number }>;
+  enrolPasskey(by: string, claim: PasskeyClaim): Changed<{ passkey: Passkey }>;
+  listPasskeys(subject: string): Passkey[];
+  removePasskey(by: string, id: string, owner: string | undefined): Changed<{ passkey: Passkey }>;
   createGrant(by: string, claim: GrantClaim): Changed<{ grant: Grant }>;
   revokeGrant(by: string, id: GrantID): Changed;
   createWebhook(by: string, claim: WebhookClaim): Promise<Changed<{ webhook: WebhookRecord }>>;
@@ -300,6 +306,8 @@ export interface LedgerOperations {
   /** Answers once the challenge is no longer pending, or after `waitMs`. */
   readChallenge(id: ChallengeID, by: SessionPass | undefined, waitMs: number): Challenge;
   respond(id: ChallengeID, response: ResponseClaim, responder: Responder): Challenge;
+  /** A ledger that lacks this would log the signature without its envelope, and nobody could verify it. */
+  respondWithPasskey(id: ChallengeID, response: ResponseClaim, responder: Responder): Challenge;
   cancelChallenge(id: ChallengeID, by: SessionPass | undefined): Challenge;
   /** `owner` is absent where the grant names only a session, whose ledger must then exist. */
   createGrant(owner: Owner | undefined, claim: GrantClaim): Grant;

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { Classification, Phase } from "./actions.ts";
 import { described, matching, optional, page, queryNumber } from "./fields.ts";
+import { PasskeyEnvelope } from "./passkeys.ts";
 import { Count, Digest, Name, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Resource } from "./resources.ts";
 import { InfluenceLabel, Outcome, Would } from "./vocabulary.ts";
@@ -52,6 +53,7 @@ export const EventFields = v.object({
   verdict: v.picklist(["approve", "reject"]),
   signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
+  passkey: described(PasskeyEnvelope, "What a passkey signed, which holds the digest of the statement."),
   edit: described(Digest, "A salted digest of the changes that an approver made. A signature covers it."),
   edited: described(names, "Which of the rules' editable arguments the edit changed."),
   carried_from: described(id, "The challenge to which this yes was given, as an edit."),
@@ -131,7 +133,7 @@ const VARIANTS = [
   variant(
     ["challenge.responded", "challenge.approved", "challenge.rejected"],
     [...CHALLENGE, "approver", "verdict", "digest"],
-    ["signature", "public_key", "edit", "edited", "carried_from"],
+    ["signature", "public_key", "passkey", "edit", "edited", "carried_from"],
   ),
   variant(["challenge.used", "challenge.expired", "challenge.cancelled"], CHALLENGE, ["reasons"]),
   variant(
@@ -147,6 +149,8 @@ const VARIANTS = [
   variant(["delegation.revoked"], ["session", "delegation"]),
   variant(["release.published", "release.activated"], ["release", "registry_digest", "policy_digest"]),
   variant(["key.created"], ["target", "roles"], ["approver", "public_key", "expires_at"]),
+  variant(["passkey.enrolled"], ["target", "approver", "public_key"]),
+  variant(["passkey.removed"], ["target", "approver"]),
   variant(["identity_provider.created"], ["target", "issuer"]),
   variant(["sign_in.started"], ["target", "provider", "roles", "expires_at"]),
   variant(["identity_provider.deleted", "sign_in.ended"], ["target"]),
@@ -178,7 +182,7 @@ export type EventType = v.InferOutput<typeof EventType>;
 export const CATEGORIES = {
   decision: Outcome.options.map((outcome) => `call.${outcome}`),
   administration: EventType.options.filter((type) =>
-    /^(tenant|release|key|webhook|identity_provider|standing_grant)\./.test(type),
+    /^(tenant|release|key|passkey|webhook|identity_provider|standing_grant)\./.test(type),
   ),
 } satisfies Record<string, readonly string[]>;
 

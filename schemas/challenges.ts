@@ -4,17 +4,8 @@ import { Edit } from "./edits.ts";
 import { described, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { Person, RelayedQuery, Remember } from "./grants.ts";
 import { ChallengeID, DelegationID, GrantID, ReceiptID, SessionID } from "./ids.ts";
-import {
-  AnyJsonObject,
-  Cursor,
-  Digest,
-  Message,
-  Name,
-  PositiveInteger,
-  PublicKey,
-  Signature,
-  Timestamp,
-} from "./primitives.ts";
+import { Assertion, PasskeyEnvelope } from "./passkeys.ts";
+import { AnyJsonObject, Cursor, Digest, Message, Name, PositiveInteger, Signature, Timestamp } from "./primitives.ts";
 import { Resource } from "./resources.ts";
 import { Capability, InfluenceLabel, Risk, ToolID } from "./vocabulary.ts";
 
@@ -70,8 +61,9 @@ export const RecordedResponse = v.strictObject({
   verdict: Verdict,
   message: v.optional(Message),
   meets: described(v.array(v.number()), "The indexes of the requirements that it counts toward."),
-  public_key: v.optional(PublicKey),
-  signature: v.optional(Signature),
+  public_key: v.optional(v.string()),
+  signature: v.optional(v.string()),
+  passkey: optional(PasskeyEnvelope, "What the signature is over, if a passkey made it."),
   edit: optional(Digest, "Where the answer was an edit: the salted digest of the new arguments."),
   carried_from: optional(ChallengeID, "The challenge on which this person made the edit that led to this one."),
   time: Timestamp,
@@ -140,6 +132,7 @@ export const NewResponse = v.strictObject({
   arguments: optional(AnyJsonObject, "With a yes, an edit: the whole new arguments, with secret ones still masked."),
   message: optional(Message, "With a rejection or an edit, the model is shown this."),
   signature: optional(Signature, "By the approver key's public key, over the statement."),
+  passkey: optional(Assertion, "In place of `signature`, from a person who signed in and has enrolled it."),
   remember: optional(Remember, "Also make a grant: an allow grant for a yes, and a deny grant for a no."),
   approver: optional(Person, "Relay keys only: the person whom the application has authenticated."),
 });

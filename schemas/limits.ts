@@ -74,6 +74,8 @@ export const LIMITS = {
   // They go into a session's claims, beside its intent.
   person_groups_bytes: 24 * KiB,
   sign_ins: 100_000,
+  passkeys: 100_000,
+  person_passkeys: 16,
   person_sign_ins: 16,
 
   // The audit log
@@ -152,6 +154,7 @@ export const LIMITS = {
   // Lifetimes
   authorization_seconds: 10 * MINUTE,
   sign_in_seconds: 4 * HOUR,
+  fresh_sign_in_seconds: 5 * MINUTE,
   sign_in_link_seconds: 10 * MINUTE,
   sign_in_flow_seconds: 10 * MINUTE,
   terminal_code_seconds: MINUTE,

@@ -269,6 +269,10 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.#transact(context, (tx) => show(tx, respond(tx, id, response, responder)));
   }
 
+  respondWithPasskey(context: RequestContext, id: ChallengeID, response: ResponseClaim, responder: Responder) {
+    return this.respond(context, id, response, responder);
+  }
+
   cancelChallenge(context: RequestContext, id: ChallengeID, by: SessionPass | undefined) {
     return this.#transact(context, (tx) => show(tx, cancelChallenge(tx, id, by)));
   }

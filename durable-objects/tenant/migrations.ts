@@ -50,7 +50,12 @@ export const MIGRATIONS = [
     expires_at INTEGER NOT NULL, record TEXT NOT NULL
   );
   CREATE INDEX people_sign_ins_by_subject ON people_sign_ins (subject);
-  CREATE INDEX people_sign_ins_by_end ON people_sign_ins (expires_at);`,
+  CREATE INDEX people_sign_ins_by_end ON people_sign_ins (expires_at);
+
+  CREATE TABLE passkeys (
+    id TEXT NOT NULL UNIQUE, subject TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE, record TEXT NOT NULL
+  );
+  CREATE INDEX passkeys_by_subject ON passkeys (subject);`,
 ];
 
 /** The rest wait for their first use, so that an earlier version can still open a tenant that has had none. */

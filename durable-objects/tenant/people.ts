@@ -25,7 +25,7 @@ function hasPeople(sql: SqlStorage): boolean {
   return versionOf(sql) >= NEEDED_FOR_PEOPLE;
 }
 
-function records<Stored>(sql: SqlStorage, query: string, ...bindings: unknown[]): Stored[] {
+export function records<Stored>(sql: SqlStorage, query: string, ...bindings: unknown[]): Stored[] {
   if (!hasPeople(sql)) return [];
   return Array.from(sql.exec<{ record: string }>(query, ...bindings), ({ record }) => JSON.parse(record));
 }

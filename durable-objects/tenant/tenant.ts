@@ -13,6 +13,7 @@ import { reportFailure } from "../../src/platform/report.ts";
 import type {
   Changed,
   Head,
+  PasskeyClaim,
   ProviderClaim,
   SignInClaim,
   SignInSelection,
@@ -39,6 +40,7 @@ import {
 } from "./changes.ts";
 import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
 import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS } from "./migrations.ts";
+import { enrolPasskey, listPasskeys, removePasskey } from "./passkeys.ts";
 import {
   createProvider,
   deleteProvider,
@@ -194,6 +196,18 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   endSignIns(by: string, which: SignInSelection) {
     return this.#change(by, (change) => endSignIns(change, which));
+  }
+
+  enrolPasskey(by: string, claim: PasskeyClaim) {
+    return this.#change(by, (change) => enrolPasskey(change, claim));
+  }
+
+  listPasskeys(subject: string) {
+    return this.#head ? listPasskeys(this.ctx.storage.sql, subject) : [];
+  }
+
+  removePasskey(by: string, id: string, owner: string | undefined) {
+    return this.#change(by, (change) => removePasskey(change, id, owner));
   }
 
   createGrant(by: string, claim: GrantClaim) {

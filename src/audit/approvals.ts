@@ -2,7 +2,9 @@ import { decode as fromBase64url } from "jose/base64url";
 import * as v from "valibot";
 import { EventFields, type EventType, type StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
+import { PasskeySigned } from "../../schemas/passkeys.ts";
 import { Digest, PublicKey, Signature } from "../../schemas/primitives.ts";
+import { originOfSignature } from "../core/approval/passkey.ts";
 import { statementBytes } from "../core/approval/statement.ts";
 import type { ReadEvent } from "../core/audit/stored.ts";
 import { BOUNDS } from "./bounds.ts";
@@ -16,20 +18,23 @@ export interface Signer {
   readonly approver: string;
   readonly public_key: string;
   readonly signatures: number;
-  /** Whether a `key.created` event in the export gives this approver this public key. */
+  /** Whether a `key.created` or `passkey.enrolled` event in the export gives this approver this public key. */
   readonly registered: boolean;
 }
 
-const SignedAnswer = v.object({
+const answerFields = {
   type: v.picklist(["challenge.responded", "challenge.approved", "challenge.rejected"]),
   verdict: EventFields.entries.verdict,
   approver: v.string(),
   challenge_id: v.string(),
   digest: v.string(),
   edit: v.optional(Digest),
-  public_key: PublicKey,
-  signature: Signature,
-});
+};
+
+const SignedAnswer = v.union([
+  v.object({ ...answerFields, passkey: v.optional(v.never()), public_key: PublicKey, signature: Signature }),
+  v.object({ ...answerFields, ...PasskeySigned }),
+]);
 
 /** Checks approvers' signatures, and keeps count of who made them. */
 export class Approvals {
@@ -60,7 +65,8 @@ export class Approvals {
 
   /** An event of an unknown type may give a public key a second holder, but is not taken to register it. */
   noteKey({ event: { type, chain, approver, public_key }, isKnownType }: ReadEvent): void {
-    if ((isKnownType && type !== "key.created") || ownerOf(chain) !== "tenant" || !approver || !public_key) return;
+    const isOther = isKnownType && type !== "key.created" && type !== "passkey.enrolled";
+    if (isOther || ownerOf(chain) !== "tenant" || !approver || !public_key) return;
     if (isKnownType) this.#registered.add(pairOf(approver, public_key));
     this.#holders.set(public_key, (this.#holders.get(public_key) ?? 0) + 1);
   }
@@ -76,17 +82,18 @@ export class Approvals {
     };
     if (!v.is(SignedAnswer, event))
       return unproven("The event has a signature, but not the answer that it would be for.");
-    const { type, approver, public_key, signature, challenge_id: challenge, digest, verdict, edit } = event;
+    const { type, approver, public_key, signature, challenge_id: challenge, digest, verdict, edit, passkey } = event;
     if ((type === "challenge.rejected") !== (verdict === "reject")) {
       return bad("A signed no is logged as a yes, or a yes as a no.");
     }
     // An edit is logged as the rejection that it is. What its approver signed is a yes to other arguments.
     if (edit !== undefined && verdict !== "reject")
       return bad("A signed edit is logged as a yes to the call as it was.");
-    const statement = statementBytes({ tenant, challenge, digest, verdict: edit ? "approve" : verdict, edit });
-    if (!(await isSignedBy(fromBase64url(public_key), fromBase64url(signature), statement))) {
-      return unproven("The approver's key did not sign this answer to this challenge.");
-    }
+    const statement = { tenant, challenge, digest, verdict: edit ? "approve" : verdict, edit } as const;
+    const isSigned = passkey
+      ? await originOfSignature(passkey, public_key, signature, statement)
+      : await isSignedBy(fromBase64url(public_key), fromBase64url(signature), statementBytes(statement));
+    if (!isSigned) return unproven("The approver's key did not sign this answer to this challenge.");
 
     const fit = this.challenges.answer(challenge, event);
     if (fit === "not_open") return bad("The challenge was not open: its ledger never opened it, or it had ended.");

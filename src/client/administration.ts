@@ -19,6 +19,7 @@ import type { Evaluation, EvaluationRequest } from "../../schemas/evaluation.ts"
 import type { AuditKey, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../schemas/media-types.ts";
 import type { SessionOverview, SignInLink, Span, Summary } from "../../schemas/oversight.ts";
+import type { NewPasskey, Passkey, PasskeyPage, PasskeyQuery } from "../../schemas/passkeys.ts";
 import type {
   CreatedIdentityProvider,
   DeletedIdentityProvider,
@@ -221,6 +222,20 @@ export class Administration {
   /** A session's state, delegations and budgets, without its token. */
   getSessionOverview(id: string): Promise<SessionOverview> {
     return this.#connection.send("GET", `/v1/sessions/${encodeURIComponent(id)}/overview`);
+  }
+
+  /** Enrols a passkey for the person whose fresh sign-in this is. */
+  enrolPasskey(body: Sent<NewPasskey>): Promise<Passkey> {
+    return this.#connection.send("POST", "/v1/passkeys", { body });
+  }
+
+  /** A signed-in person's own or, for an admin, those of `subject`. */
+  listPasskeys(query: PasskeyQuery = {}): Promise<PasskeyPage> {
+    return this.#connection.send("GET", withQuery("/v1/passkeys", query));
+  }
+
+  removePasskey(id: string): Promise<Passkey> {
+    return this.#connection.send("DELETE", `/v1/passkeys/${encodeURIComponent(id)}`);
   }
 
   /** What is used of each tenant-wide counter. An auditor's key may too. */

@@ -21,6 +21,7 @@ import { grantRoutes } from "./routes/grants.ts";
 import { identityProviderRoutes } from "./routes/identity-providers.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { oversightRoutes } from "./routes/oversight.ts";
+import { passkeyRoutes } from "./routes/passkeys.ts";
 import { recordRoutes } from "./routes/records.ts";
 import { releaseRoutes } from "./routes/releases.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
@@ -44,6 +45,7 @@ export const ROUTES: readonly Route[] = [
   ...callbackRoutes,
   ...releaseRoutes,
   ...keyRoutes,
+  ...passkeyRoutes,
   ...identityProviderRoutes,
   ...signInRoutes,
   ...tenantRoutes,

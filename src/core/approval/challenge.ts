@@ -188,9 +188,11 @@ export function endOf(challenge: ChallengeRecord, status: ChallengeEnd, why?: Ca
 /** The event that records a challenge's latest response. */
 export function answerEvent(answered: ChallengeRecord) {
   const { status, digest, responses } = answered;
-  const { approver, verdict, signature, public_key, edit, carried_from } = responses.at(-1) as RecordedResponse;
+  const { approver, verdict, signature, public_key, passkey, edit, carried_from } = responses.at(
+    -1,
+  ) as RecordedResponse;
   const type = status === "approved" || status === "rejected" ? status : "responded";
-  const signed = { signature, public_key: signature && public_key };
+  const signed = { signature, public_key: signature && public_key, passkey };
   return {
     type: `challenge.${type}` as const,
     ...aboutChallenge(answered),

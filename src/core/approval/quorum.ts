@@ -1,5 +1,6 @@
 /** Whose answer counts toward which requirement. */
 import type { RecordedResponse, Requirement } from "../../../schemas/challenges.ts";
+import type { PasskeyEnvelope } from "../../../schemas/passkeys.ts";
 
 /** A person who answers, as their credential establishes them. */
 export interface Responder {
@@ -7,8 +8,11 @@ export interface Responder {
   readonly groups: readonly string[];
   /** A relay or a webhook only vouches for the person. They hold no approver key of their own. */
   readonly relayed: boolean;
-  /** Their approver key's registered public key. */
+  /** Their approver key's registered public key, or that of the passkey with which they sign this answer. */
   readonly publicKey?: string | undefined;
+  readonly passkey?: PasskeyEnvelope | undefined;
+  /** They signed in at a provider, and so can enrol a passkey if they have none. */
+  readonly isSignedIn?: boolean | undefined;
 }
 
 /** The part of a challenge that says who may answer it. */
@@ -26,7 +30,7 @@ export function isQuorum({ need, from }: Requirement): boolean {
 function qualifies(responder: Responder, requirement: Requirement, subject: string): boolean {
   const { from, signed } = requirement;
   const isSubject = responder.id === subject;
-  if (signed && responder.publicKey === undefined) return false;
+  if (signed && responder.publicKey === undefined && !responder.isSignedIn) return false;
   if (from === "subject") return isSubject;
   if (!isQuorum(requirement)) return isSubject || !responder.relayed;
   return !isSubject && (from ? from.groups.some((group) => responder.groups.includes(group)) : !responder.relayed);

@@ -16,7 +16,9 @@ import { checkChanges, type EditClaim, NOT_ELIGIBLE, type StoredEdit, UNSIGNED }
 import { isMet, openTo, qualifiedFor, type Responder } from "./quorum.ts";
 
 /** A response whose `signature`, if it has one, has been verified against the responder's public key. */
-export type ResponseClaim = Omit<NewResponse, "approver" | "arguments"> & { readonly edit?: EditClaim | undefined };
+export type ResponseClaim = Omit<NewResponse, "approver" | "arguments" | "passkey"> & {
+  readonly edit?: EditClaim | undefined;
+};
 
 /** One eligible person's answer to one exact challenge, as it then stood. */
 type ConfirmationResponse = Sealed<
@@ -67,6 +69,7 @@ export function validateResponse(
       meets,
       public_key: responder.publicKey,
       signature,
+      passkey: responder.passkey,
       edit: edit?.made?.digest,
       time: timestamp(now),
     };

@@ -1,9 +1,10 @@
 import { decode as fromBase64url } from "jose/base64url";
 import type { Challenge, NewResponse } from "../../../schemas/challenges.ts";
 import type { Person } from "../../../schemas/grants.ts";
-import { addressOf, type ChallengeID } from "../../../schemas/ids.ts";
+import { addressOf, type ChallengeID, isSignInID } from "../../../schemas/ids.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import type { Key } from "../../../schemas/tenants.ts";
+import { originOfSignature } from "../../core/approval/passkey.ts";
 import type { Responder } from "../../core/approval/quorum.ts";
 import type { ResponseClaim } from "../../core/approval/response.ts";
 import { type Statement, statementBytes } from "../../core/approval/statement.ts";
@@ -17,12 +18,12 @@ const path = "/approver";
 
 /** An approver key acts as its own principal. A relay names the person. */
 export function responderOf(
-  { roles, principal, groups = [], public_key: publicKey }: Key,
+  { id, roles, principal, groups = [], public_key: publicKey }: Key,
   named: Person | undefined,
 ): Responder {
   if (!named) {
     if (roles.includes("approver") && principal !== undefined)
-      return { id: principal, groups, relayed: false, publicKey };
+      return { id: principal, groups, relayed: false, publicKey, isSignedIn: isSignInID(id) || undefined };
     throw new Refused(refusal("invalid_request", "A relay key must name the person, as approver.", { path }));
   }
   if (!roles.includes("relay"))
@@ -35,7 +36,14 @@ export function vouchFor({ id, groups = [] }: Person, given: readonly string[]):
   return { id, groups: groups.filter((group) => given.includes(group)), relayed: true };
 }
 
-async function checkSignature({ publicKey }: Responder, statement: Statement, signature: string): Promise<void> {
+async function checkSignature(service: Service, responder: Responder, statement: Statement, signature: string) {
+  const { publicKey, passkey } = responder;
+  if (publicKey && passkey) {
+    if ((await originOfSignature(passkey, publicKey, signature, statement)) === new URL(service.baseUrl()).origin)
+      return;
+    const detail = "The passkey did not sign this statement on this service's own page, with its owner verified.";
+    throw new Refused(refusal("invalid_signature", detail, { path: "/passkey" }));
+  }
   const key =
     publicKey && (await crypto.subtle.importKey("raw", fromBase64url(publicKey), "Ed25519", false, ["verify"]));
   if (key && (await crypto.subtle.verify("Ed25519", key, fromBase64url(signature), statementBytes(statement)))) return;
@@ -59,7 +67,7 @@ export async function submitResponse(
   service: Service,
   actor: Actor,
   id: ChallengeID,
-  { arguments: edited, ...answer }: Omit<NewResponse, "approver">,
+  { arguments: edited, ...answer }: Omit<NewResponse, "approver" | "passkey">,
   responder: Responder,
 ): Promise<Challenge> {
   const ledger = ledgerAt(service, actor, addressOf(id));
@@ -74,9 +82,9 @@ export async function submitResponse(
   const { digest, remember, edit } = claim;
   const { signature } = edit?.made ?? claim;
   const statement = { tenant: actor.head.tenant, challenge: id, digest, verdict: answer.verdict };
-  if (signature) await checkSignature(responder, { ...statement, edit: edit?.made?.digest }, signature);
+  if (signature) await checkSignature(service, responder, { ...statement, edit: edit?.made?.digest }, signature);
   if (remember) expectGrantPatterns(remember, "/remember");
   // The holder is noted before the grant is made, so that there is never a grant which the list of all cannot find.
   if (remember) await inboxAt(service, actor.head).noteHolder(addressOf(id));
-  return ledger.respond(id, claim, responder);
+  return ledger[responder.passkey ? "respondWithPasskey" : "respond"](id, claim, responder);
 }

@@ -5,6 +5,7 @@ import { addressOf, ChallengeID } from "../../../schemas/ids.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import type { Key } from "../../../schemas/tenants.ts";
 import { type Caller, passOf, SOCKET_PROTOCOL } from "../credentials/caller.ts";
+import { withPasskey } from "../credentials/passkeys.ts";
 import { responderOf, submitResponse } from "../credentials/responder.ts";
 import { pathParameter } from "../http/input.ts";
 import { route } from "../http/route.ts";
@@ -77,7 +78,11 @@ export const challengeRoutes = [
     // An edit holds the whole new arguments.
     bodyLimit: "call_body_bytes",
     response: Challenge,
-    handle: ({ c, service, caller, body: { approver, ...claim } }) =>
-      submitResponse(service, caller, pathParameter(c, "id", ChallengeID), claim, responderOf(caller.key, approver)),
+    async handle({ c, service, caller, body: { approver, passkey, ...answer } }) {
+      const [id, responder] = [pathParameter(c, "id", ChallengeID), responderOf(caller.key, approver)];
+      if (!passkey) return submitResponse(service, caller, id, answer, responder);
+      const signer = await withPasskey(service, caller, responder, passkey);
+      return submitResponse(service, caller, id, { ...answer, signature: passkey.signature }, signer);
+    },
   }),
 ];
