@@ -40,8 +40,8 @@ const statementOf = ({ tenant, id, digest }) => ({ tenant, challenge: id, digest
 
 async function verified(tenant) {
   await tenant.events();
-  const [{ text }, { verifier_key }] = [await tenant.audit("export"), await ok(tenant.audit("key"))];
-  return verifyExport(text, { key: verifier_key });
+  const [{ text }, { key }] = [await tenant.audit("export"), await ok(tenant.audit("key"))];
+  return verifyExport([new TextEncoder().encode(text)], { keys: key });
 }
 
 test.each(["ES256", "EdDSA", "RS256"])("a passkey of %s approves, and the log verifies offline", async (algorithm) => {

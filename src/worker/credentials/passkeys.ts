@@ -29,14 +29,14 @@ export function isFresh(signIn: SignIn | undefined): boolean {
 export async function canonicalPublicKey({ algorithm, public_key }: NewPasskey): Promise<string> {
   const key = await importPasskey(algorithm, public_key);
   const { modulusLength = LEAST_RSA_BITS }: { name?: string; modulusLength?: number } = key?.algorithm ?? {};
-  if (!key || modulusLength < LEAST_RSA_BITS)
-    throw new Refused(
-      refusal("invalid_request", `public_key is not a sound ${algorithm} key.`, { path: "/public_key" }),
-    );
-  const exported = async (format: "raw" | "spki") =>
-    base64url(new Uint8Array((await crypto.subtle.exportKey(format, key)) as ArrayBuffer));
-  if (algorithm === "EdDSA") await checkPublicKey(await exported("raw"));
-  return exported("spki");
+  // workerd imports a key of any kind as Ed25519, and fails only when it is used.
+  const jwk = key && ((await crypto.subtle.exportKey("jwk", key).catch(() => undefined)) as JsonWebKey | undefined);
+  if (!key || !jwk || modulusLength < LEAST_RSA_BITS) {
+    const detail = `public_key is not a sound ${algorithm} key.`;
+    throw new Refused(refusal("invalid_request", detail, { path: "/public_key" }));
+  }
+  if (algorithm === "EdDSA") await checkPublicKey(jwk.x ?? "");
+  return base64url(new Uint8Array((await crypto.subtle.exportKey("spki", key)) as ArrayBuffer));
 }
 
 /** The caller as one who signs with the passkey that an assertion names. Its signature is yet to be checked. */
