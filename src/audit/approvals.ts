@@ -134,6 +134,12 @@ interface Challenge {
   hasEnded: boolean;
 }
 
+interface Edit {
+  readonly openedAt: number;
+  /** Its session, tool, approver and digest, which a carried yes must repeat. */
+  readonly terms: string;
+}
+
 /** How a signed answer stands to the challenge that it names. */
 type Fit = "fits" | "repeated" | "other_digest" | "not_open" | "unchecked";
 
@@ -142,6 +148,8 @@ class Challenges {
   readonly #open = new Outstanding<Challenge>(LIMITS.challenge_seconds * 1000);
   /** Those that had a signed answer, so that opening one again cannot make its signatures count again. */
   readonly #ended = new Recent<Challenge>(BOUNDS.ended);
+  /** Those that an edit rejected, until the editor's yes is carried to the edited call. */
+  readonly #edited = new Outstanding<Edit>(LIMITS.challenge_seconds * 1000);
   readonly #restores = new Map<string, number>();
   /** How many signed answers were to a challenge that a gap, a restore or an event of an unknown type hides. */
   unchecked = 0;
@@ -170,6 +178,17 @@ class Challenges {
     const challenge = this.#open.take(ledger, id) ?? this.#ended.get(id);
     if (!challenge?.signed.size) return;
     this.#ended.set(id, { ...challenge, restores: this.#restoresOf(ledger), hasEnded: true });
+  }
+
+  /** A yes that is carried to an edited call has no signature of its own. It stands on one edit, which gives only one. */
+  checkEdit(event: StoredEvent, isKnownType: boolean): Fault | undefined {
+    const { type, chain, time, session, tool, approver, challenge_id: id, edit, carried_from: from } = event;
+    if (!isKnownType || id === undefined || (edit ?? from) === undefined) return undefined;
+    const [ledger, now, terms] = [ownerOf(chain), Date.parse(time), JSON.stringify([session, tool, approver, edit])];
+    if (type === "challenge.rejected") this.#edited.add(ledger, id, { openedAt: now, terms });
+    if (from === undefined || this.#edited.take(ledger, from)?.terms === terms) return undefined;
+    if (this.#open.mayHaveUnseen(ledger, now) || this.#open.isMentioned(ledger, from)) return undefined;
+    return bad("The yes is carried from an edit that this approver did not make, or whose yes was spent.");
   }
 
   answer(id: string, event: StoredEvent): Fit {

@@ -216,6 +216,7 @@ export class Verifier {
     this.#approvals.noteKey(entry);
     if (event.signature !== undefined)
       this.#record(await this.#approvals.check(entry, checkpoint.tenant, this.#position));
+    this.#record(this.#challenges.checkEdit(event, isKnownType));
     this.#challenges.follow(event, isKnownType);
     this.#record(this.#decisions?.check(entry, checkpoint.tenant));
     if (entry.unknown.length > 0) this.#unknown.events++;

@@ -246,6 +246,21 @@ describe.concurrent("the prompt", () => {
     ]);
   });
 
+  it("edits with one key where a rule allows it, asks again after a mistake, and sends only on a yes", async ({
+    expect,
+  }) => {
+    const requirements = [{ message: "Large.", need: 1, have: 0, editable: ["/amount", "/to"] }];
+    const editing = (...replies: string[]) => promptFor({ ...CHALLENGE, requirements }, typing("", ...replies));
+    const answers = await Promise.all([
+      editing("e\r", "one\r", "1\r", "\r", "y\r", "Less.\r"),
+      editing("e\r", "1\r", "\r", "\r", "s\r"),
+      editing("e\r", "\r", "\r", "s\r"),
+      converse("", "e\r", "s\r"),
+    ]);
+    const edit = { verdict: "approve", arguments: { amount: 1, to: "é" }, message: "Less." };
+    expect(answers).toEqual([edit, undefined, undefined, undefined]);
+  });
+
   it("goes on past an offer's note only on a yes", async ({ expect }) => {
     const results = await Promise.allSettled(
       ["y\r", "\r", "\x03"].map((key) => confirmNote("Any code.", typing("y\r", key))),

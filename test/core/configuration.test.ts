@@ -3,6 +3,7 @@ import { checkConfiguration } from "../../src/core/release/configuration.ts";
 import { payments, tool } from "../fixtures.ts";
 
 const rule = (more) => payments({ rules: [{ id: "r", effect: "deny", tools: ["payments.transfer"], ...more }] });
+const editable = (pointer) => rule({ effect: "confirm", approval: { editable: [pointer] } });
 const RULE = "/policy/rules/3";
 
 test.each([
@@ -22,6 +23,9 @@ test.each([
   ],
   ["an unknown argument", rule({ when: { not: { expr: "args.amout > 1" } } }), `${RULE}/when/not/expr`, '"amount"?'],
   ["a misspelt secret", payments({ transfer: { secret: ["/meno"] } }), "/tools/0/secret/0", '"memo"?'],
+  ["a misspelt editable", editable("/amout"), `${RULE}/approval/editable/0`, '"amount"?'],
+  ["an editable secret", editable("/memo"), `${RULE}/approval/editable/0`, "/memo is secret"],
+  ["a wildcard over a secret", editable("/*"), `${RULE}/approval/editable/0`, "/memo is secret"],
   ["a misspelt field", rule({ wehn: { effect: ["read"] } }), `${RULE}/wehn`, '"when"?'],
   ["a misspelt predicate", rule({ when: { any: [{ groups: ["a"] }] } }), `${RULE}/when/any/0/groups`, '"group"?'],
   ["two predicates in one node", rule({ when: { group: ["a"], risk: ["low"] } }), `${RULE}/when`, "one condition"],

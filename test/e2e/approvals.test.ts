@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -29,7 +29,7 @@ const CONFIGURATION: Configuration = {
         id: "two",
         effect: "confirm",
         tools: ["wire"],
-        approval: { count: 2, from: { groups: ["finance"] }, signed: true },
+        approval: { count: 2, from: { groups: ["finance"] }, signed: true, editable: ["/to"] },
       },
     ],
   },
@@ -217,6 +217,34 @@ describe("signing keys", () => {
     ]);
     expect(readFileSync(file, "utf8")).toBe(secret);
     expect(JSON.parse((await reject("--sign", file)).stdout)).toMatchObject({ status: "rejected" });
+  });
+
+  it("sign an edit, whose yes counts toward the edited call, and which the verifier accepts", async () => {
+    const file = join(temporaryFolder(), "ki.pem");
+    const key = (await cli("keys", "new", "ki", "--signing", "--group", "finance", "--out", file)).stdout.trim();
+    const session = await open("kim");
+    const id = await propose(session, "wire", CALL, server.as("approver", { key }));
+    const env = { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: key };
+    const run = (verdict: string, edit: string) =>
+      runCli(["approvals", verdict, id, "--edit", edit, "--sign", file], { env });
+
+    const [rejecting, other] = await Promise.all([run("reject", "to=b"), run("approve", "memo=hi")]);
+    expect([rejecting.code, other.code]).toEqual([2, 1]);
+    expect(other.stderr).toContain("/memo cannot be edited. Those that can are /to.");
+    expect((await run("approve", "to=42")).stdout).toMatch(/Editable +\/to[^$]*Edited \w+: to set to "42"/);
+
+    const { challenge = expect.unreachable() } = await session.authorize("wire", { to: "42" });
+    expect((await cli("approvals", "show", challenge.id)).stdout).toMatch(/1 of 2[^$]*ki approved, by editing/);
+    const exported = join(temporaryFolder(), "log.jsonl");
+    const carried = async () => (await cli("audit", "export")).stdout;
+    await expect.poll(carried, { timeout: 30_000, interval: 1000 }).toContain("carried_from");
+    writeFileSync(exported, await carried());
+    const trusted = (await cli("audit", "key")).stdout.trim();
+    const { stdout } = await runCli(["audit", "verify", exported, "--key", trusted, "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      ok: true,
+      signers: expect.arrayContaining([expect.objectContaining({ approver: "ki" })]),
+    });
   });
 
   it("are not left behind if they could not be registered", async () => {

@@ -7,6 +7,7 @@ import { BOUNDS } from "../../src/audit/bounds.ts";
 import { verifyExport } from "../../src/audit/index.ts";
 import { balance, EVERYTHING, payments, shell, transfer } from "../fixtures.ts";
 import * as random from "../random-policies.ts";
+import { editing, FINANCE, MANAGER } from "./editing.ts";
 import { advance, HOUR, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
 import { quietly } from "./logs.ts";
 
@@ -123,6 +124,27 @@ test("every way to a decision is derived again", async () => {
       ...["would confirm", "would deny"],
     ]),
   );
+});
+
+test("edited calls are derived again, and each of an edit's two calls is one line for `suggest`", async () => {
+  const more = { transfer: { secret: undefined }, policy: { record: { tools: "*", keep: "30d" } } };
+  const { tenant, session, call, ask, person, lowered, decide } = await editing([MANAGER, FINANCE], more);
+  await lowered(900, 400);
+  for (const amount of [900, 400, 900, 400]) await decide(amount);
+  await tenant.events();
+  const { key } = await tenant.newKey({ roles: ["records"] });
+  expect((await ok(tenant.send("GET", "/v1/audit/records", key))).items).toMatchObject([
+    { arguments: { amount: 900 }, answer: "rejected" },
+    { arguments: { amount: 400 }, answer: "approved" },
+  ]);
+
+  await lowered(5000, 4000, "b");
+  await ok((await person("alan", ["finance"])).edit(await ask(4000, "b"), { amount: 20_000 }));
+  await session.batch([5000, 4000, 1, 20_000, 5000].map((amount) => call(amount, "b")));
+  await ask(300, "open");
+  await lowered(800, 300, "c");
+  await session.batch([call(300, "new"), call(300, "c"), call(800, "c")]);
+  await expectAllDerived(tenant);
 });
 
 test("a line that several grants cover is derived from those alone", async () => {

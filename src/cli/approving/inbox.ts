@@ -3,11 +3,13 @@ import type { Readable, Writable } from "node:stream";
 import { ChallengeTerms } from "../../../schemas/challenges.ts";
 import type { Challenge, Countersign, NewResponse, Offer, Remember } from "../../client/index.ts";
 import { findOffer, termsOf } from "../../core/approval/reach.ts";
+import { editDigest } from "../../core/approval/statement.ts";
 import { digestJson } from "../../core/digest.ts";
 import { visible } from "../../core/visible.ts";
 import { Failure } from "../command.ts";
 import { isOutage, listAll, poll, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
+import { describeChanges, editablePointers, promptForEdit } from "./editing.ts";
 import { describeChallenge, describeReach, progressOf, shortId } from "./layout.ts";
 import { SigningKey } from "./signing-key.ts";
 
@@ -78,8 +80,7 @@ async function present(inbox: Inbox, id: string, terminal: Terminal | undefined)
     if (challenge.status !== "pending") return;
     if (terminal) print("");
     inbox.show(challenge);
-    const answer = terminal && (await promptFor(challenge, terminal));
-    if (answer) await inbox.answer(challenge, answer);
+    if (terminal) await askAndAnswer(inbox, challenge, terminal);
   } catch (error) {
     if (error instanceof Quit) return "quit";
     if (!(error instanceof Failure) || isOutage(error)) throw error;
@@ -87,8 +88,20 @@ async function present(inbox: Inbox, id: string, terminal: Terminal | undefined)
   }
 }
 
+/** An edit that is refused leaves the challenge pending, so the person is asked again. */
+async function askAndAnswer(inbox: Inbox, challenge: Challenge, terminal: Terminal): Promise<void> {
+  const answer = await promptFor(challenge, terminal);
+  try {
+    if (answer) await inbox.answer(challenge, answer);
+  } catch (error) {
+    if (!(error instanceof Failure) || !["not_editable", "invalid_edit"].includes(error.code)) throw error;
+    printError(error.message);
+    await askAndAnswer(inbox, challenge, terminal);
+  }
+}
+
 /** What a person has decided. */
-export type Answer = Pick<NewResponse, "verdict" | "message" | "remember">;
+export type Answer = Pick<NewResponse, "verdict" | "arguments" | "message" | "remember">;
 
 /** The digest of what a challenge shows, whatever the service says that it is. */
 export function digestOfChallenge(challenge: Challenge): string {
@@ -129,10 +142,11 @@ export async function sendAnswer(
   answer: Answer,
   signingKey: SigningKey | undefined,
 ): Promise<Challenge> {
-  const { id, tenant, status } = shown;
+  const { id, tenant, status, nonce = "" } = shown;
   if (shown.arguments === undefined) throw new Failure("challenge_closed", `The challenge is already ${status}.`);
   const digest = digestOfChallenge(shown);
-  const signature = signingKey?.sign({ tenant, challenge: id, digest, verdict: answer.verdict });
+  const edit = answer.arguments && editDigest(nonce, answer.arguments);
+  const signature = signingKey?.sign({ tenant, challenge: id, digest, verdict: answer.verdict, edit });
   try {
     return await countersign.respond(id, { ...answer, digest, signature });
   } catch (error) {
@@ -144,7 +158,8 @@ export async function sendAnswer(
 
 /** What came of an answer. */
 function describeAnswer(shown: Challenge, { verdict, remember }: Answer, answered: Challenge): string[] {
-  const { id, status, grant_id } = answered;
+  const { id, status, grant_id, edit } = answered;
+  if (edit) return [`Edited ${shortId(id)}: ${describeChanges(edit.changes)}. The agent is told what to change.`];
   const result =
     status === "pending"
       ? `Counted your approval of ${shortId(id)}. It has ${progressOf(answered)}, and waits for the rest.`
@@ -177,7 +192,12 @@ export async function promptFor(challenge: Challenge, terminal: Terminal): Promi
   const offered = challenge.offers.map(({ scope }) => scope);
   const scopes = offered.toSorted((a, b) => Number(a === "similar") - Number(b === "similar"));
   const hasSimilar = scopes.includes("similar");
-  const ways = [hasSimilar && "[a]llow similar this session", scopes.length > 0 && "yes and [r]emember"];
+  const mayEdit = editablePointers(challenge).length > 0;
+  const ways = [
+    mayEdit && "[e]dit",
+    hasSimilar && "[a]llow similar this session",
+    scopes.length > 0 && "yes and [r]emember",
+  ];
   const question = `Approve? ${["[y]es", "[n]o", ...ways, "[s]kip", "[q]uit"].filter(Boolean).join(", ")}: `;
   await discardTypedAhead(terminal);
   for (;;) {
@@ -186,6 +206,11 @@ export async function promptFor(challenge: Challenge, terminal: Terminal): Promi
     if (chose("yes")) return { verdict: "approve" };
     if (chose("no"))
       return { verdict: "reject", message: (await ask("Tell the model why (optional): ", terminal)) || undefined };
+    const edited = chose("edit") && mayEdit && (await promptForEdit(challenge, (each) => ask(each, terminal)));
+    if (edited) {
+      const message = (await ask("Tell the model why (optional): ", terminal)) || undefined;
+      return { verdict: "approve", arguments: edited, message };
+    }
     if (chose("skip")) return undefined;
     if (chose("quit")) throw new Quit();
     if (chose("allow") && hasSimilar)

@@ -1,6 +1,7 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { markedResources } from "../../core/approval/asking.ts";
+import { deedOf } from "../../core/approval/changes.ts";
 import { describeClauses } from "../../core/approval/reach.ts";
 import { layOut, layOutArguments } from "../../core/approval/shown.ts";
 import { withoutIncidental } from "../../core/registry/pointers.ts";
@@ -49,6 +50,7 @@ export function describeChallenge(challenge: Challenge, now: number, columns = N
         messageLines(requirement.rule ? `${requirement.message} (rule ${requirement.rule})` : requirement.message),
       ],
       ["  Shown", linesOf(requirement.show && layOut(requirement.show))],
+      ["  Editable", [requirement.editable?.map(word).join(", ")]],
       ["  Approvals", [describeNeed(requirement)]],
     ]),
     ["Answers", challenge.responses.flatMap(describeResponse)],
@@ -74,8 +76,9 @@ function describeNeed({ have, need, from, signed }: Challenge["requirements"][nu
   return [`${have} of ${need}`, who && `from ${who}`, signed && "signed"].filter(Boolean).join(", ");
 }
 
-function describeResponse({ approver, verdict, signature, message }: Challenge["responses"][number]): Line[] {
-  const did = `${verdict === "approve" ? "approved" : "rejected"}${signature ? " and signed" : ""}`;
+function describeResponse(response: Challenge["responses"][number]): Line[] {
+  const { approver, signature, message } = response;
+  const did = `${deedOf(response)}${signature ? " and signed" : ""}`;
   const said = `${word(approver)} ${did}`;
   return messageLines(
     message?.includes("\n") ? `${said}:\n${message}` : message ? `${said}: ${writeJson(message)}` : said,

@@ -3,6 +3,7 @@ import { NewResponse, Offer } from "../../../schemas/challenges.ts";
 import { Remember } from "../../../schemas/grants.ts";
 import type { Challenge } from "../../client/index.ts";
 import { forEachId, idCompleter, readIds, TERM_OPTIONS, TERMS_HELP, termFields } from "../approving/arguments.ts";
+import { editedBy, readEditOptions } from "../approving/editing.ts";
 import { type Answer, confirmNote, Inbox, rememberIn, watchInbox } from "../approving/inbox.ts";
 import { challengeTable } from "../approving/layout.ts";
 import { Failure, type OptionValues, readArgs, textOptions, WrongUse, withActions } from "../command.ts";
@@ -13,6 +14,7 @@ import { printError, printResult } from "../terminal.ts";
 export const help = `Usage: countersign approvals [list] [--tool TOOL]
        countersign approvals show ID...
        countersign approvals approve (ID... | --all --tool TOOL) [--sign FILE] [--remember SCOPE]
+       countersign approvals approve ID --edit ARGUMENT=VALUE [--sign FILE] [--message TEXT]
        countersign approvals reject (ID... | --all --tool TOOL) [--sign FILE] [--remember SCOPE] [--message TEXT]
        countersign approvals watch [--tool TOOL] [--sign FILE]
 
@@ -21,7 +23,8 @@ Lists, shows and answers the calls that wait for you. An ID is a challenge's id,
 
   --tool TOOL              Only calls of this tool
   --all                    Every call of that tool that waits for you now
-  --message TEXT           Goes with the answer. The model is shown a rejection's
+  --message TEXT           Goes with the answer. The model is shown a rejection's or an edit's
+  --edit ARGUMENT=VALUE    Approve the call with an editable argument changed, as in amount=400. Repeat it for more
   --sign FILE              Sign with this key, from \`countersign keys new --signing\` or \`countersign keys pair\`
   --digest DIGEST          Answer only if this is the challenge's digest, as \`show\` printed it
   --remember SCOPE         Also answer later calls: the same request, the same resources, similar ones, or any of the tool
@@ -37,6 +40,7 @@ const ANSWER_OPTIONS = {
   ...WATCH_OPTIONS,
   ...TERM_OPTIONS,
   ...textOptions("message", "digest", "remember"),
+  edit: { type: "string", multiple: true },
   all: { type: "boolean" },
 } as const;
 
@@ -62,6 +66,9 @@ async function answer(verdict: Answer["verdict"], args: string[]): Promise<void>
     throw new WrongUse("Give either ids, or --all with --tool.");
   const { message } = readOptions(v.pick(NewResponse, ["message"]), { message: ["--message", values.message] });
   const memoryOf = readMemory(values, verdict);
+  const edits = values.edit && readEditOptions(values.edit);
+  if (edits && (verdict !== "approve" || positionals.length !== 2 || memoryOf))
+    throw new WrongUse("--edit goes with approve and one id, and without --remember.");
 
   const inbox = new Inbox(values);
   const read = readerOf(inbox);
@@ -78,7 +85,7 @@ async function answer(verdict: Answer["verdict"], args: string[]): Promise<void>
     const terminal = terminalOf(values);
     if (note && terminal) await confirmNote(note, terminal);
     else if (note && values.json) printError(`Note: ${note}`);
-    await inbox.answer(challenge, { verdict, message, remember });
+    await inbox.answer(challenge, { verdict, arguments: edits && editedBy(edits, challenge), message, remember });
   });
 }
 

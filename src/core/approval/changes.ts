@@ -1,4 +1,5 @@
 /** The difference between two sets of arguments, and how it is put into words. */
+import type { RecordedResponse } from "../../../schemas/challenges.ts";
 import type { Change } from "../../../schemas/edits.ts";
 import { fromPointer, isJsonObject, type Json, type JsonObject, toPointer } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
@@ -49,6 +50,12 @@ export function memberOf(value: Json | undefined, key: string): Json | undefined
 export function liesWithin(path: string, pointer: string): boolean {
   const steps = fromPointer(path);
   return fromPointer(pointer).every((step, at) => at < steps.length && (step === "*" || step === steps[at]));
+}
+
+/** What a person did, as every screen says it. */
+export function deedOf({ verdict, edit }: Pick<RecordedResponse, "verdict" | "edit">) {
+  if (verdict === "reject") return edit ? "edited" : "rejected";
+  return edit ? "approved, by editing an earlier form of the call" : "approved";
 }
 
 /** The least room that the changes get in a message, however much the person has to say. */

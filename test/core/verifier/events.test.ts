@@ -117,6 +117,24 @@ describe("approvals", () => {
   const asked = (digest?) => new Log().add(ADA, opened(digest));
   const responded = (signer?) => ({ ...approved(signer), type: "challenge.responded" });
 
+  const edit = "E".repeat(43);
+  const edited = { ...approved(GRACE, { edit }), type: "challenge.rejected", verdict: "reject", edit };
+  const { signature: _, public_key: __, challenge_id: from, ...unsigned } = approved();
+  const carried = { ...unsigned, challenge_id: `${from}2`, edit, carried_from: from };
+
+  it.each([
+    ["signed, and carried to the edited call", [edited, carried], "ok"],
+    ["signed for other arguments", [{ ...edited, edit: "A".repeat(43) }], "bad_approval at 2"],
+    ["passed off as a plain yes", [approved(GRACE, { edit })], "bad_approval at 2"],
+    ["passed off as a yes with the edit", [{ ...approved(GRACE, { edit }), edit }], "bad_approval at 2"],
+    ["made up from a plain yes", [{ ...edited, signature: approved().signature }], "bad_approval at 2"],
+    ["carried twice", [edited, carried, carried], "bad_approval at 4"],
+    ["carried by someone else", [edited, { ...carried, approver: "eve" }], "bad_approval at 3"],
+    ["carried from nowhere", [carried], "bad_approval at 2"],
+  ])("judges an edit that is %s", async (_, events, expected) => {
+    expect(await faultsOf(asked().add(ADA, ...events))).toBe(expected);
+  });
+
   it("names who signed, and whether the key is theirs", async () => {
     const log = new Log().add(TENANT, registration).add(ADA, opened(), responded(), responded(keyPair(8)));
     log.add(ADA, {

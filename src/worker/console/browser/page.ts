@@ -2,6 +2,7 @@
 import { timeLeft } from "../time-left.ts";
 import { countSelected, sendOnlyWhatShows, useKeyboard } from "./answering.ts";
 import { keepDrafts } from "./drafts.ts";
+import { markChanges } from "./editing.ts";
 import { keepLive } from "./live.ts";
 import { manageKey, signAnswers } from "./signing.ts";
 
@@ -66,7 +67,7 @@ try {
   reportError(error);
 }
 enhance("[data-poll]", keepLive);
-enhance<HTMLFormElement>(".answer", sendOnlyWhatShows);
+enhance<HTMLFormElement>(".answer", sendOnlyWhatShows, markChanges);
 enhance<HTMLFormElement>(".inbox", countSelected, useKeyboard);
 enhance<HTMLFormElement>("[data-signs]", signAnswers);
 enhance("[data-signing]", manageKey);

@@ -1,6 +1,7 @@
 /** An approver's Ed25519 key. It is made in this browser, kept in its IndexedDB, and cannot be read out of it. */
 import { encode as base64url } from "jose/base64url";
 import { type Statement, statementBytes } from "../../../core/approval/statement.ts";
+import { editDigestOf } from "./editing.ts";
 
 const [DATABASE, STORE] = ["countersign", "keys"];
 
@@ -68,10 +69,15 @@ export function signAnswers(form: HTMLFormElement): void {
     event.preventDefault();
     const verdict = (event.submitter as HTMLButtonElement).value as Statement["verdict"];
     const key = await loading;
+    const edit = verdict === "approve" ? await editDigestOf(form) : undefined;
     // Without the key the answer goes unsigned, and the service says whether that will do.
     const signature =
       key &&
-      (await crypto.subtle.sign("Ed25519", key.privateKey, new Uint8Array(statementBytes({ ...about, verdict }))));
+      (await crypto.subtle.sign(
+        "Ed25519",
+        key.privateKey,
+        new Uint8Array(statementBytes({ ...about, verdict, edit })),
+      ));
     form.signature.value = signature ? base64url(new Uint8Array(signature)) : "";
     form.querySelector("input[name=verdict]")?.remove();
     form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "verdict", value: verdict }));

@@ -1,6 +1,7 @@
 /** What agents did: a row for each call, and each call's own page. */
 import * as v from "valibot";
 import { EventPlace } from "../../../../schemas/activity.ts";
+import type { LoggedEvent } from "../../../../schemas/audit.ts";
 import { Span, type Summary } from "../../../../schemas/oversight.ts";
 import { Outcome } from "../../../../schemas/vocabulary.ts";
 import { counted } from "../../../core/counted.ts";
@@ -10,7 +11,7 @@ import { Chart, OUTCOME_WORDS, WOULD_WORDS } from "../parts/chart.tsx";
 import { Events, holdersOf, RuleLink, Rules, SessionLink } from "../parts/events.tsx";
 import { argumentsCard } from "../parts/record.tsx";
 import { Days, Older, RuleFilters, readChoice, readFilters, SearchForm, search, searchWith } from "../parts/search.tsx";
-import { Code, Resources, shortId, Text, Time } from "../parts/text.tsx";
+import { Code, Codes, Resources, shortId, Text, Time } from "../parts/text.tsx";
 import { field, get, unlessMissing, type Visit } from "../visit.ts";
 import { notInLog } from "./events.tsx";
 
@@ -90,9 +91,11 @@ export const activityPages = [
     const holders = await holdersOf(visit, [...events.map(({ key }) => key), ...call.grants.map(({ by }) => by)]);
     const [end, tone] = endOf(call);
 
+    const edit = events.find((event) => event.edit !== undefined);
     const facts = {
       "How it ended": <span class={`dot ${tone}`}>{end}</span>,
       Verdict: <Verdict call={call} holders={holders} href={href} />,
+      Edit: edit && <EditNote of={edit} href={href} />,
       "Shadow rules": shadow && <Rules of={shadow} release={release} href={href} />,
       When: <Time of={events[0]?.time ?? call.time} />,
       Subject: subject && <Text>{subject}</Text>,
@@ -124,6 +127,24 @@ export const activityPages = [
     return { ...view, tab: "/activity" };
   }),
 ];
+
+/** An edit is two calls in the log: the one that it turned down, and the edited one. */
+function EditNote({
+  of: { approver = "", edited = [], carried_from, session },
+  href,
+}: { of: LoggedEvent } & Pick<Visit, "href">) {
+  const who = <Text>{approver}</Text>;
+  const calls = (words: string) => <a href={`${href("/activity", { session })}#search`}>{words}</a>;
+  return carried_from ? (
+    <span>
+      {who} made this call by editing {calls("an earlier one")}, and that counted as their yes.
+    </span>
+  ) : (
+    <span>
+      {who} changed <Codes of={edited} />. If the agent went on with that, it is {calls("a later call")}.
+    </span>
+  );
+}
 
 function Ranking({ rules, href }: Pick<Summary, "rules"> & Pick<Visit, "href">) {
   if (rules.length === 0) return <p class="muted">No rule has decided a call in this time.</p>;

@@ -2,11 +2,14 @@
 
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { markedResources } from "../../../core/approval/asking.ts";
-import { AnswerForm, responseFrom } from "../parts/answer-form.tsx";
+import { deedOf } from "../../../core/approval/changes.ts";
+import { AnswerForm, editDigestFrom, responseFrom } from "../parts/answer-form.tsx";
 import { Card, Facts, Notice, toneOf } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
+import { Changes } from "../parts/edit-fields.tsx";
+import { type Fault, faultOf } from "../parts/form.tsx";
 import { Code, Codes, Message, Resources, shortId, Text, TextIn, Time } from "../parts/text.tsx";
-import { get, isRefused, post, unlessMissing, type View, type Visit } from "../visit.ts";
+import { get, type Page, unlessMissing, type View, type Visit } from "../visit.ts";
 
 const ENDINGS = {
   approved: "Approved. The agent can now go on.",
@@ -16,7 +19,9 @@ const ENDINGS = {
   cancelled: "Cancelled. The call did not run.",
 };
 
-export const challengePages = [
+const EDITED = "Edited. The call will not run as it was asked, and the agent is told what to change.";
+
+export const challengePages: Page[] = [
   get("/challenges/:id", ["approver"], async (visit) => {
     const challenge = await unlessMissing(visit.api.getChallenge(visit.id));
     if (!challenge) return forgotten(visit);
@@ -31,18 +36,22 @@ export const challengePages = [
     );
   }),
 
-  post("/challenges/:id", ["approver"], async (visit) => {
-    const { api, id, href } = visit;
-    try {
-      await api.respond(id, await responseFrom(visit));
-      return href(`/challenges/${id}`);
-    } catch (error) {
-      if (!isRefused(error)) throw error;
-      const challenge = await unlessMissing(api.getChallenge(id));
-      return challenge ? { ...view(visit, challenge, error.message), status: 409 } : forgotten(visit);
-    }
-  }),
+  { method: "POST", path: "/challenges/:id", roles: ["approver"], serve: answer },
 ];
+
+async function answer(visit: Visit): Promise<View | Response> {
+  const { c, api, id, href, fields } = visit;
+  try {
+    // The page's script asks this before it signs an edit. It answers nothing.
+    if (fields.has("sign_edit")) return c.text(await editDigestFrom(visit));
+    await api.respond(id, await responseFrom(visit));
+    return c.redirect(href(`/challenges/${id}`), 303);
+  } catch (error) {
+    const fault = faultOf(error);
+    const challenge = await unlessMissing(api.getChallenge(id));
+    return challenge ? { ...view(visit, challenge, fault), status: 409 } : forgotten(visit);
+  }
+}
 
 function forgotten({ c, href }: Visit): View {
   const title = "This call is no longer waiting";
@@ -62,20 +71,22 @@ function forgotten({ c, href }: Visit): View {
   return { title, body, tab: "/inbox", isNarrow: true, status: 404 };
 }
 
-function view(visit: Visit, challenge: Challenge, fault?: string): View {
+function view(visit: Visit, challenge: Challenge, fault?: Fault): View {
   const { id, status, subject, tool, session_id, delegation_id, parent, capabilities } = challenge;
   const resources = markedResources(challenge);
   const isPending = status === "pending";
+  const isEdited = challenge.responses.some((response) => deedOf(response) === "edited");
   const here = visit.href(`/challenges/${id}`);
   const sessionLink = <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>;
   const body = (
     <div class="stack" data-status={status} data-poll={isPending || status === "approved" ? `${here}?live` : undefined}>
       {fault && (
         <Notice tone="deny">
-          Your answer was not taken. <Text>{fault}</Text>
+          Your answer was not taken. <Text>{fault.detail}</Text>
         </Notice>
       )}
-      {!isPending && <Notice tone={toneOf(status)}>{ENDINGS[status]}</Notice>}
+      {!isPending && <Notice tone={isEdited ? "plain" : toneOf(status)}>{isEdited ? EDITED : ENDINGS[status]}</Notice>}
+      {challenge.edit && <Changes of={challenge.edit} />}
       <section class="card stack">
         <div class="spread">
           <Risk of={challenge} />
@@ -118,7 +129,7 @@ function view(visit: Visit, challenge: Challenge, fault?: string): View {
       </Card>
 
       {isPending ? (
-        <AnswerForm visit={visit} challenge={challenge} />
+        <AnswerForm visit={visit} challenge={challenge} faultAt={fault?.path} />
       ) : (
         <a class="button" href={visit.href("/inbox")}>
           Go to the inbox
@@ -141,9 +152,9 @@ function SessionInfluence({ of: challenge }: { of: Challenge }) {
 function Answers({ of: { responses, grant_id } }: { of: Challenge }) {
   return (
     <ul id="answers" class="answers" data-live hidden={responses.length === 0}>
-      {responses.map(({ approver, verdict, message, signature }, at) => (
+      {responses.map(({ approver, message, signature, ...response }, at) => (
         <li>
-          <TextIn tag="strong">{approver}</TextIn> {verdict === "approve" ? "approved" : "rejected"}
+          <TextIn tag="strong">{approver}</TextIn> {deedOf(response)}
           {signature && " and signed"}
           {grant_id && at === responses.length - 1 && ", to be remembered"}
           {message && (

@@ -1,8 +1,11 @@
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { Refused as RefusedByApi } from "../../../client/index.ts";
 import { markedResources } from "../../../core/approval/asking.ts";
+import { editableIn } from "../../../core/approval/edit.ts";
+import { qualifiedFor } from "../../../core/approval/quorum.ts";
 import { findOffer } from "../../../core/approval/reach.ts";
 import { counted } from "../../../core/counted.ts";
+import { responderOf } from "../../credentials/responder.ts";
 import { Empty, Facts, More, NoDefaultButton, Notice } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, needsSignature, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
 import { Code, Resources, Text } from "../parts/text.tsx";
@@ -125,6 +128,7 @@ async function inbox(visit: Visit, sent?: Sent): Promise<View> {
 function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
   const { id, digest, tool, subject, offers, delegation_id, influence } = challenge;
   const resources = markedResources(challenge);
+  const editable = editableIn(challenge, qualifiedFor(responderOf(visit.key, undefined), challenge));
   const mustOpen = !challenge.arguments
     ? "Its arguments are too long for the list."
     : needsSignature(challenge) && "It needs your signature.";
@@ -153,6 +157,7 @@ function Item({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
       <Requirements of={challenge} />
       {influence?.labels.includes("untrusted") && <Influence of={challenge} />}
       {mustOpen && <p class="muted">{mustOpen} Open it to answer.</p>}
+      {editable.length > 0 && <a href={visit.href(`/challenges/${id}`)}>Open it to change its arguments</a>}
       {findOffer(offers, "similar") && <a href={visit.href(`/challenges/${id}`)}>Open it to allow similar calls too</a>}
     </li>
   );

@@ -7,6 +7,7 @@ import { refusal } from "../../../../schemas/problems.ts";
 import type { Key } from "../../../../schemas/tenants.ts";
 import { openTo, qualifiedFor } from "../../../core/approval/quorum.ts";
 import { findOffer, termsOf } from "../../../core/approval/reach.ts";
+import { editDigest } from "../../../core/approval/statement.ts";
 import { visible } from "../../../core/visible.ts";
 import { responderOf } from "../../credentials/responder.ts";
 import { expectFormat } from "../../http/input.ts";
@@ -14,6 +15,7 @@ import { Refused } from "../../http/problem.ts";
 import { field, type Visit } from "../visit.ts";
 import { Card, NoDefaultButton, Notice, Select } from "./blocks.tsx";
 import { needsSignature } from "./challenge.tsx";
+import { EditFields, editedFrom, hasEditFields } from "./edit-fields.tsx";
 import { Note, Reach } from "./text.tsx";
 
 const MOST_USES = 1_000_000;
@@ -30,7 +32,23 @@ export async function responseFrom(visit: Visit): Promise<NewResponse> {
   // A scope that is not on offer must not fall back to the widest.
   const offer = scope && findOffer((await visit.api.getChallenge(visit.id)).offers, scope);
   const remember = offer ? { ...terms, ...termsOf(offer, verdict === "approve" ? "approve" : "reject") } : undefined;
-  return expectFormat(v.omit(NewResponse, ["approver"]), { verdict, digest, message, signature, remember }, "The form");
+  const { edited } = verdict === "approve" ? await editIn(visit) : {};
+  const response = { verdict, digest, arguments: edited, message, signature, remember };
+  return expectFormat(v.omit(NewResponse, ["approver"]), response, "The form");
+}
+
+/** What a signature over the form's edit must cover. Empty if it changes nothing. */
+export async function editDigestFrom(visit: Visit): Promise<string> {
+  const { edited, nonce } = await editIn(visit);
+  return edited && nonce ? editDigest(nonce, edited) : "";
+}
+
+async function editIn(visit: Visit) {
+  const challenge = hasEditFields(visit) ? await visit.api.getChallenge(visit.id) : undefined;
+  return {
+    edited: challenge && editedFrom(visit, challenge, responderOf(visit.key, undefined)),
+    nonce: challenge?.nonce,
+  };
 }
 
 function termsFrom(visit: Visit, verdict: string | undefined) {
@@ -60,7 +78,9 @@ function hindrance(key: Key, challenge: Challenge): string | undefined {
     : "This is for other people to answer.";
 }
 
-export function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Challenge }) {
+/** `faultAt` is where in the request the form was refused, if it was. */
+export function AnswerForm(props: { visit: Visit; challenge: Challenge; faultAt: string | undefined }) {
+  const { visit, challenge, faultAt } = props;
   const { key, href } = visit;
   const { id, tenant, digest, offers } = challenge;
   const similar = findOffer(offers, "similar");
@@ -77,7 +97,8 @@ export function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Chal
   const sent = visit.c.req.method === "POST" ? visit : { fields: new URLSearchParams() };
   const message = field(sent, "message");
   const remembering = <span class="if-remembering"> and remember</span>;
-  const canApprove = openTo(responderOf(key, undefined), challenge).length > 0;
+  const responder = responderOf(key, undefined);
+  const canApprove = openTo(responder, challenge).length > 0;
   const publicKey = signs ? key.public_key : undefined;
   const statement = publicKey && JSON.stringify({ tenant, challenge: id, digest, publicKey });
 
@@ -92,12 +113,13 @@ export function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Chal
       <p class="notice confirm" id="cannot-sign" role="alert" hidden>
         This browser does not hold the signing key that is registered for you. {setUp}
       </p>
+      {canApprove && <EditFields challenge={challenge} editor={responder} sent={sent} faultAt={faultAt} />}
       {similar && canApprove && <Similar offer={similar} />}
       <div class="card flush options">
         <details open={message !== undefined}>
           <summary>Add a message</summary>
           <label>
-            With a rejection, the agent is told this
+            With a rejection or a change, the agent is told this
             <textarea name="message" rows={2} maxlength={LIMITS.message_length}>
               {message}
             </textarea>
@@ -111,6 +133,7 @@ export function AnswerForm({ visit, challenge }: { visit: Visit; challenge: Chal
         </button>
         <button type="submit" name="verdict" value="approve" class="primary" disabled={!canApprove}>
           {signs ? "Sign and approve" : "Approve"}
+          <span class="if-changed"> with changes</span>
           {remembering}
         </button>
       </div>
