@@ -129,7 +129,7 @@ function view(visit: Visit, challenge: Challenge, fault?: Fault): View {
       </Card>
 
       {isPending ? (
-        <AnswerForm visit={visit} challenge={challenge} faultAt={fault?.path} />
+        <AnswerForm visit={visit} challenge={challenge} fault={fault} />
       ) : (
         <a class="button" href={visit.href("/inbox")}>
           Go to the inbox

@@ -16,6 +16,7 @@ import { field, type Visit } from "../visit.ts";
 import { Card, NoDefaultButton, Notice, Select } from "./blocks.tsx";
 import { needsSignature } from "./challenge.tsx";
 import { EditFields, editedFrom, hasEditFields } from "./edit-fields.tsx";
+import type { Fault } from "./form.tsx";
 import { Note, Reach } from "./text.tsx";
 
 const MOST_USES = 1_000_000;
@@ -78,9 +79,8 @@ function hindrance(key: Key, challenge: Challenge): string | undefined {
     : "This is for other people to answer.";
 }
 
-/** `faultAt` is where in the request the form was refused, if it was. */
-export function AnswerForm(props: { visit: Visit; challenge: Challenge; faultAt: string | undefined }) {
-  const { visit, challenge, faultAt } = props;
+export function AnswerForm(props: { visit: Visit; challenge: Challenge; fault: Fault | undefined }) {
+  const { visit, challenge, fault } = props;
   const { key, href } = visit;
   const { id, tenant, digest, offers } = challenge;
   const similar = findOffer(offers, "similar");
@@ -113,7 +113,7 @@ export function AnswerForm(props: { visit: Visit; challenge: Challenge; faultAt:
       <p class="notice confirm" id="cannot-sign" role="alert" hidden>
         This browser does not hold the signing key that is registered for you. {setUp}
       </p>
-      {canApprove && <EditFields challenge={challenge} editor={responder} sent={sent} faultAt={faultAt} />}
+      {canApprove && <EditFields challenge={challenge} editor={responder} sent={sent} fault={fault} />}
       {similar && canApprove && <Similar offer={similar} />}
       <div class="card flush options">
         <details open={message !== undefined}>

@@ -11,6 +11,7 @@ import { counted } from "../../../core/counted.ts";
 import { Refused } from "../../http/problem.ts";
 import type { Visit } from "../visit.ts";
 import { Card, Pairs } from "./blocks.tsx";
+import type { Fault } from "./form.tsx";
 import { Text } from "./text.tsx";
 import { Value } from "./value.tsx";
 
@@ -61,11 +62,10 @@ interface EditFieldsProps {
   readonly challenge: Challenge;
   readonly editor: Responder;
   readonly sent: Sent;
-  /** Where in the request the form was refused. */
-  readonly faultAt: string | undefined;
+  readonly fault: Fault | undefined;
 }
 
-export function EditFields({ challenge, editor, sent, faultAt = "" }: EditFieldsProps) {
+export function EditFields({ challenge, editor, sent, fault }: EditFieldsProps) {
   const { fields, leftOut } = fieldsFor(challenge, editor);
   if (fields.length + leftOut === 0) return null;
   return (
@@ -74,7 +74,8 @@ export function EditFields({ challenge, editor, sent, faultAt = "" }: EditFields
         const { path, value, text, isJson } = field;
         const typed = typedIn(sent, at) ?? text;
         const isNumber = typeof value === "number" || typeof value === "bigint";
-        const marks = liesWithin(faultAt, `/arguments${path}`) && { "aria-invalid": "true", autofocus: true };
+        const isFaulty = liesWithin(fault?.path ?? "", `/arguments${path}`);
+        const marks = isFaulty && { "aria-invalid": "true", autofocus: true };
         const shared = {
           name: nameOf(at),
           "data-was": text,
@@ -96,6 +97,12 @@ export function EditFields({ challenge, editor, sent, faultAt = "" }: EditFields
             ) : (
               // A parser drops the first line break of a text area.
               <textarea {...shared} rows={Math.min(lines + 2, 12)}>{`\n${typed}`}</textarea>
+            )}
+            {/* The focus brings the field into view, which on a phone puts the page's notice out of it. */}
+            {isFaulty && (
+              <span class="warning">
+                <Text>{fault?.detail ?? ""}</Text>
+              </span>
             )}
           </label>
         );
