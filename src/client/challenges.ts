@@ -63,7 +63,7 @@ export function denialBy({ status, responses }: Challenge): DecisionReason | und
   if (status !== "rejected") return undefined;
   return {
     code: "rejected_by_approver",
-    message: responses.find(({ verdict }) => verdict === "reject")?.message ?? "A person rejected the call.",
+    message: responses.at(-1)?.message ?? "A person rejected the call.",
   };
 }
 

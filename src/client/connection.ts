@@ -211,7 +211,7 @@ export class Connection {
 }
 
 /** In a Worker, I/O belongs to one incoming request, and is cancelled once that is answered. */
-function isWorker(): boolean {
+export function isWorker(): boolean {
   return "WebSocketPair" in globalThis;
 }
 

@@ -1,4 +1,5 @@
 import type { Decision, DecisionReason, ReasonCode } from "../../schemas/calls.ts";
+import type { Edit } from "../../schemas/edits.ts";
 import type { Problem, ProblemCode } from "../../schemas/problems.ts";
 
 /** What only a tool host can see. */
@@ -55,14 +56,21 @@ export class Denied extends CountersignError {
   declare readonly reasons: readonly DecisionReason[];
   /** The service's last decision on the call: a `confirm`, if its challenge ended without a yes. */
   declare readonly decision: Decision;
+  /** What the person who rejected the call would let run instead. */
+  declare readonly edit: Edit | undefined;
 
-  constructor(decision: Decision, reasons: readonly DecisionReason[] = decision.reasons) {
+  constructor(
+    decision: Decision,
+    reasons: readonly DecisionReason[] = decision.reasons,
+    edit: Edit | undefined = decision.edit,
+  ) {
     super(
       reasons.find(({ code }) => code !== "tool_deprecated")?.code ?? "no_matching_rule",
       reasons.map(({ message }) => message).join(" "),
     );
     this.reasons = reasons;
     this.decision = decision;
+    this.edit = edit;
   }
 }
 

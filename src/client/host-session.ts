@@ -1,6 +1,9 @@
 import type { Decision, DecisionReason, Receipt } from "../../schemas/calls.ts";
+import type { Delegation } from "../../schemas/delegations.ts";
+import type { Edit } from "../../schemas/edits.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { JsonObject } from "../../schemas/json.ts";
+import type { Scope } from "../../schemas/scope.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
 import type { Connection, ConnectionOptions, RequestOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied, Refused } from "./errors.ts";
@@ -11,11 +14,13 @@ import {
   type Arguments,
   type AuthorizeOptions,
   type CallOptions,
+  type EditOptions,
   type ProposedCall,
   type RunOptions,
   Session,
   type WireCall,
 } from "./session.ts";
+import { TokenExtension } from "./token-extension.ts";
 
 export interface AssertOptions extends RunOptions {
   /** Milliseconds to wait for a person. Not at all, if absent. */
@@ -24,7 +29,7 @@ export interface AssertOptions extends RunOptions {
 
 type ReceiptOf<FailsOpen extends boolean> = Receipt | (FailsOpen extends true ? undefined : never);
 
-export interface HostRunOptions<FailsOpen extends boolean = boolean> extends RunOptions {
+export interface HostRunOptions<FailsOpen extends boolean = boolean> extends RunOptions, EditOptions {
   /**
    * While the policy has `observe: "*"`, run the tool even if the service does not answer. That run has no receipt, is
    * in no log, and is not held to its call id. Each one is announced on `console.error`.
@@ -39,11 +44,17 @@ export interface HostRunOptions<FailsOpen extends boolean = boolean> extends Run
 export class HostSession extends Session {
   declare readonly id: string;
   readonly #options: ConnectionOptions;
+  readonly #extension: TokenExtension;
   #observingUntil: string | undefined;
 
   constructor(options: ConnectionOptions, connection: Connection, state: SessionState) {
     super({ ...options, token: tokenOf(state) }, { id: state.id, connection });
     this.#options = options;
+    this.#extension = new TokenExtension(
+      state,
+      () => this.state(),
+      (token) => this.replaceToken(token),
+    );
     this.#observingUntil = state.observing_until;
   }
 
@@ -67,26 +78,46 @@ export class HostSession extends Session {
     execute: (approved: Approved<Args>, receipt: ReceiptOf<FailsOpen>) => Result | PromiseLike<Result>,
   ): Promise<Result> {
     const text = argumentsText(args);
-    let hasStarted = false;
+    let mayFailOpen = options.failOpen;
+    const onEdit = (edit: Edit) => {
+      // A person has said no to `text`.
+      mayFailOpen = undefined;
+      return options.onEdit?.(edit);
+    };
     const start = (approved: unknown, receipt?: Receipt) => {
-      hasStarted = true;
+      // A tool may itself throw what looks like an outage.
+      mayFailOpen = undefined;
       return execute(approved as Approved<Args>, receipt as ReceiptOf<FailsOpen>);
     };
     try {
-      return await super.run(tool, text, options, start);
+      return await super.run(tool, text, { ...options, onEdit }, start);
     } catch (error) {
-      // A tool may itself throw what looks like an outage.
-      if (hasStarted || !options.failOpen || !this.failsOpen(tool, error)) throw error;
+      if (!mayFailOpen || !this.failsOpen(tool, error)) throw error;
       return start(readJson(text));
     }
   }
 
-  override authorize(tool: string, args: Arguments, options?: AuthorizeOptions & RequestOptions): Promise<Decision> {
-    return this.#hear(super.authorize(tool, args, options), (decision) => decision);
+  override async authorize(
+    tool: string,
+    args: Arguments,
+    options?: AuthorizeOptions & RequestOptions,
+  ): Promise<Decision> {
+    const text = argumentsText(args);
+    const decide = () => super.authorize(tool, text, options);
+    return this.#hear(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
   }
 
   override authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
-    return this.#hear(super.authorizeBatch(calls, options), (decisions) => decisions.at(-1));
+    const decide = () => super.authorizeBatch(calls, options);
+    const wasTooLate = (all: Decision[]) => all.some(hasEnded) && all.every(({ outcome }) => outcome === "deny");
+    return this.#hear(this.#extension.send(decide, wasTooLate, options?.signal), (decisions) => decisions.at(-1));
+  }
+
+  override delegate(scope: Sent<Scope>, options?: { ttl?: string }): Promise<Delegation> {
+    return this.#extension.send(
+      () => super.delegate(scope, options),
+      () => false,
+    );
   }
 
   /** Each answer replaces what was known of observing. A refusal, such as of a revoked key, leaves nothing known. */
@@ -108,9 +139,13 @@ export class HostSession extends Session {
 
   /** Says what a call would get now, with each rule's and leaf's value. It changes nothing, and permits nothing. */
   evaluate(tool: string, args: Arguments, options: CallOptions = {}): Promise<Evaluation> {
-    const body = { session_token: this.token, ...this.toWire({ ...options, tool, arguments: args }) };
+    const call = this.toWire({ ...options, tool, arguments: args });
     const expect = ({ rules }: JsonObject) => Array.isArray(rules);
-    return this.connection.send("POST", "/v1/evaluate", { body, repeatable: true, expect });
+    const decide = () => {
+      const body = { session_token: this.token, ...call };
+      return this.connection.send<Evaluation>("POST", "/v1/evaluate", { body, repeatable: true, expect });
+    };
+    return this.#extension.send(decide, hasEnded);
   }
 
   /**
@@ -157,7 +192,7 @@ export class HostSession extends Session {
     const state = await this.connection.send<SessionState>("POST", `${sessionPath(this.id)}/intent`, {
       body: { intent },
     });
-    this.replaceToken(tokenOf(state));
+    this.#extension.hold(state, tokenOf(state));
     return state;
   }
 
@@ -185,6 +220,10 @@ export class HostSession extends Session {
 
 export function sessionPath(id: string): string {
   return `/v1/sessions/${encodeURIComponent(id)}`;
+}
+
+function hasEnded({ reasons }: Decision | Evaluation): boolean {
+  return reasons.some(({ code }) => code === "session_ended");
 }
 
 /** Leads a `confirm`'s reasons with why it is unmet, which is then the denial's code. */

@@ -30,6 +30,7 @@ export type {
 } from "../../schemas/configuration.ts";
 export type { CounterUsage } from "../../schemas/counters.ts";
 export type { Delegation } from "../../schemas/delegations.ts";
+export type { Change, Edit } from "../../schemas/edits.ts";
 export type { ConditionTrace, Evaluation, RuleTrace } from "../../schemas/evaluation.ts";
 export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/grants.ts";
 export type { Json, JsonObject } from "../../schemas/json.ts";
@@ -68,6 +69,7 @@ export {
   type Arguments,
   type AuthorizeOptions,
   type CallOptions,
+  type EditOptions,
   type ProposedCall,
   type Report,
   type RunOptions,

@@ -10,6 +10,7 @@ import type {
 } from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { Delegation, RevokedDelegation } from "../../schemas/delegations.ts";
+import type { Edit } from "../../schemas/edits.ts";
 import type { JsonObject } from "../../schemas/json.ts";
 import type { Scope } from "../../schemas/scope.ts";
 import type { OutputLabel } from "../../schemas/vocabulary.ts";
@@ -24,6 +25,7 @@ import {
   type RequestOptions,
   type Sent,
 } from "./connection.ts";
+import { applyEdit, MOST_EDITS } from "./edits.ts";
 import { ApprovalPending, type ChallengeLink, Denied } from "./errors.ts";
 import { runOnce } from "./execution.ts";
 import { Joiner } from "./joining.ts";
@@ -76,10 +78,21 @@ export type WireCall = { [Field in keyof Call]: unknown };
 export type Report = Sent<Omit<OutcomeReport, "receipt"> & { receipt: string }>;
 
 export interface RunOptions extends CallOptions, WaitOptions {
-  /** Host only. A function is called before each decision, so that facts are fresh after an approval. */
-  facts?: object | (() => object | Promise<object>) | undefined;
+  /**
+   * Host only. A function is called before each decision, so that facts are fresh after an approval. After an edit it is
+   * given the edited arguments.
+   */
+  facts?: object | ((edited?: JsonObject) => object | Promise<object>) | undefined;
   /** Called when the call starts to wait for a person: the place to show them the link. */
   onChallenge?: ((challenge: ChallengeLink) => unknown) | undefined;
+}
+
+/** Only `run` takes these, since only it hands the tool its arguments. */
+export interface EditOptions {
+  /** Go on with the arguments as an approver changed them. Otherwise an edit is a rejection. */
+  acceptEdits?: boolean | undefined;
+  /** Called with each edit that is taken up, before the edited call is decided. */
+  onEdit?: ((edit: Edit) => unknown) | undefined;
 }
 
 /**
@@ -125,12 +138,11 @@ export class Session {
   async run<Args extends Arguments, Result>(
     tool: string,
     args: Args,
-    options: RunOptions,
+    options: RunOptions & EditOptions,
     execute: (approved: Approved<Args>, receipt: Receipt) => Result | PromiseLike<Result>,
   ): Promise<Result> {
     // Taken before the first await. From here on, nothing that the caller does to `args` matters.
-    const text = argumentsText(args);
-    const receipt = await this.obtainReceipt(tool, text, options);
+    const [receipt, text] = await this.#consume(tool, argumentsText(args), options, options.acceptEdits);
     return runOnce(() => execute(readJson(text) as Approved<Args>, receipt), {
       signal: options.signal,
       report: (status) =>
@@ -204,10 +216,15 @@ export class Session {
   }
 
   /** Asks for a decision on fresh facts, and consumes the call if it is allowed. */
-  protected async attempt(tool: string, text: string, { facts, ...options }: RunOptions): Promise<Decision> {
+  protected async attempt(
+    tool: string,
+    text: string,
+    { facts, ...options }: RunOptions,
+    edited?: JsonObject,
+  ): Promise<Decision> {
     return this.authorize(tool, text, {
       ...options,
-      facts: typeof facts === "function" ? await facts() : facts,
+      facts: typeof facts === "function" ? await facts(edited) : facts,
       consume: true,
     });
   }
@@ -219,27 +236,50 @@ export class Session {
    * @param text The arguments as JSON. The tool must run once, with exactly these.
    */
   async obtainReceipt(tool: string, text: string, options: RunOptions = {}): Promise<Receipt> {
+    return (await this.#consume(tool, text, options))[0];
+  }
+
+  /** Gives the receipt, and the text of the arguments that it is for. */
+  async #consume(
+    tool: string,
+    text: string,
+    options: RunOptions & EditOptions,
+    acceptEdits?: boolean,
+  ): Promise<[Receipt, string]> {
     const { callId = randomId(), onChallenge, signal } = options;
     const deadline = deadlineOf(options);
-    for (;;) {
-      const decision = await this.attempt(tool, text, { ...options, callId });
+    for (let edits = 0; ; ) {
+      const decision = await this.attempt(
+        tool,
+        text,
+        { ...options, callId },
+        edits ? (readJson(text) as JsonObject) : undefined,
+      );
       const { outcome, receipt, challenge: link } = decision;
-      if (outcome === "allow" && receipt) return receipt;
-      if (outcome !== "confirm" || !link) throw new Denied(decision);
+      if (outcome === "allow" && receipt) return [receipt, text];
 
-      let challenge: Challenge;
-      try {
-        await onChallenge?.(link);
-        challenge = await pollChallenge(this.connection, link, deadline, signal);
-      } catch (error) {
-        // Otherwise a late yes would let the next identical call run. A silent service delays the abort only briefly.
-        if (isCancelled(signal)) await Promise.race([this.cancelChallenge(link.id).catch(() => {}), sleep(1000)]);
-        // The challenge outlives an outage, so the caller can still take the call up later.
-        throw isLost(error) && Date.now() >= deadline && this.id ? new ApprovalPending(this.id, callId, link) : error;
+      let denied = new Denied(decision);
+      if (outcome === "confirm" && link) {
+        let challenge: Challenge;
+        try {
+          await onChallenge?.(link);
+          challenge = await pollChallenge(this.connection, link, deadline, signal);
+        } catch (error) {
+          // Otherwise a late yes would let the next identical call run. A silent service delays the abort only briefly.
+          if (isCancelled(signal)) await Promise.race([this.cancelChallenge(link.id).catch(() => {}), sleep(1000)]);
+          // The challenge outlives an outage, so the caller can still take the call up later.
+          throw isLost(error) && Date.now() >= deadline && this.id ? new ApprovalPending(this.id, callId, link) : error;
+        }
+        if (challenge.status === "pending") throw new ApprovalPending(challenge.session_id, callId, link);
+        const denial = denialBy(challenge);
+        if (!denial) continue;
+        denied = new Denied(decision, [denial], challenge.edit);
       }
-      if (challenge.status === "pending") throw new ApprovalPending(challenge.session_id, callId, link);
-      const denial = denialBy(challenge);
-      if (denial) throw new Denied(decision, [denial]);
+
+      const { edit } = denied;
+      if (!acceptEdits || !edit || ++edits > MOST_EDITS) throw denied;
+      text = applyEdit(text, edit);
+      await options.onEdit?.(edit);
     }
   }
 

@@ -19,9 +19,9 @@ async function bundle(contents: string): Promise<string> {
   return outputFiles.map(({ text }) => text).join("");
 }
 
-it("costs a page that imports Session under 5 KB gzipped", async () => {
+it("costs a page that imports Session under 5.25 KB gzipped", async () => {
   const page = await bundle('export { Session } from "countersign";');
-  expect(gzipSync(page).length).toBeLessThan(5000);
+  expect(gzipSync(page).length).toBeLessThan(5250);
   expect(page).toContain("/v1/authorize");
   expect(page).not.toContain("/v1/keys");
 });
