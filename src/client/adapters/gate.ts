@@ -4,29 +4,28 @@
  * skip it, repeat it or overrule it. `consume` is inside the tool, and alone lets it run.
  */
 
+import type { Decision } from "../../../schemas/calls.ts";
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
+import type { Edit } from "../../../schemas/edits.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { digestJson } from "../../core/digest.ts";
-import { writeJson } from "../../lang/json/write.ts";
 import { isCancelled } from "../abort.ts";
-import type { Sent } from "../connection.ts";
-import { type ChallengeLink, CountersignError } from "../errors.ts";
+import type { RequestOptions, Sent } from "../connection.ts";
+import { MOST_EDITS } from "../edits.ts";
+import { type ChallengeLink, CountersignError, Denied } from "../errors.ts";
 import { type Execution, runOnce, streamOnce } from "../execution.ts";
 import type { HostSession } from "../host-session.ts";
 import type { CallOptions, Session } from "../session.ts";
+import { editNote, type Parse, type Version, versionOf, withEdit } from "./input.ts";
+import { type PendingCall, pendingOf, type ToolCall } from "./pending.ts";
 
-/** A call, as the application is told of it. */
-export interface ToolCall {
-  /** The tool's published name. */
-  tool: string;
-  /** The framework's id for the call. */
-  toolCallId: string;
-}
-
-/** A call that waits for a person. */
-export interface PendingCall extends ToolCall {
-  challenge: ChallengeLink;
+/** A call that is about to run as a person changed it. */
+export interface EditedCall extends ToolCall {
+  /** What the tool is given. */
+  input: unknown;
+  /** In the order in which they were made. */
+  edits: readonly Edit[];
 }
 
 export type Attestation = Pick<CallOptions, "facts" | "provenance" | "cwd" | "roots" | "capabilities" | "parent">;
@@ -37,6 +36,10 @@ interface GateOptions {
   onChallenge?: ((call: PendingCall) => unknown) | undefined;
   /** Called with what the model is told in place of a result: a denial, a pending approval or a failed request. */
   onError?: ((error: CountersignError, call: ToolCall) => unknown) | undefined;
+  /** Run a call as an approver changed it, and tell the model so. Otherwise an edit is a rejection. */
+  acceptEdits?: boolean | undefined;
+  /** Called when an edited call has been consumed, just before its tool runs. */
+  onEdit?: ((call: EditedCall) => unknown) | undefined;
   /** Keeps apart the runs of one session whose model may repeat call ids. A resumed run must be given the same. */
   runId?: string | undefined;
   /** Calls the run off. Its abort cancels the challenges that these tools have opened, even once the run has paused. */
@@ -52,11 +55,15 @@ export interface FrameworkCall<Input> {
   reuses?: number;
   /** After the framework's parsing, defaults and transforms. */
   input: Input;
+  /** The framework's parsing, for edited input. Without it, an edit is a rejection. */
+  parse: Parse | undefined;
   signal?: AbortSignal | undefined;
 }
 
 /** Leave to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
 export interface Permit<Input> {
+  /** If a person changed the input: what the model must be told beside the result. */
+  note: string | undefined;
   run<Result>(execute: (input: Input) => Result | PromiseLike<Result>): Promise<Result>;
   stream<Part, Result>(
     execute: (input: Input) => AsyncIterable<Part, Result>,
@@ -80,22 +87,55 @@ export class Gate {
     this.#options = options;
   }
 
+  get acceptsEdits(): boolean {
+    return Boolean(this.#options.acceptEdits);
+  }
+
   /** Opens the call's challenge, if it needs one. A denial or a failure is left for `consume` to meet and report. */
   async ask(request: FrameworkCall<unknown>): Promise<PendingCall | undefined> {
+    const answer = await this.#ask(request);
+    return answer instanceof CountersignError ? undefined : answer;
+  }
+
+  /** As `ask`, for a call that has paused. A failure is thrown, since resuming would meet it too and end the pause. */
+  async askAgain(request: FrameworkCall<unknown>): Promise<PendingCall | undefined> {
+    const answer = await this.#ask(request);
+    if (!(answer instanceof CountersignError)) return answer;
+    if (answer instanceof Denied || answer.code === "invalid_arguments") return undefined;
+    throw answer;
+  }
+
+  async #ask(request: FrameworkCall<unknown>): Promise<PendingCall | CountersignError | undefined> {
     const session = this.#session;
-    const proposal = await this.#propose(request);
-    if (proposal instanceof CountersignError) return undefined;
-    const { call, text, options } = proposal;
-    const decide = async () => {
+    const { answer } = await this.#follow(request, async (text, options) => {
       // An authorization would hold budget and spend an approval, and could lapse while the framework waits.
       const dryRun = "evaluate" in session ? await session.evaluate(this.#tool, text, options) : undefined;
-      return !dryRun || dryRun.outcome === "confirm" ? session.authorize(this.#tool, text, options) : undefined;
-    };
-    const decision = await decide().catch(asValue);
-    if (decision instanceof CountersignError || !decision?.challenge) return undefined;
-    const pending = { ...call, challenge: decision.challenge };
+      const mayBeEdit = this.acceptsEdits && dryRun?.reasons.some(({ code }) => code === "rejected_by_approver");
+      if (dryRun && dryRun.outcome !== "confirm" && !mayBeEdit) return undefined;
+      const decision = await session.authorize(this.#tool, text, options);
+      if (decision.outcome === "deny") throw new Denied(decision);
+      return decision;
+    });
+    if (answer instanceof CountersignError) return answer;
+    if (!answer?.challenge) return undefined;
+    const pending = await this.#describe(request, answer.challenge, answer.reasons);
     await this.#announce(pending, request.signal);
     return pending;
+  }
+
+  /** The challenge is open by now, so the run pauses even if it cannot be read. */
+  async #describe(
+    request: FrameworkCall<unknown>,
+    link: ChallengeLink,
+    reasons?: Decision["reasons"],
+  ): Promise<PendingCall> {
+    const challenge = await this.#session.waitForChallenge(link, { wait: 0 }).catch(asValue);
+    return pendingOf(
+      this.#callOf(request),
+      link,
+      reasons,
+      challenge instanceof CountersignError ? [] : challenge.requirements,
+    );
   }
 
   /** The framework's signal counts only until the run pauses, since a framework may abort it as any run ends. */
@@ -114,15 +154,17 @@ export class Gate {
 
   /** Decides the call afresh and spends it. An error is returned, and is what the model should be told. */
   async consume<Input>(request: FrameworkCall<Input>): Promise<Permit<Input> | CountersignError> {
-    const proposal = await this.#propose(request);
-    if (proposal instanceof CountersignError) return this.#refuse(request, proposal);
-    const { call, text, input, options } = proposal;
-    const onChallenge = (challenge: ChallengeLink) => this.#announce({ ...call, challenge }, undefined);
-    const receipt = await this.#session
-      .obtainReceipt(this.#tool, text, { ...options, wait: 0, onChallenge })
-      .catch(asValue);
+    const { answer: receipt, version } = await this.#follow(request, (text, options) =>
+      this.#session.obtainReceipt(this.#tool, text, {
+        ...options,
+        wait: 0,
+        onChallenge: async (link) => this.#announce(await this.#describe(request, link), undefined),
+      }),
+    );
+    if (!version) return this.#refuse(request, receipt);
+    const { input, edits } = version;
     const isUnchecked = receipt instanceof CountersignError;
-    if (isUnchecked && !this.#failsOpen(receipt)) return this.#refuse(request, receipt);
+    if (isUnchecked && (edits.length > 0 || !this.#failsOpen(receipt))) return this.#refuse(request, receipt);
 
     const execution: Execution<unknown> = {
       signal: request.signal,
@@ -131,7 +173,16 @@ export class Gate {
         status !== "unknown" &&
         this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
     };
+    if (edits.length > 0) {
+      try {
+        await this.#options.onEdit?.({ ...this.#callOf(request), input: structuredClone(input), edits });
+      } catch (error) {
+        await execution.report("failed");
+        throw error;
+      }
+    }
     return {
+      note: editNote(version),
       run: <Result>(execute: (input: Input) => Result | PromiseLike<Result>) =>
         runOnce<Result>(() => execute(input), execution),
       stream: (execute, outcomeOf) => streamOnce(() => execute(input), { ...execution, outcomeOf }),
@@ -148,27 +199,47 @@ export class Gate {
     await this.#session.cancelChallenge(challenge.id).catch(asValue);
   }
 
-  async #refuse({ id = "" }: FrameworkCall<unknown>, error: CountersignError): Promise<CountersignError> {
-    await this.#options.onError?.(error, { tool: this.#tool, toolCallId: id });
+  async #refuse(request: FrameworkCall<unknown>, error: CountersignError): Promise<CountersignError> {
+    await this.#options.onError?.(error, this.#callOf(request));
     return error;
   }
 
-  async #propose<Input>({ id, reuses = 0, input: given, signal }: FrameworkCall<Input>) {
-    if (!id) throw new TypeError(`The call of ${this.#tool} has no id, so a replay could not be told from a new call.`);
-    // Both are taken before the first await, so that the tool runs on exactly what was decided.
-    const text = textOf(given);
-    if (text instanceof CountersignError) return text;
-    const input = structuredClone(given);
+  /**
+   * Proposes the call, and then each edit of it under the same id. The framework keeps only the model's input, so every
+   * meeting with the gate starts from that. `version` is what was proposed last, unless the input was unfit.
+   */
+  async #follow<Input, Answer>(
+    request: FrameworkCall<Input>,
+    propose: (text: string, options: CallOptions & RequestOptions) => Promise<Answer>,
+  ): Promise<
+    { answer: Answer | CountersignError; version: Version<Input> } | { answer: CountersignError; version?: undefined }
+  > {
+    const { parse, signal } = request;
+    const callId = this.#callIdOf(request);
+    // Taken before the first await, so that the tool runs on exactly what was decided.
+    let version = versionOf(request.input);
+    while (!(version instanceof CountersignError)) {
+      const attested = await this.#attest?.(structuredClone(version.input), this.#callOf(request));
+      const { facts, provenance, cwd, roots, capabilities, parent } = attested ?? {};
+      const options = { facts, provenance, cwd, roots, capabilities, parent, callId, signal };
+      const answer: Answer | CountersignError = await propose(version.text, options).catch(asValue);
+      const mayEdit = this.acceptsEdits && parse && version.edits.length < MOST_EDITS;
+      if (!mayEdit || !(answer instanceof Denied) || !answer.edit) return { answer, version };
+      version = await withEdit(version, answer.edit, answer.message, parse);
+    }
+    return { answer: version };
+  }
 
-    // The arguments are no part of the name: a replay whose defaults come out differently must not be a new call.
+  #callOf({ id = "" }: FrameworkCall<unknown>): ToolCall {
+    return { tool: this.#tool, toolCallId: id };
+  }
+
+  /** The arguments are no part of it: a replay whose defaults come out differently must not be a new call. */
+  #callIdOf({ id, reuses = 0 }: FrameworkCall<unknown>): string {
+    if (!id) throw new TypeError(`The call of ${this.#tool} has no id, so a replay could not be told from a new call.`);
     const { runId } = this.#options;
     const name = `${runId === undefined ? "" : `${runId}/`}${id}${reuses > 0 ? `#${reuses + 1}` : ""}`;
-    const callId = name.length > LIMITS.name_length ? digestJson(name) : name;
-
-    const call = { tool: this.#tool, toolCallId: id };
-    const attested = await this.#attest?.(structuredClone(input), call);
-    const { facts, provenance, cwd, roots, capabilities, parent } = attested ?? {};
-    return { call, text, input, options: { facts, provenance, cwd, roots, capabilities, parent, callId, signal } };
+    return name.length > LIMITS.name_length ? digestJson(name) : name;
   }
 }
 
@@ -190,24 +261,6 @@ function onCancel(signal: AbortSignal | undefined, handle: () => unknown): () =>
 function asValue(error: unknown): CountersignError {
   if (error instanceof CountersignError) return error;
   throw error;
-}
-
-/** A model can write what strict JSON cannot hold, such as half of a surrogate pair, and that must not end the run. */
-function textOf(input: unknown): string | CountersignError {
-  try {
-    return writeJson(withoutDates(input));
-  } catch (cause) {
-    const message = cause instanceof TypeError ? cause.message : "The arguments cannot be written as JSON.";
-    return new CountersignError("invalid_arguments", message, { cause });
-  }
-}
-
-/** A date is exactly its timestamp. No other class is known to be all in its JSON, so the rest are left to be refused. */
-function withoutDates(value: unknown): unknown {
-  if (value instanceof Date) return value.toISOString();
-  if (Array.isArray(value)) return value.map(withoutDates);
-  if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutDates(member)]));
 }
 
 /** What a framework does not know about a tool. A name, description or schema given here replaces the framework's. */

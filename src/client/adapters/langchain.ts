@@ -9,15 +9,18 @@ import {
   Tool,
   type ToolRunnableConfig,
 } from "@langchain/core/tools";
-import { toJsonSchema } from "@langchain/core/utils/json_schema";
-import type { InferInteropZodOutput } from "@langchain/core/utils/types";
+import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
+import { type InferInteropZodOutput, interopParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { Command, type CommandParams, interrupt, isCommand, isGraphBubbleUp, task } from "@langchain/langgraph";
 import { digestJson } from "../../core/digest.ts";
 import { CountersignError } from "../errors.ts";
-import type { Adapted, FrameworkCall, Gate, Guarded, PendingCall, Terms } from "./gate.ts";
+import type { Adapted, FrameworkCall, Gate, Guarded, Terms } from "./gate.ts";
 import { guardEach, unguardable } from "./gate.ts";
+import { type Parse, resultText } from "./input.ts";
+import type { PendingCall } from "./pending.ts";
 
-export type { Attestation, Guarded, GuardOptions, PendingCall, Terms, ToolCall } from "./gate.ts";
+export type { Attestation, EditedCall, Guarded, GuardOptions, Terms } from "./gate.ts";
+export type { PendingCall, ToolCall } from "./pending.ts";
 
 /** What to resume an interrupt with. `true` only has the service asked again, and anything else withdraws the call. */
 export interface Resume {
@@ -72,9 +75,13 @@ function adapt(tool: StructuredToolInterface, key: string): Adapted<StructuredTo
 function acting(tool: StructuredTool, gate: Gate): Acting {
   // A `Tool` is called with `{input}`, and acts on the bare string.
   const bare = tool instanceof Tool;
+  const parse: Parse = async (text) => {
+    const parsed = await parseBy(tool.schema, JSON.parse(text));
+    return bare ? { input: parsed } : parsed;
+  };
   return {
     async _call(given, manager, config) {
-      const request = callOf(bare ? { input: given } : given, config);
+      const request = callOf(bare ? { input: given } : given, config, parse);
       // Only a graph with a checkpointer can be interrupted. A thread's id says neither.
       const { __pregel_checkpointer: checkpointer, thread_id: thread } = config.configurable ?? {};
       const canPause = Boolean(checkpointer) && thread !== undefined;
@@ -84,8 +91,15 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
         if (permit instanceof CountersignError) return failure(tool, request.id ?? "", permit);
         return permit.stream(
           async function* (input) {
-            const result = await (tool as unknown as Acting)._call(bare ? given : input, manager, config);
-            return isAsyncGenerator(result) ? yield* result : result;
+            const result = await (tool as unknown as Acting)._call(
+              bare ? (input as { input: unknown }).input : input,
+              manager,
+              config,
+            );
+            const ended = isAsyncGenerator(result) ? yield* result : result;
+            if (!permit.note) return ended;
+            const noted = (content: unknown) => withNote(content, permit.note ?? "", request.id);
+            return hasArtifact(tool) && Array.isArray(ended) ? ended.with(0, noted(ended[0])) : noted(ended);
           },
           (result) =>
             isError(hasArtifact(tool) && Array.isArray(result) ? result[0] : result) ? "failed" : "succeeded",
@@ -94,6 +108,13 @@ function acting(tool: StructuredTool, gate: Gate): Acting {
       return canPause && sharesNode(config) ? keeping(request, act, manager) : act();
     },
   };
+}
+
+/** Parses as `StructuredTool` does before it acts. */
+async function parseBy(schema: StructuredTool["schema"], value: unknown): Promise<unknown> {
+  if (isInteropZodSchema(schema)) return interopParseAsync(schema, value);
+  if (new Validator(schema as object).validate(value).valid) return value;
+  throw new TypeError("The input does not match the tool's schema.");
 }
 
 /** `createAgent` sends each call to a node of its own, whereas a `ToolNode` on an edge runs all of a turn's calls. */
@@ -155,13 +176,13 @@ async function pause(gate: Gate, request: FrameworkCall<unknown>): Promise<Count
   }
 }
 
-function callOf(input: unknown, { toolCall, state, signal }: Config): FrameworkCall<unknown> {
+function callOf(input: unknown, { toolCall, state, signal }: Config, parse: Parse): FrameworkCall<unknown> {
   const id = toolCall?.id;
   const turns = state?.messages?.filter(
     (message) => AIMessage.isInstance(message) && message.tool_calls?.some((call) => call.id === id),
   );
   // The last of them is this call's own.
-  return { id, reuses: Math.max(0, (turns?.length ?? 0) - 1), input, signal };
+  return { id, reuses: Math.max(0, (turns?.length ?? 0) - 1), input, parse, signal };
 }
 
 /** Returned and not thrown, because under any middleware a tool's error ends the run. */
@@ -177,9 +198,26 @@ function hasArtifact({ responseFormat }: StructuredTool): boolean {
 /** Whether a tool's result is a message with the status `error`, or a command that answers with one. */
 function isError(result: unknown): boolean {
   if (!isCommand(result)) return ToolMessage.isInstance(result) && result.status === "error";
-  const update = Array.isArray(result.update) ? Object.fromEntries(result.update) : result.update;
-  const last = [(update as { messages?: unknown } | undefined)?.messages].flat().at(-1);
-  return isError(last);
+  return isError(messagesOf(result).at(-1));
+}
+
+function messagesOf({ update }: Command): unknown[] {
+  const channels = Array.isArray(update) ? Object.fromEntries(update) : update;
+  return [(channels as { messages?: unknown } | undefined)?.messages].flat();
+}
+
+/** Puts a note before what the model will read of a result. A message or a command is changed in place, and stays one. */
+function withNote(result: unknown, note: string, id: string | undefined): unknown {
+  if (isCommand(result) || ToolMessage.isInstance(result)) {
+    for (const message of isCommand(result) ? messagesOf(result) : [result]) {
+      const answer: { tool_call_id?: unknown; content?: unknown } = Object(message);
+      if (answer.tool_call_id === id) answer.content = withNote(answer.content, note, id);
+    }
+    return result;
+  }
+  if (Array.isArray(result) && result.every((block) => "type" in Object(block)))
+    return [{ type: "text", text: note }, ...result];
+  return `${note}\n${resultText(result)}`;
 }
 
 function isAsyncGenerator(value: unknown): value is AsyncGenerator<unknown, unknown> {

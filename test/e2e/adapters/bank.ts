@@ -24,12 +24,12 @@ export async function newBank(
   framework,
   { rules = [], policy = {}, terms = {}, execute = () => "sent", connection = {}, unchecked = 0, ...spec } = {},
 ) {
-  const { admin, hostKey: key, overseer: approver, answer: respond } = await emptyTenant();
+  const { admin, as, hostKey: key, overseer: approver, answer: respond } = await emptyTenant();
 
   const [ran, outcomes, receipts, challenges, errors] = [[], [], [], [], []];
-  const link = { down: false, key };
+  const link = { down: false, downFor: undefined, key };
   const watching = async (address, init) => {
-    if (link.down) throw new TypeError("fetch failed");
+    if (link.down || (link.downFor && address.includes(link.downFor))) throw new TypeError("fetch failed");
     const headers = new Headers(init.headers);
     headers.set("authorization", `Bearer ${link.key}`);
     const response = await fetch(address, { ...init, headers });
@@ -57,6 +57,15 @@ export async function newBank(
       ...options,
     });
   const answer = ({ challenge }, verdict?, message?) => respond(challenge, verdict, message);
+  const sayYes = async (client, { challenge: { id } }, changes, more = {}) => {
+    const { digest, arguments: args } = await approver.getChallenge(id);
+    return client.respond(id, { verdict: "approve", digest, arguments: changes && { ...args, ...changes }, ...more });
+  };
+  const edit = (call, changes) => sayYes(approver, call, changes);
+  const relay = async (call, person, changes?, message?) => {
+    const { key } = await admin.createKey({ name: "relay", roles: ["relay"], groups: ["managers"] });
+    return sayYes(as(key), call, changes, { approver: person, message });
+  };
 
   // Every run gets tools of its own, as each request to an application would.
   const start = (calls, options) => framework.start(tools(options), [calls]);
@@ -64,5 +73,5 @@ export async function newBank(
 
   onTestFinished(() => expect(ran.length, "runs, against receipts").toBeLessThanOrEqual(receipts.length + unchecked));
   const record = { ran, outcomes, receipts, challenges, errors };
-  return { ...record, start, resume, url, key, link, admin, approver, session, guarded, tools, answer };
+  return { ...record, start, resume, url, key, link, admin, approver, session, guarded, tools, answer, edit, relay };
 }

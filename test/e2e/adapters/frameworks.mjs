@@ -1,6 +1,7 @@
 /**
  * Each real framework with its mock model, behind one face. The model makes the calls of `turns`, and then says "done".
  * A run ends in `{told, paused, state}`: what the model reads for each call id, the ids that wait, and text to resume from.
+ * `goOn` resumes as the manual says, and also gives the calls that are still `pending`.
  */
 import { z } from "zod";
 
@@ -10,7 +11,7 @@ export const schema = z.object({ to: z.string(), amount: z.number().positive(), 
 
 /** @param entry Which of the SDK's ways to run a model: each has its own code for tools and approvals. */
 async function vercelAi(entry = "generateText") {
-  const [sdk, { convertArrayToReadableStream, MockLanguageModelV4 }, { guard }] = await Promise.all([
+  const [sdk, { convertArrayToReadableStream, MockLanguageModelV4 }, { guard, pendingCalls }] = await Promise.all([
     import("ai"),
     import("ai/test"),
     import("countersign/ai"),
@@ -63,11 +64,18 @@ async function vercelAi(entry = "generateText") {
       const content = approvals.map((approvalId) => ({ type: "tool-approval-response", approvalId, ...answer }));
       return generate(tools, [...messages, { role: "tool", content }], turns);
     },
+    async goOn(tools, state) {
+      const pending = await pendingCalls(tools, JSON.parse(state).messages);
+      return {
+        pending,
+        ...(pending.length > 0 ? { told: {}, state } : await this.resume(tools, state, { approved: true })),
+      };
+    },
   };
 }
 
 async function openaiAgents() {
-  const [{ Agent, RunState, run, setTracingDisabled }, testing, { guard, tool }] = await Promise.all([
+  const [{ Agent, RunState, run, setTracingDisabled }, testing, { guard, pendingCall, tool }] = await Promise.all([
     import("@openai/agents"),
     import("@openai/agents/testing"),
     import("countersign/openai-agents"),
@@ -97,6 +105,13 @@ async function openaiAgents() {
         else state.reject(item, { message: reason });
       }
       return summary(await run(agent, state));
+    },
+    async goOn(tools, saved) {
+      const agent = agentOf(tools, []);
+      const state = await RunState.fromString(agent, saved);
+      for (const item of state.getInterruptions()) if (!(await pendingCall(item))) state.approve(item);
+      const result = await run(agent, state);
+      return { ...summary(result), pending: await Promise.all(result.interruptions.map(pendingCall)) };
     },
   };
 }
@@ -134,6 +149,10 @@ async function langchain() {
       const { ids, ...stored } = v8.deserialize(Buffer.from(state, "base64"));
       const resume = Object.fromEntries(ids.map((id) => [id, answer]));
       return invoke(tools, Object.assign(new MemorySaver(), stored), new Command({ resume }), []);
+    },
+    async goOn(tools, state) {
+      const run = await this.resume(tools, state, { approved: true });
+      return { ...run, pending: run.interrupts.map(({ value }) => value) };
     },
   };
 }
