@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { ROUTES } from "../../src/worker/app.ts";
+import { newAuthenticator } from "../authenticator.ts";
 import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
-import { trusted } from "./people.ts";
+import { ORIGIN, trusted } from "./people.ts";
 
 const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor", "records"];
 const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
@@ -40,6 +41,9 @@ const TABLE = {
   "DELETE /v1/sign-ins/{id}": ["admin", async () => ({ own: true, id: (await ours.idp.login()).id })],
   "POST /v1/sign-out": ["person"],
   "POST /v1/sign-ins": ["anyone", async () => ({ body: await ours.idp.terminalCode("host") })],
+  "POST /v1/passkeys": ["signed-in:approver", async () => ({ body: (await newAuthenticator(ORIGIN)).enrolment })],
+  "GET /v1/passkeys": ["admin signed-in:approver", ({ as }) => ({ query: as === "admin" ? "?subject=grace" : "" })],
+  "DELETE /v1/passkeys/{id}": ["admin signed-in:approver", aboutPasskey],
   "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],
   "POST /v1/signing-keys/rotate": ["admin"],
   "POST /v1/releases": ["admin", () => ({ body: payments() })],
@@ -117,6 +121,17 @@ async function aboutProvider({ tenant: { send, keys } }) {
   const [, spare] = (await ok(send("GET", "/v1/identity-providers", keys.admin))).items;
   const { id } = spare ?? (await ok(send("POST", "/v1/identity-providers", keys.admin, newProvider().body)));
   return { own: true, id };
+}
+
+const grace = () => ({ sub: "grace", groups: ["developers", "admins"], auth_time: Math.floor(Date.now() / 1000) });
+
+async function aboutPasskey({ tenant: { send, keys } }) {
+  const [existing] = (await ok(send("GET", "/v1/passkeys?subject=grace", keys.admin))).items;
+  const enrol = async () => {
+    const { credential } = await ours.idp.login("approver", grace());
+    return ok(send("POST", "/v1/passkeys", credential, (await newAuthenticator(ORIGIN)).enrolment));
+  };
+  return { own: true, id: (existing ?? (await enrol())).id };
 }
 
 async function aboutWebhook({ tenant: { send, keys } }) {
@@ -258,7 +273,7 @@ const BOUND = {
   ...Object.fromEntries(
     ["approver", "admin", "auditor", "records"].map((role) => [
       `a signed-in ${role}`,
-      [role, async () => (await ours.idp.login(role, { sub: "grace", groups: ["developers", "admins"] })).credential],
+      [role, async () => (await ours.idp.login(role, grace())).credential],
     ]),
   ),
 };
@@ -279,7 +294,7 @@ test.each(FOR_TENANTS)("%s holds a person or a bound key to their own", async (n
   for (const [label, [roles, obtain]] of Object.entries(BOUND)) {
     held[label] ??= await obtain();
     const credential = admitted === "person" ? await obtain() : held[label];
-    const as = roles.split(" ").find((role) => admitted.split(" ").includes(role));
+    const as = roles.split(" ").find((role) => admitted.split(/ |:/).includes(role));
     const session = await tenant.open({ executes: "*" }, held.ada);
     const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
     const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credential, body);

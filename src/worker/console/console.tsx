@@ -20,6 +20,7 @@ import { eventPages } from "./pages/events.tsx";
 import { grantPages } from "./pages/grants.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
 import { keyPages } from "./pages/keys.tsx";
+import { passkeyPages } from "./pages/passkeys.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
 import { questionPages } from "./pages/questions.tsx";
@@ -48,6 +49,7 @@ export const PAGES: readonly Page[] = [
   ...playgroundPages,
   ...controlPages,
   ...keyPages,
+  ...passkeyPages,
   ...webhookPages,
   ...grantPages,
 ];

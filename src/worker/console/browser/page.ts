@@ -4,6 +4,7 @@ import { countSelected, sendOnlyWhatShows, useKeyboard } from "./answering.ts";
 import { keepDrafts } from "./drafts.ts";
 import { markChanges } from "./editing.ts";
 import { keepLive } from "./live.ts";
+import { enrolOnSubmit } from "./passkeys.ts";
 import { manageKey, signAnswers } from "./signing.ts";
 
 /** How long a sent form holds back the next. A person who stopped the page's loading can then try again. */
@@ -71,3 +72,4 @@ enhance<HTMLFormElement>(".answer", sendOnlyWhatShows, markChanges);
 enhance<HTMLFormElement>(".inbox", countSelected, useKeyboard);
 enhance<HTMLFormElement>("[data-signs]", signAnswers);
 enhance("[data-signing]", manageKey);
+enhance<HTMLFormElement>("[data-enrols]", enrolOnSubmit);

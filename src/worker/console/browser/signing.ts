@@ -2,6 +2,7 @@
 import { encode as base64url } from "jose/base64url";
 import { type Statement, statementBytes } from "../../../core/approval/statement.ts";
 import { editDigestOf } from "./editing.ts";
+import { assertWith } from "./passkeys.ts";
 
 const [DATABASE, STORE] = ["countersign", "keys"];
 
@@ -58,27 +59,29 @@ export async function manageKey(card: HTMLElement): Promise<void> {
   await show().catch(fail);
 }
 
+/** The statement's own fields, and either the key that is registered or the passkeys that are enrolled. */
+type Signing = Omit<Statement, "verdict"> & { publicKey?: string; passkeys?: string[] };
+
 export function signAnswers(form: HTMLFormElement): void {
-  const { publicKey, ...about }: Omit<Statement, "verdict"> & { publicKey: string } = JSON.parse(
-    form.dataset.signs ?? "",
-  );
-  const loading = loadKey(publicKey).catch(() => undefined);
-  void loading.then((key) => reveal("cannot-sign", !key));
+  const { publicKey, passkeys = [], ...about }: Signing = JSON.parse(form.dataset.signs ?? "");
+  const loading = publicKey === undefined ? undefined : loadKey(publicKey).catch(() => undefined);
+  void loading?.then((key) => reveal("cannot-sign", !key));
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const verdict = (event.submitter as HTMLButtonElement).value as Statement["verdict"];
-    const key = await loading;
-    const edit = verdict === "approve" ? await editDigestOf(form) : undefined;
-    // Without the key the answer goes unsigned, and the service says whether that will do.
-    const signature =
-      key &&
-      (await crypto.subtle.sign(
-        "Ed25519",
-        key.privateKey,
-        new Uint8Array(statementBytes({ ...about, verdict, edit })),
-      ));
-    form.signature.value = signature ? base64url(new Uint8Array(signature)) : "";
+    const statement = { ...about, verdict, edit: verdict === "approve" ? await editDigestOf(form) : undefined };
+    if (loading) {
+      const key = await loading;
+      // Without the key the answer goes unsigned, and the service says whether that will do.
+      const signature =
+        key && (await crypto.subtle.sign("Ed25519", key.privateKey, new Uint8Array(statementBytes(statement))));
+      form.signature.value = signature ? base64url(new Uint8Array(signature)) : "";
+    } else {
+      const assertion = await assertWith(passkeys, statement).catch(() => undefined);
+      if (!assertion) return reveal("not-signed");
+      form.passkey.value = JSON.stringify(assertion);
+    }
     form.querySelector("input[name=verdict]")?.remove();
     form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "verdict", value: verdict }));
     form.submit();

@@ -33,7 +33,9 @@ export const inboxPages = [
     return inbox(visit, { verdict, answered, faults: results.filter((result) => typeof result === "string") });
   }),
 
-  get("/signing", ["approver"], async (visit) => signing(visit)),
+  get("/signing", ["approver"], async (visit) =>
+    visit.signIn ? visit.c.redirect(visit.href("/passkeys"), 303) : signing(visit),
+  ),
 ];
 
 interface Sent {

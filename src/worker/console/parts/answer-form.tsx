@@ -9,6 +9,7 @@ import { openTo, qualifiedFor } from "../../../core/approval/quorum.ts";
 import { findOffer, termsOf } from "../../../core/approval/reach.ts";
 import { editDigest } from "../../../core/approval/statement.ts";
 import { visible } from "../../../core/visible.ts";
+import { orNothing } from "../../../lang/or-nothing.ts";
 import { responderOf } from "../../credentials/responder.ts";
 import { expectFormat } from "../../http/input.ts";
 import { Refused } from "../../http/problem.ts";
@@ -34,7 +35,8 @@ export async function responseFrom(visit: Visit): Promise<NewResponse> {
   const offer = scope && findOffer((await visit.api.getChallenge(visit.id)).offers, scope);
   const remember = offer ? { ...terms, ...termsOf(offer, verdict === "approve" ? "approve" : "reject") } : undefined;
   const { edited } = verdict === "approve" ? await editIn(visit) : {};
-  const response = { verdict, digest, arguments: edited, message, signature, remember };
+  const passkey: unknown = orNothing(() => JSON.parse(field(visit, "passkey") ?? ""));
+  const response = { verdict, digest, arguments: edited, message, signature, passkey, remember };
   return expectFormat(v.omit(NewResponse, ["approver"]), response, "The form");
 }
 
@@ -79,7 +81,7 @@ function hindrance(key: Key, challenge: Challenge): string | undefined {
     : "This is for other people to answer.";
 }
 
-export function AnswerForm(props: { visit: Visit; challenge: Challenge; fault: Fault | undefined }) {
+export async function AnswerForm(props: { visit: Visit; challenge: Challenge; fault: Fault | undefined }) {
   const { visit, challenge, fault } = props;
   const { key, href } = visit;
   const { id, tenant, digest, offers } = challenge;
@@ -100,13 +102,24 @@ export function AnswerForm(props: { visit: Visit; challenge: Challenge; fault: F
   const responder = responderOf(key, undefined);
   const canApprove = openTo(responder, challenge).length > 0;
   const publicKey = signs ? key.public_key : undefined;
-  const statement = publicKey && JSON.stringify({ tenant, challenge: id, digest, publicKey });
+  const enrolled = signs && visit.signIn ? (await visit.api.listPasskeys()).items : undefined;
+  const passkeys = enrolled?.length ? enrolled.map(({ credential_id }) => credential_id) : undefined;
+  const statement = (publicKey ?? passkeys) && JSON.stringify({ tenant, challenge: id, digest, publicKey, passkeys });
 
   return (
     <form class="answer" method="post" action={href(`/challenges/${id}`)} autocomplete="off" data-signs={statement}>
       <NoDefaultButton />
       <input type="hidden" name="digest" value={digest} />
       <input type="hidden" name="signature" />
+      <input type="hidden" name="passkey" />
+      {enrolled?.length === 0 && (
+        <Notice tone="confirm">
+          This needs a signature, and you have no passkey. <a href={href("/passkeys")}>Add a passkey.</a>
+        </Notice>
+      )}
+      <p class="notice deny" id="not-signed" role="alert" hidden>
+        Nothing was signed, and your answer was not sent. Try again, or <a href={href("/passkeys")}>add this device.</a>
+      </p>
       {!canApprove && (
         <Notice tone="plain">Your part is done. It now waits for others, and you can still reject it.</Notice>
       )}
