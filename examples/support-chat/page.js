@@ -22,9 +22,9 @@ function customerCard(challenge) {
 
 function managerCard(challenge) {
   const { id, digest, subject, arguments: asked } = challenge;
-  const amount = element("input", { type: "number", step: "any", value: asked.amount });
+  const amount = element("input", { inputMode: "decimal", value: asked.amount });
   const approve = () =>
-    act("decide", { id, digest, verdict: "approve", edited: { ...asked, amount: amount.valueAsNumber } });
+    act("decide", { id, digest, verdict: "approve", edited: { ...asked, amount: Number(amount.value) } });
   return element(
     "article",
     {},

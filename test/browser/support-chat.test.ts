@@ -35,6 +35,7 @@ async function start() {
     },
     async approve(amount) {
       await page.getByLabel("Amount").fill(`${amount}`);
+      expect(await page.getByLabel("Amount").inputValue()).toBe(`${amount}`);
       await press("Approve");
     },
   };
