@@ -5,14 +5,15 @@ import { FAULTS } from "./faults.ts";
 /** What a long series of runs must have met. */
 const EXPECTED = {
   faults: FAULTS,
-  answers: ["receipt", "receipt, again", "already_consumed", "binding_mismatch", "forbidden"],
+  answers: ["receipt", "receipt, again", "already_consumed", "binding_mismatch", "forbidden", "not_editable"],
+  edits: ["made", "told", "carried", "run under the same id"],
   reasons: ["approved", "quorum_not_met", "denied_by_rule", "no_matching_rule", "outside_scope", "session_ended"],
   "runs of the client": ["the tool succeeds", "the tool fails", "the tool is aborted"],
 };
 
 export class Coverage {
   /** By heading, and then by name. */
-  readonly counts = { faults: {}, answers: {}, reasons: {}, "runs of the client": {}, events: {} };
+  readonly counts = { faults: {}, answers: {}, edits: {}, reasons: {}, "runs of the client": {}, events: {} };
 
   add({ history, log, calls }): void {
     const count = (heading, name) => {
@@ -24,17 +25,22 @@ export class Coverage {
     for (const { fault } of history.of("fault")) count("faults", fault);
     for (const { status, body } of answers) count("answers", status < 300 ? "success" : body.code);
     const receipts = new Set();
-    for (const { receipt } of receiptsOf({ successes })) {
+    for (const { call, receipt } of receiptsOf({ successes })) {
+      if (call.before) count("edits", "run under the same id");
       count("answers", receipts.has(receipt.id) ? "receipt, again" : "receipt");
       receipts.add(receipt.id);
     }
     for (const { decision } of decisionsOf({ successes })) {
       for (const { code } of decision.reasons) count("reasons", code);
+      if (decision.edit) count("edits", "told");
     }
     for (const { throughClient, ending, error } of calls.values()) {
       if (throughClient) count("runs of the client", ending ? `the tool ${ending}` : error);
     }
-    for (const { type } of log) count("events", type);
+    for (const { type, edit, carried_from } of log) {
+      count("events", type);
+      if (edit) count("edits", carried_from ? "carried" : "made");
+    }
   }
 
   get missing(): string[] {

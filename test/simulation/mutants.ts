@@ -37,6 +37,22 @@ export const MUTANTS = [
   ),
   mutant(4, "a mode waives a quorum", /^(approval|quorum):/, DECISION, "due.filter(({ firm }) => firm)", "[]"),
   mutant(
+    4,
+    "an editor's yes is not spent",
+    /^edit: .* live and unspent/,
+    "durable-objects/ledger/edits.ts",
+    "yes: undefined",
+    "yes: edit.yes",
+  ),
+  mutant(
+    4,
+    "any argument can be edited",
+    /^edit: .* not theirs/,
+    "src/core/approval/edit.ts",
+    "liesWithin(path, pointer)",
+    "true",
+  ),
+  mutant(
     5,
     "a delegation does not bind",
     /^narrowing:/,

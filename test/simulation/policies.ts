@@ -83,6 +83,13 @@ export function drawPolicies(random, { authorizationMs, challengeMs }) {
   }));
 }
 
+/** Finance may change a call's amount and account, and others its amount, unless the rule wants a yes each time. */
+export function makeEditable(policies): void {
+  for (const { approval } of policies.flatMap(({ rules }) => rules)) {
+    if (approval && !approval.each_time) approval.editable = approval.from?.groups ? ["/amount", "/to"] : ["/amount"];
+  }
+}
+
 /** The same policy with its rules, and their ids, the other way round. */
 export function reversed(policy) {
   return { ...policy, rules: named(policy.rules.toReversed()) };

@@ -1,7 +1,7 @@
 import { check } from "./checker/check.ts";
 import { fillDisk, restoreOne, startFaults } from "./faults.ts";
 import { World } from "./platform/world.ts";
-import { reversed } from "./policies.ts";
+import { makeEditable, reversed } from "./policies.ts";
 import { drawTerms, setUp } from "./scenario.ts";
 import { Workload } from "./workload.ts";
 
@@ -19,6 +19,7 @@ export async function simulate(product, seed: number) {
   const { clock, random, history } = world;
   const terms = drawTerms(random);
   if (!product.canObserve) for (const policy of terms.policies) policy.observe = undefined;
+  if (product.canEdit) makeEditable(terms.policies);
   for (const counter of product.Counter ? [] : terms.policies[0].counters)
     if (counter.per === "tenant") counter.per = "subject";
   const run = { seed, terms, history };

@@ -1,7 +1,7 @@
 /** The agents, executors and approvers of a run. They know only the answers that reached them. */
 import { Authorities } from "./authorities.ts";
 import { runThroughClient } from "./client-runs.ts";
-import { AMOUNTS, HUGE_AMOUNT } from "./policies.ts";
+import { ACCOUNTS, AMOUNTS, HUGE_AMOUNT } from "./policies.ts";
 
 const CLIENTS = 4;
 
@@ -27,7 +27,7 @@ const CHANGES = { openSession: 4, delegate: 5, grant: 4, revokeGrant: 3, changeT
 const CALLED = { "pay.transfer": 15, "pay.hold": 2, read: 2, erase: 1 };
 
 export class Workload {
-  /** Every call that was proposed, by its `call_id`. */
+  /** Every call that was proposed, by its `call_id`. An edit under the same id is the `next` of the form before. */
   readonly calls = new Map();
   readonly #world;
   readonly #random;
@@ -36,6 +36,8 @@ export class Workload {
   readonly #authorities: Authorities;
   readonly #authorizations = [];
   readonly #challenges = [];
+  /** The ids of the challenges that someone has tried to edit. One try each, so that the log tells which took. */
+  readonly #edited = new Set();
   /** The way to repeat each attempt to execute, with its idempotency key. */
   readonly #attempts = [];
 
@@ -55,7 +57,17 @@ export class Workload {
       }
     };
     while (this.#authorities.agentCount < 2) await Promise.all([this.#authorities.openSession(), this.#pause()]);
-    await Promise.all(Array.from({ length: CLIENTS }, client));
+    await Promise.all([...Array.from({ length: CLIENTS }, client), this.#haggle(stepsPerClient / 2)]);
+  }
+
+  /** One more client, whose calls are large and then edited. Few of the others' come that far. */
+  async #haggle(steps: number) {
+    if (!this.#terms.policies[1].rules.some(({ approval }) => approval?.editable)) return;
+    for (let step = 0; step < steps; step++) {
+      const call = this.#newCall(await this.#authorities.agent(), "pay.transfer", this.#random.pick([101, 101, 301]));
+      await this.#authorize(Object.assign(call, { isHaggled: true }));
+      await this.#pause();
+    }
   }
 
   changeAuthority() {
@@ -186,15 +198,48 @@ export class Workload {
 
   async #read(call, { id }) {
     const shown = await this.#ask({ step: "readChallenge" }, this.#keys.approver, `GET /v1/challenges/${id}`);
-    return shown && { call, id, digest: shown.digest, isQuorum: shown.requirements.some(({ from }) => from?.groups) };
+    if (!shown) return undefined;
+    const has = (test) => shown.requirements.some(test);
+    const [isQuorum, isEditable] = [has(({ from }) => from?.groups), has(({ editable }) => editable)];
+    return { call, id, digest: shown.digest, isQuorum, isEditable };
   }
 
   /** Some people answer, and then the call is made again, whatever they said. */
   async #confirm(asked) {
     const { call } = asked;
+    const mayEdit = asked.isEditable && !this.#edited.has(asked.id);
+    if (mayEdit && this.#random.chance(call.isHaggled && !call.before ? 0.8 : 0.3)) return this.#edit(asked);
     await this.#answer(asked);
     const tries = this.#random.chance(0.3) ? [call, this.#remember(call)] : [call];
     await Promise.all(tries.map((each) => this.#authorize(each, { mayAsk: false })));
+  }
+
+  /** Someone tries an edit, perhaps as others answer. Whether or not it was taken, both forms of the call are made. */
+  async #edit(asked) {
+    const { call, id, digest, isQuorum } = asked;
+    const random = this.#random;
+    const { finance, outsider } = this.#terms;
+    this.#edited.add(id);
+    const name = random.weighted({ amount: 8, to: 2, order: 1 });
+    const values = { amount: [...AMOUNTS, 150, 200], to: ACCOUNTS, order: ["a", "b"] }[name];
+    const args = { ...call.arguments, [name]: random.pick(values.filter((value) => value !== call.arguments[name])) };
+    const person = random.pick([call.agent.subject, outsider, ...(isQuorum ? finance : [])]);
+    const edit = { verdict: "approve", digest, arguments: args };
+    await Promise.all([this.#respond({ step: "edit" }, id, person, edit), random.chance(0.2) && this.#answer(asked)]);
+
+    const edited = { ...call, arguments: args, before: call, next: undefined };
+    const keepsId = !call.next && random.chance(0.8);
+    if (keepsId) Object.assign(call, { next: edited, askedIn: id });
+    const tries = [keepsId ? edited : this.#remember(edited), ...(random.chance(0.5) ? [this.#remember(edited)] : [])];
+    if (random.chance(0.3)) await this.#pause();
+    await Promise.all([...tries.map((each) => this.#authorize(each)), this.#authorize(call, { mayAsk: false })]);
+  }
+
+  #respond(step, challenge: string, person: string, response) {
+    const [key, approver] =
+      person === this.#terms.outsider ? [this.#keys.approver] : [this.#keys.relay, { id: person, groups: ["finance"] }];
+    const route = `POST /v1/challenges/${challenge}/responses`;
+    return this.#ask({ ...step, challenge, person }, key, route, { ...response, approver });
   }
 
   async #answer({ call, id, digest, isQuorum }) {
@@ -203,11 +248,7 @@ export class Workload {
     const respond = (person) => {
       const verdict = random.chance(0.95) ? "approve" : "reject";
       const response = { verdict, digest: random.chance(0.95) ? digest : "another-digest" };
-      const step = { step: "respond", challenge: id, person, verdict, informed: response.digest === digest };
-      const route = `POST /v1/challenges/${id}/responses`;
-      return person === outsider
-        ? this.#ask(step, this.#keys.approver, route, response)
-        : this.#ask(step, this.#keys.relay, route, { ...response, approver: { id: person, groups: ["finance"] } });
+      return this.#respond({ step: "respond", verdict, informed: response.digest === digest }, id, person, response);
     };
     const quorum = isQuorum ? [...random.most(finance), random.pick(finance)] : [];
     await Promise.all([random.pick([call.agent.subject, outsider]), ...quorum].map(respond));
@@ -251,7 +292,7 @@ export class Workload {
   }
 
   #remember(request) {
-    const call = { ...request, id: `call-${this.calls.size + 1}` };
+    const call = { ...request, before: undefined, next: undefined, id: `call-${this.calls.size + 1}` };
     this.calls.set(call.id, call);
     return call;
   }

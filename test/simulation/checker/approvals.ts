@@ -1,12 +1,15 @@
 /** A model of one subject's challenges and grants: which yes was given, by whom, and whether it is still there to spend. */
+import { callOf, EditModel, isSameRequest } from "./edits.ts";
 
 export class ApprovalModel {
   readonly grants = new Map();
   readonly #challenges = new Map();
+  readonly #edits: EditModel;
   readonly #run;
 
   constructor(run) {
     this.#run = run;
+    this.#edits = new EditModel(run);
   }
 
   *read(event) {
@@ -18,12 +21,19 @@ export class ApprovalModel {
       case "standing_grant.revoked":
         return this.grants.delete(event.grant_id);
       case "challenge.opened": {
-        const call = this.#run.calls.get(event.call_id);
+        const call = callOf(this.#run, event);
         return this.#challenges.set(id, { call, openedAt: time, approvers: new Set(), pending: true });
+      }
+      case "call.confirm":
+      case "call.allow": {
+        const rules = this.#run.tenant.policyOf(event.release)?.rules.filter((rule) => event.rules.includes(rule.id));
+        if (challenge) challenge.rules ??= rules;
+        return yield* this.#edits.checkMove(callOf(this.#run, event));
       }
       case "challenge.responded":
       case "challenge.approved":
-        if (!this.#saidYes(event)) yield `approval: ${event.approver} never approved ${id}`;
+        if (event.carried_from) yield* this.#edits.carry(event, challenge.call);
+        else if (!this.#saidYes(event)) yield `approval: ${event.approver} never approved ${id}`;
         challenge?.approvers.add(event.approver);
         return yield* this.#checkStillAsked(id, time, { pending: type === "challenge.responded" });
       case "challenge.used":
@@ -31,6 +41,7 @@ export class ApprovalModel {
       case "challenge.rejected":
       case "challenge.cancelled":
       case "challenge.expired":
+        if (event.edit) yield* this.#edits.make(event, challenge, this.#editableBy(event.approver, challenge));
         yield* this.#checkStillAsked(id, time, { pending: false });
         return this.#challenges.delete(id);
       case "session.closed":
@@ -62,7 +73,7 @@ export class ApprovalModel {
       if (!challenge?.approvers.size || time >= challenge.openedAt + challengeMs) {
         return `approval: ${call.id} had none that was live and unspent`;
       }
-      if (challenge.call.agent !== call.agent || challenge.call.arguments !== call.arguments) {
+      if (!isSameRequest(challenge.call, call)) {
         return `approval: ${call.id} used one that was given to another request`;
       }
       const countFor = (requirement) =>
@@ -76,6 +87,11 @@ export class ApprovalModel {
     const { finance, outsider } = this.#run.terms;
     if (from?.groups) return finance.includes(person) && person !== subject;
     return person === subject || (from === undefined && person === outsider);
+  }
+
+  #editableBy(person: string, { call, rules = [] }): string[] {
+    const own = rules.filter(({ approval }) => approval && this.#qualifies(person, approval, call.agent.subject));
+    return own.flatMap(({ approval }) => approval.editable ?? []);
   }
 
   #orphan(time: number, hasEnded): void {

@@ -3,6 +3,7 @@
  * consumption whether it was right. So it also judges those whose answers were lost.
  */
 import { ApprovalModel } from "./approvals.ts";
+import { callOf } from "./edits.ts";
 import { chainsOf } from "./log.ts";
 import { covers, possibleVerdicts } from "./policy.ts";
 import { counterTest } from "./totals.ts";
@@ -43,7 +44,7 @@ class SubjectModel {
 
   *read(event) {
     yield* this.#approvals.read(event);
-    const call = this.#run.calls.get(event.call_id);
+    const call = callOf(this.#run, event);
     const authorization = this.#authorizations.get(event.call_id);
     const isAboutIt = authorization && authorization.id === event.authorization_id;
     switch (event.type) {

@@ -66,6 +66,7 @@ const TRANSITIONS = {
   revokeGrant: ({ body }) => ({ type: "standing_grant.revoked", grant_id: body.id }),
   report: ({ body }) => ({ type: "call.outcome", receipt_id: body.receipt, outcome: body.status }),
   respond: ({ body }) => body.status !== "pending" && endOf(body),
+  edit: ({ body }) => endOf(body),
   cancel: ({ body }) => endOf(body),
   freeze: ({ sent }) => ({ type: sent.frozen ? "tenant.frozen" : "tenant.unfrozen" }),
   release: ({ body }) => ({ release: body.release, subject: undefined }),

@@ -1,4 +1,5 @@
 /** Tenant-wide counters, summed from the calls that the log shows consumed by all subjects together. */
+import { callOf } from "./edits.ts";
 import { covers, millisecondsOf } from "./policy.ts";
 import { tenths } from "./totals.ts";
 
@@ -15,7 +16,7 @@ function consumedCalls({ log, calls, tenant }) {
   const find = (type, id) => log.find((event) => event.type === type && event.authorization_id === id);
   return log
     .filter(({ type }) => type === "authorization.consumed")
-    .flatMap(({ authorization_id: id, call_id, time }) => {
+    .flatMap(({ authorization_id: id, call_id, commitment, time }) => {
       const [issued, outcome] = [find("authorization.issued", id), find("call.outcome", id)];
       const decision = log.find(
         ({ type, decision_id }) => type === "call.allow" && decision_id === issued?.decision_id,
@@ -23,7 +24,7 @@ function consumedCalls({ log, calls, tenant }) {
       const policy = decision && tenant.policyOf(decision.release);
       const failedAt = outcome?.outcome === "failed" && outcome.key ? Date.parse(outcome.time) : Infinity;
       const times = { issuedAt: Date.parse(issued?.time), consumedAt: Date.parse(time), failedAt };
-      return policy ? { call: calls.get(call_id), policy, ...times } : [];
+      return policy ? { call: callOf({ calls, log }, { call_id, commitment }), policy, ...times } : [];
     });
 }
 

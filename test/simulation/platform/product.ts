@@ -52,6 +52,11 @@ export async function loadProduct({ root = ".", edits = [] } = {}) {
 
   const host = { Map_groupBy: groupBy, Date_now: () => 0 };
   const evaluate = compileFunction(`${outputFiles[0].text}; return product;`, ["host"], { filename: "product.js" });
-  const canObserve = readFileSync(resolve(root, "schemas/policy.ts"), "utf8").includes("  observe:");
-  return { ...evaluate(host), host, canObserve };
+  const policy = readFileSync(resolve(root, "schemas/policy.ts"), "utf8");
+  return {
+    ...evaluate(host),
+    host,
+    canObserve: policy.includes("  observe:"),
+    canEdit: policy.includes("  editable:"),
+  };
 }
