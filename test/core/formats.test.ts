@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { ed25519 } from "@noble/curves/ed25519.js";
 import { expect, test } from "vitest";
 import { openChallenge, restoreChallenge } from "../../src/core/approval/challenge.ts";
-import { statementBytes } from "../../src/core/approval/statement.ts";
+import { editDigest, statementBytes } from "../../src/core/approval/statement.ts";
 import { extendChain } from "../../src/core/audit/chain.ts";
 import { originOf } from "../../src/core/audit/checkpoint.ts";
 import { leafOf } from "../../src/core/audit/entry.ts";
@@ -36,6 +36,7 @@ test.each([
   ["definition", request.tool.definition.digest],
   ["request", request.digest],
   ["challenge", challenge.digest],
+  ["edit", editDigest(opening.nonce, { to: "é", amount: 1 })],
   [
     "event",
     extendChain({ chain: "tenant-0", seq: 0, hash: null }, { type: "tenant.created" }, "2026-01-01T00:00:00.000Z").link
@@ -52,6 +53,12 @@ test("the approval statement", () => {
   expect(signature.toString("base64url")).toBe(vector("approver signature"));
   const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: vector("approver public") } });
   expect(verify(null, bytes, key, signature)).toBe(true);
+});
+
+test("the statement of an edit", () => {
+  const about = { tenant: "acme", challenge: "chl_1", digest: challenge.digest };
+  const bytes = statementBytes({ ...about, verdict: "approve", edit: vector("edit digest") });
+  expect(Buffer.from(bytes).toString()).toBe(`countersign-approval-v1\n${vector("edit statement")}`);
 });
 
 test("the checkpoint", async () => {
