@@ -66,6 +66,7 @@ test("values that a later version added are passed over", () => {
     null,
     [8, ["c", 9, "h", "later"], null, "later"],
     ...Array(7).fill(null),
+    null,
     "later",
   ]);
   expect(readCall(row, place)).toStrictEqual({
