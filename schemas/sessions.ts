@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { allOr, described, list, nonEmptyList, optional } from "./fields.ts";
 import { ProviderID, SessionID } from "./ids.ts";
-import { AnyJsonObject, Digest, duration, Name, Slug, Timestamp, wholeNumber } from "./primitives.ts";
+import { AnyJsonObject, Digest, duration, Name, PositiveInteger, Slug, Timestamp, wholeNumber } from "./primitives.ts";
 import { Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
 import { InfluenceLabel, NamePattern, PermissionMode } from "./vocabulary.ts";
@@ -79,6 +79,7 @@ export const SessionState = v.strictObject({
   id: SessionID,
   token: optional(v.string(), "The agent's credential. Absent once the session has ended."),
   status: v.picklist(["open", "closed", "expired"]),
+  generation: described(PositiveInteger, "1, and one more for each renewal of the intent."),
   expires_at: Timestamp,
   created_at: Timestamp,
   ...v.omit(NewSession, ["ttl"]).entries,

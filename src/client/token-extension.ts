@@ -74,17 +74,5 @@ function outlasts(later: SessionState, earlier: SessionState): boolean {
 
 /** A renewal ends the earlier tokens even if it repeats the intent word for word, so the intents are not compared. */
 function isSameIntent(one: SessionState, other: SessionState): boolean {
-  const generation = generationOf(one);
-  return generation !== undefined && generation === generationOf(other);
-}
-
-/** Only the token counts a session's renewals. One that cannot be read is never taken. */
-function generationOf({ token = "" }: SessionState): number | undefined {
-  try {
-    const [, , payload = ""] = token.split(".");
-    const { generation } = JSON.parse(atob(payload.replaceAll("-", "+").replaceAll("_", "/")));
-    return typeof generation === "number" ? generation : undefined;
-  } catch {
-    return undefined;
-  }
+  return one.generation === other.generation;
 }

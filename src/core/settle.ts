@@ -27,7 +27,7 @@ import { decide, type LedgerState, lift, type PolicyDecision } from "./policy/de
 import { admitResidual, answerDigestOf, type BoundCall, type ResidualClaim } from "./policy/residual.ts";
 import { confirm, spendApproval } from "./state/confirm.ts";
 import { aboutAuthorization, lostReceipt, reserve, spend, voidCall, whyVoid } from "./state/consume.ts";
-import { editFor, editsTo, followEdits, movedOn, rejectionBy } from "./state/edits.ts";
+import { editFor, editOf, editsTo, followEdits, movedOn, rejectionBy } from "./state/edits.ts";
 import {
   admitted,
   type CallRecord,
@@ -186,7 +186,11 @@ function judge(
   const { shadow } = enforced;
   const tooOld = checkIntentAge(enforced, now);
   const objections = enforced.outcome === "deny" ? enforced.reasons : tooOld && [tooOld.denied];
-  if (objections && !residual.observed) return { outcome: "deny", reasons: objections, shadow };
+  if (objections && !residual.observed) {
+    // The edited call may still pass, such as with an amount that fits what is left of a budget.
+    const edit = parts && earlier?.request && editOf(draft, call);
+    return { outcome: "deny", reasons: objections, shadow, edit };
+  }
   const decision = objections ? lift(boundary, enforced, "deny", objections) : enforced;
 
   // 10. Apply the deny grants.

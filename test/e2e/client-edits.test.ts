@@ -136,3 +136,14 @@ it("keeps large integers exact, secrets whole, and any key as data", async () =>
 it("follows as many edits as the service allows", () => {
   expect(MOST_EDITS).toBe(LIMITS.edits);
 });
+
+it("takes up an edit that fits a budget which the first arguments no longer do", async () => {
+  const counters = [{ id: "spent", tools: "*", amount: "args.amount", per: "subject" }];
+  const rules = [{ id: "budget", effect: "deny", tools: "*", when: { counter: { id: "spent", above: 550 } } }];
+  const { session, edit, execute } = await newShop({ counters, rules });
+  const run = () => session.run("refund", { amount: 500 }, { callId: "c", acceptEdits: true, wait: 0 }, execute);
+  const challenge = await pendingOf(run());
+  await session.run("refund", { amount: 100 }, {}, execute);
+  await edit(challenge, { amount: 300 });
+  expect(await run()).toEqual({ amount: 300 });
+});

@@ -7,6 +7,7 @@ import {
   type ApprovalChallenge,
   answerEvent,
   ballotOf,
+  belongsTo,
   type ChallengeRecord,
   expiryOf,
   showEdit,
@@ -14,6 +15,7 @@ import {
 import { openTo } from "../approval/quorum.ts";
 import { withResponse } from "../approval/response.ts";
 import { type Denial, deny } from "../denial.ts";
+import { answerDigestOf, type BoundCall } from "../policy/residual.ts";
 import type { CallOrder, Finding } from "../settle.ts";
 import type { CallRecord, Draft, View } from "./view.ts";
 
@@ -55,6 +57,16 @@ export function rejectionBy(challenge: ChallengeRecord | undefined, isOwn: boole
   if (!challenge || (challenge.edit && !edit)) return { denial: EDIT_ENDED };
   const denial = deny("rejected_by_approver", challenge.responses.at(-1)?.message ?? "A person rejected this call.");
   return { denial, edit: edit && isOwn ? { challenge_id: challenge.terms.id, ...edit } : undefined };
+}
+
+/** What an approver changed of this very call, while that can be used. */
+export function editOf({ view, now }: Draft, call: BoundCall): Rejection["edit"] {
+  const own = view.challenges(call.session, answerDigestOf(call)).filter(({ terms }) => belongsTo(terms, call));
+  return rejectionBy(
+    own.find(({ status }) => status === "rejected"),
+    true,
+    now,
+  ).edit;
 }
 
 /**

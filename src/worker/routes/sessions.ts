@@ -31,6 +31,7 @@ async function stateOf({ service, caller }: Exchange<KeyCaller>, session: FullSe
     id: session.id,
     token: status === "open" ? mintSessionToken(caller.keyring, session, caller.credential) : undefined,
     status,
+    generation: session.generation,
     expires_at: timestamp(session.expiresAt),
     created_at: timestamp(record.createdAt),
     ...record.claims,
