@@ -16,12 +16,16 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["suggest", ["Propose changes from recorded calls and answers", () => import("./commands/suggest.ts")]],
   ["mcp", ["Guard a stdio MCP server, as a proxy", () => import("./commands/mcp.ts")]],
   ["hook", ["Guard Claude Code's tools, as its hook", () => import("./commands/hook.ts")]],
+  ["login", ["Sign in through your company's identity provider", () => import("./commands/login.ts")]],
+  ["logout", ["End that sign-in", () => import("./commands/logout.ts")]],
   ["console", ["Print a link that signs in to the console", () => import("./commands/console.ts")]],
   ["approvals", ["Answer the calls that wait for you", () => import("./commands/approvals.ts")]],
   ["grants", ["List, make and revoke standing answers", () => import("./commands/grants.ts")]],
   ["audit", ["Read, export and verify the audit log", () => import("./commands/audit.ts")]],
   ["webhooks", ["Send challenges to a URL or to Slack", () => import("./commands/webhooks.ts")]],
   ["keys", ["List, make and revoke API keys", () => import("./commands/keys.ts")]],
+  ["providers", ["List, add and delete identity providers", () => import("./commands/providers.ts")]],
+  ["people", ["List and end people's sign-ins", () => import("./commands/people.ts")]],
   ["tenants", ["List and make tenants", () => import("./commands/tenants.ts")]],
 ]);
 

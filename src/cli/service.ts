@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { PersonRole } from "../../schemas/people.ts";
 import { type Page, paginate } from "../client/administration.ts";
 import { Countersign, CountersignError, type CountersignOptions, Refused, type SignInLink } from "../client/index.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
+import { type Company, type Login, readLogin } from "./local/login-file.ts";
 import { printError } from "./terminal.ts";
 
 type KeyName = "root" | "records" | keyof Credentials["keys"];
@@ -13,8 +15,8 @@ export const SERVICE_OPTIONS = { data: { type: "string" } } as const;
 
 /** The end of such a command's help. */
 export function serviceHelp(key: KeyName): string {
-  return `The service is COUNTERSIGN_URL, with its ${key} key in COUNTERSIGN_KEY. Without those, it is
-the local one that \`countersign serve\` runs; name its folder with --data DIR if it has its own.`;
+  const login = key === "root" ? "" : "the one of\n`countersign login`, or else ";
+  return `The service is COUNTERSIGN_URL, with its ${key} key in COUNTERSIGN_KEY. Without those, it is ${login}the local one that \`countersign serve\` runs; name that one's folder with --data DIR.`;
 }
 
 interface Target {
@@ -24,6 +26,8 @@ interface Target {
   readonly source: string;
   readonly ifDown: string;
   readonly ifUnknownKey?: string;
+  /** Present if the credential is a person's sign-in. */
+  readonly ifSignedOut?: string;
 }
 
 /** A person at a terminal would rather hear at once that the service is down. */
@@ -36,7 +40,7 @@ export async function withService<Result>(
   work: (countersign: Countersign, url: string, key: string) => Promise<Result>,
   connection?: Pick<CountersignOptions, "fetch" | "retries" | "timeout">,
 ): Promise<Result> {
-  const target = fromEnvironment() ?? fromFolder(keyName, new DataFolder(data));
+  const target = await findTarget(keyName, data);
   const { url, key } = target;
   try {
     return await work(new Countersign({ url, key, ...AT_A_TERMINAL, ...connection }), url, key);
@@ -85,23 +89,89 @@ export async function poll<Result>(
   }
 }
 
-export function isRemote(): boolean {
-  return fromEnvironment() !== undefined;
+/** Whether the service is another than the local one, whose folder holds its keys. */
+export function isRemote(data: string | undefined): boolean {
+  return fromEnvironment() !== undefined || companyAt(data) !== undefined;
 }
 
-/** Both or neither: a key from one place must never be sent to an address from another. */
+/** The address without a slash at its end. `source` is what the user calls it. */
+export function expectAddress(url: string, source: string): string {
+  if (/^https?:\/\/[^/]/i.test(url) && URL.parse(url)) return url.replace(/\/+$/, "");
+  throw new WrongUse(`${source} must be an address such as https://countersign.example.com.`);
+}
+
+const CHECK_ADDRESS = "Check the address, and that the service is running.";
+
+/** A key from one place must never be sent to an address from another. */
 function fromEnvironment(): Target | undefined {
   const url = process.env.COUNTERSIGN_URL?.trim();
   const key = process.env.COUNTERSIGN_KEY?.trim();
-  if (!url && !key) return undefined;
-  if (!url || !key) {
-    throw new WrongUse(`${url ? "COUNTERSIGN_KEY" : "COUNTERSIGN_URL"} is not set. Set both variables, or neither.`);
-  }
-  if (!/^https?:\/\/[^/]/i.test(url) || !URL.parse(url)) {
-    throw new WrongUse("COUNTERSIGN_URL must be an address such as https://countersign.example.com.");
-  }
+  if (!key) return undefined;
+  if (!url) throw new WrongUse("COUNTERSIGN_URL is not set. Set both variables, or neither.");
+  expectAddress(url, "COUNTERSIGN_URL");
   if (!/^[ -~]+$/.test(key)) throw new WrongUse("COUNTERSIGN_KEY holds a character that no key has.");
   return { url, key, source: "COUNTERSIGN_KEY", ifDown: "Check COUNTERSIGN_URL, and that the service is running." };
+}
+
+const NO_KEY = "COUNTERSIGN_KEY is not set. Set both variables, or neither, or run `countersign login`.";
+
+/** Where a person with no key signs in: where the environment says, or else where they have logged in. */
+export function companyAt(data: string | undefined): Company | Login | undefined {
+  if (fromEnvironment()) return undefined;
+  const named = process.env.COUNTERSIGN_URL?.trim();
+  if (!named) return data === undefined ? readLogin() : undefined;
+
+  const [url, login] = [expectAddress(named, "COUNTERSIGN_URL"), readLogin()];
+  const tenant = process.env.COUNTERSIGN_TENANT?.trim() || (login?.url === url && login.tenant);
+  if (!tenant) throw new WrongUse(NO_KEY);
+  return login?.url === url && login.tenant === tenant ? login : { url, tenant };
+}
+
+async function findTarget(keyName: KeyName, data: string | undefined): Promise<Target> {
+  const company = companyAt(data);
+  if (company && keyName !== "root" && keyName !== "relay") return fromSignIn(keyName, company);
+  if (company && process.env.COUNTERSIGN_URL?.trim())
+    throw new WrongUse(`This command needs the ${keyName} key in COUNTERSIGN_KEY.`);
+  return fromEnvironment() ?? fromFolder(keyName, new DataFolder(data));
+}
+
+/** The credentials that this process has had a person sign in for. They are never written down. */
+const held = new Map<PersonRole, Promise<string>>();
+
+async function fromSignIn(role: PersonRole, company: Company | Login): Promise<Target> {
+  const target = { url: company.url, source: "your sign-in", ifDown: CHECK_ADDRESS };
+  if (role === "host") {
+    if (!("credential" in company))
+      throw new Failure("unauthenticated", "Nobody is signed in. Run `countersign login`.");
+    return { ...target, key: company.credential, ifSignedOut: "Run `countersign login`." };
+  }
+  const credential = held.get(role) ?? signInForCommand(role, company);
+  held.set(role, credential);
+  return { ...target, key: await credential, ifSignedOut: "Run the command again." };
+}
+
+async function signInForCommand(role: PersonRole, company: Company): Promise<string> {
+  const { signInByBrowser } = await import("./browser-sign-in.ts");
+  const { credential, subject } = await signingIn(company, signInByBrowser(company, role));
+  printError(`Signed in as ${subject}, until this command ends.`);
+  // If this fails, the credential is still gone with the process.
+  process.once("beforeExit", () => endLogin({ url: company.url, credential }).catch(() => {}));
+  return credential;
+}
+
+/** Words what goes wrong while a person signs in. */
+export function signingIn<Result>({ url }: Company, pending: Promise<Result>): Promise<Result> {
+  return pending.catch((error: unknown) => {
+    const target = { url, source: "your sign-in", ifDown: CHECK_ADDRESS, ifSignedOut: "Try again." };
+    throw error instanceof CountersignError ? explain(error, "host", target) : error;
+  });
+}
+
+/** Ends a sign-in on its server, unless it has ended. */
+export async function endLogin({ url, credential: key }: Pick<Login, "url" | "credential">): Promise<void> {
+  await new Countersign({ url, key, retries: 0 }).signOut().catch((error: unknown) => {
+    if (!failedWith(error, "unauthenticated")) throw error;
+  });
 }
 
 function fromFolder(keyName: KeyName, folder: DataFolder): Target {
@@ -127,13 +197,15 @@ function exampleHint(folder: DataFolder): string {
   return mayMeanIt ? ` For the example's server, add${example.option}` : "";
 }
 
-function explain(error: CountersignError, keyName: KeyName, { url, source, ifDown, ifUnknownKey }: Target): Failure {
+function explain(error: CountersignError, keyName: KeyName, target: Omit<Target, "key">): Failure {
+  const { url, source, ifDown, ifUnknownKey, ifSignedOut } = target;
   const { code, message } = error;
   if (code === "unreachable") return new Failure(code, `The service is not running at ${url}. ${ifDown}`);
   if (code === "unexpected_response") {
     return new Failure(code, `What answers at ${url} (HTTP ${error.status}) is not Countersign. ${ifDown}`);
   }
-  if (code === "unauthenticated" || code === "forbidden") {
+  if (ifSignedOut && code === "unauthenticated") return new Failure(code, `${message} ${ifSignedOut}`);
+  if (!ifSignedOut && (code === "unauthenticated" || code === "forbidden")) {
     const advice = `This command needs the ${keyName} key.${(code === "unauthenticated" && ifUnknownKey) || ""}`;
     return new Failure(code, `${url} refused the key in ${source}. ${message} ${advice}`);
   }
@@ -153,7 +225,7 @@ export function withRecords<Result>(
   work: (reader: Countersign) => Promise<Result>,
 ): Promise<Result> {
   return withService("records", data, async (client, url) => {
-    if (isRemote()) return work(client);
+    if (isRemote(data)) return work(client);
     return work(new Countersign({ url, key: await operatorKey(client, new DataFolder(data)), ...AT_A_TERMINAL }));
   });
 }

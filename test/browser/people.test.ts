@@ -1,4 +1,7 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { killGroup, outputUntil, spawnCli, temporaryFolder } from "../e2e/server.ts";
 import { logInAtProvider, signInToConsole, startIdentityProvider } from "../identity-provider.ts";
 import { agent, faultsOf, PHONE, useConsole } from "./console.ts";
 
@@ -91,4 +94,60 @@ test("the provider's outage ends no sign-in, and its new key needs no action", a
   const second = await profile();
   await signInToConsole(second, url, id, "grace");
   await second.sees(`grace at ${id}`);
+});
+
+test("a terminal is signed in only after a press, and an admin sees that sign-in and ends it", async () => {
+  const { url, id, as } = await company();
+  const state = temporaryFolder();
+  const login = spawnCli(["login", "--url", url, "--tenant", id], {
+    // Over https, the server is behind Miniflare's own certificate.
+    env: { XDG_STATE_HOME: state, BROWSER: "", NODE_TLS_REJECT_UNAUTHORIZED: url.startsWith("https:") ? "0" : "1" },
+  });
+  onTestFinished(() => killGroup(login));
+  const signedIn = outputUntil(login, "Signed in");
+  let printed = "";
+  login.stderr.on("data", (chunk) => {
+    printed += chunk;
+  });
+  const [link] = await vi.waitUntil(() => /^http\S+(?=\n)/m.exec(printed), { timeout: 60_000 });
+
+  const developer = await profile(undefined, PHONE);
+  await developer.goto(link);
+  await developer.sees("They will not be able to approve anything");
+  expect(await faultsOf(developer)).toEqual([]);
+  await developer.getByRole("button", { name: /^Continue with/ }).click();
+  await logInAtProvider(developer, "ada");
+  expect(await signedIn).toContain("as ada");
+  await developer.sees("You are signed in as ada");
+  expect((await developer.visit("/inbox")).url()).toContain("/sign-in");
+
+  const { credential } = JSON.parse(readFileSync(join(state, "countersign-login/credentials.json"), "utf8"));
+  await as(credential).getRegistry();
+  const page = await profile(undefined, PHONE);
+  await signInToConsole(page, url, id, "alan");
+  await page.visit("/people");
+  await page.sees("For a hook or a proxy");
+  expect(await faultsOf(page)).toEqual([]);
+  await page.getByRole("link", { name: "ada", exact: true }).click();
+  await page.press("End all of them");
+  await page.sees("signed in here");
+  await expect(as(credential).getRegistry()).rejects.toMatchObject({ code: "unauthenticated" });
+
+  await page.press("Delete");
+  await page.getByLabel("Your key").waitFor();
+});
+
+test("a key is given a subject and an end, and a principal that it cannot use brings a warning", async () => {
+  const { key, admin } = await tenant();
+  const page = await profile(key);
+  await page.visit("/keys");
+  await page.getByLabel("Name").fill("ci");
+  await page.getByLabel("host", { exact: true }).check();
+  await page.getByLabel("the person").fill("<b>ada");
+  await page.getByLabel("the only subject").fill("<b>build");
+  await page.getByLabel("Expires after").fill("90d");
+  await page.press("Make the key");
+  await page.sees("Only an approver key answers as its principal");
+  await page.sees("Only for <b>build");
+  expect((await admin.listKeys()).items.at(-1)).toMatchObject({ subject: "<b>build", expires_at: expect.any(String) });
 });

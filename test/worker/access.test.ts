@@ -59,6 +59,7 @@ const TABLE = {
   "POST /v1/sign-in-links": ["admin approver auditor"],
   "GET /v1/sessions/{id}/overview": ["admin auditor", ({ session }) => ({ own: true, id: session.id })],
   "POST /v1/sessions/{id}/close": ["admin", ({ session }) => ({ own: true, id: session.id })],
+  "GET /v1/counters": ["admin auditor"],
   "GET /v1/audit/summary": ["auditor"],
   "GET /v1/audit/logs": ["auditor"],
   "GET /v1/audit/key": ["auditor"],

@@ -14,7 +14,7 @@ If it cannot decide, it exits with 2, which blocks the call.
   --install             Set up this project: write countersign.yaml unless it exists, and merge the
                         hook, with the other options, into .claude/settings.local.json
   --settings            Print the entry for Claude Code's settings, with the other options in it
-  --subject ID          Whom the agent acts for (default: your user name)
+  --subject ID          Whom the agent acts for (default: the login's or the key's own, or your user name)
   --mode MODE           read-only, workspace-write, prompt (default), allow or danger-full-access
   --workspace DIR       Where relative patterns start (default: the project's directory)
   --add-dir DIR         A further root, under which relative patterns match too; may be repeated

@@ -7,7 +7,7 @@ import { listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.t
 import { print, printError, printJson, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign keys [list]
-       countersign keys new NAME --role ROLE [--principal ID] [--group GROUP] [--ceiling JSON]
+       countersign keys new NAME --role ROLE [--principal ID] [--group GROUP] [--ceiling JSON] [--subject ID]
        countersign keys new NAME (--signing [--out FILE] | --public-key KEY) [--group GROUP]
        countersign keys pair FILE
        countersign keys revoke ID
@@ -19,6 +19,8 @@ runs \`pair\`, which needs no server, and gives the admin what it prints. The se
 
   --role ROLE       admin, host, executor, approver, relay, auditor or records. Repeat it, or join several with commas
   --principal ID    The person that an approver key answers as
+  --subject ID      The only subject for whom a host or executor key may act
+  --ttl DURATION    How long the key lasts, such as 90d (default: until it is revoked)
   --group GROUP     One of an approver's groups, or of those that a relay may vouch for. Repeat it for more
   --ceiling JSON    The most that a host key may do: {"tools": [...], "capabilities": "*", "resources": "*"}
   --signing         Make a key pair. The role is then approver and the principal NAME, unless they are given
@@ -30,7 +32,7 @@ ${serviceHelp("admin")}`;
 
 const OPTIONS = {
   ...SERVICE_OPTIONS,
-  ...textOptions("principal", "ceiling", "out", "public-key"),
+  ...textOptions("principal", "subject", "ttl", "ceiling", "out", "public-key"),
   role: { type: "string", multiple: true },
   group: { type: "string", multiple: true },
   signing: { type: "boolean" },
@@ -41,8 +43,20 @@ export const run = withActions(OPTIONS, 2, { list, new: create, pair, revoke });
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const items = await withService("admin", values.data, (admin) => listAll((cursor) => admin.listKeys(cursor)));
-  const rows = items.map((key) => [key.id, key.name, key.roles.join(","), key.principal ?? "", key.created_at]);
-  printResult(values, { items }, table([["ID", "NAME", "ROLES", "PRINCIPAL", "CREATED"], ...rows]));
+  const rows = items.map((key) => [
+    key.id,
+    key.name,
+    key.roles.join(","),
+    key.principal ?? "",
+    key.created_at,
+    key.subject ?? "",
+    key.expires_at ?? "",
+  ]);
+  printResult(
+    values,
+    { items },
+    table([["ID", "NAME", "ROLES", "PRINCIPAL", "CREATED", "SUBJECT", "EXPIRES"], ...rows]),
+  );
 }
 
 async function create(args: string[]): Promise<void> {
@@ -59,6 +73,8 @@ async function create(args: string[]): Promise<void> {
     roles: ["--role", roles ?? (publicKey && ["approver"])],
     principal: ["--principal", values.principal ?? (publicKey && name)],
     public_key: [signingKey ? "--signing" : "--public-key", publicKey],
+    subject: ["--subject", values.subject],
+    ttl: ["--ttl", values.ttl],
     groups: ["--group", values.group],
     ceiling: ["--ceiling", values.ceiling, "json"],
   });
@@ -71,6 +87,7 @@ async function create(args: string[]): Promise<void> {
     throw error;
   });
 
+  for (const warning of created.warnings ?? []) printError(`Warning: --principal does nothing here. ${warning}`);
   if (values.json) return printJson({ ...created, signing_key_file: file });
   if (file) printError(savedIn(file));
   // The credential is alone on standard output, so that a script can capture it.

@@ -1,6 +1,5 @@
 import { realpathSync, statSync } from "node:fs";
-import { userInfo } from "node:os";
-import { NewSession } from "../../../schemas/sessions.ts";
+import { SessionRequest } from "../../../schemas/sessions.ts";
 import type { Countersign } from "../../client/index.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { exitAfter, Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
@@ -20,7 +19,7 @@ export const help = `Usage: countersign mcp [options] -- SERVER...
 Starts a stdio MCP server and stands in for it. A tool is listed only as it was published, and runs only if authorized.
 
   --prefix P       What \`import --prefix\` put before each tool's name
-  --subject ID     Whom the agent acts for (default: your user name)
+  --subject ID     Whom the agent acts for (default: the login's or the key's own, or your user name)
   --mode MODE      read-only, workspace-write, prompt (default), allow or danger-full-access
   --workspace DIR  Where relative paths and patterns start (default: the current directory)
   --add-dir DIR    A further root, under which relative patterns match too; may be repeated
@@ -59,8 +58,8 @@ export async function run(args: string[]): Promise<void> {
   }
   const roots = values["add-dir"]?.map((directory) => realDirectory("--add-dir", directory));
   const workspace = localWorkspace(realDirectory("--workspace", values.workspace), roots);
-  const claims = readOptions(NewSession, {
-    subject: ["--subject", { id: values.subject ?? userInfo().username }],
+  const claims = readOptions(SessionRequest, {
+    subject: ["--subject", values.subject === undefined ? undefined : { id: values.subject }],
     intent: ["--prefix", { tools: [`${values.prefix}*`], capabilities: "*", resources: "*" }],
     mode: ["--mode", values.mode],
     workspace: [roots ? "--add-dir" : "--workspace", workspace],

@@ -1,6 +1,5 @@
 /** The hook's command line. */
 import { realpathSync } from "node:fs";
-import { userInfo } from "node:os";
 import { resolve } from "node:path";
 import type { PermissionMode } from "../../../schemas/vocabulary.ts";
 import { failedWith, readArgs, textOptions, WrongUse } from "../command.ts";
@@ -39,7 +38,7 @@ export function deadlineSeconds(wait: number): number {
 
 export function readHookOptions(args: string[]) {
   const { values } = readFlags(args);
-  const { subject = userInfo().username, mode, wait = `${DEFAULT_WAIT_SECONDS}`, workspace, data } = values;
+  const { subject, mode, wait = `${DEFAULT_WAIT_SECONDS}`, workspace, data } = values;
   if (subject === "") throw new WrongUse("--subject needs an id.");
   if (mode !== undefined && !isMode(mode)) {
     throw new WrongUse(`--mode must be one of ${Object.keys(MODES).join(", ")}.`);

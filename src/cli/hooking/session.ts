@@ -1,6 +1,7 @@
 /** A conversation's one session, and the labels of what its model has read without the service seeing it. */
 
 import { createReadStream } from "node:fs";
+import { userInfo } from "node:os";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { OutputLabel } from "../../../schemas/vocabulary.ts";
@@ -8,6 +9,7 @@ import type { Countersign, HostSession } from "../../client/index.ts";
 import { orNothing } from "../../lang/or-nothing.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
+import { openOwnSession } from "../own-session.ts";
 import type { HookOptions } from "./options.ts";
 import type { Proposal } from "./payload.ts";
 import { memberAt } from "./settings.ts";
@@ -33,7 +35,7 @@ const MOST_ANCESTORS = 16;
  */
 export async function sessionOf(proposal: Proposal, run: HookRun): Promise<{ session: HostSession; root: string }> {
   const { countersign, state, options } = run;
-  const { subject, mode, workspace: named } = options;
+  const { subject = userInfo().username, mode, workspace: named } = options;
   const opened = state.readSession();
   const root = named ?? (process.env.CLAUDE_PROJECT_DIR || opened?.root || proposal.cwd);
   const changed = () => over("The hook's subject, mode or workspace has changed since this session began.");
@@ -41,9 +43,9 @@ export async function sessionOf(proposal: Proposal, run: HookRun): Promise<{ ses
 
   try {
     if (opened) return { session: await countersign.session(opened.id), root };
-    const session = await countersign.openSession({
-      external_id: `claude-code:${proposal.conversation}`,
-      subject: { id: subject },
+    const session = await openOwnSession(countersign, {
+      external_id: ["claude-code", proposal.conversation, ...state.signInIds].join(":"),
+      subject: options.subject === undefined ? undefined : { id: subject },
       intent: { tools: "*", capabilities: "*", resources: "*" },
       ttl: `${LIMITS.session_seconds}s`,
       mode,

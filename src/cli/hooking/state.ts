@@ -43,6 +43,11 @@ export class ConversationState {
     this.#service = [url, key];
   }
 
+  /** That of the sign-in, if the key is one. The next may have other groups, and so must not find this one's session. */
+  get signInIds(): string[] {
+    return this.#service[1].match(/(?<=\.)sin_[0-9a-f]{20}(?=-)/) ?? [];
+  }
+
   /** Another conversation's notes, with the same service. */
   of(conversation: string): ConversationState {
     return new ConversationState(...this.#service, conversation);

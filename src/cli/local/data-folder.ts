@@ -133,16 +133,20 @@ function randomSecret(): string {
 }
 
 /** A crash leaves the old file or the new one, never a part. */
-function writePrivate(file: string, value: object): void {
+export function writePrivate(file: string, value: object): void {
   const draft = `${file}.new`;
   writeFileSync(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
   renameSync(draft, file);
 }
 
-function readRecord<Fields>(file: string, fields: (keyof Fields & string)[]): Fields | undefined {
+export function readRecord<Fields>(
+  file: string,
+  fields: (keyof Fields & string)[],
+  remedy = "Restore it, or start afresh in another --data folder.",
+): Fields | undefined {
   if (!existsSync(file)) return undefined;
   const parsed = parseJson(new TextDecoder().decode(readFileSync(file)));
   const record = parsed.ok && parsed.value;
   if (isJsonObject(record) && fields.every((field) => record[field])) return record as Fields;
-  throw new Failure("damaged_data", `${file} is damaged. Restore it, or start afresh in another --data folder.`);
+  throw new Failure("damaged_data", `${file} is damaged. ${remedy}`);
 }

@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { isObservedOutage } from "../../client/fail-open.ts";
-import type { AuthorizeOptions, Countersign, HostSession, NewSession, RequestOptions } from "../../client/index.ts";
+import type { AuthorizeOptions, Countersign, HostSession, RequestOptions } from "../../client/index.ts";
 import { failedWith, reasonOf } from "../command.ts";
+import { type OwnClaims, openOwnSession } from "../own-session.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS, within } from "./limits.ts";
 
@@ -17,7 +18,7 @@ interface Opened {
  */
 export class LastingSession {
   readonly #countersign: Countersign;
-  readonly #claims: NewSession;
+  readonly #claims: OwnClaims;
   readonly #failOpen: boolean;
   #opened: Opened | undefined;
   #opening: Promise<Opened> | undefined;
@@ -26,7 +27,7 @@ export class LastingSession {
   readonly #elsewhere = new Set<OutputLabel>();
   readonly #told = new WeakMap<HostSession, number>();
 
-  constructor(countersign: Countersign, claims: NewSession, failOpen = false) {
+  constructor(countersign: Countersign, claims: OwnClaims, failOpen = false) {
     this.#failOpen = failOpen;
     this.#countersign = countersign;
     this.#claims = claims;
@@ -103,7 +104,7 @@ export class LastingSession {
   }
 
   async #open(labels: readonly OutputLabel[]): Promise<Opened> {
-    const session = await this.#countersign.openSession(this.#claims);
+    const session = await openOwnSession(this.#countersign, this.#claims);
     if (labels.length > 0) await session.reportInfluence({ kind: "earlier_session", labels });
     const { expires_at } = await session.state();
     printError(`Opened session ${session.id}.`);

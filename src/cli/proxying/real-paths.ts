@@ -123,7 +123,11 @@ const PROCESS_SECRETS = /^\/proc\/\d+\/(task\/\d+\/)?(environ|mem)$/;
  * @param data - The folder that `--data` names. The default one is kept from the agent in any case.
  */
 function findOwnSecrets(data: string | undefined): (realPath: string) => boolean {
-  const folders = [new DataFolder(data).path, new DataFolder().path, stateFolder("countersign-hook")];
+  const folders = [
+    new DataFolder(data).path,
+    new DataFolder().path,
+    ...["countersign-hook", "countersign-login"].map(stateFolder),
+  ];
   // Some disks ignore case and Unicode form, and elsewhere little is lost by doing so too.
   const fold = (path: string) => foldCase(path.normalize() + sep, "strict");
   const starts = folders.filter((folder) => existsSync(folder)).map((folder) => fold(realpathSync.native(folder)));

@@ -21,6 +21,7 @@ import { grantPages } from "./pages/grants.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
 import { keyPages } from "./pages/keys.tsx";
 import { passkeyPages } from "./pages/passkeys.tsx";
+import { peoplePages } from "./pages/people.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
 import { questionPages } from "./pages/questions.tsx";
@@ -50,6 +51,7 @@ export const PAGES: readonly Page[] = [
   ...controlPages,
   ...keyPages,
   ...passkeyPages,
+  ...peoplePages,
   ...webhookPages,
   ...grantPages,
 ];
@@ -139,7 +141,12 @@ async function route({ c, href, fields }: Door, visitor: Visitor, path: string):
     const [matched, id = ""] = new RegExp(`^${page.path.replace(":id", "([\\w.-]+)")}$`).exec(path) ?? [];
     if (!matched) continue;
     if (!can(...page.roles))
-      throw new Refused(refusal("forbidden", `This page needs a key with the role ${page.roles.join(" or ")}.`));
+      throw new Refused(
+        refusal(
+          "forbidden",
+          `This page needs ${visitor.signIn ? "" : "a key with "}the role ${page.roles.join(" or ")}.`,
+        ),
+      );
     return page.serve({ ...visitor, c, id, fields, href, can });
   }
   throw new Refused(refusal("not_found", "The console has no such page."));
@@ -196,6 +203,7 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
   "/controls": [
     { path: "/controls", name: "Stop", roles: ["admin"] },
     { path: "/sessions", name: "Sessions", roles: ["admin"], unless: "auditor" },
+    { path: "/people", name: "People", roles: ["admin"] },
     { path: "/keys", name: "Keys", roles: ["admin"] },
     { path: "/webhooks", name: "Webhooks", roles: ["admin"] },
   ],

@@ -127,7 +127,9 @@ async function startSignIn(door: Door, head: Head, provider: ProviderRecord, flo
 
   // As with keys, nothing that proposes calls can approve them.
   const forAgents: PersonRole[] = ["host", "executor"];
-  const forPeople = role ? [role] : roles.filter((each) => !forAgents.includes(each));
+  // An export with records also reads the log.
+  const isWanted = (each: PersonRole) => !role || each === role || (role === "records" && each === "auditor");
+  const forPeople = roles.filter((each) => isWanted(each) && !forAgents.includes(each));
   const terms =
     role === "host"
       ? ({

@@ -13,6 +13,8 @@ const FORM = new Form({
   principal: ["For an approver: the person", "/principal"],
   groups: ["Their groups, with commas", "/groups"],
   public_key: ["Their public key, if they sign", "/public_key"],
+  subject: ["For a host: the only subject", "/subject"],
+  ttl: ["Expires after, such as 90d", "/ttl"],
 });
 
 const list = get("/keys", ["admin"], (visit) => keys(visit));
@@ -21,14 +23,19 @@ export const keyPages = [
   list,
 
   post("/keys", ["admin"], async (visit) => {
-    const [name, principal, public_key] = ["name", "principal", "public_key"].map((each) => field(visit, each));
-    const asked = { name, roles: visit.fields.getAll("role"), principal, groups: names(visit, "groups"), public_key };
+    const texts = ["name", "principal", "public_key", "subject", "ttl"].map((each) => [each, field(visit, each)]);
+    const asked = { ...Object.fromEntries(texts), roles: visit.fields.getAll("role"), groups: names(visit, "groups") };
     try {
-      const { key } = await visit.api.createKey(FORM.check(NewKey, asked));
+      const { key, warnings = [] } = await visit.api.createKey(FORM.check(NewKey, asked));
       const made = (
-        <Notice tone="allow">
-          Copy the new key now. It is not shown again. <code class="secret">{key}</code>
-        </Notice>
+        <>
+          <Notice tone="allow">
+            Copy the new key now. It is not shown again. <code class="secret">{key}</code>
+          </Notice>
+          {warnings.map((warning) => (
+            <Notice tone="confirm">{warning}</Notice>
+          ))}
+        </>
       );
       // The key is shown only now, so a failure to read the list must not lose it.
       return keys({ ...visit, fields: new URLSearchParams() }, { made }).catch(() => titled("Keys", made));
@@ -58,6 +65,8 @@ async function keys(visit: Visit, { made, fault }: { made?: Child; fault?: Fault
         <Input {...at("principal")} />
         <Input {...at("groups")} />
         <Input {...at("public_key")} />
+        <Input {...at("subject")} />
+        <Input {...at("ttl")} />
         <button type="submit" class="primary">
           Make the key
         </button>
@@ -75,7 +84,7 @@ function localLoss(name: string): string {
 }
 
 function KeyRow({ visit, of: key, localName }: { visit: Visit; of: Key; localName: string | undefined }) {
-  const { id, name, roles, principal, groups, public_key, ceiling, created_at } = key;
+  const { id, name, roles, principal, groups, public_key, ceiling, subject, created_at, expires_at } = key;
   const isOwn = id === visit.key.id;
   const question = [
     `Revoke the key ${visible(name)}? The sessions that it opened end too.`,
@@ -96,7 +105,12 @@ function KeyRow({ visit, of: key, localName }: { visit: Visit; of: Key; localNam
         <p class="muted line">
           {principal && (
             <span>
-              As <Text>{principal}</Text>
+              {roles.includes("approver") ? "As" : "Labelled"} <Text>{principal}</Text>
+            </span>
+          )}
+          {subject && (
+            <span>
+              Only for <Text>{subject}</Text>
             </span>
           )}
           {groups && <Codes of={groups} />}
@@ -110,6 +124,11 @@ function KeyRow({ visit, of: key, localName }: { visit: Visit; of: Key; localNam
           <span>
             Made <Time of={created_at} />
           </span>
+          {expires_at && (
+            <span>
+              Expires <Time of={expires_at} />
+            </span>
+          )}
         </p>
       </div>
       <Act label="Revoke" action={visit.href(`/keys/${id}/revoke`)} confirm={question.filter(Boolean).join("\n\n")} />
