@@ -136,7 +136,7 @@ test("a section's tabs stay within it, for a key with every role", async () => {
     await page.visit(path);
     tabs.push((await page.getByRole("navigation", { name: "Section" }).getByRole("link").allTextContents()).join(" "));
   }
-  expect(tabs).toEqual(["Calls Sessions Changes Events", "Stop Keys Webhooks"]);
+  expect(tabs).toEqual(["Calls Sessions Changes Events", "Stop People Keys Webhooks"]);
 });
 
 describe("an operator", () => {

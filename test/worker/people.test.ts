@@ -216,6 +216,15 @@ describe("subject_token", () => {
     expect(idp.requests.filter(({ url }) => url.endsWith("/jwks"))).toHaveLength(LIMITS.provider_fetches);
   });
 
+  test("is refused within five minutes of its key's withdrawal", async () => {
+    const { idp, openWith } = await company();
+    const subject_token = await idp.token();
+    idp.key = await newKey();
+    await ok(openWith({ subject_token }));
+    advance(5 * MINUTE);
+    expect(await refusalOf(openWith({ subject_token }))).toBe("401 unauthenticated");
+  });
+
   test("is checked through an outage of up to an hour, which stops no open session", async () => {
     const { tenant, idp, openWith } = await company();
     const { credential } = await idp.login();

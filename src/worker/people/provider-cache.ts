@@ -22,19 +22,21 @@ interface Entry {
 const BYTES_KEPT = 4 * 1024 * 1024;
 const ENTRY_BYTES = 200;
 const REFRESH_MS = 5 * 60_000;
+const RETRY_MS = 60_000;
 const ATTEMPTS_WINDOW_MS = 10_000;
 
 export class ProviderCache {
   readonly #entries = new BoundedCache<Entry>(BYTES_KEPT);
   readonly #loads = new SharedLoads<Published>();
 
-  /** A recent copy. An older one is refreshed off the request's path, and serves through a short outage. */
+  /** A recent copy. An older one serves only through a short outage. */
   async get(platform: Platform, id: string, load: () => Promise<Published>): Promise<Published | undefined> {
-    const { published, fetchedAt = 0 } = this.#entries.get(id) ?? {};
+    const { published, fetchedAt = 0, attempts = [] } = this.#entries.get(id) ?? {};
     const age = Date.now() - fetchedAt;
     if (!published || age >= LIMITS.provider_keys_seconds * 1000) return this.refresh(platform, id, load);
-    if (age >= REFRESH_MS) platform.waitUntil(this.refresh(platform, id, load).catch(() => {}));
-    return published;
+    // A provider that hangs holds up a request now and then, and not each one.
+    if (age < REFRESH_MS || Date.now() < (attempts.at(-1) ?? 0) + RETRY_MS) return published;
+    return (await this.refresh(platform, id, load).catch(() => undefined)) ?? published;
   }
 
   /** Gives nothing if the provider has been asked too often: anyone can send a token that names an unknown key. */

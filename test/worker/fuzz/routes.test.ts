@@ -47,6 +47,7 @@ async function furnished() {
       calls: [[transfer(1), transfer(600, { call_id: "c1" })]],
       digest: [digest],
       url: [ENDPOINT],
+      issuer: ["http://127.0.0.1"],
       capabilities: [configuration.capabilities],
       tools: [configuration.tools, "*"],
       expr: ["args.amount > 1", "tool == '😀'"],
