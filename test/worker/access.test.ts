@@ -272,9 +272,9 @@ const BOUND = {
   "ada's host key": ["host executor", () => boundKey("ada")],
   "eve's host key": ["host executor", () => boundKey("eve")],
   ...Object.fromEntries(
-    ["approver", "admin", "auditor", "records"].map((role) => [
-      `a signed-in ${role}`,
-      [role, async () => (await ours.idp.login(role, grace())).credential],
+    ["approver", "admin", "auditor", "records auditor"].map((roles) => [
+      `a signed-in ${roles}`,
+      [roles, async () => (await ours.idp.login(roles.split(" ")[0], grace())).credential],
     ]),
   ),
 };

@@ -1,13 +1,15 @@
 /** The buttons that begin a sign-in at a provider. Only a press does, so that no link can change who is signed in. */
 import type { Child } from "hono/jsx";
 import * as v from "valibot";
-import type { Head } from "../../../durable-objects/contract.ts";
 import { TenantID } from "../../../schemas/ids.ts";
 import type { LocalSetup } from "../../../schemas/oversight.ts";
+import type { Lease } from "../cache/heads.ts";
 import { type Door, nextOf, readCookie } from "./door.ts";
 import { Input, Notice } from "./parts/blocks.tsx";
 import { Text } from "./parts/text.tsx";
 import { field, type Visit } from "./visit.ts";
+
+type Head = Lease["head"];
 
 export const BEGIN = "/sign-in/provider";
 

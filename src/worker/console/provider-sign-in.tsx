@@ -1,20 +1,18 @@
 /** The way to a provider and back, for this browser or for a terminal on its computer. */
 import * as v from "valibot";
-import type { Head, ProviderRecord } from "../../../durable-objects/contract.ts";
 import { matching } from "../../../schemas/fields.ts";
-import { DEFAULTS, LIMITS } from "../../../schemas/limits.ts";
-import { PersonRole, type SignIn } from "../../../schemas/people.ts";
-import { Digest, milliseconds, timestamp } from "../../../schemas/primitives.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { PersonRole } from "../../../schemas/people.ts";
+import { Digest } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { withQuery } from "../../client/administration.ts";
 import { mintNote, readNote } from "../credentials/note.ts";
-import { CONSOLE_ROLES } from "../credentials/sign-in.ts";
 import { mintTerminalCode } from "../credentials/terminal-code.ts";
 import { expectFormat } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
-import { tenantAt } from "../objects.ts";
 import type { CodeFlow } from "../people/code-flow.ts";
 import { redirectUri } from "../people/redirect-uri.ts";
+import { startSignIn } from "../people/sign-in.ts";
 import { type Door, dropCookie, letIn, nextOf, readCookie, writeCookie } from "./door.ts";
 import { headOf, ProviderButtons } from "./provider-choice.tsx";
 import { field, type View } from "./visit.ts";
@@ -103,7 +101,12 @@ export async function returnFromProvider(door: Door): Promise<View | Response> {
     throw new Refused(refusal("forbidden", "This answer is from another provider than the sign-in began at."));
 
   const { tenant, revision } = head;
-  const starting = startSignIn(door, head, provider, flow);
+  const { finishFlow } = await import("../people/code-flow.ts");
+  const starting = finishFlow(service, head, provider, flow, door.fields).then(async (person) => {
+    const signIn = await startSignIn(service, head, provider, person, flow.terminal?.role);
+    writeCookie(door, "tenant", tenant);
+    return signIn;
+  });
   if (!flow.terminal) return letIn(door, { kind: "key", tenant, id: (await starting).id, revision }, flow.next);
 
   // The terminal waits for either answer.
@@ -113,36 +116,6 @@ export async function returnFromProvider(door: Door): Promise<View | Response> {
     (error: unknown) => (error instanceof Refused ? { error: error.message } : Promise.reject(error)),
   );
   return onward(door, withQuery(`http://127.0.0.1:${port}/${challenge}`, answer), "Back to your terminal");
-}
-
-async function startSignIn(door: Door, head: Head, provider: ProviderRecord, flow: Flow): Promise<SignIn> {
-  const { finishFlow } = await import("../people/code-flow.ts");
-  const { authenticatedAt, roles, ...person } = await finishFlow(door.service, head, provider, flow, door.fields);
-  const role = flow.terminal?.role;
-  const needed = role ? [role] : CONSOLE_ROLES;
-  if (!needed.some((each) => roles.includes(each))) {
-    const detail = `You are ${person.subject}, and none of your groups has the role ${needed.join(" or ")}.`;
-    throw new Refused(refusal("forbidden", detail));
-  }
-
-  // As with keys, nothing that proposes calls can approve them.
-  const forAgents: PersonRole[] = ["host", "executor"];
-  // An export with records also reads the log.
-  const isWanted = (each: PersonRole) => !role || each === role || (role === "records" && each === "auditor");
-  const forPeople = roles.filter((each) => isWanted(each) && !forAgents.includes(each));
-  const terms =
-    role === "host"
-      ? ({
-          kind: "login",
-          roles: forAgents,
-          lifetimeMs: milliseconds(provider.login_ttl ?? DEFAULTS.login_ttl),
-        } as const)
-      : ({ kind: role ? "command" : "console", roles: forPeople, lifetimeMs: LIMITS.sign_in_seconds * 1000 } as const);
-  const authenticated_at = authenticatedAt === undefined ? undefined : timestamp(authenticatedAt);
-  const claim = { ...person, ...terms, authenticated_at, revision: head.revision };
-  const signIn = await tenantAt(door.service, head.tenant).startSignIn(claim);
-  writeCookie(door, "tenant", head.tenant);
-  return signIn;
 }
 
 /** A redirect would count as part of a form's sending, which a page's policy keeps to its own origin. */

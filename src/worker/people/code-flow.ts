@@ -20,6 +20,11 @@ export interface CodeFlow {
   readonly fresh: boolean;
 }
 
+export interface Authenticated extends Identity {
+  /** When the provider last checked who they are, if it said. */
+  readonly authenticatedAt: number | undefined;
+}
+
 const USUAL_SCOPES = ["profile", "email", "groups"];
 
 export async function beginFlow(service: Service, { tenant }: Head, provider: ProviderRecord, fresh: boolean) {
@@ -51,14 +56,14 @@ export async function beginFlow(service: Service, { tenant }: Head, provider: Pr
   return { url: url.href, flow };
 }
 
-/** Takes the query with which the browser came back, and gives the person, and when the provider checked them. */
+/** Takes the query with which the browser came back, and gives the person. */
 export async function finishFlow(
   service: Service,
   head: Head,
   provider: ProviderRecord,
   flow: CodeFlow,
   query: URLSearchParams,
-): Promise<Identity & { authenticatedAt: number | undefined }> {
+): Promise<Authenticated> {
   const { metadata } = await publishedBy(service, provider);
   const client = { client_id: provider.client_id, [oauth.clockTolerance]: LIMITS.clock_skew_seconds };
   const options = requestOptions(service);
