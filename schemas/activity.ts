@@ -53,7 +53,7 @@ export const LoggedCall = v.strictObject({
   ...v.pick(Known, ["subject", "session", "delegation", "tool", "resources", "challenge_id"]).entries,
   decision: described(LoggedDecision, "Its latest."),
   asked: optional(LoggedDecision, "The decision that first asked a person."),
-  answers: v.array(v.strictObject({ approver: v.string(), verdict: v.string() })),
+  answers: v.array(v.strictObject({ approver: v.string(), verdict: v.string(), edited: v.optional(v.literal(true)) })),
   grants: described(
     v.array(v.strictObject({ id: v.string(), by: optional(v.string(), "The person or admin key that made it.") })),
     "Those that its latest decision rests on.",

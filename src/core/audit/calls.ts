@@ -87,7 +87,9 @@ export function summarizeCall(named: LoggedEvent, events: readonly LoggedEvent[]
     ...{ subject, session, delegation, tool, resources, challenge_id },
     decision: decisionOf(latest),
     asked: asked && decisionOf(asked),
-    answers: events.flatMap(({ approver, verdict }) => (approver && verdict ? { approver, verdict } : [])),
+    answers: events.flatMap(({ approver, verdict, edit }) =>
+      approver && verdict ? { approver, verdict, ...(edit && verdict === "reject" && { edited: true }) } : [],
+    ),
     grants: (latest.grant_ids ?? (latest.grant_id ? [latest.grant_id] : [])).map((id) => ({ id })),
     status: events.reduce(statusAfter, "pending"),
   };

@@ -11,7 +11,8 @@ import { changeTenant } from "../objects.ts";
 /** The released version took a principal on any key, so it is not refused. */
 function warningsAbout({ principal, roles, subject }: NewKey): string[] | undefined {
   if (principal === undefined || roles.includes("approver")) return undefined;
-  const advice = roles.includes("host") && subject === undefined ? " It may act for anyone, unless it is given a subject." : "";
+  const advice =
+    roles.includes("host") && subject === undefined ? " It may act for anyone, unless it is given a subject." : "";
   return [`Only an approver key answers as its principal. On this key it is only a label.${advice}`];
 }
 

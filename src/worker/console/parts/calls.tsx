@@ -48,7 +48,7 @@ function Decision({ of: decision, grant, href }: Pick<Visit, "href"> & { of: Log
 export function Verdict({ call, holders, href, withShadow }: CallProps & { withShadow?: boolean }) {
   const { asked, decision, answers, grants } = call;
   const who = (verdict: string, words: string) => {
-    const people = answers.filter((answer) => answer.verdict === verdict);
+    const people = answers.filter((answer) => (answer.edited ? "edit" : answer.verdict) === verdict);
     const names = people.map(({ approver }) => <TextIn tag="strong">{approver}</TextIn>);
     return names.length > 0 && <span>{[`${words} by `, commas(names), "."] as Child}</span>;
   };
@@ -64,6 +64,7 @@ export function Verdict({ call, holders, href, withShadow }: CallProps & { withS
   return (
     <span class="about">
       {asked && <Decision of={asked} href={href} />}
+      {who("edit", "Edited")}
       {who("approve", "Approved")}
       {who("reject", "Rejected")}
       {decision.outcome !== "confirm" && (grant || !isAnswer) && <Decision of={decision} grant={grant} href={href} />}
