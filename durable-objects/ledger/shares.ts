@@ -92,15 +92,17 @@ export class Shares {
 
     const deadline = Date.now() + RESERVATION_LEAD_MS;
     return this.#inTurn(async () => {
+      // One counter would hold an amount while another refused it, so several are read before any is asked to reserve.
+      const firstToReserve = totals.requests().size > 1 ? 1 : 0;
       let isSpent = false;
       try {
         for (let round = 0; round < MOST_ROUNDS && Date.now() < deadline; round++) {
-          const readings = await this.#exchange(totals.requests(), deadline);
+          const readings = await this.#exchange(totals.requests(round >= firstToReserve), deadline);
           if (!readings) break;
           totals = new TenantTotals(readings);
           try {
             const result = attempt(totals, false);
-            isSpent = round === 0 && !totals.hasSurplus;
+            isSpent = round <= firstToReserve && !totals.hasSurplus;
             return result;
           } catch (error) {
             if (!(error instanceof NeedsCounters)) throw error;

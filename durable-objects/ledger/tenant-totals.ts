@@ -90,14 +90,15 @@ export class TenantTotals {
   }
 
   /** By counter: reserve what was added, provided that the totals would lead to the same decisions. */
-  requests(): Map<string, CounterRequest> {
+  requests(reserves = true): Map<string, CounterRequest> {
     const requests = new Map<string, { queries: TotalQuery[]; reservations: Share[] }>();
     for (const { meter, least, most, needed: amount, neededAt } of this.#uses?.values() ?? []) {
       const request = requests.get(meter.counter) ?? { queries: [], reservations: [] };
       requests.set(meter.counter, request);
       request.queries.push({ meter, least, most });
       const lastAt = neededAt + RESERVATION_LEAD_MS;
-      if (amount > 0n) request.reservations.push({ meter, bucket: bucketOf(meter, lastAt).start, amount, lastAt });
+      if (reserves && amount > 0n)
+        request.reservations.push({ meter, bucket: bucketOf(meter, lastAt).start, amount, lastAt });
     }
     return requests;
   }

@@ -1,5 +1,6 @@
 import type { DecisionReason } from "../../schemas/calls.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
+import { EDIT_USED } from "../../schemas/edit-used.ts";
 import { sleep } from "./abort.ts";
 import { isChallenge } from "./answers.ts";
 import { type Connection, isLost, type Listener, type RequestOptions } from "./connection.ts";
@@ -56,15 +57,13 @@ export async function pollChallenge(
 }
 
 /** Why a call cannot go ahead, if its challenge ended without a yes. */
-export function denialBy({ status, responses }: Challenge): DecisionReason | undefined {
+export function denialBy({ status, responses, edit }: Challenge): DecisionReason | undefined {
   if (status === "expired") return { code: "ttl_expired", message: "Nobody approved the call in time." };
   if (status === "cancelled")
     return { code: "challenge_cancelled", message: "The request for approval was cancelled." };
   if (status !== "rejected") return undefined;
-  return {
-    code: "rejected_by_approver",
-    message: responses.at(-1)?.message ?? "A person rejected the call.",
-  };
+  const { message = "A person rejected the call.", edit: wasEdit } = responses.at(-1) ?? {};
+  return { code: "rejected_by_approver", message: wasEdit && !edit ? EDIT_USED : message };
 }
 
 /** As much of a WebSocket as waiting needs. The browser's, Node 22's, `undici`'s and `ws`'s all have it. */

@@ -64,7 +64,7 @@ export class TokenExtension {
     });
     if (!state || this.#held !== asked) return;
     if (state.token && outlasts(state, asked)) this.hold(state, state.token);
-    else this.#isFinal = !isSameIntent(state, asked);
+    else this.#isFinal = !state.token || !isSameIntent(state, asked);
   }
 }
 

@@ -117,7 +117,8 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
     const outdone = stored?.edits?.find(({ from }) => from === fingerprint);
     if (stored && outdone) return answerEdited(draft, order, stored, outdone.challenge, session);
     const edits = editsTo(view, order);
-    const earlier = stored && stored.fingerprint !== fingerprint ? movedOn(stored, order, edits) : stored;
+    const earlier = stored && stored.fingerprint !== fingerprint ? movedOn(stored, order, edits, draft.now) : stored;
+    if (earlier && isDenial(earlier)) return recordDecision(draft, order, denial(earlier));
     if (stored && !earlier) return recordDecision(draft, order, denial(CONFLICT));
     if (earlier?.consumed) return answerConsumed(draft, order, earlier, session);
     if (!session) return recordDecision(draft, order, denial(SESSION_ENDED));

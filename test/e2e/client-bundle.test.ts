@@ -19,9 +19,9 @@ async function bundle(contents: string): Promise<string> {
   return outputFiles.map(({ text }) => text).join("");
 }
 
-it("costs a page that imports Session under 5.25 KB gzipped", async () => {
+it("costs a page that imports Session under 5.3 KB gzipped", async () => {
   const page = await bundle('export { Session } from "countersign";');
-  expect(gzipSync(page).length).toBeLessThan(5250);
+  expect(gzipSync(page).length).toBeLessThan(5300);
   expect(page).toContain("/v1/authorize");
   expect(page).not.toContain("/v1/keys");
 });
@@ -34,7 +34,7 @@ it("is built from nothing of the server, and from no library", async () => {
     metafile: true,
   });
   const foreign = Object.keys(metafile.inputs).filter((file) => !/^src\/(client|lang\/json)\//.test(file));
-  expect(foreign.sort()).toEqual(["schemas/json.ts", "schemas/media-types.ts"]);
+  expect(foreign.sort()).toEqual(["schemas/edit-used.ts", "schemas/json.ts", "schemas/media-types.ts"]);
 });
 
 it("runs an approved call from inside a Worker", async () => {

@@ -147,3 +147,13 @@ it("takes up an edit that fits a budget which the first arguments no longer do",
   await edit(challenge, { amount: 300 });
   expect(await run()).toEqual({ amount: 300 });
 });
+
+it("runs one of two identical calls whose shared challenge was edited, even to what needs no approval", async () => {
+  const { session, edit, execute } = await newShop();
+  const run = (callId) => session.run("refund", { amount: 900 }, { callId, acceptEdits: true, wait: 0 }, execute);
+  const [challenge] = [await pendingOf(run("a")), await pendingOf(run("b"))];
+  await edit(challenge, { amount: 50 });
+  const results = await Promise.all(["a", "b"].map((callId) => run(callId).catch(({ message }) => message)));
+  expect(results).toEqual([{ amount: 50 }, expect.stringContaining("has been used")]);
+  expect(execute).toHaveBeenCalledTimes(1);
+});

@@ -155,11 +155,16 @@ describe("an edit", () => {
 });
 
 describe("the editor's yes", () => {
+  const OVER = "deny: rejected_by_approver";
+
   test("is spent once, by the call's own id or a new one, whichever comes first", async () => {
-    for (const [first, second] of ["ab", "ba"]) {
+    for (const [first, second, then] of [
+      ["a", "b", ASKED],
+      ["b", "a", OVER],
+    ]) {
       const { lowered, decide } = await editing();
       await lowered(900, 400);
-      expect([await decide(400, first), await decide(400, second)]).toEqual([APPROVED, ASKED]);
+      expect([await decide(400, first), await decide(400, second)]).toEqual([APPROVED, then]);
     }
   });
 
@@ -214,7 +219,7 @@ describe("the editor's yes", () => {
     await changed.tenant.publish(payments({ rules: [MANAGER], transfer: { description: "Other." } }));
     expect(await changed.decide(400)).toBe(ASKED);
     advance(16 * MINUTE);
-    expect(await late.decide(400)).toBe(ASKED);
+    expect([await late.decide(400), await late.decide(400, "b")]).toEqual([OVER, ASKED]);
   });
 
   test("is withdrawn by cancelling the challenge, and by a restore", async () => {
@@ -222,7 +227,7 @@ describe("the editor's yes", () => {
     const { tenant, session, lowered, decide } = await editing();
     const { id } = await lowered(900, 400);
     expect(await ok(tenant.send("DELETE", `/v1/challenges/${id}`, tenant.keys.approver))).not.toHaveProperty("edit");
-    expect(await decide(400)).toBe(ASKED);
+    expect([await decide(400), await decide(400, "d")]).toEqual([OVER, ASKED]);
 
     await lowered(800, 300, "b");
     await tenant.events();
@@ -232,7 +237,7 @@ describe("the editor's yes", () => {
     await restore();
     await decide(1, "c");
     await tenant.events();
-    expect(await decide(300, "b")).toBe(ASKED);
+    expect([await decide(300, "b"), await decide(300, "e")]).toEqual([OVER, ASKED]);
   });
 
   test("meets a signed requirement only with a signature over the edit", async () => {

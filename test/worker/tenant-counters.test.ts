@@ -231,7 +231,7 @@ describe("under faults", () => {
     const { sessions, counter, used } = await company(budget(100));
     const sent = [];
     const spy = vi.spyOn(Counter.prototype, "update").mockImplementation(function (each, ...rest) {
-      sent.push(each);
+      if (sessions[0].id.includes(each.ledger)) sent.push(each);
       return update.call(this, each, ...rest);
     });
     await pay(sessions[0], 60);
@@ -276,4 +276,17 @@ test("publishing says what is wrong with a counter of successes, and with a miss
   expect([unbound.status, unbound.body.detail]).toEqual([422, expect.stringContaining("bind it as COUNTER")]);
   await tenant.publish(budget(1));
   expect((await ok(tenant.send("GET", "/v1/policies/current", tenant.keys.admin))).v).toBe(2);
+});
+
+test("a call that one counter refuses holds nothing of another's", async () => {
+  const configuration = budget(100);
+  const { counters, rules } = configuration.policy;
+  counters.push({ id: "to-each", tools, amount: "args.amount", per: "tenant", key: "args.to" });
+  rules.push({ id: "to-each", effect: "deny", tools, when: { counter: { id: "to-each", above: 50 } } });
+  const { sessions, used } = await company(configuration, ["a", "b", "c", "d", "e"]);
+  const send = async (session, to) =>
+    (await session.authorize({ tool: tools[0], arguments: { to, amount: 50 }, consume: true })).outcome;
+  await send(sessions[0], "kim");
+  const outcomes = await Promise.all(sessions.map((session, at) => send(session, at < 4 ? "kim" : "lee")));
+  expect([outcomes, await used()]).toEqual([["deny", "deny", "deny", "deny", "allow"], 100]);
 });

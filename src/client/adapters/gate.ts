@@ -110,7 +110,7 @@ export class Gate {
     const { answer } = await this.#follow(request, async (text, options) => {
       // An authorization would hold budget and spend an approval, and could lapse while the framework waits.
       const dryRun = "evaluate" in session ? await session.evaluate(this.#tool, text, options) : undefined;
-      const mayBeEdit = this.acceptsEdits && dryRun?.reasons.some(({ code }) => code === "rejected_by_approver");
+      const mayBeEdit = this.acceptsEdits && dryRun?.outcome === "deny";
       if (dryRun && dryRun.outcome !== "confirm" && !mayBeEdit) return undefined;
       const decision = await session.authorize(this.#tool, text, options);
       if (decision.outcome === "deny") throw new Denied(decision);

@@ -16,7 +16,7 @@ import { digestText } from "../digest.ts";
 import { maskSecrets } from "../registry/pointers.ts";
 import type { ActiveRelease } from "../release/release.ts";
 import { type CallDecision, type CallOrder, type DecisionEvent, isDecisionEvent, settle } from "../settle.ts";
-import { editsTo, movedOn } from "../state/edits.ts";
+import { editMadeTo, editsTo } from "../state/edits.ts";
 import { type CallRecord, type Context, callKey, type Settlement, type View, type Write } from "../state/view.ts";
 import type { DecisionRecord, RecordedState, RecordOrder } from "./record.ts";
 
@@ -192,7 +192,7 @@ function asRecorded(stored: CallRecord, order: CallOrder, view: View): CallRecor
   const isSameCall =
     stored.fingerprint === fingerprint ||
     stored.edits?.some(({ from }) => from === fingerprint) ||
-    (stored.key === callKey(order.pass.id, order.name ?? "") && movedOn(stored, order, editsTo(view, order)));
+    (stored.key === callKey(order.pass.id, order.name ?? "") && editMadeTo(stored, editsTo(view, order)));
   if (isSameCall) return { ...stored, authorization };
   const blank = authorization && {
     ...authorization,

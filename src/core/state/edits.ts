@@ -1,5 +1,6 @@
 /** How a call goes on after an edit: its id moves to the edited arguments, and the editor's yes counts there once. */
 import type { Decision } from "../../../schemas/calls.ts";
+import { EDIT_USED } from "../../../schemas/edit-used.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
@@ -25,11 +26,20 @@ export function editsTo(view: View, { pass, parts, about }: CallOrder): Approval
   return found.filter(({ terms }) => terms.delegation_id === pass.delegation && terms.parent === about.parent);
 }
 
-/** The call under the order's arguments, if one of the edits that lead to those was made to the call as it is stored. */
-export function movedOn(stored: CallRecord, order: CallOrder, edits: readonly ChallengeRecord[]) {
-  const { edits: taken = [], fingerprint: from, request } = stored;
-  const edit = edits.findLast((each) => each.fingerprint === from || each.terms.request_digest === request?.digest);
+/** Which of the edits that lead to a call's new arguments was made to the call as it is stored. */
+export function editMadeTo({ fingerprint, request }: CallRecord, edits: readonly ChallengeRecord[]) {
+  return edits.findLast((each) => each.fingerprint === fingerprint || each.terms.request_digest === request?.digest);
+}
+
+/**
+ * The call under the order's arguments, if an edit of it leads to those.
+ * Identical calls share a challenge, so only the first to take its edit moves on. One answer must not run them all.
+ */
+export function movedOn(stored: CallRecord, order: CallOrder, edits: readonly ChallengeRecord[], now: number) {
+  const { edits: taken = [], fingerprint: from } = stored;
+  const edit = editMadeTo(stored, edits);
   if (!edit || stored.consumed || taken.length >= LIMITS.edits) return undefined;
+  if (!yesOf(edit, now)) return EDIT_ENDED;
   return { ...stored, fingerprint: order.fingerprint, edits: [...taken, { challenge: edit.terms.id, from }] };
 }
 
@@ -48,8 +58,7 @@ export interface Rejection {
   readonly edit?: Decision["edit"];
 }
 
-/** A model that was told to make the edited call once more would make it twice. */
-const EDIT_ENDED = deny("rejected_by_approver", "A person edited this call. The edit has been used, or has lapsed.");
+const EDIT_ENDED = deny("rejected_by_approver", EDIT_USED);
 
 /** What a call is told of the challenge that rejected it. The edit is offered only to the call's own agent. */
 export function rejectionBy(challenge: ChallengeRecord | undefined, isOwn: boolean, now: number): Rejection {

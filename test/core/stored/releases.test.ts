@@ -80,7 +80,7 @@ describe("a release that a later version stored", () => {
     ["/effect", ({ budget }) => Object.assign(budget, { effect: "later" })],
     ["/approval/later", ({ large }) => Object.assign(large.approval, { later: true })],
     ["/approval/from/later", ({ large }) => Object.assign(large.approval.from, { later: true })],
-    ["The counter spent was stored with /per", ({ spent }) => Object.assign(spent, { per: "tenant" })],
+    ["The counter spent was stored with /per", ({ spent }) => Object.assign(spent, { per: "later" })],
     ["The ceiling was stored with /later", ({ policy }) => Object.assign(policy.ceiling, { later: [] })],
     [
       "The tool write was stored with /resources/0/later",

@@ -190,3 +190,12 @@ describe("only langchain", () => {
     expect([(await goOn()).told.c, bank.ran]).toEqual([saying("does not take the edited input"), []]);
   });
 });
+
+it("stays paused on an edit that fits a budget which the first arguments no longer do", async () => {
+  const second = asking("second", "args.amount == 300", { from: "subject" });
+  const cap = { id: "cap", effect: "deny", tools: "*", when: { counter: { id: "spent", above: 550 } } };
+  const counters = [{ id: "spent", tools: "*", amount: "args.amount", per: "subject" }];
+  const { goOn, tools } = await edited(ai, { policy: { counters, rules: [ALL, LARGE, second, cap] } });
+  await ai.start(tools(), [[transfer(100, "other")]]);
+  expect((await goOn()).pending).toMatchObject([{ needsSubject: true }]);
+});
