@@ -67,6 +67,9 @@ const results = await Promise.all([
     outExtension: { ".js": ".cjs" },
     platform: "node",
     format: "cjs",
+    // A quarter of it would be comments and indentation. Names stay, so that a stack can be read.
+    minifyWhitespace: true,
+    lineLimit: 200,
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "fileUrl", "crypto.getRandomValues": "fillRandomly" },
     banner: {

@@ -60,7 +60,7 @@ export function revokeKey({ sql, now, record, head }: Change, id: string): { id:
   if (!revoked || hasLapsed(revoked, now)) return refusal("not_found", "No live key has this id.");
   // Neither a key that expires nor a person counts: time, or the provider, could then lock the tenant out.
   if (![...head.keys.values()].some((key) => key.id !== id && key.roles.includes("admin"))) {
-    return refusal("last_admin_key", "Create another admin key first, with no ttl.");
+    return refusal("last_admin_key", "Create another admin key first. One with a ttl does not count.");
   }
   remove(sql, revoked);
   record({ type: "key.revoked", target: id });
