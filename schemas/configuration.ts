@@ -88,6 +88,9 @@ export const Release = v.strictObject({
 });
 export type Release = v.InferOutput<typeof Release>;
 
+export const ActiveRelease = v.strictObject({ release: described(v.number(), "0 before the first.") });
+export type ActiveRelease = v.InferOutput<typeof ActiveRelease>;
+
 export const Publication = v.strictObject({
   ...releaseNumbers,
   warnings: v.array(Finding),

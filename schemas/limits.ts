@@ -124,6 +124,13 @@ export const LIMITS = {
   slack_length: 10_000,
   slack_body_bytes: 512 * KiB,
 
+  // The MCP gateway
+  servers: 64,
+  server_bytes: 16 * KiB,
+  gateway_message_bytes: 256 * MiB,
+  gateway_notes: 1024,
+  gateway_seconds: HOUR,
+
   // The tool host
   actions: 4096,
   action_characters: 512 * KiB,

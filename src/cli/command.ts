@@ -97,9 +97,7 @@ function joinDashedValues(args: readonly string[]): string[] {
   );
 }
 
-export function reasonOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+export { reasonOf } from "../lang/reason.ts";
 
 /** Whether a system call failed in one of these ways. */
 export function failedWith(error: unknown, ...codes: string[]): boolean {

@@ -8,6 +8,7 @@ import type {
 } from "../../schemas/activity.ts";
 import type { EventPage, EventQuery } from "../../schemas/audit.ts";
 import type {
+  ActiveRelease,
   Configuration,
   PolicyDocument,
   Publication,
@@ -30,6 +31,7 @@ import type {
   SignInQuery,
 } from "../../schemas/people.ts";
 import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
+import type { DeletedServer, NewServer, Server, ServerDrift, ServerPage } from "../../schemas/servers.ts";
 import type {
   CreatedKey,
   CreatedTenant,
@@ -222,6 +224,29 @@ export class Administration {
   /** A session's state, delegations and budgets, without its token. */
   getSessionOverview(id: string): Promise<SessionOverview> {
     return this.#connection.send("GET", `/v1/sessions/${encodeURIComponent(id)}/overview`);
+  }
+
+  /** The number of the active release, at most a lease old. A host's key may ask too. */
+  getActiveRelease(): Promise<ActiveRelease> {
+    return this.#connection.send("GET", "/v1/releases/current");
+  }
+
+  /** Puts a remote MCP server behind the gateway. */
+  createServer(body: Sent<NewServer>): Promise<Server> {
+    return this.#connection.send("POST", "/v1/servers", { body });
+  }
+
+  listServers(): Promise<ServerPage> {
+    return this.#connection.send("GET", "/v1/servers");
+  }
+
+  /** Asks the server for its tools, and says how each stands to the active release. */
+  getServerDrift(name: string): Promise<ServerDrift> {
+    return this.#connection.send("GET", `/v1/servers/${encodeURIComponent(name)}/drift`);
+  }
+
+  deleteServer(name: string): Promise<DeletedServer> {
+    return this.#connection.send("DELETE", `/v1/servers/${encodeURIComponent(name)}`);
   }
 
   /** Enrols a passkey for the person whose fresh sign-in this is. */

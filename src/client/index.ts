@@ -41,6 +41,7 @@ export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
 export type { RecordLine, RecordPage, RecordText } from "../../schemas/records.ts";
 export type { Resource, Workspace } from "../../schemas/resources.ts";
 export type { Scope } from "../../schemas/scope.ts";
+export type { NewServer, Server, ServerDrift } from "../../schemas/servers.ts";
 export type {
   Intent,
   NewInfluence,

@@ -7,9 +7,10 @@ import type { Change } from "../../core/release/difference.ts";
 import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
 import { readConfiguration, replaceFile } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
+import { HEADER_HELP, HEADER_OPTION, isUrl, readEndpoint } from "../endpoint.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
-import { readJson, readLiveList, readSavedList, type ToolList } from "../importing/list.ts";
+import { readJson, readLiveList, readRemoteList, readSavedList, type ToolList } from "../importing/list.ts";
 import { changesBetween, editedText, type Merge, merge } from "../importing/merge.ts";
 import { isSettings, placesOf, readPermissions } from "../importing/permissions.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
@@ -18,15 +19,17 @@ import { CLAUDE_CODE_FILE } from "../package-files.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign import FILE [options]
+       countersign import URL [options]
        countersign import [options] -- SERVER...
 
 Drafts a configuration and prints it for review. FILE holds the tools of an MCP server, or those given to OpenAI or
-Anthropic, as JSON. SERVER is a stdio MCP server to ask. If FILE is a settings.json of Claude Code, its permissions are
-added to the claude-code template.
+Anthropic, as JSON. URL is a remote MCP server to ask, and SERVER a stdio one. If FILE is a settings.json of Claude
+Code, its permissions are added to the claude-code template.
 
   --prefix P         Put P before each tool's name, such as "github."
   --into CONFIG      Update this configuration instead, keeping your edits, and show what changed upstream
   --dry-run          With --into, write nothing
+  ${HEADER_HELP}
   --timeout SECONDS  How long the server may take (default 60)
   --json             Print the draft, or with --into the changes, as JSON
 
@@ -34,6 +37,7 @@ added to the claude-code template.
   countersign import .claude/settings.json --into countersign.yaml`;
 
 const OPTIONS = {
+  ...HEADER_OPTION,
   prefix: { type: "string", default: "" },
   into: { type: "string" },
   "dry-run": { type: "boolean" },
@@ -52,12 +56,16 @@ export async function run(args: string[]): Promise<void> {
   if (!(seconds > 0 && seconds <= 3600)) throw new WrongUse("--timeout takes a number of seconds, up to 3600.");
 
   const [[file], [command, ...commandArgs]] = [positionals, server];
+  if (values.header && !isUrl(file)) throw new WrongUse("--header goes with a URL.");
   if (file === undefined && command !== undefined) {
     return importTools(await readLiveList(command, commandArgs, seconds).finally(() => exitAfter(1000)), values);
   }
   if (file === undefined || positionals.length > 1 || command !== undefined) {
-    throw new WrongUse("Name one file that holds a tools/list or settings, or put a server's command after --.");
+    throw new WrongUse(
+      "Name one URL, or one file that holds a tools/list or settings, or put a server's command after --.",
+    );
   }
+  if (isUrl(file)) return importTools(await readRemoteList(readEndpoint(file, values.header), seconds), values);
   const saved = readJson(file);
   if (isSettings(file, saved)) importSettings(file, saved, values);
   else importTools(readSavedList(file, saved), values);

@@ -1,22 +1,34 @@
 import { realpathSync, statSync } from "node:fs";
+import * as v from "valibot";
+import type { Workspace } from "../../../schemas/resources.ts";
 import { SessionRequest } from "../../../schemas/sessions.ts";
+import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import type { Countersign } from "../../client/index.ts";
+import type { GateParts } from "../../mcp/gate.ts";
+import { MCP_LIMITS } from "../../mcp/limits.ts";
+import type { Message } from "../../mcp/protocol.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { exitAfter, Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
+import { HEADER_HELP, HEADER_OPTION, isUrl, readEndpoint } from "../endpoint.ts";
+import { takeLabels } from "../hooking/state.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { readOptions } from "../options.ts";
-import { Catalog } from "../proxying/catalog.ts";
-import { Gate } from "../proxying/gate.ts";
+import { NotesInMemory, RemoteAuthority } from "../proxying/authority.ts";
 import { LastingSession } from "../proxying/lasting-session.ts";
 import { PROXY_LIMITS } from "../proxying/limits.ts";
 import { Peer } from "../proxying/peer.ts";
+import { withRealPaths } from "../proxying/real-paths.ts";
+import { RegistryCopy } from "../proxying/registry.ts";
 import { Relay } from "../proxying/relay.ts";
-import { startServer } from "../proxying/server-process.ts";
+import { connectTo, startProgram } from "../proxying/upstream.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { printError, word } from "../terminal.ts";
 
 export const help = `Usage: countersign mcp [options] -- SERVER...
+       countersign mcp URL [options]
 
-Starts a stdio MCP server and stands in for it. A tool is listed only as it was published, and runs only if authorized.
+Stands in for an MCP server: a stdio one that it starts, or a remote one. A tool is listed only as it was published, and
+runs only if authorized.
 
   --prefix P       What \`import --prefix\` put before each tool's name
   --subject ID     Whom the agent acts for (default: the login's or the key's own, or your user name)
@@ -25,6 +37,8 @@ Starts a stdio MCP server and stands in for it. A tool is listed only as it was 
   --add-dir DIR    A further root, under which relative patterns match too; may be repeated
   --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45)
   --ttl DURATION   How long a session lasts before it is replaced (default 8h)
+  --label LABEL    untrusted or private: what reading a resource or a prompt adds to the session; may be repeated
+  ${HEADER_HELP}
   --fail-open      While the policy has observe: "*", let calls run, with a warning, if the service is down
 
   countersign mcp --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem .
@@ -33,6 +47,8 @@ ${serviceHelp("host")}`;
 
 const OPTIONS = {
   ...SERVICE_OPTIONS,
+  ...HEADER_OPTION,
+  label: { type: "string", multiple: true },
   ...textOptions("subject", "mode", "ttl"),
   prefix: { type: "string", default: "" },
   workspace: { type: "string", default: "." },
@@ -42,15 +58,21 @@ const OPTIONS = {
 } as const;
 
 /** A receipt whose answer is lost can be asked for again within one decision's time, or its approval would be wasted. */
-const CONNECTION = { retries: 2, timeout: PROXY_LIMITS.decision_ms / 2 };
+const CONNECTION = { retries: 2, timeout: MCP_LIMITS.decision_ms / 2 };
 /** A service that hangs must be given up on within one decision's time, or it could not be told from a server that does. */
-const FAILING_OPEN = { retries: 1, timeout: PROXY_LIMITS.decision_ms * 0.4 };
+const FAILING_OPEN = { retries: 1, timeout: MCP_LIMITS.decision_ms * 0.4 };
 
 export async function run(args: string[]): Promise<void> {
   const { own, server: commandLine } = splitAtDashes(args);
   const [command, ...commandArgs] = commandLine;
-  if (command === undefined) throw new WrongUse("Put the server's command after --.");
-  const { values } = readArgs(own, OPTIONS);
+  const { values, positionals } = readArgs(own, OPTIONS, 1);
+  const [url] = positionals;
+  if (command === undefined ? !isUrl(url) : url !== undefined)
+    throw new WrongUse("Give the server's URL, or put its command after --.");
+  if (values.header && url === undefined) throw new WrongUse("--header goes with a URL.");
+  const endpoint = url === undefined ? undefined : readEndpoint(url, values.header);
+  const { prefix, label: labels = [] } = values;
+  if (!v.is(v.array(OutputLabel), labels)) throw new WrongUse(`--label takes ${OutputLabel.options.join(" or ")}.`);
   expectPrefix(values.prefix);
   const waitMs = Math.ceil(Number(values.wait) * 1000);
   if (!(waitMs >= 0 && waitMs <= PROXY_LIMITS.wait_ms)) {
@@ -68,28 +90,52 @@ export async function run(args: string[]): Promise<void> {
 
   const guard = async (countersign: Countersign) => {
     const stopped = stopSignal();
-    const child = await startServer(command, commandArgs);
-    const client = new Peer(process.stdout);
-    const server = new Peer(child.stdin);
+    const onMessage = (message: Message) => relay.fromServer(message);
+    const upstream = endpoint
+      ? connectTo(endpoint, onMessage)
+      : await startProgram(command ?? "", commandArgs, onMessage);
     const session = new LastingSession(countersign, claims, values["fail-open"]);
-    const catalog = new Catalog({ countersign, session, server, prefix: values.prefix });
-    const gate = new Gate({ countersign, session, catalog, client, server, workspace, data: values.data, waitMs });
-    const relay = new Relay({ client, server, catalog, gate });
+    const registry = new RegistryCopy(countersign, prefix, (error) => session.failsOpen(error));
+    const relay = new Relay({
+      client: new Peer(process.stdout),
+      server: upstream.server,
+      authority: new RemoteAuthority(countersign, session),
+      registry: (isFresh) => registry.get(isFresh),
+      cache: { listing: new Map(), listedAt: 0 },
+      notes: new NotesInMemory(),
+      isShared: false,
+      prefix,
+      waitMs,
+      labels,
+      admit: async (read) => session.learn(read),
+      prepare: preparing(session, endpoint ? undefined : workspace, values.data),
+      inBackground() {},
+      hidden: (name, reason) => printError(`Hiding ${word(name)}: ${reason}.`),
+      log: printError,
+    });
+    registry.watch(() => relay.announceChange());
     try {
-      const serverLeft = relay.fromServer(child.stdout);
-      const clientLeft = Promise.race([relay.fromClient(process.stdin), stopped]);
-      const crash = await Promise.race([clientLeft, child.exited, serverLeft.then(() => child.end())]);
-      if (crash) throw new Failure("server_failed", `${command} ${crash}.`);
+      const crash = await Promise.race([relay.fromClient(process.stdin), stopped, upstream.failed]);
+      if (crash) throw new Failure("server_failed", crash);
     } finally {
-      gate.close();
-      await child.end();
-      await relay.close();
+      relay.stop();
+      await upstream.end();
+      await relay.drain();
       await session.close();
       // The client may still hold the input open, and a request that was given up on may still be under way.
       exitAfter(0);
     }
   };
   await withService("host", values.data, guard, values["fail-open"] ? FAILING_OPEN : CONNECTION);
+}
+
+/** A remote server has no `workspace`. Its paths are not this computer's, so none is looked up or rewritten. */
+function preparing(session: LastingSession, workspace: Workspace | undefined, data: string | undefined) {
+  const prepare: GateParts["prepare"] = async (tool, args) => {
+    session.learn(takeLabels(tool.name, args));
+    return workspace ? withRealPaths(tool, args, { workspace, cwd: process.cwd() }, data) : { ok: true, args };
+  };
+  return prepare;
 }
 
 function realDirectory(option: string, directory: string): string {

@@ -1,11 +1,16 @@
 import type { Client, RequestOptions } from "@modelcontextprotocol/client";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
+import { MCP_LIMITS } from "../../mcp/limits.ts";
+import { leadsOn } from "../../mcp/tools.ts";
+import { listRemoteTools } from "../../mcp-http/connection.ts";
+import type { Endpoint } from "../../mcp-http/remote.ts";
 import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
 import { readText } from "../configuration/file.ts";
 import { packageVersion } from "../package-files.ts";
-import { MAX_PAGES, serverEnvironment } from "./server.ts";
+import { serverEnvironment } from "./server.ts";
 
 /** A server's tools, none of them checked yet, and what the reader should know about how they were obtained. */
 export interface ToolList {
@@ -24,7 +29,10 @@ export function readSavedList(file: string, saved = readJson(file)): ToolList {
   const result = isJsonObject(saved) && saved.tools === undefined ? (saved.result ?? olderFunctions(saved)) : saved;
   const { tools, nextCursor } = isJsonObject(result) ? result : { tools: result, nextCursor: undefined };
   if (Array.isArray(tools)) {
-    const notes = nextCursor ? [`${file} is one page of a longer list. The later pages' tools are not in it.`] : [];
+    const notes =
+      typeof nextCursor === "string"
+        ? [`${file} is one page of a longer list. The later pages' tools are not in it.`]
+        : [];
     return { entries: tools, notes };
   }
   if (isJsonObject(saved) && saved.error) throw invalid(`${file} holds an error: ${writeJson(saved.error)}`);
@@ -56,6 +64,18 @@ function commonCause(text: string, offset: number): string | undefined {
 
 function invalid(message: string): Failure {
   return new Failure(TOOL_LIST.code, message);
+}
+
+/** Asks a remote server for its tools. It calls none. */
+export async function readRemoteList(endpoint: Endpoint, timeoutSeconds: number): Promise<ToolList> {
+  const signal = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));
+  const settings = { idleMs: Infinity, keptBytes: LIMITS.configuration_bytes, mostBytes: LIMITS.configuration_bytes };
+  try {
+    return { entries: await listRemoteTools(endpoint, settings, signal), notes: [] };
+  } catch (error) {
+    const late = `The server did not list its tools in ${timeoutSeconds} s. --timeout allows longer.`;
+    throw new Failure("server_failed", signal.aborted ? late : reasonOf(error));
+  }
 }
 
 const MAX_STDERR_BYTES = 4096;
@@ -103,11 +123,12 @@ export async function readLiveList(command: string, args: string[], timeoutSecon
 
 async function requestPages(client: Client, deadline: RequestOptions): Promise<void> {
   let cursor: string | undefined;
-  for (let page = 0; page < MAX_PAGES; page++) {
-    cursor = (await client.request({ method: "tools/list", params: { cursor } }, deadline)).nextCursor;
-    if (!cursor) return;
+  for (let page = 0; page < MCP_LIMITS.list_pages; page++) {
+    const { nextCursor } = await client.request({ method: "tools/list", params: { cursor } }, deadline);
+    if (!leadsOn(nextCursor, cursor)) return;
+    cursor = nextCursor;
   }
-  throw new Error(`the list has more than ${MAX_PAGES} pages.`);
+  throw new Error(`the list has more than ${MCP_LIMITS.list_pages} pages.`);
 }
 
 /** The SDK's transport reads every number as a double. */

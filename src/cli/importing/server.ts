@@ -1,11 +1,10 @@
-/** What `import` and `mcp` agree on about a stdio server: how it is named, started and listed. */
+/** What `import` and `mcp` agree on about a stdio server: how it is named and started. */
 
 import * as v from "valibot";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
-import { AnyJsonObject } from "../../../schemas/primitives.ts";
+import { ToolPrefix } from "../../../schemas/servers.ts";
+import { listOf } from "../../mcp/protocol.ts";
 import { WrongUse } from "../command.ts";
-
-export const MAX_PAGES = 200;
 
 /** Whoever holds one of these can act as the host, or as the service. */
 const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|MASTER_SECRET)$/i;
@@ -17,34 +16,13 @@ export function splitAtDashes(args: readonly string[]): { own: string[]; server:
 }
 
 export function expectPrefix(prefix: string): void {
-  if (/^[\w.-]{0,64}$/.test(prefix)) return;
+  if (v.is(ToolPrefix, prefix)) return;
   throw new WrongUse("--prefix takes up to 64 letters, digits, dots, dashes or underscores.");
 }
 
 export function serverEnvironment(): Record<string, string> {
   const variables = Object.entries(process.env).filter(([name]) => !OWN_SECRETS.test(name));
   return Object.fromEntries(variables.map(([name, value = ""]) => [name, value]));
-}
-
-/** A hint that is not a boolean is no hint. */
-const Hint = v.fallback(v.optional(v.boolean()), undefined);
-
-/** An entry of `tools/list`, as far as a draft needs it. Some servers write `null` for what is absent. */
-export const ListedTool = v.object({
-  name: v.pipe(v.string(), v.nonEmpty("must not be empty")),
-  title: v.nullish(v.string()),
-  description: v.nullish(v.string()),
-  inputSchema: AnyJsonObject,
-  annotations: v.fallback(
-    v.object({ title: v.nullish(v.string()), readOnlyHint: Hint, destructiveHint: Hint, openWorldHint: Hint }),
-    {},
-  ),
-});
-export type ListedTool = v.InferOutput<typeof ListedTool>;
-
-/** The part of a definition that is the server's to say. `import` copies it, and the proxy holds the server to it. */
-export function statedBy({ title, annotations, description, inputSchema }: ListedTool) {
-  return { title: title ?? annotations.title ?? undefined, description: description ?? undefined, inputSchema };
 }
 
 /** A value that a person should review, and what it rests on. */
@@ -96,9 +74,4 @@ function argumentsIn(schema: Json | undefined, outer: Omit<TextArgument, "schema
       }),
     ),
   ];
-}
-
-/** A keyword's value as a list, whether it is one, a single value or absent. */
-export function listOf(value: Json | undefined): readonly Json[] {
-  return Array.isArray(value) ? value : value === undefined ? [] : [value];
 }

@@ -2,10 +2,10 @@ import type { JsonObject } from "../../../schemas/json.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { isObservedOutage } from "../../client/fail-open.ts";
 import type { AuthorizeOptions, Countersign, HostSession, RequestOptions } from "../../client/index.ts";
+import { MCP_LIMITS, within } from "../../mcp/limits.ts";
 import { failedWith, reasonOf } from "../command.ts";
 import { type OwnClaims, openOwnSession } from "../own-session.ts";
 import { printError } from "../terminal.ts";
-import { PROXY_LIMITS, within } from "./limits.ts";
 
 interface Opened {
   readonly session: HostSession;
@@ -23,7 +23,7 @@ export class LastingSession {
   #opened: Opened | undefined;
   #opening: Promise<Opened> | undefined;
   #wasClosed = false;
-  /** What the model has read through other tools, and how much of that each session has been told. */
+  /** What the model has read through other tools or as resources and prompts, and how much of that each session has been told. */
   readonly #elsewhere = new Set<OutputLabel>();
   readonly #told = new WeakMap<HostSession, number>();
 
@@ -57,7 +57,7 @@ export class LastingSession {
   }
 
   async close(): Promise<void> {
-    await within(PROXY_LIMITS.report_ms, async () => {
+    await within(MCP_LIMITS.report_ms, async () => {
       const opened = (await this.#opening) ?? this.#opened;
       await opened?.session.close();
     }).catch((error: unknown) => printError(`The session was not closed, and will expire. ${reasonOf(error)}`));

@@ -1,138 +1,126 @@
 import type { Readable } from "node:stream";
-import { INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR } from "@modelcontextprotocol/server";
 import * as v from "valibot";
-import { isJsonObject, type JsonObject } from "../../../schemas/json.ts";
-import { parseJson, parseStored } from "../../lang/json/parse.ts";
+import type { JsonObject } from "../../../schemas/json.ts";
+import { opensUrls } from "../../mcp/asking.ts";
+import { Guard, type GuardParts } from "../../mcp/guard.ts";
+import { readIncoming, refuse } from "../../mcp/incoming.ts";
+import { MCP_LIMITS, within } from "../../mcp/limits.ts";
+import { LIST_CHANGED } from "../../mcp/list-changes.ts";
+import {
+  Cancellation,
+  ERRORS,
+  fieldsOf,
+  Id,
+  type Message,
+  protocolError,
+  type Request,
+  type Server,
+  toolError,
+  written,
+} from "../../mcp/protocol.ts";
 import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
-import { type Gate, type GateParts, toolError } from "./gate.ts";
-import { PROXY_LIMITS, within } from "./limits.ts";
-import { type Answer, Cancellation, Id, linesOf, protocolError, type Request } from "./peer.ts";
+import { PROXY_LIMITS } from "./limits.ts";
+import { linesOf, type Peer } from "./peer.ts";
 
-const TOO_LONG = `A message is longer than ${PROXY_LIMITS.message_bytes} bytes.`;
+const TOO_LONG = `longer than the proxy's limit of ${PROXY_LIMITS.message_bytes} bytes`;
 
-const Fields = v.custom<JsonObject>(isJsonObject);
+type Parts = Omit<GuardParts, "opensUrls" | "client" | "server"> & {
+  readonly client: Peer;
+  readonly server: Server & { send(message: Message): void };
+};
 
-/** Any other member is dropped: to a parser that ignores case, `Method` would be a second method. */
-const Message = v.union([
-  v.object({ id: v.optional(Id), method: v.string(), params: v.optional(Fields) }),
-  v.object({ id: Id, result: Fields }),
-  v.object({ id: Id, error: Fields }),
-]);
-type Message = v.InferOutput<typeof Message>;
-
-type Parts = Pick<GateParts, "client" | "server" | "catalog"> & { readonly gate: Gate };
-
-/** Carries messages both ways, whichever revision the two ends agree on. Only tools' lists and calls are changed. */
+/** Carries messages between a stdio client and its server, through a guard. Each request gets exactly one answer. */
 export class Relay {
   readonly #parts: Parts;
+  readonly #guard: Guard;
   /** The client's requests that have no answer yet. */
   readonly #open = new Map<Id, { cancel: AbortController; done: Promise<void> }>();
+  /** What a legacy client said that it can do. */
+  #handshake: JsonObject | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#guard = new Guard({ ...parts, opensUrls: () => opensUrls(this.#handshake ?? {}) });
   }
 
   /** Resolves when the client has closed its end. */
   async fromClient(input: Readable): Promise<void> {
     for await (const line of linesOf(input, PROXY_LIMITS.message_bytes)) {
-      const parsed = line === undefined ? undefined : parseJson(line);
-      const message = parsed?.ok ? toMessage(parsed.value) : undefined;
-      if (message) this.#route(message);
-      else if (!parsed) this.#refuse(undefined, INVALID_REQUEST, TOO_LONG);
-      else if (parsed.ok) this.#refuse(undefined, INVALID_REQUEST, "A line must be one JSON-RPC message, not a batch.");
-      else this.#refuse(parseLeniently(line ?? ""), PARSE_ERROR, `This is not strict JSON. ${parsed.error.message}`);
+      const { bytes } = line;
+      const read = bytes ? readIncoming(bytes) : refuse(line.end(), ERRORS.invalidRequest, `This is ${TOO_LONG}.`);
+      if (read.kind === "refused") printError(`A message from the client was refused. ${read.reason}`);
+      if (read.kind === "message") this.#route(read.message);
+      else if (read.waiting === "client") this.#parts.client.send(read.error);
+      else this.#answerOf(read.error);
     }
   }
 
-  /** Resolves when the server has closed its end. */
-  async fromServer(output: Readable): Promise<void> {
+  /** Takes one of the server's own requests or notifications. */
+  fromServer(message: Message): void {
     const { client, server } = this.#parts;
-    for await (const line of linesOf(output, PROXY_LIMITS.message_bytes)) {
-      const message = line === undefined ? undefined : parseLeniently(line);
-      if (!message) printError(`| ${line?.slice(0, PROXY_LIMITS.log_line_bytes) ?? TOO_LONG}`);
-      else if ("method" in message) client.send(message);
-      // An answer that nobody awaits is dropped, or a second one to `tools/list` would pass unscreened.
-      else server.settle(message);
-    }
+    const { id, bytes } = message;
+    if (bytes) client.send(this.#guard.fromServer(message));
+    else if (id === undefined) printError(`A notification from the server was dropped: it is ${TOO_LONG}.`);
+    else server.send(protocolError(id, ERRORS.invalidRequest, `This is ${TOO_LONG}.`));
   }
 
-  /** Once the server has ended, answers for it. */
-  async close(): Promise<void> {
-    this.#parts.server.abandon();
+  announceChange(): void {
+    if (this.#handshake) this.#parts.client.send(written({ method: LIST_CHANGED }));
+    this.#guard.announceChange();
+  }
+
+  /** Gives up on the calls that have not been sent. */
+  stop(): void {
+    this.#guard.close(new Error("The proxy is ending."));
+  }
+
+  /** Waits a little for the last answers, once the server has ended. */
+  async drain(): Promise<void> {
     const answered = () => Promise.all(Array.from(this.#open.values(), ({ done }) => done));
-    await within(PROXY_LIMITS.report_ms, answered).catch(() => {});
+    await within(MCP_LIMITS.report_ms, answered).catch(() => {});
   }
 
-  #route(message: Message): void {
-    const { client, server } = this.#parts;
-    if (!("method" in message)) {
-      if (!client.settle(message)) server.send(message);
-      return;
-    }
-    const { id, method, params = {} } = message;
-    if (id !== undefined) this.#accept({ ...message, id });
-    else if (method === "notifications/cancelled") this.#cancel(params);
-    else if (method === "tools/call") printError("A tools/call with no id was dropped.");
-    else server.send(message);
+  #route(message: Message & { bytes: Uint8Array }): void {
+    const { id, method, params = {}, bytes } = message;
+    if (method === undefined) this.#answerOf(message);
+    else if (id !== undefined) this.#accept({ id: id as Id, method, params, bytes });
+    else if (method !== "notifications/cancelled") this.#parts.server.send(message);
+    // The server hears of it only if it has the request.
+    else if (v.is(Id, params.requestId)) this.#open.get(params.requestId)?.cancel.abort(new Cancellation(params));
+  }
+
+  /** The client's answer is to a request of the proxy's, or else of the server's. */
+  #answerOf(message: Message): void {
+    if (!this.#parts.client.settle(message)) this.#parts.server.send(message);
   }
 
   #accept(request: Request): void {
-    const { id } = request;
-    const reply = (answer: Answer) => this.#parts.client.send({ id, ...answer });
+    const { client } = this.#parts;
+    const { id, method, params } = request;
     if (this.#open.has(id) || this.#open.size >= PROXY_LIMITS.open_requests) {
-      reply(protocolError(INVALID_REQUEST, `The id is in use, or ${PROXY_LIMITS.open_requests} requests are open.`));
+      const reason = `The id is in use, or ${PROXY_LIMITS.open_requests} requests are open.`;
+      client.send(protocolError(id, ERRORS.invalidRequest, reason));
       return;
     }
+    if (method === "initialize") this.#handshake = fieldsOf(params?.capabilities);
     const cancel = new AbortController();
-    const done = this.#answer(request, cancel.signal)
-      .then(reply, (error: unknown) => {
-        if (cancel.signal.aborted) return;
-        printError(`A request failed. ${reasonOf(error)}`);
-        reply(protocolError(INTERNAL_ERROR, reasonOf(error)));
-      })
+    const done = this.#guard
+      .answer(request, cancel.signal)
+      .then(
+        (answer) => client.send(answer.bytes ? answer : inPlaceOfLong(request)),
+        (error: unknown) => {
+          if (cancel.signal.aborted) return;
+          printError(`A request failed. ${reasonOf(error)}`);
+          client.send(protocolError(id, ERRORS.internal, reasonOf(error)));
+        },
+      )
       .finally(() => this.#open.delete(id));
     this.#open.set(id, { cancel, done });
   }
-
-  async #answer(request: Request, signal: AbortSignal): Promise<Answer> {
-    const { catalog, gate } = this.#parts;
-    if (request.method === "tools/call") return gate.call(request, signal);
-    const answer = await gate.forward(request, signal);
-    if (request.method !== "tools/list" || "error" in answer) return answer;
-    return { result: await within(PROXY_LIMITS.decision_ms, () => catalog.screen(answer.result), signal) };
-  }
-
-  /** The server hears of it only if it has the request. */
-  #cancel(params: JsonObject): void {
-    if (v.is(Id, params.requestId)) this.#open.get(params.requestId)?.cancel.abort(new Cancellation(params));
-  }
-
-  /** Tells whoever would otherwise wait for an unreadable message, as far as that can be made out. */
-  #refuse(guess: Message | undefined, code: number, reason: string): void {
-    const { client } = this.#parts;
-    printError(`A message from the client was refused. ${reason}`);
-    const id = guess?.id;
-    const error = protocolError(code, reason);
-    if (!guess || id === undefined) client.send({ id: null, ...error });
-    else if (!("method" in guess)) this.#route({ id, ...error });
-    else client.send({ id, ...(guess.method === "tools/call" ? toolError({ ...guess, id }, reason) : error) });
-  }
 }
 
-function toMessage(value: unknown): Message | undefined {
-  const { success, output } = v.safeParse(Message, value);
-  return success ? output : undefined;
-}
-
-/** Reads a line that nothing is authorized by, such as a result that was cut in the middle of a surrogate pair. */
-function parseLeniently(line: string): Message | undefined {
-  for (const parse of [parseStored, JSON.parse]) {
-    try {
-      return toMessage(parse(line));
-    } catch {
-      // The next parser may take it.
-    }
-  }
-  return undefined;
+function inPlaceOfLong(request: Request): Message {
+  if (request.method === "tools/call") return toolError(request, `The tool ran, but its result is ${TOO_LONG}.`);
+  return protocolError(request.id, ERRORS.internal, `The server's answer is ${TOO_LONG}.`);
 }

@@ -1,18 +1,21 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import spawnCommand from "cross-spawn";
 import { failedWith, WrongUse } from "../command.ts";
 import { serverEnvironment } from "../importing/server.ts";
 import { printError } from "../terminal.ts";
 import { PROXY_LIMITS } from "./limits.ts";
-import { linesOf } from "./peer.ts";
+import { linesOf, textOf } from "./peer.ts";
 
 const HAS_GROUPS = process.platform !== "win32";
 
 /** The guarded server, in a process group of its own, so that ending `npx` also ends what `npx` started. */
 export async function startServer(command: string, args: string[]) {
-  const child = spawn(command, args, { env: serverEnvironment(), detached: HAS_GROUPS, windowsHide: true });
+  // On Windows `npx` is a script, which only a shell can start. This finds it, and quotes its arguments for that shell.
+  const options = { env: serverEnvironment(), detached: HAS_GROUPS, windowsHide: true };
+  const child = spawnCommand(command, args, options) as ChildProcessWithoutNullStreams;
   await once(child, "spawn").catch((error: unknown) => {
     throw failedWith(error, "ENOENT") ? new WrongUse(`There is no program ${command}.`) : error;
   });
@@ -42,7 +45,8 @@ export async function startServer(command: string, args: string[]) {
 function kill(child: ChildProcess, signal: NodeJS.Signals): void {
   try {
     if (HAS_GROUPS) process.kill(-Number(child.pid), signal);
-    else child.kill(signal);
+    else if (child.exitCode === null)
+      spawn("taskkill", ["/pid", String(child.pid), "/t", "/f"], { stdio: "ignore" }).on("error", () => child.kill());
   } catch (error) {
     if (!failedWith(error, "ESRCH", "EPERM")) throw error;
   }
@@ -59,6 +63,6 @@ function watchOver({ pid }: ChildProcess): ChildProcess {
 
 async function showErrors(stderr: Readable): Promise<void> {
   for await (const line of linesOf(stderr, PROXY_LIMITS.log_line_bytes)) {
-    printError(`| ${line ?? "(a line that is too long to show)"}`);
+    printError(`| ${textOf(line, PROXY_LIMITS.log_line_bytes)}`);
   }
 }

@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import * as v from "valibot";
 import type { Head, ReleasePointer, SnapshotKind } from "../../../durable-objects/contract.ts";
 import {
+  ActiveRelease,
   Configuration,
   PolicyDocument,
   Publication,
@@ -126,6 +127,16 @@ export const releaseRoutes = [
       tagRelease(c, head);
       return { items: await tenantAt(service, head.tenant).releases() };
     },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/releases/current",
+    operation: "getActiveRelease",
+    summary: "The number of the active release. It is cheap to ask often, and may be a lease old",
+    allow: ["admin", "host", "auditor"],
+    response: ActiveRelease,
+    handle: async ({ caller }) => ({ release: caller.head.release?.number ?? 0 }),
   }),
 
   route({

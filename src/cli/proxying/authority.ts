@@ -1,0 +1,82 @@
+import type { CallOutcome } from "../../../schemas/problems.ts";
+import { failOpenWarning } from "../../client/fail-open.ts";
+import type { ChallengeLink, Countersign, HostSession } from "../../client/index.ts";
+import { randomId } from "../../client/json.ts";
+import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
+import type { Authority, Proposal, Verdict } from "../../mcp/gate.ts";
+import { MCP_LIMITS, within } from "../../mcp/limits.ts";
+import type { Note, Notes } from "../../mcp/running.ts";
+import { reasonOf } from "../command.ts";
+import { printError } from "../terminal.ts";
+import type { LastingSession } from "./lasting-session.ts";
+import { PROXY_LIMITS } from "./limits.ts";
+
+/** The service, as the proxy asks it over HTTP. */
+export class RemoteAuthority implements Authority {
+  readonly #countersign: Countersign;
+  readonly #session: LastingSession;
+  /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
+  readonly #waiting: { digest: string; callId: string }[] = [];
+  readonly #sessionOf = new WeakMap<ChallengeLink, HostSession>();
+
+  constructor(countersign: Countersign, session: LastingSession) {
+    this.#countersign = countersign;
+    this.#session = session;
+  }
+
+  /** An identical retry takes over a waiting call's id, in case a late copy of its request has consumed it. No two calls share an id. */
+  async decide(proposal: Proposal, signal: AbortSignal): Promise<Verdict | undefined> {
+    const { tool, args, digest, isStale } = proposal;
+    const index = this.#waiting.findIndex((waiting) => waiting.digest === digest);
+    const callId = (index >= 0 && this.#waiting.splice(index, 1)[0]?.callId) || randomId();
+    const version = tool.digest === NO_DEFINITION ? undefined : tool.version;
+    // A stdio server runs here, so this is where the paths in a shell line start.
+    const options = { callId, version, cwd: process.cwd(), consume: true, signal };
+    const answered = isStale
+      ? undefined
+      : await this.#session.authorize(tool.name, args, options).catch((error: unknown) => {
+          if (!this.#session.failsOpen(error)) throw error;
+        });
+    if (!answered) return void printError(failOpenWarning(tool.name));
+
+    const { decision, session } = answered;
+    // A late copy consumed the waiting call too long ago for its receipt to be repeated. The tool has not run.
+    if (index >= 0 && decision.reasons[0]?.code === "already_consumed") return this.decide(proposal, signal);
+    if (decision.challenge) {
+      this.#sessionOf.set(decision.challenge, session);
+      if (this.#waiting.push({ digest, callId }) > PROXY_LIMITS.open_requests) this.#waiting.shift();
+    }
+    return decision;
+  }
+
+  wait(link: ChallengeLink, wait: number, signal: AbortSignal) {
+    return (this.#sessionOf.get(link) as HostSession).waitForChallenge(link, { wait, signal });
+  }
+
+  cancel(link: ChallengeLink) {
+    return (this.#sessionOf.get(link) as HostSession).cancelChallenge(link.id);
+  }
+
+  /** Awaited before the client hears, so that its next call finds a counter of successes moved. */
+  async report(receipt: string, status: CallOutcome): Promise<void> {
+    await within(MCP_LIMITS.report_ms, () => this.#countersign.reportOutcome({ receipt, status })).catch(
+      (error: unknown) => printError(`The outcome of ${receipt} was not recorded. ${reasonOf(error)}`),
+    );
+  }
+}
+
+/** Past the limit the oldest is forgotten, and its call's outcome stays unknown. */
+export class NotesInMemory implements Notes {
+  readonly #notes = new Map<string, Note>();
+
+  async put(key: string, note: Note): Promise<void> {
+    this.#notes.set(key, note);
+    if (this.#notes.size > PROXY_LIMITS.open_requests) this.#notes.delete(this.#notes.keys().next().value ?? "");
+  }
+
+  async get(key: string, spends: boolean): Promise<Note | undefined> {
+    const note = this.#notes.get(key);
+    if (spends) this.#notes.delete(key);
+    return note && Date.now() < note.until ? note : undefined;
+  }
+}

@@ -1,0 +1,86 @@
+import type { OutputLabel } from "../../schemas/vocabulary.ts";
+import { Progress } from "./asking.ts";
+import { Catalog, type CatalogParts } from "./catalog.ts";
+import { Gate, type GateParts } from "./gate.ts";
+import { MCP_LIMITS, within } from "./limits.ts";
+import { LIST_CHANGED, ListChanges, wantsListChanges, withListChanged } from "./list-changes.ts";
+import { ERRORS, type Message, protocolError, type Request } from "./protocol.ts";
+import { RunningCalls, type RunningParts } from "./running.ts";
+
+export interface GuardParts extends CatalogParts, GateParts, Pick<RunningParts, "notes" | "isShared"> {
+  /** What the server's resources and prompts bring into a session. */
+  readonly labels: readonly OutputLabel[];
+  /** Comes before a request that is not a call goes on, and throws if it may not. `labels` are for its session. */
+  admit(labels: readonly OutputLabel[]): Promise<void>;
+}
+
+const HANDSHAKES = ["initialize", "server/discover"];
+
+/** The requests whose answers are changed, and so must be read whole. */
+export function isRewritten({ method }: Pick<Request, "method">): boolean {
+  return method === "tools/list" || HANDSHAKES.includes(method);
+}
+
+/** Whether an answer can hold text from a resource or a prompt. */
+function readsText({ method }: Request): boolean {
+  return /^(resources|prompts|skills)\/(?!(un)?subscribe$|(templates\/)?list$)/i.test(method.trim());
+}
+
+/**
+ * Stands between an MCP client and a server, in whichever revision the two agree on. The stdio proxy has one for its
+ * life, and the gateway one for each request. It knows no transport, and what it does not judge it leaves as written.
+ */
+export class Guard {
+  readonly #parts: GuardParts;
+  readonly #catalog: Catalog;
+  readonly #running: RunningCalls;
+  readonly #gate: Gate;
+  readonly #changes: ListChanges;
+  readonly #progress = new Progress();
+  readonly #closed = new AbortController();
+
+  constructor(parts: GuardParts) {
+    const { server, notes, isShared, authority } = parts;
+    this.#parts = parts;
+    this.#catalog = new Catalog(parts);
+    this.#running = new RunningCalls({ server, notes, isShared, report: (...outcome) => authority.report(...outcome) });
+    this.#gate = new Gate(parts, this.#catalog, this.#running, this.#progress);
+    this.#changes = new ListChanges(parts.client);
+  }
+
+  /** The one answer to a client's request. It throws if `signal` aborts, or if the service refuses or cannot be had. */
+  async answer(request: Request, signal: AbortSignal): Promise<Message> {
+    const { server, labels, admit } = this.#parts;
+    const { id, method } = request;
+    if (method === "tools/call") return this.#gate.call(request, signal, this.#closed.signal);
+
+    // The labels come first, so that no call can follow the text and miss them.
+    await admit(readsText(request) ? labels : []);
+    if (wantsListChanges(request)) return this.#changes.listen(request, server, signal);
+    if (/^tasks\/(?!list$)/i.test(method.trim())) return this.#running.aboutTask(request, signal);
+    const answer = await server.request(request, signal);
+    if (!answer.result || !isRewritten(request)) return answer;
+    if (!answer.bytes) return protocolError(id, ERRORS.internal, `The server's answer to ${method} is too long.`);
+    if (HANDSHAKES.includes(method)) return withListChanged(answer);
+    return within(MCP_LIMITS.decision_ms, () => this.#catalog.screen(request, answer), signal);
+  }
+
+  /** A server's own request or notification, as the client is to get it. */
+  fromServer(message: Message): Message {
+    if (message.method === LIST_CHANGED) this.#catalog.forget();
+    if (!message.bytes) return message;
+    return message.method === "notifications/progress"
+      ? this.#progress.fromServer(message)
+      : this.#changes.fromServer(message);
+  }
+
+  /** Tells the client's subscriptions that a release has changed its tools. If it answers false, try again soon. */
+  announceChange(): boolean {
+    return this.#changes.announce();
+  }
+
+  /** Gives up on the calls that have not been sent. */
+  close(reason: Error): void {
+    this.#closed.abort(reason);
+  }
+}

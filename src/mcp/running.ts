@@ -1,0 +1,142 @@
+import type { Json, JsonObject } from "../../schemas/json.ts";
+import type { CallOutcome } from "../../schemas/problems.ts";
+import { runOnce } from "../client/execution.ts";
+import { digestText } from "../core/digest.ts";
+import { INPUT_KEY } from "./asking.ts";
+import { MCP_LIMITS } from "./limits.ts";
+import { ERRORS, fieldsOf, type Message, protocolError, type Request, type Server, written } from "./protocol.ts";
+
+/** The codes by which a server says that its own work was cut off, timed out or cancelled. */
+const CUT_SHORT: readonly unknown[] = [ERRORS.cutOff, -32001, -32800];
+
+/** The right to send one call to the server. */
+export interface Permit {
+  /** Absent if the proxy has failed open. */
+  readonly receipt: string | undefined;
+  /** Of the tool's definition and the arguments. */
+  readonly digest: string;
+  readonly arguments: JsonObject;
+  readonly schema: JsonObject;
+  /** Until when the server may have the call sent again, with input that it asks for. */
+  readonly until: number;
+  /** It has been sent before. */
+  readonly isLaterRound?: boolean;
+}
+
+/** What one request leaves for a later one about a call that has not ended. */
+export interface Note {
+  readonly receipt?: string | undefined;
+  readonly until: number;
+  readonly isCancelled?: boolean;
+}
+
+/** The proxy keeps them in memory, and the gateway in the caller's ledger. One that is past `until` is not found. */
+export interface Notes {
+  put(key: string, note: Note): Promise<void>;
+  /** With `spends`, only one reader gets it. */
+  get(key: string, spends: boolean): Promise<Note | undefined>;
+}
+
+export interface RunningParts {
+  readonly server: Server;
+  readonly notes: Notes;
+  /** One credential at the server serves many people, so each may ask only about the tasks that they started. */
+  readonly isShared: boolean;
+  /** Never throws. */
+  report(receipt: string, status: CallOutcome): Promise<void>;
+}
+
+const roundKey = (digest: string, state: Json | undefined) =>
+  `round/${digestText(`${digest}/${JSON.stringify(typeof state === "string" ? state : null)}`)}`;
+const taskKey = (id: Json | undefined) => `task/${digestText(JSON.stringify(typeof id === "string" ? id : null))}`;
+
+/** Consumed calls, from when they are sent until their outcome is known, which may take several requests. */
+export class RunningCalls {
+  readonly #parts: RunningParts;
+
+  constructor(parts: RunningParts) {
+    this.#parts = parts;
+  }
+
+  /** What is noted of the call that this one continues. It is given once, and only for the same tool and arguments. */
+  async resume({ params = {} }: Request, digest: string): Promise<Note | undefined> {
+    const hasInput = params.inputResponses !== undefined && !(INPUT_KEY in fieldsOf(params.inputResponses));
+    if (params.requestState === undefined && !hasInput) return undefined;
+    return this.#parts.notes.get(roundKey(digest, params.requestState), true);
+  }
+
+  /** The only place from which a `tools/call` is sent. A cancellation or a crash leaves its outcome unknown. */
+  async send(call: Request, permit: Permit, signal: AbortSignal): Promise<Message> {
+    const { server, notes } = this.#parts;
+    const { receipt, digest, until, isLaterRound } = permit;
+    const { name, task, _meta, requestState, inputResponses: input } = call.params ?? {};
+    const inputResponses = INPUT_KEY in fieldsOf(input) ? undefined : input;
+    const params = { name, arguments: permit.arguments, task, _meta, requestState, inputResponses } as JsonObject;
+    // An earlier round may have acted, so a later one that is never sent has not failed.
+    if (isLaterRound) signal.throwIfAborted();
+    const request = written({ id: call.id, method: call.method, params });
+    const answer = await runOnce(() => server.request(request, signal, permit.schema), {
+      signal,
+      outcomeOf: (answer) => (taskOf(call, answer) === undefined ? outcomeOf(answer) : "unknown"),
+      report: (outcome) => this.#report(receipt, outcome),
+    });
+
+    const taskId = taskOf(call, answer);
+    if (answer.result?.resultType === "input_required")
+      await notes.put(roundKey(digest, answer.result.requestState), { receipt, until });
+    else if (taskId !== undefined)
+      await notes.put(taskKey(taskId), { receipt, until: Date.now() + MCP_LIMITS.task_ms });
+    return answer;
+  }
+
+  /** Passes on a request about a task, and reports the task's outcome if the answer tells the client of it. */
+  async aboutTask(request: Request, signal: AbortSignal): Promise<Message> {
+    const { server, notes, isShared } = this.#parts;
+    const { method, params = {} } = request;
+    const key = taskKey(params.taskId);
+    const task = await notes.get(key, false);
+    // To a parser that ignores case, `TaskId` would be a second id.
+    const isOwn = task && Object.keys(params).filter((name) => name.toLowerCase() === "taskid").length === 1;
+    if (isShared && !isOwn) return protocolError(request.id, ERRORS.invalidParams, "This session has no such task.");
+    if (task && method === "tasks/cancel") await notes.put(key, { ...task, isCancelled: true });
+
+    const answer = await server.request(request, signal);
+    const outcome = answer.result && taskOutcome(method, answer.result);
+    if (task?.receipt && outcome) {
+      await this.#report(task.receipt, task.isCancelled && outcome === "failed" ? "unknown" : outcome);
+      await notes.put(key, { until: task.until });
+    }
+    return answer;
+  }
+
+  async #report(receipt: string | undefined, status: CallOutcome): Promise<void> {
+    if (receipt !== undefined && status !== "unknown") await this.#parts.report(receipt, status);
+  }
+}
+
+function outcomeOf({
+  result = {},
+  error,
+}: {
+  result?: JsonObject | undefined;
+  error?: JsonObject | undefined;
+}): CallOutcome {
+  if (error) return CUT_SHORT.includes(error.code) ? "unknown" : "failed";
+  if (result.resultType === "input_required") return "unknown";
+  return result.isError === true ? "failed" : "succeeded";
+}
+
+/** The id of the task that a call has become, if it has. */
+function taskOf({ params }: Request, { result = {} }: Message): string | undefined {
+  const { taskId } = result.resultType === "task" ? result : fieldsOf(params?.task && result.task);
+  return typeof taskId === "string" ? taskId : undefined;
+}
+
+/** The legacy revision has a method for a task's result, and the current one puts it in the task. */
+function taskOutcome(method: string, task: JsonObject): CallOutcome | undefined {
+  if (method === "tasks/result") return outcomeOf({ result: task });
+  if (method !== "tasks/get") return undefined;
+  if (task.status === "cancelled") return "unknown";
+  if (task.status === "failed") return outcomeOf({ error: fieldsOf(task.error) });
+  return task.status === "completed" && task.result ? outcomeOf({ result: fieldsOf(task.result) }) : undefined;
+}
