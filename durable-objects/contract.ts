@@ -17,6 +17,7 @@ import type { Passkey } from "../schemas/passkeys.ts";
 import type { IdentityProvider, SignIn, SignInPage } from "../schemas/people.ts";
 import { type Refusal, refusal } from "../schemas/problems.ts";
 import type { Answer } from "../schemas/records.ts";
+import type { Server } from "../schemas/servers.ts";
 import type { Intent, NewInfluence, NewSession, RecordedInfluence } from "../schemas/sessions.ts";
 import type { Key, NewKey, NewTenant } from "../schemas/tenants.ts";
 import type { InfluenceLabel, Outcome } from "../schemas/vocabulary.ts";
@@ -100,6 +101,7 @@ export interface Head extends TenantState {
   /** Those with an end or a subject. They travel apart, so that a Worker which knows of neither takes them for revoked. */
   readonly boundedKeys?: ReadonlyMap<string, Key>;
   readonly providers?: readonly ProviderRecord[];
+  readonly servers?: readonly ServerRecord[];
   readonly grants: readonly Grant[];
   readonly webhooks: readonly WebhookRecord[];
 }
@@ -153,6 +155,12 @@ export type SignInClaim = Omit<SignIn, "id" | "created_at" | "expires_at"> & {
 
 export type SignInSelection = { readonly id: string } | { readonly subject: string };
 
+/** A remote MCP server, with its URL and headers sealed. */
+export type ServerRecord = Omit<Server, "gateway_url"> & { readonly sealed: string };
+export type ServerClaim = Omit<ServerRecord, "created_at">;
+
+export const NO_SERVER = refusal("not_found", "No server has this name.");
+
 export type PasskeyClaim = Omit<Passkey, "id" | "created_at">;
 
 /** An operation's result, with the head that it made. `by` is the id of the key that asks for it. */
@@ -178,6 +186,8 @@ export interface TenantApi {
   findSignIn(id: string): { signIn: SignIn | undefined; revision: number };
   listSignIns(subject: string | undefined, before: number, limit: number): SignInPage;
   endSignIns(by: string, which: SignInSelection): Changed<{ ended: number }>;
+  createServer(by: string, claim: ServerClaim): Changed<{ server: ServerRecord }>;
+  deleteServer(by: string, name: string): Changed;
   enrolPasskey(by: string, claim: PasskeyClaim): Changed<{ passkey: Passkey }>;
   listPasskeys(subject: string): Passkey[];
   removePasskey(by: string, id: string, owner: string | undefined): Changed<{ passkey: Passkey }>;
@@ -278,9 +288,24 @@ interface DryRun {
   readonly totals: ReadonlyMap<string, bigint>;
 }
 
+/** What one request to the gateway leaves for another, until `until`. It holds none of a call's values. */
+export interface GatewayNote {
+  readonly until: number;
+  readonly receipt?: string | undefined;
+  readonly isCancelled?: boolean;
+  readonly said?: string;
+  readonly at?: number;
+}
+
 /** A ledger's operations. `by` is a session's token, which reaches only its own. A key needs none. */
 export interface LedgerOperations {
   openSession(owner: Owner, opening: SessionOpening): FullSession;
+  /** The gateway's session for a person, whose `key` is their provider's id. */
+  followPerson(owner: Owner, opening: SessionOpening): FullSession;
+  /** For what the gateway passes on that is no call: counts it toward the session's rate, and adds any new labels. */
+  admitRequest(pass: SessionPass, influence: NewInfluence): { isLive: boolean };
+  putNote(key: string, note: GatewayNote): object;
+  readNotes(keys: readonly string[], spends: boolean): (GatewayNote | undefined)[];
   readSession(id: SessionID): FullSession;
   survey(id: SessionID, meters: readonly (Meter | undefined)[]): Survey;
   renewIntent(id: SessionID, renewal: Renewal): FullSession;

@@ -154,7 +154,10 @@ const VARIANTS = [
   variant(["identity_provider.created"], ["target", "issuer"]),
   variant(["sign_in.started"], ["target", "provider", "roles", "expires_at"]),
   variant(["identity_provider.deleted", "sign_in.ended"], ["target"]),
-  variant(["key.revoked", "key.rotated", "webhook.created", "webhook.deleted"], ["target"]),
+  variant(
+    ["key.revoked", "key.rotated", "webhook.created", "webhook.deleted", "server.created", "server.deleted"],
+    ["target"],
+  ),
   variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
   variant(["log.opened"], ["shards"], ["follows"]),
   variant(["log.sealed"], ["target"]),
@@ -182,7 +185,7 @@ export type EventType = v.InferOutput<typeof EventType>;
 export const CATEGORIES = {
   decision: Outcome.options.map((outcome) => `call.${outcome}`),
   administration: EventType.options.filter((type) =>
-    /^(tenant|release|key|passkey|webhook|identity_provider|standing_grant)\./.test(type),
+    /^(tenant|release|key|passkey|webhook|server|identity_provider|standing_grant)\./.test(type),
   ),
 } satisfies Record<string, readonly string[]>;
 

@@ -187,6 +187,7 @@ export const DEFAULTS = {
   authorization_ttl: "60s",
   challenge_ttl: "15m",
   session_ttl: "8h",
+  server_timeout: "5m",
   login_ttl: "24h",
   session_grant_ttl: "8h",
   permanent_grant_ttl: "24h",

@@ -21,6 +21,7 @@ export const PROBLEMS = {
   session_conflict: [409, "The external id names a session with other claims"],
   challenge_closed: [409, "The challenge is no longer pending"],
   tenant_exists: [409, "The tenant exists"],
+  server_exists: [409, "The server exists"],
   last_admin_key: [409, "The last admin key cannot be revoked"],
   expired: [410, "Expired"],
   release_changed: [412, "The active release is not the one in If-Match"],

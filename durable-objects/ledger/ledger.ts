@@ -23,6 +23,7 @@ import { admitted } from "../../src/core/state/view.ts";
 import type { Env } from "../../src/platform/env.ts";
 import type {
   CallOrders,
+  GatewayNote,
   LedgerApi,
   Owner,
   RecordKey,
@@ -37,9 +38,10 @@ import { isCreated } from "../storage/sql.ts";
 import { totalOf } from "../storage/tallies.ts";
 import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
+import { followPerson, putNote, readNotes } from "./gateway.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence } from "./influences.ts";
-import { HAS_RECORDS } from "./migrations.ts";
+import { HAS_NOTES, HAS_RECORDS } from "./migrations.ts";
 import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
 import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
@@ -207,11 +209,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   closeSession(context: RequestContext, id: SessionID) {
     return this.#transact(context, (tx) => {
-      if (findSession(tx, id)?.status === "open") {
-        cancelChallengesOf(tx, id);
-        voidReservations(tx, ENDED, "session = ?", id);
-        markClosed(tx, id);
-      }
+      if (findSession(tx, id)?.status === "open") close(tx, id);
       return readSession(tx, id);
     });
   }
@@ -234,6 +232,36 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
       for (const delegation of revoked) voidReservations(tx, ENDED, "delegation = ?", delegation);
       return { id };
     });
+  }
+
+  // The gateway
+
+  followPerson(context: RequestContext, owner: Owner, opening: SessionOpening) {
+    const store = this.#created(owner);
+    return store.transact(context, (tx) => store.checkRoom() ?? followPerson(tx, opening, (id) => close(tx, id)));
+  }
+
+  admitRequest(context: RequestContext, pass: SessionPass, influence: NewInfluence) {
+    return this.#grouped((store) =>
+      store.forAgent(context, pass, 1, (tx, view) => {
+        const session = admitted(view, pass);
+        if (session && influence.labels.some((label) => !session.labels.includes(label)))
+          addInfluence(tx, session.id, influence);
+        return { isLive: session !== undefined };
+      }),
+    );
+  }
+
+  putNote(context: RequestContext, key: string, note: GatewayNote) {
+    this.#store?.prepare(HAS_NOTES);
+    return this.#transact(context, (tx) => {
+      putNote(tx, key, note);
+      return {};
+    });
+  }
+
+  readNotes(context: RequestContext, keys: readonly string[], spends: boolean) {
+    return this.#transact(context, (tx) => readNotes(tx, keys, spends));
   }
 
   // Challenges
@@ -308,6 +336,12 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   #grouped<T>(work: (store: LedgerStore) => T | Promise<T>): Promise<T | Refusal> {
     return this.#group.join<T | Refusal>(() => (this.#store ? work(this.#store) : NOTHING));
   }
+}
+
+function close(tx: Transaction, id: SessionID): void {
+  cancelChallengesOf(tx, id);
+  voidReservations(tx, ENDED, "session = ?", id);
+  markClosed(tx, id);
 }
 
 function applied<Decision>(tx: Transaction, step: (view: View) => Settlement<Decision>): Decision {

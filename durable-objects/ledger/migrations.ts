@@ -94,9 +94,14 @@ export const MIGRATIONS = [
     counter TEXT NOT NULL, series TEXT NOT NULL, bucket INTEGER NOT NULL, version INTEGER NOT NULL, meter TEXT NOT NULL,
     PRIMARY KEY (counter, series, bucket)
   ) WITHOUT ROWID;`,
+
+  // 4
+  `
+  CREATE TABLE notes (key TEXT PRIMARY KEY, until INTEGER NOT NULL, note TEXT NOT NULL) WITHOUT ROWID;`,
 ];
 
 /** The rest wait for their first use, so that an earlier version can still open a ledger that has needed none. */
 export const ALWAYS_NEEDED = 1;
 export const HAS_RECORDS = 2;
 export const HAS_SHARES = 3;
+export const HAS_NOTES = 4;

@@ -46,13 +46,16 @@ export function readSession(tx: Transaction, id: SessionID): FullSession | Refus
   return { ...session, record: record as unknown as SessionRecord };
 }
 
-export function openSession(
-  tx: Transaction,
-  { request, key, pins, verifiedBy }: SessionOpening,
-): FullSession | Refusal {
+/** Tells a repeat of a session's opening from another. */
+export function openingDigest({ request, verifiedBy }: SessionOpening): string {
+  return digestJson(verifiedBy ? { ...request, verifiedBy } : request);
+}
+
+export function openSession(tx: Transaction, asked: SessionOpening): FullSession | Refusal {
+  const { request, key, pins, verifiedBy } = asked;
   const { sql, now } = tx;
   const { ttl = DEFAULTS.session_ttl, ...claims } = request;
-  const opening = digestJson(verifiedBy ? { ...request, verifiedBy } : request);
+  const opening = openingDigest(asked);
 
   const existing = first<{ id: SessionID; opening: string }>(
     sql,

@@ -14,7 +14,7 @@ import type { Alarm } from "../storage/alarm.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
-import { ALWAYS_NEEDED, type HAS_RECORDS, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
+import { ALWAYS_NEEDED, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { nextSweep, sweep } from "./retention.ts";
 import { Shares } from "./shares.ts";
@@ -102,7 +102,7 @@ export class LedgerStore {
   }
 
   /** Applies the migrations up to one that waits for its first use. */
-  prepare(migration: typeof HAS_RECORDS | typeof HAS_SHARES): void {
+  prepare(migration: number): void {
     if (this.#migrated >= migration) return;
     migrate(this.#storage, MIGRATIONS, migration);
     this.#migrated = migration;

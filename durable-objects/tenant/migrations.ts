@@ -56,9 +56,14 @@ export const MIGRATIONS = [
     id TEXT NOT NULL UNIQUE, subject TEXT NOT NULL, public_key TEXT NOT NULL UNIQUE, record TEXT NOT NULL
   );
   CREATE INDEX passkeys_by_subject ON passkeys (subject);`,
+
+  // 4
+  `
+  CREATE TABLE servers (name TEXT PRIMARY KEY, record TEXT NOT NULL);`,
 ];
 
 /** The rest wait for their first use, so that an earlier version can still open a tenant that has had none. */
 export const ALWAYS_NEEDED = 1;
 export const NEEDED_FOR_RECORDS = 2;
 export const NEEDED_FOR_PEOPLE = 3;
+export const NEEDED_FOR_SERVERS = 4;

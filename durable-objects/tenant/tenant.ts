@@ -15,6 +15,7 @@ import type {
   Head,
   PasskeyClaim,
   ProviderClaim,
+  ServerClaim,
   SignInClaim,
   SignInSelection,
   SnapshotKind,
@@ -39,7 +40,7 @@ import {
   spendSignIn,
 } from "./changes.ts";
 import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
-import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS } from "./migrations.ts";
+import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS, NEEDED_FOR_SERVERS } from "./migrations.ts";
 import { enrolPasskey, listPasskeys, removePasskey } from "./passkeys.ts";
 import {
   createProvider,
@@ -53,6 +54,7 @@ import {
   startSignIn,
 } from "./people.ts";
 import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
+import { createServer, deleteServer, readServers } from "./servers.ts";
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return {
@@ -61,10 +63,11 @@ function headOf(sql: SqlStorage, state: TenantState): Head {
     grants: readGrants(sql),
     webhooks: readWebhooks(sql),
     providers: readProviders(sql),
+    servers: readServers(sql),
   };
 }
 
-function stateOf({ keys, boundedKeys, grants, webhooks, providers, ...state }: Head): TenantState {
+function stateOf({ keys, boundedKeys, grants, webhooks, providers, servers, ...state }: Head): TenantState {
   return state;
 }
 
@@ -196,6 +199,15 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   endSignIns(by: string, which: SignInSelection) {
     return this.#change(by, (change) => endSignIns(change, which));
+  }
+
+  createServer(by: string, claim: ServerClaim) {
+    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_SERVERS);
+    return this.#change(by, (change) => createServer(change, claim));
+  }
+
+  deleteServer(by: string, name: string) {
+    return this.#change(by, (change) => deleteServer(change, name));
   }
 
   enrolPasskey(by: string, claim: PasskeyClaim) {

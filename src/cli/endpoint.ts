@@ -1,6 +1,7 @@
 /** A remote MCP server as the command line names it: a URL, and headers whose values come from the environment. */
 import * as v from "valibot";
 import { ServerHeaders } from "../../schemas/servers.ts";
+import { isLoopback } from "../lang/loopback.ts";
 import type { Endpoint } from "../mcp-http/remote.ts";
 import { WrongUse } from "./command.ts";
 
@@ -32,8 +33,7 @@ export function readEndpoint(url: string, headerOptions: readonly string[] | und
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || parsed.username || parsed.password) throw new WrongUse("Give a URL with no user or password in it.");
   const headers = readHeaders(headerOptions);
-  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(parsed.hostname);
-  if (parsed.protocol === "http:" && !isLoopback && headerOptions?.length)
+  if (parsed.protocol === "http:" && !isLoopback(parsed.hostname) && headerOptions?.length)
     throw new WrongUse("Headers are sent only over https, or to this computer.");
   return { url: parsed.href, headers };
 }

@@ -9,7 +9,7 @@ import { readMessage } from "./reading.ts";
 
 const KNOWN = ["jsonrpc", "id", "method", "params", "result", "error"];
 
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
+const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** A message that may go on, or the error that stands for one that may not. */
 export type Incoming =

@@ -1,6 +1,7 @@
 /** The requests that the service itself sends. It judges a URL by its text alone, and looks nothing up. */
 import { LIMITS } from "../../schemas/limits.ts";
 import type { Delivery } from "../../schemas/webhooks.ts";
+import { isLoopback } from "../lang/loopback.ts";
 import type { Env } from "./env.ts";
 
 type Setting = Pick<Env, "LOOPBACK_WEBHOOKS">;
@@ -12,9 +13,7 @@ const DOMAIN_NAME = /^([a-z0-9_-]+\.)+[a-z][a-z0-9-]*$/;
 const INTERNAL_NAME =
   /\.(localhost|local|localdomain|internal|intranet|private|corp|home|lan|svc|cluster|consul|arpa|onion|alt|test|invalid)$/;
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
-
-/** Whether a webhook or an identity provider may have this URL: https to a public name, or under `serve` http to loopback. */
+/** Whether a webhook, an identity provider or an MCP server may have this URL: https to a public name, or under `serve` http to loopback. */
 export function isDestination(text: string, setting: Setting): boolean {
   return admits(text, setting, ({ hostname }) => DOMAIN_NAME.test(hostname) && !INTERNAL_NAME.test(hostname));
 }
@@ -27,7 +26,7 @@ export function isSlackDestination(text: string, setting: Setting): boolean {
 function admits(text: string, { LOOPBACK_WEBHOOKS }: Setting, isKnown: (url: URL) => boolean): boolean {
   const url = URL.parse(text);
   if (!url || url.username || url.password) return false;
-  if (url.protocol === "http:") return LOOPBACK_WEBHOOKS === true && LOOPBACK.test(url.hostname);
+  if (url.protocol === "http:") return LOOPBACK_WEBHOOKS === true && isLoopback(url.hostname);
   return url.protocol === "https:" && isKnown(url);
 }
 

@@ -24,6 +24,7 @@ import { oversightRoutes } from "./routes/oversight.ts";
 import { passkeyRoutes } from "./routes/passkeys.ts";
 import { recordRoutes } from "./routes/records.ts";
 import { releaseRoutes } from "./routes/releases.ts";
+import { serverRoutes } from "./routes/servers.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-ins.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
@@ -43,6 +44,7 @@ export const ROUTES: readonly Route[] = [
   ...grantRoutes,
   ...webhookRoutes,
   ...callbackRoutes,
+  ...serverRoutes,
   ...releaseRoutes,
   ...keyRoutes,
   ...passkeyRoutes,
@@ -99,13 +101,21 @@ export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
     );
   }
 
-  // Loaded on first use, so that an isolate which only decides calls never runs its code.
+  // These two are loaded on first use, so that an isolate which only decides calls never runs their code.
   app.all(
     `${basePath}/console/*`,
     handler("/console/*", async (c, platform) => {
       const { serveConsole } = await import("./console/console.tsx");
       const send = async (url: string, init: RequestInit) => app.fetch(new Request(url, init), c.env, c.executionCtx);
       return serveConsole(c, isolate.serviceFor(platform), send);
+    }),
+  );
+
+  app.all(
+    `${basePath}/mcp/:tenant/:name`,
+    handler("/mcp/{tenant}/{name}", async (c, platform) => {
+      const { serveGateway } = await import("./gateway/gateway.ts");
+      return serveGateway(c, isolate.serviceFor(platform));
     }),
   );
 

@@ -3,6 +3,7 @@ import { HostCapabilityBoundary } from "../core/boundary.ts";
 import type { Env } from "../platform/env.ts";
 import { randomSource } from "../platform/random.ts";
 import { BoundedCache } from "./cache/cache.ts";
+import { GatewayCache } from "./cache/gateway.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";
 import { SignIns } from "./cache/sign-ins.ts";
@@ -35,6 +36,7 @@ export interface Service extends Platform {
   readonly releases: Releases;
   readonly signIns: SignIns;
   readonly providers: ProviderCache;
+  readonly gateway: GatewayCache;
   /** Random hex digits. */
   readonly random: (digits: number) => string;
   readonly keyring: (tenant: string) => Keyring;
@@ -48,6 +50,7 @@ export class Isolate {
   readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
   readonly #signIns = new SignIns();
+  readonly #gateway = new GatewayCache();
   readonly #providers = new ProviderCache();
   readonly #random = randomSource();
   readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
@@ -69,6 +72,7 @@ export class Isolate {
       releases: this.#releases,
       signIns: this.#signIns,
       providers: this.#providers,
+      gateway: this.#gateway,
       random: this.#random,
       keyring: (tenant) => this.#keyring(master, tenant),
       credential: (text) => this.#credential(master, text),

@@ -97,6 +97,7 @@ export function serviceWorker(port: number, variables: Variables): WorkerOptions
     name: WORKER_NAME,
     modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
     compatibilityDate: COMPATIBILITY_DATE,
+    compatibilityFlags: ["enable_request_signal"],
     bindings: { ...variables, LOOPBACK_WEBHOOKS: true },
     durableObjects: Object.fromEntries(
       Object.entries(OBJECTS).map(([binding, className]) => [binding, { className, useSQLite: true }]),

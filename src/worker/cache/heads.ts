@@ -14,8 +14,8 @@ const CAPACITY = 10_000;
 const KEY_BYTES_PER_WEIGHT = 8192;
 
 /** A head weighs one, and one more for each of its keys, grants and webhooks. Long keys and providers weigh by their size. */
-function weightOf({ keys, grants, webhooks, providers = [] }: Head): number {
-  const bySize = Math.ceil(jsonBytes([...keys.values(), ...providers]) / KEY_BYTES_PER_WEIGHT);
+function weightOf({ keys, grants, webhooks, providers = [], servers = [] }: Head): number {
+  const bySize = Math.ceil(jsonBytes([...keys.values(), ...providers, ...servers]) / KEY_BYTES_PER_WEIGHT);
   return 1 + Math.max(keys.size, bySize) + grants.length + webhooks.length;
 }
 

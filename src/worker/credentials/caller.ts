@@ -162,11 +162,13 @@ function isLongEnded({ expiresAt }: SessionCredential): boolean {
   return Date.now() > expiresAt + ENDED_TOKEN_MS;
 }
 
-/** Whether every one of these keys and sign-ins is still live. */
+/** Whether every one of these keys and sign-ins is still live. A person's session at the gateway has their provider. */
 export function areLive({ head, liveSignIns }: Liveness, keys: readonly string[]): boolean {
   return keys.every((id) => {
     const key = head.keys.get(id);
-    return key ? !hasLapsed(key, Date.now()) : liveSignIns?.has(id);
+    return key
+      ? !hasLapsed(key, Date.now())
+      : liveSignIns?.has(id) || head.providers?.some((provider) => provider.id === id);
   });
 }
 

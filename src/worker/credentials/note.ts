@@ -4,8 +4,8 @@ import type { Service } from "../service.ts";
 import { isSameSecret, withMac } from "./bearer.ts";
 import type { Keyring } from "./keyring.ts";
 
-/** A sign-in that is under way, or the code for a terminal. Neither works as a bearer credential. */
-type Kind = "cs1f" | "cs1t";
+/** A sign-in that is under way, the code for a terminal, or an MCP session's id. None works as a bearer credential. */
+type Kind = "cs1f" | "cs1t" | "cs1m";
 
 const FORM = /^cs1\w\.([a-z0-9_-]{1,63})\.([\w-]+)\.[\w-]{43}$/;
 

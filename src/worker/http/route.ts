@@ -165,11 +165,13 @@ export function jsonResponse(c: Context, text: string, status: 200 | 201 = 200):
 // A preflight carries no credential, so it cannot know a session's origins and admits any. The request that follows is
 // the one that is checked, before it has any effect. Hono's middleware decides by origin alone, so it does not fit.
 
-export function answerPreflight(c: Context): Response {
+const REQUEST_HEADERS = "Authorization, Content-Type, Idempotency-Key, traceparent, tracestate";
+
+export function answerPreflight(c: Context, headers = REQUEST_HEADERS): Response {
   return c.body(null, 204, {
     "Access-Control-Allow-Origin": c.req.header("Origin") ?? "*",
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, traceparent, tracestate",
+    "Access-Control-Allow-Headers": headers,
     "Access-Control-Max-Age": "86400",
     Vary: "Origin",
   });

@@ -20,7 +20,7 @@ export async function verifyToken(
   service: Service,
   provider: ProviderRecord,
   token: string,
-  audience: string,
+  audience: string | string[],
 ): Promise<JWTPayload> {
   const check = (published: Published) => checkWith(published, token, provider.issuer, audience);
   let claims = await check(await publishedBy(service, provider));
@@ -40,7 +40,7 @@ export async function verifyToken(
 }
 
 /** Gives nothing if none of these keys signed it. */
-async function checkWith({ jwks }: Published, token: string, issuer: string, audience: string) {
+async function checkWith({ jwks }: Published, token: string, issuer: string, audience: string | string[]) {
   const options = {
     issuer,
     audience,
@@ -60,13 +60,14 @@ async function checkWith({ jwks }: Published, token: string, issuer: string, aud
   }
 }
 
-/** The person whom a token of one of the tenant's providers proves. `audienceOf` says whom it must be meant for. */
+/** The person whom a token of one of the tenant's providers proves. It must be for one of `audiences`, or else for the provider's own. */
 export async function provenBy(
   service: Service,
   leased: Head,
   token: string,
-  audienceOf = (provider: ProviderRecord) => provider.audience ?? provider.client_id,
-): Promise<Identity> {
+  audiences?: string[],
+): Promise<Identity & { expiresAt: number }> {
+  const audienceOf = (provider: ProviderRecord) => provider.audience ?? provider.client_id;
   // What is not yet verified only chooses among the tenant's own providers.
   const { iss, aud } = orNothing(() => decodeJwt(token)) ?? {};
   const issuersIn = ({ providers = [] }: Head) => providers.filter(({ issuer }) => issuer === iss);
@@ -76,5 +77,6 @@ export async function provenBy(
   const issuers = issuersIn(head);
   const provider = issuers.find((each) => [aud].flat().includes(audienceOf(each))) ?? issuers[0];
   if (!provider) throw untrusted("The token is not a JWT from one of this tenant's identity providers.");
-  return identityOf(head, provider, await verifyToken(service, provider, token, audienceOf(provider)));
+  const claims = await verifyToken(service, provider, token, audiences ?? audienceOf(provider));
+  return { ...identityOf(head, provider, claims), expiresAt: Number(claims.exp) * 1000 };
 }

@@ -34,14 +34,14 @@ import type { Service } from "../service.ts";
 import { noteReasons, type Trace } from "../telemetry/trace.ts";
 
 /** Decides a session's calls with one round trip to its ledger. Denials go there too, to be recorded. */
-async function authorize(
-  request: Exchange,
-  token: string | undefined,
+export async function decideCalls(
+  service: Service,
+  caller: Caller,
+  session: SessionCredential,
   calls: readonly (Call | Refusal)[],
+  idempotencyKey?: IdempotencyKey,
 ): Promise<Decision[]> {
-  const { c, service, caller } = request;
-  const session = sessionFor(service, caller, token);
-  const prepared = await prepareCalls(service, caller, session, calls, idempotencyKeyOf(c));
+  const prepared = await prepareCalls(service, caller, session, calls, idempotencyKey);
   const { address, orders, assessments } = prepared;
   const tools = assessments.map((each) => each?.request?.tool.definition.name);
   const records = recordsOf(prepared, calls);
@@ -53,7 +53,11 @@ async function authorize(
       : ledger.authorize(orders));
   if (service.trace) noteDecisions(service.trace, decided, orders);
   if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
-  return Promise.all(decided.map((each, index) => decisionOf(request, prepared, each, assessments[index])));
+  return Promise.all(decided.map((each, index) => decisionOf({ service, caller }, prepared, each, assessments[index])));
+}
+
+function authorize({ c, service, caller }: Exchange, token: string | undefined, calls: readonly (Call | Refusal)[]) {
+  return decideCalls(service, caller, sessionFor(service, caller, token), calls, idempotencyKeyOf(c));
 }
 
 function noteDecisions(trace: Trace, decided: readonly CallDecision[], { calls }: CallOrders): void {
@@ -157,7 +161,7 @@ function denialFor({ refused, detail, path, limit }: Refusal): Denial {
 const SESSION_STOPS: readonly ReasonCode[] = ["session_ended", "already_consumed", "call_id_conflict"];
 
 async function decisionOf(
-  { service, caller }: Exchange,
+  { service, caller }: Omit<Exchange, "c">,
   { keys, release: { policy }, observing }: PreparedCalls,
   { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge, edit }: CallDecision,
   { request, input }: Partial<Assessment> = {},

@@ -22,7 +22,7 @@ import { changeTenant, inboxAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { callbackUrl } from "../webhooks/authenticate.ts";
 
-const NOT_PUBLIC = {
+export const NOT_PUBLIC = {
   path: "/url",
   message: "must be an https URL with a public domain name, and no user or password.",
 };

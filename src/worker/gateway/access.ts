@@ -1,0 +1,156 @@
+/** Who calls a gateway, and in which session. Their token is read here, and goes no further. */
+import { homeOf, NO_SERVER, type ServerRecord } from "../../../durable-objects/contract.ts";
+import { addressOf } from "../../../schemas/ids.ts";
+import { LIMITS } from "../../../schemas/limits.ts";
+import { refusal } from "../../../schemas/problems.ts";
+import { EVERYTHING } from "../../../schemas/scope.ts";
+import { checkClaimsSize } from "../../core/authority/claims.ts";
+import { coversName } from "../../core/authority/scope.ts";
+import type { SessionCredential } from "../credentials/bearer.ts";
+import { admit, areLive, type Caller } from "../credentials/caller.ts";
+import { Refused } from "../http/problem.ts";
+import { ledgerAt, withCurrentHead } from "../objects.ts";
+import { untrusted } from "../people/identity.ts";
+import type { Service } from "../service.ts";
+import { gatewayPath, headWith, serverIn } from "./servers.ts";
+
+/** A key that a provider withdraws is then noticed soon, however long its tokens were to last. */
+const TOKEN_CHECK_MS = 60_000;
+
+export class Access {
+  readonly tenant: string;
+  readonly name: string;
+  /** When the caller's token ends. */
+  endsAt = 0;
+  readonly #service: Service;
+  readonly #bearer: string;
+  /** The caller's own session token, if that is what they sent. */
+  readonly #token: SessionCredential | undefined;
+  #session!: SessionCredential;
+  #server!: ServerRecord;
+
+  private constructor(service: Service, tenant: string, name: string, bearer: string) {
+    const credential = service.credential(bearer);
+    if (credential && (credential.kind !== "session" || credential.tenant !== tenant))
+      throw untrusted("The gateway takes one of this tenant's session tokens, or an access token, and no key.");
+    [this.#service, this.tenant, this.name, this.#bearer, this.#token] = [service, tenant, name, bearer, credential];
+  }
+
+  static async of(service: Service, tenant: string, name: string, bearer: string): Promise<Access> {
+    const access = new Access(service, tenant, name, bearer);
+    const head = await headWith(service, tenant, name);
+    const server = head && serverIn(head, name);
+    if (!server) throw new Refused(NO_SERVER);
+    access.#server = server;
+    await access.#identify(false);
+    if (Date.now() >= access.endsAt) throw untrusted("The token has expired.");
+    return access;
+  }
+
+  get server(): ServerRecord {
+    return this.#server;
+  }
+
+  get session(): SessionCredential {
+    return this.#session;
+  }
+
+  /** The origins whose pages may use the token. A provider's token names none. */
+  get origins(): readonly string[] {
+    return this.#token?.claims.origins ?? [];
+  }
+
+  /** What a connection or a note belongs to. A person's outlives each of their sessions. */
+  get owner(): string {
+    return this.#token?.id ?? addressOf(this.#session.id);
+  }
+
+  /** The caller under the tenant's head as it is now. It throws once the credential or the server has gone. */
+  async caller(): Promise<Caller> {
+    const caller = await admit(this.#service, this.#session, ["session"]);
+    if (serverIn(caller.head, this.name)?.sealed !== this.#server.sealed) throw new Refused(NO_SERVER);
+    if (!areLive(caller, this.#session.keys)) throw untrusted("What this token came from has been revoked.");
+    return caller;
+  }
+
+  /** Runs an operation on the session. If that `hasEnded` and is a person's, it runs again on the one that follows it. */
+  async run<T>(operation: (caller: Caller) => Promise<T>, hasEnded: (result: T) => boolean = () => false): Promise<T> {
+    const service = this.#service;
+    const attempt = () =>
+      withCurrentHead(
+        async () => operation(await this.caller()),
+        async () => void (await service.heads.fetch(service, this.tenant)),
+      );
+    const result = await attempt();
+    if (this.#token || !hasEnded(result)) return result;
+    await this.#identify(true);
+    return attempt();
+  }
+
+  /** Whether the session's intent, its delegations and its keys' ceilings all take in a tool's name. */
+  reaches({ head }: Caller, tool: string): boolean {
+    const { claims, delegations = [], keys } = this.#session;
+    const ceilings = keys.flatMap((id) => head.keys.get(id)?.ceiling ?? []);
+    return [claims.intent, ...delegations.map(({ scope }) => scope), ...ceilings].every(({ tools }) =>
+      coversName(tools, tool),
+    );
+  }
+
+  async #identify(isFresh: boolean): Promise<void> {
+    const { people } = this.#service.gateway;
+    const url = this.#service.baseUrl() + gatewayPath(this.tenant, this.name);
+    const key = `${url} ${this.#server.created_at} ${this.#bearer}`;
+    const known = isFresh || this.#token ? undefined : people.get(key);
+    const { session, endsAt } = this.#token
+      ? { session: this.#token, endsAt: this.#token.expiresAt }
+      : known && Date.now() < known.until
+        ? known
+        : await this.#prove(url).then((proved) => people.set(key, proved, 2 * key.length));
+    [this.#session, this.endsAt] = [session, endsAt];
+  }
+
+  async #prove(url: string) {
+    const [service, tenant] = [this.#service, this.tenant];
+    const leased = async () => {
+      const lease = await service.heads.get(service, tenant);
+      if (!lease) throw new Refused(NO_SERVER);
+      return lease;
+    };
+    const { provenBy } = await import("../people/tokens.ts");
+    const audiences = [url, ...(this.#server.audience ? [this.#server.audience] : [])];
+    const { provider, subject, groups, expiresAt } = await provenBy(
+      service,
+      (await leased()).head,
+      this.#bearer,
+      audiences,
+    );
+
+    const request = {
+      subject: { id: subject, groups: groups.toSorted() },
+      intent: EVERYTHING,
+      ttl: `${LIMITS.session_seconds}s`,
+    };
+    const oversized = checkClaimsSize(request);
+    if (oversized) throw new Refused(refusal("forbidden", oversized.detail));
+    const follow = async () => {
+      const lease = await leased();
+      const owner = { ...homeOf(lease.head), subject, address: service.keyring(tenant).addressOf(subject) };
+      return ledgerAt(service, lease, owner.address).followPerson(owner, {
+        request,
+        key: provider,
+        verifiedBy: provider,
+        pins: [],
+      });
+    };
+    const {
+      id,
+      generation,
+      expiresAt: sessionEnd,
+      record,
+    } = await withCurrentHead(follow, async () => {
+      await service.heads.fetch(service, tenant);
+    });
+    const session: SessionCredential = { ...record, kind: "session", tenant, id, generation, expiresAt: sessionEnd };
+    return { session, endsAt: expiresAt, until: Math.min(expiresAt, Date.now() + TOKEN_CHECK_MS) };
+  }
+}

@@ -1,0 +1,86 @@
+/**
+ * A call that waits for a person. A legacy client cancels it, or answers its elicitation, in another request, which may
+ * reach another isolate. So that request leaves a note in the ledger, and the call looks for it while it waits.
+ */
+import type { Challenge } from "../../../schemas/challenges.ts";
+import type { Json } from "../../../schemas/json.ts";
+import { unlessAborted } from "../../client/abort.ts";
+import { digestJson } from "../../core/digest.ts";
+import { ID_PREFIX } from "../../mcp/asking.ts";
+import { Cancellation, isCurrent, type Message, type Request, written } from "../../mcp/protocol.ts";
+import type { LocalAuthority } from "./authority.ts";
+import type { Connection } from "./connection.ts";
+import type { Reply } from "./reply.ts";
+
+const LOOK_MS = 1000;
+const NOTE_MS = 60_000;
+
+function keyOf(kind: "cancelled" | "answered", connection: Connection | undefined, id: Json | undefined): string {
+  return `${kind}/${digestJson([connection?.nonce ?? "", id ?? null])}`;
+}
+
+/** Leaves the note, if the message is one of those two. It says whether the server is to get the message as well. */
+export async function leaveNote(authority: LocalAuthority, connection: Connection | undefined, message: Message) {
+  const { id, method, params = {}, result } = message;
+  const [at, until] = [Date.now(), Date.now() + NOTE_MS];
+  if (method === "notifications/cancelled") {
+    const said = new Cancellation(params).isTimeout ? "timed out" : "";
+    await authority.put(keyOf("cancelled", connection, params.requestId), { said, at, until });
+  }
+  if (method !== undefined || typeof id !== "string" || !id.startsWith(ID_PREFIX)) return true;
+  const said = result && (result.action === "accept" ? "accept" : "decline");
+  if (said) await authority.put(keyOf("answered", connection, id), { said, at, until });
+  return false;
+}
+
+export class Waiting {
+  readonly #authority: LocalAuthority;
+  readonly #connection: Connection | undefined;
+  readonly #call: Request;
+  readonly #reply: Reply;
+  readonly #cancel: AbortController;
+  readonly #begunAt = Date.now();
+  #asked: { id: Request["id"]; resolve(answer: Message): void } | undefined;
+
+  constructor(
+    parts: { authority: LocalAuthority; connection: Connection | undefined; reply: Reply },
+    call: Request,
+    cancel: AbortController,
+  ) {
+    this.#authority = parts.authority;
+    this.#connection = parts.connection;
+    this.#reply = parts.reply;
+    this.#call = call;
+    this.#cancel = cancel;
+  }
+
+  /** Sends the client a request of the gateway's own. Its answer is found while a challenge is waited for. */
+  ask(request: Request, signal: AbortSignal): Promise<Message> {
+    void this.#reply.send(request);
+    return unlessAborted(signal, (resolve) => {
+      this.#asked = { id: request.id, resolve };
+    });
+  }
+
+  /** It ends with a look at the client, so that an approval is not spent on a call that has been given up. */
+  async wait(id: string, ms: number, signal: AbortSignal): Promise<Challenge> {
+    const deadline = Date.now() + ms;
+    await this.#reply.ping();
+    for (;;) {
+      const challenge = await this.#authority.readChallenge(id, Math.max(0, Math.min(LOOK_MS, deadline - Date.now())));
+      await Promise.all([this.#reply.ping(), isCurrent(this.#call) || this.#readNotes()]);
+      signal.throwIfAborted();
+      if (challenge.status !== "pending" || Date.now() >= deadline) return challenge;
+    }
+  }
+
+  async #readNotes(): Promise<void> {
+    const asked = this.#asked;
+    const keys = [keyOf("cancelled", this.#connection, this.#call.id), keyOf("answered", this.#connection, asked?.id)];
+    const [cancelled, answered] = await this.#authority.getAll(keys, true);
+    // A client with no session may have used the id before.
+    if (cancelled && (this.#connection || (cancelled.at ?? 0) >= this.#begunAt))
+      this.#cancel.abort(new Cancellation({ reason: cancelled.said ?? "" }));
+    if (asked && answered) asked.resolve(written({ id: asked.id, result: { action: answered.said ?? "" } }));
+  }
+}
