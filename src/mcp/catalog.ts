@@ -72,8 +72,8 @@ export class Catalog {
     const entries = texts.map((text) => orNothing(() => parseStored(text)) ?? null);
     const listing = listingOf(entries);
     const isWhole = request.params?.cursor === undefined && typeof page.result?.nextCursor !== "string";
-    if (isWhole || cache.listing.size > LIMITS.tools)
-      Object.assign(cache, { listing: new Map(), listedAt: Date.now() });
+    if (isWhole || cache.listing.size > LIMITS.tools) cache.listing = new Map();
+    if (request.params?.cursor === undefined) cache.listedAt = Date.now();
     for (const [name, statements] of listing) cache.listing.set(name, statements);
 
     const offered: string[] = [];

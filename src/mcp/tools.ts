@@ -84,7 +84,7 @@ export class NotListed extends Error {
 
 /** An empty cursor is a cursor. But some servers write it for none, and then answer it with the same again. */
 export function leadsOn(next: unknown, last: unknown): next is string {
-  return typeof next === "string" && next !== last;
+  return typeof next === "string" && (next !== "" || last !== "");
 }
 
 /** Every entry of every page. `params` go with each request. */

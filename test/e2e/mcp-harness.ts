@@ -35,7 +35,7 @@ export function configurationOf(tools) {
 }
 
 export async function connect(server, { revision = "legacy", capabilities = {} } = {}) {
-  const transport = new StdioClientTransport({ ...server, stderr: "pipe" });
+  const transport = new StdioClientTransport({ ...server, stderr: "pipe", maxBufferSize: 2 ** 26 });
   let stderr = "";
   transport.stderr.on("data", (chunk) => {
     stderr += chunk;
@@ -47,9 +47,15 @@ export async function connect(server, { revision = "legacy", capabilities = {} }
   onTestFinished(() => client.close());
   await client.connect(transport);
   return {
-    client,
+    ...using(client),
     stderr: () => stderr,
     sessions: () => Array.from(stderr.matchAll(/Opened session (\S+)\./g), ([, id]) => id),
+  };
+}
+
+export function using(client) {
+  return {
+    client,
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
     async call(name, args = {}, options?) {
       const { content, isError = false } = await client.callTool({ name, arguments: args }, options);

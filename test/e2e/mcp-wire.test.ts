@@ -46,20 +46,20 @@ test("only an authorized call reaches the server, exactly, and nothing is left o
   expect((await request("tools/list")).result.tools).toEqual(RAW_TOOLS);
   expect(await exchange(call('{"id":1,"id":2}'))).toMatchObject({ id: 1, result: { isError: true } });
   expect(await exchange(call('{"id":"one"}'))).toMatchObject({ id: 1, result: { isError: true } });
-  expect(await exchange(`${call("{}", "")}\n[${call("{}")}]`)).toMatchObject({ id: null, error: { code: -32600 } });
+  for (const line of [call("{}", ""), `[${call("{}")}]`])
+    expect(await exchange(line)).toMatchObject({ id: null, error: { code: -32600 } });
   await exchange('{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}');
   const exact = '{"id":9007199254740993}';
   const { result } = await exchange(call(`${exact},"Arguments":{"id":2}`));
   expect(result).toMatchObject({ lines: [expect.stringContaining(`"arguments":${exact}}`)], secrets: [] });
 
-  const ask = async (id, requestState?) =>
-    (await request("tools/call", { name: "ask", arguments: { id }, requestState })).result;
-  const { requestState } = await ask(1);
-  const startsAfresh = { resultType: "input_required" };
-  expect(await ask(1, "mine")).toMatchObject(startsAfresh);
-  expect(await ask(2, requestState)).toMatchObject(startsAfresh);
-  expect((await ask(1, requestState)).lines.at(-1)).toContain('"requestState":"mine"');
-  expect(await ask(1, requestState)).toMatchObject(startsAfresh);
+  const ask = (id, requestState?) => request("tools/call", { name: "ask", arguments: { id }, requestState });
+  const { requestState } = (await ask(1)).result;
+  const isRefused = { error: { code: -32602 } };
+  expect(await ask(1, "another")).toMatchObject(isRefused);
+  expect(await ask(2, requestState)).toMatchObject(isRefused);
+  expect((await ask(1, requestState)).result.lines.at(-1)).toContain('"requestState":"mine"');
+  expect(await ask(1, requestState)).toMatchObject(isRefused);
 
   expect(await request("tools/call", { name: "absent", task: {} })).toHaveProperty("error");
   expect(await request("tools/call", { name: "echo", task: {} })).toHaveProperty("result.task.taskId", "t1");

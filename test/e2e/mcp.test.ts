@@ -116,8 +116,8 @@ test("a tool is hidden while it is unregistered or differs, even from a call tha
   expect(await names()).toEqual(DESK_TOOLS.map(({ name }) => name));
 
   await call("reword");
-  expect(await call("pay")).toEqual(refusal("description differs"));
   expect(await names()).not.toContain("pay");
+  expect(await call("pay")).toEqual(refusal("description differs"));
   expect(await ran()).toEqual(["reword"]);
   expect(stderr()).toContain("Hiding t.pay: its description differs from the registered one.");
 

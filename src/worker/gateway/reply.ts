@@ -9,8 +9,10 @@ const [EVENT_START, EVENT_END, COMMENT] = ["event: message\ndata: ", "\n\n", ":\
 /** Ends an event that has begun, so that no client can read it as JSON. */
 const SPOILED_END = utf8.encode('"!"!\n\n');
 
-/** Often enough to keep what lies between from closing the connection. */
-const KEEP_ALIVE_MS = 10_000;
+/** workerd finds that a client has gone only when a write fails, so a stream is written to this often. */
+const PING_MS = 1000;
+/** After this, a reply becomes a stream whatever the server may yet say, so that nothing between closes it. */
+const SILENCE_MS = 10_000;
 
 /**
  * The response to one request. It begins as late as it can, so that an answer which comes alone has the server's own
@@ -42,7 +44,10 @@ export class Reply {
   }
 
   keepAlive(): void {
-    this.#timer ??= setInterval(() => void this.ping(), KEEP_ALIVE_MS);
+    const latest = Date.now() + SILENCE_MS;
+    this.#timer ??= setInterval(() => {
+      if (this.#writer || this.head?.isStream || Date.now() >= latest) void this.ping();
+    }, PING_MS);
   }
 
   /** Writes nothing that a client reads, and so finds out whether it is still there. */
