@@ -61,9 +61,13 @@ for await (const line of createInterface(process.stdin)) {
   const { id, method, params } = JSON.parse(line);
   const reply = (result) => console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
   if (line.includes("tools/call")) lines.push(line);
+  // It is busy from then on, and lists nothing.
+  if (method === "tools/list" && lines.some((each) => each.includes('"id":503'))) continue;
   if (method === "tools/list") for (const _ of "twice") reply({ tools: ${JSON.stringify([...RAW_TOOLS, tool("x\x1b[2J")])} });
   else if (method === "tasks/result") reply({ isError: true });
   else if (params?.arguments?.id === 408) console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32001, message: "Request timed out" } }));
+  else if (params?.arguments?.id === 413) reply({ content: "x".repeat(2 ** 25), isError: false });
+  else if (params?.arguments?.id === 30) console.log('{"jsonrpc":"2.0", "id":1,"result":{"n":' + "9".repeat(30) + "}}");
   else if (params?.task) reply({ task: { taskId: "t1", status: "working" } });
   else if (params?.name === "ask" && !params.requestState) reply({ resultType: "input_required", requestState: "mine" });
   else reply({ lines, pid: process.pid, secrets: Object.keys(process.env).filter((name) => name.startsWith("COUNTERSIGN")) });

@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { configurationOf, newTenant } from "./mcp-harness.ts";
 import { RAW_SERVER, RAW_TOOLS } from "./mcp-server.ts";
+import { serveFetch } from "./remote-server.ts";
 import { eventually, killGroup, runCli, spawnCli } from "./server.ts";
 import { url } from "./service.ts";
 
@@ -17,12 +18,13 @@ function startProxy(env) {
     stderr += chunk;
   });
   const answers = createInterface(proxy.stdout)[Symbol.asyncIterator]();
-  const exchange = async (line) => {
+  const answerTo = async (line) => {
     proxy.stdin.write(`${line}\n`);
-    return JSON.parse((await answers.next()).value);
+    return (await answers.next()).value;
   };
+  const exchange = async (line) => JSON.parse(await answerTo(line));
   const request = (method, params?) => exchange(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
-  return { proxy, exchange, request, stderr: () => stderr };
+  return { proxy, answerTo, exchange, request, stderr: () => stderr };
 }
 
 const call = (args, id = '"id":1,') =>
@@ -89,6 +91,42 @@ test("a call that the server timed out, and a task that was cancelled, have no o
   await request("tools/call", { name: "echo" });
   await eventually(async () => expect(await outcomes()).toContain("t.echo succeeded"));
   expect(await outcomes()).toEqual(["t.echo succeeded"]);
+});
+
+test("what is past the limit is answered under its own id, and a result keeps its digits", async () => {
+  const { admin, env, outcomes } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const { answerTo, exchange } = startProxy(env);
+  const saying = (words) => ({ isError: true, content: [{ type: "text", text: expect.stringContaining(words) }] });
+  const long = `"${"x".repeat(2 ** 25)}"`;
+
+  expect(await exchange(call('{"id":413}'))).toMatchObject({ id: 1, result: saying("The tool ran, but") });
+  const idLast = `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"echo","arguments":{"a":${long}}},"id":"z"}`;
+  expect(await exchange(idLast)).toMatchObject({ id: "z", result: saying("limit of 33554432 bytes") });
+  expect(await exchange(`{"jsonrpc":"2.0","id":2,"method":"ping","params":{"a":${long}}}`)).toMatchObject({
+    id: 2,
+    error: { code: -32600 },
+  });
+  expect(await answerTo(call('{"id":30}'))).toBe(`{"jsonrpc":"2.0", "id":1,"result":{"n":${"9".repeat(30)}}}`);
+  await eventually(async () => expect(await outcomes()).toEqual(["t.echo succeeded", "t.echo succeeded"]));
+});
+
+test("a warm call waits for no list of the server's, and reads no registry", async () => {
+  const { admin, env } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const paths = [];
+  const front = await serveFetch(async (request) => {
+    const { pathname } = new URL(request.url);
+    paths.push(pathname);
+    const answer = await fetch(url + pathname, request);
+    return Response.json(await answer.json(), { status: answer.status });
+  });
+  const { exchange } = startProxy({ ...env, COUNTERSIGN_URL: new URL(front.url).origin });
+
+  await exchange(call('{"id":503}'));
+  paths.length = 0;
+  expect(await exchange(call('{"id":1}'))).toHaveProperty("result.lines.length", 2);
+  expect(paths.filter((path) => path !== "/v1/releases/current")).toEqual(["/v1/authorize", "/v1/outcomes"]);
 });
 
 test("an outage is a tool error, and the server does not outlive a proxy that is killed", async () => {

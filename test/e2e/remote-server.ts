@@ -33,7 +33,13 @@ export async function serveFetch(handle) {
     outgoing.on("close", () => outgoing.writableFinished || left.abort());
     const { method, headers } = incoming;
     const body = method === "POST" ? Readable.toWeb(incoming) : undefined;
-    const request = new Request(url, { method, headers, body, duplex: "half", signal: left.signal });
+    const request = new Request(new URL(incoming.url, url), {
+      method,
+      headers,
+      body,
+      duplex: "half",
+      signal: left.signal,
+    });
     try {
       const response = await handle(request);
       outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();

@@ -36,6 +36,14 @@ const TABLE = {
   "POST /v1/identity-providers": ["admin", newProvider],
   "GET /v1/identity-providers": ["admin"],
   "DELETE /v1/identity-providers/{id}": ["admin", aboutProvider],
+  "POST /v1/servers": ["admin", () => ({ body: newServer() })],
+  "GET /v1/servers": ["admin"],
+  "GET /v1/servers/{name}/drift": ["admin", aboutServer],
+  "DELETE /v1/servers/{name}": ["admin", aboutServer],
+  "GET /.well-known/oauth-protected-resource/mcp/{tenant}/{name}": [
+    "anyone",
+    async (given) => ({ id: `${given.tenant.id}/${(await aboutServer(given)).id}` }),
+  ],
   "GET /v1/sign-ins": ["admin"],
   "DELETE /v1/sign-ins": ["admin", () => ({ query: "?subject=nobody" })],
   "DELETE /v1/sign-ins/{id}": ["admin", async () => ({ own: true, id: (await ours.idp.login()).id })],
@@ -48,6 +56,7 @@ const TABLE = {
   "POST /v1/signing-keys/rotate": ["admin"],
   "POST /v1/releases": ["admin", () => ({ body: payments() })],
   "GET /v1/releases": ["admin auditor"],
+  "GET /v1/releases/current": ["admin host auditor"],
   "POST /v1/releases/{number}/activate": ["admin", () => ({ id: 1 })],
   "GET /v1/registry/{version}": ["admin host auditor", () => ({ id: "current" })],
   "GET /v1/policies/{version}": ["admin host auditor", () => ({ id: "current" })],
@@ -122,6 +131,15 @@ async function aboutProvider({ tenant: { send, keys } }) {
   const [, spare] = (await ok(send("GET", "/v1/identity-providers", keys.admin))).items;
   const { id } = spare ?? (await ok(send("POST", "/v1/identity-providers", keys.admin, newProvider().body)));
   return { own: true, id };
+}
+
+function newServer() {
+  return { name: crypto.randomUUID(), url: "http://127.0.0.1/mcp" };
+}
+
+async function aboutServer({ tenant: { send, keys } }) {
+  const [existing] = (await ok(send("GET", "/v1/servers", keys.admin))).items;
+  return { own: true, id: (existing ?? (await ok(send("POST", "/v1/servers", keys.admin, newServer())))).name };
 }
 
 const grace = () => ({ sub: "grace", groups: ["developers", "admins"], auth_time: Math.floor(Date.now() / 1000) });
@@ -219,7 +237,7 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
   async function attempt(label, as, credentialOf, expectation) {
     session ??= await tenant.open({ executes: "*" });
     const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
-    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credentialOf(), body);
+    const { status } = await tenant.send(method, template.replace(/\{.+\}/, id) + query, credentialOf(), body);
     actual[label] = status < 300 ? "served" : status;
     expected[label] = { anyone: "served", signer: 401 }[admitted] ?? expectation(own);
     if (status < 300) session = undefined;
@@ -298,7 +316,7 @@ test.each(FOR_TENANTS)("%s holds a person or a bound key to their own", async (n
     const as = roles.split(" ").find((role) => admitted.split(/ |:/).includes(role));
     const session = await tenant.open({ executes: "*" }, held.ada);
     const { own, id, body, query = "" } = (await prepare?.({ tenant, session, as })) ?? {};
-    const { status } = await tenant.send(method, template.replace(/\{\w+\}/, id) + query, credential, body);
+    const { status } = await tenant.send(method, template.replace(/\{.+\}/, id) + query, credential, body);
 
     const [isKey, isForeign] = [label.endsWith("key"), label.startsWith("eve") && (own || body?.subject)];
     const isServed = admitted === "person" ? !isKey : as && !isForeign && name !== "POST /v1/sign-in-links";
