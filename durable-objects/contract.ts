@@ -213,7 +213,14 @@ export interface RequestContext {
   /** The head's grants about the request's tools. */
   readonly grants: readonly Grant[];
   readonly unfrozenAt?: number | undefined;
+  /** The key is a person's sign-in as a host, which reaches only the sessions that a sign-in opened. */
+  readonly isLogin?: true | undefined;
 }
+
+export const NOT_OWN_SESSION = refusal(
+  "forbidden",
+  "No sign-in opened this session, so a person's sign-in cannot use it.",
+);
 
 /** With `staleBefore`, the head was past its lease or older than one that the ledger has seen, and nothing was done. */
 export type LedgerRefusal = Refusal & { readonly staleBefore?: number };

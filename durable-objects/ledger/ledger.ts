@@ -42,6 +42,7 @@ import { followPerson, putNote, readNotes } from "./gateway.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence } from "./influences.ts";
 import { HAS_NOTES, HAS_RECORDS } from "./migrations.ts";
+import { NOTHING, type Target } from "./reach.ts";
 import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
 import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
@@ -50,7 +51,6 @@ import { LedgerStore } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
 import { SqlView, voidExpired, voidReservations } from "./view.ts";
 
-const NOTHING = refusal("not_found", "Nothing has this id.");
 const CROWDED = overLimit("too_many", "The number of those who wait on this subject", "waiters");
 
 /**
@@ -111,13 +111,13 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   readRecords(context: RequestContext, keys: readonly RecordKey[], room: number) {
-    return this.#store?.transact(context, (tx) => readRecords(tx, keys, room)) ?? keys.map(() => undefined);
+    return this.#store?.transact(context, undefined, (tx) => readRecords(tx, keys, room)) ?? keys.map(() => undefined);
   }
 
   evaluate(context: RequestContext, { pass, release, calls: [call] }: CallOrders, meters: readonly Meter[]) {
     if (!this.#store || !call) return NOTHING;
     return this.#store.shares.settle((tenantTotals) =>
-      this.#transact(context, (tx) => {
+      this.#transact(context, { type: "session", id: pass.id }, (tx) => {
         voidExpired(tx);
         const view = new SqlView(tx, tenantTotals);
         const session = view.session(pass.id);
@@ -136,7 +136,11 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   verify(context: RequestContext, presented: Presented) {
     return this.#grouped((store) =>
-      store.transact(context, (tx) => store.checkRoom() ?? applied(tx, (view) => verify(presented, view, tx))),
+      store.transact(
+        context,
+        { type: "session", id: presented.token.session },
+        (tx) => store.checkRoom() ?? applied(tx, (view) => verify(presented, view, tx)),
+      ),
     );
   }
 
@@ -148,13 +152,19 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
       return ((isLogged && view.apply(settled)) || settled.decision) ?? NOTHING;
     };
     return this.#grouped((store) =>
-      pass ? store.forAgent(context, pass, 1, spend) : store.transact(context, (tx) => store.checkRoom() ?? spend(tx)),
+      pass
+        ? store.forAgent(context, pass, 1, spend)
+        : store.transact(
+            context,
+            { type: "session", id: presented.token.session },
+            (tx) => store.checkRoom() ?? spend(tx),
+          ),
     );
   }
 
   reportOutcome(context: RequestContext, report: OutcomeReport, executor: Executor) {
     return this.#grouped((store) =>
-      store.transact(context, (tx) => {
+      store.transact(context, { type: "receipt", id: report.receipt }, (tx) => {
         // A call that was let in has room for its outcome, but not for thousands of actions.
         const full = report.actions && store.checkRoom();
         return full ?? applied(tx, (view) => reportOutcome(report, executor, view, tx));
@@ -167,22 +177,24 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   reportLabels(context: RequestContext, receipt: ReceiptID, labels: NewLabels, executor: Executor) {
-    return this.#transact(context, (tx) => applied(tx, (view) => reportLabels(receipt, labels, executor, view, tx)));
+    return this.#transact(context, { type: "receipt", id: receipt }, (tx) =>
+      applied(tx, (view) => reportLabels(receipt, labels, executor, view, tx)),
+    );
   }
 
   // Sessions
 
   openSession(context: RequestContext, owner: Owner, opening: SessionOpening) {
     const store = this.#created(owner);
-    return store.transact(context, (tx) => store.checkRoom() ?? openSession(tx, opening));
+    return store.transact(context, { type: "newSession" }, (tx) => store.checkRoom() ?? openSession(tx, opening));
   }
 
   readSession(context: RequestContext, id: SessionID) {
-    return this.#transact(context, (tx) => readSession(tx, id));
+    return this.#transact(context, { type: "session", id }, (tx) => readSession(tx, id));
   }
 
   survey(context: RequestContext, id: SessionID, meters: readonly (Meter | undefined)[]) {
-    return this.#transact(context, (tx) => {
+    return this.#transact(context, { type: "session", id }, (tx) => {
       const session = readSession(tx, id);
       if (isRefusal(session)) return session;
       voidExpired(tx);
@@ -194,7 +206,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   /** The session's own challenges stay, since its new token can go on with them. */
   renewIntent(context: RequestContext, id: SessionID, renewal: Renewal) {
-    return this.#transact(context, (tx) => {
+    return this.#transact(context, { type: "session", id }, (tx) => {
       const renewed = renewIntent(tx, id, renewal);
       if (isRefusal(renewed)) return renewed;
       cancelChallengesOf(tx, id, endDelegations(tx, id));
@@ -204,11 +216,11 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   addInfluence(context: RequestContext, id: SessionID, influence: NewInfluence) {
-    return this.#transact(context, (tx) => addInfluence(tx, id, influence));
+    return this.#transact(context, { type: "session", id }, (tx) => addInfluence(tx, id, influence));
   }
 
   closeSession(context: RequestContext, id: SessionID) {
-    return this.#transact(context, (tx) => {
+    return this.#transact(context, { type: "session", id }, (tx) => {
       if (findSession(tx, id)?.status === "open") close(tx, id);
       return readSession(tx, id);
     });
@@ -225,7 +237,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   revokeDelegation(context: RequestContext, id: DelegationID, by: SessionPass | undefined) {
-    return this.#transact(context, (tx) => {
+    return this.#transact(context, { type: "delegation", id }, (tx) => {
       const revoked = revokeDelegation(tx, id, by);
       if (isRefusal(revoked)) return revoked;
       cancelChallengesOf(tx, sessionOfDelegation(id), revoked);
@@ -238,7 +250,11 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   followPerson(context: RequestContext, owner: Owner, opening: SessionOpening) {
     const store = this.#created(owner);
-    return store.transact(context, (tx) => store.checkRoom() ?? followPerson(tx, opening, (id) => close(tx, id)));
+    return store.transact(
+      context,
+      undefined,
+      (tx) => store.checkRoom() ?? followPerson(tx, opening, (id) => close(tx, id)),
+    );
   }
 
   admitRequest(context: RequestContext, pass: SessionPass, influence: NewInfluence) {
@@ -254,21 +270,21 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   putNote(context: RequestContext, key: string, note: GatewayNote) {
     this.#store?.prepare(HAS_NOTES);
-    return this.#transact(context, (tx) => {
+    return this.#transact(context, undefined, (tx) => {
       putNote(tx, key, note);
       return {};
     });
   }
 
   readNotes(context: RequestContext, keys: readonly string[], spends: boolean) {
-    return this.#transact(context, (tx) => readNotes(tx, keys, spends));
+    return this.#transact(context, undefined, (tx) => readNotes(tx, keys, spends));
   }
 
   // Challenges
 
   async readChallenge(context: RequestContext, id: ChallengeID, by: SessionPass | undefined, waitMs: number) {
     const store = this.#store;
-    const challenge = this.#transact(context, (tx) => show(tx, findChallenge(tx, id, by)));
+    const challenge = this.#transact(context, { type: "challenge", id }, (tx) => show(tx, findChallenge(tx, id, by)));
     if (!store || isRefusal(challenge) || challenge.status !== "pending" || waitMs === 0) return challenge;
     if (store.waiters.full) return CROWDED;
     await store.waiters.poll(id, Math.min(waitMs, Date.parse(challenge.expires_at) - Date.now()));
@@ -279,7 +295,9 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     const watch: Watch = JSON.parse(new URL(request.url).searchParams.get("watch") ?? "");
     expectContract(watch);
     const { visit: context, id, reader } = watch;
-    const challenge = this.#transact(context, (tx) => show(tx, findChallenge(tx, id, reader), { abridged: true }));
+    const challenge = this.#transact(context, { type: "challenge", id }, (tx) =>
+      show(tx, findChallenge(tx, id, reader), { abridged: true }),
+    );
     if (!this.#store || isRefusal(challenge)) return Response.json(challenge);
     if (this.#store.waiters.full) return Response.json(CROWDED);
     return new Response(null, { status: 101, webSocket: this.#store.waiters.connect(challenge) });
@@ -294,7 +312,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   respond(context: RequestContext, id: ChallengeID, response: ResponseClaim, responder: Responder) {
-    return this.#transact(context, (tx) => show(tx, respond(tx, id, response, responder)));
+    return this.#transact(context, undefined, (tx) => show(tx, respond(tx, id, response, responder)));
   }
 
   respondWithPasskey(context: RequestContext, id: ChallengeID, response: ResponseClaim, responder: Responder) {
@@ -302,22 +320,27 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   cancelChallenge(context: RequestContext, id: ChallengeID, by: SessionPass | undefined) {
-    return this.#transact(context, (tx) => show(tx, cancelChallenge(tx, id, by)));
+    return this.#transact(context, { type: "challenge", id }, (tx) => show(tx, cancelChallenge(tx, id, by)));
   }
 
   // Grants
 
   createGrant(context: RequestContext, owner: Owner | undefined, claim: GrantClaim) {
     if (owner) this.#created(owner);
-    return this.#transact(context, (tx) => createGrant(tx, claim));
+    return this.#transact(context, undefined, (tx) => createGrant(tx, claim));
   }
 
   listGrants(context: RequestContext, after: number, session: SessionID | undefined) {
-    return this.#store?.transact(context, (tx) => listGrants(tx, after, session)) ?? { grants: [], next: undefined };
+    return (
+      this.#store?.transact(context, undefined, (tx) => listGrants(tx, after, session)) ?? {
+        grants: [],
+        next: undefined,
+      }
+    );
   }
 
   revokeGrant(context: RequestContext, id: GrantID, by: Grant["created_by"]) {
-    return this.#transact(context, (tx) => revokeGrant(tx, id, by));
+    return this.#transact(context, undefined, (tx) => revokeGrant(tx, id, by));
   }
 
   override async alarm(): Promise<void> {
@@ -329,8 +352,8 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.#store;
   }
 
-  #transact<T extends object>(context: RequestContext, operation: (tx: Transaction) => T) {
-    return this.#store?.transact(context, operation) ?? NOTHING;
+  #transact<T extends object>(context: RequestContext, target: Target | undefined, operation: (tx: Transaction) => T) {
+    return this.#store?.transact(context, target, operation) ?? NOTHING;
   }
 
   #grouped<T>(work: (store: LedgerStore) => T | Promise<T>): Promise<T | Refusal> {

@@ -1,4 +1,4 @@
-import type { SessionID } from "../../schemas/ids.ts";
+import { isSignInID, type SessionID } from "../../schemas/ids.ts";
 import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
@@ -64,7 +64,10 @@ export function openSession(tx: Transaction, asked: SessionOpening): FullSession
     now,
   );
   if (existing) {
-    if (existing.opening === opening) return readSession(tx, existing.id);
+    const found = readSession(tx, existing.id);
+    // A login reaches what a sign-in opened. So it must not find an application's session, nor plant one for it to find.
+    const isSameKind = !isRefusal(found) && isSignInID(found.record.keys[0]) === isSignInID(key);
+    if (existing.opening === opening && isSameKind) return found;
     return refusal("session_conflict", "An open session has this external_id and other claims. Close it first.");
   }
   if (countOpenSessions(tx) >= LIMITS.open_sessions) {

@@ -16,6 +16,7 @@ import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
 import { ALWAYS_NEEDED, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
+import { checkLoginReaches, type Target } from "./reach.ts";
 import { nextSweep, sweep } from "./retention.ts";
 import { Shares } from "./shares.ts";
 import type { TenantTotals } from "./tenant-totals.ts";
@@ -83,8 +84,9 @@ export class LedgerStore {
   }
 
   /** Runs an operation as one transaction, and then tells whoever waits for a challenge that it changed. */
-  transact<T>(context: RequestContext, operation: Operation<T>): T | LedgerRefusal {
-    return this.#checkHead(context) ?? this.transactWithoutHeadCheck(operation, context);
+  transact<T>(context: RequestContext, target: Target | undefined, operation: Operation<T>): T | LedgerRefusal {
+    const guarded = (tx: Transaction) => (context.isLogin && checkLoginReaches(tx, target)) || operation(tx);
+    return this.#checkHead(context) ?? this.transactWithoutHeadCheck(guarded, context);
   }
 
   /** A transaction that needs no head: the ledger's own work, or the end of a wait that a head began. */
@@ -129,7 +131,7 @@ export class LedgerStore {
     operation: (tx: Transaction, view: SqlView, isLogged: boolean) => T,
     totals?: TenantTotals,
   ) {
-    return this.transact(context, (tx) => {
+    return this.transact(context, { type: "session", id: pass.id }, (tx) => {
       const view = new SqlView(tx, totals);
       const session = view.session(pass.id);
       const full = this.checkRoom();

@@ -25,6 +25,7 @@ import {
 } from "../../durable-objects/contract.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { addressOf } from "../../schemas/ids.ts";
+import type { SignIn } from "../../schemas/people.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
 import { reportFailure } from "../platform/report.ts";
@@ -59,6 +60,7 @@ export type Actor = Lease & {
   readonly key?: { readonly id: string } | undefined;
   /** The only ledger that a credential with one subject may reach. */
   readonly boundTo?: string | undefined;
+  readonly signIn?: SignIn | undefined;
 };
 
 export const OTHER_SUBJECT = refusal("forbidden", "This credential acts for one subject only, and this is another's.");
@@ -141,9 +143,10 @@ export async function watchChallenge(platform: Platform, actor: Actor, id: Chall
   });
 }
 
-function contextOf({ head, endsAt, key }: Actor, tools: readonly (string | undefined)[]): RequestContext {
+function contextOf({ head, endsAt, key, signIn }: Actor, tools: readonly (string | undefined)[]): RequestContext {
   const grants = head.grants.filter(({ tool }) => tools.includes(tool));
-  return { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt: head.unfrozenAt };
+  const isLogin = signIn?.kind === "login" || undefined;
+  return { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt: head.unfrozenAt, isLogin };
 }
 
 /** Changes a tenant. The change takes effect at once in this isolate, and everywhere from `effectiveAt`. */

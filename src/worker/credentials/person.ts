@@ -1,4 +1,5 @@
 /** What a signed-in person's credential is, and how little it may vouch for. */
+import { NOT_OWN_SESSION } from "../../../durable-objects/contract.ts";
 import { isSignInID } from "../../../schemas/ids.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
 import type { SignIn } from "../../../schemas/people.ts";
@@ -29,10 +30,9 @@ export function expectNoFacts({ signIn }: Caller, body: unknown): void {
 }
 
 /**
- * An application's session for the same person may carry attributes and an intent that they could not give themselves.
- * So a sign-in reaches only the sessions that a sign-in opened. `keys` are the session's, its opener first.
+ * A sign-in reaches only the sessions that a sign-in opened. The ledger holds it to that, and this refuses a token of any
+ * other before its claims are used. `keys` are the session's, its opener first.
  */
 export function expectOwnSession({ signIn }: Caller, [opener = ""]: readonly string[]): void {
-  if (signIn && !isSignInID(opener))
-    throw new Refused(refusal("forbidden", "A host key opened this session, so a person's sign-in cannot use it."));
+  if (signIn && !isSignInID(opener)) throw new Refused(NOT_OWN_SESSION);
 }

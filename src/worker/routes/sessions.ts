@@ -47,13 +47,6 @@ function addressed({ c, service, caller }: Exchange<KeyCaller>) {
   return { id, ledger: ledgerAt(service, caller, addressOf(id)) };
 }
 
-/** The same, for a change. A person's sign-in is held to the session before anything is done to it. */
-async function toChange(request: Exchange<KeyCaller>) {
-  const { id, ledger } = addressed(request);
-  if (request.caller.signIn) expectOwnSession(request.caller, (await ledger.readSession(id)).record.keys);
-  return { id, ledger };
-}
-
 export const sessionRoutes = [
   route({
     method: "POST",
@@ -104,7 +97,7 @@ export const sessionRoutes = [
     allow: ["host"],
     response: SessionState,
     async handle(input) {
-      const { id, ledger } = await toChange(input);
+      const { id, ledger } = addressed(input);
       return stateOf(input, await ledger.closeSession(id));
     },
   }),
@@ -121,7 +114,7 @@ export const sessionRoutes = [
       const { service, caller, body } = input;
       expectGround(body);
       const pins = pinTools(body.intent, (await service.releases.of(service, caller.head)).registry);
-      const { id, ledger } = await toChange(input);
+      const { id, ledger } = addressed(input);
       return stateOf(input, await ledger.renewIntent(id, { intent: body.intent, key: caller.key.id, pins }));
     },
   }),
@@ -136,7 +129,7 @@ export const sessionRoutes = [
     status: 201,
     response: RecordedInfluence,
     async handle(input) {
-      const { id, ledger } = await toChange(input);
+      const { id, ledger } = addressed(input);
       return ledger.addInfluence(id, input.body);
     },
   }),
