@@ -24,7 +24,10 @@ const providerFields = {
   client_id: Name,
   audience: optional(Message, "What a `subject_token` must have in `aud`. `client_id`, if absent."),
   subject_claim: optional(Name, "The claim that holds a person's id, or a JSON Pointer to it. `sub`, if absent."),
-  groups_claim: optional(Name, "The claim that holds their groups, or a JSON Pointer to it. `groups`, if absent."),
+  groups_claim: optional(
+    Name,
+    "The claim that holds their groups, or a JSON Pointer to it. If set, a person who lacks it is refused. `groups`, if absent.",
+  ),
   roles: v.optional(described(RolesOfGroups, "By the provider's name for a group, the roles of its members.")),
   scopes: optional(
     nonEmptyList(matching(/^[!#-[\]-~]{1,256}$/, "must be an OAuth scope")),

@@ -206,6 +206,14 @@ describe("subject_token", () => {
       expect(await refusalOf(open(more))).toBe("401 unauthenticated");
   });
 
+  test("must have a groups claim that the admin named, and otherwise has no groups without one", async () => {
+    const [named, usual] = [await company({ groups_claim: "groups" }), await company()];
+    const open = async ({ idp, openWith }, groups) => openWith({ subject_token: await idp.token({ groups }) });
+    for (const groups of [undefined, null]) expect(await refusalOf(open(named, groups))).toBe("401 unauthenticated");
+    expect((await ok(open(named, []))).subject.groups).toEqual([]);
+    expect((await ok(open(usual, undefined))).subject.groups).toEqual([]);
+  });
+
   test("needs no action when the provider's key changes, and unknown keys do not make it ask without end", async () => {
     const { idp, openWith } = await company();
     advance(0);

@@ -47,6 +47,9 @@ export function identityOf({ providers = [] }: Head, provider: ProviderRecord, c
   // A rule may deny by group, so a person is never taken to have fewer than they do.
   if (given === undefined && claimAt(claims, `/_claim_names/${groupsClaim}`) !== undefined)
     throw untrusted("The provider left the groups out, as too many. Have it send only those of this application.");
+  // Only an admin who names the claim says that every token has it. Some providers leave out an empty list.
+  if ((given === undefined || given === null) && provider.groups_claim !== undefined)
+    throw untrusted(`The claim ${groupsClaim} is missing, so this person's groups are not known.`);
   const own = [...new Set([given ?? []].flat())];
   if (!v.is(list(Name, "groups"), own) || !own.every((group) => v.is(Name, prefix + group)))
     throw untrusted(`The claim ${groupsClaim} is not a list of at most ${LIMITS.groups} names.`);
