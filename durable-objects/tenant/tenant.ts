@@ -293,7 +293,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     const head = this.#head;
     // The Worker's copy of the head may be a lease old. A key that is revoked changes nothing from that moment on.
     if (!this.#journal || !head || (by !== undefined && !this.#isLive(by))) {
-      return refusal("unauthenticated", "This key has been revoked.");
+      return refusal("unauthenticated", "This key or sign-in has expired or been revoked.");
     }
 
     const now = Date.now();

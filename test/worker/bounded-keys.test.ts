@@ -21,6 +21,12 @@ test("a key that has expired is as one that was revoked, at once and not at the 
   expect(await refusalOf(session.consume(decision, balance()))).toBe("403 revoked");
   expect([await session.decide(balance()), await isListed()]).toEqual(["deny: session_ended", false]);
   expect(await refusalOf(send("DELETE", `/v1/keys/${id}`, keys.admin))).toBe("404 not_found");
+  const told = [
+    (await session.authorize(balance())).reasons[0].message,
+    (await session.consume(decision, balance())).body.detail,
+    (await send("POST", "/v1/consume", session.token, session.presentation(decision, balance()))).body.detail,
+  ];
+  expect(told).toEqual(Array(3).fill(expect.stringContaining("has expired or been revoked")));
 
   // The next key clears it away, and the log can still name it.
   await tenant.newKey({ roles: ["auditor"] });

@@ -196,7 +196,7 @@ export function validateCircumstances(
   { session, ceilings, stopped, now }: Circumstances,
 ): ValidatedSession | Denial {
   if (stopped === "frozen") return FROZEN;
-  if (stopped) return deny("session_ended", "The key that opened this session has been revoked.");
+  if (stopped) return deny("session_ended", "A key or sign-in behind this session has expired or been revoked.");
   return validateSession(boundary, session, ceilings, now);
 }
 

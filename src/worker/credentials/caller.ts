@@ -113,7 +113,7 @@ export async function admit(
   const { id } = credential;
   const signIn = isSignInID(id) ? await service.signIns.get(service, lease.head, id) : undefined;
   const key = signIn ? keyOf(signIn) : lease.head.keys.get(id);
-  if (!key) throw unauthenticated(isSignInID(id) ? "This sign-in has ended." : "This key has been revoked.");
+  if (!key) throw unauthenticated(isSignInID(id) ? "This sign-in has ended." : "This key has expired or been revoked.");
   if (hasLapsed(key, Date.now())) throw unauthenticated("This key has expired.");
   if (!key.roles.some((role) => allow.includes(role))) throw forbidden(allow);
   const boundTo = key.subject && keyring.addressOf(key.subject);
@@ -183,7 +183,7 @@ export async function sessionStatus(service: Service, caller: Caller, { status, 
 export function passOf(caller: Caller): SessionPass | undefined {
   const { session } = caller;
   if (session && !areLive(caller, session.keys))
-    throw unauthenticated("The key or sign-in that opened this session has been revoked.");
+    throw unauthenticated("A key or sign-in behind this session has expired or been revoked.");
   return session && passFor(session, true);
 }
 

@@ -81,7 +81,9 @@ function executorOf(caller: Caller): Executor {
 
 function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal | undefined {
   if (caller.head.frozen) return refusal("revoked", "An administrator has stopped all calls.");
-  return areLive(caller, keys) ? undefined : refusal("revoked", "A key through which it was issued has been revoked.");
+  return areLive(caller, keys)
+    ? undefined
+    : refusal("revoked", "A key or sign-in through which it was issued has expired or been revoked.");
 }
 
 export const consumeRoutes = [
