@@ -84,6 +84,11 @@ export class Countersign extends Administration {
     return this.#session("GET", sessionPath(id));
   }
 
+  /** A session's state, also once it has ended, until the service forgets it. */
+  sessionState(id: string): Promise<SessionState> {
+    return this.#connection.send("GET", sessionPath(id));
+  }
+
   async #session(method: string, path: string, claims?: Sent<SessionRequest>): Promise<HostSession> {
     const state = await this.#connection.send<SessionState>(method, path, {
       body: claims,

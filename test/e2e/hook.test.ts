@@ -168,7 +168,7 @@ describe("a conversation's session", () => {
     utimesSync(join(shelf, "old"), 0, 0);
     await send(event("TodoWrite", { todos: [] }));
     const modes = readdirSync(shelf, { recursive: true }).map((name) => statSync(join(shelf, name)).mode & 0o777);
-    expect(modes).toEqual([0o700, 0o600, 0o600, 0o600]);
+    expect(modes.sort()).toEqual([0o600, 0o600, 0o600, 0o600, 0o700, 0o700]);
   });
 });
 

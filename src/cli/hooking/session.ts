@@ -5,7 +5,7 @@ import { userInfo } from "node:os";
 import type { Json } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { OutputLabel } from "../../../schemas/vocabulary.ts";
-import type { Countersign, HostSession } from "../../client/index.ts";
+import type { Countersign, HostSession, SessionState } from "../../client/index.ts";
 import { orNothing } from "../../lang/or-nothing.ts";
 import { localWorkspace } from "../call-paths.ts";
 import { Failure, failedWith } from "../command.ts";
@@ -42,7 +42,11 @@ export async function sessionOf(proposal: Proposal, run: HookRun): Promise<{ ses
   if (opened && (opened.subject !== subject || opened.mode !== mode || opened.root !== root)) throw changed();
 
   try {
-    if (opened) return { session: await countersign.session(opened.id), root };
+    if (opened) {
+      const session = await countersign.session(opened.id);
+      state.writeLatestSession(session.id);
+      return { session, root };
+    }
     const session = await openOwnSession(countersign, {
       external_id: ["claude-code", proposal.conversation, ...state.signInIds].join(":"),
       subject: options.subject === undefined ? undefined : { id: subject },
@@ -54,6 +58,7 @@ export async function sessionOf(proposal: Proposal, run: HookRun): Promise<{ ses
     // Before the note, which tells the next call that there is nothing left to inherit.
     await addLabels(session, "earlier_session", await inheritedLabels(proposal, run));
     state.writeSession({ id: session.id, subject, mode, root });
+    state.writeLatestSession(session.id);
     return { session, root };
   } catch (error) {
     if (failedWith(error, "session_conflict")) throw changed();
@@ -69,7 +74,10 @@ function over(cause: string): Failure {
 }
 
 export async function labelsOf(session: HostSession): Promise<OutputLabel[]> {
-  const { influence } = await session.state();
+  return labelsIn(await session.state());
+}
+
+function labelsIn({ influence }: SessionState): OutputLabel[] {
   return EVERY_LABEL.filter((label) => influence.includes(label));
 }
 
@@ -79,8 +87,15 @@ export async function addLabels(session: HostSession, kind: string, labels: read
   if (labels.some((label) => !known.includes(label))) await session.reportInfluence({ kind, labels });
 }
 
-/** A fork has a new id and its parent's content. No event names the parent, but the copied transcript may. */
+/**
+ * After a new login or key, the conversation's earlier session has its labels, though that session may have ended.
+ * A fork has a new id and its parent's content. No event names the parent, but the copied transcript may.
+ */
 async function inheritedLabels({ conversation, transcript }: Proposal, { countersign, state }: HookRun) {
+  const labelsOfSession = (id: string) => countersign.sessionState(id).then(labelsIn, () => EVERY_LABEL);
+  const earlier = state.readLatestSession();
+  if (earlier?.isHere) return labelsOfSession(earlier.id);
+
   const entries = transcript === undefined ? [] : await readTranscript(transcript);
   if (!entries) return EVERY_LABEL;
   const named = entries.flatMap((entry) => [memberAt(entry, "forkedFrom", "sessionId"), memberAt(entry, "sessionId")]);
@@ -89,8 +104,10 @@ async function inheritedLabels({ conversation, transcript }: Proposal, { counter
   if (parents.length > MOST_ANCESTORS) return EVERY_LABEL;
 
   const labelsOfParent = async (parent: string) => {
-    const id = state.of(parent).readSession()?.id;
-    return id === undefined ? EVERY_LABEL : countersign.session(id).then(labelsOf, () => EVERY_LABEL);
+    const notes = state.of(parent);
+    const latest = notes.readLatestSession();
+    const id = latest?.isHere ? latest.id : notes.readSession()?.id;
+    return id === undefined ? EVERY_LABEL : labelsOfSession(id);
   };
   return [...new Set((await Promise.all(parents.map(labelsOfParent))).flat())];
 }

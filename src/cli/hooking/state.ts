@@ -17,11 +17,18 @@ interface OpenedSession {
   readonly root: string;
 }
 
+/** The session of a conversation's last call, under whichever credential. `tenant` is a digest of where it is. */
+interface LatestSession {
+  readonly id: string;
+  readonly tenant: string;
+}
+
 /** What the hook needs of a tool's definition. */
 export type CachedTool = Partial<Pick<ToolDefinition, "name" | "version" | "resources">>;
 
 /**
  * What one run of the hook leaves for the next, in a private folder for each conversation. It holds no credential.
+ * A conversation has one folder under each credential, and one more, SHARED, for what must outlast a new login or key.
  *
  * ```
  * countersign-hook/v1/DIGEST/session       the conversation's session
@@ -30,16 +37,20 @@ export type CachedTool = Partial<Pick<ToolDefinition, "name" | "version" | "reso
  * countersign-hook/v1/DIGEST/fork          present if the conversation began as a copy of another
  * countersign-hook/v1/DIGEST/dir-DIGEST    a directory that the user has added
  * countersign-hook/v1/DIGEST/observing     under --fail-open, the service's last word on whether it only observes
+ * countersign-hook/v1/SHARED/latest        the session of the conversation's last call
+ * countersign-hook/v1/SHARED/…             copies of `fork` and `dir-DIGEST`
  * countersign-hook/v1/labels-DIGEST        a session's labels, for the proxy that is about to decide its call
  * ```
  */
 export class ConversationState {
   readonly #folder: string;
+  readonly #shared: string;
   readonly #service: readonly [url: string, key: string];
 
   /** The key stands for its tenant, to which the ids belong. */
   constructor(url: string, key: string, conversation: string) {
     this.#folder = inNotes(digest(url, key, conversation));
+    this.#shared = inNotes(digest(conversation));
     this.#service = [url, key];
   }
 
@@ -55,6 +66,26 @@ export class ConversationState {
 
   readSession(): OpenedSession | undefined {
     return this.#read<OpenedSession>("session");
+  }
+
+  /** `isHere` is false if the session is another service's or tenant's. */
+  readLatestSession(): { id: string; isHere: boolean } | undefined {
+    const latest = readNote<LatestSession>(join(this.#shared, "latest"));
+    return latest && { id: latest.id, isHere: latest.tenant === this.#tenant };
+  }
+
+  writeLatestSession(id: string): void {
+    if (this.readLatestSession()?.id !== id) writeNote(join(this.#shared, "latest"), { id, tenant: this.#tenant });
+  }
+
+  get #tenant(): string {
+    const [url, key] = this.#service;
+    return digest(url, key.split(".")[1] ?? "");
+  }
+
+  /** An earlier version reads and writes only the credential's folder, so what is shared is kept in both. */
+  get #bothFolders(): string[] {
+    return [this.#folder, this.#shared];
   }
 
   /** Also discards the folders that have lain unused for longer than a session can last. */
@@ -79,20 +110,23 @@ export class ConversationState {
   }
 
   isFork(): boolean {
-    return this.#read("fork") !== undefined;
+    return this.#bothFolders.some((folder) => existsSync(join(folder, "fork")));
   }
 
   writeFork(): void {
-    this.#write("fork", {});
+    for (const folder of this.#bothFolders) writeNote(join(folder, "fork"), {});
   }
 
   readDirectories(): string[] {
-    const names = readdirSync(this.#folder).filter((name) => /^dir-\w+$/.test(name));
-    return names.flatMap((name) => this.#read<{ path: string }>(name)?.path ?? []);
+    const paths = this.#bothFolders.filter(existsSync).flatMap((folder) => {
+      const names = readdirSync(folder).filter((name) => /^dir-\w+$/.test(name));
+      return names.flatMap((name) => readNote<{ path: string }>(join(folder, name))?.path ?? []);
+    });
+    return [...new Set(paths)];
   }
 
   writeDirectory(path: string): void {
-    this.#write(`dir-${digest(path)}`, { path });
+    for (const folder of this.#bothFolders) writeNote(join(folder, `dir-${digest(path)}`), { path });
   }
 
   readTool(name: string): CachedTool | undefined {
