@@ -104,10 +104,12 @@ export function failedWith(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
 }
 
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
 /** Takes the place of other handlers. Miniflare's exit at once: before workerd is gone and the folder is released. */
 export function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    for (const signal of STOP_SIGNALS) {
       process.removeAllListeners(signal).on(signal, () => resolve());
     }
   });

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { PersonRole } from "../../schemas/people.ts";
 import { type Page, paginate } from "../client/administration.ts";
 import { Countersign, CountersignError, type CountersignOptions, Refused, type SignInLink } from "../client/index.ts";
+import { beforeStopping } from "./before-stopping.ts";
 import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 import { type Company, type Login, readLogin } from "./local/login-file.ts";
@@ -150,12 +151,15 @@ async function fromSignIn(role: PersonRole, company: Company | Login): Promise<T
   return { ...target, key: await credential, ifSignedOut: "Run the command again." };
 }
 
+/** How long the end of a command waits for its sign-out. */
+const SIGN_OUT_MS = 2000;
+
 async function signInForCommand(role: PersonRole, company: Company): Promise<string> {
   const { signInByBrowser } = await import("./browser-sign-in.ts");
   const { credential, subject } = await signingIn(company, signInByBrowser(company, role));
-  printError(`Signed in as ${subject}, until this command ends.`);
   // If this fails, the credential is still gone with the process.
-  process.once("beforeExit", () => endLogin({ url: company.url, credential }).catch(() => {}));
+  beforeStopping(() => endLogin({ url: company.url, credential }, SIGN_OUT_MS));
+  printError(`Signed in as ${subject}, until this command ends.`);
   return credential;
 }
 
@@ -168,8 +172,11 @@ export function signingIn<Result>({ url }: Company, pending: Promise<Result>): P
 }
 
 /** Ends a sign-in on its server, unless it has ended. */
-export async function endLogin({ url, credential: key }: Pick<Login, "url" | "credential">): Promise<void> {
-  await new Countersign({ url, key, retries: 0 }).signOut().catch((error: unknown) => {
+export async function endLogin(
+  { url, credential: key }: Pick<Login, "url" | "credential">,
+  timeout = AT_A_TERMINAL.timeout,
+): Promise<void> {
+  await new Countersign({ url, key, retries: 0, timeout }).signOut().catch((error: unknown) => {
     if (!failedWith(error, "unauthenticated")) throw error;
   });
 }

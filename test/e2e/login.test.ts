@@ -1,6 +1,6 @@
 /** A developer with no key, against a real provider. */
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -25,7 +25,7 @@ async function developer(configuration?) {
   Object.assign(project.env, { COUNTERSIGN_URL: "", COUNTERSIGN_KEY: "", BROWSER: "" });
 
   /** Runs a command, and signs in as `name` at each link that it prints. */
-  async function runAs(name, args, variables = {}) {
+  async function runAs(name, args, variables = {}, signal?) {
     const child = spawnCli(args, { env: { ...project.env, ...variables } });
     onTestFinished(() => killGroup(child));
     const pages = [];
@@ -34,9 +34,10 @@ async function developer(configuration?) {
       stderr += chunk;
       for (const link of stderr.match(/^http\S+(?=\n)/gm)?.slice(pages.length) ?? [])
         pages.push(signInWithoutBrowser(link, name));
+      if (signal && !child.killed && stderr.includes("until this command ends")) child.kill(signal);
     });
     const [stdout] = await Promise.all([text(child.stdout), once(child, "close")]);
-    return { code: child.exitCode, stdout, stderr, pages: await Promise.all(pages) };
+    return { code: child.exitCode, signal: child.signalCode, stdout, stderr, pages: await Promise.all(pages) };
   }
   const login = (name) => runAs(name, ["login", "--url", url, "--tenant", tenant]);
   const signIns = async () => (await project.admin.listSignIns()).items;
@@ -89,6 +90,45 @@ test("the hook acts as whoever has logged in, who approves in a browser and leav
   expect((await runAs("ada", ["login"])).code).toBe(0);
   expect(await verdict(read())).toBe("pass");
 });
+
+test("a conversation keeps its real labels through a new login, and gets the worst if they cannot be read", async () => {
+  const { login, verdict, event, root, state } = await developer();
+  const transcript_path = join(root, "s1.jsonl");
+  const todo = (fields = {}) => event("TodoWrite", { todos: [] }, { transcript_path, ...fields });
+  async function labelsAfter(call) {
+    expect(await verdict(call)).toBe("pass");
+    const key = JSON.parse(readFileSync(join(state, "countersign-login/credentials.json"), "utf8")).credential;
+    const external_id = `claude-code:${call.session_id}:${key.match(/sin_\w+/)[0]}`;
+    const notes = filesIn(state).filter((file) => file.endsWith("/latest"));
+    const read = (file) => new Countersign({ url, key }).sessionState(JSON.parse(readFileSync(file, "utf8")).id);
+    const sessions = (await Promise.allSettled(notes.map(read))).map(({ value }) => value);
+    return sessions
+      .find((each) => each?.external_id === external_id)
+      .influence.filter((label) => label !== "unknown")
+      .sort();
+  }
+  await login("ada");
+  expect(await labelsAfter(event("Read", { file_path: join(root, "a.txt") }, { transcript_path }))).toEqual([
+    "private",
+  ]);
+  writeFileSync(transcript_path, JSON.stringify({ sessionId: "s1", message: { content: [{ type: "tool_result" }] } }));
+
+  await login("ada");
+  expect(await labelsAfter(todo({ session_id: "fork" }))).toEqual(["private"]);
+  expect(await labelsAfter(todo())).toEqual(["private"]);
+  await login("grace");
+  expect(await labelsAfter(todo({ transcript_path: join(root, "none") }))).toEqual(["private", "untrusted"]);
+});
+
+test.each(["SIGINT", "SIGTERM", "SIGHUP"])(
+  "a command that gets %s signs out, and ends by that signal",
+  async (signal) => {
+    const { runAs, tenant, signIns } = await developer();
+    const company = { COUNTERSIGN_URL: url, COUNTERSIGN_TENANT: tenant };
+    expect(await runAs("alan", ["audit", "tail", "--follow"], company, signal)).toMatchObject({ signal });
+    expect(await signIns()).toEqual([]);
+  },
+);
 
 test("the proxy acts as the person, through the provider's outage and until they log out", async () => {
   const { login, env, state, admin, signIns } = await developer(configurationOf(DESK_TOOLS));
