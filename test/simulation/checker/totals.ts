@@ -3,6 +3,9 @@ import { covers, millisecondsOf } from "./policy.ts";
 
 export const tenths = (amount: number) => BigInt(Math.round(amount * 10));
 
+/** A decision may rest on a tenant-wide total that was read this long before it, while the counter's answer was on its way. */
+const READING_AGE_MS = 5000;
+
 /**
  * Answers whether a counter's leaf is met as `call` is decided, or `undefined` if the log cannot tell.
  *
@@ -32,12 +35,21 @@ export function counterTest(
       if (earlier.call === call) continue;
       const counts = stillCounts(counter, earlier, time, trustReports);
       if (counts === true) least += amountOf(earlier.call);
-      if (counts !== false) most += amountOf(earlier.call);
+      const wasRead = counter.per === "tenant" && countedAt(counter, earlier, time - READING_AGE_MS, trustReports);
+      if (counts !== false || wasRead) most += amountOf(earlier.call);
     }
     if (counter.per === "tenant" && !isAlone) most = 10n ** 30n;
     const meets = (total) => (above === undefined ? total < tenths(below) : total > tenths(above));
     return meets(least) === meets(most) ? meets(least) : undefined;
   };
+}
+
+/** Whether a call that no longer counts may still have at an earlier `time`. */
+function countedAt(counter, authorization, time: number, trustReports: boolean): boolean {
+  const { outcome } = authorization;
+  const isFailedLater = outcome?.status === "failed" && outcome.time >= time;
+  const then = isFailedLater ? { ...authorization, outcome: undefined } : authorization;
+  return stillCounts(counter, then, time, trustReports) !== false;
 }
 
 /** Whether an earlier call is in a counter's total at `time`, or `undefined` if it may be. */
