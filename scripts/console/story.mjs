@@ -89,8 +89,10 @@ const EMPTY_PAGES = [
   "tools",
   "releases",
   "playground",
+  "budgets",
   "grants",
   "controls",
+  "people",
   "keys",
   "webhooks",
 ];

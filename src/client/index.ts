@@ -36,6 +36,14 @@ export type { ListedGrant, Person, Remember, RevokedGrant } from "../../schemas/
 export type { Json, JsonObject } from "../../schemas/json.ts";
 export type { AuditKey, CheckpointNews, Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 export type { SessionOverview, SignInLink, Summary } from "../../schemas/oversight.ts";
+export type { Passkey } from "../../schemas/passkeys.ts";
+export type {
+  CreatedIdentityProvider,
+  EndedSignIns,
+  IdentityProvider,
+  NewIdentityProvider,
+  SignIn,
+} from "../../schemas/people.ts";
 export type { PolicyCondition, PolicyRule } from "../../schemas/policy.ts";
 export type { Finding, Problem, ProblemCode } from "../../schemas/problems.ts";
 export type { RecordLine, RecordPage, RecordText } from "../../schemas/records.ts";
@@ -47,6 +55,7 @@ export type {
   NewInfluence,
   NewSession,
   RecordedInfluence,
+  SessionRequest,
   SessionState,
   Subject,
 } from "../../schemas/sessions.ts";

@@ -121,10 +121,10 @@ test("each role is offered, and let into, only its own pages", async () => {
   }
   expect(seen).toEqual({
     approver: ["Inbox Grants", "challenge grants inbox signing"],
-    auditor: ["Activity Policy", "activity call changes event events policy session sessions tool tools"],
+    auditor: ["Activity Policy", "activity budgets call changes event events policy session sessions tool tools"],
     admin: [
       "Policy Grants Admin",
-      "controls deliveries grants keys playground policy release releases session sessions tool tools webhooks",
+      "budgets controls deliveries grants keys people playground policy release releases session sessions tool tools webhooks",
     ],
   });
 });

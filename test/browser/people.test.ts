@@ -129,6 +129,9 @@ test("a terminal is signed in only after a press, and an admin sees that sign-in
   await page.sees("For a hook or a proxy");
   expect(await faultsOf(page)).toEqual([]);
   await page.getByRole("link", { name: "ada", exact: true }).click();
+  await page.getByRole("link", { name: "Their passkeys" }).click();
+  await page.sees("Those of ada");
+  await page.visit("/people?subject=ada");
   await page.press("End all of them");
   await page.sees("signed in here");
   await expect(as(credential).getRegistry()).rejects.toMatchObject({ code: "unauthenticated" });

@@ -93,6 +93,7 @@ const TYPE_WIDTH = "authorization.consumed".length;
 /** What a line shows of an event, beside its time and type. `--json` shows all. */
 const SHOWN = [
   "subject",
+  "verified",
   "tool",
   "call_id",
   "action",
@@ -185,6 +186,7 @@ function eventLine(event: LoggedEvent): string {
   const shown = {
     ...event,
     resources: event.resources?.map(({ kind, value }) => value ?? `(an opaque ${kind})`),
+    verified: event.verified && "true",
     outcome: event.type.endsWith(`.${event.outcome}`) ? undefined : event.outcome,
   };
   const fields = SHOWN.flatMap((name) => {

@@ -35,6 +35,7 @@ const list = get("/people", ["admin"], async (visit) => {
       <Input visit={visit} name="subject" label="Only this person's sign-ins" />
       <p class="line">
         <button type="submit">Show</button>
+        {subject && <a href={href("/passkeys", { subject })}>Their passkeys</a>}
       </p>
     </form>,
     subject && items.length > 0 && (
@@ -97,6 +98,7 @@ function SignInRow({ visit, of }: { visit: Visit; of: SignIn }) {
           <span>
             Until <Time of={expires_at} />
           </span>
+          <a href={visit.href("/passkeys", { subject })}>Passkeys</a>
         </p>
       </div>
       <Act label="End" action={visit.href(`/sign-ins/${id}/end`)} confirm={endQuestion("this sign-in", subject)} />
