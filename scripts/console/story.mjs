@@ -94,6 +94,7 @@ const EMPTY_PAGES = [
   "controls",
   "people",
   "keys",
+  "servers",
   "webhooks",
 ];
 
@@ -108,6 +109,8 @@ export async function tell({ url, note, admin, person, publish, open }) {
   // The service's own port, where every delivery fails. A webhook to loopback must be http.
   const endpoint = `http://${new URL(url).host}/hooks/approvals${note}`;
   const webhook = await admin.createWebhook({ kind: "standard", url: endpoint });
+  const desk = { name: "desk", prefix: "desk.", labels: ["untrusted"], audience: `desk${note}` };
+  await admin.createServer({ ...desk, url: endpoint });
   const [ada, bo] = [await open(), await open("bo")];
   const helper = ada.actingAs(await ada.delegate({ ...EVERYTHING, tools: ["invoices.get", "web.fetch"] }));
   await helper.delegate({ ...EVERYTHING, tools: ["invoices.get"] });
@@ -165,6 +168,7 @@ export async function tell({ url, note, admin, person, publish, open }) {
     release: "/releases/1",
     "release-active": "/releases/2",
     deliveries: `/webhooks/${webhook.id}`,
+    server: "/servers/desk",
     missing: "/nowhere",
   };
 }

@@ -75,6 +75,8 @@ test("markup in arguments, names, descriptions and messages is text on every pag
     "tool",
     "grants",
     "keys",
+    "servers",
+    "server",
     "webhooks",
     "explained",
   ];
@@ -124,7 +126,7 @@ test("each role is offered, and let into, only its own pages", async () => {
     auditor: ["Activity Policy", "activity budgets call changes event events policy session sessions tool tools"],
     admin: [
       "Policy Grants Admin",
-      "budgets controls deliveries grants keys people playground policy release releases session sessions tool tools webhooks",
+      "budgets controls deliveries grants keys people playground policy release releases server servers session sessions tool tools webhooks",
     ],
   });
 });
@@ -136,7 +138,7 @@ test("a section's tabs stay within it, for a key with every role", async () => {
     await page.visit(path);
     tabs.push((await page.getByRole("navigation", { name: "Section" }).getByRole("link").allTextContents()).join(" "));
   }
-  expect(tabs).toEqual(["Calls Sessions Changes Events", "Stop People Keys Webhooks"]);
+  expect(tabs).toEqual(["Calls Sessions Changes Events", "Stop People Keys Servers Webhooks"]);
 });
 
 describe("an operator", () => {

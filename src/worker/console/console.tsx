@@ -26,6 +26,7 @@ import { playgroundPages } from "./pages/playground.tsx";
 import { policyPages } from "./pages/policy.tsx";
 import { questionPages } from "./pages/questions.tsx";
 import { releasePages } from "./pages/releases.tsx";
+import { serverPages } from "./pages/servers.tsx";
 import { sessionPages } from "./pages/session.tsx";
 import { toolPages } from "./pages/tools.tsx";
 import { webhookPages } from "./pages/webhooks.tsx";
@@ -52,6 +53,7 @@ export const PAGES: readonly Page[] = [
   ...keyPages,
   ...passkeyPages,
   ...peoplePages,
+  ...serverPages,
   ...webhookPages,
   ...grantPages,
 ];
@@ -205,6 +207,7 @@ const SECTIONS: Readonly<Record<string, readonly Tab[]>> = {
     { path: "/sessions", name: "Sessions", roles: ["admin"], unless: "auditor" },
     { path: "/people", name: "People", roles: ["admin"] },
     { path: "/keys", name: "Keys", roles: ["admin"] },
+    { path: "/servers", name: "Servers", roles: ["admin"] },
     { path: "/webhooks", name: "Webhooks", roles: ["admin"] },
   ],
 };

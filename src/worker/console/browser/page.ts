@@ -1,6 +1,7 @@
 /** What every page's script adds. Without it all still works, but for signing and live changes. */
 import { timeLeft } from "../time-left.ts";
 import { countSelected, sendOnlyWhatShows, useKeyboard } from "./answering.ts";
+import { loadDeferred } from "./deferred.ts";
 import { keepDrafts } from "./drafts.ts";
 import { markChanges } from "./editing.ts";
 import { keepLive } from "./live.ts";
@@ -67,6 +68,7 @@ try {
 } catch (error) {
   reportError(error);
 }
+loadDeferred();
 enhance("[data-poll]", keepLive);
 enhance<HTMLFormElement>(".answer", sendOnlyWhatShows, markChanges);
 enhance<HTMLFormElement>(".inbox", countSelected, useKeyboard);

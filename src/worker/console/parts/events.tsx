@@ -152,6 +152,12 @@ function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: Lo
 /** What an administrative act was done to. */
 function Target({ event: { type, target, release }, href, holders }: EventsProps & { event: LoggedEvent }) {
   if (type.startsWith("release.")) return <a href={href("/policy", { release })}>release {release}</a>;
+  if (type.startsWith("server.") && target)
+    return (
+      <span>
+        server <TextIn tag="strong">{target}</TextIn>
+      </span>
+    );
   if (target === undefined || !/^(key|whk|sin|idp)_/.test(target)) return null;
   return (
     <span>
