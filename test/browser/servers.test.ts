@@ -62,7 +62,7 @@ test("each server's drift appears as it comes, beside a silent server and a dead
   const counts = ["6 published", "1 changed", "2 unregistered", "1 missing"];
   expect(await drift("desk").locator(".badge").allInnerTexts()).toEqual(counts);
   silent.stop();
-  await drift("asleep").getByText("could not be listed").waitFor();
+  await drift("asleep").getByText("Tools: unknown.").waitFor();
   expect(await faultsOf(page)).toEqual([]);
 
   await page.getByRole("link", { name: "desk", exact: true }).click();

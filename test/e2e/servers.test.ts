@@ -29,7 +29,7 @@ test("the commands that follow a new server publish its tools, keep those of oth
   const [{ gateway_url }] = (await admin.listServers()).items;
   expect(added).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining(`${gateway_url}\nThe tools of desk: 9 unreg`),
+    stdout: expect.stringMatching(`${gateway_url}\n.*identity provider.*\nThe tools of desk: 9 unregistered`),
   });
   expect(added.stdout + added.stderr).not.toContain("secret");
   await paste(added.stdout);
@@ -84,7 +84,7 @@ test("a server that cannot be listed is added with a warning, fails drift, and h
   await servers("new", "desk", remote.url, ...WITH_HEADER);
   expect(await servers("drift")).toEqual({
     code: 1,
-    stdout: expect.stringMatching(/bare could not be listed.*desk: 9 unregistered/s),
+    stdout: expect.stringMatching(/bare: unknown.*HTTP 401.*desk: 9 unregistered/s),
     stderr: "countersign: bare could not be listed.\n",
   });
 });

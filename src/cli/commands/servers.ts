@@ -41,6 +41,9 @@ const OPTIONS = {
 
 const CONFIGURATION_FILE = "countersign.yaml";
 
+const NO_PROVIDER =
+  "Until you add an identity provider, a client cannot sign in there, and must send a session's token.";
+
 export const run = withActions(OPTIONS, 3, { list, new: create, drift, delete: remove });
 
 async function list(args: string[]): Promise<void> {
@@ -77,8 +80,9 @@ async function create(args: string[]): Promise<void> {
     // The server is added by now, so a failure here must not read as if it were not.
     const found = await admin.getServerDrift(server.name).catch((error) => ({ tools: [], error: reasonOf(error) }));
     if (values.json) return printJson({ ...server, drift: found });
-    print(`Added ${server.name}. Give MCP clients this URL: ${server.gateway_url}`, summaryOf(server.name, found));
-    print(...(await nextSteps(admin, server.name, found, values)));
+    print(`Added ${server.name}. Give MCP clients this URL: ${server.gateway_url}`);
+    if ((await admin.listIdentityProviders()).items.length === 0) print(NO_PROVIDER);
+    print(summaryOf(server.name, found), ...(await nextSteps(admin, server.name, found, values)));
   });
 }
 
@@ -102,7 +106,7 @@ async function nextSteps(admin: Countersign, name: string, found: ServerDrift, g
   const hasConfiguration = existsSync(CONFIGURATION_FILE) || (await admin.listReleases()).items.length > 0;
   return [
     "",
-    "Only published tools are offered. With the server's own URL for URL, draft them, review the file, and publish it:",
+    "Only published tools are offered. Draft them into your configuration, review it, and publish it. URL is the server's:",
     `${draft} ${hasConfiguration ? "--into" : ">"} ${CONFIGURATION_FILE}`,
     command("apply", CONFIGURATION_FILE, ...data),
   ];
@@ -126,7 +130,7 @@ async function drift(args: string[]): Promise<void> {
 }
 
 function summaryOf(name: string, found: ServerDrift): string {
-  if (found.error !== undefined) return `The tools of ${name} could not be listed. ${found.error}`;
+  if (found.error !== undefined) return `The tools of ${name}: unknown. ${found.error}`;
   const counts = statusCounts(found).map(({ words }) => words);
   return `The tools of ${name}: ${counts.join(", ") || "none"}.`;
 }

@@ -139,7 +139,7 @@ function DriftSummary({ name, of: drift }: { name: string; of: ServerDrift }) {
         ["Tools: ", badges.length > 0 ? badges : "none"]
       ) : (
         <span class="warning">
-          Its tools could not be listed. <Text>{drift.error}</Text>
+          Tools: unknown. <Text>{drift.error}</Text>
         </span>
       )}
     </p>
