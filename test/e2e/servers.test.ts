@@ -34,7 +34,7 @@ test("the commands that follow a new server publish its tools, keep those of oth
   expect(added.stdout + added.stderr).not.toContain("secret");
   await paste(added.stdout);
 
-  await paste((await servers("new", "other", remote.url, ...WITH_HEADER.with(1, "o."))).stdout);
+  await paste((await servers("add", "other", remote.url, ...WITH_HEADER.with(1, "o."))).stdout);
   const stdout = "The tools of desk: 9 published.\nThe tools of other: 9 published.\n";
   expect(await servers("drift")).toEqual({ code: 0, stdout, stderr: "" });
 });

@@ -11,7 +11,7 @@ import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printJson, printResult, shellWord, table, word } from "../terminal.ts";
 
 export const help = `Usage: countersign servers [list]
-       countersign servers new NAME URL [options]
+       countersign servers (new | add) NAME URL [options]
        countersign servers drift [NAME]
        countersign servers delete NAME
 
@@ -44,7 +44,7 @@ const CONFIGURATION_FILE = "countersign.yaml";
 const NO_PROVIDER =
   "Until you add an identity provider, a client cannot sign in there, and must send a session's token.";
 
-export const run = withActions(OPTIONS, 3, { list, new: create, drift, delete: remove });
+export const run = withActions(OPTIONS, 3, { list, new: create, add: create, drift, delete: remove });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
