@@ -23,6 +23,7 @@ export const ERRORS = {
   /** The request was cut off, so it may have been carried out. */
   cutOff: -32000,
   headerMismatch: -32020,
+  missingCapability: -32021,
 } as const;
 
 export const Id = v.union([v.string(), v.number(), v.bigint()]);

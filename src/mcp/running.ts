@@ -4,10 +4,24 @@ import { runOnce } from "../client/execution.ts";
 import { digestText } from "../core/digest.ts";
 import { INPUT_KEY } from "./asking.ts";
 import { MCP_LIMITS } from "./limits.ts";
-import { ERRORS, fieldsOf, type Message, protocolError, type Request, type Server, written } from "./protocol.ts";
+import {
+  ERRORS,
+  fieldsOf,
+  isCurrent,
+  META,
+  type Message,
+  metaOf,
+  protocolError,
+  type Request,
+  type Server,
+  written,
+} from "./protocol.ts";
 
 /** The codes by which a server says that its own work was cut off, timed out or cancelled. */
 const CUT_SHORT: readonly unknown[] = [ERRORS.cutOff, -32001, -32800];
+
+/** In the current revision, tasks are an extension with these methods. */
+const TASKS = { extension: "io.modelcontextprotocol/tasks", methods: ["tasks/get", "tasks/update", "tasks/cancel"] };
 
 /** The right to send one call to the server. */
 export interface Permit {
@@ -97,7 +111,7 @@ export class RunningCalls {
     const task = await notes.get(key, false);
     // To a parser that ignores case, `TaskId` would be a second id.
     const isOwn = task && Object.keys(params).filter((name) => name.toLowerCase() === "taskid").length === 1;
-    if (isShared && !isOwn) return protocolError(request.id, ERRORS.invalidParams, "This session has no such task.");
+    if (isShared && !isOwn) return noSuchTask(request);
     if (task && method === "tasks/cancel") await notes.put(key, { ...task, isCancelled: true });
 
     const answer = await server.request(request, signal);
@@ -112,6 +126,21 @@ export class RunningCalls {
   async #report(receipt: string | undefined, status: CallOutcome): Promise<void> {
     if (receipt !== undefined && status !== "unknown") await this.#parts.report(receipt, status);
   }
+}
+
+/** What a server says of a task that it does not know. A fault of the request itself comes first. */
+function noSuchTask(request: Request): Message {
+  const { id, method } = request;
+  if (isCurrent(request)) {
+    if (!TASKS.methods.includes(method)) return protocolError(id, ERRORS.methodNotFound, "There is no such method.");
+    const { extensions } = fieldsOf(metaOf(request)[META.capabilities]);
+    if (!(TASKS.extension in fieldsOf(extensions))) {
+      const data = { requiredCapabilities: { extensions: { [TASKS.extension]: {} } } };
+      const message = `The client must declare the extension ${TASKS.extension}.`;
+      return written({ id, error: { code: ERRORS.missingCapability, message, data } });
+    }
+  }
+  return protocolError(id, ERRORS.invalidParams, "This session has no such task.");
 }
 
 function outcomeOf({
