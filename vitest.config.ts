@@ -81,6 +81,7 @@ export default defineConfig(({ mode }) => ({
         alias: serviceOf("e2e"),
         globalSetup: "test/e2e/shared-server.ts",
       }),
+      project("mcp", { alias: serviceOf("e2e"), globalSetup: "test/e2e/shared-server.ts", testTimeout: 300_000 }),
       project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
       project("upgrade", { hookTimeout: 300_000 }),
       project("browser", inBrowser({})),
