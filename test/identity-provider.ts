@@ -30,7 +30,7 @@ function newKey() {
  * await signInToConsole(page, server.url, tenant, "grace");
  * await idp.stop();
  */
-export async function startIdentityProvider(people: Record<string, string[]> = structuredClone(PEOPLE)) {
+export async function startIdentityProvider(people: Record<string, string[]> = structuredClone(PEOPLE), settings = {}) {
   const clients = [];
   let [key, provider, serve] = [newKey()];
 
@@ -65,6 +65,7 @@ export async function startIdentityProvider(people: Record<string, string[]> = s
         await grant.save();
         return grant;
       },
+      ...settings,
     });
     serve = provider.callback();
     for (const client of clients) await provider.Client.adapter.upsert(client.client_id, client);
