@@ -27,13 +27,14 @@ export async function open(url) {
   });
 
   return {
-    send: ({ method = "POST", path, key, attempt, body = "" }) =>
+    send: ({ method = "POST", path, key, attempt, headers = {}, body = "" }) =>
       new Promise((resolve, reject) => {
         if (socket.destroyed) return reject(new Error("The connection is closed."));
         pending = { resolve, reject };
+        const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
         socket.write(
           `${method} ${path} HTTP/1.1\r\nHost: ${host}\r\n${key ? `Authorization: Bearer ${key}\r\n` : ""}` +
-            `${attempt ? `Idempotency-Key: ${attempt}\r\n` : ""}Content-Type: application/json\r\n` +
+            `${attempt ? `Idempotency-Key: ${attempt}\r\n` : ""}${lines.join("")}Content-Type: application/json\r\n` +
             `Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
         );
       }),

@@ -20,6 +20,7 @@ const USUAL = [
   "audit",
   "host",
   "hook",
+  "gateway",
 ];
 const PARTS = [...USUAL, "soak"];
 

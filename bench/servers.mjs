@@ -28,7 +28,7 @@ export function serviceWorker(name = "countersign", contents = readFileSync(inBe
   const scriptName = name === "countersign" ? undefined : "countersign";
   const objects = Object.entries(CLASSES).map(([key, className]) => [key, { className, scriptName, useSQLite: true }]);
   return worker(name, contents, {
-    bindings: SECRETS,
+    bindings: { ...SECRETS, LOOPBACK_WEBHOOKS: true },
     durableObjects: Object.fromEntries(objects),
     kvNamespaces: ["SNAPSHOTS"],
   });

@@ -1,12 +1,10 @@
 // Whether time grows in step with the size of the arguments, and how much memory large ones take.
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { WebSocket } from "undici";
 import { alternate, atMost, printAims, printNotes, printTable, ratio, show, spread, under } from "../figures.mjs";
 import { connected, timed } from "../load.mjs";
+import { ISOLATE_MB, MEMORY_NOTES, memoryDuring } from "../memory.mjs";
 import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { openSessions, withReceipts } from "../targets.mjs";
-import { watchResident } from "../usage.mjs";
 
 export const needsLinux = true;
 
@@ -14,7 +12,6 @@ const KiB = 1024;
 const SMALL = 400 * KiB;
 /** A body of 4 MiB. At the body's limit, these rows would be past `json_values`. */
 const LARGE = 4096 * KiB - 2 * KiB;
-const ISOLATE_MB = 128;
 const CALLS_PER_ROUND = 4;
 
 const LINE = 'A line of a file, with a "quotation" in it, that an agent means to write.\n';
@@ -72,43 +69,14 @@ async function callerOf(server) {
   };
 }
 
-/** The megabytes that V8's inspector reports in use before `work`, and the most that it reports until just after. */
-async function watchHeap(server, work) {
-  const socket = new WebSocket(new URL("/core:user:countersign", await server.inspectorUrl()));
-  await once(socket, "open");
-  let id = 0;
-  const used = () =>
-    new Promise((resolve) => {
-      socket.onmessage = ({ data }) => {
-        const { id: answered, result } = JSON.parse(data);
-        if (answered === id) resolve((result.usedSize + (result.backingStorageSize ?? 0)) / 1e6);
-      };
-      socket.send(JSON.stringify({ id: ++id, method: "Runtime.getHeapUsage" }));
-    });
-
-  const before = await used();
-  let peak = before;
-  let working = true;
-  const watch = async () => {
-    while (working) peak = Math.max(peak, await used());
-    return { before, seen: Math.max(peak, await used()) };
-  };
-  const watching = watch();
-  await work();
-  working = false;
-  return watching.finally(() => socket.close());
-}
-
 /** One call of the largest size, in a process that has made only a tiny one. */
 async function memoryFor(shape, lab) {
   const server = await startWorkers(lab, [serviceWorker()], { inspectorPort: 0 });
   const callWith = await callerOf(server);
   await callWith(shape, KiB)();
-  const risen = watchResident(server.pid);
-  const { before, seen } = await watchHeap(server, callWith(shape, LARGE));
-  const peak = before + risen();
+  const memory = await memoryDuring(server, callWith(shape, LARGE));
   await server.stop();
-  return { seen, peak };
+  return memory;
 }
 
 export async function measure({ rounds }, lab) {
@@ -147,9 +115,5 @@ export function print({ cases, aims }) {
     ]),
   );
   printAims(aims);
-  printNotes(
-    "The inspector sees the isolate's heap only between turns of JavaScript, so the true peak is that or more.",
-    "Peak memory is the heap before the call, plus the rise of workerd's resident memory at its highest. That errs high:",
-    "it includes garbage, which a limit would have had collected, and memory that is not the isolate's.",
-  );
+  printNotes(...MEMORY_NOTES);
 }
