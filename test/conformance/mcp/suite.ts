@@ -5,8 +5,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { temporaryFolder } from "../e2e/server.ts";
-import { REPOSITORY } from "../repository.ts";
+import { temporaryFolder } from "../../e2e/server.ts";
+import { REPOSITORY } from "../../repository.ts";
 
 const SUITE = join(REPOSITORY, "node_modules/@modelcontextprotocol/conformance/dist/index.js");
 

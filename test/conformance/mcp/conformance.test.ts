@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { pipeline } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { newTenant } from "../e2e/mcp-harness.ts";
-import { runCli } from "../e2e/server.ts";
-import { EVERYTHING } from "../fixtures.ts";
+import { newTenant } from "../../e2e/mcp-harness.ts";
+import { runCli } from "../../e2e/server.ts";
+import { EVERYTHING } from "../../fixtures.ts";
 import { type Results, runSuite } from "./suite.ts";
 import { startUpstream } from "./upstream.ts";
 

@@ -13,7 +13,7 @@ import {
 import { memorySkillFiles, SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
 import { declaresTasksExtension, InMemoryTaskStore, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { onTestFinished } from "vitest";
-import { serveFetch } from "../e2e/remote-server.ts";
+import { serveFetch } from "../../e2e/remote-server.ts";
 import { embedded, expectOwnState, form, IMAGE, stillNeeded, TOOLS, text } from "./tools.ts";
 
 /** Compiled once, since the current revision makes a server for each request. */
