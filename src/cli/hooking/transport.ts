@@ -13,7 +13,9 @@ export async function lightFetch(url: string, { method, headers, body, signal }:
     ? process.getBuiltinModule("node:https")
     : process.getBuiltinModule("node:http");
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-    const options = { method, headers: headers as Record<string, string>, signal: signal ?? undefined };
+    // Node sends none, and a Cloudflare zone's default checks may challenge a request for that.
+    const named = { "user-agent": "countersign-hook", ...(headers as Record<string, string>) };
+    const options = { method, headers: named, signal: signal ?? undefined };
     request(url, options, resolve).on("error", reject).end(body);
   });
 
