@@ -41,7 +41,7 @@ export const Webhook = v.strictObject({
   events,
   approvers: v.optional(approvers),
   callback_url: described(v.string(), "Where answers go. It grants nothing without the secret."),
-  status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has answered 410."),
+  status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has said that it is gone."),
   failing_since,
   created_at: Timestamp,
 });
@@ -61,7 +61,7 @@ export type CreatedWebhook = v.InferOutput<typeof CreatedWebhook>;
 export const DeletedWebhook = v.strictObject({ id: WebhookID, effective_at: Timestamp });
 export type DeletedWebhook = v.InferOutput<typeof DeletedWebhook>;
 
-/** One message to one webhook, and what became of it. It never holds what was sent or answered. */
+/** One message to one webhook, and what became of it. It never holds what was sent. */
 export const Delivery = v.strictObject({
   id: described(v.string(), "Its `webhook-id`."),
   type: WebhookEvent,
@@ -73,6 +73,7 @@ export const Delivery = v.strictObject({
     v.strictObject({
       time: Timestamp,
       status: optional(v.number(), "The HTTP status of the answer."),
+      reason: optional(v.string(), "Slack's word for a failure, such as `no_service`."),
       error: optional(v.picklist(["timeout", "unreachable"]), "Why there was no answer."),
     }),
   ),
@@ -80,6 +81,11 @@ export const Delivery = v.strictObject({
   created_at: Timestamp,
 });
 export type Delivery = v.InferOutput<typeof Delivery>;
+
+/** How an attempt went, in a word or two. */
+export function answerOf({ status, error, reason = "" }: NonNullable<Delivery["last_attempt"]>): string {
+  return `${status ?? error} ${reason}`.trimEnd();
+}
 
 export const DeliveryPage = v.strictObject({ ...page(Delivery).entries, failing_since });
 export type DeliveryPage = v.InferOutput<typeof DeliveryPage>;

@@ -17,6 +17,9 @@ const FIRST_WAIT_MS = 1000;
 const STEADY_WAIT_MS = 30_000;
 const SWEEP_ROWS = 1000;
 
+/** Slack's reasons for a webhook that was removed or revoked, or whose workspace or channel was. They come with 400 to 404. */
+const GONE_FROM_SLACK = "no_service no_active_hooks invalid_token no_team team_disabled channel_not_found".split(" ");
+
 const COLUMNS = "webhook, number, type, topic, created_at, status, attempts, last_attempt, due_at";
 
 type Key = { webhook: string; number: number };
@@ -105,12 +108,12 @@ export function recordAttempt(
     number,
   );
 
-  const { status = 0 } = result;
+  const { status = 0, reason = "" } = result;
   const isDelivered = status >= 200 && status < 300;
   noteHealth(sql, webhook, isDelivered, now);
   if (isDelivered) {
     end(sql, delivery, "delivered", now);
-  } else if (status === 410) {
+  } else if (status === 410 || (status < 500 && GONE_FROM_SLACK.includes(reason))) {
     disable(sql, webhook);
     endWhere(sql, "webhook = ?", webhook, "failed", now);
   } else if (retryAfterMs !== undefined || [429, 502, 504].includes(status)) {

@@ -87,7 +87,7 @@ export class WebhookSender {
     const { url } = endpoint.kind === "slack" ? await keys.unseal(endpoint.sealed) : endpoint;
     // What was stored under other rules is held to today's.
     if (!isDestination(url, this.#env)) return { error: "unreachable" };
-    if (endpoint.kind === "slack") return post(url, body);
+    if (endpoint.kind === "slack") return post(url, body, {}, true);
 
     const [id, seconds] = [messageId(delivery), String(Math.floor(Date.now() / 1000))];
     return post(url, body, {

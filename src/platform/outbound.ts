@@ -33,8 +33,11 @@ function admits(text: string, { LOOPBACK_WEBHOOKS }: Setting, isKnown: (url: URL
 /** What came of one attempt. */
 export type Attempt = Omit<NonNullable<Delivery["last_attempt"]>, "time"> & { retryAfterMs?: number | undefined };
 
-/** Posts JSON once, to a URL that has been judged a destination. It follows no redirect, reads no body and never throws. */
-export async function post(url: string, body: string, headers: Record<string, string> = {}): Promise<Attempt> {
+/**
+ * Posts JSON once, to a URL that has been judged a destination. It follows no redirect, and never throws. Only with
+ * `wantsReason` is a body read: a failure's, if it is one word, as Slack's are.
+ */
+export async function post(url: string, body: string, headers = {}, wantsReason = false): Promise<Attempt> {
   const abandon = new AbortController();
   // A timer that outlived the request would keep the object awake, and billed.
   const timer = setTimeout(() => abandon.abort(), LIMITS.delivery_seconds * 1000);
@@ -46,8 +49,11 @@ export async function post(url: string, body: string, headers: Record<string, st
       redirect: "manual",
       signal: abandon.signal,
     });
-    response.body?.cancel().catch(() => {});
-    return { status: response.status, retryAfterMs: retryAfterMs(response.headers.get("Retry-After") ?? "") };
+    const reader = response.body?.getReader();
+    const start = wantsReason && !response.ok ? await reader?.read().catch(() => undefined) : undefined;
+    reader?.cancel().catch(() => {});
+    const reason = /^[a-z_]{1,64}$/.exec(new TextDecoder().decode(start?.value))?.[0];
+    return { status: response.status, reason, retryAfterMs: retryAfterMs(response.headers.get("Retry-After") ?? "") };
   } catch {
     return { error: abandon.signal.aborted ? "timeout" : "unreachable" };
   } finally {

@@ -169,6 +169,19 @@ describe("delivery", () => {
     expect((await ok(admin("GET"))).items[0].status).toBe("disabled");
   });
 
+  test.each([
+    [404, "no_service", "failed 1", "disabled", "no_service"],
+    [400, "invalid_blocks", "pending 1", "active", "invalid_blocks"],
+    [404, "<html>no_service</html>", "pending 1", "active", undefined],
+  ])("Slack's %i %s leaves a message %s and the webhook %s", async (status, text, line, health, reason) => {
+    advance(HOUR);
+    const slack = { kind: "slack", signing_secret: "secret", approvers: {} };
+    const { admin, ask, logged, log } = await hooked({ ...slack, replies: [() => new Response(text, { status })] });
+    await ask();
+    await logged(line);
+    expect([(await ok(admin("GET"))).items[0].status, (await log())[0].last_attempt.reason]).toEqual([health, reason]);
+  });
+
   test("a message is given up when its challenge expires, and leaves the log a week later", async () => {
     advance(HOUR);
     const { ask, logged, later } = await hooked({ replies: [reply(500)] });

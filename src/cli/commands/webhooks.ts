@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { healthOf, NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
+import { answerOf, healthOf, NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
 import { readArgs, WrongUse, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
@@ -74,7 +74,7 @@ async function deliveries(args: string[]): Promise<void> {
 
   if (json) return printJson(page);
   const rows = page.items.map(({ created_at, type, challenge_id, log, status, attempts, last_attempt: last }) => {
-    const answer = `${last?.status ?? last?.error ?? ""}`;
+    const answer = last ? answerOf(last) : "";
     return [created_at, type, status, `${attempts}`, answer, challenge_id ?? `log ${log}`];
   });
   print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "ABOUT"], ...rows]));

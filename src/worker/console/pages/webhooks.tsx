@@ -1,5 +1,6 @@
 import type { Child } from "hono/jsx";
 import {
+  answerOf,
   type CreatedWebhook,
   type Delivery,
   healthOf,
@@ -129,7 +130,8 @@ function NewWebhookForms({ visit, fault }: { visit: Visit; fault: Fault | undefi
 }
 
 function Trouble({ of: { status, failing_since } }: { of: Webhook }) {
-  if (status === "disabled") return <p class="warning">Its endpoint answered 410, so nothing more is sent.</p>;
+  if (status === "disabled")
+    return <p class="warning">Its endpoint has said that it is gone, so nothing more is sent.</p>;
   return failing_since ? (
     <p class="warning">{["Every attempt since ", <Time of={failing_since} />, " has failed."]}</p>
   ) : null;
@@ -167,7 +169,7 @@ function DeliveryRow({ of: delivery }: { of: Delivery }) {
         <code>{challenge_id ? shortId(challenge_id) : `log ${log}`}</code>
         <span class="muted">
           {counted(attempts, "attempt")}
-          {last && `, the last ${last.status ?? last.error}`}
+          {last && `, the last ${answerOf(last)}`}
           {next_attempt_at && [", again at ", <Time of={next_attempt_at} />]}
         </span>
       </span>
