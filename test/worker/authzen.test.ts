@@ -134,3 +134,16 @@ describe("a batch", () => {
     expect((await batch([], { note: "x".repeat(LIMITS.evaluations_bytes) })).body.limit.name).toBe("evaluations_bytes");
   });
 });
+
+test("a body that is said to be something other than JSON is refused", async () => {
+  const { post } = await pointFor();
+  const request = { subject: { type: "user", id: "ada" }, action: { name: "a" }, resource: { type: "a", id: "a" } };
+  const statusWith = async (type) => (await post(request, "evaluation", undefined, { "Content-Type": type })).status;
+  const types = [
+    "text/plain",
+    "application/jsonp",
+    "Application/JSON; charset=utf-8",
+    "application/x-www-form-urlencoded",
+  ];
+  expect(await Promise.all(types.map(statusWith))).toEqual([400, 400, 200, 200]);
+});

@@ -27,7 +27,11 @@ export function isolate(bindings = env) {
     const raw = typeof body === "string" || body instanceof Uint8Array || body instanceof ReadableStream;
     const request = new Request(`https://countersign.test${path}`, {
       method,
-      headers: credential ? { Authorization: `Bearer ${credential}`, ...headers } : headers,
+      headers: {
+        ...(credential && { Authorization: `Bearer ${credential}` }),
+        ...(!raw && body !== undefined && { "Content-Type": "application/json" }),
+        ...headers,
+      },
       body: raw || body === undefined ? body : writeJson(body),
     });
     const response = await app.fetch(request, bindings, context);

@@ -97,13 +97,18 @@ async function evaluateItem(service: Service, caller: KeyCaller, item: object): 
   }
 }
 
-/** The standard asks for the caller's id on every answer, a refusal too. */
-function echoingRequestId(served: Route): Route {
+/** JSON, no type at all, or the type that `curl -d` gives any body. */
+const TAKEN_TYPES = /^(application\/(json|x-www-form-urlencoded)\s*(;|$)|$)/i;
+
+/** The standard asks for the caller's id on every answer, a refusal too, and for a 400 if the body is said not to be JSON. */
+function asStandard(served: Route): Route {
   return {
     ...served,
     headers: { [REQUEST_ID]: "Sent back on the answer." },
-    serve(c, service) {
+    async serve(c, service) {
       c.header(REQUEST_ID, c.req.header(REQUEST_ID));
+      if (!TAKEN_TYPES.test(c.req.header("Content-Type") ?? ""))
+        throw new Refused(refusal("invalid_request", "The Content-Type must be application/json."));
       return served.serve(c, service);
     },
   };
@@ -157,4 +162,4 @@ export const authzenRoutes = [
       access_evaluations_endpoint: service.baseUrl() + EVALUATIONS,
     }),
   }),
-].map(echoingRequestId);
+].map(asStandard);
