@@ -100,6 +100,8 @@ describe("after a crash", () => {
     const beside = await serve().finally(() => process.kill(workerd, "SIGKILL"));
     expect(beside).toEqual([1, expect.stringContaining("is in use")]);
 
+    rmSync(join(data, "state"), { recursive: true });
+    expect(await serve()).toEqual([1, expect.stringContaining(`${join("state", "objects")} is missing`)]);
     rmSync(join(data, "credentials.json"));
     const secrets = readFileSync(join(data, "secrets.json"), "utf8");
     expect(await serve()).toEqual([1, expect.stringContaining("credentials.json is missing")]);

@@ -104,8 +104,10 @@ export class DataFolder {
     }
 
     const secrets = readRecord<Secrets>(this.#secretsFile, ["ROOT_KEY", "MASTER_SECRET"]);
-    if (credentials && secrets) return { secrets, credentials };
-    const missing = credentials ? this.#secretsFile : this.credentialsFile;
+    // Without its objects the service would start, and refuse every key.
+    const objects = join(this.statePath, "objects");
+    if (credentials && secrets && existsSync(objects)) return { secrets, credentials };
+    const missing = !credentials ? this.credentialsFile : secrets ? objects : this.#secretsFile;
     throw new Failure("damaged_data", `${missing} is missing. Restore it, or start afresh in another --data folder.`);
   }
 
