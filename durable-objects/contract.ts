@@ -170,6 +170,8 @@ export interface TenantApi {
   create(tenant: NewTenant): Changed<{ key: Key }>;
   head(): Head | undefined;
   snapshot(kind: SnapshotKind, version: number): string | undefined;
+  /** Whether the caller is the one to copy a snapshot to KV, which takes one write a second to a key. */
+  claimCopy(kind: SnapshotKind, version: number): boolean;
   releases(): Release[];
   releaseDocuments(number: number): string | undefined;
   keyHolders(ids: readonly string[]): KeyHolder[];

@@ -25,7 +25,11 @@ export const NewTenant = v.strictObject({
 });
 export type NewTenant = v.InferOutput<typeof NewTenant>;
 
-export const CreatedTenant = v.strictObject({ id: TenantID, admin_key: described(v.string(), "Shown once.") });
+export const CreatedTenant = v.strictObject({
+  id: TenantID,
+  admin_key: described(v.string(), "Shown once."),
+  warnings: v.optional(v.array(v.string())),
+});
 export type CreatedTenant = v.InferOutput<typeof CreatedTenant>;
 
 export const Tenant = v.strictObject({ id: TenantID, created_at: Timestamp });

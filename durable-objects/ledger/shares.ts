@@ -4,9 +4,9 @@
  * there only after it was here.
  */
 
-import { type Refusal, refusal } from "../../schemas/problems.ts";
+import { isRefusal, type Refusal } from "../../schemas/problems.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
-import { reportFailure } from "../../src/platform/report.ts";
+import { reportFailure, unanswered } from "../../src/platform/report.ts";
 import type { CounterAnswer, CounterUpdate, Share } from "../contract.ts";
 import { first, scalar, versionOf } from "../storage/sql.ts";
 import { bucketTotalOf } from "../storage/tallies.ts";
@@ -14,7 +14,7 @@ import { HAS_SHARES } from "./migrations.ts";
 import { type CounterRequest, RESERVATION_LEAD_MS, type Reading, TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
 
-const UNAVAILABLE = refusal("unavailable", "A tenant-wide counter did not answer. Try again.", { retry_after: 1 });
+const PART = "tenant-wide counter";
 const NO_REQUEST: CounterRequest = { queries: [], reservations: [] };
 
 /** A round is repeated only if other subjects moved a total past one of the policy's bounds during it. */
@@ -98,7 +98,7 @@ export class Shares {
       try {
         for (let round = 0; round < MOST_ROUNDS && Date.now() < deadline; round++) {
           const readings = await this.#exchange(totals.requests(round >= firstToReserve), deadline);
-          if (!readings) break;
+          if (isRefusal(readings)) return readings;
           totals = new TenantTotals(readings);
           try {
             const result = attempt(totals, false);
@@ -108,7 +108,7 @@ export class Shares {
             if (!(error instanceof NeedsCounters)) throw error;
           }
         }
-        return UNAVAILABLE;
+        return unanswered(PART);
       } finally {
         // A reservation that was spent equals its charge, so the next update or the alarm is soon enough.
         if (!isSpent) this.flush();
@@ -127,17 +127,18 @@ export class Shares {
     }).catch((error) => reportFailure("alarm.failed", error, { part: "counter" }));
   }
 
-  /** Answers with the readings by series, or with nothing if a counter could not be reached. */
+  /** Answers with the readings by series, or with a refusal if a counter could not be reached. */
   async #exchange(requests: ReadonlyMap<string, CounterRequest>, deadline: number) {
     const { sql, transact, send } = this.#ledger;
     const updates = transact((tx) =>
       Array.from(requests, ([counter, request]) => ({ counter, update: draftUpdate(tx, counter, request) })),
     );
     const sending = Promise.all(updates.map(({ counter, update }) => send(counter, update)));
-    const answers = await until(deadline, sending).catch((error) =>
-      reportFailure("object.failed", error, { part: "counter" }),
-    );
-    if (!answers) return undefined;
+    const answers = await until(deadline, sending).catch((error) => {
+      reportFailure("object.failed", error, { part: "counter" });
+      return unanswered(PART, error);
+    });
+    if (isRefusal(answers)) return answers;
 
     const readings = new Map<string, Reading>();
     for (const [index, { counter, update }] of updates.entries()) {

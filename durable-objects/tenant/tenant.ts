@@ -56,6 +56,9 @@ import {
 import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
 import { createServer, deleteServer, readServers } from "./servers.ts";
 
+/** KV may take this long to show a write everywhere, and until then a miss calls for no other. */
+const COPY_MS = 60_000;
+
 function headOf(sql: SqlStorage, state: TenantState): Head {
   return {
     ...state,
@@ -79,6 +82,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   #journal: Journal | undefined;
   #head: Head | undefined;
+  readonly #copying = new Map<string, number>();
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -130,6 +134,14 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   snapshot(kind: SnapshotKind, version: number): string | undefined {
     return this.#head && readSnapshot(this.ctx.storage.sql, kind, version);
+  }
+
+  claimCopy(kind: SnapshotKind, version: number): boolean {
+    const [key, now] = [`${kind}/${version}`, Date.now()];
+    for (const [each, until] of this.#copying) if (until <= now) this.#copying.delete(each);
+    if (this.#copying.has(key)) return false;
+    this.#copying.set(key, now + COPY_MS);
+    return true;
   }
 
   releaseDocuments(number: number): string | undefined {

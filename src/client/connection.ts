@@ -159,8 +159,9 @@ export class Connection {
       try {
         return (await this.#fetch(url, request, exchange)) as Answer;
       } catch (error) {
-        const pauseMs = 100 * 2 ** attempt;
         if (!isLost(error)) throw error;
+        // Clients that failed together must not all come back together.
+        const pauseMs = Math.max(100 * 2 ** attempt, 1000 * (error.retryAfter || 0)) * (1 + Math.random() / 2);
         exchange.onLost?.();
         if (attempt >= retries || Date.now() + pauseMs > lastStart) throw error;
         await sleep(pauseMs, signal);
@@ -215,7 +216,11 @@ export function isWorker(): boolean {
   return "WebSocketPair" in globalThis;
 }
 
-function readAnswer({ ok, status, redirected }: Response, text: string, expect: Exchange["expect"]): JsonObject {
+function readAnswer(
+  { ok, status, redirected, headers }: Response,
+  text: string,
+  expect: Exchange["expect"],
+): JsonObject {
   let answer: unknown;
   let cause: unknown;
   try {
@@ -227,12 +232,13 @@ function readAnswer({ ok, status, redirected }: Response, text: string, expect: 
   if (ok && !redirected && isJsonObject(answer) && expect?.(answer) !== false) return answer;
   throw new CountersignError("unexpected_response", `The answer (HTTP ${status}) is not Countersign's.`, {
     status,
+    retryAfter: Number(headers.get("retry-after")) || undefined,
     cause,
   });
 }
 
 /** Whether an error leaves it open if the service acted, and may pass by itself. */
-export function isLost(error: unknown): boolean {
+export function isLost(error: unknown): error is CountersignError {
   if (!(error instanceof CountersignError)) return false;
   const { code, status = 0 } = error;
   const fromGateway = code === "unexpected_response" && status >= 502;

@@ -26,11 +26,14 @@ export class CountersignError extends Error {
   declare readonly code: ErrorCode;
   /** The HTTP status, if the error is a response. */
   declare readonly status: number | undefined;
+  /** The seconds for which the response asks to be left alone. */
+  declare readonly retryAfter: number | undefined;
 
-  constructor(code: ErrorCode, message: string, options?: { status?: number; cause?: unknown }) {
+  constructor(code: ErrorCode, message: string, options?: { status?: number; retryAfter?: number; cause?: unknown }) {
     super(message, options);
     this.code = code;
     this.status = options?.status;
+    this.retryAfter = options?.retryAfter;
   }
 }
 
@@ -41,7 +44,7 @@ export class Refused extends CountersignError {
   declare readonly problem: Problem;
 
   constructor(problem: Problem) {
-    super(problem.code, problem.detail, { status: problem.status });
+    super(problem.code, problem.detail, { status: problem.status, retryAfter: problem.retry_after });
     this.problem = problem;
   }
 }

@@ -28,8 +28,9 @@ import { addressOf } from "../../schemas/ids.ts";
 import type { SignIn } from "../../schemas/people.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
-import { reportFailure } from "../platform/report.ts";
+import { reportFailure, unanswered } from "../platform/report.ts";
 import type { Lease } from "./cache/heads.ts";
+import { enterTenant } from "./directory.ts";
 import { Refused } from "./http/problem.ts";
 import type { Platform, Service } from "./service.ts";
 
@@ -41,6 +42,11 @@ export class HeadOutdated extends Error {
 /** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
 const RESTARTS = 2;
 
+const NEVER_CURRENT = refusal(
+  "unavailable",
+  "The tenant's current state could not be had. If this lasts, its lease is too short to be met from here.",
+);
+
 /** Runs `attempt`, and again after `renewHead` if its head proves to be out of date. */
 export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: () => Promise<void>): Promise<T> {
   for (let restarts = 0; ; restarts++) {
@@ -49,8 +55,7 @@ export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: (
     } catch (error) {
       if (!(error instanceof HeadOutdated)) throw error;
     }
-    if (restarts === RESTARTS)
-      throw new Refused(refusal("unavailable", "The tenant's current state could not be had."));
+    if (restarts === RESTARTS) throw new Refused(NEVER_CURRENT);
     await renewHead();
   }
 }
@@ -89,7 +94,7 @@ async function ask<Answer>(
     answer = await call();
   } catch (error) {
     reportFailure("object.failed", error, { part, trace_id: trace?.id });
-    throw new Refused(refusal("unavailable", `The ${part} did not answer. Try again.`, { retry_after: 1 }));
+    throw new Refused(unanswered(part, error));
   }
   if ((answer as LedgerRefusal | undefined)?.staleBefore !== undefined) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);
@@ -158,5 +163,6 @@ export async function changeTenant<T extends { head: Head }>(
   const askedAt = Date.now();
   const changed = await change(tenantAt(service, tenant));
   service.heads.install(changed.head, askedAt);
+  service.waitUntil(enterTenant(service, changed.head));
   return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };
 }

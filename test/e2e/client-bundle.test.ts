@@ -19,9 +19,9 @@ async function bundle(contents: string): Promise<string> {
   return outputFiles.map(({ text }) => text).join("");
 }
 
-it("costs a page that imports Session under 5.3 KB gzipped", async () => {
+it("costs a page that imports Session under 5.4 KB gzipped", async () => {
   const page = await bundle('export { Session } from "countersign";');
-  expect(gzipSync(page).length).toBeLessThan(5300);
+  expect(gzipSync(page).length).toBeLessThan(5400);
   expect(page).toContain("/v1/authorize");
   expect(page).not.toContain("/v1/keys");
 });

@@ -85,6 +85,17 @@ describe("when the answer to a consuming request is lost", () => {
     expect(tool).not.toHaveBeenCalled();
   });
 
+  it.each([
+    ["an object is overloaded", reply(503, JSON.stringify({ ...JSON.parse(unavailable), retry_after: 30 }))],
+    ["a gateway asks for half a minute", reply(503, "<h1>Busy</h1>", { "Retry-After": "30" })],
+  ])("and %s, nothing is sent again", async (_, fault) => {
+    const proxy = await lossyProxy("/v1/authorize", fault, 2);
+    await expect((await proxy.open()).run(TOOL, SMALL, {}, expect.unreachable)).rejects.toMatchObject({
+      retryAfter: 30,
+    });
+    expect(proxy.attempts()).toHaveLength(1);
+  });
+
   it("an executor gets its receipt on the retry", async () => {
     const proxy = await lossyProxy("/v1/consume", drop, 1);
     const { authorization = expect.unreachable() } = await (await proxy.open()).authorize(TOOL, SMALL);

@@ -1,5 +1,6 @@
+import { createExecutionContext } from "cloudflare:test";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { ROUTES } from "../../src/worker/app.ts";
+import { createApp, ROUTES } from "../../src/worker/app.ts";
 import { newAuthenticator } from "../authenticator.ts";
 import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
@@ -341,6 +342,21 @@ test("a forged credential touches no object", async () => {
   for (const forged of forgeries)
     expect(await refusalOf(send("POST", "/v1/authorize", forged, balance()))).toBe("401 unauthenticated");
   expect(getByName).not.toHaveBeenCalled();
+});
+
+test("an id that is no tenant's touches no object, and a tenant that the directory lost is found after its next change", async () => {
+  const getByName = vi.fn();
+  const bindings = { ...env, TENANT: { getByName } };
+  const paths = ["/v1/tenants/nobody/jwks.json", "/.well-known/oauth-protected-resource/mcp/nobody/a", "/mcp/nobody/a"];
+  for (const path of paths)
+    expect(await refusalOf(isolate(bindings)("GET", path, "token")), path).toBe("404 not_found");
+  await createApp().fetch(new Request(`${ORIGIN}/console/sign-in?tenant=nobody`), bindings, createExecutionContext());
+  expect(getByName).not.toHaveBeenCalled();
+
+  const { id, freeze } = await newTenant();
+  await env.SNAPSHOTS.delete(`v1-tenants/${id}`);
+  await freeze(false);
+  expect(await refusalOf(isolate()("GET", `/v1/tenants/${id}/jwks.json`))).toBe("200");
 });
 
 test("a credential that an isolate has seen stops working when the master secret changes", async () => {

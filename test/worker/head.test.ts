@@ -101,6 +101,20 @@ describe("failing closed", () => {
     expect(await refusalOf(other.propose())).toBe("503 unavailable");
   });
 
+  test.each([
+    ["overloaded", "overloaded", "30"],
+    ["durableObjectReset", "reset", "1"],
+    ["retryable", "transient", "1"],
+  ])("an object's error with the flag %s is logged as %s, and asks for a wait of %s s", async (flag, cause, wait) => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    const { token } = await (await newTenant()).open();
+    const authorize = vi.fn().mockRejectedValue(Object.assign(new Error(), { [flag]: true }));
+    const send = isolate({ ...env, LEDGER: { getByName: () => ({ authorize }) } });
+    const { status, headers } = await send("POST", "/v1/authorize", token, balance());
+    expect([status, headers.get("Retry-After"), authorize.mock.calls.length]).toEqual([503, wait, 1]);
+    expect(JSON.parse(logged.mock.lastCall[0])).toMatchObject({ event: "object.failed", part: "ledger", cause });
+  });
+
   test("a ledger refuses a head that is past its lease", async () => {
     const session = await (await newTenant()).open();
     const late = { revision: 99, leaseEndsAt: Date.now() - 1, key: undefined };
@@ -137,10 +151,21 @@ describe("a snapshot in KV", () => {
     await Promise.all(keys.map((key, n) => spoil(key, texts[n])));
     expect((await read()).filter((text) => texts.includes(text))).toEqual([]);
 
+    advance(60 * SECOND);
     expect(verdict(await ok(isolate()("POST", "/v1/authorize", token, transfer(50_000))))).toBe(
       "deny: denied_by_rule(cap)",
     );
     expect(await read()).toEqual(texts);
+  });
+
+  test("is written by one isolate, however many miss it", async () => {
+    const put = vi.fn(async () => {});
+    const bindings = { ...env, SNAPSHOTS: { get: async () => null, put } };
+    const { id, open } = await newTenant(payments(), {}, isolate(bindings));
+    const { token } = await open();
+    await Promise.all([1, 2, 3].map(() => ok(isolate(bindings)("POST", "/v1/authorize", token, balance()))));
+    const written = put.mock.calls.map(([key]) => key).filter((key) => key.startsWith("v1/"));
+    expect(written.sort()).toEqual([`v1/${id}/policy/1`, `v1/${id}/registry/1`]);
   });
 
   test("is not needed at all", async () => {

@@ -42,6 +42,7 @@ async function create(args: string[]): Promise<void> {
   const created = await withService("root", values.data, (root) => root.createTenant(request));
 
   if (values.json) return printJson(created);
+  for (const warning of created.warnings ?? []) printError(`Warning: ${warning}`);
   // The credential is alone on standard output, so that a script can capture it.
   printError(`Made the tenant ${created.id}. Keep its admin key now: it is not shown again.`);
   print(created.admin_key);

@@ -1,5 +1,6 @@
 import { allKeys, type Head } from "../../../durable-objects/contract.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
+import { mayBeTenant } from "../directory.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
 import { BoundedCache, SharedLoads } from "./cache.ts";
@@ -38,6 +39,11 @@ export class Heads {
     // A load that was already under way may have read the head before the revision that is needed.
     const joined = await shared();
     return joined === undefined || usable(joined) ? joined : this.fetch(platform, tenant);
+  }
+
+  /** To be asked first of an id that no credential vouches for, or anyone could have objects made. */
+  async mayExist(platform: Platform, tenant: string): Promise<boolean> {
+    return this.#leases.get(tenant) !== undefined || mayBeTenant(platform, tenant);
   }
 
   async fetch(platform: Platform, tenant: string): Promise<Lease | undefined> {

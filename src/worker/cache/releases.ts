@@ -67,7 +67,12 @@ async function loadSnapshot(
   if (text === undefined || (await digestOf(text)) !== pointer.digest) {
     throw new Refused(refusal("unavailable", `The tenant's ${kind} could not be loaded.`));
   }
-  platform.waitUntil(env.SNAPSHOTS.put(key, text, { expirationTtl: KV_SECONDS }).catch(failed));
+  const putBack = async () => {
+    if (await tenantAt(platform, tenant).claimCopy(kind, pointer.version))
+      await env.SNAPSHOTS.put(key, text, { expirationTtl: KV_SECONDS }).catch(failed);
+  };
+  // A tenant that does not answer has been reported.
+  platform.waitUntil(putBack().catch(() => {}));
   return text;
 }
 

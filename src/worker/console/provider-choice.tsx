@@ -15,7 +15,8 @@ export const BEGIN = "/sign-in/provider";
 
 /** The tenant's head as it is now, since a provider works at once. */
 export async function headOf({ service }: Door, tenant: string | undefined): Promise<Head | undefined> {
-  return v.is(TenantID, tenant) ? (await service.heads.fetch(service, tenant))?.head : undefined;
+  if (!v.is(TenantID, tenant) || !(await service.heads.mayExist(service, tenant))) return undefined;
+  return (await service.heads.fetch(service, tenant))?.head;
 }
 
 /** Under `countersign serve`, nobody need name its tenant. */

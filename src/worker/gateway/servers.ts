@@ -15,6 +15,7 @@ export function serverIn({ servers }: Head, name: string): ServerRecord | undefi
 
 /** A server works at once, so one that a head lacks may have just been added. */
 export async function headWith(service: Service, tenant: string, name: string): Promise<Head | undefined> {
+  if (!(await service.heads.mayExist(service, tenant))) return undefined;
   const cached = (await service.heads.get(service, tenant))?.head;
   return !cached || serverIn(cached, name) ? cached : (await service.heads.fetch(service, tenant))?.head;
 }

@@ -4,16 +4,17 @@ import { TenantID } from "../../../schemas/ids.ts";
 import { Message, page } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { CreatedTenant, Freeze, FreezeState, Jwks, NewTenant, Rotation, Tenant } from "../../../schemas/tenants.ts";
-import { reportFailure } from "../../platform/report.ts";
 import { mintKey } from "../credentials/bearer.ts";
+import { listTenants } from "../directory.ts";
 import { pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route, serviceRoute } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
 import type { Service } from "../service.ts";
 
-/** Objects cannot be listed, so KV keeps a directory of tenants. Nothing but the list reads it. */
-const DIRECTORY = "v1-tenants/";
+const SOUND_LEASE_MS = 5000;
+const SHORT_LEASE =
+  "A lease must cover a round trip to the tenant's object and one to a ledger, either of which may have to start. Under 5s, callers who are far away can get 503s.";
 
 /** A jurisdiction cannot be changed later, so one that this runtime lacks is refused before the tenant exists. */
 function checkJurisdiction({ env }: Service, { jurisdiction }: NewTenant): void {
@@ -37,12 +38,8 @@ export const tenantRoutes = [
     async handle({ service, body }) {
       checkJurisdiction(service, body);
       const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create(body));
-      const metadata: Tenant = { id: body.id, created_at: key.created_at };
-      // The admin key is shown only now, so a failure to list the tenant must not lose it.
-      await service.env.SNAPSHOTS.put(DIRECTORY + body.id, "", { metadata }).catch((error) =>
-        reportFailure("kv.failed", error),
-      );
-      return { id: body.id, admin_key: mintKey(service.keyring(body.id), key.id, head.revision) };
+      const admin_key = mintKey(service.keyring(body.id), key.id, head.revision);
+      return { id: body.id, admin_key, warnings: head.leaseMs < SOUND_LEASE_MS ? [SHORT_LEASE] : undefined };
     },
   }),
 
@@ -54,13 +51,7 @@ export const tenantRoutes = [
     allow: ["root"],
     query: v.strictObject({ cursor: v.optional(Message) }),
     response: page(Tenant),
-    async handle({ service, query }) {
-      const listed = await service.env.SNAPSHOTS.list<Tenant>({ prefix: DIRECTORY, cursor: query.cursor });
-      return {
-        items: listed.keys.flatMap(({ metadata }) => metadata ?? []),
-        cursor: listed.list_complete ? undefined : listed.cursor,
-      };
-    },
+    handle: ({ service, query }) => listTenants(service, query.cursor),
   }),
 
   serviceRoute({
@@ -72,7 +63,7 @@ export const tenantRoutes = [
     response: Jwks,
     async handle({ c, service }) {
       const id = pathParameter(c, "id", TenantID);
-      const lease = await service.heads.get(service, id);
+      const lease = (await service.heads.mayExist(service, id)) && (await service.heads.get(service, id));
       if (!lease) throw new Refused(refusal("not_found", "No tenant has this id."));
       const keys = liveGenerations(lease.head, Date.now()).map((generation) =>
         service.keyring(id).signingKey(generation),
