@@ -313,7 +313,8 @@ export interface LedgerOperations {
   followPerson(owner: Owner, opening: SessionOpening): FullSession;
   /** For what the gateway passes on that is no call: counts it toward the session's rate, and adds any new labels. */
   admitRequest(pass: SessionPass, influence: NewInfluence): { isLive: boolean };
-  putNote(key: string, note: GatewayNote): object;
+  /** It takes the place of those under the same key, unless it `joins` them. */
+  putNote(key: string, note: GatewayNote, joins: boolean): object;
   readNotes(keys: readonly string[], spends: boolean): (GatewayNote | undefined)[];
   readSession(id: SessionID): FullSession;
   survey(id: SessionID, meters: readonly (Meter | undefined)[]): Survey;

@@ -3,34 +3,39 @@
 import type { SessionID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, type Refusal } from "../../schemas/problems.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import type { FullSession, GatewayNote, SessionOpening } from "../contract.ts";
 import { first, versionOf } from "../storage/sql.ts";
 import { addInfluence } from "./influences.ts";
 import { HAS_NOTES } from "./migrations.ts";
-import { openingDigest, openSession, readSession } from "./sessions.ts";
+import { openSession, readSession } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** A session with less time than a challenge may need is replaced at its next use. */
 const LEAST_LEFT_MS = LIMITS.challenge_seconds * 1000;
 
 /**
- * The one session that an identity provider has opened for this person. When their groups change, or it nears its end,
- * a new one takes its place and its labels. `close` ends the old one.
+ * The one session that an identity provider has opened for this person, with the groups that they now have. When it nears
+ * its end, or their provider is another, a new one takes its place and its labels. `close` ends the old one.
  */
 export function followPerson(
   tx: Transaction,
   opening: SessionOpening,
   close: (id: SessionID) => void,
 ): FullSession | Refusal {
-  const found = first<{ id: SessionID; opening: string }>(
+  const found = first<{ id: SessionID }>(
     tx.sql,
-    `SELECT id, opening FROM sessions
+    `SELECT id FROM sessions
      WHERE sweep_at > ?1 AND NOT closed AND expires_at > ?1 AND record ->> '$.keys[0]' GLOB 'idp_*'`,
     tx.now,
   );
   const earlier = found && readSession(tx, found.id);
   if (isRefusal(earlier)) return earlier;
-  if (earlier && found.opening === openingDigest(opening) && earlier.expiresAt > tx.now + LEAST_LEFT_MS) return earlier;
+  if (earlier?.record.keys[0] === opening.key && earlier.expiresAt > tx.now + LEAST_LEFT_MS) {
+    const record = { ...earlier.record, claims: { ...earlier.record.claims, subject: opening.request.subject } };
+    tx.sql.exec("UPDATE sessions SET record = ?1 WHERE id = ?2 AND record != ?1", writeJson(record), earlier.id);
+    return { ...earlier, record };
+  }
 
   const session = openSession(tx, opening);
   if (isRefusal(session) || !earlier) return session;
@@ -39,22 +44,25 @@ export function followPerson(
   return readSession(tx, session.id);
 }
 
-/** Past the limit, those that would end soonest go. */
-export function putNote({ sql, now }: Transaction, key: string, note: GatewayNote): void {
-  sql.exec("INSERT OR REPLACE INTO notes (key, until, note) VALUES (?, ?, ?)", key, note.until, JSON.stringify(note));
+/** A key starts with its kind and a slash. Past the limit, those of that kind which would end soonest go. */
+export function putNote({ sql, now }: Transaction, key: string, note: GatewayNote, joins: boolean): void {
+  if (!joins) sql.exec("DELETE FROM notes WHERE key = ?", key);
   sql.exec(
-    "DELETE FROM notes WHERE until <= ? OR key IN (SELECT key FROM notes ORDER BY until DESC LIMIT -1 OFFSET ?)",
+    `DELETE FROM notes
+     WHERE until <= ? OR rowid IN (SELECT rowid FROM notes WHERE key GLOB ? ORDER BY until DESC LIMIT -1 OFFSET ?)`,
     now,
-    LIMITS.gateway_notes,
+    `${key.split("/")[0]}/*`,
+    LIMITS.gateway_notes - 1,
   );
+  sql.exec("INSERT INTO notes (key, until, note) VALUES (?, ?, ?)", key, note.until, JSON.stringify(note));
 }
 
+/** The oldest under each key. */
 export function readNotes({ sql, now }: Transaction, keys: readonly string[], spends: boolean) {
-  const query = spends
-    ? "DELETE FROM notes WHERE key = ? AND until > ? RETURNING note"
-    : "SELECT note FROM notes WHERE key = ? AND until > ?";
+  const query = "SELECT rowid, note FROM notes WHERE key = ? AND until > ? ORDER BY rowid LIMIT 1";
   return keys.map((key): GatewayNote | undefined => {
-    const row = versionOf(sql) >= HAS_NOTES ? first<{ note: string }>(sql, query, key, now) : undefined;
+    const row = versionOf(sql) >= HAS_NOTES ? first<{ rowid: number; note: string }>(sql, query, key, now) : undefined;
+    if (row && spends) sql.exec("DELETE FROM notes WHERE rowid = ?", row.rowid);
     return row && JSON.parse(row.note);
   });
 }

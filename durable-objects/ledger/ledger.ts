@@ -268,10 +268,10 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     );
   }
 
-  putNote(context: RequestContext, key: string, note: GatewayNote) {
+  putNote(context: RequestContext, key: string, note: GatewayNote, joins: boolean) {
     this.#store?.prepare(HAS_NOTES);
     return this.#transact(context, undefined, (tx) => {
-      putNote(tx, key, note);
+      putNote(tx, key, note, joins);
       return {};
     });
   }

@@ -97,7 +97,8 @@ export const MIGRATIONS = [
 
   // 4
   `
-  CREATE TABLE notes (key TEXT PRIMARY KEY, until INTEGER NOT NULL, note TEXT NOT NULL) WITHOUT ROWID;`,
+  CREATE TABLE notes (key TEXT NOT NULL, until INTEGER NOT NULL, note TEXT NOT NULL);
+  CREATE INDEX notes_by_key ON notes (key);`,
 ];
 
 /** The rest wait for their first use, so that an earlier version can still open a ledger that has needed none. */

@@ -46,16 +46,13 @@ export function readSession(tx: Transaction, id: SessionID): FullSession | Refus
   return { ...session, record: record as unknown as SessionRecord };
 }
 
-/** Tells a repeat of a session's opening from another. */
-export function openingDigest({ request, verifiedBy }: SessionOpening): string {
-  return digestJson(verifiedBy ? { ...request, verifiedBy } : request);
-}
-
-export function openSession(tx: Transaction, asked: SessionOpening): FullSession | Refusal {
-  const { request, key, pins, verifiedBy } = asked;
+export function openSession(
+  tx: Transaction,
+  { request, key, pins, verifiedBy }: SessionOpening,
+): FullSession | Refusal {
   const { sql, now } = tx;
   const { ttl = DEFAULTS.session_ttl, ...claims } = request;
-  const opening = openingDigest(asked);
+  const opening = digestJson(verifiedBy ? { ...request, verifiedBy } : request);
 
   const existing = first<{ id: SessionID; opening: string }>(
     sql,

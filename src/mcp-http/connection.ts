@@ -6,6 +6,7 @@ import { MCP_LIMITS, within } from "../mcp/limits.ts";
 import {
   CURRENT_REVISION,
   cancellationOf,
+  cutOff,
   isCurrent,
   LEGACY_REVISION,
   META,
@@ -17,12 +18,13 @@ import {
 } from "../mcp/protocol.ts";
 import { listTools } from "../mcp/tools.ts";
 import { headersOf, REVISION_HEADER, SESSION_HEADER } from "./headers.ts";
-import { type Endpoint, type Exchange, type Head, post, request } from "./remote.ts";
+import { type Endpoint, post, type ResponseHead, request, type Sending } from "./remote.ts";
 
 const INITIALIZED = written({ method: "notifications/initialized" });
-const RECONNECT_MS = 3000;
+/** The wait doubles for as long as the server gives no stream. */
+const RECONNECT_MS = { least: 3000, most: 300_000 };
 
-export type Settings = Pick<Exchange, "idleMs" | "keptBytes" | "mostBytes"> & Partial<Pick<Exchange, "onMessage">>;
+export type Settings = Pick<Sending, "idleMs" | "keptBytes" | "mostBytes"> & Partial<Pick<Sending, "onMessage">>;
 
 export class RemoteServer implements Server {
   readonly #endpoint: Endpoint;
@@ -53,8 +55,9 @@ export class RemoteServer implements Server {
       await this.#renewal;
       return (await this.#post(sent, signal, schema)).answer;
     } catch (error) {
+      if (!given.aborted) return cutOff(sent.id);
       // In the current revision, closing the request has said it.
-      if (given.aborted && !isCurrent(sent)) this.send(cancellationOf(sent.id, given.reason));
+      if (!isCurrent(sent)) this.send(cancellationOf(sent.id, given.reason));
       throw error;
     }
   }
@@ -69,7 +72,7 @@ export class RemoteServer implements Server {
   async close(): Promise<void> {
     this.#closed.abort(new Error("The connection to the server has ended."));
     if (this.#session === undefined) return;
-    await within(MCP_LIMITS.report_ms, (signal) => request(this.#endpoint, "DELETE", this.#exchange(signal))).catch(
+    await within(MCP_LIMITS.report_ms, (signal) => request(this.#endpoint, "DELETE", this.#sending(signal))).catch(
       () => {},
     );
   }
@@ -78,13 +81,13 @@ export class RemoteServer implements Server {
     const { method = "", params } = message;
     const isHandshake = method === "initialize";
     const { [META.revision]: own } = metaOf(message);
-    const base = this.#exchange(signal, isHandshake || own !== undefined);
+    const base = this.#sending(signal, isHandshake || own !== undefined);
     const revision = typeof own === "string" && /^[!-~]+$/.test(own) ? { [REVISION_HEADER]: own } : undefined;
     const headers = { ...base.headers, ...revision, ...headersOf({ method, params }, schema) };
     const idleMs = method === "subscriptions/listen" ? Infinity : base.idleMs;
 
-    let head: Head | undefined;
-    const onHead = (heard: Head) => {
+    let head: ResponseHead | undefined;
+    const onHead = (heard: ResponseHead) => {
       head = heard;
     };
     const answer = (await post(this.#endpoint, message, { ...base, headers, idleMs, onHead })) as Message;
@@ -109,17 +112,19 @@ export class RemoteServer implements Server {
   /** Keeps a legacy server's stream open, until it turns out to offer none. */
   async #listen(): Promise<void> {
     const { signal } = this.#closed;
-    let isOffered = true;
-    const onHead = ({ status }: Head) => {
+    let [isOffered, waitMs] = [true, RECONNECT_MS.least];
+    const onHead = ({ status, isStream }: ResponseHead) => {
       isOffered = status !== 405;
+      if (isStream) waitMs = RECONNECT_MS.least;
     };
     while (isOffered && !signal.aborted) {
-      await request(this.#endpoint, "GET", { ...this.#exchange(signal), idleMs: Infinity, onHead });
-      await sleep(RECONNECT_MS, signal).catch(() => {});
+      await request(this.#endpoint, "GET", { ...this.#sending(signal), idleMs: Infinity, onHead });
+      await sleep(waitMs, signal).catch(() => {});
+      waitMs = Math.min(2 * waitMs, RECONNECT_MS.most);
     }
   }
 
-  #exchange(signal: AbortSignal, standsAlone = false): Exchange {
+  #sending(signal: AbortSignal, standsAlone = false): Sending {
     const headers: Record<string, string> = {};
     if (this.#session !== undefined && !standsAlone) headers[SESSION_HEADER] = this.#session;
     if (this.#revision !== undefined && !standsAlone) headers[REVISION_HEADER] = this.#revision;

@@ -2,6 +2,7 @@
 import { sleep } from "../client/abort.ts";
 import { writeJson } from "../lang/json/write.ts";
 import { edited } from "../mcp/editing.ts";
+import { MCP_LIMITS } from "../mcp/limits.ts";
 import { ERRORS, type Id, type Message, protocolError } from "../mcp/protocol.ts";
 import { MessageReader, type Overflow } from "../mcp/reading.ts";
 import { eventsOf } from "./events.ts";
@@ -20,10 +21,10 @@ export interface Endpoint {
 }
 
 /** One request to it. */
-export interface Exchange {
+export interface Sending {
   readonly headers: Readonly<Record<string, string>>;
   readonly signal: AbortSignal;
-  /** For how long the server may be silent. It is not while the server waits for the client. */
+  /** For how long the server may be silent. Once it has asked the client something, it has at least `rounds_ms`. */
   readonly idleMs: number;
   /** Of one message: how much is kept, and how much is read at all. */
   readonly keptBytes: number;
@@ -32,12 +33,12 @@ export interface Exchange {
   readonly overflow?: Overflow | undefined;
   /** What `overflow` was given is no message, or not the answer. */
   onSpoiled?(): void;
-  onHead?(head: Head): void;
+  onHead?(head: ResponseHead): void;
   /** The server's own requests and notifications. */
   onMessage(message: Message): void | Promise<void>;
 }
 
-export interface Head {
+export interface ResponseHead {
   readonly status: number;
   readonly session: string | undefined;
   readonly isStream: boolean;
@@ -55,13 +56,13 @@ class ServerFault extends Error {
 }
 
 /** Sends a message. For a request it gives the server's answer, or an error that says why there is none. */
-export async function post(endpoint: Endpoint, { id, method, bytes }: Message, exchange: Exchange) {
+export async function post(endpoint: Endpoint, { id, method, bytes }: Message, sending: Sending) {
   const awaited = method === undefined ? undefined : (id ?? undefined);
   try {
-    return await new Conversation(endpoint, exchange, awaited).run({ method: "POST", body: bytes });
+    return await new Conversation(endpoint, sending, awaited).run({ method: "POST", body: bytes });
   } catch (error) {
-    exchange.signal.throwIfAborted();
-    exchange.onSpoiled?.();
+    sending.signal.throwIfAborted();
+    sending.onSpoiled?.();
     const { message, wasRefused } = error instanceof ServerFault ? error : new ServerFault("could not be reached");
     const rest = wasRefused || method !== "tools/call" ? "" : " The outcome is unknown.";
     return protocolError(
@@ -73,25 +74,26 @@ export async function post(endpoint: Endpoint, { id, method, bytes }: Message, e
 }
 
 /** Reads a legacy server's stream of its own messages, or ends its session. It gives up quietly, as a server may offer neither. */
-export async function request(endpoint: Endpoint, method: "GET" | "DELETE", exchange: Exchange): Promise<void> {
-  await new Conversation(endpoint, exchange, undefined).run({ method }).catch(() => {});
+export async function request(endpoint: Endpoint, method: "GET" | "DELETE", sending: Sending): Promise<void> {
+  await new Conversation(endpoint, sending, undefined).run({ method }).catch(() => {});
 }
 
 class Conversation {
   readonly #endpoint: Endpoint;
-  readonly #exchange: Exchange;
+  readonly #sending: Sending;
   readonly #awaited: Id | undefined;
   readonly #stop = new AbortController();
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #waitsForClient = false;
+  #idleMs: number;
   #isRead = false;
   #lastEventId: string | undefined;
   #retryMs = RETRY_MS.usual;
 
-  constructor(endpoint: Endpoint, exchange: Exchange, awaited: Id | undefined) {
+  constructor(endpoint: Endpoint, sending: Sending, awaited: Id | undefined) {
     this.#endpoint = endpoint;
-    this.#exchange = exchange;
+    this.#sending = sending;
     this.#awaited = awaited;
+    this.#idleMs = sending.idleMs;
   }
 
   async run(first: { method: string; body?: Uint8Array | undefined }): Promise<Message | undefined> {
@@ -100,7 +102,7 @@ class Conversation {
       // A server may close a stream that has ids, and expect to be asked for the rest.
       for (let again = 0; !answer && this.#awaited !== undefined; again++) {
         if (this.#lastEventId === undefined || again === RESUMPTIONS) throw new ServerFault("ended before it answered");
-        await sleep(this.#retryMs, this.#exchange.signal);
+        await sleep(this.#retryMs, this.#sending.signal);
         answer = await this.#fetch({ method: "GET" }, { "Last-Event-ID": this.#lastEventId });
       }
       return answer;
@@ -115,10 +117,10 @@ class Conversation {
 
   async #fetch({ method, body }: { method: string; body?: Uint8Array | undefined }, resuming?: Record<string, string>) {
     const headers = new Headers({ "User-Agent": "Countersign", Accept: `${JSON_TYPE}, ${EVENTS_TYPE}` });
-    const given = { ...this.#endpoint.headers, ...this.#exchange.headers, ...resuming };
+    const given = { ...this.#endpoint.headers, ...this.#sending.headers, ...resuming };
     for (const [name, value] of Object.entries(given)) headers.set(name, value);
     if (body) headers.set("Content-Type", JSON_TYPE);
-    const signal = AbortSignal.any([this.#exchange.signal, this.#stop.signal]);
+    const signal = AbortSignal.any([this.#sending.signal, this.#stop.signal]);
     this.#isRead = false;
     this.#restartTimer();
     const response = await fetch(this.#endpoint.url, { method, headers, body, signal, redirect: "manual" });
@@ -131,7 +133,7 @@ class Conversation {
     // Its own words could quote the credential, and its status would have a client throw its own away.
     if (status === 401 || status === 403) throw fault(`refused the credential that is set for it (HTTP ${status})`);
     const session = response.headers.get(SESSION_HEADER) ?? undefined;
-    if (!resuming) this.#exchange.onHead?.({ status, session, isStream: ok && type === EVENTS_TYPE });
+    if (!resuming) this.#sending.onHead?.({ status, session, isStream: ok && type === EVENTS_TYPE });
 
     const chunks = this.#chunksOf(response);
     if (ok && type === EVENTS_TYPE) return this.#readEvents(chunks);
@@ -145,13 +147,13 @@ class Conversation {
   }
 
   async #readBody(chunks: AsyncIterable<Uint8Array>, mayOverflow: boolean): Promise<Message | undefined> {
-    const reader = new MessageReader(this.#exchange.keptBytes, mayOverflow ? this.#exchange.overflow : undefined);
+    const reader = new MessageReader(this.#sending.keptBytes, mayOverflow ? this.#sending.overflow : undefined);
     for await (const chunk of chunks) await this.#push(reader, chunk);
     return reader.end();
   }
 
   async #readEvents(chunks: AsyncIterable<Uint8Array>): Promise<Message | undefined> {
-    const { keptBytes, overflow, onMessage, onSpoiled } = this.#exchange;
+    const { keptBytes, overflow, onMessage, onSpoiled } = this.#sending;
     let reader = new MessageReader(keptBytes, overflow);
     let id = this.#lastEventId;
     const parts = eventsOf(chunks);
@@ -166,7 +168,8 @@ class Conversation {
       const message = reader.end();
       [reader, this.#lastEventId] = [new MessageReader(keptBytes, overflow), id];
       if (message?.method !== undefined) {
-        this.#waitsForClient ||= message.id !== undefined;
+        const asksPerson = message.id !== undefined && message.method !== "ping";
+        if (asksPerson) this.#idleMs = Math.max(this.#idleMs, MCP_LIMITS.rounds_ms);
         await onMessage(message);
       } else if (message && this.#awaited !== undefined && message.id === this.#awaited) return message;
       // An answer that nobody awaits is dropped, or a second one to `tools/list` would pass unscreened.
@@ -177,7 +180,7 @@ class Conversation {
   }
 
   #push(reader: MessageReader, chunk: Uint8Array): Promise<void> {
-    const { mostBytes } = this.#exchange;
+    const { mostBytes } = this.#sending;
     if (reader.length + chunk.length > mostBytes)
       throw new ServerFault(`sent a message of more than ${mostBytes} bytes`);
     return reader.push(chunk);
@@ -190,7 +193,7 @@ class Conversation {
       this.#restartTimer();
       const read = await reader?.read().catch((error: unknown) => {
         // A stream that broke may be taken up again, as one that was closed.
-        if (this.#stop.signal.aborted || this.#exchange.signal.aborted) throw error;
+        if (this.#stop.signal.aborted || this.#sending.signal.aborted) throw error;
       });
       this.#restartTimer(false);
       if (!read || read.done) break;
@@ -200,9 +203,9 @@ class Conversation {
   }
 
   #restartTimer(isWaiting = true): void {
-    const { idleMs } = this.#exchange;
+    const idleMs = this.#idleMs;
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     const giveUp = () => this.#stop.abort(new ServerFault(`was silent for ${idleMs / 1000} s`));
-    this.#timer = isWaiting && !this.#waitsForClient && idleMs < Infinity ? setTimeout(giveUp, idleMs) : undefined;
+    this.#timer = isWaiting && idleMs < Infinity ? setTimeout(giveUp, idleMs) : undefined;
   }
 }

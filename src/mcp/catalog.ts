@@ -32,6 +32,8 @@ export interface CatalogParts {
   readonly cache: ListCache;
   /** With `isFresh`, no copy that is kept will do unless the release is still the same. */
   registry(isFresh: boolean): Promise<Registry>;
+  /** Comes before anything but a decided call goes to the server, and throws if it may not. It labels the session that `readsText`. */
+  admit(readsText: boolean): Promise<void>;
   /** Whether the caller's session reaches a tool. All do, if absent. */
   reaches?(name: string): boolean;
   /** Lets work go on that no answer waits for. */
@@ -100,6 +102,7 @@ export class Catalog {
       }
       if (remembered.ok) return remembered;
     }
+    await this.#parts.admit(false);
     const [registry, listing] = await Promise.all([this.#parts.registry(true), this.#list(call, signal)]);
     return this.#reported(name, await this.#match(name, listing, registry));
   }

@@ -20,7 +20,7 @@ import {
   type Request,
   toolError,
 } from "./protocol.ts";
-import type { Permit, RunningCalls, RunningParts } from "./running.ts";
+import type { Notes, Permit, RunningCalls, RunningParts } from "./running.ts";
 
 /** A call as it is put to the service. */
 export interface Proposal {
@@ -38,6 +38,8 @@ export type Verdict = Pick<Decision, "outcome" | "reasons" | "challenge"> & { re
 export interface Authority extends Pick<RunningParts, "report"> {
   /** Consumes a call that is allowed. It gives nothing if the call may run with no decision, having failed open. */
   decide(proposal: Proposal, signal: AbortSignal): Promise<Verdict | undefined>;
+  /** A dry run's reasons, or none if the proxy has failed open. */
+  rehearse(proposal: Proposal): Promise<readonly DecisionReason[]>;
   /** Answers once the challenge is no longer pending, or after `ms`. */
   wait(link: ChallengeLink, ms: number, signal: AbortSignal): Promise<Challenge>;
   cancel(link: ChallengeLink): Promise<unknown>;
@@ -46,6 +48,7 @@ export interface Authority extends Pick<RunningParts, "report"> {
 export interface GateParts {
   readonly authority: Authority;
   readonly client: Client;
+  readonly notes: Notes;
   readonly waitMs: number;
   /** Whether a legacy client said in its handshake that it opens links. */
   opensUrls(): boolean;
@@ -65,14 +68,15 @@ type Admission =
 /** The denials which show that a definition that was remembered is out of date. */
 const OUTDATED: readonly unknown[] = ["definition_changed", "unknown_tool", "tool_retired"];
 
+/** The denials which also stop a call that has begun. No other does, since the call may itself have filled a counter. */
+const STOPPED: readonly unknown[] = ["frozen", "session_ended", "denied_by_grant"];
+
 /** Decides each `tools/call`. */
 export class Gate {
   readonly #parts: GateParts;
   readonly #catalog: Catalog;
   readonly #running: RunningCalls;
   readonly #progress: Progress;
-  /** The challenge of each open request that has one. */
-  readonly #asked = new Map<Request, ChallengeLink>();
 
   constructor(parts: GateParts, catalog: Catalog, running: RunningCalls, progress: Progress) {
     this.#parts = parts;
@@ -98,25 +102,25 @@ export class Gate {
   /** An approval only earns a fresh decision: the tool, or where a path leads, may have changed during the wait. */
   async #admit(call: Request, signal: AbortSignal): Promise<Admission> {
     const deadline = Date.now() + (wasDeclined(call) ? 0 : this.#parts.waitMs);
+    let asked: ChallengeLink | undefined;
     try {
       for (;;) {
         const step = await within(MCP_LIMITS.decision_ms, (limit) => this.#decide(call, limit), signal);
         if (step.kind !== "confirm") return step;
-        this.#asked.set(call, step.link);
+        asked = step.link;
         const answer = askByRoundTrip(call, step.link.url) ?? (await this.#wait(call, step.link, deadline, signal));
         if (answer) return { kind: "answer", answer };
       }
     } finally {
-      const asked = this.#asked.get(call);
-      this.#asked.delete(call);
       if (asked && signal.reason instanceof Cancellation && !signal.reason.isTimeout) await this.#withdraw(asked);
     }
   }
 
   /** Keeps a late yes from letting the next identical call run, unless such a call is itself waiting for that yes. */
   async #withdraw(link: ChallengeLink): Promise<void> {
-    if ([...this.#asked.values()].some((other) => other.id === link.id)) return;
-    await within(MCP_LIMITS.report_ms, () => this.#parts.authority.cancel(link)).catch((error: unknown) =>
+    const { notes, authority } = this.#parts;
+    const cancel = async () => (await notes.get(waiterKey(link), false)) ?? authority.cancel(link);
+    await within(MCP_LIMITS.report_ms, cancel).catch((error: unknown) =>
       this.#parts.log?.(`The request for approval at ${link.url} was not cancelled. ${reasonOf(error)}`),
     );
   }
@@ -143,13 +147,17 @@ export class Gate {
         kind: "send",
         permit: { receipt, digest, arguments: args, schema: tool.inputSchema, until, isLaterRound },
       }) as const;
+    const proposal = { tool, args, digest, isStale };
     const resumed = await this.#running.resume(call, digest);
-    if (resumed) return send(resumed.receipt, resumed.until, true);
+    if (resumed) {
+      const stops = (await authority.rehearse(proposal)).filter(({ code }) => STOPPED.includes(code));
+      return stops.length > 0 ? refuse(call, denial(stops)) : send(resumed.receipt, resumed.until, true);
+    }
     // A server's state may stand for other arguments than these, so none goes back to it but with its own call.
     if (call.params?.requestState !== undefined)
       return { kind: "answer", answer: protocolError(call.id, ERRORS.invalidParams, UNKNOWN_STATE) };
 
-    const verdict = await authority.decide({ tool, args, digest, isStale }, signal);
+    const verdict = await authority.decide(proposal, signal);
     if (!verdict) return send(undefined);
     const { outcome, receipt, challenge: link, reasons } = verdict;
     if (outcome === "allow" && receipt) {
@@ -170,7 +178,7 @@ export class Gate {
 
   /** Gives the answer that says why the call cannot go on, or nothing once its challenge was approved. */
   async #wait(call: Request, link: ChallengeLink, deadline: number, signal: AbortSignal) {
-    const { authority, client, opensUrls } = this.#parts;
+    const { authority, client, notes, opensUrls } = this.#parts;
     const ms = deadline - Date.now();
     const poll = (declined?: AbortSignal) => {
       const over = declined ? AbortSignal.any([signal, declined]) : signal;
@@ -178,11 +186,13 @@ export class Gate {
     };
     let challenge: Challenge | undefined;
     if (ms > 0) {
+      await notes.put(waiterKey(link), { until: deadline + MCP_LIMITS.report_ms }, true).catch(() => {});
       const progress = this.#progress.waiting(call, link.url);
       if (progress) client.send(progress);
       const polling = !isCurrent(call) && opensUrls() ? elicitWhile(client, link.url, poll) : poll();
       // The challenge outlives whatever cuts the wait short, so the link is still the thing to answer with.
       challenge = await polling.catch(() => undefined);
+      await notes.get(waiterKey(link), true).catch(() => {});
     }
     signal.throwIfAborted();
     if (!challenge || challenge.status === "pending") {
@@ -193,6 +203,9 @@ export class Gate {
     return reason && toolError(call, denial([reason]));
   }
 }
+
+/** Each call that waits for a challenge has a note under this. */
+const waiterKey = ({ id }: ChallengeLink) => `waiter/${id}`;
 
 const UNKNOWN_STATE = "This requestState is not that of a call which waits for input. Make the call again without it.";
 

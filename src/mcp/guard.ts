@@ -1,30 +1,23 @@
-import type { OutputLabel } from "../../schemas/vocabulary.ts";
 import { Progress } from "./asking.ts";
 import { Catalog, type CatalogParts } from "./catalog.ts";
 import { Gate, type GateParts } from "./gate.ts";
 import { MCP_LIMITS, within } from "./limits.ts";
 import { LIST_CHANGED, ListChanges, wantsListChanges, withListChanged } from "./list-changes.ts";
 import { ERRORS, type Message, protocolError, type Request } from "./protocol.ts";
-import { RunningCalls, type RunningParts } from "./running.ts";
+import { isAboutTask, RunningCalls, type RunningParts } from "./running.ts";
 
-export interface GuardParts extends CatalogParts, GateParts, Pick<RunningParts, "notes" | "isShared"> {
-  /** What the server's resources and prompts bring into a session. */
-  readonly labels: readonly OutputLabel[];
-  /** Comes before a request that is not a call goes on, and throws if it may not. `labels` are for its session. */
-  admit(labels: readonly OutputLabel[]): Promise<void>;
-}
+export type GuardParts = CatalogParts & GateParts & Pick<RunningParts, "isShared">;
 
 const HANDSHAKES = ["initialize", "server/discover"];
 
 /** The requests whose answers are changed, and so must be read whole. */
 export function isRewritten({ method }: Pick<Request, "method">): boolean {
-  return method === "tools/list" || HANDSHAKES.includes(method);
+  return method === "tools/list" || method === "tasks/list" || HANDSHAKES.includes(method);
 }
 
-/** Whether an answer can hold text from a resource or a prompt. */
-function readsText({ method }: Request): boolean {
-  return /^(resources|prompts|skills)\/(?!(un)?subscribe$|(templates\/)?list$)/i.test(method.trim());
-}
+/** The requests that bring no text of a resource's or a prompt's. Any other may, one of an extension included. */
+const BRINGS_NO_TEXT =
+  /^(initialize|ping|server\/discover|logging\/setLevel|(tasks|subscriptions)\/\w+|[\w/]+\/(list|(un)?subscribe)|completion\/complete)$/;
 
 /**
  * Stands between an MCP client and a server, in whichever revision the two agree on. The stdio proxy has one for its
@@ -50,18 +43,21 @@ export class Guard {
 
   /** The one answer to a client's request. It throws if `signal` aborts, or if the service refuses or cannot be had. */
   async answer(request: Request, signal: AbortSignal): Promise<Message> {
-    const { server, labels, admit } = this.#parts;
+    const { server, admit } = this.#parts;
     const { id, method } = request;
     if (method === "tools/call") return this.#gate.call(request, signal, this.#closed.signal);
 
     // The labels come first, so that no call can follow the text and miss them.
-    await admit(readsText(request) ? labels : []);
+    await admit(!BRINGS_NO_TEXT.test(method));
+    const refusal = await this.#running.refuseOthersTasks(request);
+    if (refusal) return refusal;
     if (wantsListChanges(request)) return this.#changes.listen(request, server, signal);
-    if (/^tasks\/(?!list$)/i.test(method.trim())) return this.#running.aboutTask(request, signal);
+    if (isAboutTask(request)) return this.#running.aboutTask(request, signal);
     const answer = await server.request(request, signal);
     if (!answer.result || !isRewritten(request)) return answer;
     if (!answer.bytes) return protocolError(id, ERRORS.internal, `The server's answer to ${method} is too long.`);
     if (HANDSHAKES.includes(method)) return withListChanged(answer);
+    if (method === "tasks/list") return this.#running.screenTasks(answer);
     return within(MCP_LIMITS.decision_ms, () => this.#catalog.screen(request, answer), signal);
   }
 

@@ -4,10 +4,13 @@ import { isJsonObject } from "../../schemas/json.ts";
 import { parseJson, parseStored } from "../lang/json/parse.ts";
 import { orNothing } from "../lang/or-nothing.ts";
 import { membersOf, objectText } from "./editing.ts";
-import { ERRORS, type Message, MessageFields, protocolError, toolError } from "./protocol.ts";
+import { ERRORS, fieldsOf, Id, type Message, MessageFields, protocolError, toolError } from "./protocol.ts";
 import { readMessage } from "./reading.ts";
 
 const KNOWN = ["jsonrpc", "id", "method", "params", "result", "error"];
+
+/** The methods that are told by their names, however a lenient server might let them be spelt. */
+const JUDGED = /^\s*(tools|tasks|subscriptions)\//iu;
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
@@ -33,10 +36,14 @@ export function readIncoming(bytes: Uint8Array): Incoming {
     return refuse(readMessage(bytes), ERRORS.parse, `This is not strict JSON. ${parsed.error.message}`);
 
   const { success, output } = v.safeParse(MessageFields, value);
-  if (!success) return refuse(undefined, ERRORS.invalidRequest, "This must be one JSON-RPC message, and not a batch.");
-  const { id, method } = output;
-  if (method?.trim().toLowerCase() === "tools/call" && (method !== "tools/call" || id === undefined))
-    return refuse(output, ERRORS.invalidRequest, "A call needs an id, and exactly the method tools/call.");
+  if (!success) {
+    const { id, method } = fieldsOf(value);
+    const guess = v.is(Id, id) ? { id, method: method === undefined ? undefined : "" } : undefined;
+    return refuse(guess, ERRORS.invalidRequest, "This must be one well-formed JSON-RPC message, and not a batch.");
+  }
+  const { id, method = "" } = output;
+  if (JUDGED.test(method) && (id === undefined || !/^[a-z]+\/[a-z]+$/.test(method)))
+    return refuse(output, ERRORS.invalidRequest, "This request needs an id, and its method's exact name.");
 
   // Any other member is dropped: to a parser that ignores case, `Method` would be a second method.
   if (Object.keys(Object(value)).every((key) => KNOWN.includes(key)))
@@ -46,7 +53,11 @@ export function readIncoming(bytes: Uint8Array): Incoming {
 }
 
 /** Refuses a message, of which `guess` is as much as could be made out. */
-export function refuse(guess: Message | undefined, code: number, reason: string): Incoming {
+export function refuse(
+  guess: Pick<Message, "id" | "method" | "params"> | undefined,
+  code: number,
+  reason: string,
+): Incoming {
   const { id = null, method, params } = guess ?? {};
   const isCall = id !== null && method === "tools/call";
   const error = isCall ? toolError({ id, params }, reason) : protocolError(id, code, reason);

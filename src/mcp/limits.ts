@@ -3,6 +3,10 @@ import { unlessAborted } from "../client/abort.ts";
 /** The sizes and waits that the proxy and the gateway share. docs/mcp.md lists them. */
 export const MCP_LIMITS = {
   list_pages: 200,
+  /** Of all its pages. */
+  list_bytes: 16 * 1024 * 1024,
+  /** On one page of `tasks/list` through the gateway. */
+  listed_tasks: 200,
   /** A server's list is read again, beside the next call, once it is this old. */
   list_ms: 60_000,
   /** For all that one decision needs: the registry, the server's list, a session and the answer. */
@@ -13,6 +17,8 @@ export const MCP_LIMITS = {
   rounds_ms: 600_000,
   /** For a task to end, and for its result to be fetched. */
   task_ms: 7 * 86_400_000,
+  /** For asking again about a task whose outcome has been told. */
+  ended_task_ms: 86_400_000,
 } as const;
 
 /** Runs `work` with a signal that aborts when `ms` are over or `outer` aborts, and stops waiting for it then. */

@@ -61,6 +61,11 @@ export function protocolError(id: Id | null, code: number, message: string): Mes
   return written({ id, error: { code, message: message.toWellFormed() } });
 }
 
+/** Stands for an answer that will not come, to a request that the server may have carried out. */
+export function cutOff(id: Id | null, cause = "The connection to the server ended before it answered."): Message {
+  return protocolError(id, ERRORS.cutOff, `${cause} The outcome is unknown.`);
+}
+
 /** An answer that the model gets to read. A legacy client that asked for a task could not take a tool's result. */
 export function toolError(call: Pick<Request, "id" | "params">, text: string): Message {
   if (call.params?.task && !isCurrent(call)) return protocolError(call.id, ERRORS.invalidParams, text);

@@ -1,22 +1,30 @@
 /** Reads a server's messages in bounded memory, whatever their length. */
 import * as v from "valibot";
-import type { Json } from "../../schemas/json.ts";
+import { isJsonObject, type Json } from "../../schemas/json.ts";
 import { parseIntact } from "../lang/json/parse.ts";
 import { orNothing } from "../lang/or-nothing.ts";
-import { META, type Message, MessageFields } from "./protocol.ts";
+import { fieldsOf, Id, META, type Message, MessageFields } from "./protocol.ts";
 
 /** Reads text that nothing is authorized by, such as a result that was cut in the middle of a surrogate pair. */
 function parseLeniently(text: string): Json | undefined {
   return orNothing(() => parseIntact(text)) ?? orNothing(() => JSON.parse(text));
 }
 
+/** Some servers write `null` for a member that is absent. */
 function toMessage(value: unknown, bytes: Uint8Array | undefined): Message | undefined {
-  const { success, output } = v.safeParse(MessageFields, value);
+  const members = Object.entries(isJsonObject(value) ? value : {}).filter(([, member]) => member !== null);
+  const { success, output } = v.safeParse(MessageFields, Object.fromEntries(members));
   return success ? { ...output, bytes } : undefined;
 }
 
 export function readMessage(bytes: Uint8Array): Message | undefined {
   return toMessage(parseLeniently(new TextDecoder().decode(bytes)), bytes);
+}
+
+/** The id of what was meant for an answer, and is no message. */
+export function idOfMalformed(bytes: Uint8Array | undefined): Id | undefined {
+  const { jsonrpc, id, method } = fieldsOf(parseLeniently(new TextDecoder().decode(bytes)));
+  return jsonrpc !== undefined && method === undefined && v.is(Id, id) ? id : undefined;
 }
 
 /** Takes the bytes of a long message in turn. It may be slow, and the reader then waits. */

@@ -3,11 +3,13 @@ import type { CallOutcome } from "../../schemas/problems.ts";
 import { runOnce } from "../client/execution.ts";
 import { digestText } from "../core/digest.ts";
 import { INPUT_KEY } from "./asking.ts";
+import { edited, partsOf } from "./editing.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import {
   ERRORS,
   fieldsOf,
   isCurrent,
+  listOf,
   META,
   type Message,
   metaOf,
@@ -46,8 +48,9 @@ export interface Note {
 
 /** The proxy keeps them in memory, and the gateway in the caller's ledger. One that is past `until` is not found. */
 export interface Notes {
-  put(key: string, note: Note): Promise<void>;
-  /** With `spends`, only one reader gets it. */
+  /** It takes the place of those under the same key, unless it `joins` them. */
+  put(key: string, note: Note, joins?: boolean): Promise<void>;
+  /** One of those under a key. With `spends`, no other reader gets that one. */
   get(key: string, spends: boolean): Promise<Note | undefined>;
 }
 
@@ -97,28 +100,50 @@ export class RunningCalls {
 
     const taskId = taskOf(call, answer);
     if (answer.result?.resultType === "input_required")
-      await notes.put(roundKey(digest, answer.result.requestState), { receipt, until });
+      await notes.put(roundKey(digest, answer.result.requestState), { receipt, until }, true);
     else if (taskId !== undefined)
       await notes.put(taskKey(taskId), { receipt, until: Date.now() + MCP_LIMITS.task_ms });
     return answer;
   }
 
+  /** The answer to a request that names a task which the caller did not start, if that matters. */
+  async refuseOthersTasks(request: Request): Promise<Message | undefined> {
+    if (!this.#parts.isShared) return undefined;
+    const { method, params } = request;
+    const followed = method === "subscriptions/listen" ? membersNamed(params, /^notifications$/iu) : [];
+    const ids = isAboutTask(request)
+      ? [params?.taskId, ...membersNamed(params, /^taskId$/iu)]
+      : followed.flatMap((filter) => membersNamed(filter, /^taskIds$/iu)).flatMap(listOf);
+    for (const id of new Set(ids)) if (!(await this.#isOwn(id))) return noSuchTask(request);
+    return undefined;
+  }
+
+  /** A page of `tasks/list`, less the tasks of others. */
+  async screenTasks(page: Message): Promise<Message> {
+    if (!this.#parts.isShared) return page;
+    const tasks = listOf(page.result?.tasks).slice(0, MCP_LIMITS.listed_tasks);
+    const areOwn = await Promise.all(tasks.map((task) => this.#isOwn(fieldsOf(task).taskId)));
+    const own = (text = "") => (text.startsWith("[") ? partsOf(text) : []).filter((_, at) => areOwn[at]);
+    return edited(page, ["result", "tasks"], (text) => `[${own(text).join()}]`);
+  }
+
+  async #isOwn(taskId: Json | undefined): Promise<boolean> {
+    return (await this.#parts.notes.get(taskKey(taskId), false)) !== undefined;
+  }
+
   /** Passes on a request about a task, and reports the task's outcome if the answer tells the client of it. */
   async aboutTask(request: Request, signal: AbortSignal): Promise<Message> {
-    const { server, notes, isShared } = this.#parts;
+    const { server, notes } = this.#parts;
     const { method, params = {} } = request;
     const key = taskKey(params.taskId);
     const task = await notes.get(key, false);
-    // To a parser that ignores case, `TaskId` would be a second id.
-    const isOwn = task && Object.keys(params).filter((name) => name.toLowerCase() === "taskid").length === 1;
-    if (isShared && !isOwn) return noSuchTask(request);
     if (task && method === "tasks/cancel") await notes.put(key, { ...task, isCancelled: true });
 
     const answer = await server.request(request, signal);
     const outcome = answer.result && taskOutcome(method, answer.result);
     if (task?.receipt && outcome) {
       await this.#report(task.receipt, task.isCancelled && outcome === "failed" ? "unknown" : outcome);
-      await notes.put(key, { until: task.until });
+      await notes.put(key, { until: Math.min(task.until, Date.now() + MCP_LIMITS.ended_task_ms) });
     }
     return answer;
   }
@@ -128,10 +153,19 @@ export class RunningCalls {
   }
 }
 
+export function isAboutTask({ method }: Request): boolean {
+  return method.startsWith("tasks/") && method !== "tasks/list";
+}
+
+/** To a parser that ignores case, `TaskId` would be a second `taskId`. */
+function membersNamed(value: Json | undefined, name: RegExp): Json[] {
+  return Object.entries(fieldsOf(value)).flatMap(([key, member]) => (name.test(key) ? [member] : []));
+}
+
 /** What a server says of a task that it does not know. A fault of the request itself comes first. */
 function noSuchTask(request: Request): Message {
   const { id, method } = request;
-  if (isCurrent(request)) {
+  if (isCurrent(request) && isAboutTask(request)) {
     if (!TASKS.methods.includes(method)) return protocolError(id, ERRORS.methodNotFound, "There is no such method.");
     const { extensions } = fieldsOf(metaOf(request)[META.capabilities]);
     if (!(TASKS.extension in fieldsOf(extensions))) {

@@ -91,14 +91,16 @@ export function leadsOn(next: unknown, last: unknown): next is string {
 export async function listTools(server: Server, params: JsonObject, signal: AbortSignal): Promise<Json[]> {
   let entries: Json[] = [];
   let cursor: JsonObject = {};
-  for (let page = 0; page < MCP_LIMITS.list_pages && entries.length <= LIMITS.tools; page++) {
+  const { list_pages, list_bytes } = MCP_LIMITS;
+  for (let [page, bytes] = [0, 0]; page < list_pages && bytes <= list_bytes && entries.length <= LIMITS.tools; page++) {
     const request = written({ id: randomId(), method: "tools/list", params: { ...params, ...cursor } });
     const answer = await server.request(request, signal);
     if (!answer.result || !answer.bytes) throw new NotListed(answer);
     const { tools, nextCursor } = answer.result;
+    bytes += answer.bytes.length;
     entries = entries.concat(listOf(tools));
     if (!leadsOn(nextCursor, cursor.cursor)) return entries;
     cursor = { cursor: nextCursor };
   }
-  throw new Error(`The server's list goes on past ${MCP_LIMITS.list_pages} pages or ${LIMITS.tools} tools.`);
+  throw new Error(`The server's list goes on past ${list_pages} pages, ${LIMITS.tools} tools or ${list_bytes} bytes.`);
 }

@@ -151,6 +151,17 @@ test("the proxy begins a new session when a legacy server has forgotten its own"
   expect([remote.ran, remote.sessions.size]).toEqual([["count", "count"], 1]);
 });
 
+test("a call that is under way when the proxy exits has no outcome", async () => {
+  const [tenant, remote] = [await newTenant(), await startRemote()];
+  await tenant.admin.publish(configurationOf(REMOTE_TOOLS));
+  const { call, client } = await FRONTS.proxy(tenant, remote, { revision: "legacy" });
+  call("hang").catch(() => {});
+  await eventually(() => expect(remote.ran).toEqual(["hang"]));
+  await client.close();
+  await (await FRONTS.proxy(tenant, remote, { revision: "legacy" })).call("count");
+  await eventually(async () => expect(await tenant.outcomes()).toEqual(["t.count succeeded"]));
+});
+
 test("import drafts every page of a remote server's tools, with a header from the environment", async () => {
   const remote = await startRemote();
   const run = (...args) => runCli(["import", remote.url, "--json", ...args], { env: { AUTH: CREDENTIAL } });

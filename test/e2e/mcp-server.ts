@@ -68,6 +68,8 @@ for await (const line of createInterface(process.stdin)) {
   else if (params?.arguments?.id === 408) console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32001, message: "Request timed out" } }));
   else if (params?.arguments?.id === 413) reply({ content: "x".repeat(2 ** 25), isError: false });
   else if (params?.arguments?.id === 30) console.log('{"jsonrpc":"2.0", "id":1,"result":{"n":' + "9".repeat(30) + "}}");
+  else if (params?.arguments?.id === 204) console.log('{"jsonrpc":"2.0","id":1,"result":{},"error":null}');
+  else if (params?.arguments?.id === 500) console.log('{"jsonrpc":"2.0","id":1,"result":"done"}');
   else if (params?.task) reply({ task: { taskId: "t1", status: "working" } });
   else if (params?.name === "ask" && !params.requestState) reply({ resultType: "input_required", requestState: "mine" });
   else reply({ lines, pid: process.pid, secrets: Object.keys(process.env).filter((name) => name.startsWith("COUNTERSIGN")) });

@@ -111,6 +111,25 @@ test("what is past the limit is answered under its own id, and a result keeps it
   await eventually(async () => expect(await outcomes()).toEqual(["t.echo succeeded", "t.echo succeeded"]));
 });
 
+test("a malformed request or answer is answered under its id, and a null is taken for absent", async () => {
+  const { admin, env } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const { exchange, request } = startProxy(env);
+  expect(await request("tools/list", null)).toMatchObject({ id: 1, error: { code: -32600 } });
+  expect(await exchange(call('{"id":500}'))).toMatchObject({ id: 1, error: { code: -32000 } });
+  expect(await exchange(call('{"id":204}'))).toMatchObject({ id: 1, result: {} });
+});
+
+test("a call that waits for input does not go on once its tenant is frozen", async () => {
+  const { admin, env } = await newTenant();
+  await admin.publish(configurationOf(RAW_TOOLS));
+  const { request } = startProxy(env);
+  const { requestState } = (await request("tools/call", { name: "ask" })).result;
+  await admin.setFrozen(true);
+  const { result } = await request("tools/call", { name: "ask", requestState });
+  expect(result).toMatchObject({ isError: true, content: [{ text: expect.stringContaining("(frozen)") }] });
+});
+
 test("a warm call waits for no list of the server's, and reads no registry", async () => {
   const { admin, env } = await newTenant();
   await admin.publish(configurationOf(RAW_TOOLS));

@@ -9,11 +9,15 @@ import { newProvider, ORIGIN, trusted } from "./people.ts";
 restoreAfterEach();
 
 const SECRET = "Bearer the-server's-own";
-const TOOLS = ["read", "send"].map((name) => ({ name, inputSchema: { type: "object" } }));
+const TOOLS = ["read", "send", "pay", "once"].map((name) => ({ name, inputSchema: { type: "object" } }));
 const CONFIGURATION = {
   tools: TOOLS.map((tool) => ({ ...tool, name: `t.${tool.name}`, effect: "write", capabilities: ["data.write"] })),
   policy: {
+    counters: [{ id: "uses", tools: ["t.once"], per: "session" }],
     rules: [
+      { id: "once", effect: "deny", tools: ["t.once"], when: { counter: { id: "uses", above: 1 } } },
+      { id: "staff", effect: "deny", tools: ["t.read"], when: { group: ["guests"] } },
+      { id: "ask", effect: "confirm", tools: ["t.pay"] },
       { id: "all", effect: "allow", tools: "*" },
       { id: "tainted", effect: "deny", tools: ["t.send"], when: { influence: ["untrusted"] } },
     ],
@@ -39,23 +43,29 @@ async function gateway(settings = {}) {
   };
   const { gateway_url: url } = await ok(add(settings));
 
-  async function send(token, method, params = {}, headers = {}, to = url) {
+  async function post(token, message, headers = {}, to = url) {
     const init = {
       method: "POST",
       headers: { ...(token && { Authorization: `Bearer ${token}` }), ...headers },
-      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
+      body: JSON.stringify({ jsonrpc: "2.0", ...message }),
     };
     const response = await createApp().fetch(new Request(to, init), env, createExecutionContext());
     const text = await response.text();
-    return { status: response.status, headers: response.headers, text, ...JSON.parse(/{.*}/s.exec(text)[0]) };
+    return {
+      status: response.status,
+      headers: response.headers,
+      text,
+      ...JSON.parse(text.match(/{.*}/g)?.at(-1) ?? "{}"),
+    };
   }
+  const send = (token, method, params = {}, ...rest) => post(token, { id: 1, method, params }, ...rest);
   /** `ran`, or the words of the refusal. */
   async function call(token, name = "send", more = {}, to = url) {
     const { result, error, status } = await send(token, "tools/call", { name, ...more }, {}, to);
     return result?.isError ? result.content[0].text : result ? "ran" : (error?.message ?? status);
   }
   const tokenOf = (claims = {}) => idp.token({ aud: url, ...claims });
-  return { tenant, idp, url, admin, add, replies, heard, send, call, tokenOf };
+  return { tenant, idp, url, admin, add, replies, heard, post, send, call, tokenOf };
 }
 
 test("a client that has no token is led to the tenant's provider", async () => {
@@ -66,6 +76,11 @@ test("a client that has no token is led to the tenant's provider", async () => {
   expect(await ok(tenant.send("GET", metadata.replace(ORIGIN, "")))).toMatchObject({
     resource: url,
     authorization_servers: [idp.issuer],
+  });
+  await ok(tenant.send("DELETE", `/v1/identity-providers/${idp.id}`, tenant.keys.admin));
+  expect(await send(undefined, "initialize")).toMatchObject({
+    status: 401,
+    detail: expect.stringContaining("no identity provider"),
   });
 });
 
@@ -128,7 +143,7 @@ test("a session sees only the tools of its intent, and with none of them gets no
 });
 
 test("nobody reaches another's session or task at the server", async () => {
-  const { send, tokenOf, replies, heard } = await gateway();
+  const { send, post, tokenOf, replies, heard } = await gateway();
   const [ada, eve] = [await tokenOf(), await tokenOf({ sub: "eve" })];
   replies.initialize = (answer) => answer({ capabilities: {} }, { headers: { "Mcp-Session-Id": "theirs" } });
   replies["tools/call"] = (answer) => answer({ task: { taskId: "7" } });
@@ -138,12 +153,21 @@ test("nobody reaches another's session or task at the server", async () => {
 
   for (const named of [id, "theirs"])
     expect((await send(eve, "ping", {}, { "Mcp-Session-Id": named })).status).toBe(404);
-  for (const method of ["tasks/get", "tasks/result", "tasks/cancel", "tasks/list"])
+  const listening = [{ notifications: { taskIds: ["7"] } }, { Notifications: { taskids: ["7"] } }];
+  for (const params of listening) expect((await send(eve, "subscriptions/listen", params)).error).toBeDefined();
+  const unasked = [{ method: "tasks/cancel" }, { method: "resources/read" }, { method: "notifications/cancelled" }];
+  for (const message of unasked) await post(eve, { ...message, params: { taskId: "7", requestId: 1 } });
+  await post(eve, { id: 0, result: { action: "accept" } });
+  for (const method of ["tasks/get", "tasks/result", "tasks/cancel", "Tasks/List", " tasks/get"])
     expect((await send(eve, method, { taskId: "7" })).error, method).toBeDefined();
   expect(heard).toEqual([]);
 
   await send(await tokenOf({ groups: ["others"] }), "tasks/get", { taskId: "7" }, { "Mcp-Session-Id": id });
   expect(heard).toMatchObject([{ method: "tasks/get", headers: { "mcp-session-id": "theirs" } }]);
+
+  replies["tasks/list"] = (answer) => answer({ tasks: [{ taskId: "6" }, { taskId: "7" }] });
+  const listed = async (token) => (await send(token, "tasks/list")).result.tasks;
+  expect([await listed(ada), await listed(eve)]).toEqual([[{ taskId: "7" }], []]);
 });
 
 test("a page is served only at an origin that its session lists", async () => {
@@ -161,16 +185,23 @@ test("a freeze, and deleting the server, stop everything", async () => {
   const token = await tokenOf();
   await tenant.freeze(true);
   expect([await call(token), (await send(token, "resources/read")).status]).toEqual([
-    expect.stringContaining("denied"),
+    expect.stringContaining("stopped all calls"),
     403,
   ]);
   await tenant.freeze(false);
   await ok(admin("DELETE", "/desk"));
   expect(await call(token)).toBe(404);
-  expect(heard.filter(({ method }) => method !== "tools/list")).toEqual([]);
+  expect(heard).toEqual([]);
 });
 
 const events = (text) => () => new Response(text, { headers: { "Content-Type": "text/event-stream" } });
+function pinging(_, { signal }) {
+  const start = (stream) => {
+    stream.enqueue(new TextEncoder().encode('data: {"jsonrpc":"2.0","id":0,"method":"ping"}\n\n'));
+    signal.addEventListener("abort", () => stream.error(signal.reason));
+  };
+  return events(new ReadableStream({ start }))();
+}
 const silent = (_, { signal }) => new Promise((_, reject) => signal.addEventListener("abort", reject));
 
 test.each([
@@ -185,6 +216,7 @@ test.each([
     "other than an MCP answer",
     [],
   ],
+  ["pings, and is silent", pinging, "was silent for 1 s", []],
   ["ends its stream", events('data: {"jsonrpc":"2.0","id":1,"res'), "ended before it answered", []],
 ])("a server that %s gets its caller an error that says so", async (_, reply, words, outcomes) => {
   const { tenant, call, tokenOf, replies, heard } = await gateway({ timeout: "1s" });
@@ -242,4 +274,85 @@ test("a server's URL is held to a webhook's rules, and neither it nor its header
   expect(await refusalOf(add({}))).toBe("409 server_exists");
   const kept = [await ok(admin("GET")), await query(tenant.object, "SELECT * FROM servers"), await tenant.events()];
   expect(JSON.stringify(kept)).not.toMatch(/secret-path|server's-own/);
+});
+
+test("tokens with different groups share one session's counts, and each is judged by its own groups", async () => {
+  const { call, tokenOf } = await gateway();
+  const [staff, guest] = [await tokenOf(), await tokenOf({ groups: ["guests"] })];
+  const denied = expect.stringContaining("denied_by_rule");
+  expect([await call(staff, "once"), await call(guest, "once"), await call(staff, "once")]).toEqual([
+    "ran",
+    denied,
+    denied,
+  ]);
+  expect([await call(guest, "read"), await call(staff, "read")]).toEqual([denied, "ran"]);
+});
+
+test("a server with no prefix is read only by a session that has every tool", async () => {
+  const { tenant, send } = await gateway({ prefix: undefined });
+  const statusOf = async (tools) =>
+    (await send((await tenant.open({ intent: { ...EVERYTHING, tools } })).token, "resources/read")).status;
+  expect([await statusOf(["t.read"]), await statusOf("*")]).toEqual([403, 200]);
+});
+
+test("identical calls that wait for input each go on once, and none after a deny grant", async () => {
+  const { tenant, call, tokenOf, replies, heard } = await gateway();
+  const token = await tokenOf();
+  replies["tools/call"] = (answer) => answer({ resultType: "input_required", requestState: "same" });
+  for (const _ of "abc") await call(token);
+  delete replies["tools/call"];
+  const resume = () => call(token, "send", { requestState: "same" });
+  expect([await resume(), await resume()]).toEqual(["ran", "ran"]);
+
+  await ok(tenant.grant({ effect: "deny", tool: "t.send" }, tenant.keys.admin));
+  expect([await resume(), await resume()]).toEqual(
+    ["denied_by_grant", "This requestState"].map((words) => expect.stringContaining(words)),
+  );
+  expect(heard.filter(({ method }) => method === "tools/call")).toHaveLength(5);
+});
+
+const cancelling = (requestId) => ({ method: "notifications/cancelled", params: { requestId } });
+
+test("a call that is cancelled while the server lists its tools does not run", async () => {
+  const { post, send, tokenOf, replies, heard } = await gateway();
+  const token = await tokenOf();
+  replies["tools/list"] = async (answer) => {
+    await post(token, cancelling(1));
+    advance(1000);
+    return answer({ tools: TOOLS });
+  };
+  expect((await send(token, "tools/call", { name: "send" })).text).toBe("");
+  expect(heard.map(({ method }) => method)).toEqual(["tools/list"]);
+});
+
+test("cancelling one of two identical calls leaves the other its challenge, however many tasks there are", async () => {
+  const { tenant, post, tokenOf, heard } = await gateway();
+  const [token, { ledger }] = [await tokenOf(), await tenant.open()];
+  const pay = (id) => post(token, { id, method: "tools/call", params: { name: "pay" } });
+  const [first, second] = [pay(1), pay(2)];
+  const waiters = () => query(ledger, "SELECT key FROM notes WHERE key GLOB 'waiter/*'").catch(() => []);
+  await expect.poll(waiters, { timeout: 20_000 }).toHaveLength(2);
+  const tasks =
+    "WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 1024) SELECT 'task/' || i, 9e12, '{}' FROM n";
+  await query(ledger, `INSERT INTO notes ${tasks}`);
+
+  await post(token, cancelling(1));
+  await first;
+  await ok(tenant.answer({ id: (await waiters())[0].key.split("/")[1] }));
+  expect((await second).result).toEqual({ content: [] });
+  expect(heard.filter(({ method }) => method === "tools/call")).toHaveLength(1);
+});
+
+test("a server's list is given up once its pages are too large together", async () => {
+  const { call, tokenOf, replies, heard } = await gateway();
+  replies["tools/list"] = (answer) => answer({ tools: [], nextCursor: `${heard.length}`, padding: "x".repeat(6e6) });
+  expect([await call(await tokenOf()), heard.length]).toEqual([expect.stringContaining("16777216 bytes"), 3]);
+});
+
+test("a server's drift leaves out the tools of one whose prefix is longer", async () => {
+  const { admin, add, replies } = await gateway();
+  await ok(add({ name: "short", prefix: "t" }));
+  replies["tools/list"] = (answer) => answer({ tools: [] });
+  const missing = async (name) => (await ok(admin("GET", `/${name}/drift`))).tools.length;
+  expect([await missing("desk"), await missing("short")]).toEqual([TOOLS.length, 0]);
 });

@@ -51,7 +51,7 @@ const OPTIONS = {
   label: { type: "string", multiple: true },
   ...textOptions("subject", "mode", "ttl"),
   prefix: { type: "string", default: "" },
-  workspace: { type: "string", default: "." },
+  workspace: { type: "string" },
   "add-dir": { type: "string", multiple: true },
   wait: { type: "string", default: "45" },
   "fail-open": { type: "boolean", default: false },
@@ -70,6 +70,8 @@ export async function run(args: string[]): Promise<void> {
   if (command === undefined ? !isUrl(url) : url !== undefined)
     throw new WrongUse("Give the server's URL, or put its command after --.");
   if (values.header && url === undefined) throw new WrongUse("--header goes with a URL.");
+  if ((values.workspace ?? values["add-dir"]) && url !== undefined)
+    throw new WrongUse("A remote server's paths are not this computer's, so it has no --workspace or --add-dir.");
   const endpoint = url === undefined ? undefined : readEndpoint(url, values.header);
   const { prefix, label: labels = [] } = values;
   if (!v.is(v.array(OutputLabel), labels)) throw new WrongUse(`--label takes ${OutputLabel.options.join(" or ")}.`);
@@ -79,7 +81,7 @@ export async function run(args: string[]): Promise<void> {
     throw new WrongUse(`--wait takes a number of seconds, up to ${PROXY_LIMITS.wait_ms / 1000}.`);
   }
   const roots = values["add-dir"]?.map((directory) => realDirectory("--add-dir", directory));
-  const workspace = localWorkspace(realDirectory("--workspace", values.workspace), roots);
+  const workspace = endpoint ? undefined : localWorkspace(realDirectory("--workspace", values.workspace ?? "."), roots);
   const claims = readOptions(SessionRequest, {
     subject: ["--subject", values.subject === undefined ? undefined : { id: values.subject }],
     intent: ["--prefix", { tools: [`${values.prefix}*`], capabilities: "*", resources: "*" }],
@@ -99,16 +101,15 @@ export async function run(args: string[]): Promise<void> {
     const relay = new Relay({
       client: new Peer(process.stdout),
       server: upstream.server,
-      authority: new RemoteAuthority(countersign, session),
+      authority: new RemoteAuthority(countersign, session, endpoint ? undefined : process.cwd()),
       registry: (isFresh) => registry.get(isFresh),
       cache: { listing: new Map(), listedAt: 0 },
       notes: new NotesInMemory(),
       isShared: false,
       prefix,
       waitMs,
-      labels,
-      admit: async (read) => session.learn(read),
-      prepare: preparing(session, endpoint ? undefined : workspace, values.data),
+      admit: async (readsText) => session.learn(readsText ? labels : []),
+      prepare: preparing(session, workspace, values.data),
       inBackground() {},
       hidden: (name, reason) => printError(`Hiding ${word(name)}: ${reason}.`),
       log: printError,

@@ -15,11 +15,14 @@ import { PROXY_LIMITS } from "./limits.ts";
 export class RemoteAuthority implements Authority {
   readonly #countersign: Countersign;
   readonly #session: LastingSession;
+  readonly #cwd: string | undefined;
   /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
   readonly #waiting: { digest: string; callId: string }[] = [];
   readonly #sessionOf = new WeakMap<ChallengeLink, HostSession>();
 
-  constructor(countersign: Countersign, session: LastingSession) {
+  /** @param cwd Where a stdio server runs, and so where the paths in a shell line start. */
+  constructor(countersign: Countersign, session: LastingSession, cwd: string | undefined) {
+    this.#cwd = cwd;
     this.#countersign = countersign;
     this.#session = session;
   }
@@ -30,8 +33,7 @@ export class RemoteAuthority implements Authority {
     const index = this.#waiting.findIndex((waiting) => waiting.digest === digest);
     const callId = (index >= 0 && this.#waiting.splice(index, 1)[0]?.callId) || randomId();
     const version = tool.digest === NO_DEFINITION ? undefined : tool.version;
-    // A stdio server runs here, so this is where the paths in a shell line start.
-    const options = { callId, version, cwd: process.cwd(), consume: true, signal };
+    const options = { callId, version, cwd: this.#cwd, consume: true, signal };
     const answered = isStale
       ? undefined
       : await this.#session.authorize(tool.name, args, options).catch((error: unknown) => {
@@ -47,6 +49,15 @@ export class RemoteAuthority implements Authority {
       if (this.#waiting.push({ digest, callId }) > PROXY_LIMITS.open_requests) this.#waiting.shift();
     }
     return decision;
+  }
+
+  async rehearse({ tool, args, isStale }: Proposal) {
+    try {
+      return (isStale ? undefined : await this.#session.evaluate(tool.name, args, { cwd: this.#cwd }))?.reasons ?? [];
+    } catch (error) {
+      if (this.#session.failsOpen(error)) return [];
+      throw error;
+    }
   }
 
   wait(link: ChallengeLink, wait: number, signal: AbortSignal) {
@@ -65,18 +76,23 @@ export class RemoteAuthority implements Authority {
   }
 }
 
-/** Past the limit the oldest is forgotten, and its call's outcome stays unknown. */
+/** Past the limit the oldest key is forgotten, and its call's outcome stays unknown. */
 export class NotesInMemory implements Notes {
-  readonly #notes = new Map<string, Note>();
+  readonly #notes = new Map<string, Note[]>();
 
-  async put(key: string, note: Note): Promise<void> {
-    this.#notes.set(key, note);
+  async put(key: string, note: Note, joins = false): Promise<void> {
+    this.#notes.set(key, [...(joins ? this.#live(key) : []), note]);
     if (this.#notes.size > PROXY_LIMITS.open_requests) this.#notes.delete(this.#notes.keys().next().value ?? "");
   }
 
   async get(key: string, spends: boolean): Promise<Note | undefined> {
-    const note = this.#notes.get(key);
-    if (spends) this.#notes.delete(key);
-    return note && Date.now() < note.until ? note : undefined;
+    const [note, ...rest] = this.#live(key);
+    if (spends && rest.length > 0) this.#notes.set(key, rest);
+    else if (spends) this.#notes.delete(key);
+    return note;
+  }
+
+  #live(key: string): Note[] {
+    return this.#notes.get(key)?.filter(({ until }) => Date.now() < until) ?? [];
   }
 }

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { isObservedOutage } from "../../client/fail-open.ts";
-import type { AuthorizeOptions, Countersign, HostSession, RequestOptions } from "../../client/index.ts";
+import type { AuthorizeOptions, CallOptions, Countersign, HostSession, RequestOptions } from "../../client/index.ts";
 import { MCP_LIMITS, within } from "../../mcp/limits.ts";
 import { failedWith, reasonOf } from "../command.ts";
 import { type OwnClaims, openOwnSession } from "../own-session.ts";
@@ -54,6 +54,11 @@ export class LastingSession {
     if (!first.decision.reasons.some(({ code }) => code === "session_ended")) return first;
     const next = this.#opened === opened || !this.#opened ? await this.#advance() : this.#opened;
     return next === opened ? first : ask(next);
+  }
+
+  /** A dry run in the session that there is, if there is one. */
+  evaluate(tool: string, args: JsonObject, options: CallOptions) {
+    return this.#opened?.session.evaluate(tool, args, options);
   }
 
   async close(): Promise<void> {

@@ -2,7 +2,7 @@
 export const PROXY_LIMITS = {
   message_bytes: 32 * 1024 * 1024,
   log_line_bytes: 16 * 1024,
-  /** Of each: the client's unanswered requests, calls that wait for a person, and calls or tasks that have not ended. */
+  /** Of each: the client's unanswered requests, calls that have a challenge, and calls or tasks that have not ended. */
   open_requests: 1024,
   /** The most that `--wait` may be. */
   wait_ms: 3_600_000,

@@ -1,6 +1,6 @@
 /** JSON-RPC over stdio. The SDK's transports round long integers and let a repeated key pass, so lines are read here. */
 import type { Readable, Writable } from "node:stream";
-import { cancellationOf, ERRORS, type Id, type Message, protocolError, type Request } from "../../mcp/protocol.ts";
+import { cancellationOf, cutOff, type Id, type Message, type Request } from "../../mcp/protocol.ts";
 import { MessageReader, onOneLine } from "../../mcp/reading.ts";
 
 /** The lines of a stream, blank ones apart. Of one that is too long, only the outline is kept. */
@@ -69,7 +69,6 @@ export class Peer {
 
   /** No more answers will come. */
   abandon(): void {
-    for (const [id = null, resolve] of this.#awaited)
-      resolve(protocolError(id, ERRORS.cutOff, "The server ended before it answered. The outcome is unknown."));
+    for (const [id = null, resolve] of this.#awaited) resolve(cutOff(id, "The server ended before it answered."));
   }
 }

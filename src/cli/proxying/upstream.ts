@@ -1,5 +1,6 @@
 /** The server behind the proxy: a program that it starts, or a URL. */
-import type { Message, Server } from "../../mcp/protocol.ts";
+import { cutOff, type Message, type Server } from "../../mcp/protocol.ts";
+import { idOfMalformed } from "../../mcp/reading.ts";
 import { RemoteServer } from "../../mcp-http/connection.ts";
 import type { Endpoint } from "../../mcp-http/remote.ts";
 import { printError } from "../terminal.ts";
@@ -22,7 +23,7 @@ export async function startProgram(command: string, args: string[], onMessage: L
   const server = new Peer(child.stdin);
   const read = async () => {
     for await (const line of linesOf(child.stdout, PROXY_LIMITS.message_bytes)) {
-      const message = line.end();
+      const message = line.end() ?? inPlaceOfMalformed(line.bytes);
       if (!message) printError(`| ${textOf(line, PROXY_LIMITS.log_line_bytes)}`);
       else if (message.method !== undefined) onMessage(message);
       // An answer that nobody awaits is dropped, or a second one to `tools/list` would pass unscreened.
@@ -35,6 +36,11 @@ export async function startProgram(command: string, args: string[], onMessage: L
     failed: Promise.race([child.exited, read()]).then((how) => `${command} ${how}.`),
     end: () => child.end().then(() => server.abandon()),
   };
+}
+
+function inPlaceOfMalformed(bytes: Uint8Array | undefined): Message | undefined {
+  const id = idOfMalformed(bytes);
+  return id === undefined ? undefined : cutOff(id, "The server's answer is malformed.");
 }
 
 /** Its silences are not bounded here: the client has a timeout of its own, and cancels. */

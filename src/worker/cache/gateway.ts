@@ -7,7 +7,7 @@ const CHARACTERS_KEPT = 2 * 1024 * 1024;
 const TOOLS_KEPT = 20_000;
 const ENDPOINTS_KEPT = 256;
 
-/** What spares the gateway's warm calls some work. Losing any of it changes no decision. */
+/** What spares the gateway's warm calls some work. Whatever is lost is asked for again. */
 export class GatewayCache {
   /** By audience and access token: the person's session, and until when the token need not be checked again. */
   readonly people = new BoundedCache<{ session: SessionCredential; until: number; endsAt: number }>(CHARACTERS_KEPT);

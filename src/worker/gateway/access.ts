@@ -7,7 +7,7 @@ import { EVERYTHING } from "../../../schemas/scope.ts";
 import { checkClaimsSize } from "../../core/authority/claims.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
-import { admit, areLive, type Caller } from "../credentials/caller.ts";
+import { admit, areLive, bearerOf, type Caller } from "../credentials/caller.ts";
 import { Refused } from "../http/problem.ts";
 import { ledgerAt, withCurrentHead } from "../objects.ts";
 import { untrusted } from "../people/identity.ts";
@@ -16,6 +16,9 @@ import { gatewayPath, headWith, serverIn } from "./servers.ts";
 
 /** A key that a provider withdraws is then noticed soon, however long its tokens were to last. */
 const TOKEN_CHECK_MS = 60_000;
+
+const NO_PROVIDER =
+  "This tenant has no identity provider to sign in with. Add one, or send a token from POST /v1/sessions as `Authorization: Bearer <token>`.";
 
 export class Access {
   readonly tenant: string;
@@ -36,11 +39,12 @@ export class Access {
     [this.#service, this.tenant, this.name, this.#bearer, this.#token] = [service, tenant, name, bearer, credential];
   }
 
-  static async of(service: Service, tenant: string, name: string, bearer: string): Promise<Access> {
-    const access = new Access(service, tenant, name, bearer);
+  static async of(service: Service, tenant: string, name: string, request: Request): Promise<Access> {
     const head = await headWith(service, tenant, name);
     const server = head && serverIn(head, name);
     if (!server) throw new Refused(NO_SERVER);
+    if (!head.providers?.length && !request.headers.has("Authorization")) throw untrusted(NO_PROVIDER);
+    const access = new Access(service, tenant, name, bearerOf(request));
     access.#server = server;
     await access.#identify(false);
     if (Date.now() >= access.endsAt) throw untrusted("The token has expired.");
@@ -69,7 +73,7 @@ export class Access {
   async caller(): Promise<Caller> {
     const caller = await admit(this.#service, this.#session, ["session"]);
     if (serverIn(caller.head, this.name)?.sealed !== this.#server.sealed) throw new Refused(NO_SERVER);
-    if (!areLive(caller, this.#session.keys)) throw untrusted("What this token came from has been revoked.");
+    if (!areLive(caller, this.#session.keys)) throw untrusted("What this token came from has expired or been revoked.");
     return caller;
   }
 

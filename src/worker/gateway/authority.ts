@@ -3,7 +3,6 @@ import type { Challenge } from "../../../schemas/challenges.ts";
 import { addressOf, type ChallengeID, type ReceiptID } from "../../../schemas/ids.ts";
 import { type CallOutcome, refusal } from "../../../schemas/problems.ts";
 import { EVERYTHING } from "../../../schemas/scope.ts";
-import type { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
 import type { Proposal, Verdict } from "../../mcp/gate.ts";
@@ -13,7 +12,7 @@ import { type Caller, passFor } from "../credentials/caller.ts";
 import { Refused } from "../http/problem.ts";
 import { ledgerAt } from "../objects.ts";
 import { untrusted } from "../people/identity.ts";
-import { decideCalls } from "../routes/authorize.ts";
+import { decideCalls, dryRun, prepareCalls } from "../routes/authorize.ts";
 import type { Service } from "../service.ts";
 import type { Access } from "./access.ts";
 
@@ -44,10 +43,28 @@ export class LocalAuthority implements Notes {
     );
   }
 
-  /** Holds a request that is not a call to the session, its rate and the freeze switch, and adds labels to the session. */
-  async admit(labels: readonly OutputLabel[]): Promise<void> {
+  rehearse({ tool, args }: Proposal) {
+    const service = this.#service;
+    const rehearse = async (caller: Caller) => {
+      const prepared = await prepareCalls(service, caller, this.#access.session, [
+        { tool: tool.name, arguments: args },
+      ]);
+      return (await dryRun(service, caller, prepared)).ruling.reasons;
+    };
+    return this.#access.run(rehearse, (reasons) => reasons[0]?.code === "session_ended");
+  }
+
+  /** Holds a request that is not a call to the session, its rate and the freeze switch. One that `readsText` labels the session. */
+  async admit(readsText = false): Promise<void> {
+    const { prefix, labels: ofText = [] } = this.#access.server;
+    const labels = readsText ? ofText : [];
     const admit = (caller: Caller) => {
       if (caller.head.frozen) throw new Refused(refusal("forbidden", "An administrator has stopped all calls."));
+      // Without a prefix, nothing says that a tool of the session's is this server's.
+      if (readsText && !prefix && !this.#access.reaches(caller, "*"))
+        throw new Refused(
+          refusal("forbidden", "This server has no prefix, so only a session with every tool may read from it."),
+        );
       return this.#ledger(caller).admitRequest(this.#pass, { kind: `mcp.${this.#access.name}`, labels: [...labels] });
     };
     const { isLive } = await this.#access.run(admit, ({ isLive }) => !isLive);
@@ -72,8 +89,8 @@ export class LocalAuthority implements Notes {
     if ((await this.release().catch(() => undefined))?.policy.counters.length) await reporting;
   }
 
-  async put(key: string, note: GatewayNote): Promise<void> {
-    await this.#access.run((caller) => this.#ledger(caller).putNote(this.#scoped(key), note));
+  async put(key: string, note: GatewayNote, joins = false): Promise<void> {
+    await this.#access.run((caller) => this.#ledger(caller).putNote(this.#scoped(key), note, joins));
   }
 
   async get(key: string, spends: boolean): Promise<GatewayNote | undefined> {
@@ -86,7 +103,7 @@ export class LocalAuthority implements Notes {
   }
 
   #scoped(key: string): string {
-    return `${this.#access.owner}/${this.#access.name}/${key}`;
+    return `${key}/${this.#access.owner}/${this.#access.name}`;
   }
 
   get #pass() {

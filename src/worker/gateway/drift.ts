@@ -20,7 +20,9 @@ export async function driftOfServer(service: Service, head: Head, server: Server
   } catch (error) {
     return { tools: [], error: reasonOf(error).slice(0, LIMITS.message_length).toWellFormed() };
   }
-  const published = registry.names.filter((name) => prefix !== "" && name.startsWith(prefix));
+  const longer = (head.servers ?? []).map((other) => other.prefix ?? "").filter(({ length }) => length > prefix.length);
+  const isOwn = (name: string) => name.startsWith(prefix) && !longer.some((other) => name.startsWith(other));
+  const published = prefix === "" ? [] : registry.names.filter(isOwn);
   const names = new Set([...Array.from(listing.keys(), (own) => prefix + own), ...published]);
   const tools = [...names].sort().map((name) => ({
     name: name.slice(0, LIMITS.name_length).toWellFormed(),

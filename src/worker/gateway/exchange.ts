@@ -18,7 +18,7 @@ import {
   written,
 } from "../../mcp/protocol.ts";
 import { mismatchIn, SESSION_HEADER } from "../../mcp-http/headers.ts";
-import type { Head } from "../../mcp-http/remote.ts";
+import type { ResponseHead } from "../../mcp-http/remote.ts";
 import { reportFailure } from "../../platform/report.ts";
 import type { Caller } from "../credentials/caller.ts";
 import { Refused } from "../http/problem.ts";
@@ -28,13 +28,15 @@ import { LocalAuthority } from "./authority.ts";
 import { type Connection, mintConnection } from "./connection.ts";
 import type { Reply } from "./reply.ts";
 import { Upstream, type UpstreamParts } from "./upstream.ts";
-import { leaveNote, Waiting } from "./waiting.ts";
+import { leaveNote, noteRequest, Waiting } from "./waiting.ts";
 
 /** For a person's answer. It is under the minute that most clients allow a request. */
 const WAIT_MS = 45_000;
 
 /** How often an open stream looks at the cached head. */
 const RELEASE_CHECK_MS = 1000;
+/** It asks after its session less often, since that wakes a ledger. */
+const CHECKS_PER_ADMISSION = 60;
 
 const OUT_OF_TIME = new Error(`The request has lasted the gateway's limit of ${LIMITS.gateway_seconds} s.`);
 
@@ -70,7 +72,7 @@ export class Exchange {
   /** A notification, or an answer to a request of the server's or the gateway's. */
   notice(message: Message): Promise<void> {
     return this.#run(null, async () => {
-      await this.#authority.admit([]);
+      await this.#authority.admit();
       const isForServer = await leaveNote(this.#authority, this.#given.connection, message);
       const failure = isForServer
         ? await this.#upstream.pass(message, this.#over.signal, { onMessage() {} })
@@ -83,15 +85,15 @@ export class Exchange {
   stream(): Promise<void> {
     const [reply, { connection, caller }] = [this.#reply, this.#given];
     return this.#run(null, async () => {
-      await this.#authority.admit([]);
-      let head: Head | undefined;
-      const onHead = (heard: Head) => {
+      await this.#authority.admit();
+      let head: ResponseHead | undefined;
+      const onHead = (heard: ResponseHead) => {
         head = heard;
         if (heard.status === 404 && connection?.upstream) reply.head = heard;
       };
       const onMessage = (message: Message) => {
         if (message.method === LIST_CHANGED) this.#lists(false).listing = new Map();
-        return reply.send(message);
+        return this.#relay(message);
       };
       const relaying = this.#upstream.request("GET", this.#over.signal, { onHead, onMessage });
       await Promise.race([relaying, sleep(RELEASE_CHECK_MS / 10)]);
@@ -109,13 +111,14 @@ export class Exchange {
 
   end(): Promise<void> {
     return this.#run(null, async () => {
-      await this.#authority.admit([]);
+      await this.#authority.admit();
       // With no session at the server there is nothing to end, and MCP has this status for that.
-      let status = this.#given.connection?.upstream ? 502 : 405;
-      const onHead = (head: Head) => {
+      if (!this.#given.connection?.upstream) return this.#reply.end(undefined, 405);
+      let status = 502;
+      const onHead = (head: ResponseHead) => {
         status = head.status === 200 ? 204 : head.status;
       };
-      if (status === 502) await this.#upstream.request("DELETE", this.#over.signal, { onHead });
+      await this.#upstream.request("DELETE", this.#over.signal, { onHead });
       await this.#reply.end(undefined, status);
     });
   }
@@ -141,11 +144,8 @@ export class Exchange {
   }
 
   async #answer(request: Request): Promise<void> {
-    const { headers, connection, caller } = this.#given;
+    const { headers, caller } = this.#given;
     const [reply, { signal }] = [this.#reply, this.#over];
-    if (request.method === "tasks/list" && connection?.upstream === undefined)
-      return reply.end(protocolError(request.id, ERRORS.methodNotFound, "This would list everyone's tasks."));
-
     let mismatch = mismatchIn(headers, request);
     const guard = this.#guardFor(request, async ({ inputSchema }, args) => {
       mismatch = mismatchIn(headers, request, inputSchema);
@@ -171,12 +171,12 @@ export class Exchange {
     const { service, access, caller, connection } = this.#given;
     const [authority, reply, upstream] = [this.#authority, this.#reply, this.#upstream];
     const waiting = new Waiting({ authority, connection, reply }, request, this.#over);
-    const onHead = ({ status, session }: Head) => {
+    const onHead = ({ status, session }: ResponseHead) => {
       if (request.method !== "initialize" || status !== 200) return;
       const fields = { opensUrls: opensUrls(fieldsOf(request.params?.capabilities)), release: releaseOf(caller) };
       reply.headers[SESSION_HEADER] = mintConnection(service, access, { ...fields, upstream: session });
     };
-    const hooks = { onHead, onMessage: (message: Message) => reply.send(guard.fromServer(message)) };
+    const hooks = { onHead, onMessage: (message: Message) => this.#relay(guard.fromServer(message)) };
 
     const guard: Guard = new Guard({
       server: {
@@ -187,7 +187,8 @@ export class Exchange {
       },
       client: { send: (message) => void reply.send(message), request: (own, signal) => waiting.ask(own, signal) },
       authority: {
-        decide: (proposal) => authority.decide(proposal),
+        decide: (proposal) => waiting.expectWanted().then(() => authority.decide(proposal)),
+        rehearse: (proposal) => authority.rehearse(proposal),
         wait: ({ id }, ms, signal) => waiting.wait(id, ms, signal),
         cancel: (link) => authority.cancel(link),
         report: (receipt, status) => authority.report(receipt, status),
@@ -197,11 +198,10 @@ export class Exchange {
         return { definition: (name) => registry.definition(name), takesOthers: async () => policy.observesAll };
       },
       reaches: (tool) => access.reaches(caller, tool),
-      admit: (labels) => authority.admit(labels),
+      admit: (readsText) => authority.admit(readsText),
       opensUrls: () => Boolean(connection?.opensUrls),
       inBackground: service.waitUntil,
       prefix: access.server.prefix ?? "",
-      labels: access.server.labels ?? [],
       cache: this.#lists(isCurrent(request)),
       notes: authority,
       isShared: true,
@@ -209,6 +209,12 @@ export class Exchange {
       prepare,
     });
     return guard;
+  }
+
+  /** Passes on one of the server's own requests or notifications. */
+  async #relay(message: Message): Promise<void> {
+    await noteRequest(this.#authority, this.#given.connection, message);
+    await this.#reply.send(message);
   }
 
   #lists(isOfCurrent: boolean): ListCache {
@@ -219,12 +225,13 @@ export class Exchange {
     return lists.set(key, cache, 1 + cache.listing.size);
   }
 
-  /** Announces each new release. It returns when the stream must end: with its token, its server, or its time. */
+  /** Announces each new release. It returns when the stream must end: with its token, its session, its server, or its time. */
   async #watch(known: number, announce: () => boolean): Promise<void> {
     const { access } = this.#given;
     const end = Math.min(access.endsAt, Date.now() + LIMITS.gateway_seconds * 1000 - 2 * RELEASE_CHECK_MS);
-    for (let told = known; Date.now() < end && !this.#over.signal.aborted; ) {
-      const caller = await access.caller().catch(() => undefined);
+    for (let [told, turn] = [known, 1]; Date.now() < end && !this.#over.signal.aborted; turn++) {
+      const admitted = turn % CHECKS_PER_ADMISSION === 0 ? this.#authority.admit() : Promise.resolve();
+      const caller = await admitted.then(() => access.caller()).catch(() => undefined);
       if (!caller || caller.head.frozen) return;
       if (releaseOf(caller) !== told && announce()) told = releaseOf(caller);
       await sleep(RELEASE_CHECK_MS, this.#over.signal).catch(() => {});

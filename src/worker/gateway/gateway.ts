@@ -7,7 +7,6 @@ import { isLoopback } from "../../lang/loopback.ts";
 import { readIncoming } from "../../mcp/incoming.ts";
 import { ERRORS, type Id, protocolError } from "../../mcp/protocol.ts";
 import { SESSION_HEADER } from "../../mcp-http/headers.ts";
-import { bearerOf } from "../credentials/caller.ts";
 import { pathParameter, readBytes } from "../http/input.ts";
 import { problemResponse, Refused } from "../http/problem.ts";
 import { answerPreflight } from "../http/route.ts";
@@ -29,6 +28,8 @@ export async function serveGateway(c: Context, service: Service): Promise<Respon
     const metadata = service.baseUrl() + METADATA_PATH + gatewayPath(tenant, name);
     const fault = c.req.header("Authorization") ? 'error="invalid_token", ' : "";
     response.headers.set("WWW-Authenticate", `Bearer ${fault}resource_metadata="${metadata}"`);
+    response.headers.set("Access-Control-Allow-Origin", "*");
+    response.headers.set("Access-Control-Expose-Headers", "WWW-Authenticate");
   }
   return response;
 }
@@ -39,7 +40,7 @@ async function answer(c: Context, service: Service, tenant: string, name: string
     c.header("Allow", "GET, POST, DELETE");
     throw new Refused(refusal("method_not_allowed", "The gateway takes GET, POST and DELETE."));
   }
-  const access = await Access.of(service, tenant, name, bearerOf(raw));
+  const access = await Access.of(service, tenant, name, raw);
   const [caller, reply] = [await access.caller(), new Reply(raw)];
   service.trace?.note({ tenant });
   Object.assign(reply.headers, corsHeaders(c, service, access));

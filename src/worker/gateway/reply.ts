@@ -1,6 +1,6 @@
 import type { Message } from "../../mcp/protocol.ts";
 import { onOneLine } from "../../mcp/reading.ts";
-import type { Head } from "../../mcp-http/remote.ts";
+import type { ResponseHead } from "../../mcp-http/remote.ts";
 
 const utf8 = new TextEncoder();
 const [EVENT_START, EVENT_END, COMMENT] = ["event: message\ndata: ", "\n\n", ":\n\n"].map((text) =>
@@ -22,7 +22,7 @@ export class Reply {
   readonly response: Promise<Response>;
   readonly headers: Record<string, string> = { "Cache-Control": "no-store" };
   /** What the server answered, as far as it is to be passed on. */
-  head: Pick<Head, "status" | "isStream"> | undefined;
+  head: Pick<ResponseHead, "status" | "isStream"> | undefined;
   readonly #left = new AbortController();
   #begin!: (response: Response) => void;
   #writer: WritableStreamDefaultWriter<Uint8Array> | undefined;

@@ -13,11 +13,15 @@ export function serverIn({ servers }: Head, name: string): ServerRecord | undefi
   return servers?.find((server) => server.name === name);
 }
 
-/** A server works at once, so one that a head lacks may have just been added. */
+/** A head this young is not fetched again for a name that it lacks, since anyone may ask for any. */
+const YOUNG_MS = 1000;
+
+/** A server works within a second, so one that a head lacks may have just been added. */
 export async function headWith(service: Service, tenant: string, name: string): Promise<Head | undefined> {
-  if (!(await service.heads.mayExist(service, tenant))) return undefined;
-  const cached = (await service.heads.get(service, tenant))?.head;
-  return !cached || serverIn(cached, name) ? cached : (await service.heads.fetch(service, tenant))?.head;
+  const lease = (await service.heads.mayExist(service, tenant)) ? await service.heads.get(service, tenant) : undefined;
+  if (!lease) return undefined;
+  const isYoung = Date.now() < lease.endsAt - lease.head.leaseMs + YOUNG_MS;
+  return isYoung || serverIn(lease.head, name) ? lease.head : (await service.heads.fetch(service, tenant))?.head;
 }
 
 export async function endpointOf(service: Service, tenant: string, { sealed }: ServerRecord): Promise<Endpoint> {

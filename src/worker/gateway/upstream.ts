@@ -4,7 +4,7 @@ import { milliseconds } from "../../../schemas/primitives.ts";
 import { isRewritten } from "../../mcp/guard.ts";
 import type { Message, Request } from "../../mcp/protocol.ts";
 import { headersOf, REVISION_HEADER, SESSION_HEADER } from "../../mcp-http/headers.ts";
-import { type Endpoint, type Exchange, type Head, post, request } from "../../mcp-http/remote.ts";
+import { type Endpoint, post, type ResponseHead, request, type Sending } from "../../mcp-http/remote.ts";
 import type { Connection } from "./connection.ts";
 import type { Reply } from "./reply.ts";
 
@@ -33,7 +33,7 @@ export class Upstream {
   }
 
   /** Sends the client's own message, and passes on to the client what the server says before its answer. */
-  pass(message: Message, signal: AbortSignal, hooks: Pick<Exchange, "onMessage" | "onHead">, schema?: JsonObject) {
+  pass(message: Message, signal: AbortSignal, hooks: Pick<Sending, "onMessage" | "onHead">, schema?: JsonObject) {
     const { endpoint, reply } = this.#parts;
     const { id, method = "" } = message;
     // The gateway writes into a subscription too, so no message can be left half written there.
@@ -43,12 +43,12 @@ export class Upstream {
       overflow: (bytes: Uint8Array) => reply.overflow(bytes),
       onSpoiled: () => reply.spoil(),
     };
-    const onHead = (head: Head) => {
+    const onHead = (head: ResponseHead) => {
       reply.head = head;
       hooks.onHead?.(head);
     };
     return post(endpoint, message, {
-      ...this.#exchange(message, signal, schema),
+      ...this.#sending(message, signal, schema),
       ...(!isHeld && streaming),
       ...hooks,
       onHead,
@@ -58,27 +58,27 @@ export class Upstream {
   /** Asks something of the gateway's own. The client hears nothing of it, unless the server has ended their session. */
   ask(own: Request, signal: AbortSignal) {
     const { endpoint, reply, connection } = this.#parts;
-    const onHead = (head: Head) => {
+    const onHead = (head: ResponseHead) => {
       if (head.status === 404 && connection?.upstream) reply.head = head;
     };
-    return post(endpoint, own, { ...this.#exchange(own, signal), onHead });
+    return post(endpoint, own, { ...this.#sending(own, signal), onHead });
   }
 
   /** Reads a legacy server's stream, or ends its session. */
-  request(method: "GET" | "DELETE", signal: AbortSignal, hooks: Partial<Pick<Exchange, "onMessage" | "onHead">>) {
-    const exchange = this.#exchange({}, signal);
+  request(method: "GET" | "DELETE", signal: AbortSignal, hooks: Partial<Pick<Sending, "onMessage" | "onHead">>) {
+    const sending = this.#sending({}, signal);
     return request(this.#parts.endpoint, method, {
-      ...exchange,
+      ...sending,
       ...(method === "GET" && { idleMs: Infinity }),
       ...hooks,
     });
   }
 
-  #exchange(
+  #sending(
     { method = "", params }: Partial<Pick<Message, "method" | "params">>,
     signal: AbortSignal,
     schema?: JsonObject,
-  ): Exchange {
+  ): Sending {
     const { headers: given, connection, timeout = DEFAULTS.server_timeout } = this.#parts;
     const headers = headersOf({ method, params }, schema);
     const revision = given.get(REVISION_HEADER);

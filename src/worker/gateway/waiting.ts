@@ -7,6 +7,7 @@ import type { Json } from "../../../schemas/json.ts";
 import { unlessAborted } from "../../client/abort.ts";
 import { digestJson } from "../../core/digest.ts";
 import { ID_PREFIX } from "../../mcp/asking.ts";
+import { MCP_LIMITS } from "../../mcp/limits.ts";
 import { Cancellation, isCurrent, type Message, type Request, written } from "../../mcp/protocol.ts";
 import type { LocalAuthority } from "./authority.ts";
 import type { Connection } from "./connection.ts";
@@ -14,20 +15,32 @@ import type { Reply } from "./reply.ts";
 
 const LOOK_MS = 1000;
 const NOTE_MS = 60_000;
+/** A call that is decided sooner than this is not worth a look for its cancellation. */
+const PROMPT_MS = 250;
 
-function keyOf(kind: "cancelled" | "answered", connection: Connection | undefined, id: Json | undefined): string {
+function keyOf(kind: "cancelled" | "answered" | "asked", connection: Connection | undefined, id: Json | undefined) {
   return `${kind}/${digestJson([connection?.nonce ?? "", id ?? null])}`;
+}
+
+/** A server that keeps no sessions cannot tell whom it asked, so only the client who was asked may answer. */
+export async function noteRequest(authority: LocalAuthority, connection: Connection | undefined, message: Message) {
+  if (message.id === undefined || connection?.upstream !== undefined) return;
+  await authority.put(keyOf("asked", connection, message.id), { until: Date.now() + MCP_LIMITS.rounds_ms }, true);
 }
 
 /** Leaves the note, if the message is one of those two. It says whether the server is to get the message as well. */
 export async function leaveNote(authority: LocalAuthority, connection: Connection | undefined, message: Message) {
   const { id, method, params = {}, result } = message;
-  const [at, until] = [Date.now(), Date.now() + NOTE_MS];
+  const [at, until, hasSession] = [Date.now(), Date.now() + NOTE_MS, connection?.upstream !== undefined];
   if (method === "notifications/cancelled") {
     const said = new Cancellation(params).isTimeout ? "timed out" : "";
     await authority.put(keyOf("cancelled", connection, params.requestId), { said, at, until });
+    // Without one, the server could take the id for another person's.
+    return hasSession;
   }
-  if (method !== undefined || typeof id !== "string" || !id.startsWith(ID_PREFIX)) return true;
+  if (method !== undefined) return /^notifications\/[a-z_/]+$/.test(method);
+  if (typeof id !== "string" || !id.startsWith(ID_PREFIX))
+    return hasSession || (await authority.get(keyOf("asked", connection, id), true)) !== undefined;
   const said = result && (result.action === "accept" ? "accept" : "decline");
   if (said) await authority.put(keyOf("answered", connection, id), { said, at, until });
   return false;
@@ -60,6 +73,12 @@ export class Waiting {
     return unlessAborted(signal, (resolve) => {
       this.#asked = { id: request.id, resolve };
     });
+  }
+
+  /** Throws if a call that has been held up, as by the server's list, was cancelled meanwhile. */
+  async expectWanted(): Promise<void> {
+    if (!isCurrent(this.#call) && Date.now() > this.#begunAt + PROMPT_MS) await this.#readNotes();
+    this.#cancel.signal.throwIfAborted();
   }
 
   /** It ends with a look at the client, so that an approval is not spent on a call that has been given up. */

@@ -71,8 +71,8 @@ export async function provenBy(
   // What is not yet verified only chooses among the tenant's own providers.
   const { iss, aud } = orNothing(() => decodeJwt(token)) ?? {};
   const issuersIn = ({ providers = [] }: Head) => providers.filter(({ issuer }) => issuer === iss);
-  // A provider works at once, so one that this head lacks may have just been added.
-  const mayBeNew = iss !== undefined && issuersIn(leased).length === 0;
+  // A provider works at once, so one that this head lacks may have just been added. But anyone can ask a gateway.
+  const mayBeNew = !audiences && iss !== undefined && issuersIn(leased).length === 0;
   const head = (mayBeNew && (await service.heads.fetch(service, leased.tenant))?.head) || leased;
   const issuers = issuersIn(head);
   const provider = issuers.find((each) => [aud].flat().includes(audienceOf(each))) ?? issuers[0];

@@ -29,7 +29,7 @@ export const serverRoutes = [
     method: "POST",
     path: "/v1/servers",
     operation: "createServer",
-    summary: "Put a remote MCP server behind the gateway. It works at once",
+    summary: "Put a remote MCP server behind the gateway. It works within a second",
     allow: ["admin"],
     body: NewServer,
     bodyLimit: "server_bytes",
