@@ -1,6 +1,6 @@
 /** Who reaches the gateway, in which session, and what a server that misbehaves gets them. Each request meets a new isolate. */
 import { createExecutionContext } from "cloudflare:test";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { createApp } from "../../src/worker/app.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { advance, env, HOUR, newTenant, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
@@ -121,6 +121,8 @@ test("a person sheds no label by a new token, another gateway, new groups or tim
   expect(await call(await tokenOf({ aud: second }), "send", {}, second)).toContain("tainted");
   expect(await call(await tokenOf({ groups: ["others"] }))).toContain("tainted");
   expect(await call(await tokenOf({ sub: "bob" }))).toBe("ran");
+  // Every object that is still about finds its alarm overdue.
+  vi.spyOn(console, "warn").mockImplementation(() => {});
   for (const days of [24, 24]) {
     advance(days * 24 * HOUR);
     expect(await call(await tokenOf())).toContain("tainted");
