@@ -28,8 +28,7 @@ describe.each(["legacy", "current"])("a %s client", (revision) => {
     const configuration = configurationOf(REMOTE_TOOLS);
     configuration.policy.rules.push(...RULES);
     await admin.publish(configuration);
-    // A client asks for these, and the provider refuses a request for no scope.
-    await idp.register(admin, { scopes: ["groups"] });
+    await idp.register(admin);
 
     const settings = { url: remote.url, prefix: "t.", labels: ["untrusted"], headers: { Authorization: CREDENTIAL } };
     const addGateway = async (name) => (await admin.createServer({ ...settings, name })).gateway_url;

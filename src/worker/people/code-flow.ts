@@ -27,9 +27,14 @@ export interface Authenticated extends Identity {
 
 const USUAL_SCOPES = ["profile", "email", "groups"];
 
+/** What a sign-in asks the provider for, the console's or an MCP client's. */
+export async function scopesOf(service: Service, provider: ProviderRecord): Promise<string[]> {
+  const offered = provider.scopes ? [] : [(await publishedBy(service, provider)).metadata.scopes_supported].flat();
+  return [...new Set(["openid", ...(provider.scopes ?? USUAL_SCOPES.filter((scope) => offered.includes(scope)))])];
+}
+
 export async function beginFlow(service: Service, { tenant }: Head, provider: ProviderRecord, fresh: boolean) {
-  const { authorization_endpoint: endpoint, scopes_supported: offered } = (await publishedBy(service, provider))
-    .metadata;
+  const { authorization_endpoint: endpoint } = (await publishedBy(service, provider)).metadata;
   if (typeof endpoint !== "string" || !isDestination(endpoint, service.env))
     throw providerFault("names an endpoint that is not public https");
   const flow: CodeFlow = {
@@ -39,12 +44,11 @@ export async function beginFlow(service: Service, { tenant }: Head, provider: Pr
     startedAt: Date.now(),
     fresh,
   };
-  const scopes = provider.scopes ?? USUAL_SCOPES.filter((scope) => [offered].flat().includes(scope));
   const parameters = {
     response_type: "code",
     client_id: provider.client_id,
     redirect_uri: redirectUri(service, tenant, provider),
-    scope: [...new Set(["openid", ...scopes])].join(" "),
+    scope: (await scopesOf(service, provider)).join(" "),
     state: flow.state,
     nonce: flow.nonce,
     code_challenge: await oauth.calculatePKCECodeChallenge(flow.verifier),

@@ -103,7 +103,8 @@ export const serverRoutes = [
         authorization_servers: [...new Set(providers.map(({ issuer }) => issuer))],
         bearer_methods_supported: ["header" as const],
         // A client signs in at the first.
-        scopes_supported: providers[0]?.scopes,
+        scopes_supported:
+          providers[0] && (await (await import("../people/code-flow.ts")).scopesOf(service, providers[0])),
       };
     },
   }),
