@@ -1,8 +1,8 @@
 import { refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
+import { BoundedCache } from "../lang/bounded-cache.ts";
 import type { Env } from "../platform/env.ts";
 import { randomSource } from "../platform/random.ts";
-import { BoundedCache } from "./cache/cache.ts";
 import { GatewayCache } from "./cache/gateway.ts";
 import { Heads } from "./cache/heads.ts";
 import { Releases } from "./cache/releases.ts";

@@ -58,7 +58,7 @@ class Restriction {
 
   /** @param against The term's value that goes against a call: false in an allow rule, and true elsewhere. */
   constructor(term: Term, tools: ToolSet, against: boolean, sets: ToolSets) {
-    const meter = new Meter(new Map());
+    const meter = new Meter();
     for (const leaf of leavesOf(term)) {
       const absence = leaf.node ? absenceInExpression(leaf.node, sets.constants, meter) : absenceOf(leaf, against);
       if (absence) this.#absences.set(leaf, absence);

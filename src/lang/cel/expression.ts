@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../../schemas/json.ts";
 import type { Limit } from "../../../schemas/limits.ts";
 import { apply } from "./functions.ts";
-import { Fault, type FaultCode, Meter, type Prepared } from "./meter.ts";
+import { Fault, type FaultCode, Meter } from "./meter.ts";
 import { type Node, type NodeOf, operandsOf, parse, quote } from "./syntax.ts";
 import { Timestamp } from "./time.ts";
 import { aKind, is, keysOf, kindOf, lookUp, Optional, toJson, type Value } from "./values.ts";
@@ -47,10 +47,9 @@ export function compileExpression(source: string): CompiledExpression {
   const parsed = parse(source);
   if (!parsed.ok) return { ok: false, message: parsed.message };
   const program = compile(parsed.root);
-  const prepared: Prepared = new Map();
 
   function evaluate(bindings: Bindings): ExpressionResult {
-    const meter = new Meter(prepared);
+    const meter = new Meter();
     try {
       return { ok: true, value: toJson(program({ bindings, locals: [], meter }), meter) };
     } catch (error) {

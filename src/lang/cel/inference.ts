@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../schemas/json.ts";
 import { compile, type Program } from "./expression.ts";
 import type { Signature } from "./functions.ts";
-import { Fault, Meter, type Prepared } from "./meter.ts";
+import { Fault, Meter } from "./meter.ts";
 import { Cidr } from "./network.ts";
 import type { Node, NodeOf, Variable } from "./syntax.ts";
 import { Timestamp } from "./time.ts";
@@ -270,7 +270,6 @@ const HARMLESS: { readonly [S in Signature]?: Value } = {
 /** Runs the parts of an expression that are known at publication, with the evaluator that will run them later. */
 export class Folder {
   readonly #constants: JsonObject;
-  readonly #prepared: Prepared = new Map();
   readonly #toolTests = new Map<Node, Program>();
   readonly #refusals = new Map<Node, string | undefined>();
 
@@ -306,7 +305,7 @@ export class Folder {
 
   #attempt(evaluate: (meter: Meter) => Value | undefined): Value | Fault | undefined {
     try {
-      return evaluate(new Meter(this.#prepared));
+      return evaluate(new Meter());
     } catch (error) {
       if (error instanceof Fault) return error;
       throw error;

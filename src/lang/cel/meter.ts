@@ -1,5 +1,6 @@
 /** What stops an evaluation: a fault, or running out of steps. */
 import { LIMITS, type Limit, type LimitName, limit, pastLimit } from "../../../schemas/limits.ts";
+import { type Compiled, compiled } from "../compiled.ts";
 import type { Node } from "./syntax.ts";
 
 export type FaultCode = "missing_field" | "wrong_type" | "too_costly" | "invalid_value";
@@ -35,10 +36,6 @@ export function invalid(words: string): never {
 }
 
 const CHARACTERS_PER_STEP = 32;
-const KEPT_PER_EXPRESSION = 64;
-
-/** Compiled patterns and time zones, kept from one evaluation of an expression to the next. */
-export type Prepared = Map<string, unknown>;
 
 /** Something that is slow to build from a text, and quick to use. */
 export interface Recipe<T> {
@@ -50,12 +47,7 @@ export interface Recipe<T> {
 /** Counts one evaluation's steps. The count depends on the expression and its inputs alone, never on a cache. */
 export class Meter {
   #left: number = LIMITS.cel_steps;
-  #paidFor: Prepared | undefined;
-  readonly #kept: Prepared;
-
-  constructor(kept: Prepared = new Map()) {
-    this.#kept = kept;
-  }
+  #paidFor: Map<string, Compiled> | undefined;
 
   spend(steps: number): void {
     this.#left -= steps;
@@ -68,7 +60,7 @@ export class Meter {
   }
 
   /** Builds a thing, or finds it built, and pays for it once in each evaluation. */
-  prepare<T>(recipe: Recipe<T>, text: string): T {
+  prepare<T extends Compiled>(recipe: Recipe<T>, text: string): T {
     this.scan(text.length);
     const key = recipe.name + text;
     this.#paidFor ??= new Map();
@@ -76,10 +68,9 @@ export class Meter {
 
     // The first payment comes ahead of the work, so that it also covers a build that fails.
     this.spend(1000 + 20 * text.length);
-    const built = (this.#kept.get(key) as T | undefined) ?? recipe.build(text);
+    const built = compiled(key, () => recipe.build(text));
     this.spend(recipe.steps(built));
     this.#paidFor.set(key, built);
-    if (this.#kept.size < KEPT_PER_EXPRESSION) this.#kept.set(key, built);
     return built;
   }
 }

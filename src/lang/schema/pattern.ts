@@ -1,5 +1,6 @@
 import { RE2JS, RE2JSSyntaxException } from "re2js";
 import { type Limit, limit, pastLimit, STORED_LIMITS } from "../../../schemas/limits.ts";
+import { compiled } from "../compiled.ts";
 import { character, EVERYTHING, NOT_LINE_TERMINATOR, propertySet, range, shorthandSet } from "./pattern-sets.ts";
 
 /** An ECMA-262 regular expression, in Unicode mode, that runs in linear time. */
@@ -29,13 +30,16 @@ export function compilePattern(source: string, maxSize: number): Pattern {
     const reason = `repeats too much: with it the schema ${pastLimit("schema_nodes")}`;
     throw new UnsupportedPattern(reason, limit("schema_nodes"));
   }
-  const engine = compileEngine(text);
+  const key = `schema:${text}`;
+  const engine = () => compiled(key, () => compileEngine(text));
+  // What the engine lacks is refused now, and not at a call.
+  engine();
   // In an anchored pattern an element can only be reached at as many offsets as the length of a match can vary.
   const offsets = anchored ? longest - shortest + 1 : Number.POSITIVE_INFINITY;
   return {
     source,
     size,
-    test: (subject) => engine.test(subject),
+    test: (subject) => engine().test(subject),
     cost: (length) => START_COST + length + size * Math.min(length + 1, offsets),
   };
 }

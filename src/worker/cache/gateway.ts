@@ -1,7 +1,7 @@
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import type { ListCache } from "../../mcp/catalog.ts";
 import type { Endpoint } from "../../mcp-http/remote.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
-import { BoundedCache } from "./cache.ts";
 
 const CHARACTERS_KEPT = 2 * 1024 * 1024;
 const TOOLS_KEPT = 20_000;

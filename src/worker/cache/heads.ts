@@ -1,9 +1,10 @@
 import { allKeys, type Head } from "../../../durable-objects/contract.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { mayBeTenant } from "../directory.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
-import { BoundedCache, SharedLoads } from "./cache.ts";
+import { SharedLoads } from "./shared-loads.ts";
 
 /** A head, and the time until which it may be believed. */
 export interface Lease {

@@ -6,14 +6,15 @@ import type { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { policySnapshot } from "../../core/policy/snapshot.ts";
 import { ToolRegistrySnapshot } from "../../core/registry/snapshot.ts";
 import { type ActiveRelease, openDraft } from "../../core/release/release.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { parseIntact } from "../../lang/json/parse.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Refused } from "../http/problem.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
-import { BoundedCache, SharedLoads } from "./cache.ts";
+import { SharedLoads } from "./shared-loads.ts";
 
-/** In characters of snapshot text. Parsed and compiled, a release takes several times that. */
+/** In characters of snapshot text. Parsed and compiled, a release takes several times that. Its patterns are kept apart. */
 const CAPACITY = 12 * 1024 * 1024;
 
 /** A copy in KV lapses, and a miss puts it back. So KV holds what is in use, and nothing has to clear it. */

@@ -1,9 +1,10 @@
 import type { Head } from "../../../durable-objects/contract.ts";
 import type { SignIn } from "../../../schemas/people.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
-import { BoundedCache, SharedLoads } from "./cache.ts";
+import { SharedLoads } from "./shared-loads.ts";
 
 /** What the tenant said of a sign-in, and at which revision. */
 interface Finding {

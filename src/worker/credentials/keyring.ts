@@ -5,8 +5,8 @@ import { encode as base64url } from "jose/base64url";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { CheckpointSigner, deriveKey, type Purpose, Sealer, WebhookKeys } from "../../platform/derived-keys.ts";
-import { BoundedCache } from "../cache/cache.ts";
 
 interface SigningKey {
   readonly privateKey: CryptoKey;

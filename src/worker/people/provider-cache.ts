@@ -2,8 +2,9 @@
 import type { JSONWebKeySet } from "jose";
 import type { AuthorizationServer } from "oauth4webapi";
 import { LIMITS } from "../../../schemas/limits.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
-import { BoundedCache, SharedLoads } from "../cache/cache.ts";
+import { SharedLoads } from "../cache/shared-loads.ts";
 import type { Platform } from "../service.ts";
 
 /** What a provider publishes. */
