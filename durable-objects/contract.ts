@@ -159,6 +159,7 @@ export type SignInSelection = { readonly id: string } | { readonly subject: stri
 export type ServerRecord = Omit<Server, "gateway_url"> & { readonly sealed: string };
 export type ServerClaim = Omit<ServerRecord, "created_at">;
 
+export const NO_TENANT = refusal("not_found", "No tenant has this id.");
 export const NO_SERVER = refusal("not_found", "No server has this name.");
 
 export type PasskeyClaim = Omit<Passkey, "id" | "created_at">;
@@ -172,6 +173,8 @@ export interface TenantApi {
   snapshot(kind: SnapshotKind, version: number): string | undefined;
   /** Whether the caller is the one to copy a snapshot to KV, which takes one write a second to a key. */
   claimCopy(kind: SnapshotKind, version: number): boolean;
+  /** For the root key. */
+  createAdminKey(): Changed<{ key: Key }>;
   releases(): Release[];
   releaseDocuments(number: number): string | undefined;
   keyHolders(ids: readonly string[]): KeyHolder[];

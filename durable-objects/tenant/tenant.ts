@@ -23,7 +23,7 @@ import type {
   TenantState,
   WebhookClaim,
 } from "../contract.ts";
-import { enforceContract, hasLapsed, inboxOf, NO_PROVIDER } from "../contract.ts";
+import { enforceContract, hasLapsed, inboxOf, NO_PROVIDER, NO_TENANT } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
@@ -125,6 +125,13 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
       change.record({ type: "tenant.created" });
       return createKey(change, { name: "admin", roles: ["admin"] });
     });
+  }
+
+  createAdminKey() {
+    if (!this.#head) return NO_TENANT;
+    return this.#change(undefined, (change) =>
+      createKey(change, { name: "admin, from the root key", roles: ["admin"] }),
+    );
   }
 
   head(): Head | undefined {

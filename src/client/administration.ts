@@ -362,6 +362,11 @@ export class Administration {
     return this.#connection.send("POST", "/v1/tenants", { body: tenant });
   }
 
+  /** Makes another admin key, for a tenant that has lost its own. The tenant's log shows it. */
+  createAdminKey(tenant: string): Promise<CreatedKey> {
+    return this.#connection.send("POST", `/v1/tenants/${encodeURIComponent(tenant)}/admin-keys`);
+  }
+
   /** Lists the service's tenants. */
   listTenants(cursor?: string): Promise<Page<Tenant>> {
     return listPage(this.#connection, "/v1/tenants", { cursor });

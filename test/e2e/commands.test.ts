@@ -245,6 +245,8 @@ it("keys makes a key that works until it is revoked, and lists it without its cr
 it("tenants makes a tenant once, and lists it", async () => {
   const { admin_key: key } = JSON.parse((await local("tenants", "new", "acme", "--json")).stdout);
   expect((await server.as("admin", { key }).listKeys()).items).toMatchObject([{ roles: ["admin"] }]);
+  const another = (await local("tenants", "admin-key", "acme")).stdout.trim();
+  expect((await server.as("admin", { key: another }).listKeys()).items).toHaveLength(2);
   expect(await local("tenants", "new", "acme")).toMatchObject({ code: 1, stdout: "" });
   expect((await local("tenants", "list")).stdout).toMatch(/^acme +\d{4}-/m);
 });

@@ -21,6 +21,7 @@ async function cast() {
 const TABLE = {
   "POST /v1/tenants": ["root", () => ({ body: { id: `t-${crypto.randomUUID()}` } })],
   "GET /v1/tenants": ["root"],
+  "POST /v1/tenants/{id}/admin-keys": ["root", ({ tenant }) => ({ id: tenant.id })],
   "GET /v1/tenants/{id}/jwks.json": ["anyone", ({ tenant }) => ({ id: tenant.id })],
   "GET /healthz": ["anyone"],
   "GET /.well-known/authzen-configuration": ["anyone"],

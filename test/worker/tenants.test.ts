@@ -157,3 +157,14 @@ test("after a rotation both keys verify, until the old one's tokens have run out
   expect((await jwks()).keys.map(({ kid }) => kid)).toEqual(["2"]);
   expect(await refusalOf(session.consume(before, balance()))).toBe("422 invalid_token");
 });
+
+test("the root key replaces a lost admin key, and the log shows it", async () => {
+  const { id, send, keys, events } = await newTenant();
+  const [lost] = (await ok(send("GET", "/v1/keys", keys.admin))).items;
+  const made = await ok(isolate()("POST", `/v1/tenants/${id}/admin-keys`, env.ROOT_KEY));
+  await ok(send("DELETE", `/v1/keys/${lost.id}`, made.key));
+  expect(await refusalOf(send("GET", "/v1/keys", keys.admin))).toBe("401 unauthenticated");
+  const { target, roles, key } = (await events("type=key.created")).at(-1);
+  expect([target, roles, key]).toEqual([made.id, ["admin"], undefined]);
+  expect(await refusalOf(send("POST", "/v1/tenants/nobody/admin-keys", env.ROOT_KEY))).toBe("404 not_found");
+});

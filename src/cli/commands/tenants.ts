@@ -6,8 +6,9 @@ import { print, printError, printJson, printResult, table } from "../terminal.ts
 
 export const help = `Usage: countersign tenants [list]
        countersign tenants new ID [--lease DURATION] [--jurisdiction NAME] [--audit-shards N] [--approval-url URL]
+       countersign tenants admin-key ID
 
-Lists and makes tenants. A new tenant's admin key is shown once.
+Lists and makes tenants, or makes an admin key for one that has lost its own. An admin key is shown once.
 
   --lease DURATION     How long a tenant-wide change may take to take effect everywhere (default 10s)
   --jurisdiction NAME  Where Cloudflare keeps the tenant's data: eu or fedramp
@@ -22,7 +23,7 @@ const OPTIONS = {
   ...textOptions("lease", "jurisdiction", "audit-shards", "approval-url"),
 } as const;
 
-export const run = withActions(OPTIONS, 2, { list, new: create });
+export const run = withActions(OPTIONS, 2, { list, new: create, "admin-key": createAdminKey });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
@@ -46,4 +47,16 @@ async function create(args: string[]): Promise<void> {
   // The credential is alone on standard output, so that a script can capture it.
   printError(`Made the tenant ${created.id}. Keep its admin key now: it is not shown again.`);
   print(created.admin_key);
+}
+
+async function createAdminKey(args: string[]): Promise<void> {
+  const { values, positionals } = readArgs(args, SERVICE_OPTIONS, 2);
+  const { id } = readOptions(NewTenant, { id: ["ID", positionals[1]] });
+  const created = await withService("root", values.data, (root) => root.createAdminKey(id));
+
+  if (values.json) return printJson(created);
+  printError(
+    `Made ${created.id}. Keep it now: it is not shown again. Then revoke the lost one with \`countersign keys\`.`,
+  );
+  print(created.key);
 }

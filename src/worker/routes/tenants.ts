@@ -1,9 +1,18 @@
 import * as v from "valibot";
-import { liveGenerations } from "../../../durable-objects/contract.ts";
+import { liveGenerations, NO_TENANT } from "../../../durable-objects/contract.ts";
 import { TenantID } from "../../../schemas/ids.ts";
 import { Message, page } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
-import { CreatedTenant, Freeze, FreezeState, Jwks, NewTenant, Rotation, Tenant } from "../../../schemas/tenants.ts";
+import {
+  CreatedKey,
+  CreatedTenant,
+  Freeze,
+  FreezeState,
+  Jwks,
+  NewTenant,
+  Rotation,
+  Tenant,
+} from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import { listTenants } from "../directory.ts";
 import { pathParameter } from "../http/input.ts";
@@ -44,6 +53,21 @@ export const tenantRoutes = [
   }),
 
   serviceRoute({
+    method: "POST",
+    path: "/v1/tenants/{id}/admin-keys",
+    operation: "createAdminKey",
+    summary: "Make another admin key, for a tenant that has lost its own. The tenant's log shows it",
+    allow: ["root"],
+    status: 201,
+    response: CreatedKey,
+    async handle({ c, service }) {
+      const id = pathParameter(c, "id", TenantID);
+      const { head, key } = await changeTenant(service, id, (tenant) => tenant.createAdminKey());
+      return { ...key, key: mintKey(service.keyring(id), key.id, head.revision) };
+    },
+  }),
+
+  serviceRoute({
     method: "GET",
     path: "/v1/tenants",
     operation: "listTenants",
@@ -64,7 +88,7 @@ export const tenantRoutes = [
     async handle({ c, service }) {
       const id = pathParameter(c, "id", TenantID);
       const lease = (await service.heads.mayExist(service, id)) && (await service.heads.get(service, id));
-      if (!lease) throw new Refused(refusal("not_found", "No tenant has this id."));
+      if (!lease) throw new Refused(NO_TENANT);
       const keys = liveGenerations(lease.head, Date.now()).map((generation) =>
         service.keyring(id).signingKey(generation),
       );
