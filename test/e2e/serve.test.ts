@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   existsSync,
@@ -13,7 +13,10 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { Countersign } from "../../src/client/index.ts";
+import { EVERYTHING } from "../fixtures.ts";
 import {
+  CLI,
   killGroup,
   outputUntil,
   runCli,
@@ -180,4 +183,36 @@ it("publishes no configuration whose tests fail", async () => {
   const { code, stderr } = await runCli(["serve", "--port", "0", "--data", "data", "--config", "a.yaml"], { cwd });
   expect([code, stderr]).toEqual([1, expect.stringContaining("1 of 1 tests failed")]);
   expect(existsSync(join(cwd, "data"))).toBe(false);
+});
+
+it("says in plain words that it has too few open files, and fails closed", async () => {
+  const data = join(temporaryFolder(), "data");
+  const command = [
+    "-c",
+    'ulimit -n 160 && exec "$@"',
+    "sh",
+    process.execPath,
+    CLI,
+    "serve",
+    "--data",
+    data,
+    "--port",
+    "0",
+  ];
+  const serve = spawn("sh", command, { detached: true });
+  onTestFinished(() => killGroup(serve));
+  expect(await outputUntil(serve, "Ctrl-C")).toContain("lets about 32 subjects");
+  let stderr = "";
+  serve.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+
+  const { url, keys } = JSON.parse(readFileSync(join(data, "credentials.json"), "utf8"));
+  const host = new Countersign({ url, key: keys.host, retries: 0 });
+  const fill = async () => {
+    for (let n = 0; n < 500; n++) await host.openSession({ subject: { id: `s${n}` }, intent: EVERYTHING });
+  };
+  await expect(fill()).rejects.toMatchObject({ code: "unavailable" });
+  await expect.poll(() => stderr).toContain("could not be opened. The limit on open files");
+  expect(stderr).not.toContain("workerd@");
 });

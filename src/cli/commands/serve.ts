@@ -5,6 +5,7 @@ import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
 import { planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
+import { ENOUGH_OBJECTS, fewFilesAdvice, roomForObjects } from "../local/open-files.ts";
 import { type LocalServer, startLocalServer, type Variables } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
 import { signInLink } from "../service.ts";
@@ -97,6 +98,8 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
   ]);
   const modes = typeof policy === "object" ? policy.modes : undefined;
   const request = example ? await exampleCall(server) : sessionRequest(server, folder, modes);
+  const room = roomForObjects();
+  if (room < ENOUGH_OBJECTS) facts.push("", fewFilesAdvice(room));
   print(`Countersign is listening on ${server.url}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
 }
 

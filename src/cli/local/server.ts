@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Miniflare, WorkerOptions } from "miniflare";
 import type { LocalSetup } from "../../../schemas/oversight.ts";
 import { Countersign, type NewKey } from "../../client/index.ts";
@@ -13,6 +14,7 @@ import { WORKER_FILE } from "../package-files.ts";
 import { printError } from "../terminal.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
 import { type Lock, lockFolder } from "./lock.ts";
+import { fewFilesAdvice, roomForObjects } from "./open-files.ts";
 
 /** The service on this machine, with its one tenant. */
 export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
@@ -89,6 +91,10 @@ const COMPATIBILITY_DATE = "2026-04-26";
 const WORKER_NAME = "countersign";
 const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog", COUNTER: "Counter" };
 const WAKE_DELAY_MS = 10_000;
+/** workerd closes an object that has been idle for ten seconds. */
+const CLOSED_AFTER_MS = 12_000;
+/** Addresses within workerd, which tell an operator nothing. */
+const NATIVE_STACK = /^stack: \S*workerd@/;
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
 export function serviceWorker(port: number, variables: Variables): WorkerOptions {
@@ -153,11 +159,13 @@ async function startRuntime(worker: WorkerOptions, port: number, statePath: stri
 
   try {
     const { origin } = await miniflare.unsafeGetDirectURL();
-    // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
-    const wakeSoon = waker(miniflare, join(statePath, "objects"));
+    const room = roomForObjects();
+    const wakeSoon = waker(miniflare, join(statePath, "objects"), room);
     log = (line) => {
-      if (line.includes("warning: NOSENTRY")) return;
-      printError(line);
+      // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
+      if (line.includes("warning: NOSENTRY") || NATIVE_STACK.test(line)) return;
+      const isShortOfFiles = room < Infinity && /SQLITE_CANTOPEN|Too many open files/.test(line);
+      printError(isShortOfFiles ? `A file in ${statePath} could not be opened. ${fewFilesAdvice(room)}` : line);
       if (/alarm|SQLITE_/.test(line)) wakeSoon();
     };
     if (!exit) throw new Error("workerd's process was not seen to start.");
@@ -188,16 +196,20 @@ async function startRuntime(worker: WorkerOptions, port: number, statePath: stri
 /**
  * workerd puts off an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
  * So some time after each such failure, every object is sent a request. One that fails again starts another round.
+ * They take half of the `room` for objects at a time, or waking them would itself be such a failure.
  */
-function waker(miniflare: Miniflare, objectsPath: string): () => void {
+function waker(miniflare: Miniflare, objectsPath: string, room: number): () => void {
   let isPlanned = false;
   const wakeAll = async () => {
     isPlanned = false;
+    let woken = 0;
     for (const [binding, className] of Object.entries(OBJECTS)) {
       const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
       const files = await readdir(join(objectsPath, `${WORKER_NAME}-${className}`)).catch(() => []);
-      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? []))
+      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? [])) {
         await (namespace.get(namespace.idFromString(id)) as unknown as { wake(): Promise<void> }).wake();
+        if (++woken % Math.ceil(room / 2) === 0) await sleep(CLOSED_AFTER_MS, undefined, { ref: false });
+      }
     }
   };
   const wakeSoon = () => {
