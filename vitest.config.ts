@@ -70,6 +70,8 @@ export default defineConfig(({ mode }) => ({
           alias: serviceOf("worker"),
           isolate: false,
           setupFiles: "test/worker/setup.ts",
+          // Alarms log at any time and from other objects than the runner's, whose connection to Vitest they cannot use.
+          disableConsoleIntercept: true,
           deps: { optimizer: { ssr: prebundled } },
         }),
         envPrefix: "FUZZ_",
