@@ -10,7 +10,7 @@ import { readMessage } from "./reading.ts";
 const KNOWN = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 /** The methods that are told by their names, however a lenient server might let them be spelt. */
-const JUDGED = /^\s*(tools|tasks|subscriptions)\//iu;
+const JUDGED = /^\s*(tools\/(call|list)|tasks\/(get|result|list|cancel|update)|subscriptions\/listen)\s*$/iu;
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 

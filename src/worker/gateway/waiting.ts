@@ -38,7 +38,7 @@ export async function leaveNote(authority: LocalAuthority, connection: Connectio
     // Without one, the server could take the id for another person's.
     return hasSession;
   }
-  if (method !== undefined) return /^notifications\/[a-z_/]+$/.test(method);
+  if (method !== undefined) return /^notifications\/(?!cancelled\s*$)/iu.test(method);
   if (typeof id !== "string" || !id.startsWith(ID_PREFIX))
     return hasSession || (await authority.get(keyOf("asked", connection, id), true)) !== undefined;
   const said = result && (result.action === "accept" ? "accept" : "decline");
