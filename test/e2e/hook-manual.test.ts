@@ -83,7 +83,9 @@ it("starts without any library, schema or shell parser", async () => {
       if (kind === "import-statement" && !(external && path.startsWith("."))) loaded.add(path);
     }
   }
-  expect([...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types)\.ts)/.test(file))).toEqual([]);
+  expect(
+    [...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types|edit-used)\.ts)/.test(file)),
+  ).toEqual([]);
   // What Node compiles for every tool call.
   expect(statSync(HOOK_FILE).size).toBeLessThan(120_000);
 });
