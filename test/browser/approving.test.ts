@@ -65,6 +65,7 @@ test("a remembered answer covers the offered scope and no more, until it is revo
   await page.getByLabel("Calls on account acct_1").check();
   await page.getByLabel("Uses").fill("2");
   await page.press("Approve and remember");
+  await page.sees("to be remembered");
   expect([await ended, await outcome("acct_1"), await outcome("acct_2")]).toEqual(["ran", "allow", "confirm"]);
 
   await page.visit("/grants");
