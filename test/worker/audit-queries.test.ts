@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { findEvents } from "../../durable-objects/audit-log/search.ts";
 import { emptyChain, extendChain } from "../../src/core/audit/chain.ts";
 import { balance, transfer } from "../fixtures.ts";
-import { advance, drain, MINUTE, newTenant, ok, refusalOf, restoreAfterEach } from "./harness.ts";
+import { advance, drain, MINUTE, newTenant, ok, refusalOf, restoreAfterEach, setClock } from "./harness.ts";
 import { quietly, sealing } from "./logs.ts";
 
 restoreAfterEach();
@@ -92,7 +92,7 @@ test("the rows that a page reads follow the page, and not the log", async () => 
         // One event is dated a year ahead, and one arrives long after its time.
         const dated = at === 5 ? 365 * 86_400 : at === segments - 1 ? segments / 2 + 1 : at;
         const { line, link } = extendChain(tail, body, time(dated));
-        advance(Date.parse(time(at + 2)) - Date.now());
+        setClock(Date.parse(time(at + 2)));
         await log.append(name, { chain: "a", lines: line });
         tail = link;
       }

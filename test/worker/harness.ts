@@ -191,10 +191,13 @@ export async function evict(object) {
   await runInDurableObject(object(), (_, state) => state.abort("evicted")).catch(() => {});
 }
 
-/** Moves the clock of the Worker and of every object, which share this isolate. */
+/** Stops the clock of the Worker and of every object, which share this isolate, at a time. */
+export function setClock(now) {
+  vi.useFakeTimers({ toFake: ["Date"], now });
+}
+
 export function advance(ms) {
-  const now = Date.now();
-  vi.useFakeTimers({ toFake: ["Date"], now: now + ms });
+  setClock(Date.now() + ms);
 }
 
 export const SECOND = 1000;

@@ -14,6 +14,7 @@ import {
   refusalOf,
   restoreAfterEach,
   SECOND,
+  setClock,
 } from "../harness.ts";
 import { hooked, signed, signedBySlack } from "../webhooks.ts";
 import { expectCount, expectLimit, filling, lower, padded, times } from "./boundary.ts";
@@ -179,7 +180,7 @@ describe("a callback", () => {
   test("is held to callback_seconds", async () => {
     const { webhook, ask, call } = await hooked();
     const challenge = await ask();
-    advance(SECOND - (Date.now() % SECOND));
+    setClock(Math.ceil(Date.now() / SECOND) * SECOND);
     const dated = (age) => signed(webhook.secret, challenge, {}, new Date(Date.now() - age * SECOND));
     await expectLimit("callback_seconds", "401 unauthenticated", (n) => call(...dated(n)));
   });
