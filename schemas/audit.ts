@@ -70,6 +70,7 @@ export const EventFields = v.object({
   digest: described(Digest, "The digest of the challenge or intent that the event is about."),
   registry_digest: Digest,
   policy_digest: Digest,
+  settings: described(names, "Each setting that was changed, as `name=value`. A URL is not shown."),
   shards: described(PositiveInteger, "How many shards the tenant has."),
   follows: described(
     v.strictObject({ log: LogID, size: PositiveInteger, root: TreeHash }),
@@ -159,6 +160,7 @@ const VARIANTS = [
     ["target"],
   ),
   variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
+  variant(["tenant.configured"], ["settings"]),
   variant(["log.opened"], ["shards"], ["follows"]),
   variant(["log.sealed"], ["target"]),
   variant(["chain.forked", "chain.started"], ["target", "tail"]),

@@ -171,6 +171,7 @@ export const LIMITS = {
   challenge_seconds: 7 * DAY,
   grant_seconds: 90 * DAY,
   record_seconds: 3660 * DAY,
+  retention_seconds: 36_600 * DAY,
   window_seconds: 3660 * DAY,
 } as const;
 
@@ -192,6 +193,8 @@ export const DEFAULTS = {
   session_grant_ttl: "8h",
   permanent_grant_ttl: "24h",
   calls_per_minute: 6000,
+  denials_per_minute: 60,
+  budget_percent: 80,
   page_items: 100,
   activity_items: 30,
   python_seconds: 10,

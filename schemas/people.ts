@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { described, list, matching, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { ProviderID, SignInID } from "./ids.ts";
 import { isJsonObject } from "./json.ts";
-import { Count, Cursor, Digest, duration, Message, Name, Timestamp } from "./primitives.ts";
+import { Count, Cursor, Digest, duration, EffectiveAt, Message, Name, Timestamp } from "./primitives.ts";
 
 /** `host` takes in `executor`. A relay vouches for other people, which nobody may do by signing in. */
 export const PersonRole = v.picklist(["admin", "host", "executor", "approver", "auditor", "records"]);
@@ -60,9 +60,7 @@ export const CreatedIdentityProvider = v.strictObject({
 });
 export type CreatedIdentityProvider = v.InferOutput<typeof CreatedIdentityProvider>;
 
-const effective_at = described(Timestamp, "From this time on, the change is in effect everywhere.");
-
-export const DeletedIdentityProvider = v.strictObject({ id: ProviderID, effective_at });
+export const DeletedIdentityProvider = v.strictObject({ id: ProviderID, effective_at: EffectiveAt });
 export type DeletedIdentityProvider = v.InferOutput<typeof DeletedIdentityProvider>;
 
 export const SignInKind = described(
@@ -96,7 +94,7 @@ export type SignInQuery = v.InferOutput<typeof SignInQuery>;
 
 export const PersonQuery = v.strictObject({ subject: Name });
 
-export const EndedSignIns = v.strictObject({ ended: Count, effective_at });
+export const EndedSignIns = v.strictObject({ ended: Count, effective_at: EffectiveAt });
 export type EndedSignIns = v.InferOutput<typeof EndedSignIns>;
 
 export const SignInExchange = v.strictObject({

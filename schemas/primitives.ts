@@ -1,6 +1,6 @@
 /** The values that many formats share. */
 import * as v from "valibot";
-import { matching, text } from "./fields.ts";
+import { described, matching, text } from "./fields.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 import { LIMITS, type LimitName, pastLimit } from "./limits.ts";
 
@@ -43,6 +43,8 @@ const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^[1-9]\d{0,7}[smhd]$/;
 
 export const Duration = matching(DURATION, "must be a duration such as 90s, 15m, 8h or 30d");
+
+export const EffectiveAt = described(Timestamp, "From this time on, the change is in effect everywhere.");
 
 export function wholeNumber(limit: LimitName) {
   return v.pipe(PositiveInteger, v.maxValue(LIMITS[limit], pastLimit(limit)));

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { described, list, matching, optional, page, text } from "./fields.ts";
 import { isJsonObject } from "./json.ts";
-import { duration, Message, Timestamp } from "./primitives.ts";
+import { duration, EffectiveAt, Message, Timestamp } from "./primitives.ts";
 import { OutputLabel } from "./vocabulary.ts";
 
 export const ServerName = matching(
@@ -60,7 +60,7 @@ export type ServerPage = v.InferOutput<typeof ServerPage>;
 
 export const DeletedServer = v.strictObject({
   name: ServerName,
-  effective_at: described(Timestamp, "From this time on, the change is in effect everywhere."),
+  effective_at: EffectiveAt,
 });
 export type DeletedServer = v.InferOutput<typeof DeletedServer>;
 

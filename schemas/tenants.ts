@@ -1,27 +1,27 @@
 import * as v from "valibot";
 import { described, fieldCheck, list, nonEmptyList, optional, text } from "./fields.ts";
 import { KeyID, TenantID } from "./ids.ts";
-import { duration, Name, PositiveInteger, PublicKey, Timestamp, wholeNumber } from "./primitives.ts";
+import { duration, EffectiveAt, Name, PositiveInteger, PublicKey, Timestamp, wholeNumber } from "./primitives.ts";
 import { Scope } from "./scope.ts";
+
+const Lease = duration("lease_seconds");
+const LEASE = "How long a tenant-wide change may take to take effect everywhere.";
+
+const ApprovalUrl = v.pipe(
+  text("message_length"),
+  v.regex(/^https?:\/\/[^\s/]+\S*\{id\}\S*$/, "must be an http or https URL that holds {id}"),
+);
+const APPROVAL_URL = "The application's own page for a challenge, with `{id}` for the challenge's id.";
 
 export const NewTenant = v.strictObject({
   id: TenantID,
-  lease: optional(
-    duration("lease_seconds"),
-    "How long a tenant-wide change may take to take effect everywhere. 10s, if absent.",
-  ),
+  lease: optional(Lease, `${LEASE} 10s, if absent.`),
   jurisdiction: optional(v.picklist(["eu", "fedramp"]), "Where Cloudflare keeps the tenant's ledgers and audit log."),
   audit_shards: optional(
     wholeNumber("audit_shards"),
     "How many logs take the tenant's events side by side. 1, if absent.",
   ),
-  approval_url: optional(
-    v.pipe(
-      text("message_length"),
-      v.regex(/^https?:\/\/[^\s/]+\S*\{id\}\S*$/, "must be an http or https URL that holds {id}"),
-    ),
-    "The application's own page for a challenge, with `{id}` for the challenge's id.",
-  ),
+  approval_url: optional(ApprovalUrl, APPROVAL_URL),
 });
 export type NewTenant = v.InferOutput<typeof NewTenant>;
 
@@ -34,6 +34,43 @@ export type CreatedTenant = v.InferOutput<typeof CreatedTenant>;
 
 export const Tenant = v.strictObject({ id: TenantID, created_at: Timestamp });
 export type Tenant = v.InferOutput<typeof Tenant>;
+
+const Retention = duration("retention_seconds");
+const RETENTION = "How long the audit log keeps the body of an event.";
+
+/** The thresholds of the alerts that webhooks may ask for. */
+export const Alerts = v.strictObject({
+  denials_per_minute: described(PositiveInteger, "This many denials within a minute are a spike."),
+  budget_percent: described(
+    v.pipe(PositiveInteger, v.maxValue(100, "must be at most 100")),
+    "A counter that reaches this share of a rule's bound is near its cap.",
+  ),
+});
+export type Alerts = v.InferOutput<typeof Alerts>;
+
+export const Settings = v.strictObject({
+  lease: described(Lease, LEASE),
+  approval_url: optional(ApprovalUrl, APPROVAL_URL),
+  audit_retention: optional(Retention, `${RETENTION} For ever, if absent.`),
+  alerts: Alerts,
+});
+export type Settings = v.InferOutput<typeof Settings>;
+
+/** What is absent stays as it is, and null puts the default back. */
+export const SettingsChange = v.strictObject({
+  lease: optional(v.nullable(Lease), LEASE),
+  approval_url: optional(v.nullable(ApprovalUrl), APPROVAL_URL),
+  audit_retention: optional(v.nullable(Retention), RETENTION),
+  alerts: v.optional(v.nullable(v.partial(Alerts))),
+});
+export type SettingsChange = v.InferOutput<typeof SettingsChange>;
+
+export const ChangedSettings = v.strictObject({
+  ...Settings.entries,
+  effective_at: EffectiveAt,
+  warnings: v.optional(v.array(v.string())),
+});
+export type ChangedSettings = v.InferOutput<typeof ChangedSettings>;
 
 export const Role = v.picklist(["admin", "host", "executor", "approver", "relay", "auditor", "records"]);
 export type Role = v.InferOutput<typeof Role>;
@@ -100,16 +137,14 @@ export const CreatedKey = v.strictObject({
 });
 export type CreatedKey = v.InferOutput<typeof CreatedKey>;
 
-const effective_at = described(Timestamp, "From this time on, the change is in effect everywhere.");
-
-export const RevokedKey = v.strictObject({ id: KeyID, effective_at });
+export const RevokedKey = v.strictObject({ id: KeyID, effective_at: EffectiveAt });
 export type RevokedKey = v.InferOutput<typeof RevokedKey>;
 
 export const Freeze = v.strictObject({ frozen: v.boolean() });
-export const FreezeState = v.strictObject({ ...Freeze.entries, effective_at });
+export const FreezeState = v.strictObject({ ...Freeze.entries, effective_at: EffectiveAt });
 export type FreezeState = v.InferOutput<typeof FreezeState>;
 
-export const Rotation = v.strictObject({ generation: PositiveInteger, kid: v.string(), effective_at });
+export const Rotation = v.strictObject({ generation: PositiveInteger, kid: v.string(), effective_at: EffectiveAt });
 export type Rotation = v.InferOutput<typeof Rotation>;
 
 export const PublicJwk = v.strictObject({

@@ -25,7 +25,11 @@ export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing,
   for (const webhook of webhooks) {
     const link = linkTemplate(approvalUrl, webhook.baseUrl);
     const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
-    sql.exec("INSERT OR IGNORE INTO endpoints (id, record) VALUES (?, ?)", webhook.id, record);
+    sql.exec(
+      "INSERT INTO endpoints (id, record) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = json_patch(record, ?2)",
+      webhook.id,
+      record,
+    );
   }
 }
 

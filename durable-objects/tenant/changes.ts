@@ -1,8 +1,9 @@
 import type { Grant } from "../../schemas/grants.ts";
 import { type GrantID, TENANT_ADDRESS } from "../../schemas/ids.ts";
-import { LIMITS } from "../../schemas/limits.ts";
-import { timestamp } from "../../schemas/primitives.ts";
+import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
+import { milliseconds, timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
+import type { SettingsChange } from "../../schemas/tenants.ts";
 import {
   aboutGrant,
   EXPIRED_GRANT_KEPT_MS,
@@ -12,7 +13,14 @@ import {
   NO_GRANT,
 } from "../../src/core/approval/grants.ts";
 import { randomHex } from "../../src/platform/random.ts";
-import { type Head, NO_WEBHOOK, type TenantState, type WebhookClaim, type WebhookRecord } from "../contract.ts";
+import {
+  type Head,
+  leasesEndAt,
+  NO_WEBHOOK,
+  type TenantState,
+  type WebhookClaim,
+  type WebhookRecord,
+} from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
 import { first } from "../storage/sql.ts";
 
@@ -25,13 +33,31 @@ export interface Change {
   readonly head: Head;
 }
 
+export function configure({ now, record, head }: Change, settings: SettingsChange): { update: Partial<TenantState> } {
+  const { lease, approval_url: url, audit_retention: retention, alerts } = settings;
+  const update: Partial<TenantState> = {
+    ...(lease !== undefined && {
+      leaseMs: milliseconds(lease ?? DEFAULTS.lease),
+      longerLeaseEndsAt: leasesEndAt(head, now),
+    }),
+    ...(url !== undefined && { approvalUrl: url ?? undefined }),
+    ...(retention !== undefined && { retention: retention ?? undefined }),
+    ...(alerts !== undefined && { alerts: alerts && { ...head.alerts, ...alerts } }),
+  };
+  // A URL may hold a token.
+  const shown = { lease, approval_url: url && "…", audit_retention: retention, ...(alerts ?? { alerts }) };
+  const changed = Object.entries(shown).filter(([, value]) => value !== undefined);
+  record({ type: "tenant.configured", settings: changed.map(([name, value]) => `${name}=${value ?? "default"}`) });
+  return { update };
+}
+
 export function rotateSigningKey({ now, record, head }: Change): { update: Pick<TenantState, "signing"> } | Refusal {
   const { generation } = head.signing;
   const retired = head.signing.retired.filter(({ until }) => now < until);
   if (retired.length + 1 >= LIMITS.signing_keys)
     return overLimit("too_many", "The number of signing keys in use", "signing_keys");
   // A Worker may sign with the old key until its lease ends, and that token lives for its own lifetime more.
-  const until = now + head.leaseMs + LIMITS.authorization_seconds * 1000;
+  const until = leasesEndAt(head, now) + LIMITS.authorization_seconds * 1000;
   record({ type: "key.rotated", target: String(generation + 1) });
   return { update: { signing: { generation: generation + 1, retired: [{ generation, until }, ...retired] } } };
 }

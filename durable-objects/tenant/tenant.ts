@@ -5,7 +5,7 @@ import { DEFAULTS } from "../../schemas/limits.ts";
 import type { SignIn } from "../../schemas/people.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
-import type { NewKey, NewTenant } from "../../schemas/tenants.ts";
+import type { NewKey, NewTenant, SettingsChange } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import type { Env } from "../../src/platform/env.ts";
@@ -29,6 +29,7 @@ import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import {
+  configure,
   createGrant,
   createWebhook,
   deleteWebhook,
@@ -270,6 +271,10 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     return this.#change(by, (change) => activate(change, release, expected));
   }
 
+  configure(by: string, settings: SettingsChange) {
+    return this.#toldToInbox(this.#change(by, (change) => configure(change, settings)));
+  }
+
   freeze(by: string, frozen: boolean) {
     return this.#change(by, ({ record, head, now }) => {
       record({ type: frozen ? "tenant.frozen" : "tenant.unfrozen" });
@@ -294,8 +299,8 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   async #tellInbox(): Promise<void> {
     if (!this.#head?.hadWebhooks) return;
-    const { tenant, revision, approvalUrl, signing, webhooks } = this.#head;
-    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, signing, webhooks });
+    const { tenant, revision, approvalUrl, alerts, signing, webhooks } = this.#head;
+    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, alerts, signing, webhooks });
   }
 
   /** Whether this key or sign-in is live at this moment. */

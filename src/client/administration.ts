@@ -33,6 +33,7 @@ import type {
 import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
 import type { DeletedServer, NewServer, Server, ServerDrift, ServerPage } from "../../schemas/servers.ts";
 import type {
+  ChangedSettings,
   CreatedKey,
   CreatedTenant,
   FreezeState,
@@ -42,6 +43,8 @@ import type {
   PublicJwk,
   RevokedKey,
   Rotation,
+  Settings,
+  SettingsChange,
   Tenant,
 } from "../../schemas/tenants.ts";
 import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
@@ -192,6 +195,15 @@ export class Administration {
   /** What became of a webhook's messages, newest first. */
   listDeliveries(webhook: string, cursor?: string): Promise<Page<Delivery>> {
     return listPage(this.#connection, `/v1/webhooks/${encodeURIComponent(webhook)}/deliveries`, { cursor });
+  }
+
+  getSettings(): Promise<Settings> {
+    return this.#connection.send("GET", "/v1/settings");
+  }
+
+  /** Changes the settings that are given. Null puts a default back. */
+  changeSettings(change: SettingsChange): Promise<ChangedSettings> {
+    return this.#connection.send("PATCH", "/v1/settings", { body: change, repeatable: true });
   }
 
   /** Stops every call of the tenant, or lets calls through again. */

@@ -59,7 +59,17 @@ export type {
   SessionState,
   Subject,
 } from "../../schemas/sessions.ts";
-export type { CreatedKey, CreatedTenant, Key, NewKey, NewTenant, Role, Tenant } from "../../schemas/tenants.ts";
+export type {
+  CreatedKey,
+  CreatedTenant,
+  Key,
+  NewKey,
+  NewTenant,
+  Role,
+  Settings,
+  SettingsChange,
+  Tenant,
+} from "../../schemas/tenants.ts";
 export type { CreatedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 export { type ExportOptions, type Page, paginate } from "./administration.ts";
 export { type Socket, type WaitOptions, webSockets } from "./challenges.ts";

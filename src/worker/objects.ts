@@ -18,6 +18,7 @@ import {
   counterOf,
   forwarding,
   inboxOf,
+  leasesEndAt,
   ledgerOf,
   logOf,
   type Remote,
@@ -164,5 +165,5 @@ export async function changeTenant<T extends { head: Head }>(
   const changed = await change(tenantAt(service, tenant));
   service.heads.install(changed.head, askedAt);
   service.waitUntil(enterTenant(service, changed.head));
-  return { ...changed, effectiveAt: timestamp(Date.now() + changed.head.leaseMs) };
+  return { ...changed, effectiveAt: timestamp(leasesEndAt(changed.head, Date.now())) };
 }

@@ -56,9 +56,9 @@ const importsOf = (file) =>
 const FILES = SOURCES.filter((path) => /\.tsx?$/.test(path));
 
 test("the Worker knows the objects only by their contract, which knows none of them", () => {
-  const reaching = FILES.filter((file) => file.startsWith("src/") || file === "durable-objects/contract.ts").filter(
-    (file) =>
-      importsOf(file).some((path) => path.startsWith("durable-objects/") && path !== "durable-objects/contract.ts"),
+  const isContract = (path) => path.startsWith("durable-objects/contract");
+  const reaching = FILES.filter((file) => file.startsWith("src/") || isContract(file)).filter((file) =>
+    importsOf(file).some((path) => path.startsWith("durable-objects/") && !isContract(path)),
   );
   // The entry exports their classes.
   expect(reaching).toEqual(["src/worker/index.ts"]);

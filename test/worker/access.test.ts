@@ -54,6 +54,8 @@ const TABLE = {
   "POST /v1/passkeys": ["signed-in:approver", async () => ({ body: (await newAuthenticator(ORIGIN)).enrolment })],
   "GET /v1/passkeys": ["admin signed-in:approver", ({ as }) => ({ query: as === "admin" ? "?subject=grace" : "" })],
   "DELETE /v1/passkeys/{id}": ["admin signed-in:approver", aboutPasskey],
+  "GET /v1/settings": ["admin"],
+  "PATCH /v1/settings": ["admin", () => ({ body: { lease: "10s" } })],
   "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],
   "POST /v1/signing-keys/rotate": ["admin"],
   "POST /v1/releases": ["admin", () => ({ body: payments() })],

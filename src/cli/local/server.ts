@@ -1,20 +1,11 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { readdir } from "node:fs/promises";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Miniflare, WorkerOptions } from "miniflare";
+import type { WorkerOptions } from "miniflare";
 import type { LocalSetup } from "../../../schemas/oversight.ts";
 import { Countersign, type NewKey } from "../../client/index.ts";
-import { Failure, failedWith } from "../command.ts";
 import { WORKER_FILE } from "../package-files.ts";
-import { printError } from "../terminal.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
-import { type Lock, lockFolder } from "./lock.ts";
-import { fewFilesAdvice, roomForObjects } from "./open-files.ts";
+import { lockFolder } from "./lock.ts";
+import { COMPATIBILITY_DATE, LOOPBACK, OBJECTS, type Runtime, startRuntime, WORKER_NAME } from "./runtime.ts";
 
 /** The service on this machine, with its one tenant. */
 export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
@@ -74,27 +65,8 @@ function setupOf(folder: DataFolder, publishes: boolean): LocalSetup {
   return { tenant, keys: Object.fromEntries(ids), publishes };
 }
 
-/** The Worker, running on workerd. */
-interface Runtime {
-  readonly url: string;
-  /** Settles when workerd has ended, with whether it was asked to. */
-  readonly ended: Promise<"stopped" | "crashed">;
-  stop(): Promise<void>;
-}
-
 /** The Worker's secrets and settings, by name. */
 export type Variables = Readonly<Record<string, string>>;
-
-const LOOPBACK = "127.0.0.1";
-const COMPATIBILITY_DATE = "2026-04-26";
-
-const WORKER_NAME = "countersign";
-const OBJECTS = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog", COUNTER: "Counter" };
-const WAKE_DELAY_MS = 10_000;
-/** workerd closes an object that has been idle for ten seconds. */
-const CLOSED_AFTER_MS = 12_000;
-/** Addresses within workerd, which tell an operator nothing. */
-const NATIVE_STACK = /^stack: \S*workerd@/;
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
 export function serviceWorker(port: number, variables: Variables): WorkerOptions {
@@ -112,124 +84,4 @@ export function serviceWorker(port: number, variables: Variables): WorkerOptions
     // Requests reach the Worker directly: Miniflare's own entry point is a proxy that costs a third of the throughput.
     unsafeDirectSockets: [{ host: LOOPBACK, port }],
   };
-}
-
-/** Serves nothing. Its socket shows, for exactly as long as workerd lives, that the folder is in use. */
-function claimWorker({ runtimeClaim }: Lock): WorkerOptions {
-  return {
-    name: "claim",
-    modules: [{ type: "ESModule", path: "claim.js", contents: "export default { fetch: () => new Response() }" }],
-    compatibilityDate: COMPATIBILITY_DATE,
-    unsafeDirectSockets: runtimeClaim && [runtimeClaim],
-  };
-}
-
-/** Starts workerd, and returns once it listens on `port`: any free one, for 0. */
-async function startRuntime(worker: WorkerOptions, port: number, statePath: string, lock: Lock): Promise<Runtime> {
-  // It takes half a second to load, which help and early errors need not wait for.
-  const { Miniflare } = await import("miniflare");
-
-  // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
-  let latest: ChildProcess | undefined;
-  let exit: Promise<unknown[]> | undefined;
-  const noteChild = (message: unknown) => {
-    latest = (message as { process: ChildProcess }).process;
-  };
-  subscribe("child_process", noteChild);
-
-  const startupLog: string[] = [];
-  let log = (line: string): unknown => startupLog.push(line);
-
-  // The Worker has these among its variables. A newer workerd would inherit them, and export spans of its own.
-  for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
-
-  const miniflare = new Miniflare({
-    workers: [worker, claimWorker(lock)],
-    durableObjectsPersist: join(statePath, "objects"),
-    kvPersist: join(statePath, "kv"),
-    // Or Miniflare would download sample request metadata.
-    cf: false,
-    host: LOOPBACK,
-    port: 0,
-    handleRuntimeStdio(...streams: NodeJS.ReadableStream[]) {
-      for (const input of streams) createInterface({ input }).on("line", (line) => log(line));
-      exit = latest && endWithThisProcess(latest);
-    },
-  });
-
-  try {
-    const { origin } = await miniflare.unsafeGetDirectURL();
-    const room = roomForObjects();
-    const wakeSoon = waker(miniflare, join(statePath, "objects"), room);
-    log = (line) => {
-      // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
-      if (line.includes("warning: NOSENTRY") || NATIVE_STACK.test(line)) return;
-      const isShortOfFiles = room < Infinity && /SQLITE_CANTOPEN|Too many open files/.test(line);
-      printError(isShortOfFiles ? `A file in ${statePath} could not be opened. ${fewFilesAdvice(room)}` : line);
-      if (/alarm|SQLITE_/.test(line)) wakeSoon();
-    };
-    if (!exit) throw new Error("workerd's process was not seen to start.");
-    let stopping = false;
-    return {
-      url: origin,
-      // Ctrl-C reaches workerd as well as this process, and either may notice first.
-      ended: exit.then(([code, signal]) => (stopping || code === 0 || signal === "SIGINT" ? "stopped" : "crashed")),
-      stop() {
-        stopping = true;
-        return miniflare.dispose();
-      },
-    };
-  } catch (error) {
-    // Disposing cleans up, and then throws the same error again.
-    await miniflare.dispose().catch(() => {});
-    // The pinned Miniflare does not know how a newer workerd words it.
-    if (failedWith(error, "ERR_ADDRESS_IN_USE") || startupLog.some((line) => line.includes("Address already in use"))) {
-      throw new Failure("port_in_use", `Port ${port} is in use. Stop what listens there, or choose another --port.`);
-    }
-    if (!failedWith(error, "ERR_RUNTIME_FAILURE")) throw error;
-    throw new Failure("runtime_failed", "workerd did not start.", { lines: startupLog });
-  } finally {
-    unsubscribe("child_process", noteChild);
-  }
-}
-
-/**
- * workerd puts off an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
- * So some time after each such failure, every object is sent a request. One that fails again starts another round.
- * They take half of the `room` for objects at a time, or waking them would itself be such a failure.
- */
-function waker(miniflare: Miniflare, objectsPath: string, room: number): () => void {
-  let isPlanned = false;
-  const wakeAll = async () => {
-    isPlanned = false;
-    let woken = 0;
-    for (const [binding, className] of Object.entries(OBJECTS)) {
-      const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
-      const files = await readdir(join(objectsPath, `${WORKER_NAME}-${className}`)).catch(() => []);
-      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? [])) {
-        await (namespace.get(namespace.idFromString(id)) as unknown as { wake(): Promise<void> }).wake();
-        if (++woken % Math.ceil(room / 2) === 0) await sleep(CLOSED_AFTER_MS, undefined, { ref: false });
-      }
-    }
-  };
-  const wakeSoon = () => {
-    if (!isPlanned) setTimeout(() => wakeAll().catch(wakeSoon), WAKE_DELAY_MS).unref();
-    isPlanned = true;
-  };
-  return wakeSoon;
-}
-
-/**
- * After `kill -9` no code of ours runs, and workerd would go on serving. So a shell waits on a pipe that only this
- * process holds, and kills workerd when the kernel closes it. Windows ends children with their parent by itself.
- */
-function endWithThisProcess(workerd: ChildProcess): Promise<unknown[]> {
-  if (process.platform !== "win32") {
-    const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -9 "$0"', `${workerd.pid}`], {
-      stdio: ["pipe", "ignore", "ignore"],
-    });
-    watcher.on("error", () => printError("There is no /bin/sh, so workerd will outlive this process if it is killed."));
-    workerd.once("exit", () => watcher.kill("SIGKILL"));
-  }
-  return once(workerd, "exit");
 }

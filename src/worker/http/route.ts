@@ -24,7 +24,7 @@ type Format = v.GenericSchema;
 
 /** All that a route says about itself. Its checks and its page of OpenAPI both come from this. */
 interface Description<Allowed extends Audience, Body extends Format, Query extends Format, Result extends Format> {
-  readonly method: "GET" | "POST" | "PUT" | "DELETE";
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly path: string;
   readonly operation: string;
   readonly summary: string;
@@ -37,7 +37,7 @@ interface Description<Allowed extends Audience, Body extends Format, Query exten
   readonly bodyLimit?: LimitName;
   readonly query?: Query;
   readonly headers?: Readonly<Record<string, string>>;
-  readonly status?: 201;
+  readonly status?: 201 | 202;
   readonly response: Result;
   /** The media type of a success that is not JSON. */
   readonly produces?: string;
@@ -154,11 +154,11 @@ async function readInput<Body extends Format, Query extends Format>(
   };
 }
 
-function respond(c: Context, result: unknown, status: 200 | 201 = 200): Response {
+function respond(c: Context, result: unknown, status: 200 | 201 | 202 = 200): Response {
   return result instanceof Response ? result : jsonResponse(c, writeJson(result), status);
 }
 
-export function jsonResponse(c: Context, text: string, status: 200 | 201 = 200): Response {
+export function jsonResponse(c: Context, text: string, status: 200 | 201 | 202 = 200): Response {
   return c.body(text, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
 }
 

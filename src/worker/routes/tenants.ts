@@ -1,9 +1,10 @@
 import * as v from "valibot";
-import { liveGenerations, NO_TENANT } from "../../../durable-objects/contract.ts";
+import { alertsOf, type Head, liveGenerations, NO_TENANT } from "../../../durable-objects/contract.ts";
 import { TenantID } from "../../../schemas/ids.ts";
 import { Message, page } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import {
+  ChangedSettings,
   CreatedKey,
   CreatedTenant,
   Freeze,
@@ -11,6 +12,8 @@ import {
   Jwks,
   NewTenant,
   Rotation,
+  Settings,
+  SettingsChange,
   Tenant,
 } from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
@@ -24,6 +27,15 @@ import type { Service } from "../service.ts";
 const SOUND_LEASE_MS = 5000;
 const SHORT_LEASE =
   "A lease must cover a round trip to the tenant's object and one to a ledger, either of which may have to start. Under 5s, callers who are far away can get 503s.";
+
+function warningsAbout({ leaseMs }: Head): string[] | undefined {
+  return leaseMs < SOUND_LEASE_MS ? [SHORT_LEASE] : undefined;
+}
+
+function settingsOf(head: Head): Settings {
+  const { leaseMs, approvalUrl, retention } = head;
+  return { lease: `${leaseMs / 1000}s`, approval_url: approvalUrl, audit_retention: retention, alerts: alertsOf(head) };
+}
 
 /** A jurisdiction cannot be changed later, so one that this runtime lacks is refused before the tenant exists. */
 function checkJurisdiction({ env }: Service, { jurisdiction }: NewTenant): void {
@@ -48,7 +60,7 @@ export const tenantRoutes = [
       checkJurisdiction(service, body);
       const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create(body));
       const admin_key = mintKey(service.keyring(body.id), key.id, head.revision);
-      return { id: body.id, admin_key, warnings: head.leaseMs < SOUND_LEASE_MS ? [SHORT_LEASE] : undefined };
+      return { id: body.id, admin_key, warnings: warningsAbout(head) };
     },
   }),
 
@@ -93,6 +105,33 @@ export const tenantRoutes = [
         service.keyring(id).signingKey(generation),
       );
       return { keys: (await Promise.all(keys)).map(({ jwk }) => jwk) };
+    },
+  }),
+
+  route({
+    method: "GET",
+    path: "/v1/settings",
+    operation: "getSettings",
+    summary: "The tenant's settings",
+    allow: ["admin"],
+    fresh: true,
+    response: Settings,
+    handle: async ({ caller }) => settingsOf(caller.head),
+  }),
+
+  route({
+    method: "PATCH",
+    path: "/v1/settings",
+    operation: "changeSettings",
+    summary: "Change some of the tenant's settings. Null puts a default back",
+    allow: ["admin"],
+    body: SettingsChange,
+    response: ChangedSettings,
+    async handle({ service, caller, body }) {
+      const { head, effectiveAt } = await changeTenant(service, caller.head.tenant, (tenant) =>
+        tenant.configure(caller.key.id, body),
+      );
+      return { ...settingsOf(head), effective_at: effectiveAt, warnings: warningsAbout(head) };
     },
   }),
 

@@ -1,0 +1,20 @@
+import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
+import type { Log } from "../../schemas/logs.ts";
+import type { DeliveryPage } from "../../schemas/webhooks.ts";
+import type { Responder } from "../../src/core/approval/quorum.ts";
+import type { WebhookSettings } from "./tenant.ts";
+
+/** Who reads the inbox: a person, or a relay for all whom it may vouch for, in which case there is no `id`. */
+export type Reader = Omit<Responder, "id"> & { readonly id: string | undefined };
+
+export interface InboxApi {
+  notify(challenges: readonly Challenge[]): void;
+  passOnCheckpoints(logs: readonly Log[]): Promise<void>;
+  list(reader: Reader, after: number, limit: number): ChallengePage;
+  noteHolder(address: string): void;
+  holders(from: string, limit: number): string[];
+  forgetHolders(empty: readonly string[]): void;
+  adopt(settings: WebhookSettings): void;
+  disabledWebhooks(): string[];
+  deliveries(webhook: string, before: number, limit: number): DeliveryPage;
+}
