@@ -13,6 +13,10 @@ export const LogID = matching(
 
 export const TreeHash = matching(/^[A-Za-z0-9+/]{43}=$/, "must be a SHA-256 hash in base64");
 
+/** The entries of a log from one index up to, but not including, another. */
+const IndexRange = v.strictTuple([Count, Count]);
+export type IndexRange = v.InferOutput<typeof IndexRange>;
+
 const EventOutcome = v.picklist([...Outcome.options, "succeeded", "failed"]);
 const id = v.string();
 const names = v.array(v.string());
@@ -76,6 +80,7 @@ export const EventFields = v.object({
     v.strictObject({ log: LogID, size: PositiveInteger, root: TreeHash }),
     "The last checkpoint of the sealed log before this one.",
   ),
+  ranges: described(v.array(IndexRange), "The entries of the log in `target` whose bodies may be dropped."),
   tail: described(v.strictObject({ seq: Count, hash: v.nullable(Digest) }), "Where the chain in `target` stood."),
 });
 type Field = keyof typeof EventFields.entries;
@@ -162,7 +167,9 @@ const VARIANTS = [
   variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
   variant(["tenant.configured"], ["settings"]),
   variant(["log.opened"], ["shards"], ["follows"]),
-  variant(["log.sealed"], ["target"]),
+  variant(["log.sealed", "erasure.started", "erasure.finished"], ["target"]),
+  variant(["log.dropped"], ["target", "reasons", "ranges"]),
+  variant(["ledger.emptied"]),
   variant(["chain.forked", "chain.started"], ["target", "tail"]),
 ] as const;
 
@@ -187,9 +194,12 @@ export type EventType = v.InferOutput<typeof EventType>;
 export const CATEGORIES = {
   decision: Outcome.options.map((outcome) => `call.${outcome}`),
   administration: EventType.options.filter((type) =>
-    /^(tenant|release|key|passkey|webhook|server|identity_provider|standing_grant)\./.test(type),
+    /^(tenant|release|key|passkey|webhook|server|identity_provider|standing_grant|erasure)\./.test(type),
   ),
 } satisfies Record<string, readonly string[]>;
+
+/** The types whose events can name an approver. */
+export const APPROVER_TYPES = VARIANTS.flatMap(({ entries }) => ("approver" in entries ? entries.type.options : []));
 
 /** What the events of every version have, which is all that it takes to follow their chains. */
 export const EventEnvelope = v.object({ ...link, type: v.string() });
@@ -227,6 +237,8 @@ export const EventQuery = v.strictObject({
   outcome: v.optional(EventOutcome),
   would: optional(Would, "Observed calls that would have got this."),
   rule: optional(Name, "Decisions in which this rule had a say, or would have as a shadow rule."),
+  approver: optional(Name, "Answers and grants that this person gave, and their keys and passkeys."),
+  key: optional(Name, "What was done with the key, sign-in or webhook of this id."),
   since: optional(Timestamp, "Events at or after this time."),
   until: optional(Timestamp, "Events before this time."),
   limit: optional(queryNumber("page_items", 1), "100, if absent."),
@@ -248,10 +260,12 @@ export function categoryOf({ category, rule }: EventQuery): EventQuery["category
 
 /** Whether an event passes the filters that a log of version 1 does not know, and so passes over. */
 export function fitsLaterFilters(event: StoredEvent, query: EventQuery): boolean {
-  const [category, { would, rule }] = [categoryOf(query), query];
+  const [category, { would, rule, approver, key }] = [categoryOf(query), query];
   return (
     isInCategory(event, category) &&
     (would === undefined || would === event.would) &&
+    (approver === undefined || approver === event.approver) &&
+    (key === undefined || key === event.key) &&
     (rule === undefined || [event.rules, event.shadow].some((ids) => ids?.includes(rule)))
   );
 }

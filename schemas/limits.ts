@@ -112,6 +112,11 @@ export const LIMITS = {
   audit_backlog: 100_000,
   ledger_bytes: 8 * GiB,
 
+  // Forgetting
+  erasures: 1000,
+  dropped_ranges: 1000,
+  dropped_searched: 1_000_000,
+
   // Webhooks
   webhooks: 16,
   webhook_bytes: 16 * KiB,

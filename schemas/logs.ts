@@ -60,6 +60,7 @@ export const Proof = v.object({
   log: LogID,
   checkpoint: Checkpoint,
   event: optional(LoggedEvent, "For an inclusion proof: the event, with its index."),
+  dropped: optional(v.object({ index: Count, hash: Digest }), "In place of an `event` whose body was dropped."),
   from: optional(Count, "For a consistency proof: the earlier size."),
   hashes: described(v.array(TreeHash), "The proof, in RFC 6962's order."),
 });

@@ -1,13 +1,25 @@
+import type { IndexRange } from "../../schemas/audit.ts";
 import type { Log, ProofQuery } from "../../schemas/logs.ts";
+import { milliseconds } from "../../schemas/primitives.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { reportFailure } from "../../src/platform/report.ts";
-import type { AuditLogApi, EventBatch, Following, LogName, Search } from "../contract.ts";
-import { enforceContract, homeOf, inboxOf, logOf } from "../contract.ts";
+import type { AuditLogApi, DropEvent, EventBatch, Following, LogName, Search, SubjectQuery } from "../contract.ts";
+import { enforceContract, homeOf, inboxOf, ledgerOf, logOf } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
-import { isCreated } from "../storage/sql.ts";
-import { readDecisions } from "./counts.ts";
+import { isCreated, migrate } from "../storage/sql.ts";
+import { deleteCountsBefore, readDecisions } from "./counts.ts";
+import {
+  dropOlder,
+  dropRanges,
+  endOfOlder,
+  findSubject,
+  hasOthersEvents,
+  noteCovered,
+  readRetention,
+} from "./dropping.ts";
 import { followCall } from "./follow.ts";
+import { HAS_DROPPED, MIGRATIONS } from "./migrations.ts";
 import { findEvents } from "./search.ts";
 import { exportSegments } from "./segments.ts";
 import { Sequencer } from "./sequencer.ts";
@@ -71,6 +83,72 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
     return exportSegments(this.ctx.storage.sql, start, end);
   }
 
+  erase(name: LogName, query: SubjectQuery, from: number) {
+    return this.#opened(name, async ({ state: { id, size, sealed } }) => {
+      const { ranges, next } = findSubject(this.ctx.storage.sql, size, query, from);
+      if (ranges.length > 0) {
+        // The event commits first, so a crash can leave an entry that is covered and whole, and never the reverse.
+        const refused = await this.cover(name, { type: "log.dropped", target: id, reasons: ["erasure"], ranges });
+        if (refused) return refused;
+        this.#dropping((sql) => dropRanges(sql, ranges));
+      }
+      return { next, isDone: next === size, sealed };
+    });
+  }
+
+  /** It drops only what an earlier round has covered, so that an export which began in between still verifies. */
+  expire(name: LogName, retention: string, noticeMs: number) {
+    return this.#opened(name, async ({ state: { id, size, sealed } }) => {
+      const [{ sql }, now] = [this.ctx.storage, Date.now()];
+      const before = now - milliseconds(retention);
+      const { end, covered, coveredAt } = readRetention(sql);
+      const due = endOfOlder(sql, before, size, covered);
+      if (end < due) {
+        const isNoticed = now >= coveredAt + noticeMs;
+        if (isNoticed)
+          await this.#tellIdle(
+            name,
+            retention,
+            this.#dropping(() => dropOlder(sql, id, due, now)),
+          );
+        return { isDone: !isNoticed, sealed };
+      }
+
+      deleteCountsBefore(sql, before);
+      const undelivered = await inboxOf(this.env, name.home).undelivered(id);
+      const next = endOfOlder(sql, before, size, undelivered ?? size);
+      if (hasOthersEvents(sql, covered, next)) {
+        const ranges: IndexRange[] = [[0, next]];
+        const refused = await this.cover(name, { type: "log.dropped", target: id, reasons: ["retention"], ranges });
+        if (refused) return refused;
+        this.#dropping(() => noteCovered(sql, next, Date.now()));
+      }
+      return { isDone: true, sealed };
+    });
+  }
+
+  cover(name: LogName, event: DropEvent): Promise<undefined | Refusal> {
+    return this.#opened(name, (log) => {
+      const next = { ...name, place: { ...name.place, part: name.place.part + 1 } };
+      if (log.state.sealed) return logOf(this.env, next.home, next.place).cover(next, event);
+      log.record(event);
+      this.#offerCheckpoint();
+      return undefined;
+    });
+  }
+
+  #dropping<T>(work: (sql: SqlStorage) => T): T {
+    const { storage } = this.ctx;
+    migrate(storage, MIGRATIONS, HAS_DROPPED);
+    return storage.transactionSync(() => work(storage.sql));
+  }
+
+  /** A ledger that has been idle since before the retention was set has not heard of it. This is its one chance. */
+  async #tellIdle({ home }: LogName, retention: string, addresses: readonly string[]): Promise<void> {
+    const telling = addresses.map((address) => ledgerOf(this.env, home, address).noteRetention(retention));
+    await Promise.all(telling).catch((error) => reportFailure("object.failed", error, { part: "ledger" }));
+  }
+
   finalState(): Log | undefined {
     const state = this.#log?.state;
     return state?.sealed ? state : undefined;
@@ -93,7 +171,7 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
   }
 
   /** A log opens on first use, if its turn has come: it is in one of the tenant's shards, and any part before it is sealed. */
-  async #opened<T>({ home, place }: LogName, work: (log: Sequencer) => T): Promise<T | Refusal> {
+  async #opened<T>({ home, place }: LogName, work: (log: Sequencer) => T | Promise<T>): Promise<T | Refusal> {
     if (this.#log) return work(this.#log);
     if (place.shard >= home.shards) return NO_LOG;
     const before =

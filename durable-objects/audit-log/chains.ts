@@ -4,6 +4,7 @@ import { type ChainedEvent, follows } from "../../src/core/audit/chain.ts";
 import { hashWithin } from "../../src/core/audit/entry.ts";
 import type { KnownChain } from "../contract.ts";
 import { first } from "../storage/sql.ts";
+import { readRetention } from "./dropping.ts";
 import { entriesOfChain } from "./segments.ts";
 
 export function findChain(sql: SqlStorage, chain: string): KnownChain | undefined {
@@ -30,7 +31,11 @@ export function withoutRepeats(sql: SqlStorage, known: KnownChain, batch: Chaine
   const [oldest, newest] = [batch[0], batch.at(-1)];
   if (!oldest || !newest || (follows(oldest.event, known) && !known.forked)) return batch;
   const held = new Set(entriesOfChain(sql, known.chain, oldest.event.seq, newest.event.seq).map(hashWithin));
-  return batch.filter(({ link }) => !held.has(link.hash));
+  // What retention has dropped can no longer be found by its chain.
+  const { latest } = readRetention(sql);
+  return batch.filter(
+    ({ event, link }) => !held.has(link.hash) && !(event.seq <= known.seq && Date.parse(event.time) <= latest),
+  );
 }
 
 /** Splits events wherever one does not follow the one before it. */

@@ -63,6 +63,10 @@ export function readDecisions(sql: SqlStorage, since: number, stepMs: number, st
   return { outcomes, rules, releases, would };
 }
 
+export function deleteCountsBefore(sql: SqlStorage, time: number): void {
+  sql.exec("DELETE FROM counts WHERE start <= ?", time - ROW_MS);
+}
+
 function readCounts(sql: SqlStorage, start: number): Counts {
   return new Map(
     JSON.parse(first<{ counts: string }>(sql, "SELECT counts FROM counts WHERE start = ?", start)?.counts ?? "[]"),

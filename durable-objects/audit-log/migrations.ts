@@ -19,4 +19,17 @@ export const MIGRATIONS = [
 
   -- One row for each five minutes, whatever it counts, so that a batch writes one row and not one for each rule.
   CREATE TABLE counts (start INTEGER PRIMARY KEY, counts TEXT NOT NULL);`,
+
+  // 2
+  `
+  -- From here on an entry may have lost its body, which an earlier version would misread. The lines of a segment that
+  -- has no body left are a blob of its hashes. retention has one row.
+  CREATE TABLE retention (
+    end_index INTEGER NOT NULL, covered INTEGER NOT NULL, covered_at INTEGER NOT NULL, latest INTEGER NOT NULL
+  );
+  INSERT INTO retention (end_index, covered, covered_at, latest) VALUES (0, 0, 0, 0);`,
 ];
+
+/** The rest wait for their first use, so that an earlier version can still open a log that has needed none. */
+export const ALWAYS_NEEDED = 1;
+export const HAS_DROPPED = 2;

@@ -1,6 +1,7 @@
 /** Finds events at a cost that follows the page: it leaps over segments by their postings, and bisects for times. */
 
 import { fitsLaterFilters, type LoggedEvent } from "../../schemas/audit.ts";
+import { isDropped } from "../../src/core/audit/entry.ts";
 import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
 import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
@@ -8,7 +9,7 @@ import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts
 /** One search looks at no more segments than this. */
 const STEPS = 2000;
 
-type Segment = { start: number; end: number; earliest: number; latest: number; clock: number };
+type Segment = { start: number; end: number; earliest: number; latest: number; clock: number; isDropped: number };
 
 type Terms = readonly (readonly string[])[];
 
@@ -57,7 +58,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
       for (const entry of ascending ? entries : entries.reverse()) {
         room -= entry.length;
         const event: LoggedEvent = { log: log.id, ...JSON.parse(entry) };
-        if (!wanted(event)) continue;
+        if (isDropped(entry) || !wanted(event)) continue;
         if (items.length === limit) return { items, next: ascending ? event.index : event.index + 1, done: false };
         items.push(event);
       }
@@ -73,7 +74,8 @@ export function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Or
     const needed = nextWithTerms(sql, terms, order, segment.end);
     if (needed === undefined) return;
     const hasTerms = needed === segment.end;
-    yield { ...segment, start: Math.max(start, segment.start), end: Math.min(end, segment.end), hasTerms };
+    const cut = { start: Math.max(start, segment.start), end: Math.min(end, segment.end) };
+    yield { ...segment, ...cut, hasTerms: hasTerms && !segment.isDropped };
     segment = segmentAt(sql, order, hasTerms ? needed + (order === "asc" ? 1 : -1) : needed);
   }
 }
@@ -90,12 +92,13 @@ function nextWithTerms(sql: SqlStorage, terms: Terms, order: Order, end: number)
 }
 
 function segmentAt(sql: SqlStorage, order: Order, end: number): Segment | undefined {
-  const columns = "end_index - events AS start, end_index AS end, earliest, latest, clock";
+  const columns =
+    "end_index - events AS start, end_index AS end, earliest, latest, clock, typeof(lines) = 'blob' AS isDropped";
   return first<Segment>(sql, `SELECT ${columns} FROM segments WHERE ${TOWARD[order]}`, end);
 }
 
 /** The index of the first event that arrived at or after `time`. */
-function placeOf(sql: SqlStorage, time: number, size: number): number {
+export function placeOf(sql: SqlStorage, time: number, size: number): number {
   let [low, high] = [time === Infinity ? size : 0, time === -Infinity ? 0 : size];
   while (low < high) {
     const middle = segmentAt(sql, "asc", Math.floor((low + high) / 2) + 1) as Segment;

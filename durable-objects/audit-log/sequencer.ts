@@ -12,7 +12,7 @@ import type { Acknowledgement, EventBatch, KnownChain, LogName } from "../contra
 import { migrate } from "../storage/sql.ts";
 import { findChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
 import { countDecisions } from "./counts.ts";
-import { MIGRATIONS } from "./migrations.ts";
+import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
 import { lastSegment, storeSegments } from "./segments.ts";
 import { growTree, subtreesOf } from "./tree.ts";
 
@@ -26,7 +26,7 @@ export class Sequencer {
 
   /** Nothing here awaits, so it all commits together: a crash leaves no log, never one without its first entry. */
   static create(storage: DurableObjectStorage, name: LogName, before: Log | undefined): Sequencer {
-    migrate(storage, MIGRATIONS);
+    migrate(storage, MIGRATIONS, ALWAYS_NEEDED);
     storage.sql.exec("INSERT INTO log (name, sealed) VALUES (?, 0)", JSON.stringify(name));
     const log = new Sequencer(storage);
     const last = before && { log: before.id, size: before.size, root: before.root };
@@ -35,7 +35,7 @@ export class Sequencer {
   }
 
   constructor(storage: DurableObjectStorage) {
-    migrate(storage, MIGRATIONS);
+    migrate(storage, MIGRATIONS, ALWAYS_NEEDED);
     const { name, sealed } = storage.sql.exec<{ name: string; sealed: number }>("SELECT name, sealed FROM log").one();
     this.name = JSON.parse(name);
     this.#storage = storage;
@@ -77,6 +77,11 @@ export class Sequencer {
     return { known, left: 0 };
   }
 
+  /** Records an event of the log's own, which must not be sealed. */
+  record(body: EventBody): void {
+    this.#grow((tree) => this.#record(tree, body));
+  }
+
   #seal(): void {
     const { home, place } = this.name;
     this.#grow((tree) => {
@@ -94,7 +99,6 @@ export class Sequencer {
     this.#frontier = tree;
   }
 
-  /** Records an event of the log's own. */
   #record(tree: Frontier, body: EventBody): void {
     const chain = chainOfLog(this.#id);
     const tail = findChain(this.#storage.sql, chain) ?? emptyChain(chain);

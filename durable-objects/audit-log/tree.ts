@@ -1,13 +1,16 @@
 /** The log's Merkle tree. Its low nodes would cost two rows for each event, so they are hashed again when a proof asks. */
 import type { LoggedEvent } from "../../schemas/audit.ts";
+import { LIMITS } from "../../schemas/limits.ts";
 import type { Log, ProofQuery } from "../../schemas/logs.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
-import { hashWithin, leafOf } from "../../src/core/audit/entry.ts";
+import { hashWithin, isDropped, leafOf, writeDropped } from "../../src/core/audit/entry.ts";
 import { consistencyProof, Frontier, type Hash, inclusionProof, type Subtrees } from "../../src/core/audit/merkle.ts";
 import { toBase64 } from "../../src/core/base64.ts";
 import type { UnsignedProof } from "../contract.ts";
 import { scalar } from "../storage/sql.ts";
-import { entriesBetween, entriesOfChain } from "./segments.ts";
+import { findChain } from "./chains.ts";
+import { readRetention } from "./dropping.ts";
+import { entriesBetween, entriesOfChain, findDropped } from "./segments.ts";
 
 const LOWEST_STORED = 6;
 
@@ -48,12 +51,18 @@ export function prove(sql: SqlStorage, log: Log, query: ProofQuery): UnsignedPro
     return { against, from, hashes: consistencyProof(subtrees, from, size).map(toBase64) };
   }
   const entry = findEntry(sql, query);
-  const event: LoggedEvent | undefined = entry && { log: log.id, ...JSON.parse(entry) };
-  if (!event || event.index >= size) return NO_EVENT;
-  return { against, event, hashes: inclusionProof(subtrees, event.index, size).map(toBase64) };
+  if (!entry) return NO_EVENT;
+  const event: LoggedEvent = { log: log.id, ...JSON.parse(entry) };
+  const { index, hash } = event;
+  if (index >= size) return NO_EVENT;
+  const hashes = inclusionProof(subtrees, index, size).map(toBase64);
+  return isDropped(entry) ? { against, dropped: { index, hash }, hashes } : { against, event, hashes };
 }
 
 function findEntry(sql: SqlStorage, { index, chain = "", seq = 0, hash }: ProofQuery): string | undefined {
   if (index !== undefined) return entriesBetween(sql, index, index + 1)[0];
-  return entriesOfChain(sql, chain, seq, seq).find((entry) => hashWithin(entry) === hash);
+  const entry = entriesOfChain(sql, chain, seq, seq).find((each) => hashWithin(each) === hash);
+  if (entry || !hash || seq > (findChain(sql, chain)?.seq ?? 0)) return entry;
+  const dropped = findDropped(sql, hash, readRetention(sql).end, LIMITS.dropped_searched);
+  return dropped === undefined ? undefined : writeDropped(dropped, hash);
 }

@@ -1,4 +1,4 @@
-import type { EventQuery, LoggedEvent } from "../../schemas/audit.ts";
+import type { EventOf, EventQuery, LoggedEvent } from "../../schemas/audit.ts";
 import type { Log, Proof, ProofQuery } from "../../schemas/logs.ts";
 import type { Refusal } from "../../schemas/problems.ts";
 import type { Outcome } from "../../schemas/vocabulary.ts";
@@ -72,6 +72,21 @@ export interface Counted {
 /** A proof, with the state of the log that is yet to be signed as its checkpoint. */
 export type UnsignedProof = Omit<Proof, "log" | "checkpoint"> & { readonly against: Log };
 
+/** The events to erase. `until` has the time of the last, by the clock of the subject's ledger, the tenant's and any other. */
+export interface SubjectQuery {
+  readonly subject: string;
+  readonly address: string;
+  readonly until: { readonly ledger: number; readonly tenant: number; readonly others: number };
+}
+
+/** How far one request has taken work that may need many. */
+export interface Progress {
+  readonly isDone: boolean;
+  readonly sealed: boolean;
+}
+
+export type DropEvent = EventOf<"log.dropped">;
+
 export interface AuditLogApi {
   append(name: LogName, batch: EventBatch): Promise<Acknowledgement | Refusal>;
   state(name: LogName): Promise<Log | Refusal>;
@@ -80,6 +95,12 @@ export interface AuditLogApi {
   prove(name: LogName, query: ProofQuery): Promise<UnsignedProof | Refusal>;
   countDecisions(since: number, stepMs: number, steps: number): Counted;
   export(start: number, end: number): { text: string; next: number };
+  /** Drops the subject's next events, from the index `from` on. */
+  erase(name: LogName, query: SubjectQuery, from: number): Promise<(Progress & { next: number }) | Refusal>;
+  /** Drops the next entries that are past the retention, once the event that covers them is `noticeMs` old. */
+  expire(name: LogName, retention: string, noticeMs: number): Promise<Progress | Refusal>;
+  /** Records the event, here or in the first later part that is not sealed. */
+  cover(name: LogName, event: DropEvent): Promise<undefined | Refusal>;
   /** For the next part to name in its first entry. Asking opens nothing. */
   finalState(): Log | undefined;
 }

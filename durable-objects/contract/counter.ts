@@ -38,6 +38,8 @@ export interface Ranking {
 
 export interface CounterApi {
   update(update: CounterUpdate): CounterAnswer;
+  /** Keeps the amounts of an erased subject, with neither its ledger's address nor their keys. */
+  disown(ledger: string, subject: string): void;
   total(meter: Meter): bigint;
   /** The largest totals under any key of a meter. */
   largest(plain: Meter): Ranking;

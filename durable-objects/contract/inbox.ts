@@ -15,6 +15,9 @@ export interface InboxApi {
   holders(from: string, limit: number): string[];
   forgetHolders(empty: readonly string[]): void;
   adopt(settings: WebhookSettings): void;
+  /** Forgets what it holds of a subject whose ledger closed at `until`. */
+  eraseSubject(subject: string, address: string, until: number): void;
+  undelivered(log: string): number | undefined;
   disabledWebhooks(): string[];
   deliveries(webhook: string, before: number, limit: number): DeliveryPage;
 }

@@ -26,6 +26,8 @@ export interface RequestContext {
   /** The head's grants about the request's tools. */
   readonly grants: readonly Grant[];
   readonly unfrozenAt?: number | undefined;
+  /** Under one, a ledger that has nothing to keep gives up its storage. */
+  readonly retention?: string | undefined;
   /** The key is a person's sign-in as a host, which reaches only the sessions that a sign-in opened. */
   readonly isLogin?: true | undefined;
 }
@@ -166,7 +168,15 @@ export type LedgerApi = {
   [Name in keyof LedgerOperations]: LedgerOperations[Name] extends (...args: infer Args) => infer Result
     ? (context: RequestContext, ...args: Args) => Result | LedgerRefusal | Promise<Result | LedgerRefusal>
     : never;
-} & { fetch(request: Request): Response };
+} & LedgerUpkeep & { fetch(request: Request): Response };
+
+/** What the other objects ask of a ledger. */
+interface LedgerUpkeep {
+  /** Ends all that the subject has, and answers with the time of that. The ledger goes once the others have heard. */
+  erase(): number;
+  isErasing(): boolean;
+  noteRetention(retention: string): void;
+}
 
 /** A WebSocket cannot cross RPC, so the Worker asks for one by `fetch`, with this as JSON in the query's `watch`. */
 export interface Watch {

@@ -7,6 +7,7 @@ import type { Passkey } from "../../schemas/passkeys.ts";
 import type { IdentityProvider, SignIn, SignInPage } from "../../schemas/people.ts";
 import { type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Server } from "../../schemas/servers.ts";
+import type { Erasure } from "../../schemas/subjects.ts";
 import type { Alerts, Key, NewKey, NewTenant, SettingsChange } from "../../schemas/tenants.ts";
 import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
@@ -180,6 +181,8 @@ export interface TenantApi {
   publish(by: string, draft: ReleaseDraft, expected: number | undefined): Changed<Activation>;
   activate(by: string, release: number, expected: number | undefined): Changed<Activation>;
   configure(by: string, settings: SettingsChange): Promise<Changed>;
+  eraseSubject(by: string, subject: string, address: string): Changed<{ erasure: Erasure }>;
+  erasures(): Erasure[];
   freeze(by: string, frozen: boolean): Changed;
 }
 

@@ -1,6 +1,7 @@
 import { LIMITS } from "../../schemas/limits.ts";
 import { bucketOf, type Meter } from "../../src/core/policy/counters.ts";
 import type { Env } from "../../src/platform/env.ts";
+import { randomHex } from "../../src/platform/random.ts";
 import type { CounterAnswer, CounterApi, CounterUpdate, Ranking, Share } from "../contract.ts";
 import { enforceContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
@@ -51,6 +52,17 @@ export class Counter extends ObjectWithAlarm implements CounterApi {
         this.#changeShare(ledger, share, (before) => before + share.amount);
       return { type: "taken", totals, isReserved };
     });
+  }
+
+  disown(ledger: string, subject: string): void {
+    if (!this.#isCreated) return;
+    // The subject's next ledger has the same address, and would otherwise state its shares in the place of these.
+    this.ctx.storage.sql.exec(
+      "UPDATE shares SET key = NULL, ledger = iif(ledger = ?1, ?3, ledger) WHERE ledger = ?1 OR key = ?2",
+      ledger,
+      subject,
+      `erased-${randomHex(16)}`,
+    );
   }
 
   total(meter: Meter): bigint {

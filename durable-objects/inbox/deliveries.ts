@@ -127,6 +127,13 @@ function backoffMs({ attempts, created_at }: Queued, now: number): number {
   return Math.round(wait * (1 - Math.random() / 4));
 }
 
+/** Gives up the messages about a subject, but for those about a challenge that is pending: the subject has come back. */
+export function dropMessagesAbout(sql: SqlStorage, subject: string, address: string, now: number): void {
+  const isOver = "topic NOT IN (SELECT id FROM challenges WHERE record IS NOT NULL)";
+  endWhere(sql, `topic GLOB ? AND ${isOver}`, `chl_${address}*`, "dropped", now);
+  endWhere(sql, "type = 'alert' AND body ->> '$.data.subject' = ?", subject, "dropped", now);
+}
+
 function endWhere(sql: SqlStorage, condition: string, value: string, status: Delivery["status"], now: number): void {
   const pending = sql.exec<Key>(
     `SELECT webhook, number FROM deliveries WHERE ${condition} AND due_at IS NOT NULL`,

@@ -12,6 +12,7 @@ import { migrate } from "../storage/sql.ts";
 import {
   challengeMessage,
   checkpointMessage,
+  dropMessagesAbout,
   enqueue,
   listDeliveries,
   nextDeliverySweep,
@@ -19,7 +20,7 @@ import {
 } from "./deliveries.ts";
 import { activeEndpoints, adopt, disabledEndpoints, signingGeneration, wants } from "./endpoints.ts";
 import { forgetHolders, holdersFrom, noteHolder } from "./holders.ts";
-import { file, listFor, nextListingSweep, sweepListing } from "./listing.ts";
+import { closeChallengesOf, file, listFor, nextListingSweep, sweepListing } from "./listing.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { WebhookSender } from "./sender.ts";
 
@@ -88,6 +89,16 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
   adopt(settings: WebhookSettings): void {
     this.ctx.storage.transactionSync(() => adopt(this.ctx.storage.sql, settings));
   }
+
+  eraseSubject(subject: string, address: string, until: number): void {
+    const { sql } = this.ctx.storage;
+    this.ctx.storage.transactionSync(() => {
+      closeChallengesOf(sql, address, until);
+      dropMessagesAbout(sql, subject, address, Date.now());
+    });
+  }
+
+  undelivered(): undefined {}
 
   disabledWebhooks(): string[] {
     return disabledEndpoints(this.ctx.storage.sql);

@@ -64,6 +64,15 @@ export function file(sql: SqlStorage, challenge: Challenge): ChallengeNews | und
   return "challenge.closed";
 }
 
+/** Closes a ledger's challenges from `until` or before. It has said so of each, unless it was restored and forgot some. */
+export function closeChallengesOf(sql: SqlStorage, address: string, until: number): void {
+  const query = "SELECT record FROM challenges WHERE id GLOB ? AND record IS NOT NULL";
+  for (const { record } of sql.exec<{ record: string }>(query, `chl_${address}*`).toArray()) {
+    const challenge = parse(record);
+    if (Date.parse(challenge.created_at) <= until) file(sql, { ...challenge, status: "cancelled" });
+  }
+}
+
 function unlist(sql: SqlStorage, number: number, challenge: Challenge): void {
   sql.exec(
     "DELETE FROM audiences WHERE audience IN (SELECT value FROM json_each(?)) AND number = ?",

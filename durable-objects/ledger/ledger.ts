@@ -14,9 +14,9 @@ import type { Meter } from "../../src/core/policy/counters.ts";
 import { settleAndRecord } from "../../src/core/records/capture.ts";
 import type { RecordOrder } from "../../src/core/records/record.ts";
 import type { CallDecision } from "../../src/core/settle.ts";
-import { settle } from "../../src/core/settle.ts";
+import { settle, withoutLedger } from "../../src/core/settle.ts";
 import type { Executor, Presented } from "../../src/core/state/consume.ts";
-import { consume, verify } from "../../src/core/state/consume.ts";
+import { consume, verify, whyUnknown } from "../../src/core/state/consume.ts";
 import { reportLabels, reportOutcome } from "../../src/core/state/report.ts";
 import type { SessionPass, Settlement, View } from "../../src/core/state/view.ts";
 import { admitted } from "../../src/core/state/view.ts";
@@ -51,6 +51,7 @@ import { LedgerStore } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
 import { SqlView, voidExpired, voidReservations } from "./view.ts";
 
+const CANNOT_DELEGATE = refusal("session_ended", "This token can no longer delegate.");
 const CROWDED = overLimit("too_many", "The number of those who wait on this subject", "waiters");
 
 /**
@@ -92,21 +93,23 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     { pass, release, calls }: CallOrders,
     records: readonly (RecordOrder | undefined)[],
   ) {
-    return this.#grouped((store) =>
-      store.shares.settle((totals, isFirst) => {
-        const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
-          voidExpired(tx);
-          const decisions = calls.map((call, index): CallDecision => {
-            const [order, record] = [{ ...call, pass, release }, records[index]];
-            const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
-            const receipt = isLogged ? view.apply(settled) : undefined;
-            return receipt ? { ...settled.decision, receipt } : settled.decision;
-          });
-          expectCovered(totals);
-          return decisions;
-        };
-        return store.forAgent(context, pass, isFirst ? calls.length : 0, decideAll, totals);
-      }),
+    return this.#grouped(
+      (store) =>
+        store.shares.settle((totals, isFirst) => {
+          const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
+            voidExpired(tx);
+            const decisions = calls.map((call, index): CallDecision => {
+              const [order, record] = [{ ...call, pass, release }, records[index]];
+              const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
+              const receipt = isLogged ? view.apply(settled) : undefined;
+              return receipt ? { ...settled.decision, receipt } : settled.decision;
+            });
+            expectCovered(totals);
+            return decisions;
+          };
+          return store.forAgent(context, pass, isFirst ? calls.length : 0, decideAll, totals);
+        }),
+      () => calls.map((call) => withoutLedger({ ...call, pass, release })),
     );
   }
 
@@ -135,12 +138,14 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   verify(context: RequestContext, presented: Presented) {
-    return this.#grouped((store) =>
-      store.transact(
-        context,
-        { type: "session", id: presented.token.session },
-        (tx) => store.checkRoom() ?? applied(tx, (view) => verify(presented, view, tx)),
-      ),
+    return this.#grouped(
+      (store) =>
+        store.transact(
+          context,
+          { type: "session", id: presented.token.session },
+          (tx) => store.checkRoom() ?? applied(tx, (view) => verify(presented, view, tx)),
+        ),
+      () => whyUnknown(presented.token, Date.now()),
     );
   }
 
@@ -151,14 +156,16 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
       const settled = consume(presented, view, tx);
       return ((isLogged && view.apply(settled)) || settled.decision) ?? NOTHING;
     };
-    return this.#grouped((store) =>
-      pass
-        ? store.forAgent(context, pass, 1, spend)
-        : store.transact(
-            context,
-            { type: "session", id: presented.token.session },
-            (tx) => store.checkRoom() ?? spend(tx),
-          ),
+    return this.#grouped(
+      (store) =>
+        pass
+          ? store.forAgent(context, pass, 1, spend)
+          : store.transact(
+              context,
+              { type: "session", id: presented.token.session },
+              (tx) => store.checkRoom() ?? spend(tx),
+            ),
+      () => whyUnknown(presented.token, Date.now()),
     );
   }
 
@@ -227,12 +234,12 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   delegate(context: RequestContext, pass: SessionPass, expiresAt: number, scopeDigest: string) {
-    return this.#grouped((store) =>
-      store.forAgent(context, pass, 1, (tx, view) =>
-        admitted(view, pass) && !pass.orphaned
-          ? delegate(tx, pass, expiresAt, scopeDigest)
-          : refusal("session_ended", "This token can no longer delegate."),
-      ),
+    return this.#grouped(
+      (store) =>
+        store.forAgent(context, pass, 1, (tx, view) =>
+          admitted(view, pass) && !pass.orphaned ? delegate(tx, pass, expiresAt, scopeDigest) : CANNOT_DELEGATE,
+        ),
+      () => CANNOT_DELEGATE,
     );
   }
 
@@ -258,13 +265,15 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   admitRequest(context: RequestContext, pass: SessionPass, influence: NewInfluence) {
-    return this.#grouped((store) =>
-      store.forAgent(context, pass, 1, (tx, view) => {
-        const session = admitted(view, pass);
-        if (session && influence.labels.some((label) => !session.labels.includes(label)))
-          addInfluence(tx, session.id, influence);
-        return { isLive: session !== undefined };
-      }),
+    return this.#grouped(
+      (store) =>
+        store.forAgent(context, pass, 1, (tx, view) => {
+          const session = admitted(view, pass);
+          if (session && influence.labels.some((label) => !session.labels.includes(label)))
+            addInfluence(tx, session.id, influence);
+          return { isLive: session !== undefined };
+        }),
+      () => ({ isLive: false }),
     );
   }
 
@@ -343,8 +352,33 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.#transact(context, undefined, (tx) => revokeGrant(tx, id, by));
   }
 
+  // Giving up the storage
+
+  erase(): number {
+    const endAll = (tx: Transaction) => {
+      for (const { id } of tx.sql.exec<{ id: SessionID }>("SELECT id FROM sessions WHERE NOT closed").toArray())
+        close(tx, id);
+    };
+    if (this.#store) this.schedule.setBy(Date.now());
+    return this.#store?.erase(endAll) ?? Date.now();
+  }
+
+  isErasing(): boolean {
+    return this.#store?.isErasing ?? false;
+  }
+
+  noteRetention(retention: string): void {
+    this.#store?.noteRetention(retention);
+    if (this.#store) this.schedule.setBy(Date.now());
+  }
+
   override async alarm(): Promise<void> {
-    await this.#store?.alarm();
+    const mayGo = await this.#store?.alarm();
+    if (!mayGo?.()) return;
+    this.#store = undefined;
+    // If this fails, the runtime makes a new instance, which finds the ledger as it was.
+    await this.ctx.blockConcurrencyWhile(() => this.ctx.storage.deleteAll());
+    this.schedule.rang();
   }
 
   #created(owner: Owner): LedgerStore {
@@ -356,8 +390,11 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.#store?.transact(context, target, operation) ?? NOTHING;
   }
 
-  #grouped<T>(work: (store: LedgerStore) => T | Promise<T>): Promise<T | Refusal> {
-    return this.#group.join<T | Refusal>(() => (this.#store ? work(this.#store) : NOTHING));
+  /** A token can outlive its ledger, and then gets `otherwise`: what a ledger that has forgotten its session answers. */
+  #grouped<T>(work: (store: LedgerStore) => T | Promise<T>, otherwise = (): NoInfer<T> | Refusal => NOTHING) {
+    return this.#group.join<T | Refusal>(() =>
+      this.#store && !this.#store.isErasing ? work(this.#store) : otherwise(),
+    );
   }
 }
 

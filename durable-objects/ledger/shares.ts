@@ -20,6 +20,14 @@ const NO_REQUEST: CounterRequest = { queries: [], reservations: [] };
 /** A round is repeated only if other subjects moved a total past one of the policy's bounds during it. */
 const MOST_ROUNDS = 16;
 
+/** The blobs whose names list each counter that the ledger has sent an update, for an erasure to find. */
+const COUNTERS = "ledger/counter/";
+
+export function countersOf(sql: SqlStorage): string[] {
+  const rows = sql.exec<{ name: string }>(`SELECT name FROM blobs WHERE name GLOB '${COUNTERS}*'`);
+  return Array.from(rows, ({ name }) => name.slice(COUNTERS.length));
+}
+
 /** Notes that a counter's object may hold another amount for this bucket than the ledger does. */
 export function markUnsent({ sql }: Transaction, { meter, bucket }: Pick<Share, "meter" | "bucket">): void {
   sql.exec(
@@ -45,6 +53,7 @@ function draftUpdate(tx: Transaction, counter: string, request: CounterRequest):
     return { meter, bucket, ...bucketTotalOf(tx, meter, bucket) };
   });
   for (const reservation of request.reservations) markUnsent(tx, reservation);
+  sql.exec("INSERT OR IGNORE INTO blobs (name, part, bytes) VALUES (?, 0, x'')", COUNTERS + counter);
   return { ledger, version, shares, ...request };
 }
 
@@ -125,6 +134,11 @@ export class Shares {
       const requests = new Map(Array.from(rows, ({ counter }) => [counter, NO_REQUEST]));
       await this.#exchange(requests, Date.now() + RESERVATION_LEAD_MS);
     }).catch((error) => reportFailure("alarm.failed", error, { part: "counter" }));
+  }
+
+  /** Runs `work` after the exchanges under way, unless they leave something unsent. Answers with whether it ran. */
+  afterAll(work: () => Promise<unknown>): Promise<boolean> {
+    return this.#inTurn(async () => !this.hasUnsent && work().then(() => true));
   }
 
   /** Answers with the readings by series, or with a refusal if a counter could not be reached. */

@@ -14,11 +14,12 @@ import type { Alarm } from "../storage/alarm.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
+import { type Emptying, idleLimitOf, readEmptying, storeEmptying } from "./emptying.ts";
 import { ALWAYS_NEEDED, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { checkLoginReaches, type Target } from "./reach.ts";
 import { nextSweep, sweep } from "./retention.ts";
-import { Shares } from "./shares.ts";
+import { countersOf, Shares } from "./shares.ts";
 import type { TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
 import { SqlView, voidExpired, voidReservations } from "./view.ts";
@@ -29,6 +30,9 @@ const ENDED_CALLS_RECORDED = 64;
 
 /** For notices to the inbox, and shares of tenant-wide counters. */
 const RESEND_MS = 5000;
+const ERASING_RETRY_MS = 1000;
+
+const ERASING = refusal("unavailable", "This subject is being erased. Try again.", { retry_after: 1 });
 
 type Identity = { subject: string; address: string; revision: number };
 type Operation<T> = (tx: Transaction) => T;
@@ -48,6 +52,7 @@ export class LedgerStore {
   #bytes: number;
   #announcing: Promise<void> | undefined;
   #migrated = ALWAYS_NEEDED;
+  #emptying: Emptying;
 
   static create(state: DurableObjectState, env: Env, alarm: Alarm, owner: Owner): LedgerStore {
     migrate(state.storage, MIGRATIONS, ALWAYS_NEEDED);
@@ -69,6 +74,8 @@ export class LedgerStore {
     this.#journal = new Journal(storage, env, alarm);
     this.#identity = storage.sql.exec<Identity>("SELECT subject, address, revision FROM ledger").one();
     this.#bytes = storage.sql.databaseSize;
+    this.#emptying = readEmptying(storage.sql);
+    if (this.isErasing) void alarm.resume(true);
     this.shares = new Shares({
       sql: storage.sql,
       transact: (operation) => {
@@ -85,6 +92,7 @@ export class LedgerStore {
 
   /** Runs an operation as one transaction, and then tells whoever waits for a challenge that it changed. */
   transact<T>(context: RequestContext, target: Target | undefined, operation: Operation<T>): T | LedgerRefusal {
+    if (this.isErasing) return ERASING;
     const guarded = (tx: Transaction) => (context.isLogin && checkLoginReaches(tx, target)) || operation(tx);
     return this.#checkHead(context) ?? this.transactWithoutHeadCheck(guarded, context);
   }
@@ -144,11 +152,43 @@ export class LedgerStore {
     });
   }
 
-  async alarm(): Promise<void> {
+  get isErasing(): boolean {
+    return this.#emptying.closedAt !== undefined;
+  }
+
+  /** Runs the ledger's last transaction, unless it has had that, and answers with its time. */
+  erase(endAll: Operation<void>): number {
+    const { closedAt } = this.#emptying;
+    if (closedAt !== undefined) return closedAt;
+    const now = this.transactWithoutHeadCheck((tx) => {
+      endAll(tx);
+      tx.record({ type: "ledger.emptied" });
+      storeEmptying(tx.sql, { closedAt: tx.now });
+      return tx.now;
+    });
+    this.#emptying = { closedAt: now };
+    return now;
+  }
+
+  noteRetention(retention: string | undefined): void {
+    if (retention === this.#emptying.retention || this.isErasing) return;
+    this.#emptying = storeEmptying(this.#storage.sql, { retention });
+  }
+
+  /** Answers with the test of whether the storage may go, for the caller to make with no await before it deletes that. */
+  async alarm(): Promise<() => boolean> {
     const { sql } = this.#storage;
+    /** How many events there were, with the one that says that the ledger goes. */
+    let emptiedAt: number | undefined;
+
     await this.#journal.alarm({
       run: () => {
-        this.transactWithoutHeadCheck(sweep);
+        // A ledger becomes empty in an alarm, or with an event. So an alarm that finds it so is the one set for going.
+        if (this.#journal.backlog === 0 && idleLimitOf(sql, this.#emptying) !== undefined) {
+          this.transactWithoutHeadCheck((tx) => tx.record({ type: "ledger.emptied" }));
+          emptiedAt = this.#journal.recorded;
+        }
+        if (!this.isErasing) this.transactWithoutHeadCheck(sweep);
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
         if (this.shares.hasUnsent) this.shares.flush();
@@ -158,17 +198,42 @@ export class LedgerStore {
           voidReservations(tx, RESTORED, "TRUE");
           cancelApproved(tx);
         }),
-      nextDue: () => (oldestNotices(sql) || this.shares.hasUnsent ? Date.now() + RESEND_MS : nextSweep(sql)),
+      nextDue: () => this.#nextDue(),
     });
-    this.#bytes = this.#storage.sql.databaseSize;
+    this.#bytes = sql.databaseSize;
+
+    const isDisowned = this.isErasing && (await this.#leaveCounters());
+    const isUnchanged = () => this.#journal.recorded === emptiedAt && idleLimitOf(sql, this.#emptying) !== undefined;
+    return () =>
+      (isDisowned || isUnchanged()) && this.#journal.backlog === 0 && !oldestNotices(sql) && !this.#announcing;
   }
 
-  #checkHead({ revision, leaseEndsAt }: RequestContext): LedgerRefusal | undefined {
+  #nextDue(): number | undefined {
+    const { sql } = this.#storage;
+    if (this.isErasing) return Date.now() + ERASING_RETRY_MS;
+    if (oldestNotices(sql) || this.shares.hasUnsent) return Date.now() + RESEND_MS;
+    const idleMs = idleLimitOf(sql, this.#emptying);
+    return idleMs === undefined ? nextSweep(sql) : Date.now() + idleMs;
+  }
+
+  async #leaveCounters(): Promise<boolean> {
+    const [{ address, subject }, { home }] = [this.#identity, this.#journal];
+    const disown = (counter: string) => counterOf(this.#env, home, counter).disown(address, subject);
+    return this.shares
+      .afterAll(async () => Promise.all(countersOf(this.#storage.sql).map(disown)))
+      .catch((error) => {
+        reportFailure("alarm.failed", error, { part: "counter" });
+        return false;
+      });
+  }
+
+  #checkHead({ revision, leaseEndsAt, retention }: RequestContext): LedgerRefusal | undefined {
     const seen = this.#identity.revision;
     if (revision < seen || Date.now() >= leaseEndsAt)
       return { ...refusal("unavailable", "The head is out of date."), staleBefore: seen };
     if (revision > seen) this.#storage.sql.exec("UPDATE ledger SET revision = ?", revision);
     this.#identity.revision = revision;
+    this.noteRetention(retention);
     return undefined;
   }
 

@@ -26,7 +26,7 @@ export type Recorder = (event: EventBody) => ChainLink;
 
 /** What an object does in its alarm, beside the drain. */
 export interface Chores {
-  run(): void;
+  run(): void | Promise<void>;
   nextDue(): number | undefined;
   /** Withdraws what may have been spent in a history that the object no longer has. */
   recover(): void;
@@ -74,6 +74,14 @@ export class Journal {
 
   get chain(): string {
     return this.#tail.chain;
+  }
+
+  get recorded(): number {
+    return this.#recorded;
+  }
+
+  get logged(): number {
+    return this.#logged;
   }
 
   /** The number of events that the log has not acknowledged. */

@@ -15,6 +15,9 @@ import type { Change } from "./changes.ts";
  * would refuse a database with a new table. This way it opens the tenant, and takes such a key for a revoked one.
  */
 const BOUNDED = "key/";
+const REVOKED = "revoked/";
+
+const LAST_ADMIN_KEY = refusal("last_admin_key", "Create another admin key first. One with a ttl does not count.");
 
 export function readKeys(sql: SqlStorage): Pick<Head, "keys" | "boundedKeys"> {
   const byId = (records: string[]) =>
@@ -58,13 +61,32 @@ export function createKey({ sql, now, record, head }: Change, request: NewKey): 
 export function revokeKey({ sql, now, record, head }: Change, id: string): { id: string } | Refusal {
   const revoked = allKeys(head).get(id);
   if (!revoked || hasLapsed(revoked, now)) return refusal("not_found", "No live key has this id.");
-  // Neither a key that expires nor a person counts: time, or the provider, could then lock the tenant out.
-  if (![...head.keys.values()].some((key) => key.id !== id && key.roles.includes("admin"))) {
-    return refusal("last_admin_key", "Create another admin key first. One with a ttl does not count.");
-  }
+  if (!hasAdminBeside(head, [revoked])) return LAST_ADMIN_KEY;
   remove(sql, revoked);
   record({ type: "key.revoked", target: id });
   return { id };
+}
+
+/** Revokes the keys that act as or for a subject, and forgets whose they were. */
+export function forgetKeysOf({ sql, now, record, head }: Change, subject: string): Refusal | undefined {
+  const theirs = [...allKeys(head).values()].filter((key) => key.principal === subject || key.subject === subject);
+  if (!hasAdminBeside(head, theirs)) return LAST_ADMIN_KEY;
+  for (const key of theirs) {
+    remove(sql, key);
+    deleteBlob(sql, REVOKED + key.id);
+    if (!hasLapsed(key, now)) record({ type: "key.revoked", target: key.id });
+  }
+  sql.exec(
+    `DELETE FROM blobs WHERE name GLOB '${REVOKED}*'
+     AND ? IN (CAST(bytes AS TEXT) ->> 'principal', CAST(bytes AS TEXT) ->> 'name')`,
+    subject,
+  );
+  return undefined;
+}
+
+/** Neither a key that expires nor a person counts: time, or the provider, could then lock the tenant out. */
+function hasAdminBeside({ keys }: Head, others: readonly Key[]): boolean {
+  return [...keys.values()].some((key) => key.roles.includes("admin") && !others.includes(key));
 }
 
 function remove(sql: SqlStorage, key: Key): void {
@@ -75,13 +97,13 @@ function remove(sql: SqlStorage, key: Key): void {
 
 /** The log names a credential only by its id. A table for these would keep an earlier version from opening the tenant. */
 export function rememberHolder(sql: SqlStorage, holder: KeyHolder): void {
-  writeBlob(sql, `revoked/${holder.id}`, JSON.stringify(holder));
+  writeBlob(sql, REVOKED + holder.id, JSON.stringify(holder));
 }
 
 export function findKeyHolder(sql: SqlStorage, head: Head, id: string, now: number): KeyHolder | undefined {
   const stored = head.keys.get(id) ?? head.boundedKeys?.get(id);
   if (stored) return holderOf(stored, hasLapsed(stored, now));
-  const kept = readBlob(sql, `revoked/${id}`);
+  const kept = readBlob(sql, REVOKED + id);
   return kept === undefined ? undefined : JSON.parse(kept);
 }
 

@@ -37,3 +37,7 @@ export function removePasskey({ sql, record }: Change, id: string, owner: string
   record({ type: "passkey.removed", target: id, approver: passkey.subject });
   return { passkey };
 }
+
+export function removePasskeysOf(change: Change, subject: string): void {
+  for (const { id } of listPasskeys(change.sql, subject)) removePasskey(change, id, subject);
+}

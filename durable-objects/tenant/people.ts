@@ -124,6 +124,12 @@ export function endSignIns(change: Change, which: SignInSelection): { ended: num
   return { ended: ended.length };
 }
 
+/** Also those that have expired, and wait to be swept. */
+export function forgetSignIns(change: Change, subject: string): void {
+  endSignIns(change, { subject });
+  remove(change.sql, "subject = ?", subject);
+}
+
 function remove(sql: SqlStorage, condition: string, ...bindings: unknown[]): SignIn[] {
   return records(sql, `DELETE FROM people_sign_ins WHERE ${condition} RETURNING record`, ...bindings);
 }

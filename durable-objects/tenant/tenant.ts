@@ -5,6 +5,7 @@ import { DEFAULTS } from "../../schemas/limits.ts";
 import type { SignIn } from "../../schemas/people.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { Erasure } from "../../schemas/subjects.ts";
 import type { NewKey, NewTenant, SettingsChange } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
@@ -40,6 +41,7 @@ import {
   rotateSigningKey,
   spendSignIn,
 } from "./changes.ts";
+import { Forgetting } from "./forgetting.ts";
 import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
 import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS, NEEDED_FOR_SERVERS } from "./migrations.ts";
 import { enrolPasskey, listPasskeys, removePasskey } from "./passkeys.ts";
@@ -82,6 +84,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   #journal: Journal | undefined;
+  #forgetting: Forgetting | undefined;
   #head: Head | undefined;
   readonly #copying = new Map<string, number>();
 
@@ -95,6 +98,8 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     this.#journal = new Journal(this.ctx.storage, this.env, this.schedule);
     const state: TenantState = JSON.parse(scalar<string>(this.ctx.storage.sql, "SELECT state FROM tenant"));
     this.#head = headOf(this.ctx.storage.sql, state);
+    this.#forgetting = new Forgetting(this.ctx.storage.sql, this.env, this.#journal);
+    if (this.#forgetting.nextDue(this.#head) !== undefined) void this.schedule.resume(true);
   }
 
   create({
@@ -272,7 +277,18 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   configure(by: string, settings: SettingsChange) {
+    this.#forgetting?.noteNewRetention();
     return this.#toldToInbox(this.#change(by, (change) => configure(change, settings)));
+  }
+
+  eraseSubject(by: string, subject: string, address: string) {
+    const changed = this.#change(by, (change) => this.#forgetting?.startErasure(change, subject, address) ?? NO_TENANT);
+    if (!isRefusal(changed)) this.schedule.setBy(Date.now());
+    return changed;
+  }
+
+  erasures(): Erasure[] {
+    return this.#forgetting?.erasures ?? [];
   }
 
   freeze(by: string, frozen: boolean) {
@@ -284,8 +300,11 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   override async alarm(): Promise<void> {
     await this.#journal?.alarm({
-      run: () => this.#tellInbox(),
-      nextDue: () => undefined,
+      run: async () => {
+        await this.#tellInbox();
+        if (this.#head) await this.#forgetting?.run(this.#head);
+      },
+      nextDue: () => this.#head && this.#forgetting?.nextDue(this.#head),
       // After a restore the highest revision that a ledger has seen is unknown. The clock exceeds them all, so jump to it.
       recover: () => this.#change(undefined, ({ now }) => ({ update: { revision: now } })),
     });

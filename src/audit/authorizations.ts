@@ -1,7 +1,7 @@
 import type { StoredEvent } from "../../schemas/audit.ts";
 import { LIMITS } from "../../schemas/limits.ts";
+import { ownerOf } from "../core/audit/logs.ts";
 import { BOUNDS } from "./bounds.ts";
-import { ownerOf } from "./chains.ts";
 import type { Fault } from "./faults.ts";
 import { Outstanding, Recent } from "./outstanding.ts";
 

@@ -14,6 +14,8 @@ export const BOUNDS = {
   consumptions: 50_000,
   /** Likewise the latest authorizations and challenges that lapsed or that an unknown event named, and signed ones that ended. */
   ended: 10_000,
+  /** The latest dropped entries whose hashes are remembered, to see that a gap in a chain ends at one. */
+  dropped: 50_000,
   /** Signed notes ask a reader to accept at least 16. */
   note_signatures: 100,
 } as const;

@@ -1,7 +1,9 @@
 /** Decides each recorded call again, from its record and its release, and compares that with what the log says. */
 import type { StoredEvent } from "../../schemas/audit.ts";
+import { addressOf } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
+import { ownerOf } from "../core/audit/logs.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
 import type { digestText } from "../core/digest.ts";
 import { keepOf } from "../core/records/capture.ts";
@@ -50,6 +52,9 @@ export class Decisions {
   /** By chain, the challenge that was used since its last decision. The next decision is the one that used it. */
   readonly #used = new Map<string, { id: string | undefined; wasApproved: boolean | undefined }>();
 
+  /** The chains that have had a gap since their last decision. */
+  readonly #gapped = new Set<string>();
+
   constructor(digest: typeof digestText) {
     this.#digest = digest;
   }
@@ -61,6 +66,12 @@ export class Decisions {
     return undefined;
   }
 
+  /** Takes the first of a chain's events after some that the export lacks. An answer may be among those. */
+  noteGap({ chain }: StoredEvent): void {
+    this.#gapped.add(chain);
+    for (const id of this.#open.keys()) if (addressOf(id ?? "") === ownerOf(chain)) this.#open.delete(id);
+  }
+
   check(entry: Entry, tenant: string): Fault | undefined {
     const [{ event }, record] = [entry, this.#record];
     this.#record = undefined;
@@ -70,6 +81,7 @@ export class Decisions {
 
     const finding = record === undefined ? this.#withoutRecord(event) : this.#withRecord(event, record, entry, tenant);
     this.#used.delete(event.chain);
+    this.#gapped.delete(event.chain);
     if (typeof finding === "object") return finding;
     this.#counts.set(finding, (this.#counts.get(finding) ?? 0) + 1);
     return undefined;
@@ -143,6 +155,7 @@ export class Decisions {
     const used = this.#used.get(chain);
     const wasApproved = used && used.id === challenge_id ? used.wasApproved : false;
     if (wasApproved !== false) return wasApproved ? "checked" : "approval";
+    if (!used && this.#gapped.has(chain)) return "approval";
     return { code: "wrong_decision", message: "The call was allowed as approved, but the log has no such approval." };
   }
 

@@ -2,6 +2,7 @@
 import type * as v from "valibot";
 import { EventEnvelope, LogEntry, type StoredEvent } from "../../schemas/audit.ts";
 import { EXPORT_FORMAT, ExportHeader } from "../../schemas/logs.ts";
+import { isDropped, writeDropped } from "../core/audit/entry.ts";
 import { type ReadEvent, readEvent } from "../core/audit/stored.ts";
 import { digestText } from "../core/digest.ts";
 import { readFormat } from "../core/format.ts";
@@ -14,6 +15,11 @@ import { type Note, readNote } from "./notes.ts";
 
 export interface Entry extends ReadEvent {
   readonly hash: string;
+}
+
+interface DroppedEntry {
+  readonly hash: string;
+  readonly event?: undefined;
 }
 
 interface Header {
@@ -55,13 +61,14 @@ export function readHeader(text: string): Header {
  * Reads the entry that belongs at `index`. Its text must be the very one that was hashed, and that the one canonical
  * form of an event, so that no reader can take it to say anything else.
  */
-export function readEntry(text: string, index: number, digest = digestText): Entry {
-  const [front, statedIndex, statedHash] = FRONT.exec(text) ?? [];
+export function readEntry(text: string, index: number, digest = digestText): Entry | DroppedEntry {
+  const [front, statedIndex, statedHash = ""] = FRONT.exec(text) ?? [];
   if (!front) throw new Halt("invalid_entry", "The line does not start with an index and a hash, as exported.");
   if (Number(statedIndex) !== index) {
     const message = `Entry ${statedIndex} stands where entry ${index} belongs. One was removed, added or moved.`;
     throw new Halt("wrong_index", message);
   }
+  if (isDropped(text) && text === writeDropped(index, statedHash)) return { hash: statedHash };
   const line = `{${text.slice(front.length)}`;
   const hash = digest(line);
   if (hash !== statedHash) {

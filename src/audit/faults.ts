@@ -19,6 +19,7 @@ export type FaultCode =
   | "misplaced_entry"
   | "extra_entry"
   | "truncated"
+  | "dropped_unrecorded"
   // Logs
   | "missing_log"
   | "unexpected_log"
@@ -34,6 +35,7 @@ export type FaultCode =
   | "wrong_release"
   // Proofs
   | "not_included"
+  | "dropped"
   | "wrong_event";
 
 /** Where in an export something is. Entries count from 0 in each log, and lines from 1. */

@@ -3,6 +3,7 @@ export type { LoggedEvent } from "../../schemas/audit.ts";
 export type { Proof } from "../../schemas/logs.ts";
 export type { Signer } from "./approvals.ts";
 export type { DecisionsReport, UncheckedCause } from "./decisions.ts";
+export type { DroppedReport } from "./dropped.ts";
 export type { Checked, Fault, FaultCode, Position as Place } from "./faults.ts";
 export type { Bytes } from "./lines.ts";
 export type { Checkpoint, Keys } from "./notes.ts";

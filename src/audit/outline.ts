@@ -1,13 +1,12 @@
 import type { StoredEvent } from "../../schemas/audit.ts";
 import { leafOf } from "../core/audit/entry.ts";
-import { chainOfLog, logId, placeOf, shardOf } from "../core/audit/logs.ts";
+import { chainOfLog, logId, ownerOf, placeOf, shardOf } from "../core/audit/logs.ts";
 import { Frontier } from "../core/audit/merkle.ts";
 import { toBase64 } from "../core/base64.ts";
-import { ownerOf } from "./chains.ts";
 import { Halt } from "./faults.ts";
 import type { Checkpoint } from "./notes.ts";
 
-const OWN_TYPES: readonly string[] = ["log.opened", "log.sealed", "chain.forked"];
+const OWN_TYPES: readonly string[] = ["log.opened", "log.sealed", "log.dropped", "chain.forked"];
 
 /**
  * Which logs an export must hold, and which events belong in each. Headers are not signed, so all of this is taken from
@@ -53,8 +52,8 @@ export class Outline {
     if (index === 0) this.#open(event, log);
   }
 
-  /** Takes the last event of a log. */
-  finish({ type, target }: StoredEvent, checkpoint: Checkpoint): void {
+  /** Takes the last event of a log, unless that was dropped. */
+  finish(checkpoint: Checkpoint, { type, target }: Partial<StoredEvent> = {}): void {
     const { shard, part } = placeOf(checkpoint.log);
     const successor = type === "log.sealed" ? logId({ shard, part: part + 1 }) : undefined;
     if (successor && target !== successor) throw unfit(`The seal should name log ${successor} as the successor.`);

@@ -4,7 +4,7 @@ import { LogEntry, type LoggedEvent } from "../../schemas/audit.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import { Proof } from "../../schemas/logs.ts";
 import { leafOf } from "../core/audit/entry.ts";
-import { provesConsistency, provesInclusion } from "../core/audit/merkle.ts";
+import { type Hash, provesConsistency, provesInclusion } from "../core/audit/merkle.ts";
 import { fromBase64 } from "../core/base64.ts";
 import { digestJson } from "../core/digest.ts";
 import { checkEvent, readOrHalt } from "./entries.ts";
@@ -95,9 +95,10 @@ export function verifyConsistency(
 }
 
 async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> {
-  const { checkpoint, hashes } = await openProof(proof, options);
+  const { checkpoint, hashes, dropped } = await openProof(proof, options);
   // The event as it was given: every field is hashed, known or not.
   const { event } = proof;
+  if (!event && dropped) throw whyDropped(dropped, hashes, checkpoint);
   if (!event) throw new Halt("invalid_proof", "The proof has no event.", { log: checkpoint.log });
   const { unknown } = checkEvent(event, "invalid_proof");
   const { log, index, hash, ...hashed } = event;
@@ -109,11 +110,19 @@ async function include(proof: Proof, options: ProofOptions): Promise<Inclusion> 
   throw new Halt("not_included", "The proof does not lead from the event to the checkpoint.", position);
 }
 
+/** The hash is proved, and nothing that the event said, so this is no success. */
+function whyDropped({ index, hash }: NonNullable<Proof["dropped"]>, hashes: Hash[], checkpoint: Checkpoint): Halt {
+  const position = { log: checkpoint.log, index };
+  return provesInclusion(hashes, leafOf(hash), index, headOf(checkpoint))
+    ? new Halt("dropped", `The log holds an entry with the hash ${hash}, whose body was dropped.`, position)
+    : new Halt("not_included", "The proof does not lead from the hash to the checkpoint.", position);
+}
+
 /** A proof comes from the service that is being checked, so not even its shape is trusted. */
 async function openProof(proof: Proof, options: ProofOptions) {
-  const { log, from, hashes, checkpoint: note } = readOrHalt(AnyProof, proof, "invalid_proof", "proof");
+  const { log, from, dropped, hashes, checkpoint: note } = readOrHalt(AnyProof, proof, "invalid_proof", "proof");
   const checkpoint = await open(options.checkpoint ?? note, options.keys);
-  if (checkpoint.log === log) return { checkpoint, from, hashes: hashes.map(fromBase64) };
+  if (checkpoint.log === log) return { checkpoint, from, dropped, hashes: hashes.map(fromBase64) };
   throw new Halt("wrong_origin", "The proof is for another log than the checkpoint.", { log });
 }
 

@@ -7,7 +7,8 @@ import { Authorizations } from "./authorizations.ts";
 import { BOUNDS } from "./bounds.ts";
 import { Chains, Histories } from "./chains.ts";
 import type { Decisions, DecisionsReport } from "./decisions.ts";
-import { isHeader, readEntry, readHeader, readLines } from "./entries.ts";
+import { Dropped, type DroppedReport } from "./dropped.ts";
+import { type Entry, isHeader, readEntry, readHeader, readLines } from "./entries.ts";
 import { type Fault, Halt, type Position } from "./faults.ts";
 import { type Bytes, isAttachment, isEntry } from "./lines.ts";
 import {
@@ -48,6 +49,8 @@ export interface ExportReport {
   /** A fork is no fault, but it is for a person to explain. The first 100 are listed. */
   readonly forks: { readonly count: number; readonly items: readonly Fork[] };
   readonly unchecked: Unchecked;
+  /** Present if some of the `events` have only their hash left. Nothing that they said was checked. */
+  readonly dropped?: DroppedReport;
   /** If `decisions` was asked for. */
   readonly decisions?: DecisionsReport;
 }
@@ -58,9 +61,9 @@ export interface Unchecked {
   readonly other_logs: boolean;
   /** Chains that began in a predecessor. Each is followed from its first event here. */
   readonly chains: number;
-  /** Consumptions of what may have been issued, or already spent, in a predecessor, in events that a restored log lost, or in unknown ones. */
+  /** Consumptions of what may have been issued, or already spent, in a predecessor, in events that were lost or dropped, or in unknown ones. */
   readonly consumptions: number;
-  /** Challenges with a signed answer whose opening is in a predecessor, was before a restore, or may be an unknown event. */
+  /** Challenges with a signed answer whose opening is in a predecessor, was before a restore, was dropped, or may be an unknown event. */
   readonly challenges: number;
   /** If `since` was given: the logs of which it has no checkpoint. */
   readonly since: readonly string[];
@@ -114,11 +117,13 @@ export class Verifier {
   readonly #digest: typeof digestText;
   readonly #outline: Outline;
   readonly #chains: Chains;
+  readonly #dropped = new Dropped();
   readonly #histories = new Histories();
   readonly #authorizations = new Authorizations();
   readonly #approvals = new Approvals();
   readonly #challenges = this.#approvals.challenges;
   #decisions: Decisions | undefined;
+  #droppedReport: DroppedReport | undefined;
 
   readonly #faults: Fault[] = [];
   readonly #logs: VerifiedLog[] = [];
@@ -137,7 +142,7 @@ export class Verifier {
     this.#options = options;
     this.#digest = digest;
     this.#outline = new Outline(options.log);
-    this.#chains = new Chains(isMidway);
+    this.#chains = new Chains(isMidway, this.#dropped);
   }
 
   /** @param since Earlier checkpoints that have been read already. */
@@ -170,6 +175,9 @@ export class Verifier {
     if (this.#tree?.isWhole === false) throw truncated(this.#tree);
     this.#position = {};
     this.#outline.end();
+    const dropped = this.#dropped.account();
+    if (this.#dropped.count > 0) this.#droppedReport = dropped.report;
+    for (const fault of dropped.faults) this.#record(fault);
     if (!this.#lacksOtherLogs) for (const repeat of this.#approvals.repeats) this.#record(repeat);
     for (const fault of this.#decisions?.lastFaults ?? []) this.#record(fault);
     const lost = this.#kept.find(({ claim }) => !this.#logs.some(({ log }) => log === claim.log))?.claim;
@@ -203,12 +211,30 @@ export class Verifier {
     const { checkpoint, size: index } = tree;
     if (isHeader(text)) throw truncated(tree);
 
-    // 1. The entry is what was hashed, and stands where it can: in its log, and in its chain.
     const entry = readEntry(text, index, this.#digest);
+    if (entry.event) await this.#checkEvent(entry, line, tree);
+    else if (index === 0) throw new Halt("misplaced_entry", "A log starts with log.opened, which is never dropped.");
+    else this.#dropped.add(checkpoint.log, index, entry.hash, line);
+
+    // 3. The checkpoints sign it.
+    tree.append(entry.hash);
+    if (tree.isWhole) {
+      this.#outline.finish(checkpoint, entry.event);
+      this.#logs.push({ ...checkpoint, sealed: entry.event?.type === "log.sealed", since: tree.since });
+    }
+    this.#position = tree.isWhole ? {} : { log: checkpoint.log, index: tree.size };
+    if (++this.#events % EVENTS_PER_PROGRESS === 0 || tree.isWhole) {
+      this.#options.onProgress?.({ events: this.#events, log: checkpoint.log, done: tree.size, size: checkpoint.size });
+    }
+  }
+
+  async #checkEvent(entry: Entry, line: number, { checkpoint, size: index }: Tree): Promise<void> {
+    // 1. The event stands where it can: in its log, and in its chain.
     const { event, isKnownType } = entry;
     this.#outline.admit(event, index, checkpoint);
     this.#chains.follow(entry, line);
     if (event.type === "chain.forked") this.#chains.fork(event);
+    this.#dropped.noteCover(event, checkpoint.log);
     this.#followHistory(event);
 
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
@@ -221,17 +247,6 @@ export class Verifier {
     this.#record(this.#decisions?.check(entry, checkpoint.tenant));
     if (entry.unknown.length > 0) this.#unknown.events++;
     for (const name of entry.unknown) if (this.#unknown.names.size < BOUNDS.listed) this.#unknown.names.add(name);
-
-    // 3. The checkpoints sign it.
-    tree.append(entry.hash);
-    if (tree.isWhole) {
-      this.#outline.finish(event, checkpoint);
-      this.#logs.push({ ...checkpoint, sealed: event.type === "log.sealed", since: tree.since });
-    }
-    this.#position = tree.isWhole ? {} : { log: checkpoint.log, index: tree.size };
-    if (++this.#events % EVENTS_PER_PROGRESS === 0 || tree.isWhole) {
-      this.#options.onProgress?.({ events: this.#events, log: checkpoint.log, done: tree.size, size: checkpoint.size });
-    }
   }
 
   /** Reports a restore, and tells the other checks what they cannot have seen. */
@@ -240,6 +255,7 @@ export class Verifier {
     if (found?.followsGap) {
       this.#authorizations.noteGap(event);
       this.#challenges.noteGap(event);
+      this.#decisions?.noteGap(event);
     }
     if (found?.forked === undefined) return;
     const fork = { chain: found.forked, time: event.time, ...this.#position };
@@ -278,6 +294,7 @@ export class Verifier {
         since: uncovered.map(({ log }) => log),
         ...(events > 0 && { unknown: { events, signatures: this.#approvals.unchecked, names: [...names] } }),
       },
+      ...(this.#droppedReport && { dropped: this.#droppedReport }),
       ...(this.#decisions && { decisions: this.#decisions.report }),
     };
   }

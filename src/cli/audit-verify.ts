@@ -8,6 +8,7 @@ import { Halt } from "../audit/faults.ts";
 import type {
   Bytes,
   DecisionsReport,
+  DroppedReport,
   ExportReport,
   Fault,
   Progress,
@@ -99,7 +100,7 @@ function progressLine({ log, done, size }: Progress): string {
 }
 
 export function reportLines(file: string, report: ExportReport): string[] {
-  const { ok, faults, logs, events, consumptions, signers, forks, unchecked, decisions } = report;
+  const { ok, faults, logs, events, consumptions, signers, forks, unchecked, decisions, dropped } = report;
   const forkLines = forks.items.map(
     ({ chain, time, log, index }) => `Fork: the chain ${word(chain)} forked at ${time} (log ${log}, entry ${index}).`,
   );
@@ -114,7 +115,7 @@ export function reportLines(file: string, report: ExportReport): string[] {
     `${counted(consumptions, "authorization")} consumed, none twice.`,
     ...signers.map(signerLine),
     ...(decisions ? decisionLines(decisions) : []),
-    ...uncheckedLines(unchecked),
+    ...uncheckedLines(unchecked, dropped),
     ...forkLines,
     `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
   ];
@@ -146,7 +147,7 @@ const CAUSES: Record<UncheckedCause, string> = {
   secret: "with a masked secret",
   size: "of calls too large to record",
   release: "whose release, or its publication, is not in this export. `audit export --records` includes releases",
-  approval: "whose approval is in an earlier part, or was before a restore",
+  approval: "whose approval is in an earlier part, was before a restore, or was dropped",
   unknown: "that need a later verifier",
 };
 
@@ -158,15 +159,20 @@ function decisionLines({ checked, causes }: DecisionsReport): string[] {
   return [`${counted(checked, "decision")} derived again, none differently.`, ...unchecked];
 }
 
-function uncheckedLines({ other_logs, chains, consumptions, challenges, since, unknown }: Unchecked): string[] {
-  const orUnknown = unknown ? ", or in an unknown event" : "";
+function uncheckedLines(
+  { other_logs, chains, consumptions, challenges, since, unknown }: Unchecked,
+  dropped?: DroppedReport,
+): string[] {
+  const orOther = `${dropped ? ", or in a dropped event" : ""}${unknown ? ", or in an unknown event" : ""}`;
   return [
+    dropped?.retention && `what ${counted(dropped.retention, "event")} said, which retention has dropped`,
+    dropped?.erasure && `what ${counted(dropped.erasure, "event")} said, which erasures have dropped`,
     other_logs && "the tenant's other logs, and the keys that they register",
     chains > 0 && `the start of ${counted(chains, "chain")}, which is in an earlier part`,
     consumptions > 0 &&
-      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost${orUnknown}`,
+      `${counted(consumptions, "consumption")} of what may have been issued or spent in an earlier part, or in events that a restored log lost${orOther}`,
     challenges > 0 &&
-      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore${orUnknown}`,
+      `the opening of ${counted(challenges, "signed challenge")}, in an earlier part or before a restore${orOther}`,
     since.length > 0 && `no earlier checkpoint of ${since.join(", ")}`,
     unknown &&
       `what this version does not know in ${counted(unknown.events, "event")}, beyond hash and chain: ${unknown.names.map(word).join(", ")}`,

@@ -27,6 +27,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["keys", ["List, make and revoke API keys", () => import("./commands/keys.ts")]],
   ["providers", ["List, add and delete identity providers", () => import("./commands/providers.ts")]],
   ["people", ["List and end people's sign-ins", () => import("./commands/people.ts")]],
+  ["subjects", ["Erase a subject", () => import("./commands/subjects.ts")]],
   ["settings", ["Show and change the tenant's settings", () => import("./commands/settings.ts")]],
   ["tenants", ["List and make tenants", () => import("./commands/tenants.ts")]],
 ]);

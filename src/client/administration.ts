@@ -32,6 +32,7 @@ import type {
 } from "../../schemas/people.ts";
 import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
 import type { DeletedServer, NewServer, Server, ServerDrift, ServerPage } from "../../schemas/servers.ts";
+import type { Erasure } from "../../schemas/subjects.ts";
 import type {
   ChangedSettings,
   CreatedKey,
@@ -204,6 +205,15 @@ export class Administration {
   /** Changes the settings that are given. Null puts a default back. */
   changeSettings(change: SettingsChange): Promise<ChangedSettings> {
     return this.#connection.send("PATCH", "/v1/settings", { body: change, repeatable: true });
+  }
+
+  /** Starts to erase a subject, which cannot be undone. It is finished once `listErasures` no longer has it. */
+  eraseSubject(id: string): Promise<Erasure> {
+    return this.#connection.send("DELETE", `/v1/subjects/${encodeURIComponent(id)}`, { repeatable: true });
+  }
+
+  listErasures(): Promise<Page<Erasure>> {
+    return listPage(this.#connection, "/v1/erasures", {});
   }
 
   /** Stops every call of the tenant, or lets calls through again. */

@@ -59,6 +59,7 @@ export type {
   SessionState,
   Subject,
 } from "../../schemas/sessions.ts";
+export type { Erasure } from "../../schemas/subjects.ts";
 export type {
   CreatedKey,
   CreatedTenant,

@@ -308,6 +308,11 @@ function bind({ boundary, now }: Draft, authorization: Authorization, call: Boun
   return validateAuthorization(boundary, authorization, { ...call, authorizationId: authorization.id, now });
 }
 
+/** The decision for a token that has outlived its ledger. There is no chain to record it in. */
+export function withoutLedger({ decision, release }: CallOrder): CallDecision {
+  return { outcome: "deny", decision, release, reasons: [SESSION_ENDED.denied] };
+}
+
 function denial({ denied }: Denial, shadow?: readonly string[]): Finding {
   return { outcome: "deny", reasons: [denied], shadow };
 }

@@ -27,6 +27,7 @@ import { releaseRoutes } from "./routes/releases.ts";
 import { serverRoutes } from "./routes/servers.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-ins.ts";
+import { subjectRoutes } from "./routes/subjects.ts";
 import { tenantRoutes } from "./routes/tenants.ts";
 import { webhookRoutes } from "./routes/webhooks.ts";
 import { Isolate, type Platform } from "./service.ts";
@@ -51,6 +52,7 @@ export const ROUTES: readonly Route[] = [
   ...identityProviderRoutes,
   ...signInRoutes,
   ...tenantRoutes,
+  ...subjectRoutes,
   ...auditRoutes,
   ...activityRoutes,
   ...recordRoutes,

@@ -152,7 +152,8 @@ export async function watchChallenge(platform: Platform, actor: Actor, id: Chall
 function contextOf({ head, endsAt, key, signIn }: Actor, tools: readonly (string | undefined)[]): RequestContext {
   const grants = head.grants.filter(({ tool }) => tools.includes(tool));
   const isLogin = signIn?.kind === "login" || undefined;
-  return { revision: head.revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt: head.unfrozenAt, isLogin };
+  const { revision, unfrozenAt, retention } = head;
+  return { revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt, retention, isLogin };
 }
 
 /** Changes a tenant. The change takes effect at once in this isolate, and everywhere from `effectiveAt`. */

@@ -7,15 +7,24 @@ const EXPECTED = {
   faults: FAULTS,
   answers: ["receipt", "receipt, again", "already_consumed", "binding_mismatch", "forbidden", "not_editable"],
   edits: ["made", "told", "carried", "run under the same id"],
+  forgetting: ["erasure", "erasure and retention", "ledger gone"],
   reasons: ["approved", "quorum_not_met", "denied_by_rule", "no_matching_rule", "outside_scope", "session_ended"],
   "runs of the client": ["the tool succeeds", "the tool fails", "the tool is aborted"],
 };
 
 export class Coverage {
   /** By heading, and then by name. */
-  readonly counts = { faults: {}, answers: {}, edits: {}, reasons: {}, "runs of the client": {}, events: {} };
+  readonly counts = {
+    faults: {},
+    answers: {},
+    edits: {},
+    forgetting: {},
+    reasons: {},
+    "runs of the client": {},
+    events: {},
+  };
 
-  add({ history, log, calls }): void {
+  add({ history, log, calls, forgotten }): void {
     const count = (heading, name) => {
       this.counts[heading][name] = (this.counts[heading][name] ?? 0) + 1;
     };
@@ -24,6 +33,9 @@ export class Coverage {
 
     for (const { fault } of history.of("fault")) count("faults", fault);
     for (const { status, body } of answers) count("answers", status < 300 ? "success" : body.code);
+    if (forgotten) count("forgetting", forgotten.retentionMs ? "erasure and retention" : "erasure");
+    for (const { name, rows } of forgotten?.stored ?? [])
+      if (name.startsWith("Ledger") && !rows.ledger) count("forgetting", "ledger gone");
     const receipts = new Set();
     for (const { call, receipt } of receiptsOf({ successes })) {
       if (call.before) count("edits", "run under the same id");

@@ -110,6 +110,22 @@ export const MUTANTS = [
     '"DELETE FROM outbox WHERE ?"',
   ),
   mutant(
+    6,
+    "an erasure is not recorded",
+    /^forgetting: .* dropped_unrecorded/,
+    "durable-objects/audit-log/audit-log.ts",
+    'reasons: ["erasure"], ranges }',
+    'reasons: ["erasure"], ranges: [] }',
+  ),
+  mutant(
+    8,
+    "an erasure leaves an approver's answers",
+    /^forgetting: the export names/,
+    "durable-objects/audit-log/dropping.ts",
+    " || event.approver === subject",
+    "",
+  ),
+  mutant(
     7,
     "an allow silences later denials",
     /^rule order:/,

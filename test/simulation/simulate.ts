@@ -1,5 +1,6 @@
 import { check } from "./checker/check.ts";
 import { fillDisk, restoreOne, startFaults } from "./faults.ts";
+import { checkForgetting, forget } from "./forgetting.ts";
 import { World } from "./platform/world.ts";
 import { makeEditable, reversed } from "./policies.ts";
 import { drawTerms, setUp } from "./scenario.ts";
@@ -9,6 +10,8 @@ import { Workload } from "./workload.ts";
 const SETTLE_MS = 160_000;
 /** Time for an object that was asked something to send its backlog. */
 const DRAIN_MS = 30_000;
+
+const FORGETTING_EVERY = 4;
 
 const ALARM_FAULTS = ["alarm given up", "alarm put off", "alarm dropped"];
 const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
@@ -26,6 +29,7 @@ export async function simulate(product, seed: number) {
   product.LIMITS.log_bytes = terms.logBytes;
 
   const met = (...faults) => history.of("fault").some(({ fault }) => faults.includes(fault));
+  let [violations, forgotten] = [[], undefined];
   const story = async () => {
     const keys = await setUp(world, terms);
     const workload = new Workload(world, terms, keys);
@@ -51,13 +55,16 @@ export async function simulate(product, seed: number) {
     if (met("alarm dropped")) await readFromEach(world, terms, keys).then(() => clock.sleep(DRAIN_MS));
     const usage = product.Counter && (await world.request({ step: "usage" }, keys.admin, "GET /v1/counters"))?.items;
     Object.assign(run, { calls: workload.calls, usage, restoredAt, settled, log: await readLog(world, keys) });
+    violations = check(run);
+    const forgets = product.canForget && seed % FORGETTING_EVERY === 0 && !restoredAt;
+    if (forgets) forgotten = await forget(world, terms, keys);
   };
   try {
     await clock.run(story());
   } finally {
     world.close();
   }
-  return { ...run, violations: check(run) };
+  return { ...run, forgotten, violations: [...violations, ...(forgotten ? await checkForgetting(forgotten) : [])] };
 }
 
 /** The least use of each ledger, and of the tenant for its head: a read, which records nothing. */

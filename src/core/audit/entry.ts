@@ -19,3 +19,14 @@ export function hashWithin(entry: string): string {
 export function leafOf(eventHash: string): Hash {
   return leafHash(eventHash);
 }
+
+const DROPPED = '","dropped":true}';
+
+/** What is left of an entry whose body was dropped. */
+export function writeDropped(index: number, hash: string): string {
+  return `{"index":${index}${HASH_KEY}${hash}${DROPPED}`;
+}
+
+export function isDropped(entry: string): boolean {
+  return entry.startsWith(DROPPED, entry.indexOf(HASH_KEY) + HASH_KEY.length + HASH_LENGTH);
+}

@@ -25,3 +25,9 @@ export function shardOf(chain: string, shards: number): number {
 export function chainOfLog(id: string): string {
   return `log-${id}`;
 }
+
+/** The ledger's address, or `tenant`, or `log`. A restored object starts a new chain under the same one. */
+export function ownerOf(chain: string): string {
+  const dash = chain.indexOf("-");
+  return dash < 0 ? chain : chain.slice(0, dash);
+}

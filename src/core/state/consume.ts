@@ -94,14 +94,18 @@ export function consume(presented: Presented, view: View, context: Context) {
   });
 }
 
+/** The refusal of a token whose ledger has no such authorization. */
+export function whyUnknown({ expiresAt }: Presented["token"], now: number): Refusal {
+  return now < expiresAt ? refusal("revoked", "The authorization was replaced, or its session has ended.") : EXPIRED;
+}
+
 function check(draft: Draft, { token, execution, inForce, revoked, executor }: Presented, call?: CallRecord) {
   const { view, boundary, now } = draft;
   const { pass } = executor;
   if (pass && (view.session(token.session) ?? pass).generation !== pass.generation) return REPLACED_TOKEN;
   if (call?.authorization?.id !== token.id) {
     if (call?.consumed) return alreadyConsumed(call);
-    const gone = refusal("revoked", "The authorization was replaced, or its session has ended.");
-    return now < token.expiresAt ? gone : EXPIRED;
+    return whyUnknown(token, now);
   }
 
   const issued = { ...call, authorization: call.authorization };

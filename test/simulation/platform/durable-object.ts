@@ -52,6 +52,15 @@ export class DurableObject {
     return { image: this.#database.image(), alarmAt: this.alarm.time };
   }
 
+  /** Every row, by table, with blobs as text. */
+  dump() {
+    const rowsOf = (query) => this.#database.exec(query).toArray();
+    const readable = (value) => (value instanceof ArrayBuffer ? new TextDecoder().decode(value) : value);
+    const tables = rowsOf("SELECT name FROM sqlite_master WHERE type = 'table'");
+    const rows = Object.fromEntries(tables.map(({ name }) => [name, rowsOf(`SELECT * FROM ${name}`)]));
+    return JSON.parse(JSON.stringify(rows, (_, value) => readable(value)));
+  }
+
   restore({ image, alarmAt }): void {
     this.evict();
     this.#database.close();
@@ -126,6 +135,13 @@ export class DurableObject {
         },
       },
       transactionSync: (work) => database().transaction(work),
+      deleteAll: async () => {
+        database();
+        this.#commit();
+        this.#database.close();
+        this.#database = new Database();
+        this.alarm.set(undefined);
+      },
       sync: () => this.#world.clock.sleep(0),
       getAlarm: async () => this.alarm.get(),
       setAlarm: (time) => setAlarm(Math.max(Number(time), this.#world.clock.now)),

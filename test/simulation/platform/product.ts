@@ -1,5 +1,5 @@
 /** The Worker, its objects and the client, bundled from their own source to run on the simulated platform. */
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { compileFunction } from "node:vm";
 import { build } from "esbuild";
@@ -57,6 +57,7 @@ export async function loadProduct({ root = ".", edits = [] } = {}) {
     ...evaluate(host),
     host,
     canObserve: policy.includes("  observe:"),
+    canForget: existsSync(resolve(root, "schemas/subjects.ts")),
     canEdit: policy.includes("  editable:"),
   };
 }
