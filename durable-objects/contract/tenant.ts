@@ -181,7 +181,7 @@ export interface TenantApi {
   publish(by: string, draft: ReleaseDraft, expected: number | undefined): Changed<Activation>;
   activate(by: string, release: number, expected: number | undefined): Changed<Activation>;
   configure(by: string, settings: SettingsChange): Promise<Changed>;
-  eraseSubject(by: string, subject: string, address: string): Changed<{ erasure: Erasure }>;
+  eraseSubject(by: string, subject: string, address: string): Promise<Changed<{ erasure: Erasure }>>;
   erasures(): Erasure[];
   freeze(by: string, frozen: boolean): Changed;
 }

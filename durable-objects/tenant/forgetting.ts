@@ -82,7 +82,7 @@ export class Forgetting {
   }
 
   /** Forgets the subject here, and leaves the rest to the alarm. */
-  startErasure(change: Change, subject: string, address: string): { erasure: Erasure } | Refusal {
+  startErasure(change: Change, subject: string, address: string): { job: Job } | Refusal {
     const { sql, now, head } = change;
     if (readJobs(sql).length >= LIMITS.erasures)
       return overLimit("too_many", "The number of erasures under way", "erasures");
@@ -92,10 +92,20 @@ export class Forgetting {
     removePasskeysOf(change, subject);
 
     const [id, effectiveAt] = [`era_${randomHex(20)}`, leasesEndAt(head, now)];
-    const job: Job = { id, subject, address, createdAt: now, effectiveAt, searched: {}, dueAt: now };
+    const job: Job = { id, subject, address, createdAt: now, effectiveAt, searched: {}, dueAt: now + POLL_MS };
     storeJob(sql, job);
     change.record({ type: "erasure.started", target: id });
-    return { erasure: shown(job) };
+    return { job };
+  }
+
+  /** Ends the subject's sessions before the admin is answered. If that fails, the alarm makes up for it. */
+  async closeLedger(head: Head, job: Job): Promise<Erasure> {
+    try {
+      storeJob(this.#sql, { ...job, closedAt: await ledgerOf(this.#env, head, job.address).erase() });
+    } catch (error) {
+      reportFailure("object.failed", error, { part: "ledger" });
+    }
+    return shown(job);
   }
 
   noteNewRetention(): void {

@@ -281,10 +281,12 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     return this.#toldToInbox(this.#change(by, (change) => configure(change, settings)));
   }
 
-  eraseSubject(by: string, subject: string, address: string) {
-    const changed = this.#change(by, (change) => this.#forgetting?.startErasure(change, subject, address) ?? NO_TENANT);
-    if (!isRefusal(changed)) this.schedule.setBy(Date.now());
-    return changed;
+  async eraseSubject(by: string, subject: string, address: string) {
+    const forgetting = this.#forgetting;
+    if (!forgetting) return NO_TENANT;
+    const changed = this.#change(by, (change) => forgetting.startErasure(change, subject, address));
+    if (isRefusal(changed)) return changed;
+    return { head: changed.head, erasure: await forgetting.closeLedger(changed.head, changed.job) };
   }
 
   erasures(): Erasure[] {

@@ -54,6 +54,8 @@ const TABLE = {
   "POST /v1/passkeys": ["signed-in:approver", async () => ({ body: (await newAuthenticator(ORIGIN)).enrolment })],
   "GET /v1/passkeys": ["admin signed-in:approver", ({ as }) => ({ query: as === "admin" ? "?subject=grace" : "" })],
   "DELETE /v1/passkeys/{id}": ["admin signed-in:approver", aboutPasskey],
+  "DELETE /v1/subjects/{id}": ["admin", () => ({ id: "nobody" })],
+  "GET /v1/erasures": ["admin"],
   "GET /v1/settings": ["admin"],
   "PATCH /v1/settings": ["admin", () => ({ body: { lease: "10s" } })],
   "PUT /v1/freeze": ["admin", () => ({ body: { frozen: false } })],

@@ -181,9 +181,20 @@ export async function count(object, table) {
   return (await query(object, `SELECT count(*) AS rows FROM ${table}`))[0].rows;
 }
 
+export const tablesOf = async (object) =>
+  (await query(object, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*'")).map(
+    ({ name }) => name,
+  );
+
+export async function contentsOf(object) {
+  const rows = await Promise.all((await tablesOf(object)).map((table) => query(object, `SELECT * FROM ${table}`)));
+  return JSON.stringify(rows, (_, value) => (value instanceof ArrayBuffer ? new TextDecoder().decode(value) : value));
+}
+
 /** Runs an object's alarm until the log has all of its events. */
 export async function drain(object) {
-  while ((await count(object, "outbox")) > 0) await runDurableObjectAlarm(object());
+  while ((await tablesOf(object)).length > 0 && (await count(object, "outbox")) > 0)
+    await runDurableObjectAlarm(object());
 }
 
 /** Throws away an object's memory, as an eviction does. */

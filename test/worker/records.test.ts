@@ -3,7 +3,19 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../../schemas/limits.ts";
 import { digestText } from "../../src/core/digest.ts";
 import { balance, EVERYTHING, payments, tool, transfer } from "../fixtures.ts";
-import { advance, count, HOUR, MINUTE, newTenant, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
+import {
+  advance,
+  contentsOf,
+  count,
+  HOUR,
+  MINUTE,
+  newTenant,
+  ok,
+  query,
+  refusalOf,
+  restoreAfterEach,
+  tablesOf,
+} from "./harness.ts";
 
 restoreAfterEach();
 
@@ -23,16 +35,6 @@ async function recorded(configuration = recording()) {
     return (await pages(`records?${filters}`)).flatMap(({ items }) => items);
   };
   return { tenant, session: await tenant.open(), read, pages, records };
-}
-
-const tablesOf = async (object) =>
-  (await query(object, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*'")).map(
-    ({ name }) => name,
-  );
-
-async function contentsOf(object) {
-  const rows = await Promise.all((await tablesOf(object)).map((table) => query(object, `SELECT * FROM ${table}`)));
-  return JSON.stringify(rows, (_, value) => (value instanceof ArrayBuffer ? new TextDecoder().decode(value) : value));
 }
 
 test("a record is a line for replay, and its event has the digest of its text", async () => {
