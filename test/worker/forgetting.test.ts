@@ -145,7 +145,7 @@ describe("an erasure", () => {
     await finished(tenant, next);
 
     expect(await next.decide(balance())).toBe("allow: allowed_by_rule(payments)");
-    expect(new Set((await tenant.events("subject=ada")).map(({ session }) => session))).toEqual(new Set([next.id]));
+    expect(await tenant.events("type=session.opened")).toMatchObject([{ session: next.id }]);
     expect((await verified(tenant)).consumptions).toBe(1);
   });
 
