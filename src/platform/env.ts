@@ -9,10 +9,18 @@ export interface Env {
   readonly SNAPSHOTS: KVNamespace;
   readonly ROOT_KEY?: string;
   readonly MASTER_SECRET?: string;
-  /** Lets webhooks go to loopback. Only `countersign serve` and the tests bind it. */
+  /** Lets webhooks go to loopback. Only `countersign serve` with no public URL, and the tests, bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
   /** Answers with a `LocalSetup`. Only `countersign serve` binds it. */
   readonly LOCAL_SETUP?: Fetcher;
+  /** Where people reach the service, whatever a request says. Only `serve --public-url` binds this and the next three. */
+  readonly PUBLIC_ORIGIN?: string;
+  /** The ranges of `--allow-private`. The runtime connects to no other private address. */
+  readonly PRIVATE_RANGES?: readonly string[];
+  /** Takes a host, and answers whether it has only such other addresses. */
+  readonly IS_PRIVATE?: Fetcher;
+  /** The network without that rule, for the operator's own collector. */
+  readonly COLLECTOR?: Fetcher;
   readonly COUNTERSIGN_LOG?: string;
   readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
   readonly OTEL_EXPORTER_OTLP_HEADERS?: string;

@@ -80,7 +80,7 @@ export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
       const platform: Platform = {
         env: c.env,
         waitUntil: (work) => c.executionCtx.waitUntil(work),
-        baseUrl: () => new URL(c.req.url).origin + basePath,
+        baseUrl: () => (c.env.PUBLIC_ORIGIN ?? new URL(c.req.url).origin) + basePath,
         trace,
       };
       const response = await serve(c, platform).catch((error) => problemResponse(c, refusalFor(error, path, trace)));

@@ -46,3 +46,20 @@ test("a reply to a click goes only to Slack", () => {
   ];
   expect(urls.filter((url) => isSlackDestination(url, DEPLOYED))).toEqual([urls[0]]);
 });
+
+test.each([
+  ["https://app.example.com", true, true],
+  ["https://db.internal", false, true],
+  ["https://intranet:8443", false, true],
+  ["http://10.1.2.3:8080", false, true],
+  ["https://[fd00::1]", false, true],
+  ["https://10.2.0.1", false, false],
+  ["https://[::ffff:10.2.0.1]", false, false],
+  ["http://db.internal", false, false],
+  ["http://localhost", false, false],
+  ["http://127.0.0.1", false, false],
+  ["https://ada@10.1.2.3", false, false],
+])("with a public URL, %s is one: %s, and with private ranges: %s", (url, ...expected) => {
+  const settings = [{ PRIVATE_RANGES: [] }, { PRIVATE_RANGES: ["10.1.0.0/16", "fd00::/8"] }];
+  expect(settings.map((setting) => isDestination(url, setting))).toEqual(expected);
+});

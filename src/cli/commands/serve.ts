@@ -5,6 +5,7 @@ import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
 import { planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
+import { cleartextWarning, HOSTING_OPTIONS, readHosting } from "../local/hosting.ts";
 import { ENOUGH_OBJECTS, fewFilesAdvice, roomForObjects } from "../local/open-files.ts";
 import { type LocalServer, startLocalServer, type Variables } from "../local/server.ts";
 import { STARTER_FILE } from "../package-files.ts";
@@ -12,8 +13,9 @@ import { signInLink } from "../service.ts";
 import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
 export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
+                         [--host ADDRESS] [--public-url URL] [--allow-private CIDR]...
 
-Runs the service on this machine: the Worker that is deployed, on workerd, on loopback only. The first
+Runs the service on this machine: the Worker that is deployed, on workerd. The first
 start makes a tenant, and writes its keys to credentials.json in the data folder.
 
   --port PORT    The port to listen on; 0 picks a free one
@@ -22,11 +24,18 @@ start makes a tenant, and writes its keys to credentials.json in the data folder
   --example      Serve the starter configuration, from a data folder of its own
   --json         Print one line of JSON once ready
 
+To serve other machines, behind a TLS proxy:
+
+  --public-url URL      Where they reach it. Every link is made from this, and no sign-in link is printed
+  --host ADDRESS        The IP address to listen on (default 127.0.0.1). Any but loopback needs --public-url
+  --allow-private CIDR  Let webhooks, providers and servers have these private addresses. May be repeated
+
 Log lines go to standard error, and COUNTERSIGN_LOG=info adds one for each request and decision.
 With OTEL_EXPORTER_OTLP_ENDPOINT set, spans go to that OTLP/HTTP collector.`;
 
 const OPTIONS = {
   ...textOptions("data", "config"),
+  ...HOSTING_OPTIONS,
   port: { type: "string", default: "8787" },
   example: { type: "boolean" },
 } as const;
@@ -37,6 +46,9 @@ export async function run(args: string[]): Promise<void> {
   if (!/^\d+$/.test(port) || Number(port) > 65_535) throw new WrongUse("--port must be a number from 0 to 65535.");
   if (example && values.config !== undefined) throw new WrongUse("Give --config or --example, not both.");
   const settings = telemetrySettings(process.env);
+  const hosting = readHosting(values);
+  const warning = hosting.site && cleartextWarning(hosting.site);
+  if (warning) printError(warning);
 
   // Read first, so that a faulty file is reported before anything is started or made.
   const path = example ? STARTER_FILE : values.config;
@@ -44,19 +56,20 @@ export async function run(args: string[]): Promise<void> {
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = example && values.data === undefined ? DataFolder.forExample() : new DataFolder(values.data);
-  const server = await startLocalServer(folder, Number(port), settings, file !== undefined);
+  const server = await startLocalServer(folder, Number(port), settings, file !== undefined, hosting);
   const asked = stopSignal();
   try {
     const { release, endsRollback } = file ? await publish(server, folder, file) : {};
     if (path && endsRollback) {
       printError(rollbackWarning(endsRollback, path));
-      const advice = `roll back again at ${server.url}/console/releases/${endsRollback.to}`;
+      const advice = `roll back again at ${consoleOf(server)}/releases/${endsRollback.to}`;
       printError(`To keep it, ${advice}. Then mend the file, or start without it.`);
     }
+    if (hosting.site) await warnOfEarlierWebhooks(server);
     if (json) {
-      const { url, tenant } = server.credentials;
+      const { url, public_url, tenant } = server.credentials;
       const files = { data: folder.path, credentials: folder.credentialsFile };
-      printJson({ url, tenant, ...files, release, undid_rollback: endsRollback, pid: process.pid });
+      printJson({ url, public_url, tenant, ...files, release, undid_rollback: endsRollback, pid: process.pid });
     } else {
       await greet(server, folder, file && `${path} (release ${release})`, example);
     }
@@ -79,6 +92,20 @@ async function publish(server: LocalServer, folder: DataFolder, file: Configurat
   }
 }
 
+/** A webhook keeps the address under which it was made, so its links and its callback would lead nowhere. */
+async function warnOfEarlierWebhooks({ as, credentials }: LocalServer): Promise<void> {
+  const webhooks = await as("admin").listWebhooks().catch(unlessRefused);
+  for (const { id, callback_url } of webhooks?.items ?? []) {
+    if (!callback_url.startsWith(`${credentials.public_url}/v1/`))
+      printError(`Warning: the webhook ${id} gives out links to an earlier address. Delete it, and make it again.`);
+  }
+}
+
+/** The admin key in the folder may have been revoked, which must not keep the server from starting. */
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof Refused)) throw error;
+}
+
 async function greet(server: LocalServer, folder: DataFolder, published?: string, example?: boolean): Promise<void> {
   const admin = server.as("admin");
   const policy = await admin.getPolicy().catch((error: unknown) => {
@@ -86,21 +113,29 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
     return error.code === "not_found" ? "none" : undefined;
   });
   const unchanged = policy === "none" ? "none yet, so every call is denied" : "as last published";
-  const link = await signInLink(admin, server.url, folder).catch((error: unknown) => {
-    if (!(error instanceof Refused)) throw error;
-  });
+  // The output of a server for other machines goes to a log, so it holds nothing that lets anybody in.
+  const { public_url: publicUrl } = server.credentials;
+  const link = publicUrl ? undefined : await signInLink(admin, server.url, folder).catch(unlessRefused);
   const facts = table([
     ["  Configuration", published ?? unchanged],
     ["  To publish one", `countersign apply FILE${folder.option}`],
     ["  Keys", folder.credentialsFile],
-    ["  Console", link?.url ?? `${server.url}/console`],
-    ["", `That link works once. For another: countersign console${folder.option}`],
+    ["  Console", link?.url ?? consoleOf(server)],
+    [
+      "",
+      `${publicUrl ? "For a link that signs in" : "That link works once. For another"}: countersign console${folder.option}`,
+    ],
   ]);
   const modes = typeof policy === "object" ? policy.modes : undefined;
-  const request = example ? await exampleCall(server) : sessionRequest(server, folder, modes);
+  const request = example && !publicUrl ? await exampleCall(server) : sessionRequest(server, folder, modes);
   const room = roomForObjects();
   if (room < ENOUGH_OBJECTS) facts.push("", fewFilesAdvice(room));
-  print(`Countersign is listening on ${server.url}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
+  const address = publicUrl ? `${server.url}, for ${publicUrl}` : server.url;
+  print(`Countersign is listening on ${address}`, "", ...facts, "", ...request, "", "Stop it with Ctrl-C.");
+}
+
+function consoleOf({ credentials }: LocalServer): string {
+  return `${credentials.public_url ?? credentials.url}/console`;
 }
 
 /** The example's tools do nothing, so a token for them may be printed. */

@@ -8,12 +8,14 @@ const OTHER_FILES = 64;
 /** With room for fewer, `serve` says so at its start. */
 export const ENOUGH_OBJECTS = 2000;
 
-/** How many objects can be awake at once. Node has already raised its limit as far as it may, and workerd inherits that. */
+let limit: number | undefined;
+
+/** How many objects can be awake at once. Node raises its soft limit to the hard one as it starts, and workerd inherits that. */
 export function roomForObjects(): number {
-  const limit = Number(spawnSync("/bin/sh", ["-c", "ulimit -n"], { encoding: "utf8" }).stdout) || Infinity;
+  limit ??= Number(spawnSync("/bin/sh", ["-c", "ulimit -n"], { encoding: "utf8" }).stdout) || Infinity;
   return Math.max(1, Math.floor((limit - OTHER_FILES) / FILES_PER_OBJECT));
 }
 
 export function fewFilesAdvice(room: number): string {
-  return `The limit on open files lets about ${room} subjects be active within ten seconds, and further ones get a 503. Raise it with \`ulimit -n\`, or LimitNOFILE under systemd.`;
+  return `The limit on open files lets about ${room} subjects be active within ten seconds, and further ones get a 503. It is the hard limit: raise it with \`ulimit -Hn\` as root, in limits.conf, or with LimitNOFILE under systemd.`;
 }

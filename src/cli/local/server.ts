@@ -4,6 +4,7 @@ import type { LocalSetup } from "../../../schemas/oversight.ts";
 import { Countersign, type NewKey } from "../../client/index.ts";
 import { WORKER_FILE } from "../package-files.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
+import { type Hosting, siteOptions } from "./hosting.ts";
 import { lockFolder } from "./lock.ts";
 import { COMPATIBILITY_DATE, LOOPBACK, OBJECTS, type Runtime, startRuntime, WORKER_NAME } from "./runtime.ts";
 
@@ -11,14 +12,21 @@ import { COMPATIBILITY_DATE, LOOPBACK, OBJECTS, type Runtime, startRuntime, WORK
 export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
 
 /**
- * Runs the real Worker on loopback, with its state in `folder`. The first start makes the secrets, a tenant and its keys.
+ * Runs the real Worker, with its state in `folder`. The first start makes the secrets, a tenant and its keys.
  *
  * @param port 0 for any free port.
  * @param settings Variables for the Worker, beside its secrets.
  * @param publishes Whether the caller publishes a file at each start.
+ * @param hosting Loopback alone, if absent.
  * @throws Failure if the folder or the port is in use.
  */
-export async function startLocalServer(folder: DataFolder, port: number, settings: Variables = {}, publishes = false) {
+export async function startLocalServer(
+  folder: DataFolder,
+  port: number,
+  settings: Variables = {},
+  publishes = false,
+  hosting: Hosting = { host: LOOPBACK },
+) {
   folder.create();
   const lock = await lockFolder(folder.path);
   let runtime: Runtime | undefined;
@@ -29,15 +37,19 @@ export async function startLocalServer(folder: DataFolder, port: number, setting
 
   try {
     const { secrets, credentials: earlier } = folder.open();
-    const serviceBindings = { LOCAL_SETUP: () => Response.json(setupOf(folder, publishes)) };
-    const worker = { ...serviceWorker(port, { ...settings, ...secrets }), serviceBindings };
+    const worker = serviceWorker(port, { ...settings, ...secrets }, hosting);
+    const LOCAL_SETUP = () => Response.json(setupOf(folder, publishes));
+    worker.serviceBindings = { ...worker.serviceBindings, LOCAL_SETUP };
     runtime = await startRuntime(worker, port, folder.statePath, lock);
-    const { url, ended } = runtime;
-    const credentials = earlier ? { ...earlier, url } : await setUpTenant(url, secrets.ROOT_KEY);
+    const { site } = hosting;
+    // Commands on this machine go straight to the port, so that they work while the proxy is down.
+    const url = runtime.url + (site?.path ?? "");
+    const known = earlier ?? (await setUpTenant(url, secrets.ROOT_KEY));
+    const credentials = { ...known, url, public_url: site && site.origin + site.path };
     folder.writeCredentials(credentials);
     /** A client that holds one of the tenant's keys. */
     const as = (key: keyof Credentials["keys"]) => new Countersign({ url, key: credentials.keys[key] });
-    return { url, ended, stop, credentials, as };
+    return { url, ended: runtime.ended, stop, credentials, as };
   } catch (error) {
     await stop();
     throw error;
@@ -69,19 +81,28 @@ function setupOf(folder: DataFolder, publishes: boolean): LocalSetup {
 export type Variables = Readonly<Record<string, string>>;
 
 /** The built Worker, with the bindings that `wrangler.toml` gives it on Cloudflare. */
-export function serviceWorker(port: number, variables: Variables): WorkerOptions {
+export function serviceWorker(
+  port: number,
+  variables: Variables,
+  { host, site }: Hosting = { host: LOOPBACK },
+): WorkerOptions {
+  const hosted = site && siteOptions(site);
   return {
+    ...hosted,
     // Stored objects are filed under this name.
     name: WORKER_NAME,
-    modules: [{ type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") }],
+    modules: [
+      ...(hosted?.modules ?? []),
+      { type: "ESModule", path: "worker.js", contents: readFileSync(WORKER_FILE, "utf8") },
+    ],
     compatibilityDate: COMPATIBILITY_DATE,
     compatibilityFlags: ["enable_request_signal"],
-    bindings: { ...variables, LOOPBACK_WEBHOOKS: true },
+    bindings: { ...variables, ...(hosted?.bindings ?? { LOOPBACK_WEBHOOKS: true }) },
     durableObjects: Object.fromEntries(
       Object.entries(OBJECTS).map(([binding, className]) => [binding, { className, useSQLite: true }]),
     ),
     kvNamespaces: ["SNAPSHOTS"],
     // Requests reach the Worker directly: Miniflare's own entry point is a proxy that costs a third of the throughput.
-    unsafeDirectSockets: [{ host: LOOPBACK, port }],
+    unsafeDirectSockets: [{ host, port }],
   };
 }

@@ -35,7 +35,16 @@ import { Text, TextIn } from "./parts/text.tsx";
 import { BEGIN } from "./provider-choice.tsx";
 import { askForTerminal, goToProvider, returnFromProvider } from "./provider-sign-in.tsx";
 import { signIn, signOut } from "./sign-in.tsx";
-import { assetOf, type ConsoleRole, isRefused, type Page, type View, type Visit, type Visitor } from "./visit.ts";
+import {
+  assetOf,
+  type ConsoleRole,
+  isRefused,
+  type Page,
+  publicUrlOf,
+  type View,
+  type Visit,
+  type Visitor,
+} from "./visit.ts";
 
 export const PAGES: readonly Page[] = [
   ...inboxPages,
@@ -88,8 +97,10 @@ export async function serveConsole(c: Context, service: Service, send: Send): Pr
 }
 
 async function answer(c: Context, service: Service, send: Send): Promise<Response> {
-  const base = new URL(`${service.baseUrl()}/console`).pathname;
-  const path = new URL(c.req.url).pathname.slice(base.length).replace(/\/$/, "");
+  const home = new URL(`${service.baseUrl()}/console`);
+  const base = home.pathname;
+  const url = publicUrlOf(c);
+  const path = url.pathname.slice(base.length).replace(/\/$/, "");
   const [, asset = "", ending = ""] = /^\/assets\/(\w+\.(\w+))$/.exec(path) ?? [];
   if (Object.hasOwn(files, asset)) {
     c.header("Content-Type", `${MEDIA_TYPES[ending]}; charset=utf-8`);
@@ -101,13 +112,13 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
   const href: Visit["href"] = (to, query = {}) => withQuery(base + to, query);
   const pageAt = (address = "") => {
     const { origin, pathname = "", search } = URL.parse(address) ?? {};
-    const isOwn = origin === new URL(c.req.url).origin && pathname.startsWith(`${base}/`);
+    const isOwn = origin === url.origin && pathname.startsWith(`${base}/`);
     return isOwn ? pathname.slice(base.length) + search : undefined;
   };
   const from = pageAt(c.req.header("Referer"));
   let visitor: Visitor | undefined;
   const result = await (async () => {
-    const door: Door = { c, service, send, href, fields: await fieldsOf(c) };
+    const door: Door = { c, service, send, href, fields: await fieldsOf(c, home) };
     if (path === "/sign-in") return signIn(door);
     if (path === "/sign-in/terminal") return askForTerminal(door);
     if (path === BEGIN) return c.req.method === "POST" ? goToProvider(door) : c.redirect(href("/sign-in"), 303);
@@ -115,7 +126,7 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
     if (path === "/sign-out" && c.req.method === "POST") return signOut(door);
     visitor = await visitorAt(door);
     if (visitor) return route(door, visitor, path);
-    if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: pageAt(c.req.url) }), 303);
+    if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: pageAt(url.href) }), 303);
     // The form is not taken. Its sender is told so, and is led back to its page.
     return c.redirect(href("/sign-in", { next: from, unsent: 1 }), 303);
   })().catch((error) => explain(error, path.startsWith(CALLBACK) ? href("/sign-in") : from && href(from)));
@@ -126,11 +137,10 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
 }
 
 /** A browser says where a form was, and a page cannot forge that. */
-async function fieldsOf(c: Context): Promise<URLSearchParams> {
-  const url = new URL(c.req.url);
-  if (c.req.method === "GET" || c.req.method === "HEAD") return url.searchParams;
-  if (c.req.header("Origin") !== url.origin) {
-    throw new Refused(refusal("origin_not_allowed", "This form was not sent from the console's own page."));
+async function fieldsOf(c: Context, home: URL): Promise<URLSearchParams> {
+  if (c.req.method === "GET" || c.req.method === "HEAD") return new URL(c.req.url).searchParams;
+  if (c.req.header("Origin") !== home.origin) {
+    throw new Refused(refusal("origin_not_allowed", `This form was not sent from the console's own page, at ${home}.`));
   }
   return new URLSearchParams(new TextDecoder().decode(await readBytes(c, "other_body_bytes")));
 }

@@ -9,7 +9,7 @@ import { CONSOLE_ROLES, mintSignIn, readSignIn } from "../credentials/sign-in.ts
 import { Refused } from "../http/problem.ts";
 import { tenantAt } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { field, type Visit, type Visitor } from "./visit.ts";
+import { field, publicUrlOf, type Visit, type Visitor } from "./visit.ts";
 
 /** Hands a request to the API, within this isolate. */
 export type Send = (url: string, init: RequestInit) => Promise<Response>;
@@ -33,7 +33,7 @@ type Cookie = keyof typeof COOKIES;
 
 /** Over https the name's prefix binds it to this very host. Lax lets a link from a chat open a page, and sends no form. */
 function cookieOptions(c: Context) {
-  const isSecure = c.req.url.startsWith("https:");
+  const isSecure = publicUrlOf(c).protocol === "https:";
   return { httpOnly: true, sameSite: "Lax", prefix: isSecure ? "host" : undefined } as const;
 }
 

@@ -15,7 +15,7 @@ import { redirectUri } from "../people/redirect-uri.ts";
 import { startSignIn } from "../people/sign-in.ts";
 import { type Door, dropCookie, letIn, nextOf, readCookie, writeCookie } from "./door.ts";
 import { headOf, ProviderButtons } from "./provider-choice.tsx";
-import { field, type View } from "./visit.ts";
+import { field, publicUrlOf, type View } from "./visit.ts";
 
 /** A command that waits on loopback for one role. */
 const Terminal = v.object({
@@ -97,7 +97,7 @@ export async function returnFromProvider(door: Door): Promise<View | Response> {
   const head = await headOf(door, flow.tenant);
   const provider = head?.providers?.find(({ id }) => id === flow.provider);
   if (!head || !provider) throw new Refused(NO_PROVIDER);
-  if (redirectUri(service, head.tenant, provider) !== c.req.url.split("?")[0])
+  if (redirectUri(service, head.tenant, provider) !== publicUrlOf(c).href.split("?")[0])
     throw new Refused(refusal("forbidden", "This answer is from another provider than the sign-in began at."));
 
   const { tenant, revision } = head;

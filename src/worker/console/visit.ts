@@ -6,6 +6,7 @@ import type { Key } from "../../../schemas/tenants.ts";
 import { type Countersign, Refused as RefusedByApi } from "../../client/index.ts";
 import type { CONSOLE_ROLES } from "../credentials/sign-in.ts";
 import { Refused } from "../http/problem.ts";
+import type { Service } from "../service.ts";
 
 export type ConsoleRole = (typeof CONSOLE_ROLES)[number];
 
@@ -90,4 +91,10 @@ export function unlessMissing<T>(pending: Promise<T>): Promise<T | undefined> {
 /** Whether the page itself, or the API behind it, refused what was asked. */
 export function isRefused(error: unknown): error is Refused | RefusedByApi {
   return error instanceof Refused || error instanceof RefusedByApi;
+}
+
+/** The request's address as the browser has it. Behind a proxy that follows from a setting, and from no header. */
+export function publicUrlOf(c: Context): URL {
+  const { origin, pathname, search } = new URL(c.req.url);
+  return new URL(((c.env as Service["env"]).PUBLIC_ORIGIN ?? origin) + pathname + search);
 }

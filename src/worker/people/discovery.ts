@@ -5,7 +5,7 @@ import type { ProviderRecord } from "../../../durable-objects/contract.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
 import { refusal } from "../../../schemas/problems.ts";
-import { fetchWhole, isDestination } from "../../platform/outbound.ts";
+import { fetchWhole, isBarred, isDestination, PRIVATE_ADDRESS } from "../../platform/outbound.ts";
 import { Refused } from "../http/problem.ts";
 import type { Service } from "../service.ts";
 import type { Published } from "./provider-cache.ts";
@@ -15,6 +15,7 @@ export function providerFault(cause: string): Refused {
 }
 
 const FAULTS = {
+  not_public: "names an endpoint that is not public https",
   timeout: `did not answer within ${LIMITS.provider_seconds} seconds`,
   unreachable: "could not be reached",
   redirected: "answered with a redirect, which is not followed",
@@ -22,10 +23,11 @@ const FAULTS = {
 };
 
 async function ask({ env }: Service, url: string, init: RequestInit): Promise<Response> {
-  if (!isDestination(url, env)) throw providerFault("names an endpoint that is not public https");
-  const answer = await fetchWhole(url, init, { bytes: LIMITS.provider_bytes, seconds: LIMITS.provider_seconds });
-  if (typeof answer === "string") throw providerFault(FAULTS[answer]);
-  return answer;
+  const most = { bytes: LIMITS.provider_bytes, seconds: LIMITS.provider_seconds };
+  const answer = isDestination(url, env) ? await fetchWhole(url, init, most) : "not_public";
+  if (typeof answer !== "string") return answer;
+  const isUnreached = answer === "not_public" || answer === "unreachable";
+  throw providerFault(isUnreached && (await isBarred(url, env)) ? PRIVATE_ADDRESS : FAULTS[answer]);
 }
 
 /** Has the library send its requests by the rules of a webhook, which are stricter than its own. */

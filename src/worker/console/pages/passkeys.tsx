@@ -5,7 +5,7 @@ import { Act, Card, Empty, Input, Notice, Rows, titled } from "../parts/blocks.t
 import { action } from "../parts/form.tsx";
 import { Text, Time } from "../parts/text.tsx";
 import { SignInAgain } from "../provider-choice.tsx";
-import { field, get, type Visit } from "../visit.ts";
+import { field, get, publicUrlOf, type Visit } from "../visit.ts";
 
 /** A person's own or, with `subject`, those that an admin looks up. */
 const page = get("/passkeys", ["approver", "admin"], async (visit) => {
@@ -65,7 +65,7 @@ function Row({ visit, of: passkey, subject }: { visit: Visit; of: Passkey; subje
 }
 
 function Enrolment({ visit, enrolled }: { visit: Visit; enrolled: readonly Passkey[] }) {
-  const { hostname } = new URL(visit.c.req.url);
+  const { hostname } = publicUrlOf(visit.c);
   if (/^[\d.]+$|^\[/.test(hostname)) {
     return (
       <Notice tone="confirm">
