@@ -26,6 +26,21 @@ describe("before a call", () => {
     expect(await verdict(read)).toMatch(/^deny: .*already_consumed/);
   });
 
+  it("sends a User-Agent, without which a zone's checks may challenge it", async () => {
+    const { event, verdict } = await newProject();
+    const agents = [];
+    const service = createServer((request, response) => {
+      agents.push(request.headers["user-agent"]);
+      response.writeHead(403).end();
+    });
+    await once(service.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => service.close());
+    await verdict(event("Read", { file_path: "a.ts" }), [], {
+      COUNTERSIGN_URL: `http://127.0.0.1:${service.address().port}`,
+    });
+    expect(new Set(agents)).toEqual(new Set(["countersign-hook"]));
+  });
+
   it("names the argument that is wrong", async () => {
     const { event, verdict } = await newProject();
     expect(await verdict(event("Bash", { command: 1 }))).toMatch(/^deny: .*The argument \/command must be a string\./);

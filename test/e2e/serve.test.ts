@@ -185,34 +185,36 @@ it("publishes no configuration whose tests fail", async () => {
   expect(existsSync(join(cwd, "data"))).toBe(false);
 });
 
-it("says in plain words that it has too few open files, and fails closed", async () => {
+/** Starts `serve` after `ulimit`. `fill` makes that many subjects active. */
+async function serveUnder(ulimit: string) {
   const data = join(temporaryFolder(), "data");
-  const command = [
-    "-c",
-    'ulimit -n 160 && exec "$@"',
-    "sh",
-    process.execPath,
-    CLI,
-    "serve",
-    "--data",
-    data,
-    "--port",
-    "0",
-  ];
-  const serve = spawn("sh", command, { detached: true });
+  const command = [process.execPath, CLI, "serve", "--data", data, "--port", "0"];
+  const serve = spawn("sh", ["-c", `ulimit ${ulimit} && exec "$@"`, "sh", ...command], { detached: true });
   onTestFinished(() => killGroup(serve));
-  expect(await outputUntil(serve, "Ctrl-C")).toContain("lets about 32 subjects");
+  const greeting = await outputUntil(serve, "Ctrl-C");
+  const { url, keys } = JSON.parse(readFileSync(join(data, "credentials.json"), "utf8"));
+  const host = new Countersign({ url, key: keys.host, retries: 0 });
+  const fill = async (subjects: number) => {
+    for (let n = 0; n < subjects; n++) await host.openSession({ subject: { id: `s${n}` }, intent: EVERYTHING });
+  };
+  return { serve, greeting, fill };
+}
+
+it("goes past a soft limit on open files, up to the hard one", async () => {
+  const { greeting, fill } = await serveUnder("-Sn 160 && ulimit -Hn 1024");
+  expect(greeting).toContain("lets about 320 subjects");
+  await expect(fill(80)).resolves.toBeUndefined();
+});
+
+it("says in plain words that it has too few open files, and fails closed", async () => {
+  const { serve, greeting, fill } = await serveUnder("-n 160");
+  expect(greeting).toContain("lets about 32 subjects");
   let stderr = "";
   serve.stderr.on("data", (chunk) => {
     stderr += chunk;
   });
 
-  const { url, keys } = JSON.parse(readFileSync(join(data, "credentials.json"), "utf8"));
-  const host = new Countersign({ url, key: keys.host, retries: 0 });
-  const fill = async () => {
-    for (let n = 0; n < 500; n++) await host.openSession({ subject: { id: `s${n}` }, intent: EVERYTHING });
-  };
-  await expect(fill()).rejects.toMatchObject({ code: "unavailable" });
+  await expect(fill(500)).rejects.toMatchObject({ code: "unavailable" });
   await expect.poll(() => stderr).toContain("could not be opened. The limit on open files");
   expect(stderr).not.toContain("workerd@");
 });
