@@ -96,7 +96,7 @@ async function publish(server: LocalServer, folder: DataFolder, file: Configurat
 async function warnOfEarlierWebhooks({ as, credentials }: LocalServer): Promise<void> {
   const webhooks = await as("admin").listWebhooks().catch(unlessRefused);
   for (const { id, callback_url } of webhooks?.items ?? []) {
-    if (!callback_url.startsWith(`${credentials.public_url}/v1/`))
+    if (callback_url && !callback_url.startsWith(`${credentials.public_url}/v1/`))
       printError(`Warning: the webhook ${id} gives out links to an earlier address. Delete it, and make it again.`);
   }
 }
