@@ -94,6 +94,7 @@ export default defineConfig(({ mode }) => ({
       project("browser", inBrowser({})),
       project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
       project("https", inBrowser({ TEST_SCHEME: "https" })),
+      project("hosting"),
       project("conformance", { include: ["test/conformance/*.test.ts"], testTimeout: 600_000 }),
       project("programs", { testTimeout: 600_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),

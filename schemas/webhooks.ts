@@ -73,7 +73,7 @@ export const Delivery = v.strictObject({
     v.strictObject({
       time: Timestamp,
       status: optional(v.number(), "The HTTP status of the answer."),
-      reason: optional(v.string(), "Slack's word for a failure, such as `no_service`."),
+      reason: optional(v.string(), "Slack's word for a failure, such as `no_service`, or `private_address`."),
       error: optional(v.picklist(["timeout", "unreachable"]), "Why there was no answer."),
     }),
   ),

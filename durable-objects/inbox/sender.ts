@@ -2,7 +2,7 @@ import { WebhookKeys } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { masterSecretOf } from "../../src/platform/env.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
-import { isDestination, post } from "../../src/platform/outbound.ts";
+import { explainAttempt, isDestination, post } from "../../src/platform/outbound.ts";
 import { reportFailure } from "../../src/platform/report.ts";
 import { bodyOf, dueFor, messageId, nextDueFor, type Queued, recordAttempt } from "./deliveries.ts";
 import { activeEndpoints, type Endpoint } from "./endpoints.ts";
@@ -65,10 +65,12 @@ export class WebhookSender {
   async #attempt(endpoint: Endpoint, delivery: Queued): Promise<void> {
     const report = (error: unknown) => reportFailure("delivery.failed", error, { webhook: endpoint.id });
     this.#underWay.add(delivery);
-    const attempt = await this.#send(endpoint, delivery).catch((error): Attempt => {
-      report(error);
-      return { error: "unreachable" };
-    });
+    const attempt = await this.#send(endpoint, delivery)
+      .then((made) => explainAttempt(made, endpoint.url, this.#env))
+      .catch((error): Attempt => {
+        report(error);
+        return { error: "unreachable" };
+      });
     this.#underWay.delete(delivery);
 
     if (attempt.error === "timeout") this.#stalled.set(endpoint.id, Date.now());

@@ -10,9 +10,9 @@ function find(variable, names) {
   return path;
 }
 
-export function launchChromium() {
+export function launchChromium(args = []) {
   const executablePath = find("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
-  return chromium.launch({ executablePath, args: ["--disable-quic", "--disable-gpu"] });
+  return chromium.launch({ executablePath, args: ["--disable-quic", "--disable-gpu", ...args] });
 }
 
 /** This channel drives a stock Firefox, over WebDriver BiDi. */

@@ -32,7 +32,7 @@ export async function run(args: string[]): Promise<void> {
   if (values.port !== undefined && !(Number.isInteger(port) && port >= 1024 && port < 2 ** 16))
     throw new WrongUse("--port must be a number from 1024 to 65535.");
   const earlier = readLogin();
-  const known = (values.data === undefined && earlier) || new DataFolder(values.data).readCredentials();
+  const known = (values.data === undefined && earlier) || localCompany(values.data);
   const company = companyOf(values, known);
 
   const options = { port, opensBrowser: !values["no-browser"] };
@@ -46,6 +46,12 @@ export async function run(args: string[]): Promise<void> {
   printResult(values, { ...company, ...signIn }, [
     `Signed in to ${company.tenant} as ${subject}, until ${expires_at}.`,
   ]);
+}
+
+/** A browser signs in only at the public URL, if there is one. */
+function localCompany(data: string | undefined): Company | undefined {
+  const local = new DataFolder(data).readCredentials();
+  return local && { url: local.public_url ?? local.url, tenant: local.tenant };
 }
 
 function companyOf(given: Partial<Company>, known: Company | undefined): Company {

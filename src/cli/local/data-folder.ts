@@ -22,6 +22,8 @@ type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string>;
 /** What `credentials.json` holds. `keys.host` has the executor role too. */
 export interface Credentials {
   url: string;
+  /** Where other machines and browsers reach it, if `serve` was told. */
+  public_url?: string | undefined;
   root_key: string;
   tenant: string;
   keys: Record<"admin" | "host" | "approver" | "relay" | "auditor", string>;

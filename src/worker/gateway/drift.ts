@@ -5,6 +5,7 @@ import { reasonOf } from "../../lang/reason.ts";
 import { MCP_LIMITS, within } from "../../mcp/limits.ts";
 import { driftOf, type Listing, listingOf } from "../../mcp/tools.ts";
 import { listRemoteTools } from "../../mcp-http/connection.ts";
+import { isBarred, PRIVATE_ADDRESS } from "../../platform/outbound.ts";
 import type { Service } from "../service.ts";
 import { endpointOf } from "./servers.ts";
 
@@ -18,6 +19,7 @@ export async function driftOfServer(service: Service, head: Head, server: Server
   try {
     listing = listingOf(await within(MCP_LIMITS.decision_ms, (signal) => listRemoteTools(endpoint, SIZES, signal)));
   } catch (error) {
+    if (await isBarred(endpoint.url, service.env)) return { tools: [], error: `The server ${PRIVATE_ADDRESS}.` };
     return { tools: [], error: reasonOf(error).slice(0, LIMITS.message_length).toWellFormed() };
   }
   const longer = (head.servers ?? []).map((other) => other.prefix ?? "").filter(({ length }) => length > prefix.length);

@@ -8,6 +8,7 @@ import {
 } from "../../../schemas/people.ts";
 import { page } from "../../../schemas/primitives.ts";
 import { isDestination } from "../../platform/outbound.ts";
+import { expectNotBarred } from "../http/destination.ts";
 import { malformed, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
@@ -46,6 +47,7 @@ export const identityProviderRoutes = [
     status: 201,
     response: CreatedIdentityProvider,
     async handle({ service, caller: { head, key, keyring }, body: { client_secret: secret, ...settings } }) {
+      await expectNotBarred(service.env, settings.issuer, "/issuer");
       if (!isDestination(settings.issuer, service.env) || /[?#\s]/.test(settings.issuer))
         throw new Refused(malformed(NOT_PUBLIC, "The body"));
       const claim = { ...settings, sealed: secret && (await keyring.secrets.seal(secret)) };

@@ -4,6 +4,7 @@ import { TenantID } from "../../../schemas/ids.ts";
 import { DeletedServer, NewServer, Server, ServerDrift, ServerName, ServerPage } from "../../../schemas/servers.ts";
 import { isDestination } from "../../platform/outbound.ts";
 import { gatewayPath, headWith, METADATA_PATH, serverIn } from "../gateway/servers.ts";
+import { expectNotBarred } from "../http/destination.ts";
 import { malformed, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route, serviceRoute } from "../http/route.ts";
@@ -36,6 +37,7 @@ export const serverRoutes = [
     status: 201,
     response: Server,
     async handle({ service, caller: { head, key, keyring }, body: { url, headers = {}, ...settings } }) {
+      await expectNotBarred(service.env, url, "/url");
       if (!isDestination(url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
       const claim = { ...settings, origin: new URL(url).origin, sealed: await keyring.secrets.seal({ url, headers }) };
       const { server } = await changeTenant(service, head.tenant, (tenant) => tenant.createServer(key.id, claim));

@@ -15,6 +15,7 @@ import { isDestination } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
 import type { Keyring } from "../credentials/keyring.ts";
+import { expectNotBarred } from "../http/destination.ts";
 import { malformed, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
@@ -58,6 +59,7 @@ export const webhookRoutes = [
     status: 201,
     response: CreatedWebhook,
     async handle({ service, caller: { head, key, keyring }, body }) {
+      await expectNotBarred(service.env, body.url, "/url");
       if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
       const claim = await claimOf(keyring, body, service.baseUrl());
       const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));

@@ -1,4 +1,5 @@
 import type { Env } from "../../platform/env.ts";
+import { fetchCollector } from "../../platform/outbound.ts";
 import { reportEvent } from "../../platform/report.ts";
 import type { Platform } from "../service.ts";
 import { type FinishedTrace, type Parent, readTraceparent, Trace } from "./trace.ts";
@@ -104,7 +105,7 @@ async function send(env: Env, traces: readonly FinishedTrace[]): Promise<Failure
 
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
-    const { ok, status, body } = await fetch(request, { redirect: "manual", signal });
+    const { ok, status, body } = await fetchCollector(env, request, { redirect: "manual", signal });
     body?.cancel().catch(() => {});
     return ok ? undefined : { reason: "refused", status };
   } catch {
