@@ -1,5 +1,6 @@
 import { RE2JS } from "re2js";
 import { LIMITS, STORED_LIMITS } from "../../../schemas/limits.ts";
+import { isFoundIn } from "../compiled.ts";
 import { invalid, type Meter, overLimit, type Recipe } from "./meter.ts";
 import type { Numeric } from "./numbers.ts";
 
@@ -38,7 +39,7 @@ export function matches(text: string, pattern: string, meter: Meter): boolean {
   const compiled = meter.prepare(PATTERN, pattern);
   meter.spend(10);
   meter.scan(text.length * compiled.programSize());
-  return compiled.test(text);
+  return isFoundIn(compiled, text);
 }
 
 /** Where `part` first occurs, in UTF-16 units, or -1. */

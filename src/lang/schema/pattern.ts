@@ -1,6 +1,6 @@
 import { RE2JS, RE2JSSyntaxException } from "re2js";
 import { type Limit, limit, pastLimit, STORED_LIMITS } from "../../../schemas/limits.ts";
-import { compiled } from "../compiled.ts";
+import { compiled, isFoundIn } from "../compiled.ts";
 import { character, EVERYTHING, NOT_LINE_TERMINATOR, propertySet, range, shorthandSet } from "./pattern-sets.ts";
 
 /** An ECMA-262 regular expression, in Unicode mode, that runs in linear time. */
@@ -39,7 +39,7 @@ export function compilePattern(source: string, maxSize: number): Pattern {
   return {
     source,
     size,
-    test: (subject) => engine().test(subject),
+    test: (subject) => isFoundIn(engine(), subject),
     cost: (length) => START_COST + length + size * Math.min(length + 1, offsets),
   };
 }
