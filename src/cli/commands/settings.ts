@@ -1,4 +1,4 @@
-import { type Settings, SettingsChange } from "../../../schemas/tenants.ts";
+import { type ChangedSettings, type Settings, SettingsChange } from "../../../schemas/tenants.ts";
 import { readArgs, textOptions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
@@ -31,12 +31,13 @@ export async function run(args: string[]): Promise<void> {
     audit_retention: given("audit-retention"),
     alerts: given("alerts", "json"),
   });
-  const settings = await withService<Settings & { warnings?: string[] | undefined }>("admin", values.data, (admin) =>
+  const settings = await withService<Settings & Partial<ChangedSettings>>("admin", values.data, (admin) =>
     Object.keys(change).length > 0 ? admin.changeSettings(change) : admin.getSettings(),
   );
 
   for (const warning of settings.warnings ?? []) printError(`Warning: ${warning}`);
   const { lease, approval_url = "the console", audit_retention = "for ever", alerts } = settings;
   const rows = Object.entries({ lease, approval_url, audit_retention, ...alerts });
-  printResult(values, settings, table(rows.map(([name, value]) => [name, String(value)])));
+  const effect = settings.effective_at ? [`In effect everywhere from ${settings.effective_at}.`] : [];
+  printResult(values, settings, [...table(rows.map(([name, value]) => [name, String(value)])), ...effect]);
 }
