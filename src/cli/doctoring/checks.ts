@@ -117,7 +117,9 @@ export const CHECKS: readonly Check[] = [
     cure: "Lengthen the lease with `countersign settings --lease`.",
     async run(exam) {
       // A lease runs between the Worker and its objects, so the way from here to the Worker is taken off both trips.
-      const [worker, tenant] = [await timed(() => health(exam)), await timed(() => exam.admin.getSettings())];
+      let worker = Infinity;
+      for (let trips = 0; trips < 3; trips++) worker = Math.min(worker, await timed(() => health(exam)));
+      const tenant = await timed(() => exam.admin.getSettings());
       const needed = Math.max(0, tenant - worker) + Math.max(0, exam.openingMs - worker);
       const lease = milliseconds(exam.options.lease);
       const seen = `A trip to the tenant and one to a ledger take ${ms(needed)} of a lease of ${exam.options.lease}`;
