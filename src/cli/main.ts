@@ -29,6 +29,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["people", ["List and end people's sign-ins", () => import("./commands/people.ts")]],
   ["subjects", ["Erase a subject", () => import("./commands/subjects.ts")]],
   ["settings", ["Show and change the tenant's settings", () => import("./commands/settings.ts")]],
+  ["doctor", ["Check a running service from outside", () => import("./commands/doctor.ts")]],
   ["tenants", ["List and make tenants", () => import("./commands/tenants.ts")]],
 ]);
 

@@ -11,7 +11,7 @@ export interface WaitOptions extends RequestOptions {
 }
 
 /** Short enough for the idle timeouts of common proxies. */
-const POLL_SECONDS = 25;
+export const POLL_SECONDS = 25;
 
 /** Polls start at least this far apart, however quickly they are answered or fail. */
 const POLL_INTERVAL_MS = 1000;
