@@ -1,7 +1,7 @@
 /** The formats by which an outsider checks the audit log. Auditors keep old verifiers, so these pass over unknown fields. */
 import * as v from "valibot";
 import { LoggedEvent, LogID, TreeHash } from "./audit.ts";
-import { described, optional, page } from "./fields.ts";
+import { described, fieldCheck, optional, page } from "./fields.ts";
 import { TenantID } from "./ids.ts";
 import { LIMITS } from "./limits.ts";
 import { Count, Digest, Name, PositiveInteger } from "./primitives.ts";
@@ -9,6 +9,7 @@ import { Count, Digest, Name, PositiveInteger } from "./primitives.ts";
 const Checkpoint = described(v.string(), "A C2SP checkpoint, as a signed note.");
 const VerifierKey = described(v.string(), "A signed note's verifier key.");
 const QueryCount = v.pipe(v.string(), v.regex(/^\d{1,15}$/, "must be a whole number"), v.transform(Number));
+const QuerySize = v.pipe(QueryCount, v.minValue(1, "must be at least 1"));
 
 export const Log = v.strictObject({
   id: LogID,
@@ -40,10 +41,7 @@ export const ProofQuery = v.pipe(
     seq: v.optional(QueryCount),
     hash: v.optional(Digest),
     from: optional(QueryCount, "Prove that the log has only grown since it had this size."),
-    size: optional(
-      v.pipe(QueryCount, v.minValue(1, "must be at least 1")),
-      "Prove it for the checkpoint of this size. The latest, if absent.",
-    ),
+    size: optional(QuerySize, "Prove it for the checkpoint of this size. The latest, if absent."),
   }),
   v.check(
     ({ index, chain, from }) => [index, chain, from].filter((each) => each !== undefined).length === 1,
@@ -66,7 +64,19 @@ export const Proof = v.object({
 });
 export type Proof = v.InferOutput<typeof Proof>;
 
-export const ExportQuery = v.strictObject({ log: optional(LogID, "Every log, if absent.") });
+export const ExportQuery = v.pipe(
+  v.strictObject({
+    log: optional(LogID, "Every log, if absent."),
+    size: optional(QuerySize, "Export the log as of its checkpoint of this size. The latest, if absent."),
+    from: optional(QueryCount, "Leave out the entries before this index, to go on with an export that was cut."),
+  }),
+  fieldCheck(
+    "log",
+    "is required with from or size",
+    ({ log, from, size }) => log !== undefined || (from ?? size) === undefined,
+  ),
+);
+export type ExportQuery = v.InferOutput<typeof ExportQuery>;
 
 export const EXPORT_FORMAT = "countersign-audit-export";
 

@@ -1,16 +1,36 @@
 import * as v from "valibot";
 import { LogID } from "./audit.ts";
 import { NewResponse } from "./challenges.ts";
-import { described, list, matching, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
+import { described, fieldCheck, list, matching, nonEmptyList, optional, page, queryNumber, text } from "./fields.ts";
 import { Person } from "./grants.ts";
 import { ChallengeID } from "./ids.ts";
-import { Cursor, Digest, Name, Slug, Timestamp } from "./primitives.ts";
+import { Count, Cursor, Digest, Name, Slug, Timestamp } from "./primitives.ts";
+import { ServerHeaders } from "./servers.ts";
 
 export const WebhookID = matching(/^whk_[0-9a-f]{20}$/, "must be an id that starts with whk_");
 
-export const WebhookEvent = v.picklist(["challenge.opened", "challenge.closed", "audit.checkpoint"]);
+export const WebhookEvent = v.picklist([
+  "challenge.opened",
+  "challenge.closed",
+  "audit.checkpoint",
+  "audit.events",
+  "alert",
+]);
 export type WebhookEvent = v.InferOutput<typeof WebhookEvent>;
 
+/** Whether a webhook is sent the audit log. */
+export function isFeed({ events }: { events?: readonly WebhookEvent[] | undefined }): boolean {
+  return events?.includes("audit.events") ?? false;
+}
+
+/** Whether a webhook is sent challenges. */
+export function asksPeople({ events }: { events?: readonly WebhookEvent[] | undefined }): boolean {
+  return events?.some((type) => type.startsWith("challenge.")) ?? true;
+}
+
+export const FeedStart = v.picklist(["beginning", "now"]);
+
+const start = optional(FeedStart, "Where in the audit log its feed starts. At the beginning, if absent.");
 const events = optional(nonEmptyList(WebhookEvent), "What it is sent. The two events of challenges, if absent.");
 const url = described(text("message_length"), "Where messages are sent: a public https URL.");
 const groups = optional(list(Name), "The groups that its callbacks may vouch for.");
@@ -19,30 +39,63 @@ const approvers = described(v.record(Slug, Person), "By Slack user id, the perso
 export const NewWebhook = v.variant(
   "kind",
   [
-    v.strictObject({ kind: v.literal("standard"), url, groups, events }),
+    v.pipe(
+      v.strictObject({ kind: v.literal("standard"), url, groups, events, start }),
+      fieldCheck("start", "applies only to a webhook that is sent audit.events", (each) => !each.start || isFeed(each)),
+    ),
+    v.pipe(
+      v.strictObject({
+        kind: v.literal("slack"),
+        url,
+        events: optional(nonEmptyList(v.picklist(["challenge.opened", "alert"])), "Challenges, if absent."),
+        signing_secret: optional(Name, "The Slack app's. For challenges, as `approvers` is."),
+        approvers: v.optional(approvers),
+      }),
+      fieldCheck("signing_secret", "is required", (each) => each.signing_secret !== undefined || !asksPeople(each)),
+      fieldCheck("approvers", "is required", (each) => each.approvers !== undefined || !asksPeople(each)),
+    ),
     v.strictObject({
-      kind: v.literal("slack"),
-      url,
-      signing_secret: described(Name, "The Slack app's."),
-      approvers,
+      kind: v.literal("otlp"),
+      url: described(url, "An OTLP/HTTP endpoint for logs. With no path, `/v1/logs` is taken."),
+      headers: v.optional(described(ServerHeaders, "Sent with each request. They are stored sealed, and never shown.")),
+      start,
     }),
   ],
-  "must be standard or slack",
+  "must be standard, slack or otlp",
 );
 export type NewWebhook = v.InferOutput<typeof NewWebhook>;
 
 const failing_since = optional(Timestamp, "Every attempt from this time on has failed. Absent once one succeeds.");
 
+const LastAttempt = v.strictObject({
+  time: Timestamp,
+  status: optional(v.number(), "The HTTP status of the answer."),
+  reason: optional(v.string(), "Slack's word for a failure, such as `no_service`, or `private_address`."),
+  error: optional(v.picklist(["timeout", "unreachable"]), "Why there was no answer."),
+});
+
+export const FeedStatus = v.strictObject({
+  behind: optional(Count, "How many of the logs' entries it has yet to deliver. Absent while a log does not answer."),
+  behind_since: optional(Timestamp, "When it had last delivered everything. Absent while it has."),
+  last_attempt: v.optional(LastAttempt),
+  next_attempt_at: optional(Timestamp, "After a failure."),
+});
+export type FeedStatus = v.InferOutput<typeof FeedStatus>;
+
 export const Webhook = v.strictObject({
   id: WebhookID,
-  kind: v.picklist(["standard", "slack"]),
-  url: described(v.string(), "For Slack only its origin, since the rest is a secret."),
+  kind: v.picklist(["standard", "slack", "otlp"]),
+  url: described(v.string(), "For Slack and OTLP only its origin, since the rest may be a secret."),
   groups,
   events,
   approvers: v.optional(approvers),
-  callback_url: described(v.string(), "Where answers go. It grants nothing without the secret."),
+  callback_url: optional(
+    v.string(),
+    "Where answers go. It grants nothing without the secret. Absent if it takes none.",
+  ),
   status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has said that it is gone."),
   failing_since,
+  feed: optional(FeedStatus, "For a webhook that is sent the audit log."),
   created_at: Timestamp,
 });
 export type Webhook = v.InferOutput<typeof Webhook>;
@@ -69,14 +122,8 @@ export const Delivery = v.strictObject({
   log: optional(LogID, "The log whose checkpoint it carries."),
   status: v.picklist(["pending", "delivered", "superseded", "failed", "dropped"]),
   attempts: v.number(),
-  last_attempt: v.optional(
-    v.strictObject({
-      time: Timestamp,
-      status: optional(v.number(), "The HTTP status of the answer."),
-      reason: optional(v.string(), "Slack's word for a failure, such as `no_service`, or `private_address`."),
-      error: optional(v.picklist(["timeout", "unreachable"]), "Why there was no answer."),
-    }),
-  ),
+  last_attempt: v.optional(LastAttempt),
+  alert: optional(v.string(), "An alert's `kind`."),
   next_attempt_at: v.optional(Timestamp),
   created_at: Timestamp,
 });
@@ -85,6 +132,11 @@ export type Delivery = v.InferOutput<typeof Delivery>;
 /** How an attempt went, in a word or two. */
 export function answerOf({ status, error, reason = "" }: NonNullable<Delivery["last_attempt"]>): string {
   return `${status ?? error} ${reason}`.trimEnd();
+}
+
+/** What a message is about, in a few words. */
+export function topicOf({ challenge_id, log, alert }: Delivery): string {
+  return challenge_id ?? alert ?? `log ${log}`;
 }
 
 export const DeliveryPage = v.strictObject({ ...page(Delivery).entries, failing_since });

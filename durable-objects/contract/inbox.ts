@@ -2,6 +2,7 @@ import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import type { Log } from "../../schemas/logs.ts";
 import type { DeliveryPage } from "../../schemas/webhooks.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
+import type { FeedReport, RaisedAlert } from "./feeds.ts";
 import type { WebhookSettings } from "./tenant.ts";
 
 /** Who reads the inbox: a person, or a relay for all whom it may vouch for, in which case there is no `id`. */
@@ -20,4 +21,11 @@ export interface InboxApi {
   undelivered(log: string): number | undefined;
   disabledWebhooks(): string[];
   deliveries(webhook: string, before: number, limit: number): DeliveryPage;
+  /** Answers whether any webhook still follows the logs. */
+  logGrew(log: Log): boolean;
+  /** By webhook. */
+  feeds(): Record<string, FeedReport>;
+  /** The first index of a log that some active feed has yet to deliver. Nothing, if none has any more to do with the log. */
+  undelivered(log: string): number | undefined;
+  raise(alerts: readonly RaisedAlert[]): void;
 }

@@ -1,5 +1,6 @@
 /** The queue of messages to webhooks. A row loses its body when it ends, and is then a line of the delivery log. */
 
+import type { Alert } from "../../schemas/alerts.ts";
 import type { Challenge } from "../../schemas/challenges.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
@@ -37,7 +38,7 @@ export type Queued = Key & {
 /** Something to tell the endpoints that want it. */
 export interface Message {
   readonly type: WebhookEvent;
-  /** The challenge or log that it is about. */
+  /** The challenge, log or episode that it is about. */
   readonly topic: string;
   /** When it is given up. */
   readonly endsAt: number;
@@ -46,14 +47,14 @@ export interface Message {
 
 /** The same on every attempt, and for no other message. */
 export function messageId({ webhook, number, type, topic }: Queued): string {
-  const name = type === "audit.checkpoint" ? number : topic.slice(4);
-  return `msg_${webhook.slice(4)}_${name}_${type.split(".")[1]}`;
+  const name = type.startsWith("challenge.") ? topic.slice(4) : number;
+  return `msg_${webhook.slice(4)}_${name}_${type.split(".").at(-1)}`;
 }
 
-/** Queues a message for each endpoint that wants it. It replaces any about the same topic that has not gone out. */
+/** Queues a message for each endpoint that wants it. It replaces any about the same challenge or log that has not gone out. */
 export function enqueue(sql: SqlStorage, endpoints: readonly Endpoint[], message: Message, now: number): void {
   const { type, topic, endsAt } = message;
-  endWhere(sql, "topic = ?", topic, "superseded", now);
+  if (type !== "alert") endWhere(sql, "topic = ?", topic, "superseded", now);
 
   for (const endpoint of endpoints.filter((each) => wants(each, type))) {
     const [webhook, body] = [endpoint.id, message.bodyFor(endpoint)];
@@ -74,6 +75,13 @@ export function enqueue(sql: SqlStorage, endpoints: readonly Endpoint[], message
     if (queued > LIMITS.webhook_queue_bytes) end(sql, { webhook, number }, "dropped", now);
     forget(sql, { webhook, number: number - LIMITS.webhook_deliveries });
   }
+}
+
+/** Whether an endpoint's log has a message about a topic from after a time. */
+export function wasTold(sql: SqlStorage, webhook: string, topic: string, since: number): boolean {
+  const query =
+    "SELECT 1 FROM deliveries WHERE webhook = ? AND topic = ? AND created_at > ? ORDER BY number DESC LIMIT 1";
+  return first(sql, query, webhook, topic, since) !== undefined;
 }
 
 /** An endpoint's deliveries that are due, those that have waited longest first. */
@@ -103,27 +111,36 @@ export function recordAttempt(
     `UPDATE deliveries SET attempts = attempts + 1, last_attempt = ?, due_at = iif(due_at IS NULL, NULL, ?)
      WHERE webhook = ? AND number = ?`,
     JSON.stringify({ time: timestamp(now), ...result }),
-    now + Math.max(backoffMs(delivery, now), retryAfterMs ?? 0),
+    now + Math.max(backoffMs(delivery.attempts, now - delivery.created_at), retryAfterMs ?? 0),
     webhook,
     number,
   );
 
   const { status = 0, reason = "" } = result;
-  const isDelivered = status >= 200 && status < 300;
+  const isDelivered = isSuccess(result);
   noteHealth(sql, webhook, isDelivered, now);
   if (isDelivered) {
     end(sql, delivery, "delivered", now);
   } else if (status === 410 || (status < 500 && GONE_FROM_SLACK.includes(reason))) {
-    disable(sql, webhook);
-    endWhere(sql, "webhook = ?", webhook, "failed", now);
+    giveUpOn(sql, webhook, now);
   } else if (retryAfterMs !== undefined || [429, 502, 504].includes(status)) {
     pause(sql, webhook, now + (retryAfterMs ?? FIRST_WAIT_MS));
   }
 }
 
+export function isSuccess({ status = 0 }: Attempt): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** For an endpoint that has said that it is gone. */
+export function giveUpOn(sql: SqlStorage, webhook: string, now: number): void {
+  disable(sql, webhook);
+  endWhere(sql, "webhook = ?", webhook, "failed", now);
+}
+
 /** Doubles up to a steady wait, so that someone is asked soon after an endpoint is back. An old message waits a tenth of its age. */
-function backoffMs({ attempts, created_at }: Queued, now: number): number {
-  const wait = Math.min(FIRST_WAIT_MS * 2 ** attempts, Math.max(STEADY_WAIT_MS, (now - created_at) / 10));
+export function backoffMs(attempts: number, ageMs = 0): number {
+  const wait = Math.min(FIRST_WAIT_MS * 2 ** attempts, Math.max(STEADY_WAIT_MS, ageMs / 10));
   return Math.round(wait * (1 - Math.random() / 4));
 }
 
@@ -185,7 +202,7 @@ export function listDeliveries(sql: SqlStorage, webhook: string, before: number,
   const items = rows.slice(0, limit).map((row) => ({
     id: messageId(row),
     type: row.type,
-    ...(row.type === "audit.checkpoint" ? { log: row.topic } : { challenge_id: row.topic as ChallengeID }),
+    ...aboutOf(row),
     status: row.status,
     attempts: row.attempts,
     last_attempt: row.last_attempt === null ? undefined : JSON.parse(row.last_attempt),
@@ -196,11 +213,16 @@ export function listDeliveries(sql: SqlStorage, webhook: string, before: number,
   return { items, cursor, failing_since: failingSince(sql, webhook) };
 }
 
+function aboutOf({ type, topic }: Queued): Pick<Delivery, "alert" | "log" | "challenge_id"> {
+  if (type === "alert") return { alert: topic.split(" ")[0] };
+  return type === "audit.checkpoint" ? { log: topic } : { challenge_id: topic as ChallengeID };
+}
+
 // What webhooks are sent, and for how long it is tried.
 
 const CLOSED_TRIED_MS = 3_600_000;
-/** A sealed log's last checkpoint has no successor to make up for it, so an endpoint gets days to come back. */
-const CHECKPOINT_TRIED_MS = 72 * 3_600_000;
+/** No successor makes up for an alert, or for a sealed log's last checkpoint, so an endpoint gets days to come back. */
+const LONG_TRIED_MS = 72 * 3_600_000;
 
 export function challengeMessage(type: ChallengeNews, challenge: Challenge, now: number): Message {
   return {
@@ -218,5 +240,12 @@ export function challengeMessage(type: ChallengeNews, challenge: Challenge, now:
 export function checkpointMessage(data: CheckpointNews, now: number): Message {
   const type = "audit.checkpoint";
   const body = writeJson({ type, timestamp: timestamp(now), data });
-  return { type, topic: data.id, endsAt: now + CHECKPOINT_TRIED_MS, bodyFor: () => body };
+  return { type, topic: data.id, endsAt: now + LONG_TRIED_MS, bodyFor: () => body };
+}
+
+/** Slack's is stored in the same form, and worded when it is sent, so that no stored text names a subject. */
+export function alertMessage(data: Alert, topic: string, now: number): Message {
+  const type = "alert";
+  const body = writeJson({ type, timestamp: timestamp(now), data });
+  return { type, topic, endsAt: now + LONG_TRIED_MS, bodyFor: () => body };
 }

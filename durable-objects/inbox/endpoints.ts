@@ -1,9 +1,10 @@
 /** The inbox's copy of the tenant's webhooks, so that filing a challenge waits for no other object. */
 
 import { timestamp } from "../../schemas/primitives.ts";
+import type { Alerts } from "../../schemas/tenants.ts";
 import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import { linkTemplate } from "../../src/core/approval/challenge.ts";
-import type { WebhookRecord, WebhookSettings } from "../contract.ts";
+import { alertsOf, type FollowerName, type WebhookRecord, type WebhookSettings, wantsAlerts } from "../contract.ts";
 import { first, scalar } from "../storage/sql.ts";
 
 export type Endpoint = WebhookRecord & {
@@ -11,10 +12,15 @@ export type Endpoint = WebhookRecord & {
   /** The address of a challenge's page, with `{id}` for its id. */
   readonly link: string;
   readonly pausedUntil: number;
+  /** For one that wants alerts, unless an earlier version took it in. */
+  readonly alerts?: Alerts | undefined;
+  /** Each follower's own, once it has taken a step. */
+  readonly progress?: { readonly [Name in FollowerName]?: object };
 };
 
 /** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
-export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing, webhooks }: WebhookSettings): void {
+export function adopt(sql: SqlStorage, settings: WebhookSettings): void {
+  const { tenant, revision, approvalUrl, signing, webhooks } = settings;
   const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";
   if (!first(sql, update, revision, signing.generation)) return;
   const gone = sql.exec<{ id: string }>(
@@ -24,7 +30,8 @@ export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing,
   for (const { id } of gone.toArray()) sql.exec("DELETE FROM deliveries WHERE webhook = ?", id);
   for (const webhook of webhooks) {
     const link = linkTemplate(approvalUrl, webhook.baseUrl);
-    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
+    const alerts = wantsAlerts(webhook) ? alertsOf(settings) : undefined;
+    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link, alerts });
     sql.exec(
       "INSERT INTO endpoints (id, record) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = json_patch(record, ?2)",
       webhook.id,
@@ -41,9 +48,9 @@ export function activeEndpoints(sql: SqlStorage): Endpoint[] {
 }
 
 export function wants(endpoint: Endpoint, type: WebhookEvent): boolean {
-  // An incoming webhook cannot change its earlier message, so a close would only be noise in the channel.
-  if (endpoint.kind === "slack") return type === "challenge.opened";
-  return endpoint.events?.includes(type) ?? type !== "audit.checkpoint";
+  if (endpoint.events) return endpoint.events.includes(type);
+  // Slack's incoming webhook cannot change its earlier message, so a close would only be noise in the channel.
+  return type === "challenge.opened" || (type === "challenge.closed" && endpoint.kind === "standard");
 }
 
 export function signingGeneration(sql: SqlStorage): number {

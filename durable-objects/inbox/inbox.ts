@@ -1,14 +1,15 @@
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import type { Log } from "../../schemas/logs.ts";
-import type { DeliveryPage } from "../../schemas/webhooks.ts";
+import { type DeliveryPage, isFeed } from "../../schemas/webhooks.ts";
 import { CheckpointSigner } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { masterSecretOf } from "../../src/platform/env.ts";
 import { reportFailure } from "../../src/platform/report.ts";
-import type { InboxApi, Reader, WebhookSettings } from "../contract.ts";
+import type { FeedReport, InboxApi, RaisedAlert, Reader, WebhookSettings } from "../contract.ts";
 import { enforceContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { migrate } from "../storage/sql.ts";
+import { AlertWatch, raiseAlerts } from "./alerts.ts";
 import {
   challengeMessage,
   checkpointMessage,
@@ -19,6 +20,8 @@ import {
   sweepDeliveries,
 } from "./deliveries.ts";
 import { activeEndpoints, adopt, disabledEndpoints, signingGeneration, wants } from "./endpoints.ts";
+import { Feeds, reportOf, undeliveredIn } from "./feeds.ts";
+import { followsLogs } from "./follower.ts";
 import { forgetHolders, holdersFrom, noteHolder } from "./holders.ts";
 import { closeChallengesOf, file, listFor, nextListingSweep, sweepListing } from "./listing.ts";
 import { MIGRATIONS } from "./migrations.ts";
@@ -33,11 +36,14 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
   }
 
   readonly #sender = new WebhookSender(this.ctx.storage, this.env, () => this.#proceed());
+  readonly #feeds = new Feeds(this.ctx.storage, this.env, () => this.#proceed());
+  readonly #alerts = new AlertWatch(this.ctx.storage, this.env, () => this.#proceed());
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
-    void this.schedule.resume(nextDeliverySweep(ctx.storage.sql) !== undefined);
+    const { sql } = ctx.storage;
+    void this.schedule.resume(nextDeliverySweep(sql) !== undefined || activeEndpoints(sql).some(followsLogs));
   }
 
   /** Takes in challenges as their ledger now has them. The ledger sends them again unless this returns. */
@@ -56,6 +62,8 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
 
   /** Signs logs' states for the webhooks that keep checkpoints. A log tells its own again unless this returns. */
   async passOnCheckpoints(logs: readonly Log[]): Promise<void> {
+    // This comes from a log's alarm, and so makes up for a `logGrew` that was lost.
+    for (const log of logs) this.logGrew(log);
     const { ed25519 } = await import("../../src/platform/curve.ts");
     const { sql } = this.ctx.storage;
     const endpoints = activeEndpoints(sql);
@@ -67,6 +75,30 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
     this.ctx.storage.transactionSync(() => {
       for (const message of messages) enqueue(sql, endpoints, message, now);
     });
+    this.#proceed();
+  }
+
+  logGrew(log: Log): boolean {
+    const followers = activeEndpoints(this.ctx.storage.sql).filter(followsLogs);
+    if (followers.length === 0) return false;
+    this.#feeds.noteGrowth(followers, log, Date.now());
+    this.#alerts.noteGrowth(followers, log, Date.now());
+    this.#proceed();
+    return true;
+  }
+
+  feeds(): Record<string, FeedReport> {
+    const feeds = activeEndpoints(this.ctx.storage.sql).filter(isFeed);
+    return Object.fromEntries(feeds.map((feed) => [feed.id, reportOf(feed)]));
+  }
+
+  undelivered(log: string): number | undefined {
+    return undeliveredIn(activeEndpoints(this.ctx.storage.sql).filter(isFeed), log);
+  }
+
+  raise(alerts: readonly RaisedAlert[]): void {
+    const { sql } = this.ctx.storage;
+    this.ctx.storage.transactionSync(() => raiseAlerts(sql, activeEndpoints(sql), alerts, Date.now()));
     this.#proceed();
   }
 
@@ -88,6 +120,7 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
 
   adopt(settings: WebhookSettings): void {
     this.ctx.storage.transactionSync(() => adopt(this.ctx.storage.sql, settings));
+    if (settings.webhooks.some(followsLogs)) this.#proceed();
   }
 
   eraseSubject(subject: string, address: string, until: number): void {
@@ -123,10 +156,11 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
     }
   }
 
-  /** Starts the deliveries that are due, and sets the alarm for whatever comes next. */
+  /** Starts all that is due, and sets the alarm for whatever comes next. */
   #proceed(): void {
     const { sql } = this.ctx.storage;
-    const sweeps = [nextListingSweep(sql) ?? Infinity, nextDeliverySweep(sql) ?? Infinity];
-    this.schedule.setBy(Math.min(...this.#sender.dispatch(Date.now()), ...sweeps));
+    const [endpoints, now] = [activeEndpoints(sql), Date.now()];
+    const due = [this.#feeds, this.#alerts, this.#sender].flatMap((part) => part.dispatch(endpoints, now));
+    this.schedule.setBy(Math.min(...due, nextListingSweep(sql) ?? Infinity, nextDeliverySweep(sql) ?? Infinity));
   }
 }

@@ -1,18 +1,25 @@
+import { isFeed } from "../../schemas/webhooks.ts";
+import { writeJson } from "../../src/lang/json/write.ts";
 import { WebhookKeys } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { masterSecretOf } from "../../src/platform/env.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
 import { explainAttempt, isDestination, post } from "../../src/platform/outbound.ts";
 import { reportFailure } from "../../src/platform/report.ts";
+import { slackAlert } from "../../src/platform/slack-message.ts";
 import { bodyOf, dueFor, messageId, nextDueFor, type Queued, recordAttempt } from "./deliveries.ts";
-import { activeEndpoints, type Endpoint } from "./endpoints.ts";
+import type { Endpoint } from "./endpoints.ts";
 
 /** The platform lets this many requests wait for an answer, and makes any others queue behind them. */
 const CONNECTIONS = 6;
-/** Endpoints whose last attempt timed out have only this many between them, unless there are enough for one each. */
-const STALLED_CONNECTIONS = 3;
 /** While anything is under way the alarm is this near, so that it is soon taken up again after a crash. */
-const WATCH_MS = 2000;
+export const WATCH_MS = 2000;
+
+type Room = { share: number; isCrowded: boolean; forStalled: number };
+
+function hasQueue({ events }: Endpoint): boolean {
+  return events?.some((type) => type !== "audit.events") ?? true;
+}
 
 /**
  * Sends what is due, each endpoint within its own share of the connections. Nothing waits for an attempt, and nothing
@@ -33,17 +40,20 @@ export class WebhookSender {
   }
 
   /** Starts all that can start. Returns when to look again, for each endpoint that has anything pending. */
-  dispatch(now: number): number[] {
+  dispatch(active: readonly Endpoint[], now: number): number[] {
     const { sql } = this.#storage;
     const stalledAt = ({ id }: Endpoint) => this.#stalled.get(id) ?? 0;
-    const endpoints = activeEndpoints(sql).sort((a, b) => stalledAt(a) - stalledAt(b));
-    const share = Math.max(1, Math.floor(CONNECTIONS / endpoints.length));
-    const isCrowded = endpoints.length > CONNECTIONS;
+    const endpoints = active.filter(hasQueue).sort((a, b) => stalledAt(a) - stalledAt(b));
+    // Each feed keeps a connection for itself.
+    const connections = CONNECTIONS - active.filter(isFeed).length;
+    const share = Math.max(1, Math.floor(connections / endpoints.length));
+    // Endpoints whose last attempt timed out have only half between them, unless there are enough for one each.
+    const room = { share, isCrowded: endpoints.length > connections, forStalled: Math.floor(connections / 2) };
     for (const id of this.#stalled.keys()) if (!endpoints.some((each) => each.id === id)) this.#stalled.delete(id);
 
     return endpoints.flatMap((endpoint) => {
       const due = now < endpoint.pausedUntil ? [] : dueFor(sql, endpoint.id, now, 2 * share);
-      for (const delivery of due) if (this.#hasRoom(delivery, share, isCrowded)) void this.#attempt(endpoint, delivery);
+      for (const delivery of due) if (this.#hasRoom(delivery, room)) void this.#attempt(endpoint, delivery);
 
       const next = nextDueFor(sql, endpoint.id);
       if (next === undefined) return [];
@@ -52,14 +62,14 @@ export class WebhookSender {
     });
   }
 
-  #hasRoom({ webhook, topic }: Queued, share: number, isCrowded: boolean): boolean {
+  #hasRoom({ webhook, topic }: Queued, { share, isCrowded, forStalled }: Room): boolean {
     const all = [...this.#underWay];
     const own = all.filter((other) => other.webhook === webhook);
     // One at a time about a topic, so that a challenge's close cannot overtake its opening.
     if (own.length >= share || own.some((other) => other.topic === topic)) return false;
     if (own.length === 0 && !isCrowded) return true;
     const stalled = all.filter((other) => this.#stalled.has(other.webhook));
-    return !this.#stalled.has(webhook) || stalled.length < STALLED_CONNECTIONS;
+    return !this.#stalled.has(webhook) || stalled.length < forStalled;
   }
 
   async #attempt(endpoint: Endpoint, delivery: Queued): Promise<void> {
@@ -84,18 +94,26 @@ export class WebhookSender {
   }
 
   async #send(endpoint: Endpoint, delivery: Queued): Promise<Attempt> {
-    const keys = new WebhookKeys(masterSecretOf(this.#env), endpoint.tenant);
-    const body = bodyOf(this.#storage.sql, delivery);
-    const { url } = endpoint.kind === "slack" ? await keys.unseal(endpoint.sealed) : endpoint;
-    // What was stored under other rules is held to today's.
-    if (!isDestination(url, this.#env)) return { error: "unreachable" };
-    if (endpoint.kind === "slack") return post(url, body, {}, true);
-
-    const [id, seconds] = [messageId(delivery), String(Math.floor(Date.now() / 1000))];
-    return post(url, body, {
-      "webhook-id": id,
-      "webhook-timestamp": seconds,
-      "webhook-signature": keys.sign(endpoint.id, id, seconds, new TextEncoder().encode(body)),
-    });
+    const stored = bodyOf(this.#storage.sql, delivery);
+    const isReworded = delivery.type === "alert" && endpoint.kind !== "standard";
+    const body = isReworded ? writeJson(slackAlert(JSON.parse(stored).data)) : stored;
+    return postTo(this.#env, endpoint, messageId(delivery), body);
   }
+}
+
+/** Makes one attempt, with a standard webhook's signature or with the secrets that were sealed for any other. */
+export async function postTo(env: Env, endpoint: Endpoint, id: string, body: string): Promise<Attempt> {
+  const keys = new WebhookKeys(masterSecretOf(env), endpoint.tenant);
+  const { url, headers }: { url: string; headers?: object | undefined } =
+    endpoint.kind === "standard" ? endpoint : await keys.unseal(endpoint.sealed);
+  // What was stored under other rules is held to today's.
+  if (!isDestination(url, env)) return { error: "unreachable" };
+  if (endpoint.kind !== "standard") return post(url, body, headers, endpoint.kind !== "otlp");
+
+  const seconds = String(Math.floor(Date.now() / 1000));
+  return post(url, body, {
+    "webhook-id": id,
+    "webhook-timestamp": seconds,
+    "webhook-signature": keys.sign(endpoint.id, id, seconds, new TextEncoder().encode(body)),
+  });
 }

@@ -1,5 +1,6 @@
-/** A challenge in Slack's Block Kit. All that a model or a user wrote is `plain_text`, in which Slack reads no markup. */
+/** Challenges and alerts in Slack's Block Kit. All that a model or a user wrote is `plain_text`, in which Slack reads no markup. */
 
+import type { Alert } from "../../schemas/alerts.ts";
 import type { Challenge, Offer } from "../../schemas/challenges.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { type MarkedArgument, markedArguments, markedResources, splitAt } from "../core/approval/asking.ts";
@@ -55,6 +56,14 @@ export function slackReply(text: string, audience: "in_channel" | "ephemeral") {
     response_type: audience,
     replace_original: false,
   };
+}
+
+export function slackAlert(alert: Alert) {
+  const subject = "subject" in alert && alert.subject !== undefined ? [`For: ${writeJson(alert.subject)}`] : [];
+  return message("Countersign has an alert.", [
+    { type: "header", text: plain(`Alert: ${alert.kind}`) },
+    ...sections([alert.message, `Tenant: ${alert.tenant}`, ...subject].map(literal).join("\n")),
+  ]);
 }
 
 /** Values are written as JSON, so that none can pass for another line, or for a spelled-out character. */

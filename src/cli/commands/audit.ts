@@ -1,23 +1,22 @@
+import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { EventQuery } from "../../../schemas/audit.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { CheckpointQuery } from "../../../schemas/logs.ts";
 import { attachRecords, type RecordSource } from "../../audit/attachments.ts";
-import { isHeader, readEntry, readHeader, readLines } from "../../audit/entries.ts";
-import { Halt } from "../../audit/faults.ts";
-import type { Bytes } from "../../audit/lines.ts";
 import { type Countersign, type EventPage, type LoggedEvent, type Page, paginate } from "../../client/index.ts";
 import { readEvent } from "../../core/audit/stored.ts";
 import { writeJson } from "../../lang/json/write.ts";
+import { ExportProgress, reopenExport, restOfExport } from "../audit-export.ts";
 import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
-import { Failure, failedWith, readArgs, textOptions, withActions } from "../command.ts";
+import { failedWith, readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { poll, SERVICE_OPTIONS, serviceHelp, withRecords, withService } from "../service.ts";
 import { print, printError, printJson, printResult, word } from "../terminal.ts";
 
 export const help = `Usage: countersign audit tail [--follow] [--limit N] [filters]
        countersign audit records [--repeats] [--limit N] [filters]
-       countersign audit export [--records] [--log ID]
+       countersign audit export [--records] [--log ID] [--resume FILE]
        countersign audit key
        countersign audit checkpoint [--log ID]
        countersign audit verify FILE --key VKEY [--since CHECKPOINT] [--decisions] [--log ID]
@@ -35,6 +34,7 @@ exits with 1 if it finds a fault.
   --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
   --records           Also export the records and their releases. The key needs the role records too
+  --resume FILE       Add to FILE what it lacks of a whole export. It may be cut, empty or absent
   --decisions         Also decide each recorded call again, and compare
   FILE                An export, or - for standard input
   --key VKEY          A verifier key that you trust, or a file of them. Repeat it for more
@@ -57,7 +57,7 @@ const RECORDS_OPTIONS = {
   limit: { type: "string", short: "n" },
   repeats: { type: "boolean" },
 } as const;
-const EXPORT_OPTIONS = { ...LOG_OPTIONS, records: { type: "boolean" } } as const;
+const EXPORT_OPTIONS = { ...LOG_OPTIONS, ...textOptions("resume"), records: { type: "boolean" } } as const;
 const OPTIONS = { ...RECORDS_OPTIONS, ...EXPORT_OPTIONS, ...TAIL_OPTIONS, ...VERIFY_OPTIONS };
 
 export const run = withActions(OPTIONS, 2, { tail, records, export: exportLogs, key, checkpoint, verify });
@@ -196,20 +196,32 @@ function eventLine(event: LoggedEvent): string {
   return `${event.time}  ${word(event.type).padEnd(TYPE_WIDTH)}  ${fields.join(" ")}`.trimEnd();
 }
 
-const CHARACTERS_PER_WRITE = 64 * 1024;
-
-/** Prints an export. @throws Failure unless all of it arrived. */
+/** Prints an export, or adds to a file what it lacks of one. @throws Failure unless all of it arrived. */
 async function exportLogs(args: string[]): Promise<void> {
   const { values } = readArgs(args, EXPORT_OPTIONS, 1);
   const { log } = readOptions(CheckpointQuery, { log: ["--log", values.log] });
-  const printExport = async (auditor: Countersign) => {
+  const { resume: file, records = false } = values;
+  const write = async (auditor: Countersign) => {
     // A key that may not read records is refused before anything is printed.
-    if (values.records) await auditor.listRecordTexts({ limit: 1 });
-    const due = new Set(await logIds(auditor, log));
-    const lines = wholeExport(await auditor.exportLog({ log }), due);
-    await printLines(values.records ? attachRecords(lines, recordSource(auditor)) : lines);
+    if (records) await auditor.listRecordTexts({ limit: 1 });
+    const progress = file === undefined ? new ExportProgress() : await reopenExport(file, { log, records });
+    const { header } = progress;
+    const rest = restOfExport(auditor, log, progress);
+    const lines = records ? withAttachments(rest, header, recordSource(auditor)) : rest;
+    await (file === undefined ? printLines(lines) : pipeline(lines, joined, createWriteStream(file, { flags: "a" })));
   };
-  await (values.records ? withRecords(values.data, printExport) : withService("auditor", values.data, printExport));
+  await (records ? withRecords(values.data, write) : withService("auditor", values.data, write));
+}
+
+/** `header` is that of the log in which the lines begin, if it has been written already. */
+async function* withAttachments(lines: AsyncIterable<string>, header: string | undefined, source: RecordSource) {
+  async function* headed() {
+    if (header !== undefined) yield header;
+    yield* lines;
+  }
+  const attached = attachRecords(headed(), source);
+  if (header !== undefined) await attached.next();
+  yield* attached;
 }
 
 function recordSource(reader: Countersign): RecordSource {
@@ -231,27 +243,7 @@ async function printLines(lines: AsyncIterable<string>): Promise<void> {
   });
 }
 
-/** A stream that was cut can end as a whole one does, so each log's entries are counted against its checkpoint. */
-async function* wholeExport(bytes: Bytes, due: Set<string>): AsyncGenerator<string> {
-  let [log, size, index] = ["", 0, 0];
-  try {
-    for await (const { text } of readLines(bytes)) {
-      if (text === "") continue;
-      if (index === size || isHeader(text)) {
-        ({ log, size } = readHeader(text).note.claim);
-        index = 0;
-        due.add(log);
-      } else if (++index === size) {
-        readEntry(text, size - 1);
-        due.delete(log);
-      }
-      yield text;
-    }
-  } catch (error) {
-    throw cut(error instanceof Halt ? error.message : "The connection was lost.");
-  }
-  if (due.size > 0) throw cut(`It ended before the end of log ${[...due][0]}.`);
-}
+const CHARACTERS_PER_WRITE = 64 * 1024;
 
 async function* joined(lines: AsyncIterable<string>): AsyncGenerator<string> {
   let text = "";
@@ -262,8 +254,4 @@ async function* joined(lines: AsyncIterable<string>): AsyncGenerator<string> {
     text = "";
   }
   yield text;
-}
-
-function cut(cause: string): Failure {
-  return new Failure("export_cut", `The export is not whole. ${cause} Discard it, and export again.`);
 }

@@ -1,24 +1,31 @@
 import * as v from "valibot";
-import { answerOf, healthOf, NewWebhook, WebhookID } from "../../../schemas/webhooks.ts";
+import { answerOf, type FeedStatus, healthOf, NewWebhook, topicOf, WebhookID } from "../../../schemas/webhooks.ts";
+import { counted } from "../../core/counted.ts";
 import { readArgs, WrongUse, withActions } from "../command.ts";
+import { HEADER_HELP, HEADER_OPTION, readHeaders } from "../endpoint.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign webhooks [list]
-       countersign webhooks new URL [--group GROUP] [--event TYPE]
-       countersign webhooks new URL --slack --approvers JSON
+       countersign webhooks new URL [--group GROUP] [--event TYPE] [--start now]
+       countersign webhooks new URL --slack [--approvers JSON] [--event TYPE]
+       countersign webhooks new URL --otlp [--header NAME=VAR] [--start now]
        countersign webhooks delete ID
        countersign webhooks deliveries ID
 
-Lists, makes and deletes the endpoints that are sent challenges or checkpoints, and shows what became of the latest
-messages to one.
+Lists, makes and deletes the endpoints that are sent challenges, checkpoints, alerts or the audit log, and shows what
+became of the latest messages to one.
 
   --group GROUP     A group that its callbacks may vouch for. Repeat it for more
-  --event TYPE      What it is sent: challenge.opened, challenge.closed or audit.checkpoint. Repeat it for more.
-                    The first two, if absent
-  --slack           URL is a Slack app's incoming webhook. Put the app's signing secret in SLACK_SIGNING_SECRET
+  --event TYPE      What it is sent: challenge.opened, challenge.closed, audit.checkpoint, audit.events (the
+                    audit log) or alert. Repeat it for more. The first two, if absent
+  --start now       Send the audit log from now on, and not from its beginning
+  --slack           URL is a Slack app's incoming webhook. For challenges, give --approvers and put the app's
+                    signing secret in SLACK_SIGNING_SECRET
   --approvers JSON  Whom each Slack user answers as: {"U012AB3CD": {"id": "ada", "groups": ["finance"]}}
+  --otlp            URL is an OTLP/HTTP endpoint, which is sent the audit log
+  ${HEADER_HELP}
   --json            Print JSON
 
 ${serviceHelp("admin")}`;
@@ -29,6 +36,16 @@ const OPTIONS = {
   event: { type: "string", multiple: true },
   slack: { type: "boolean" },
   approvers: { type: "string" },
+  otlp: { type: "boolean" },
+  start: { type: "string" },
+  ...HEADER_OPTION,
+} as const;
+
+/** The options of `new` that each kind takes. */
+const TAKEN = {
+  standard: ["group", "event", "start"],
+  slack: ["slack", "approvers", "event"],
+  otlp: ["otlp", "header", "start"],
 } as const;
 
 export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, deliveries });
@@ -36,19 +53,42 @@ export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
   const { items } = await withService("admin", values.data, (admin) => admin.listWebhooks());
-  const rows = items.map((webhook) => [webhook.id, webhook.kind, healthOf(webhook), webhook.url]);
-  printResult(values, { items }, table([["ID", "KIND", "STATUS", "URL"], ...rows]));
+  const rows = items.map((each) => [
+    each.id,
+    each.kind,
+    healthOf(each),
+    each.url,
+    ...(each.feed ? [lagOf(each.feed)] : []),
+  ]);
+  const titles = ["ID", "KIND", "STATUS", "URL", ...(items.some(({ feed }) => feed) ? ["FEED"] : [])];
+  printResult(values, { items }, table([titles, ...rows]));
+}
+
+function lagOf({ behind, behind_since, last_attempt: last, next_attempt_at }: FeedStatus): string {
+  if (behind === 0) return "up to date";
+  const lag = behind === undefined ? "a log does not answer" : `${counted(behind, "event")} behind`;
+  const failure = last && next_attempt_at ? `, last answer ${answerOf(last)}` : "";
+  return `${lag}${behind_since ? ` since ${behind_since}` : ""}${failure}`;
 }
 
 async function create(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, OPTIONS, 2);
-  if (values.slack ? (values.group ?? values.event) : values.approvers)
-    throw new WrongUse("--approvers goes with --slack, and --group and --event do not.");
+  const kind = values.slack ? "slack" : values.otlp ? "otlp" : "standard";
+  const taken: readonly string[] = TAKEN[kind];
+  const stray = Object.values(TAKEN)
+    .flat()
+    .find((name) => name in values && !taken.includes(name));
+  if (stray)
+    throw new WrongUse(
+      `--${stray} ${kind === "standard" ? `goes with --${stray === "header" ? "otlp" : "slack"}` : `does not go with --${kind}`}.`,
+    );
   const request = readOptions(NewWebhook, {
-    kind: ["--slack", values.slack ? "slack" : "standard"],
+    kind: ["--slack", kind],
     url: ["URL", positionals[1]],
     groups: ["--group", values.group],
     events: ["--event", values.event],
+    start: ["--start", values.start],
+    headers: ["--header", values.header && readHeaders(values.header)],
     // Not an option, since other users of a machine can read a command's arguments.
     signing_secret: ["SLACK_SIGNING_SECRET", values.slack && process.env.SLACK_SIGNING_SECRET],
     approvers: ["--approvers", values.approvers, "json"],
@@ -56,7 +96,7 @@ async function create(args: string[]): Promise<void> {
   const created = await withService("admin", values.data, (admin) => admin.createWebhook(request));
 
   if (values.json) return printJson(created);
-  printError(`Made ${created.id}. Answers go to ${created.callback_url}`);
+  printError(`Made ${created.id}.${created.callback_url ? ` Answers go to ${created.callback_url}` : ""}`);
   if (created.secret === undefined) return;
   printError("Keep this secret now: it is not shown again.");
   print(created.secret);
@@ -73,9 +113,10 @@ async function deliveries(args: string[]): Promise<void> {
   const page = await withService("admin", data, (admin) => admin.listDeliveries(id));
 
   if (json) return printJson(page);
-  const rows = page.items.map(({ created_at, type, challenge_id, log, status, attempts, last_attempt: last }) => {
+  const rows = page.items.map((delivery) => {
+    const { created_at, type, status, attempts, last_attempt: last } = delivery;
     const answer = last ? answerOf(last) : "";
-    return [created_at, type, status, `${attempts}`, answer, challenge_id ?? `log ${log}`];
+    return [created_at, type, status, `${attempts}`, answer, topicOf(delivery)];
   });
   print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "ABOUT"], ...rows]));
 }

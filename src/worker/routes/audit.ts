@@ -132,21 +132,38 @@ export const auditRoutes = [
     response: described(v.string(), "For each log a header with its checkpoint, and then its entries, a line each."),
     async handle({ c, service, caller, query }) {
       const logs = new Logs(service, caller.head);
-      const states = query.log === undefined ? await logs.all() : [await logs.one(query.log)];
-      return c.body(exportLogs(logs, states, await signerOf(caller)), 200, headersFor(JSON_LINES));
+      const wholes = async () => (await logs.all()).map((log) => ({ against: log, from: 0, held: log.size }));
+      const stretches = query.log === undefined ? await wholes() : [await stretchOf(logs, query)];
+      return c.body(exportLogs(logs, stretches, await signerOf(caller)), 200, headersFor(JSON_LINES));
     },
   }),
 ];
+
+/** A log's entries from the index `from` up to a checkpoint. `held` is the log's size now. */
+type Stretch = { readonly against: Log; readonly from: number; readonly held: number };
+
+async function stretchOf(logs: Logs, { log: id, from = 0, size }: ExportQuery): Promise<Stretch> {
+  const latest = await logs.one(id);
+  const { log, name } = logs.at(placeOf(latest.id));
+  const { against } = await log.prove(name, { from, size: size ?? latest.size });
+  return { against, from, held: Math.max(latest.size, against.size) };
+}
+
+/** A log gives whole segments, whose entries end at `next`. This leaves those from `start` up to `end`. */
+function trimmed({ text, next }: { text: string; next: number }, start: number, end: number): string {
+  const lines = text.split("\n").slice(start - next - 1, Math.min(end - next, 0) - 1);
+  return `${lines.join("\n")}\n`;
+}
 
 /**
  * The logs as they stood, a piece at a time, each piece read only when the last has been taken. A log that fails breaks
  * the stream off, and since each checkpoint comes before its entries, what was received does not verify.
  */
-export function exportLogs(logs: Logs, states: readonly Log[], signer: CheckpointSigner): ReadableStream<Uint8Array> {
+function exportLogs(logs: Logs, stretches: readonly Stretch[], signer: CheckpointSigner): ReadableStream<Uint8Array> {
   const utf8 = new TextEncoder();
 
   async function* pieces() {
-    for (const state of states) {
+    for (const { against: state, from, held } of stretches) {
       const header: ExportHeader = {
         format: EXPORT_FORMAT,
         v: 1,
@@ -156,10 +173,11 @@ export function exportLogs(logs: Logs, states: readonly Log[], signer: Checkpoin
         keys: signer.verifierKeys,
       };
       yield utf8.encode(`${JSON.stringify(header)}\n`);
-      for (let start = 0; start < state.size; ) {
-        const { text, next } = await logs.at(placeOf(state.id)).log.export(start, state.size);
-        yield utf8.encode(text);
-        start = next;
+      for (let start = from; start < state.size; ) {
+        const piece = await logs.at(placeOf(state.id)).log.export(start, held);
+        const isEdge = (start === from && from > 0) || piece.next > state.size;
+        yield utf8.encode(isEdge ? trimmed(piece, start, state.size) : piece.text);
+        start = piece.next;
       }
     }
   }

@@ -1,16 +1,20 @@
-import type { Home, WebhookClaim, WebhookRecord } from "../../../durable-objects/contract.ts";
-import { NO_WEBHOOK } from "../../../durable-objects/contract.ts";
+import type { FeedReport, Home, Subscription, WebhookClaim, WebhookRecord } from "../../../durable-objects/contract.ts";
+import { aheadIn, NO_WEBHOOK, wantsAlerts } from "../../../durable-objects/contract.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { page } from "../../../schemas/primitives.ts";
 import {
+  asksPeople,
   CreatedWebhook,
   DeletedWebhook,
   DeliveryPage,
   DeliveryQuery,
+  type FeedStatus,
+  isFeed,
   NewWebhook,
   Webhook,
   WebhookID,
 } from "../../../schemas/webhooks.ts";
+import { placeOf } from "../../core/audit/logs.ts";
 import { isDestination } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
@@ -28,18 +32,68 @@ export const NOT_PUBLIC = {
   message: "must be an https URL with a public domain name, and no user or password.",
 };
 
-async function claimOf(keyring: Keyring, webhook: NewWebhook, baseUrl: string): Promise<WebhookClaim> {
-  if (webhook.kind === "standard") return { ...webhook, baseUrl };
-  const { kind, url, signing_secret: signingSecret, approvers } = webhook;
-  const sealed = await keyring.webhooks.seal({ url, signingSecret });
-  return { kind, url: new URL(url).origin, baseUrl, approvers, sealed };
+async function claimOf(
+  { webhooks: keys, secrets }: Keyring,
+  webhook: NewWebhook,
+  baseUrl: string,
+): Promise<WebhookClaim> {
+  if (webhook.kind === "standard") {
+    const { start: _, ...terms } = webhook;
+    return { ...terms, baseUrl };
+  }
+  const target = new URL(webhook.url);
+  const shown = { url: target.origin, baseUrl };
+  if (webhook.kind === "otlp") {
+    if (target.pathname === "/") target.pathname = "/v1/logs";
+    const sealed = await secrets.seal({ url: target.href, headers: webhook.headers });
+    return { ...shown, kind: "otlp", events: ["audit.events"], sealed };
+  }
+  const { url, events, signing_secret: signingSecret = "", approvers = {} } = webhook;
+  if (!asksPeople(webhook)) return { ...shown, kind: "slack_alerts", events, sealed: await secrets.seal({ url }) };
+  return { ...shown, kind: "slack", events, approvers, sealed: await keys.seal({ url, signingSecret }) };
+}
+
+/** Alerts are always about what happens from now on. A feed has the history, unless it is asked not to. */
+async function subscriptionOf(logs: Logs, claim: WebhookClaim, skipsHistory: boolean): Promise<Subscription> {
+  if (!isFeed(claim) && !wantsAlerts(claim)) return {};
+  const open = skipsHistory || wantsAlerts(claim) ? await Promise.all(logs.shards.map((at) => logs.openIn(at))) : [];
+  const ends = open.map(({ id, size }) => ({ part: placeOf(id).part, index: size }));
+  return { home: logs.home, starts: { feed: skipsHistory ? ends : undefined, watch: ends } };
+}
+
+/** Whoever reads the log learns each challenge's id and digest, so a feed's secret alone must not be able to answer. */
+function takesAnswers(webhook: WebhookRecord): boolean {
+  return asksPeople(webhook) || !(isFeed(webhook) || wantsAlerts(webhook));
 }
 
 function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"]): Webhook {
-  const { id, kind, url, created_at } = webhook;
-  const terms =
-    webhook.kind === "slack" ? { approvers: webhook.approvers } : { groups: webhook.groups, events: webhook.events };
-  return { id, kind, url, ...terms, callback_url: callbackUrl(keyring, webhook), status, created_at };
+  const { id, kind, url, events, created_at } = webhook;
+  return {
+    id,
+    kind: kind === "slack_alerts" ? "slack" : kind,
+    url,
+    groups: kind === "standard" ? webhook.groups : undefined,
+    events,
+    approvers: kind === "slack" ? webhook.approvers : undefined,
+    callback_url: takesAnswers(webhook) ? callbackUrl(keyring, webhook) : undefined,
+    status,
+    created_at,
+  };
+}
+
+/** By webhook. The logs are read last, so that none is shorter than a feed's position in it. */
+async function feedStatuses(service: Service, home: Home): Promise<Record<string, FeedStatus>> {
+  const reports = await inboxAt(service, home).feeds();
+  // A log that is down is when this is asked for, so it must not fail the list. `ask` has reported it.
+  const logs = await new Logs(service, home).all().catch(() => undefined);
+  const statusOf = ({ positions, behind_since, ...attempts }: FeedReport): FeedStatus => {
+    const behind = logs?.reduce(
+      (sum, { id, size }) => sum + Math.max(0, size - (aheadIn(positions, placeOf(id)) ?? size)),
+      0,
+    );
+    return { behind, behind_since: behind === 0 ? undefined : behind_since, ...attempts };
+  };
+  return Object.fromEntries(Object.entries(reports).map(([id, report]) => [id, statusOf(report)]));
 }
 
 /** A log offers its own checkpoint only as it grows, which a sealed or idle one does not. */
@@ -52,7 +106,7 @@ export const webhookRoutes = [
     method: "POST",
     path: "/v1/webhooks",
     operation: "createWebhook",
-    summary: "Send challenges or checkpoints to a URL, or challenges to Slack, and take answers from there",
+    summary: "Send challenges, checkpoints, alerts or the audit log to a URL, to Slack or to an OTLP endpoint",
     allow: ["admin"],
     body: NewWebhook,
     bodyLimit: "webhook_bytes",
@@ -61,7 +115,9 @@ export const webhookRoutes = [
     async handle({ service, caller: { head, key, keyring }, body }) {
       await expectNotBarred(service.env, body.url, "/url");
       if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
-      const claim = await claimOf(keyring, body, service.baseUrl());
+      const terms = await claimOf(keyring, body, service.baseUrl());
+      const skipsHistory = body.kind !== "slack" && body.start === "now";
+      const claim = { ...terms, ...(await subscriptionOf(new Logs(service, head), terms, skipsHistory)) };
       const { webhook } = await changeTenant(service, head.tenant, (tenant) => tenant.createWebhook(key.id, claim));
       // The secret is shown only now, so a failure to send the first checkpoints must not lose it.
       if (body.kind === "standard" && body.events?.includes("audit.checkpoint")) {
@@ -85,9 +141,11 @@ export const webhookRoutes = [
     async handle({ service, caller: { head, keyring } }) {
       const inbox = inboxAt(service, head);
       const disabled = await inbox.disabledWebhooks();
+      const feeds = head.webhooks.some(isFeed) ? await feedStatuses(service, head) : {};
       const items = head.webhooks.map(async (each) => ({
         ...show(keyring, each, disabled.includes(each.id) ? "disabled" : "active"),
         failing_since: (await inbox.deliveries(each.id, Number.MAX_SAFE_INTEGER, 1)).failing_since,
+        feed: feeds[each.id],
       }));
       return { items: await Promise.all(items) };
     },

@@ -5,6 +5,7 @@ import {
   type Delivery,
   healthOf,
   NewWebhook,
+  topicOf,
   type Webhook,
   WebhookEvent,
 } from "../../../../schemas/webhooks.ts";
@@ -18,10 +19,19 @@ const STANDARD = new Form({
   url: ["URL", "/url"],
   event: ["What it is sent", "/events"],
   groups: ["Groups that it may vouch for, with commas", "/groups"],
+  start: ["Send the audit log only from", "/start"],
+});
+
+const OTLP = new Form({
+  otlp_url: ["The OTLP/HTTP endpoint", "/url"],
+  header: ["A header to send it", "/headers"],
+  header_value: ["That header's value", "/headers"],
+  otlp_start: ["Send it only from", "/start"],
 });
 
 const SLACK = new Form({
   slack_url: ["The app's incoming webhook", "/url"],
+  slack_event: ["What the channel is sent", "/events"],
   signing_secret: ["Its signing secret", "/signing_secret"],
   approvers: ["Whom each Slack user answers as, in JSON", "/approvers"],
 });
@@ -49,9 +59,16 @@ export const webhookPages = [
     const { items, cursor } = await api.listDeliveries(id, field(visit, "cursor"));
     const rows = items.map((delivery) => <DeliveryRow of={delivery} />);
     const to = <p class="muted">{["To ", <Code>{webhook.url}</Code>, " ", <Badge of={healthOf(webhook)} />]}</p>;
-    const log = <Rows rows={rows} empty={<Empty title="Nothing has been sent in the last week" />} />;
+    const log = (
+      <Rows
+        rows={rows}
+        empty={
+          <Empty title={webhook.feed ? "A feed's batches are not listed" : "Nothing has been sent in the last week"} />
+        }
+      />
+    );
     const more = <More href={cursor && href(`/webhooks/${id}`, { cursor })}>Older</More>;
-    return { ...titled("Deliveries", to, <Trouble of={webhook} />, log, more), tab: "/webhooks" };
+    return { ...titled("Deliveries", to, <Trouble of={webhook} />, <Lag of={webhook} />, log, more), tab: "/webhooks" };
   }),
 
   ...action(list, "/webhooks/:id/delete", async ({ api, id, href }) => {
@@ -63,16 +80,27 @@ export const webhookPages = [
 function webhookFrom(visit: Visit): NewWebhook {
   if (field(visit, "kind") === "slack") {
     const [url, signing_secret] = [field(visit, "slack_url"), field(visit, "signing_secret")];
-    return SLACK.check(NewWebhook, { kind: "slack", url, signing_secret, approvers: SLACK.json(visit, "approvers") });
+    const [events, approvers] = [visit.fields.getAll("slack_event"), SLACK.json(visit, "approvers")];
+    return SLACK.check(NewWebhook, { kind: "slack", url, events, signing_secret, approvers });
+  }
+  if (field(visit, "kind") === "otlp") {
+    const [header = "", value = ""] = [field(visit, "header"), field(visit, "header_value")];
+    const headers = header || value ? { [header]: value } : undefined;
+    return OTLP.check(NewWebhook, {
+      kind: "otlp",
+      url: field(visit, "otlp_url"),
+      headers,
+      start: field(visit, "otlp_start"),
+    });
   }
   const [url, events, groups] = [field(visit, "url"), visit.fields.getAll("event"), names(visit, "groups")];
-  return STANDARD.check(NewWebhook, { kind: "standard", url, events, groups });
+  return STANDARD.check(NewWebhook, { kind: "standard", url, events, groups, start: field(visit, "start") });
 }
 
 async function webhooks(visit: Visit, { made, fault }: { made?: Child; fault?: Fault } = {}): Promise<View> {
   const { items } = await visit.api.listWebhooks();
   const rows = items.map((webhook) => <WebhookRow visit={visit} of={webhook} />);
-  const empty = <Empty title="No webhooks">Add one to send challenges to a URL or to Slack.</Empty>;
+  const empty = <Empty title="No webhooks">Add one to send out challenges, alerts or the audit log.</Empty>;
   const body = (
     <div class="columns">
       <Rows rows={rows} empty={empty} />
@@ -87,16 +115,23 @@ function Made({ of: { secret, callback_url } }: { of: CreatedWebhook }) {
     <Notice tone="allow">
       The webhook is added.{" "}
       {secret && ["Copy its secret now. It is not shown again. ", <code class="secret">{secret}</code>]}
-      {secret ? "Its answers go to:" : "Make this the request URL of the Slack app's interactivity:"}
-      <code class="secret">{callback_url}</code>
+      {callback_url && [
+        secret ? "Its answers go to:" : "Make this the request URL of the Slack app's interactivity:",
+        <code class="secret">{callback_url}</code>,
+      ]}
     </Notice>
   );
 }
 
 function NewWebhookForms({ visit, fault }: { visit: Visit; fault: Fault | undefined }) {
   const kind = field(visit, "kind");
-  const standard = STANDARD.draw(visit, kind === "slack" ? undefined : fault, "No webhook was added.");
+  const standard = STANDARD.draw(
+    visit,
+    kind === "slack" || kind === "otlp" ? undefined : fault,
+    "No webhook was added.",
+  );
   const slack = SLACK.draw(visit, kind === "slack" ? fault : undefined, "No webhook was added.");
+  const otlp = OTLP.draw(visit, kind === "otlp" ? fault : undefined, "No webhook was added.");
   const ticked = kind === "standard" ? undefined : ["challenge.opened", "challenge.closed"];
   return (
     <section class="card stack own-height">
@@ -106,6 +141,7 @@ function NewWebhookForms({ visit, fault }: { visit: Visit; fault: Fault | undefi
         <input type="hidden" name="kind" value="standard" />
         <Input {...standard.at("url")} placeholder="https://example.com/approvals" required />
         <Choices {...standard.at("event")} of={WebhookEvent.options} ticked={ticked} />
+        <Choices {...standard.at("start")} of={["now"]} />
         <Input {...standard.at("groups")} />
         <button type="submit" class="primary">
           Add the webhook
@@ -118,10 +154,29 @@ function NewWebhookForms({ visit, fault }: { visit: Visit; fault: Fault | undefi
           {slack.notice}
           <input type="hidden" name="kind" value="slack" />
           <Input {...slack.at("slack_url")} type="password" autocomplete="off" required />
-          <Input {...slack.at("signing_secret")} type="password" autocomplete="off" required />
-          <TextArea {...slack.at("approvers")} rows={3} placeholder={'{"U012AB3CD": {"id": "ada"}}'} required />
+          <Choices
+            {...slack.at("slack_event")}
+            of={["challenge.opened", "alert"]}
+            ticked={kind === "slack" ? undefined : ["challenge.opened"]}
+          />
+          <Input {...slack.at("signing_secret")} type="password" autocomplete="off" />
+          <TextArea {...slack.at("approvers")} rows={3} placeholder={'{"U012AB3CD": {"id": "ada"}}'} />
           <button type="submit" class="primary">
             Add Slack
+          </button>
+        </form>
+      </details>
+      <details open={kind === "otlp"}>
+        <summary>Or send the audit log to OpenTelemetry</summary>
+        <form class="stack" method="post" action={visit.href("/webhooks", { to: "otlp" })}>
+          {otlp.notice}
+          <input type="hidden" name="kind" value="otlp" />
+          <Input {...otlp.at("otlp_url")} placeholder="https://otel.example.com/v1/logs" required />
+          <Input {...otlp.at("header")} autocomplete="off" placeholder="Authorization" />
+          <Input {...otlp.at("header_value")} type="password" autocomplete="off" />
+          <Choices {...otlp.at("otlp_start")} of={["now"]} />
+          <button type="submit" class="primary">
+            Add OTLP
           </button>
         </form>
       </details>
@@ -137,6 +192,24 @@ function Trouble({ of: { status, failing_since } }: { of: Webhook }) {
   ) : null;
 }
 
+function Lag({ of: { feed } }: { of: Webhook }) {
+  if (!feed) return null;
+  const { behind, behind_since, last_attempt: last, next_attempt_at } = feed;
+  if (behind === 0) return <p class="muted">Its feed has delivered all of the audit log.</p>;
+  return (
+    <p class="muted">
+      {behind === undefined
+        ? "A log does not answer. Its feed may be behind"
+        : `Its feed is ${counted(behind, "event")} behind`}
+      {behind_since && [", since ", <Time of={behind_since} />]}.
+      {last &&
+        next_attempt_at && [` The last answer was ${answerOf(last)}. Again at `, <Time of={next_attempt_at} />, "."]}
+    </p>
+  );
+}
+
+const KINDS = { standard: "Standard", slack: "Slack", otlp: "OTLP" };
+
 function WebhookRow({ visit: { href }, of: webhook }: { visit: Visit; of: Webhook }) {
   const { id, kind, url, events } = webhook;
   const question = "Delete this webhook, with its queue and its log?";
@@ -148,9 +221,9 @@ function WebhookRow({ visit: { href }, of: webhook }: { visit: Visit; of: Webhoo
           <Badge of={healthOf(webhook)} />
         </p>
         <Trouble of={webhook} />
+        <Lag of={webhook} />
         <p class="muted">
-          {kind === "slack" ? "Slack" : "Standard"}, for {events?.join(", ") ?? "challenges"}.{" "}
-          <a href={href(`/webhooks/${id}`)}>Deliveries</a>
+          {KINDS[kind]}, for {events?.join(", ") ?? "challenges"}. <a href={href(`/webhooks/${id}`)}>Deliveries</a>
         </p>
       </div>
       <Act label="Delete" action={href(`/webhooks/${id}/delete`)} confirm={question} />
@@ -159,14 +232,14 @@ function WebhookRow({ visit: { href }, of: webhook }: { visit: Visit; of: Webhoo
 }
 
 function DeliveryRow({ of: delivery }: { of: Delivery }) {
-  const { type, status, attempts, last_attempt: last, challenge_id, log, created_at, next_attempt_at } = delivery;
+  const { type, status, attempts, last_attempt: last, challenge_id, created_at, next_attempt_at } = delivery;
   return (
     <li class="event">
       <Time of={created_at} />
       <span>{type}</span>
       <span class="about">
         <Badge of={status} />
-        <code>{challenge_id ? shortId(challenge_id) : `log ${log}`}</code>
+        <code>{challenge_id ? shortId(challenge_id) : topicOf(delivery)}</code>
         <span class="muted">
           {counted(attempts, "attempt")}
           {last && `, the last ${answerOf(last)}`}
