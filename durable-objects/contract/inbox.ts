@@ -18,7 +18,6 @@ export interface InboxApi {
   adopt(settings: WebhookSettings): void;
   /** Forgets what it holds of a subject whose ledger closed at `until`. */
   eraseSubject(subject: string, address: string, until: number): void;
-  undelivered(log: string): number | undefined;
   disabledWebhooks(): string[];
   deliveries(webhook: string, before: number, limit: number): DeliveryPage;
   /** Answers whether any webhook still follows the logs. */

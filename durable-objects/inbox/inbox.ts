@@ -131,8 +131,6 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
     });
   }
 
-  undelivered(): undefined {}
-
   disabledWebhooks(): string[] {
     return disabledEndpoints(this.ctx.storage.sql);
   }

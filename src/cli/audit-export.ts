@@ -1,6 +1,7 @@
 /** An export that goes on from where it was cut. It goes by index, since an entry's line gets shorter when it is dropped. */
 import { createReadStream, existsSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { open, rename, stat, writeFile } from "node:fs/promises";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { EXPORT_FORMAT } from "../../schemas/logs.ts";
@@ -15,6 +16,7 @@ import { isOutage } from "./service.ts";
 import { printError } from "./terminal.ts";
 
 const LF = 0x0a;
+const CHARACTERS_PER_WRITE = 64 * 1024;
 /** Before each further try that follows one which brought nothing. */
 const WAITS_MS = [0, 500, 1000, 2000, 4000, 8000, 16_000, 30_000];
 
@@ -32,13 +34,19 @@ export class ExportProgress {
     return this.index < (this.checkpoint?.size ?? 0);
   }
 
+  begin(header: string): void {
+    this.header = header;
+    this.checkpoint = readHeader(header).note.claim;
+    this.sizes.set(this.checkpoint.log, this.checkpoint.size);
+  }
+
   /** @throws Halt unless the line is the next. The verifier checks what it says. */
   add(line: string): void {
     if (!this.isWithinLog) {
-      const { claim } = readHeader(line).note;
-      if (this.sizes.has(claim.log)) throw new Halt("invalid_header", `Log ${claim.log} comes twice.`);
-      [this.header, this.checkpoint, this.index] = [line, claim, 0];
-      this.sizes.set(claim.log, claim.size);
+      const { log } = readHeader(line).note.claim;
+      if (this.sizes.has(log)) throw new Halt("invalid_header", `Log ${log} comes twice.`);
+      this.begin(line);
+      this.index = 0;
     } else if (line.startsWith(`{"index":${this.index},`)) this.index++;
     else throw new Halt("wrong_index", `Entry ${this.index} of log ${this.checkpoint?.log} is not where it belongs.`);
     this.lines++;
@@ -55,7 +63,7 @@ async function* wholeLines(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<str
       held = [...(end > 0 ? [] : held), chunk.subarray(end)];
     }
   }
-  for await (const { text } of readLines(ended())) if (text !== "") yield text;
+  for await (const line of readLines(ended())) if (line.text !== "") yield line.text;
 }
 
 /** Reads a file that may hold the start of an export, and takes off its end whatever follows the last whole entry. */
@@ -91,6 +99,44 @@ export async function reopenExport(file: string, asked: { log: string | undefine
   } finally {
     await handle.close();
   }
+}
+
+/**
+ * Entries that were dropped since a file was cut verify only with the event that says so, which its checkpoint does not
+ * reach. The log that was cut then gets its latest checkpoint, which holds for the entries in the file too.
+ */
+export async function renewCheckpoint(auditor: Countersign, file: string, progress: ExportProgress): Promise<void> {
+  const { checkpoint, header } = progress;
+  if (!checkpoint || !progress.isWithinLog) return;
+  const { log, size } = checkpoint;
+  const latest = (await auditor.listLogs()).items.find(({ id }) => id === log);
+  if (!latest || latest.size <= size) return;
+  const [dropping] = (await auditor.listEvents({ log, type: "log.dropped", order: "desc", limit: 1 })).items;
+  // What a sealed log drops is recorded in a later part.
+  if (!latest.sealed && (dropping?.index ?? 0) < size) return;
+
+  const headerAt = async (size: number) => (await text(await auditor.exportLog({ log, size, from: size }))).trimEnd();
+  if (!isDeepStrictEqual(readHeader(await headerAt(size)).note.claim, checkpoint)) return;
+  const renewed = await headerAt(latest.size);
+  progress.begin(renewed);
+  async function* lines() {
+    for await (const line of wholeLines(createReadStream(file))) yield line === header ? renewed : line;
+  }
+  const copy = `${file}.${process.pid}.tmp`;
+  await writeFile(copy, joined(lines()), { flag: "wx", mode: (await stat(file)).mode, flush: true });
+  await rename(copy, file);
+}
+
+/** Lines as text, in pieces that are worth a write. */
+export async function* joined(lines: AsyncIterable<string>): AsyncGenerator<string> {
+  let piece = "";
+  for await (const line of lines) {
+    piece += `${line}\n`;
+    if (piece.length < CHARACTERS_PER_WRITE) continue;
+    yield piece;
+    piece = "";
+  }
+  yield piece;
 }
 
 /** The lines that an export lacks, of one log or of all. It asks again when a stream breaks. */

@@ -33,7 +33,7 @@ async function listen(handler, port = 0) {
 /** A tenant with two shards, and a way to make about so many events. */
 async function newTenant(id, policy = {}) {
   const as = (key) => new Countersign({ url: server.url, key });
-  const admin = as((await server.as("root").createTenant({ id, audit_shards: 2 })).admin_key);
+  const admin = as((await server.as("root").createTenant({ id, audit_shards: 2, lease: "5s" })).admin_key);
   await admin.publish(payments({ policy }));
   const { key } = await admin.createKey({ name: "operator", roles: ["admin", "auditor", "records"] });
   const host = as((await admin.createKey({ name: "host", roles: ["host"] })).key);
@@ -174,5 +174,11 @@ describe("an export", () => {
       [foreign, "another log 0.0"],
     ])
       expect(await resume(bytes)).toMatchObject({ stderr: expect.stringContaining(cause), bytes });
+
+    // Both the part that the file has and the part that it lacks have entries that are erased meanwhile.
+    await operator.eraseSubject("persön 0");
+    await eventually(async () => (await operator.listErasures()).items).toEqual([]);
+    const { bytes: erased } = await resume(whole.subarray(0, whole.indexOf('"type":"authorization.issued"')));
+    expect(await verdictOn(operator, erased)).toMatchObject({ ok: true, dropped: { erasure: 2 * BATCH.length - 1 } });
   });
 });

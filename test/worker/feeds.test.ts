@@ -5,7 +5,7 @@ import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
 import { Inbox } from "../../durable-objects/inbox/inbox.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { balance, payments, tool, transfer } from "../fixtures.ts";
-import { count, evict, HOUR, MINUTE, newTenant, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
+import { advance, count, evict, HOUR, MINUTE, newTenant, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
 import { bookmark, quietly, sealing } from "./logs.ts";
 import { inboxOf, later, subscribe } from "./subscribers.ts";
 import { eventually } from "./webhooks.ts";
@@ -102,6 +102,27 @@ describe("a feed", () => {
     expect(await undelivered()).toBe(length);
     await healthy.remove();
     expect(await undelivered()).toBeUndefined();
+  });
+
+  test("is waited for by a retention, and passes over what one has dropped", async () => {
+    const tenant = await newTenant();
+    await tenant.open();
+    const down = await subscribe(tenant, FEED, () => 500);
+    const all = await tenant.events();
+    const name = { home: { tenant: tenant.id, shards: 1 }, place: { shard: 0, part: 0 } };
+    const expire = async () => {
+      for (let round = 0; round < 2; round++) await tenant.log()().expire(name, "1h", 0);
+    };
+    advance(2 * HOUR);
+    await expire();
+    expect(await tenant.events()).toEqual(all);
+
+    down.answer = () => 204;
+    await eventually(() => later(tenant, MINUTE).then(async () => (await down.listed()).feed.behind)).toBe(0);
+    await expire();
+    const left = await expectAll(tenant, await subscribe(tenant, FEED));
+    expect(left.map(({ type }) => type)).not.toContain("session.opened");
+    await eventually(() => eventsOf(down)).toEqual([...all, ...left.filter(({ index }) => index >= all.length)]);
   });
 
   test("finds the size that its receiver takes, and abridges an event that is too large alone", async () => {

@@ -7,7 +7,7 @@ import { attachRecords, type RecordSource } from "../../audit/attachments.ts";
 import { type Countersign, type EventPage, type LoggedEvent, type Page, paginate } from "../../client/index.ts";
 import { readEvent } from "../../core/audit/stored.ts";
 import { writeJson } from "../../lang/json/write.ts";
-import { ExportProgress, reopenExport, restOfExport } from "../audit-export.ts";
+import { ExportProgress, joined, renewCheckpoint, reopenExport, restOfExport } from "../audit-export.ts";
 import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
 import { failedWith, readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
@@ -205,6 +205,7 @@ async function exportLogs(args: string[]): Promise<void> {
     // A key that may not read records is refused before anything is printed.
     if (records) await auditor.listRecordTexts({ limit: 1 });
     const progress = file === undefined ? new ExportProgress() : await reopenExport(file, { log, records });
+    if (file !== undefined) await renewCheckpoint(auditor, file, progress);
     const { header } = progress;
     const rest = restOfExport(auditor, log, progress);
     const lines = records ? withAttachments(rest, header, recordSource(auditor)) : rest;
@@ -241,17 +242,4 @@ async function printLines(lines: AsyncIterable<string>): Promise<void> {
   await pipeline(lines, joined, process.stdout, { end: false }).catch((error: unknown) => {
     if (!failedWith(error, "EPIPE")) throw error;
   });
-}
-
-const CHARACTERS_PER_WRITE = 64 * 1024;
-
-async function* joined(lines: AsyncIterable<string>): AsyncGenerator<string> {
-  let text = "";
-  for await (const line of lines) {
-    text += `${line}\n`;
-    if (text.length < CHARACTERS_PER_WRITE) continue;
-    yield text;
-    text = "";
-  }
-  yield text;
 }

@@ -132,38 +132,33 @@ export const auditRoutes = [
     response: described(v.string(), "For each log a header with its checkpoint, and then its entries, a line each."),
     async handle({ c, service, caller, query }) {
       const logs = new Logs(service, caller.head);
-      const wholes = async () => (await logs.all()).map((log) => ({ against: log, from: 0, held: log.size }));
-      const stretches = query.log === undefined ? await wholes() : [await stretchOf(logs, query)];
-      return c.body(exportLogs(logs, stretches, await signerOf(caller)), 200, headersFor(JSON_LINES));
+      const states = query.log === undefined ? await logs.all() : [await stateAsked(logs, query)];
+      return c.body(exportLogs(logs, states, await signerOf(caller), query.from), 200, headersFor(JSON_LINES));
     },
   }),
 ];
 
-/** A log's entries from the index `from` up to a checkpoint. `held` is the log's size now. */
-type Stretch = { readonly against: Log; readonly from: number; readonly held: number };
-
-async function stretchOf(logs: Logs, { log: id, from = 0, size }: ExportQuery): Promise<Stretch> {
+/** A log as it stood at `size`. Proving that it grew from `from` to that refuses either if it is out of range. */
+async function stateAsked(logs: Logs, { log: id, from = 0, size }: ExportQuery): Promise<Log> {
   const latest = await logs.one(id);
   const { log, name } = logs.at(placeOf(latest.id));
-  const { against } = await log.prove(name, { from, size: size ?? latest.size });
-  return { against, from, held: Math.max(latest.size, against.size) };
-}
-
-/** A log gives whole segments, whose entries end at `next`. This leaves those from `start` up to `end`. */
-function trimmed({ text, next }: { text: string; next: number }, start: number, end: number): string {
-  const lines = text.split("\n").slice(start - next - 1, Math.min(end - next, 0) - 1);
-  return `${lines.join("\n")}\n`;
+  return (await log.prove(name, { from, size: size ?? latest.size })).against;
 }
 
 /**
  * The logs as they stood, a piece at a time, each piece read only when the last has been taken. A log that fails breaks
  * the stream off, and since each checkpoint comes before its entries, what was received does not verify.
  */
-function exportLogs(logs: Logs, stretches: readonly Stretch[], signer: CheckpointSigner): ReadableStream<Uint8Array> {
+function exportLogs(
+  logs: Logs,
+  states: readonly Log[],
+  signer: CheckpointSigner,
+  from = 0,
+): ReadableStream<Uint8Array> {
   const utf8 = new TextEncoder();
 
   async function* pieces() {
-    for (const { against: state, from, held } of stretches) {
+    for (const state of states) {
       const header: ExportHeader = {
         format: EXPORT_FORMAT,
         v: 1,
@@ -174,10 +169,10 @@ function exportLogs(logs: Logs, stretches: readonly Stretch[], signer: Checkpoin
       };
       yield utf8.encode(`${JSON.stringify(header)}\n`);
       for (let start = from; start < state.size; ) {
-        const piece = await logs.at(placeOf(state.id)).log.export(start, held);
-        const isEdge = (start === from && from > 0) || piece.next > state.size;
-        yield utf8.encode(isEdge ? trimmed(piece, start, state.size) : piece.text);
-        start = piece.next;
+        const { text, next } = await logs.at(placeOf(state.id)).log.export(start, state.size);
+        // A log of version 1 starts with the whole segment that holds the entry.
+        yield utf8.encode(text.slice(text.indexOf(`{"index":${start},`)));
+        start = next;
       }
     }
   }
