@@ -136,6 +136,27 @@ describe("webhooks", () => {
     await shows("active");
   });
 
+  test("a feed that the form adds says how far behind it is", async () => {
+    const [{ key }, endpoint] = [await tenant(), await receiver()];
+    const page = await profile(key);
+    await page.visit("/webhooks");
+    await page.getByText("Or send the audit log to OpenTelemetry").click();
+    await page.getByLabel("OTLP/HTTP endpoint").fill(endpoint.url);
+    await page.getByLabel("A header to send").fill("Authorization");
+    await page.getByLabel("That header").fill("made-up");
+    await page.press("Add OTLP");
+    const shows = (words) =>
+      eventually(async () => {
+        await page.visit("/webhooks");
+        expect(await page.locator(".rows").innerText()).toMatch(words);
+      });
+    await shows(/feed is \d+ events? behind.*last answer was 500/s);
+    expect(await faultsOf(page)).toEqual([]);
+    expect(endpoint.received[0].headers.authorization).toBe("made-up");
+    endpoint.status = 204;
+    await shows(/has delivered all/);
+  });
+
   test("Slack's form keeps what was typed, and a webhook that has gone leaves the list in view", async () => {
     const [{ key, admin }, endpoint] = [await tenant(), await receiver()];
     const page = await profile(key, PHONE);
