@@ -6,8 +6,6 @@ import { timestamp } from "../../schemas/primitives.ts";
 import { type FeedStatus, isFeed } from "../../schemas/webhooks.ts";
 import { placeOf } from "../../src/core/audit/logs.ts";
 import { shortDigest } from "../../src/core/digest.ts";
-import type { Attempt } from "../../src/platform/outbound.ts";
-import { reportFailure } from "../../src/platform/report.ts";
 import { aheadIn, type FeedReport } from "../contract.ts";
 import { backoffMs, giveUpOn, isSuccess } from "./deliveries.ts";
 import { type Endpoint, noteHealth } from "./endpoints.ts";
@@ -21,7 +19,7 @@ import {
   type Reading,
   shareOf,
 } from "./follower.ts";
-import { postTo } from "./sender.ts";
+import { attemptTo } from "./sender.ts";
 
 const TOO_LARGE = 413;
 /** Not every receiver says that a batch is too large. After this many failures of any kind, smaller ones are tried. */
@@ -94,10 +92,9 @@ export class Feeds extends Follower<FeedProgress> {
     const [oldest] = events;
     if (!oldest) return (_, stored) => ({ progress: { ...stored, retryAt: undefined }, moves: true });
 
-    const { retryAfterMs = 0, ...result } = await this.#send(feed, events).catch((error): Attempt => {
-      reportFailure("delivery.failed", error, { webhook: feed.id });
-      return { error: "unreachable" };
-    });
+    // Only the same events have the same id, so a receiver that drops repeats by it loses none.
+    const id = `msg_${feed.id.slice(4)}_${shortDigest(events.map(({ hash }) => hash).join())}_events`;
+    const { retryAfterMs = 0, ...result } = await attemptTo(this.env, feed, id, () => this.#bodyOf(feed, events));
     return (_, { cursors, checkedAt, ceiling }, now) => {
       const kept = { cursors, checkedAt, ceiling, lastAttempt: { time: timestamp(now), ...result } };
       const failed = (changes: Partial<FeedProgress>) => ({
@@ -118,12 +115,6 @@ export class Feeds extends Follower<FeedProgress> {
       const retryAt = now + Math.max(backoffMs(failures), retryAfterMs);
       return failed({ failures: failures + 1, retryAt, room: failures + 1 < FAILURES_BEFORE_SHRINKING ? room : half });
     };
-  }
-
-  async #send(feed: Endpoint, events: readonly LoggedEvent[]): Promise<Attempt> {
-    // Only the same events have the same id, so a receiver that drops repeats by it loses none.
-    const id = `msg_${feed.id.slice(4)}_${shortDigest(events.map(({ hash }) => hash).join())}_events`;
-    return postTo(this.env, feed, id, await this.#bodyOf(feed, events));
   }
 
   async #bodyOf({ kind, tenant }: Endpoint, events: readonly LoggedEvent[]): Promise<string> {

@@ -73,14 +73,8 @@ export class WebhookSender {
   }
 
   async #attempt(endpoint: Endpoint, delivery: Queued): Promise<void> {
-    const report = (error: unknown) => reportFailure("delivery.failed", error, { webhook: endpoint.id });
     this.#underWay.add(delivery);
-    const attempt = await this.#send(endpoint, delivery)
-      .then((made) => explainAttempt(made, endpoint.url, this.#env))
-      .catch((error): Attempt => {
-        report(error);
-        return { error: "unreachable" };
-      });
+    const attempt = await attemptTo(this.#env, endpoint, messageId(delivery), () => this.#bodyFor(endpoint, delivery));
     this.#underWay.delete(delivery);
 
     if (attempt.error === "timeout") this.#stalled.set(endpoint.id, Date.now());
@@ -89,20 +83,33 @@ export class WebhookSender {
       this.#storage.transactionSync(() => recordAttempt(this.#storage.sql, delivery, attempt, Date.now()));
       this.#onRecorded();
     } catch (error) {
-      report(error);
+      reportFailure("delivery.failed", error, { webhook: endpoint.id });
     }
   }
 
-  async #send(endpoint: Endpoint, delivery: Queued): Promise<Attempt> {
+  #bodyFor({ kind }: Endpoint, delivery: Queued): string {
     const stored = bodyOf(this.#storage.sql, delivery);
-    const isReworded = delivery.type === "alert" && endpoint.kind !== "standard";
-    const body = isReworded ? writeJson(slackAlert(JSON.parse(stored).data)) : stored;
-    return postTo(this.#env, endpoint, messageId(delivery), body);
+    return delivery.type === "alert" && kind !== "standard" ? writeJson(slackAlert(JSON.parse(stored).data)) : stored;
   }
 }
 
-/** Makes one attempt, with a standard webhook's signature or with the secrets that were sealed for any other. */
-export async function postTo(env: Env, endpoint: Endpoint, id: string, body: string): Promise<Attempt> {
+/** Makes one attempt, and never throws. */
+export async function attemptTo(
+  env: Env,
+  endpoint: Endpoint,
+  id: string,
+  body: () => string | Promise<string>,
+): Promise<Attempt> {
+  try {
+    return await explainAttempt(await postTo(env, endpoint, id, await body()), endpoint.url, env);
+  } catch (error) {
+    reportFailure("delivery.failed", error, { webhook: endpoint.id });
+    return { error: "unreachable" };
+  }
+}
+
+/** With a standard webhook's signature, or with the secrets that were sealed for any other. */
+async function postTo(env: Env, endpoint: Endpoint, id: string, body: string): Promise<Attempt> {
   const keys = new WebhookKeys(masterSecretOf(env), endpoint.tenant);
   const { url, headers }: { url: string; headers?: object | undefined } =
     endpoint.kind === "standard" ? endpoint : await keys.unseal(endpoint.sealed);
