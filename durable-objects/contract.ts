@@ -14,6 +14,7 @@ import type { TenantApi } from "./contract/tenant.ts";
 
 export * from "./contract/audit-log.ts";
 export * from "./contract/counter.ts";
+export * from "./contract/feeds.ts";
 export * from "./contract/home.ts";
 export * from "./contract/inbox.ts";
 export * from "./contract/ledger.ts";

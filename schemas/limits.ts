@@ -126,6 +126,9 @@ export const LIMITS = {
   retry_after_seconds: 5 * MINUTE,
   delivery_log_seconds: 7 * DAY,
   callback_seconds: 5 * MINUTE,
+  feeds: 4,
+  feed_batch_events: 1000,
+  feed_batch_characters: 512 * KiB,
   slack_length: 10_000,
   slack_body_bytes: 512 * KiB,
 

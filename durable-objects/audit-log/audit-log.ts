@@ -23,6 +23,7 @@ import { HAS_DROPPED, MIGRATIONS } from "./migrations.ts";
 import { findEvents } from "./search.ts";
 import { exportSegments } from "./segments.ts";
 import { Sequencer } from "./sequencer.ts";
+import { Subscriber } from "./subscriber.ts";
 import { prove } from "./tree.ts";
 
 const NO_LOG = refusal("not_found", "No log has this id.", { path: "/log" });
@@ -37,6 +38,7 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
   }
 
   #log: Sequencer | undefined;
+  readonly #subscriber = new Subscriber(this.ctx.storage.sql, this.env);
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -49,12 +51,17 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
       const { size } = log;
       const answer = log.append(batch);
       if (log.size > size) this.#offerCheckpoint();
+      if (log.size > size) this.#subscriber.tell(log);
       return answer;
     });
   }
 
   state(name: LogName) {
     return this.#opened(name, (log) => log.state);
+  }
+
+  subscribe(name: LogName) {
+    return this.#opened(name, (log) => this.#subscriber.add(log));
   }
 
   search(name: LogName, search: Search) {
@@ -133,6 +140,7 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
       if (log.state.sealed) return logOf(this.env, next.home, next.place).cover(next, event);
       log.record(event);
       this.#offerCheckpoint();
+      this.#subscriber.tell(log);
       return undefined;
     });
   }

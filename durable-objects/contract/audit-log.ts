@@ -90,6 +90,8 @@ export type DropEvent = EventOf<"log.dropped">;
 export interface AuditLogApi {
   append(name: LogName, batch: EventBatch): Promise<Acknowledgement | Refusal>;
   state(name: LogName): Promise<Log | Refusal>;
+  /** As `state`. From then on the log tells the inbox when it grows. */
+  subscribe(name: LogName): Promise<Log | Refusal>;
   search(name: LogName, search: Search): Promise<(Found & { sealed: boolean }) | Refusal>;
   follow(name: LogName, following: Following): Promise<(Followed & { sealed: boolean }) | Refusal>;
   prove(name: LogName, query: ProofQuery): Promise<UnsignedProof | Refusal>;

@@ -30,6 +30,8 @@ export interface RequestContext {
   readonly retention?: string | undefined;
   /** The key is a person's sign-in as a host, which reaches only the sessions that a sign-in opened. */
   readonly isLogin?: true | undefined;
+  /** Present if a webhook wants alerts: how much of a bound a counter must reach for one. */
+  readonly budgetPercent?: number | undefined;
 }
 
 export const NOT_OWN_SESSION = refusal(

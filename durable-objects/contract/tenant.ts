@@ -9,9 +9,9 @@ import { type Refusal, refusal } from "../../schemas/problems.ts";
 import type { Server } from "../../schemas/servers.ts";
 import type { Erasure } from "../../schemas/subjects.ts";
 import type { Alerts, Key, NewKey, NewTenant, SettingsChange } from "../../schemas/tenants.ts";
-import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
+import type { Subscription } from "./feeds.ts";
 
 export type SnapshotKind = "registry" | "policy";
 
@@ -101,10 +101,12 @@ export function liveGenerations({ signing }: TenantState, now: number): number[]
 }
 
 /** A webhook with no secret in the clear. `baseUrl` is the service's own, as the request that made the webhook had it. */
-export type WebhookClaim = { readonly url: string; readonly baseUrl: string } & (
-  | { readonly kind: "standard"; readonly groups?: string[] | undefined; readonly events?: WebhookEvent[] | undefined }
-  | { readonly kind: "slack"; readonly approvers: Record<string, Person>; readonly sealed: string }
-);
+export type WebhookClaim = Subscription & { readonly url: string; readonly baseUrl: string } & (
+    | { readonly kind: "standard"; readonly groups?: string[] | undefined }
+    | { readonly kind: "slack"; readonly approvers: Record<string, Person>; readonly sealed: string }
+    // An earlier version sends challenges to any of kind `slack`, and to any with no `events`. So these always have `events`.
+    | { readonly kind: "otlp" | "slack_alerts"; readonly sealed: string }
+  );
 
 /** `revision` is the one that made it. Its callback's address names that, so it works at once everywhere. */
 export type WebhookRecord = WebhookClaim & {

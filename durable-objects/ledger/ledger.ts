@@ -36,6 +36,7 @@ import { enforceContract, expectContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
 import { totalOf } from "../storage/tallies.ts";
+import { BudgetWatch } from "./budget-alerts.ts";
 import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
 import { followPerson, putNote, readNotes } from "./gateway.ts";
@@ -98,13 +99,16 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
         store.shares.settle((totals, isFirst) => {
           const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
             voidExpired(tx);
+            const budgets = context.budgetPercent ? new BudgetWatch(context.budgetPercent, tx) : undefined;
             const decisions = calls.map((call, index): CallDecision => {
               const [order, record] = [{ ...call, pass, release }, records[index]];
               const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
               const receipt = isLogged ? view.apply(settled) : undefined;
+              budgets?.note(call.result, settled.decision, view.comparedTotals);
               return receipt ? { ...settled.decision, receipt } : settled.decision;
             });
             expectCovered(totals);
+            if (budgets) store.alerts.raise(() => budgets.alerts());
             return decisions;
           };
           return store.forAgent(context, pass, isFirst ? calls.length : 0, decideAll, totals);

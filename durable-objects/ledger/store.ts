@@ -11,6 +11,7 @@ import { reportFailure } from "../../src/platform/report.ts";
 import type { LedgerRefusal, Owner, RequestContext } from "../contract.ts";
 import { counterOf, inboxOf } from "../contract.ts";
 import type { Alarm } from "../storage/alarm.ts";
+import type { AlertSender } from "../storage/alerts.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
 import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
@@ -88,6 +89,10 @@ export class LedgerStore {
       },
       send: async (counter, update) => counterOf(env, this.#journal.home, counter).update(update),
     });
+  }
+
+  get alerts(): AlertSender {
+    return this.#journal.alerts;
   }
 
   /** Runs an operation as one transaction, and then tells whoever waits for a challenge that it changed. */

@@ -28,6 +28,8 @@ import type { Transaction } from "./transaction.ts";
 
 /** Remembers what each call of a batch would read again. It lasts for one transaction. */
 export class SqlView implements View {
+  /** The totals that rules have compared since this was last cleared, by series. */
+  readonly comparedTotals = new Map<string, bigint>();
   readonly #tx: Transaction;
   readonly #tenantTotals: TenantTotals | undefined;
   #session: ReturnType<typeof findSession>;
@@ -59,6 +61,7 @@ export class SqlView implements View {
   }
 
   compared(leaf: CounterLeaf, total: bigint): void {
+    this.comparedTotals.set(leaf.meter.series, total);
     if (leaf.meter.isTenantWide) this.#tenantTotals?.compared(leaf, total);
   }
 

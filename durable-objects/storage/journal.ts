@@ -7,6 +7,7 @@ import { randomHex } from "../../src/platform/random.ts";
 import { reportEvent, reportFailure } from "../../src/platform/report.ts";
 import type { Home } from "../contract.ts";
 import type { Alarm } from "./alarm.ts";
+import { AlertSender, backlogAlerts } from "./alerts.ts";
 import { acknowledge, createOutbox, deliver, enqueueEvents, type OpenRow, readOutbox } from "./outbox.ts";
 
 /** Long enough to gather a batch. Draining every 100 ms would halve an object's throughput. */
@@ -40,6 +41,7 @@ function newChain(owner: string): string {
 /** An object's hash chain, and the alarm that sends its events to the audit log. */
 export class Journal {
   readonly home: Home;
+  readonly alerts: AlertSender;
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
   readonly #alarm: Alarm;
@@ -62,6 +64,7 @@ export class Journal {
   constructor(storage: DurableObjectStorage, env: Env, alarm: Alarm) {
     const { home, logged, part, recorded } = readOutbox(storage.sql);
     this.home = home;
+    this.alerts = new AlertSender(env, home);
     this.#storage = storage;
     this.#env = env;
     this.#tail = recorded;
@@ -145,6 +148,8 @@ export class Journal {
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
     this.#failures = failures.length > 0 ? this.#failures + 1 : 0;
+    if (this.#failures > 0 || this.backlog >= DRAIN_BACKLOG)
+      this.alerts.raise(() => backlogAlerts(this.#storage.sql, this.home, Date.now()));
 
     this.#isDraining = false;
     this.#drainAt = undefined;

@@ -4,6 +4,7 @@ import { DEFAULTS, LIMITS } from "../../schemas/limits.ts";
 import { milliseconds, timestamp } from "../../schemas/primitives.ts";
 import { isRefusal, overLimit, type Refusal } from "../../schemas/problems.ts";
 import type { SettingsChange } from "../../schemas/tenants.ts";
+import { isFeed } from "../../schemas/webhooks.ts";
 import {
   aboutGrant,
   EXPIRED_GRANT_KEPT_MS,
@@ -120,6 +121,8 @@ export function createWebhook(
   claim: WebhookClaim,
 ): { webhook: WebhookRecord; update: Pick<TenantState, "hadWebhooks"> } | Refusal {
   if (head.webhooks.length >= LIMITS.webhooks) return overLimit("too_many", "The number of webhooks", "webhooks");
+  if (isFeed(claim) && head.webhooks.filter(isFeed).length >= LIMITS.feeds)
+    return overLimit("too_many", "The number of feeds", "feeds");
   const webhook: WebhookRecord = {
     ...claim,
     id: `whk_${randomHex(20)}`,

@@ -87,6 +87,9 @@ export async function* paginate<Item>(list: (cursor?: string) => Promise<Page<It
 export interface ExportOptions extends Pick<RequestOptions, "signal"> {
   /** A log's id. Every log, if absent. */
   log?: string | undefined;
+  /** With `log`, to go on with an export that was cut: its checkpoint's size, and the first index that it lacks. */
+  size?: number | undefined;
+  from?: number | undefined;
 }
 
 interface ReleaseCondition {
@@ -350,8 +353,8 @@ export class Administration {
   }
 
   /** The bytes of an export: every log, or one. The timeout covers only its start. */
-  async exportLog({ log, signal }: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
-    const { body } = await this.#download("/v1/audit/export", JSON_LINES, { log, signal });
+  async exportLog({ signal, ...query }: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    const { body } = await this.#download("/v1/audit/export", JSON_LINES, { ...query, signal });
     return (body as ReadableStream<Uint8Array>).pipeThrough(new TransformStream(), { signal });
   }
 
@@ -408,8 +411,8 @@ export class Administration {
     return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/jwks.json`);
   }
 
-  #download(path: string, mediaType: string, { log, signal }: ExportOptions): Promise<Response> {
+  #download(path: string, mediaType: string, { log, size, from, signal }: ExportOptions): Promise<Response> {
     const isRaw = ({ ok, headers }: Response) => ok && headers.get("content-type") === mediaType;
-    return this.#connection.send("GET", withQuery(path, { log }), { isRaw, signal, expect: () => false });
+    return this.#connection.send("GET", withQuery(path, { log, size, from }), { isRaw, signal, expect: () => false });
   }
 }

@@ -7,6 +7,7 @@ export type {
   LoggedCall,
   SessionQuery,
 } from "../../schemas/activity.ts";
+export type { Alert } from "../../schemas/alerts.ts";
 export type { EventPage, EventQuery, EventType, LoggedEvent } from "../../schemas/audit.ts";
 export type {
   Decision,

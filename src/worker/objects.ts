@@ -14,6 +14,7 @@ import type {
   Watch,
 } from "../../durable-objects/contract.ts";
 import {
+  alertsOf,
   CONTRACT_VERSION,
   counterOf,
   forwarding,
@@ -23,6 +24,7 @@ import {
   logOf,
   type Remote,
   tenantOf,
+  wantsAlerts,
 } from "../../durable-objects/contract.ts";
 import type { ChallengeID } from "../../schemas/ids.ts";
 import { addressOf } from "../../schemas/ids.ts";
@@ -152,8 +154,9 @@ export async function watchChallenge(platform: Platform, actor: Actor, id: Chall
 function contextOf({ head, endsAt, key, signIn }: Actor, tools: readonly (string | undefined)[]): RequestContext {
   const grants = head.grants.filter(({ tool }) => tools.includes(tool));
   const isLogin = signIn?.kind === "login" || undefined;
-  const { revision, unfrozenAt, retention } = head;
-  return { revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt, retention, isLogin };
+  const { revision, unfrozenAt, retention, webhooks } = head;
+  const budgetPercent = webhooks.some(wantsAlerts) ? alertsOf(head).budget_percent : undefined;
+  return { revision, leaseEndsAt: endsAt, key: key?.id, grants, unfrozenAt, retention, isLogin, budgetPercent };
 }
 
 /** Changes a tenant. The change takes effect at once in this isolate, and everywhere from `effectiveAt`. */
