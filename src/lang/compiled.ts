@@ -1,6 +1,8 @@
 /**
  * The compiled patterns and time zones of all releases, within one bound. A pattern takes a thousand times the memory of
  * its text, so no weighing of texts could bound them. One that has been dropped is compiled again.
+ *
+ * re2js can neither weigh nor bound a pattern, so this reads its engine. It is bundled, and the tests fail if that changes.
  */
 import type { RE2JS } from "re2js";
 import { BoundedCache } from "./bounded-cache.ts";

@@ -43,6 +43,7 @@ test("a bad value is named by its option, and nothing changes", async () => {
   const settings = await newTenant();
   const faults = [
     ["--lease", "soon", "must be a duration"],
+    ["--audit-retention", "6m", "is under a day"],
     ["--audit-retention", "36601d", "is past the limit retention_seconds"],
     ["--alerts", '{"budget_percent": 101}', "budget_percent must be at most 100"],
   ];

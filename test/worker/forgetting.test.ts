@@ -181,6 +181,9 @@ describe("an erasure", () => {
     const { receipt } = await session.authorize(transfer(500, { consume: true }));
     expect(types(await tenant.events("approver=alan")).sort()).toEqual(["challenge.approved", "key.created"]);
 
+    const [{ key: used }] = await tenant.events("type=challenge.approved");
+    expect(types(await tenant.events(`key=${used}`))).toEqual(["challenge.approved"]);
+
     await erase(tenant, "alan", session);
     expect(await exported(tenant)).not.toContain('"alan"');
     expect(await refusalOf(tenant.send("GET", "/v1/challenges", key))).toBe("401 unauthenticated");

@@ -1,5 +1,6 @@
+import { milliseconds } from "../../../schemas/primitives.ts";
 import { type ChangedSettings, type Settings, SettingsChange } from "../../../schemas/tenants.ts";
-import { readArgs, textOptions } from "../command.ts";
+import { readArgs, textOptions, WrongUse } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { printError, printResult, table } from "../terminal.ts";
@@ -13,15 +14,17 @@ Changes the settings that are given, and prints them all. The value "default" pu
   --audit-retention DURATION  How long the log keeps an event, such as 400d (default: for ever). Older ones
                               are dropped, which cannot be undone
   --alerts JSON               Thresholds, such as '{"denials_per_minute": 60, "budget_percent": 80}'
+  --yes                       Accept a retention of under a day
   --json                      Print JSON
 
 ${serviceHelp("admin")}`;
 
-const OPTIONS = { ...SERVICE_OPTIONS, ...textOptions("lease", "approval-url", "audit-retention", "alerts") } as const;
+const SETTINGS = textOptions("lease", "approval-url", "audit-retention", "alerts");
+const OPTIONS = { ...SERVICE_OPTIONS, ...SETTINGS, yes: { type: "boolean" } } as const;
 
 export async function run(args: string[]): Promise<void> {
   const { values } = readArgs(args, OPTIONS);
-  const given = (name: Exclude<keyof typeof OPTIONS, keyof typeof SERVICE_OPTIONS>, form?: "json") =>
+  const given = (name: keyof typeof SETTINGS, form?: "json") =>
     values[name] === "default"
       ? ([`--${name}`, "null", "json"] as const)
       : ([`--${name}`, values[name], form] as const);
@@ -31,6 +34,11 @@ export async function run(args: string[]): Promise<void> {
     audit_retention: given("audit-retention"),
     alerts: given("alerts", "json"),
   });
+  // 6m reads as six months, and would empty the log within a minute.
+  if (change.audit_retention && milliseconds(change.audit_retention) < milliseconds("1d") && !values.yes)
+    throw new WrongUse(
+      "--audit-retention is under a day (m is minutes), and older events go for good. Add --yes if you mean it.",
+    );
   const settings = await withService<Settings & Partial<ChangedSettings>>("admin", values.data, (admin) =>
     Object.keys(change).length > 0 ? admin.changeSettings(change) : admin.getSettings(),
   );

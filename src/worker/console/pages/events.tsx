@@ -9,7 +9,17 @@ import { outcomeOf } from "../../../core/audit/calls.ts";
 import { readEvent } from "../../../core/audit/stored.ts";
 import { Empty, Facts, Input, Select, titled } from "../parts/blocks.tsx";
 import { actorOf, Events, holdersIn, Rules, SessionLink } from "../parts/events.tsx";
-import { Days, Older, RuleFilters, readChoice, readDays, readFilters, SearchForm, search } from "../parts/search.tsx";
+import {
+  Days,
+  Older,
+  RuleFilters,
+  readChoice,
+  readDays,
+  readFilters,
+  readName,
+  SearchForm,
+  search,
+} from "../parts/search.tsx";
 import { Codes, Resources, shortId, Time } from "../parts/text.tsx";
 import { Value } from "../parts/value.tsx";
 import { assetOf, get, unlessMissing, type View, type Visit } from "../visit.ts";
@@ -25,8 +35,15 @@ export const eventPages = [
         <Input visit={visit} name="session" label="Session" />,
         <Select visit={visit} name="type" label="Type" of={EventType.options} blank="Any" />,
         <RuleFilters visit={visit} />,
+        <Input visit={visit} name="approver" label="Approver" />,
+        <Input visit={visit} name="key" label="Key id" />,
       ],
-      read: async () => ({ type: readChoice(visit, "type", "Type", EventType.options), ...(await readFilters(visit)) }),
+      read: async () => ({
+        type: readChoice(visit, "type", "Type", EventType.options),
+        approver: readName(visit, "approver", "Approver"),
+        key: readName(visit, "key", "Key id"),
+        ...(await readFilters(visit)),
+      }),
     }),
   ),
 
@@ -45,6 +62,10 @@ export const eventPages = [
       v.is(EventPlace, id) ? unlessMissing(api.getProof({ log, index: Number(index) })) : undefined,
       api.getAuditKey(),
     ]);
+    if (proof?.dropped) {
+      const why = <Empty title="Only its hash is left">The retention or an erasure has dropped what it said.</Empty>;
+      return { ...titled("Dropped event", why), tab: "/events", isNarrow: true };
+    }
     if (!proof?.event) return notInLog(visit, "event", "/events");
     const { event } = readEvent(proof.event);
     const { type, time, session, resources, release, rules = [], shadow, challenge_id: challenge, grant_ids } = event;
