@@ -3,6 +3,7 @@ import { described, fieldCheck, list, nonEmptyList, optional, text } from "./fie
 import { KeyID, TenantID } from "./ids.ts";
 import { duration, EffectiveAt, Name, PositiveInteger, PublicKey, Timestamp, wholeNumber } from "./primitives.ts";
 import { Scope } from "./scope.ts";
+import { WebhookID } from "./webhooks.ts";
 
 const Lease = duration("lease_seconds");
 const LEASE = "How long a tenant-wide change may take to take effect everywhere.";
@@ -146,6 +147,30 @@ export type FreezeState = v.InferOutput<typeof FreezeState>;
 
 export const Rotation = v.strictObject({ generation: PositiveInteger, kid: v.string(), effective_at: EffectiveAt });
 export type Rotation = v.InferOutput<typeof Rotation>;
+
+export const SecretStatus = v.strictObject({
+  id: TenantID,
+  under: described(
+    v.picklist(["current", "previous", "unknown"]),
+    "The master secret that the tenant needs. With `previous` it has yet to be moved, and with `unknown` it is not served.",
+  ),
+  rotating: described(v.boolean(), "Whether `PREVIOUS_MASTER_SECRET` is set."),
+});
+export type SecretStatus = v.InferOutput<typeof SecretStatus>;
+
+export const MovedTenant = v.strictObject({
+  id: TenantID,
+  moved: described(v.boolean(), "False if there was nothing left to move."),
+  verifier_key: described(v.string(), "The key that the tenant's auditors are to trust from now on."),
+});
+export type MovedTenant = v.InferOutput<typeof MovedTenant>;
+
+export const ReissuedWebhook = v.strictObject({
+  id: WebhookID,
+  callback_url: v.string(),
+  secret: optional(v.string(), "A standard webhook's. Slack's own signing secret stays as it is."),
+});
+export type ReissuedWebhook = v.InferOutput<typeof ReissuedWebhook>;
 
 export const PublicJwk = v.strictObject({
   kty: v.literal("OKP"),

@@ -12,6 +12,7 @@ import type { Alerts, Key, NewKey, NewTenant, SettingsChange } from "../../schem
 import type { WebhookEvent } from "../../schemas/webhooks.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
+import type { TenantSecret } from "../../src/platform/derived-keys.ts";
 
 export type SnapshotKind = "registry" | "policy";
 
@@ -49,6 +50,8 @@ export interface TenantState {
   readonly frozen: boolean;
   /** When the last freeze was lifted. */
   readonly unfrozenAt?: number;
+  /** Absent from a tenant that an earlier version made, until its log has shown which secret it is under. */
+  readonly secret?: TenantSecret | undefined;
   readonly signing: {
     readonly generation: number;
     /** Earlier keys, each good until the last token that it can have signed has expired. */
@@ -114,7 +117,10 @@ export type WebhookRecord = WebhookClaim & {
 };
 
 /** What the inbox needs of the head. */
-export type WebhookSettings = Pick<Head, "tenant" | "revision" | "approvalUrl" | "alerts" | "signing" | "webhooks">;
+export type WebhookSettings = Pick<
+  Head,
+  "tenant" | "revision" | "approvalUrl" | "alerts" | "signing" | "secret" | "webhooks"
+>;
 
 export const NO_WEBHOOK = refusal("not_found", "No webhook has this id.");
 
@@ -141,12 +147,35 @@ export const NO_SERVER = refusal("not_found", "No server has this name.");
 
 export type PasskeyClaim = Omit<Passkey, "id" | "created_at">;
 
+/** Any other Worker would derive a moved tenant's addresses afresh, and find empty ledgers there. */
+export const KNOWS_MOVES = "knows moves";
+
+/** Every sealed value of a tenant. A record of any kind keeps its own in `sealed`. */
+export function sealedIn({ webhooks, providers = [], servers = [] }: Head): string[] {
+  return [...webhooks, ...providers, ...servers].flatMap((record) => ("sealed" in record && record.sealed) || []);
+}
+
+/** A tenant's move to the current master secret, as the Worker prepared it from the head of `revision`. */
+export interface SecretMove {
+  readonly revision: number;
+  /** Absent if the tenant is under that secret already, and only has values to seal again. */
+  readonly secret: Required<TenantSecret> | undefined;
+  /** Each sealed value that must change, and what takes its place. */
+  readonly resealed: ReadonlyMap<string, string>;
+}
+
 /** An operation's result, with the head that it made. `by` is the id of the key that asks for it. */
 export type Changed<Result = object> = (Result & { head: Head }) | Refusal;
 
 export interface TenantApi {
-  create(tenant: NewTenant): Changed<{ key: Key }>;
-  head(): Head | undefined;
+  create(tenant: NewTenant & Pick<TenantState, "secret">): Changed<{ key: Key }>;
+  head(caller: typeof KNOWS_MOVES): Head | undefined;
+  /** Gives a tenant its first fingerprint. One that it has stays. */
+  noteSecret(fingerprint: string): void;
+  /** For the root key. */
+  moveSecret(move: SecretMove): Promise<Changed>;
+  /** Logs that the credentials of a live key or of a webhook are given out again. With no `by`, the root key asks. */
+  reissue(by: string | undefined, id: string): Changed;
   snapshot(kind: SnapshotKind, version: number): string | undefined;
   /** Whether the caller is the one to copy a snapshot to KV, which takes one write a second to a key. */
   claimCopy(kind: SnapshotKind, version: number): boolean;

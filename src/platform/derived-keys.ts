@@ -1,4 +1,7 @@
-/** The keys that both the Worker and the objects use. Each is derived from the master secret, so none is stored. */
+/**
+ * The keys that both the Worker and the objects use. Each is derived from the master secret, so none is stored until
+ * that secret is rotated. The few that must outlive it are then carried over, sealed under the next.
+ */
 import type { EdDSA } from "@noble/curves/abstract/edwards.js";
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { hmac } from "@noble/hashes/hmac.js";
@@ -8,8 +11,34 @@ import { LIMITS } from "../../schemas/limits.ts";
 import type { Log } from "../../schemas/logs.ts";
 import { checkpointText, keyNameOf, type NoteKey, signedNote, verifierKeyOf } from "../core/audit/checkpoint.ts";
 import { fromBase64, toBase64 } from "../core/base64.ts";
+import type { Env } from "./env.ts";
 
-export type Purpose = "credential" | "address" | "commitment" | "authorization" | "checkpoint" | "webhook" | "sealing";
+/** A new secret must not lose a ledger, part a request from its earlier events, or disown a checkpoint that was kept. */
+type LastingPurpose = "address" | "commitment" | "checkpoint";
+type Purpose = LastingPurpose | "credential" | "authorization" | "webhook" | "sealing" | "fingerprint";
+
+/** The master secrets in force: the current one and, during a rotation, the one before it. */
+export type Secrets = readonly [current: string, ...previous: string[]];
+
+/** What a tenant stores about its master secret. */
+export interface TenantSecret {
+  readonly fingerprint: string;
+  /** Its last move from one secret to another. */
+  readonly moved?: {
+    /** The fingerprint of the secret that it left. */
+    readonly from: string;
+    /** The first signing generation under the new secret. */
+    readonly generation: number;
+    /** Its lasting keys, sealed, by `<purpose>/<generation>`. */
+    readonly carried: string;
+  };
+}
+
+/** The two are equal while an operator has set only the first of them, which is no rotation yet. */
+export function secretsOf({ MASTER_SECRET: current, PREVIOUS_MASTER_SECRET: previous }: Env): Secrets {
+  if (!current) throw new Error("MASTER_SECRET is not set.");
+  return previous && previous !== current ? [current, previous] : [current];
+}
 
 const utf8 = new TextEncoder();
 
@@ -17,6 +46,61 @@ const utf8 = new TextEncoder();
 export function deriveKey(master: string, tenant: string, purpose: Purpose, generation: number): Uint8Array {
   const info = utf8.encode(`${tenant}/${purpose}/${generation}`);
   return hkdf(sha256, utf8.encode(master), utf8.encode("countersign/v1"), info, 32);
+}
+
+/** Tells one master secret from another, and reveals neither. */
+export function fingerprintOf(master: string, tenant: string): string {
+  return base64url(deriveKey(master, tenant, "fingerprint", 1));
+}
+
+/** The secret that a tenant is under, if it is in force. A tenant with no fingerprint is older than any rotation. */
+export function masterOf(secrets: Secrets, tenant: string, secret: TenantSecret | undefined): string | undefined {
+  return secret ? secrets.find((master) => fingerprintOf(master, tenant) === secret.fingerprint) : secrets.at(-1);
+}
+
+/** The generations that sign a checkpoint, the newest first. */
+function cosigners(generation: number): number[] {
+  return Array.from({ length: Math.min(generation, LIMITS.checkpoint_signatures) }, (_, age) => generation - age);
+}
+
+/** A tenant's keys of the lasting purposes: those that it carried over, and beyond them those of the secret that it is under. */
+export class LastingKeys {
+  readonly tenant: string;
+  readonly master: string;
+  readonly #carried: Readonly<Record<string, string>>;
+
+  constructor(master: string, tenant: string, carried: Record<string, string> = {}) {
+    this.master = master;
+    this.tenant = tenant;
+    this.#carried = carried;
+  }
+
+  /** @throws if the tenant is under none of `secrets`. */
+  static async open(secrets: Secrets, tenant: string, secret: TenantSecret | undefined): Promise<LastingKeys> {
+    const master = masterOf(secrets, tenant, secret);
+    if (!master) throw new Error("The tenant is under another master secret.");
+    const carried =
+      secret?.moved && (await new Sealer([master], tenant).unseal<Record<string, string>>(secret.moved.carried));
+    return new LastingKeys(master, tenant, carried);
+  }
+
+  key(purpose: LastingPurpose, generation = 1): Uint8Array {
+    const carried = this.#carried[`${purpose}/${generation}`];
+    return carried ? fromBase64url(carried) : deriveKey(this.master, this.tenant, purpose, generation);
+  }
+
+  /** What the tenant is to store under the secret `next`, from which `generation` and all later ones will come. */
+  async carryTo(next: string, generation: number): Promise<Required<TenantSecret>> {
+    const { master, tenant } = this;
+    const entry = (purpose: LastingPurpose, of = 1) => [`${purpose}/${of}`, base64url(this.key(purpose, of))];
+    const earlier = cosigners(generation).slice(1);
+    const keys = [entry("address"), entry("commitment"), ...earlier.map((each) => entry("checkpoint", each))];
+    const carried = await new Sealer([next], tenant).seal(Object.fromEntries(keys));
+    return {
+      fingerprint: fingerprintOf(next, tenant),
+      moved: { from: fingerprintOf(master, tenant), generation, carried },
+    };
+  }
 }
 
 /**
@@ -28,12 +112,12 @@ export class CheckpointSigner {
   readonly #ed25519: EdDSA;
   readonly #keys: readonly (NoteKey & { readonly seed: Uint8Array })[];
 
-  constructor(ed25519: EdDSA, master: string, tenant: string, generation: number) {
+  constructor(ed25519: EdDSA, keys: LastingKeys, generation: number) {
     this.generation = generation;
     this.#ed25519 = ed25519;
-    this.#keys = Array.from({ length: Math.min(generation, LIMITS.checkpoint_signatures) }, (_, age) => {
-      const seed = deriveKey(master, tenant, "checkpoint", generation - age);
-      return { name: keyNameOf(tenant), publicKey: ed25519.getPublicKey(seed), seed };
+    this.#keys = cosigners(generation).map((each) => {
+      const seed = keys.key("checkpoint", each);
+      return { name: keyNameOf(keys.tenant), publicKey: ed25519.getPublicKey(seed), seed };
     });
   }
 
@@ -52,7 +136,7 @@ export class CheckpointSigner {
 }
 
 /** What Slack issues. It cannot be derived, so it is stored sealed. */
-interface SlackSecrets {
+export interface SlackSecrets {
   readonly url: string;
   readonly signingSecret: string;
 }
@@ -61,64 +145,62 @@ const IV_BYTES = 12;
 
 /** Encrypts the secrets that others issue to a tenant, so that storage never holds one in the clear. */
 export class Sealer {
-  readonly #master: string;
+  readonly #secrets: Secrets;
   readonly #tenant: string;
 
-  constructor(master: string, tenant: string) {
-    this.#master = master;
+  constructor(secrets: Secrets, tenant: string) {
+    this.#secrets = secrets;
     this.#tenant = tenant;
   }
 
+  /** Always under the current secret, so that nothing which is sealed during a rotation is lost at its end. */
   async seal(secret: unknown): Promise<string> {
     const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
     const text = utf8.encode(JSON.stringify(secret));
-    const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, await this.#key(), text);
+    const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, await this.#key(this.#secrets[0]), text);
     return base64url(Uint8Array.of(...iv, ...new Uint8Array(sealed)));
   }
 
+  /** @throws if none of the secrets sealed it. */
   async unseal<Secret>(sealed: string): Promise<Secret> {
     const bytes = fromBase64url(sealed);
     const cipher = { name: "AES-GCM", iv: bytes.slice(0, IV_BYTES) };
-    const text = await crypto.subtle.decrypt(cipher, await this.#key(), bytes.slice(IV_BYTES));
-    return JSON.parse(new TextDecoder().decode(text));
+    const open = async (master: string) =>
+      crypto.subtle.decrypt(cipher, await this.#key(master), bytes.slice(IV_BYTES));
+    return JSON.parse(new TextDecoder().decode(await Promise.any(this.#secrets.map(open))));
   }
 
-  #key(): Promise<CryptoKey> {
-    const key = deriveKey(this.#master, this.#tenant, "sealing", 1);
+  #key(master: string): Promise<CryptoKey> {
+    const key = deriveKey(master, this.#tenant, "sealing", 1);
     return crypto.subtle.importKey("raw", key, "AES-GCM", false, ["encrypt", "decrypt"]);
   }
 }
 
 /** The keys of one tenant's webhooks. The inbox sends with them, and the Worker checks what comes back. */
 export class WebhookKeys {
-  readonly #master: string;
+  readonly #secrets: Secrets;
   readonly #tenant: string;
 
-  constructor(master: string, tenant: string) {
-    this.#master = master;
+  constructor(secrets: Secrets, tenant: string) {
+    this.#secrets = secrets;
     this.#tenant = tenant;
   }
 
   /** A standard webhook's secret, as the standard writes one. */
   secretOf(webhook: string): string {
-    return `whsec_${toBase64(this.#keyOf(webhook))}`;
+    return `whsec_${toBase64(this.#keyOf(this.#secrets[0], webhook))}`;
   }
 
-  /** A message's `webhook-signature`. */
+  /** A message's `webhook-signature`. During a rotation it has two, so a receiver may hold either secret. */
   sign(webhook: string, id: string, timestamp: string, body: Uint8Array): string {
-    const mac = hmac.create(sha256, this.#keyOf(webhook)).update(utf8.encode(`${id}.${timestamp}.`));
-    return `v1,${toBase64(mac.update(body).digest())}`;
+    const signatures = this.#secrets.map((master) => {
+      const mac = hmac.create(sha256, this.#keyOf(master, webhook)).update(utf8.encode(`${id}.${timestamp}.`));
+      return `v1,${toBase64(mac.update(body).digest())}`;
+    });
+    return signatures.join(" ");
   }
 
-  seal(secrets: SlackSecrets): Promise<string> {
-    return new Sealer(this.#master, this.#tenant).seal(secrets);
-  }
-
-  unseal(sealed: string): Promise<SlackSecrets> {
-    return new Sealer(this.#master, this.#tenant).unseal(sealed);
-  }
-
-  #keyOf(webhook: string): Uint8Array {
-    return hmac(sha256, deriveKey(this.#master, this.#tenant, "webhook", 1), utf8.encode(webhook));
+  #keyOf(master: string, webhook: string): Uint8Array {
+    return hmac(sha256, deriveKey(master, this.#tenant, "webhook", 1), utf8.encode(webhook));
   }
 }

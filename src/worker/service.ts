@@ -1,21 +1,21 @@
+import type { Head } from "../../durable-objects/contract.ts";
 import { refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../core/boundary.ts";
-import { BoundedCache } from "../lang/bounded-cache.ts";
+import { type Secrets, secretsOf } from "../platform/derived-keys.ts";
 import type { Env } from "../platform/env.ts";
 import { randomSource } from "../platform/random.ts";
 import { GatewayCache } from "./cache/gateway.ts";
 import { Heads } from "./cache/heads.ts";
+import { Keyrings } from "./cache/keyrings.ts";
 import { Releases } from "./cache/releases.ts";
 import { SignIns } from "./cache/sign-ins.ts";
-import { type Credential, readCredential } from "./credentials/bearer.ts";
-import { Keyring } from "./credentials/keyring.ts";
+import type { Credential } from "./credentials/bearer.ts";
+import type { Issued, Issuer, Keyring } from "./credentials/keyring.ts";
 import { Refused } from "./http/problem.ts";
 import { ProviderCache } from "./people/provider-cache.ts";
 import type { Trace } from "./telemetry/trace.ts";
 
 const SECRET_LENGTH = 32;
-const KEYRINGS_KEPT = 1000;
-const CREDENTIAL_CHARACTERS_KEPT = 2 * 1024 * 1024;
 
 /** The platform, as one request has it. */
 export interface Platform {
@@ -39,7 +39,11 @@ export interface Service extends Platform {
   readonly gateway: GatewayCache;
   /** Random hex digits. */
   readonly random: (digits: number) => string;
-  readonly keyring: (tenant: string) => Keyring;
+  readonly secrets: Secrets;
+  /** Under the current secret. */
+  readonly issuer: (tenant: string) => Issuer;
+  /** It issues under the secret that made `credential` or, with none, under the one that the tenant is under. */
+  readonly keyring: (head: Head, credential?: Issued) => Promise<Keyring>;
   /** What a credential says, if this service made it. */
   readonly credential: (text: string) => Credential | undefined;
 }
@@ -47,20 +51,19 @@ export interface Service extends Platform {
 /** What outlives a request: the caches, each bounded. Losing them costs time and changes no decision. */
 export class Isolate {
   readonly #boundary = new HostCapabilityBoundary();
-  readonly #heads = new Heads();
   readonly #releases = new Releases(this.#boundary);
   readonly #signIns = new SignIns();
-  readonly #gateway = new GatewayCache();
   readonly #providers = new ProviderCache();
   readonly #random = randomSource();
-  readonly #keyrings = new BoundedCache<Keyring>(KEYRINGS_KEPT);
-  /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
-  readonly #credentials = new BoundedCache<{ credential: Credential; keyring: Keyring }>(CREDENTIAL_CHARACTERS_KEPT);
+  #underSecrets: { keyrings: Keyrings; heads: Heads; gateway: GatewayCache } | undefined;
 
   serviceFor({ env, waitUntil, baseUrl, trace }: Platform): Service {
     const { ROOT_KEY: rootKey = "", MASTER_SECRET: master = "" } = env;
     if (rootKey.length < SECRET_LENGTH || master.length < SECRET_LENGTH)
       throw notConfigured({ ROOT_KEY: rootKey, MASTER_SECRET: master });
+    const secrets = secretsOf(env);
+    if (secrets[1] && secrets[1].length < SECRET_LENGTH) throw notConfigured({ PREVIOUS_MASTER_SECRET: secrets[1] });
+    const { keyrings, heads, gateway } = this.#cachesUnder(secrets);
     return {
       env,
       waitUntil,
@@ -68,32 +71,24 @@ export class Isolate {
       trace,
       rootKey,
       boundary: this.#boundary,
-      heads: this.#heads,
+      heads: heads,
       releases: this.#releases,
       signIns: this.#signIns,
       providers: this.#providers,
-      gateway: this.#gateway,
+      gateway: gateway,
       random: this.#random,
-      keyring: (tenant) => this.#keyring(master, tenant),
-      credential: (text) => this.#credential(master, text),
+      secrets,
+      issuer: (tenant) => keyrings.issuer(tenant),
+      keyring: (head, credential) => keyrings.of(head, credential),
+      credential: (text) => keyrings.credential(text),
     };
   }
 
-  #keyring(master: string, tenant: string): Keyring {
-    // Cloudflare may keep an isolate running when only a secret has changed.
-    const cached = this.#keyrings.get(tenant);
-    return cached?.isFrom(master) ? cached : this.#keyrings.set(tenant, new Keyring(master, tenant));
-  }
-
-  #credential(master: string, text: string): Credential | undefined {
-    const cached = this.#credentials.get(text);
-    if (cached?.keyring.isFrom(master)) return cached.credential;
-    // A token may be a slice of a request's body, all of which the cache would then keep alive.
-    const copy = structuredClone(text);
-    const credential = readCredential(copy, (tenant) => this.#keyring(master, tenant));
-    if (credential)
-      this.#credentials.set(copy, { credential, keyring: this.#keyring(master, credential.tenant) }, text.length);
-    return credential;
+  /** Cloudflare may keep an isolate running when only a secret has changed. All that rests on the old ones is then dropped. */
+  #cachesUnder(secrets: Secrets) {
+    if (!this.#underSecrets?.keyrings.areFrom(secrets))
+      this.#underSecrets = { keyrings: new Keyrings(secrets), heads: new Heads(), gateway: new GatewayCache() };
+    return this.#underSecrets;
   }
 }
 

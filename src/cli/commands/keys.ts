@@ -11,8 +11,10 @@ export const help = `Usage: countersign keys [list]
        countersign keys new NAME (--signing [--out FILE] | --public-key KEY) [--group GROUP]
        countersign keys pair FILE
        countersign keys revoke ID
+       countersign keys reissue ID
 
-Lists, makes and revokes the tenant's API keys. A new key is shown once.
+Lists, makes and revokes the tenant's API keys. A new key is shown once. After the master secret is rotated,
+\`reissue\` gives a key its new credential, and its id, roles and sessions stay.
 
 An approver who signs also has a key pair. \`new --signing\` makes one and registers its public key. Or the approver
 runs \`pair\`, which needs no server, and gives the admin what it prints. The secret stays in its file.
@@ -38,7 +40,7 @@ const OPTIONS = {
   signing: { type: "boolean" },
 } as const;
 
-export const run = withActions(OPTIONS, 2, { list, new: create, pair, revoke });
+export const run = withActions(OPTIONS, 2, { list, new: create, pair, revoke, reissue });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
@@ -110,11 +112,25 @@ function savedIn(file: string): string {
   return `The signing key is in ${file}. Keep it where no agent can read it.`;
 }
 
-async function revoke(args: string[]): Promise<void> {
+function readTarget(args: string[]) {
   const { values, positionals } = readArgs(args, SERVICE_OPTIONS, 2);
   const [, id = ""] = positionals;
   // Checked here, so that a credential given by mistake does not end up in a URL.
   if (!id.startsWith("key_")) throw new WrongUse("Name the key by its id, which `countersign keys list` shows.");
+  return { values, id };
+}
+
+async function revoke(args: string[]): Promise<void> {
+  const { values, id } = readTarget(args);
   const revoked = await withService("admin", values.data, (admin) => admin.revokeKey(id));
   printResult(values, revoked, [`Revoked ${revoked.id}. It is refused everywhere from ${revoked.effective_at}.`]);
+}
+
+async function reissue(args: string[]): Promise<void> {
+  const { values, id } = readTarget(args);
+  const issued = await withService("admin", values.data, (admin) => admin.reissueKey(id));
+
+  if (values.json) return printJson(issued);
+  printError(`This is ${id} (${issued.name}) under the current master secret.`);
+  print(issued.key);
 }

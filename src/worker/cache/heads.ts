@@ -1,6 +1,7 @@
-import { allKeys, type Head } from "../../../durable-objects/contract.ts";
+import { allKeys, type Head, KNOWS_MOVES } from "../../../durable-objects/contract.ts";
 import { BoundedCache } from "../../lang/bounded-cache.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
+import { underKnownSecret } from "../credentials/tenant-secret.ts";
 import { mayBeTenant } from "../directory.ts";
 import { tenantAt } from "../objects.ts";
 import type { Platform } from "../service.ts";
@@ -49,8 +50,8 @@ export class Heads {
 
   async fetch(platform: Platform, tenant: string): Promise<Lease | undefined> {
     const askedAt = Date.now();
-    const head = await tenantAt(platform, tenant).head();
-    return head && this.install(head, askedAt);
+    const head = await tenantAt(platform, tenant).head(KNOWS_MOVES);
+    return head && this.install(await underKnownSecret(platform, head), askedAt);
   }
 
   /** The lease runs from when the head was asked for, so a slow answer cannot stretch it. */

@@ -77,9 +77,12 @@ export async function readAuthorization(caller: Caller, token: string): Promise<
     const { kid = "", typ } = decodeProtectedHeader(token);
     generation = Number(kid);
     if (typ !== TYPE || !(generation <= head.signing.generation + LIMITS.signing_keys)) throw new TypeError();
-    const { payload } = await compactVerify(token, (await keyring.signingKey(generation)).publicKey, {
-      algorithms: ["EdDSA"],
-    });
+    // A generation that this head does not know may have begun with a move to the new master secret.
+    const signers =
+      generation > head.signing.generation && keyring.afterMove ? [keyring, keyring.afterMove] : [keyring];
+    const verify = async (signer: (typeof signers)[number]) =>
+      compactVerify(token, (await signer.signingKey(generation)).publicKey, { algorithms: ["EdDSA"] });
+    const { payload } = await Promise.any(signers.map(verify));
     claims = JSON.parse(new TextDecoder().decode(payload));
   } catch {
     throw invalid("This tenant did not sign this token.");

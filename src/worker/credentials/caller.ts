@@ -23,6 +23,7 @@ export interface Liveness extends Lease {
 
 interface OfTenant extends Liveness {
   readonly liveSignIns: Set<string>;
+  /** It issues under the secret that made the caller's own credential. */
   readonly keyring: Keyring;
 }
 
@@ -51,6 +52,10 @@ export type Audience = Role | "session" | "root" | "anyone";
 
 /** An ended session's calls are denied and recorded for this long. After that, its token is no credential at all. */
 const ENDED_TOKEN_MS = 25 * 3_600_000;
+
+/** A wrong MAC does not say which of these it is, and no object is asked about one. */
+const NOT_ISSUED =
+  "This service did not issue this credential, or did so under an earlier MASTER_SECRET. After a rotation, have it issued again. If that secret was only replaced, the operator must set it as PREVIOUS_MASTER_SECRET.";
 
 function unauthenticated(detail: string, path?: string): Refused {
   return new Refused(refusal("unauthenticated", detail, { path }));
@@ -86,9 +91,7 @@ export function requireRoot(service: Service, bearer: string): void {
 export function identify(service: Service, bearer: string, allow: readonly Audience[]): Caller["credential"] {
   const credential = service.credential(bearer);
   if (!credential) {
-    throw isSameSecret(bearer, service.rootKey)
-      ? forbidden(allow)
-      : unauthenticated("This service did not issue this credential.");
+    throw isSameSecret(bearer, service.rootKey) ? forbidden(allow) : unauthenticated(NOT_ISSUED);
   }
   if (credential.kind === "session" && isLongEnded(credential)) throw unauthenticated("This session ended long ago.");
   return credential;
@@ -102,7 +105,7 @@ export async function admit(
 ): Promise<Caller> {
   const lease = await service.heads.get(service, credential.tenant, credential.revision);
   if (!lease) throw unauthenticated("This credential's tenant does not exist.");
-  const keyring = service.keyring(credential.tenant);
+  const keyring = await service.keyring(lease.head, credential);
 
   if (credential.kind === "session") {
     if (!allow.includes("session")) throw forbidden(allow);

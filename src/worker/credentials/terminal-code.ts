@@ -11,7 +11,7 @@ interface TerminalCode extends Pick<KeyCredential, "id" | "revision"> {
 }
 
 export function mintTerminalCode(service: Service, tenant: string, code: TerminalCode): string {
-  return mintNote(service.keyring(tenant), "cs1t", code, LIMITS.terminal_code_seconds);
+  return mintNote(service.issuer(tenant), "cs1t", code, LIMITS.terminal_code_seconds);
 }
 
 export function readTerminalCode(service: Service, text: string, verifier: string) {

@@ -16,6 +16,7 @@ import {
   SettingsChange,
   Tenant,
 } from "../../../schemas/tenants.ts";
+import { fingerprintOf } from "../../platform/derived-keys.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import { listTenants } from "../directory.ts";
 import { pathParameter } from "../http/input.ts";
@@ -58,8 +59,9 @@ export const tenantRoutes = [
     response: CreatedTenant,
     async handle({ service, body }) {
       checkJurisdiction(service, body);
-      const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create(body));
-      const admin_key = mintKey(service.keyring(body.id), key.id, head.revision);
+      const secret = { fingerprint: fingerprintOf(service.secrets[0], body.id) };
+      const { head, key } = await changeTenant(service, body.id, (tenant) => tenant.create({ ...body, secret }));
+      const admin_key = mintKey(service.issuer(body.id), key.id, head.revision);
       return { id: body.id, admin_key, warnings: warningsAbout(head) };
     },
   }),
@@ -74,8 +76,10 @@ export const tenantRoutes = [
     response: CreatedKey,
     async handle({ c, service }) {
       const id = pathParameter(c, "id", TenantID);
+      // This refuses a tenant whose secret is not in force, before a key is made that no other credential vouches for.
+      await service.heads.fetch(service, id);
       const { head, key } = await changeTenant(service, id, (tenant) => tenant.createAdminKey());
-      return { ...key, key: mintKey(service.keyring(id), key.id, head.revision) };
+      return { ...key, key: mintKey(await service.keyring(head), key.id, head.revision) };
     },
   }),
 
@@ -101,9 +105,10 @@ export const tenantRoutes = [
       const id = pathParameter(c, "id", TenantID);
       const lease = (await service.heads.mayExist(service, id)) && (await service.heads.get(service, id));
       if (!lease) throw new Refused(NO_TENANT);
-      const keys = liveGenerations(lease.head, Date.now()).map((generation) =>
-        service.keyring(id).signingKey(generation),
-      );
+      const keyring = await service.keyring(lease.head);
+      const keys = liveGenerations(lease.head, Date.now())
+        .filter((generation) => keyring.hasSigningKey(generation))
+        .map((generation) => keyring.signingKey(generation));
       return { keys: (await Promise.all(keys)).map(({ jwk }) => jwk) };
     },
   }),
