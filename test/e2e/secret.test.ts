@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readFileSync, statSync, watch } from "node:fs";
+import { readFileSync, statSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Webhook } from "standardwebhooks";
 import { expect, onTestFinished, test } from "vitest";
@@ -104,4 +104,25 @@ test("a rotation that is killed as it writes each file leaves a folder that serv
   await server.restart();
   expect([await outcome(), (await cli("secret", "status")).code]).toEqual(["deny", 0]);
   await expect(new Countersign({ url: server.url, key: old }).listKeys()).rejects.toMatchObject({ status: 401 });
+});
+
+test("a secret that was replaced by hand loses nothing, nor does a tenant that was made under it", async () => {
+  const { server, cli, read, outcome } = await started();
+  const { MASTER_SECRET: first } = read("secrets.json");
+  const edit = (fields) =>
+    writeFileSync(join(server.data, "secrets.json"), JSON.stringify({ ...read("secrets.json"), ...fields }));
+  await server.stop();
+  edit({ MASTER_SECRET: "replaced-by-hand-".repeat(2) });
+  const replaced = await Server.start({ data: server.data });
+  onTestFinished(() => replaced.kill());
+  await replaced.as("root").createTenant({ id: "other" });
+  await eventually(async () => expect((await replaced.as("root").listTenants()).items).toHaveLength(2));
+  expect(await cli("secret", "status")).toMatchObject({ code: 1, stderr: expect.stringMatching(/local +unknown/) });
+  await replaced.stop();
+
+  expect(await cli("secret", "rotate")).toMatchObject({ code: 1, stderr: expect.stringContaining("1 of 2 tenants") });
+  edit({ PREVIOUS_MASTER_SECRET: first });
+  expect(await cli("secret", "rotate")).toMatchObject({ code: 0 });
+  await server.restart();
+  expect([await outcome(), (await cli("secret", "status")).code]).toEqual(["deny", 0]);
 });

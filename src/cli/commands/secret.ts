@@ -1,10 +1,10 @@
 import { type MovedTenant, NewTenant, type SecretStatus } from "../../../schemas/tenants.ts";
 import type { Countersign } from "../../client/index.ts";
-import { Failure, failedWith, readArgs, reasonOf, WrongUse, withActions } from "../command.ts";
+import { Failure, readArgs, WrongUse, withActions } from "../command.ts";
 import { DataFolder } from "../local/data-folder.ts";
-import { rotateFolder } from "../local/rotation.ts";
+import { moveTenants, rotateFolder, tenantIds } from "../local/rotation.ts";
 import { readOptions } from "../options.ts";
-import { isRemote, listAll, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
+import { isRemote, SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { printError, printResult, table } from "../terminal.ts";
 
 export const help = `Usage: countersign secret status [TENANT]
@@ -29,20 +29,22 @@ const OPTIONS = { ...SERVICE_OPTIONS, "keep-previous": { type: "boolean" } } as 
 
 export const run = withActions(OPTIONS, 2, { status, move, rotate });
 
-/** Does `work` with the tenant that is named, or else with each. */
-async function forTenants<Item>(args: string[], work: (root: Countersign, id: string) => Promise<Item>) {
+/** Does `work` with the tenant that is named, or else with all. */
+async function withTenants<Item>(args: string[], work: (root: Countersign, ids: string[]) => Promise<Item[]>) {
   const { values, positionals } = readArgs(args, SERVICE_OPTIONS, 2);
   const named = positionals[1] === undefined ? undefined : readOptions(NewTenant, { id: ["TENANT", positionals[1]] });
-  const items: Item[] = [];
-  await withService("root", values.data, async (root) => {
-    const tenants = named ? [named] : await listAll((cursor) => root.listTenants(cursor));
-    for (const { id } of tenants) items.push(await work(root, id));
-  });
+  const items = await withService("root", values.data, async (root) =>
+    work(root, named ? [named.id] : await tenantIds(root)),
+  );
   return { values, items };
 }
 
 async function status(args: string[]): Promise<void> {
-  const { values, items } = await forTenants(args, (root, id) => root.getSecretStatus(id));
+  const { values, items } = await withTenants(args, async (root, ids) => {
+    const statuses: SecretStatus[] = [];
+    for (const id of ids) statuses.push(await root.getSecretStatus(id));
+    return statuses;
+  });
   const lines = table([["TENANT", "SECRET"], ...items.map(({ id, under }) => [id, under])]);
   const left = items.filter(({ under }) => under !== "current");
   if (left.length > 0) throw new Failure("not_moved", whatIsLeft(left), { lines, details: { items } });
@@ -59,19 +61,7 @@ function whatIsLeft(left: readonly SecretStatus[]): string {
 }
 
 async function move(args: string[]): Promise<void> {
-  const faults: string[] = [];
-  // A tenant that cannot be moved does not hold up the others, which may be waiting to be rid of a leaked secret.
-  const { values, items: results } = await forTenants(args, (root, id) =>
-    root.moveTenant(id).catch((error: unknown) => {
-      if (!failedWith(error, "not_configured", "unavailable", "invalid_request")) throw error;
-      faults.push(`${id}: ${reasonOf(error)}`);
-    }),
-  );
-  const items = results.filter((each) => each !== undefined);
-  if (faults.length > 0) {
-    const lines = [...faults, ...(items.length > 0 ? ["", ...movedLines(items)] : [])];
-    throw new Failure("not_moved", "Not every tenant was moved.", { lines, details: { items, faults } });
-  }
+  const { values, items } = await withTenants(args, moveTenants);
   printResult(values, { items }, movedLines(items));
 }
 

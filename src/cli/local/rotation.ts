@@ -1,8 +1,8 @@
-/** The whole rotation of a data folder's secrets. */
+/** The whole rotation of a data folder's secrets, and the step of it that a deployment needs too. */
 import { closeSync, existsSync, fsyncSync, openSync } from "node:fs";
 import type { MovedTenant } from "../../../schemas/tenants.ts";
 import { Countersign } from "../../client/index.ts";
-import { Failure, failedWith } from "../command.ts";
+import { Failure, failedWith, reasonOf } from "../command.ts";
 import { listAll } from "../service.ts";
 import { type Credentials, type DataFolder, randomSecret } from "./data-folder.ts";
 import { lockFolder } from "./lock.ts";
@@ -42,10 +42,7 @@ export async function rotateFolder(folder: DataFolder, keepsPrevious: boolean): 
     // 2. The tenants. Each moves in one transaction, and its old credentials still work.
     runtime = await startRuntime(serviceWorker(0, secrets), 0, folder.statePath, lock);
     const root = new Countersign({ url: runtime.url, key: secrets.ROOT_KEY });
-    const listed = await listAll((cursor) => root.listTenants(cursor));
-    const tenants: MovedTenant[] = [];
-    for (const id of new Set([credentials.tenant, ...listed.map(({ id }) => id)]))
-      tenants.push(await root.moveTenant(id));
+    const tenants = await moveTenants(root, [...new Set([credentials.tenant, ...(await tenantIds(root))])]);
 
     // 3. The keys in the folder's files. The old and the new both work.
     const dead_keys = await reissueKeys(folder, credentials, root);
@@ -59,6 +56,26 @@ export async function rotateFolder(folder: DataFolder, keepsPrevious: boolean): 
     await runtime?.stop();
     lock.release();
   }
+}
+
+export async function tenantIds(root: Countersign): Promise<string[]> {
+  return (await listAll((cursor) => root.listTenants(cursor))).map(({ id }) => id);
+}
+
+/** A tenant that cannot be moved holds up no other, since its cure may put another secret in the place of the previous. */
+export async function moveTenants(root: Countersign, ids: readonly string[]): Promise<MovedTenant[]> {
+  const [items, faults]: [MovedTenant[], string[]] = [[], []];
+  for (const id of ids) {
+    try {
+      items.push(await root.moveTenant(id));
+    } catch (error) {
+      if (!failedWith(error, "not_configured", "unavailable", "invalid_request")) throw error;
+      faults.push(`${id}: ${reasonOf(error)}`);
+    }
+  }
+  if (faults.length === 0) return items;
+  const message = `${faults.length} of ${ids.length} tenants could not be moved.`;
+  throw new Failure("not_moved", message, { lines: faults, details: { items, faults } });
 }
 
 /** Answers with the names of those that are not live. */
