@@ -40,7 +40,9 @@ export async function rotateFolder(folder: DataFolder, keepsPrevious: boolean): 
     syncFolder(folder);
 
     // 2. The tenants. Each moves in one transaction, and its old credentials still work.
-    runtime = await startRuntime(serviceWorker(0, secrets), 0, folder.statePath, lock);
+    // Only `serve` knows where webhooks may go, so a delivery that falls due meanwhile is left for it to try again.
+    const worker = { ...serviceWorker(0, secrets), outboundService: () => new Response(null, { status: 503 }) };
+    runtime = await startRuntime(worker, 0, folder.statePath, lock);
     const root = new Countersign({ url: runtime.url, key: secrets.ROOT_KEY });
     const tenants = await moveTenants(root, [...new Set([credentials.tenant, ...(await tenantIds(root))])]);
 
