@@ -8,13 +8,17 @@ import { first, scalar } from "../storage/sql.ts";
 
 export type Endpoint = WebhookRecord & {
   readonly tenant: string;
+  readonly secret?: WebhookSettings["secret"];
   /** The address of a challenge's page, with `{id}` for its id. */
   readonly link: string;
   readonly pausedUntil: number;
 };
 
 /** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
-export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing, webhooks }: WebhookSettings): void {
+export function adopt(
+  sql: SqlStorage,
+  { tenant, revision, approvalUrl, signing, secret, webhooks }: WebhookSettings,
+): void {
   const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";
   if (!first(sql, update, revision, signing.generation)) return;
   const gone = sql.exec<{ id: string }>(
@@ -24,7 +28,7 @@ export function adopt(sql: SqlStorage, { tenant, revision, approvalUrl, signing,
   for (const { id } of gone.toArray()) sql.exec("DELETE FROM deliveries WHERE webhook = ?", id);
   for (const webhook of webhooks) {
     const link = linkTemplate(approvalUrl, webhook.baseUrl);
-    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link });
+    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link, secret });
     sql.exec(
       "INSERT INTO endpoints (id, record) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = json_patch(record, ?2)",
       webhook.id,

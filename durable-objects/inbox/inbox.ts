@@ -1,9 +1,8 @@
 import type { Challenge, ChallengePage } from "../../schemas/challenges.ts";
 import type { Log } from "../../schemas/logs.ts";
 import type { DeliveryPage } from "../../schemas/webhooks.ts";
-import { CheckpointSigner } from "../../src/platform/derived-keys.ts";
+import { CheckpointSigner, LastingKeys, secretsOf } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
-import { masterSecretOf } from "../../src/platform/env.ts";
 import { reportFailure } from "../../src/platform/report.ts";
 import type { InboxApi, Reader, WebhookSettings } from "../contract.ts";
 import { enforceContract } from "../contract.ts";
@@ -58,10 +57,13 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
   async passOnCheckpoints(logs: readonly Log[]): Promise<void> {
     const { ed25519 } = await import("../../src/platform/curve.ts");
     const { sql } = this.ctx.storage;
-    const endpoints = activeEndpoints(sql);
-    const keeper = endpoints.find((endpoint) => wants(endpoint, "audit.checkpoint"));
+    const keeper = activeEndpoints(sql).find((endpoint) => wants(endpoint, "audit.checkpoint"));
     if (!keeper) return;
-    const signer = new CheckpointSigner(ed25519, masterSecretOf(this.env), keeper.tenant, signingGeneration(sql));
+    // Read together with the keeper, since a move changes both.
+    const generation = signingGeneration(sql);
+    const keys = await LastingKeys.open(secretsOf(this.env), keeper.tenant, keeper.secret);
+    const signer = new CheckpointSigner(ed25519, keys, generation);
+    const endpoints = activeEndpoints(sql);
     const now = Date.now();
     const messages = logs.map((log) => checkpointMessage({ ...log, checkpoint: signer.sign(log) }, now));
     this.ctx.storage.transactionSync(() => {

@@ -1,6 +1,5 @@
-import { WebhookKeys } from "../../src/platform/derived-keys.ts";
+import { Sealer, type SlackSecrets, secretsOf, WebhookKeys } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
-import { masterSecretOf } from "../../src/platform/env.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
 import { explainAttempt, isDestination, post } from "../../src/platform/outbound.ts";
 import { reportFailure } from "../../src/platform/report.ts";
@@ -84,9 +83,10 @@ export class WebhookSender {
   }
 
   async #send(endpoint: Endpoint, delivery: Queued): Promise<Attempt> {
-    const keys = new WebhookKeys(masterSecretOf(this.#env), endpoint.tenant);
+    const secrets = secretsOf(this.#env);
+    const [keys, sealer] = [new WebhookKeys(secrets, endpoint.tenant), new Sealer(secrets, endpoint.tenant)];
     const body = bodyOf(this.#storage.sql, delivery);
-    const { url } = endpoint.kind === "slack" ? await keys.unseal(endpoint.sealed) : endpoint;
+    const { url } = endpoint.kind === "slack" ? await sealer.unseal<SlackSecrets>(endpoint.sealed) : endpoint;
     // What was stored under other rules is held to today's.
     if (!isDestination(url, this.#env)) return { error: "unreachable" };
     if (endpoint.kind === "slack") return post(url, body, {}, true);

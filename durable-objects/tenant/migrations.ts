@@ -60,6 +60,11 @@ export const MIGRATIONS = [
   // 4
   `
   CREATE TABLE servers (name TEXT PRIMARY KEY, record TEXT NOT NULL);`,
+
+  // 5
+  `
+  -- No table. A version that knows nothing of a move to another master secret must not open a tenant that has made one.
+  SELECT 1;`,
 ];
 
 /** The rest wait for their first use, so that an earlier version can still open a tenant that has had none. */
@@ -67,3 +72,4 @@ export const ALWAYS_NEEDED = 1;
 export const NEEDED_FOR_RECORDS = 2;
 export const NEEDED_FOR_PEOPLE = 3;
 export const NEEDED_FOR_SERVERS = 4;
+export const NEEDED_FOR_MOVES = 5;

@@ -16,6 +16,7 @@ import type {
   Head,
   PasskeyClaim,
   ProviderClaim,
+  SecretMove,
   ServerClaim,
   SignInClaim,
   SignInSelection,
@@ -24,7 +25,7 @@ import type {
   TenantState,
   WebhookClaim,
 } from "../contract.ts";
-import { enforceContract, hasLapsed, inboxOf, NO_PROVIDER, NO_TENANT } from "../contract.ts";
+import { enforceContract, hasLapsed, inboxOf, KNOWS_MOVES, NO_PROVIDER, NO_TENANT } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { Journal } from "../storage/journal.ts";
 import { isCreated, migrate, scalar } from "../storage/sql.ts";
@@ -43,7 +44,14 @@ import {
 } from "./changes.ts";
 import { Forgetting } from "./forgetting.ts";
 import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
-import { ALWAYS_NEEDED, MIGRATIONS, NEEDED_FOR_PEOPLE, NEEDED_FOR_RECORDS, NEEDED_FOR_SERVERS } from "./migrations.ts";
+import {
+  ALWAYS_NEEDED,
+  MIGRATIONS,
+  NEEDED_FOR_MOVES,
+  NEEDED_FOR_PEOPLE,
+  NEEDED_FOR_RECORDS,
+  NEEDED_FOR_SERVERS,
+} from "./migrations.ts";
 import { enrolPasskey, listPasskeys, removePasskey } from "./passkeys.ts";
 import {
   createProvider,
@@ -57,6 +65,7 @@ import {
   startSignIn,
 } from "./people.ts";
 import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
+import { moveSecret, reissue } from "./secret.ts";
 import { createServer, deleteServer, readServers } from "./servers.ts";
 
 /** KV may take this long to show a write everywhere, and until then a miss calls for no other. */
@@ -108,7 +117,8 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     jurisdiction,
     audit_shards: shards = 1,
     approval_url: approvalUrl,
-  }: NewTenant) {
+    secret,
+  }: NewTenant & Pick<TenantState, "secret">) {
     if (this.#head) return refusal("tenant_exists", "A tenant with this id exists.");
     const state: TenantState = {
       v: 1,
@@ -119,6 +129,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
       shards,
       approvalUrl,
       frozen: false,
+      secret,
       signing: { generation: 1, retired: [] },
       latest: { release: 0, registry: 0, policy: 0 },
     };
@@ -140,7 +151,26 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     );
   }
 
-  head(): Head | undefined {
+  noteSecret(fingerprint: string): void {
+    if (!this.#head || this.#head.secret) return;
+    const head = { ...this.#head, secret: { fingerprint } };
+    this.ctx.storage.sql.exec("UPDATE tenant SET state = ?", JSON.stringify(stateOf(head)));
+    this.#head = head;
+  }
+
+  moveSecret(move: SecretMove) {
+    const moved = this.#change(undefined, (change) => moveSecret(change, move));
+    // Nothing awaits in between, so the two commit together.
+    if (this.#head?.secret?.moved) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_MOVES);
+    return this.#toldToInbox(moved);
+  }
+
+  reissue(by: string | undefined, id: string) {
+    return this.#change(by, (change) => reissue(change, id));
+  }
+
+  head(caller: typeof KNOWS_MOVES): Head | undefined {
+    if (this.#head?.secret?.moved && caller !== KNOWS_MOVES) throw new Error("This tenant needs a later Worker.");
     this.#journal?.checkAlarm(Date.now());
     return this.#head;
   }
@@ -320,8 +350,8 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
 
   async #tellInbox(): Promise<void> {
     if (!this.#head?.hadWebhooks) return;
-    const { tenant, revision, approvalUrl, alerts, signing, webhooks } = this.#head;
-    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, alerts, signing, webhooks });
+    const { tenant, revision, approvalUrl, alerts, signing, secret, webhooks } = this.#head;
+    await inboxOf(this.env, this.#head).adopt({ tenant, revision, approvalUrl, alerts, signing, secret, webhooks });
   }
 
   /** Whether this key or sign-in is live at this moment. */

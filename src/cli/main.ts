@@ -31,6 +31,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["settings", ["Show and change the tenant's settings", () => import("./commands/settings.ts")]],
   ["doctor", ["Check a running service from outside", () => import("./commands/doctor.ts")]],
   ["tenants", ["List and make tenants", () => import("./commands/tenants.ts")]],
+  ["secret", ["Rotate the master secret", () => import("./commands/secret.ts")]],
 ]);
 
 const HELP = [

@@ -39,11 +39,14 @@ import type {
   CreatedTenant,
   FreezeState,
   Key,
+  MovedTenant,
   NewKey,
   NewTenant,
   PublicJwk,
+  ReissuedWebhook,
   RevokedKey,
   Rotation,
+  SecretStatus,
   Settings,
   SettingsChange,
   Tenant,
@@ -146,6 +149,17 @@ export class Administration {
   /** Revokes a key, everywhere from `effective_at`. */
   revokeKey(id: string): Promise<RevokedKey> {
     return this.#connection.send("DELETE", `/v1/keys/${encodeURIComponent(id)}`);
+  }
+
+  /** A live key's credential under the new master secret. A `tenant` is named with the root key. */
+  reissueKey(id: string, tenant?: string): Promise<CreatedKey> {
+    const within = tenant === undefined ? "" : `/tenants/${encodeURIComponent(tenant)}`;
+    return this.#connection.send("POST", `/v1${within}/keys/${encodeURIComponent(id)}/reissue`, { repeatable: true });
+  }
+
+  /** A webhook's secret and callback's address under the new master secret. */
+  reissueWebhook(id: string): Promise<ReissuedWebhook> {
+    return this.#connection.send("POST", `/v1/webhooks/${encodeURIComponent(id)}/reissue`, { repeatable: true });
   }
 
   /** Trusts an OpenID provider. Register the answer's `redirect_uri` with it. */
@@ -387,6 +401,16 @@ export class Administration {
   /** Makes another admin key, for a tenant that has lost its own. The tenant's log shows it. */
   createAdminKey(tenant: string): Promise<CreatedKey> {
     return this.#connection.send("POST", `/v1/tenants/${encodeURIComponent(tenant)}/admin-keys`);
+  }
+
+  /** Which master secret a tenant is under. */
+  getSecretStatus(tenant: string): Promise<SecretStatus> {
+    return this.#connection.send("GET", `/v1/tenants/${encodeURIComponent(tenant)}/secret`);
+  }
+
+  /** Moves a tenant from the previous master secret to the current one. */
+  moveTenant(tenant: string): Promise<MovedTenant> {
+    return this.#connection.send("POST", `/v1/tenants/${encodeURIComponent(tenant)}/secret/move`, { repeatable: true });
   }
 
   /** Lists the service's tenants. */

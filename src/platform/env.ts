@@ -9,6 +9,8 @@ export interface Env {
   readonly SNAPSHOTS: KVNamespace;
   readonly ROOT_KEY?: string;
   readonly MASTER_SECRET?: string;
+  /** Set only while `MASTER_SECRET` is being rotated. */
+  readonly PREVIOUS_MASTER_SECRET?: string;
   /** Lets webhooks go to loopback. Only `countersign serve` with no public URL, and the tests, bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
   /** Answers with a `LocalSetup`. Only `countersign serve` binds it. */
@@ -25,9 +27,4 @@ export interface Env {
   readonly OTEL_EXPORTER_OTLP_ENDPOINT?: string;
   readonly OTEL_EXPORTER_OTLP_HEADERS?: string;
   readonly OTEL_SERVICE_NAME?: string;
-}
-
-export function masterSecretOf({ MASTER_SECRET: master }: Env): string {
-  if (!master) throw new Error("MASTER_SECRET is not set.");
-  return master;
 }

@@ -24,6 +24,7 @@ import { oversightRoutes } from "./routes/oversight.ts";
 import { passkeyRoutes } from "./routes/passkeys.ts";
 import { recordRoutes } from "./routes/records.ts";
 import { releaseRoutes } from "./routes/releases.ts";
+import { secretRoutes } from "./routes/secret.ts";
 import { serverRoutes } from "./routes/servers.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { signInRoutes } from "./routes/sign-ins.ts";
@@ -53,6 +54,7 @@ export const ROUTES: readonly Route[] = [
   ...signInRoutes,
   ...tenantRoutes,
   ...subjectRoutes,
+  ...secretRoutes,
   ...auditRoutes,
   ...activityRoutes,
   ...recordRoutes,

@@ -5,13 +5,17 @@ import { newAuthenticator } from "../authenticator.ts";
 import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import { count, env, isolate, newTenant, ok, refusalOf } from "./harness.ts";
 import { ORIGIN, trusted } from "./people.ts";
+import { deployment, idOf } from "./rotation.ts";
 
 const ROLES = ["admin", "host", "executor", "approver", "relay", "auditor", "records"];
 const WEBHOOK = { kind: "standard", url: "http://127.0.0.1/hook" };
 
-/** A tenant with a key for each role alone, and an identity provider. */
+/** A tenant with a key for each role alone, and an identity provider. It has moved to the usual secret, and the rotation goes on. */
 async function cast() {
-  const tenant = await newTenant();
+  const { tenant, begin, move, reissue } = await deployment();
+  begin(env.MASTER_SECRET);
+  await ok(move());
+  await reissue();
   const credentials = {};
   for (const role of ROLES) credentials[role] = (await tenant.newKey({ roles: [role], principal: "grace" })).key;
   return { tenant, credentials, idp: await trusted(tenant) };
@@ -22,6 +26,14 @@ const TABLE = {
   "POST /v1/tenants": ["root", () => ({ body: { id: `t-${crypto.randomUUID()}` } })],
   "GET /v1/tenants": ["root"],
   "POST /v1/tenants/{id}/admin-keys": ["root", ({ tenant }) => ({ id: tenant.id })],
+  "GET /v1/tenants/{id}/secret": ["root", ({ tenant }) => ({ id: tenant.id })],
+  "POST /v1/tenants/{id}/secret/move": ["root", ({ tenant }) => ({ id: tenant.id })],
+  "POST /v1/tenants/{id}/keys/{key}/reissue": [
+    "root",
+    ({ tenant }) => ({ id: `${tenant.id}/keys/${idOf(tenant.keys.host)}` }),
+  ],
+  "POST /v1/keys/{id}/reissue": ["admin", ({ tenant }) => ({ own: true, id: idOf(tenant.keys.host) })],
+  "POST /v1/webhooks/{id}/reissue": ["admin", aboutWebhook],
   "GET /v1/tenants/{id}/jwks.json": ["anyone", ({ tenant }) => ({ id: tenant.id })],
   "GET /healthz": ["anyone"],
   "GET /.well-known/authzen-configuration": ["anyone"],

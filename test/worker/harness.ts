@@ -73,7 +73,7 @@ const KEYS = {
 export async function newTenant(configuration = payments(), settings = {}, send = isolate()) {
   const id = `t-${crypto.randomUUID()}`;
   const { admin_key: admin } = await ok(send("POST", "/v1/tenants", env.ROOT_KEY, { id, ...settings }));
-  const newKey = (fields) => ok(send("POST", "/v1/keys", admin, { name: "test", ...fields }));
+  const newKey = (fields) => ok(send("POST", "/v1/keys", keys.admin, { name: "test", ...fields }));
   const keys = { admin };
   for (const [name, fields] of Object.entries(KEYS)) keys[name] = (await newKey(fields)).key;
   const publish = (document) => ok(send("POST", "/v1/releases", admin, document));

@@ -10,9 +10,10 @@ export const help = `Usage: countersign webhooks [list]
        countersign webhooks new URL --slack --approvers JSON
        countersign webhooks delete ID
        countersign webhooks deliveries ID
+       countersign webhooks reissue ID
 
 Lists, makes and deletes the endpoints that are sent challenges or checkpoints, and shows what became of the latest
-messages to one.
+messages to one. After the master secret is rotated, \`reissue\` gives one its new secret and address for answers.
 
   --group GROUP     A group that its callbacks may vouch for. Repeat it for more
   --event TYPE      What it is sent: challenge.opened, challenge.closed or audit.checkpoint. Repeat it for more.
@@ -31,7 +32,7 @@ const OPTIONS = {
   approvers: { type: "string" },
 } as const;
 
-export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, deliveries });
+export const run = withActions(OPTIONS, 2, { list, new: create, delete: remove, deliveries, reissue });
 
 async function list(args: string[]): Promise<void> {
   const { values } = readArgs(args, SERVICE_OPTIONS, 1);
@@ -78,6 +79,15 @@ async function deliveries(args: string[]): Promise<void> {
     return [created_at, type, status, `${attempts}`, answer, challenge_id ?? `log ${log}`];
   });
   print(...table([["CREATED", "TYPE", "STATUS", "ATTEMPTS", "LAST ANSWER", "ABOUT"], ...rows]));
+}
+
+async function reissue(args: string[]): Promise<void> {
+  const { id, data, json } = readTarget(args);
+  const issued = await withService("admin", data, (admin) => admin.reissueWebhook(id));
+
+  if (json) return printJson(issued);
+  printError(`Answers now go to ${issued.callback_url}`);
+  if (issued.secret !== undefined) print(issued.secret);
 }
 
 function readTarget(args: string[]) {

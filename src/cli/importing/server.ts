@@ -7,7 +7,7 @@ import { listOf } from "../../mcp/protocol.ts";
 import { WrongUse } from "../command.ts";
 
 /** Whoever holds one of these can act as the host, or as the service. */
-const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|MASTER_SECRET)$/i;
+const OWN_SECRETS = /^(COUNTERSIGN_.*|ROOT_KEY|(PREVIOUS_)?MASTER_SECRET)$/i;
 
 /** What follows the first `--` is the server's command. */
 export function splitAtDashes(args: readonly string[]): { own: string[]; server: string[] } {

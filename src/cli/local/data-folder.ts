@@ -17,7 +17,7 @@ import { Failure, failedWith, WrongUse } from "../command.ts";
 import { shellWord } from "../terminal.ts";
 
 /** The Worker's secrets, under the names of their bindings. */
-type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string>;
+type Secrets = Record<"ROOT_KEY" | "MASTER_SECRET", string> & { PREVIOUS_MASTER_SECRET?: string };
 
 /** What `credentials.json` holds. `keys.host` has the executor role too. */
 export interface Credentials {
@@ -101,7 +101,7 @@ export class DataFolder {
       const secrets = { ROOT_KEY: randomSecret(), MASTER_SECRET: randomSecret() };
       rmSync(this.statePath, { recursive: true, force: true });
       mkdirSync(this.statePath, { mode: 0o700 });
-      writePrivate(this.#secretsFile, secrets);
+      this.writeSecrets(secrets);
       return { secrets };
     }
 
@@ -111,6 +111,10 @@ export class DataFolder {
     if (credentials && secrets && existsSync(objects)) return { secrets, credentials };
     const missing = !credentials ? this.credentialsFile : secrets ? objects : this.#secretsFile;
     throw new Failure("damaged_data", `${missing} is missing. Restore it, or start afresh in another --data folder.`);
+  }
+
+  writeSecrets(secrets: Secrets): void {
+    writePrivate(this.#secretsFile, secrets);
   }
 
   readCredentials(): Credentials | undefined {
@@ -132,7 +136,7 @@ export class DataFolder {
   }
 }
 
-function randomSecret(): string {
+export function randomSecret(): string {
   return randomBytes(32).toString("base64url");
 }
 

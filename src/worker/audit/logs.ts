@@ -2,14 +2,14 @@ import { type Home, homeOf } from "../../../durable-objects/contract.ts";
 import type { Log } from "../../../schemas/logs.ts";
 import { type LogPlace, placeOf } from "../../core/audit/logs.ts";
 import { logAt } from "../objects.ts";
-import type { Service } from "../service.ts";
+import type { Platform } from "../service.ts";
 
 /** A tenant's logs. No directory lists them: each shard is walked from its first part to the one that is not sealed. */
 export class Logs {
   readonly home: Home;
-  readonly #service: Service;
+  readonly #service: Platform;
 
-  constructor(service: Service, home: Home) {
+  constructor(service: Platform, home: Home) {
     this.home = homeOf(home);
     this.#service = service;
   }

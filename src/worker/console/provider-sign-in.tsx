@@ -82,7 +82,7 @@ export async function goToProvider(door: Door): Promise<View> {
     terminal,
     next: next && next.length <= NEXT_LENGTH ? next : undefined,
   };
-  writeCookie(door, "flow", mintNote(service.keyring(head.tenant), "cs1f", note, LIMITS.sign_in_flow_seconds));
+  writeCookie(door, "flow", mintNote(service.issuer(head.tenant), "cs1f", note, LIMITS.sign_in_flow_seconds));
   return onward(door, url, "On to your identity provider");
 }
 

@@ -72,7 +72,7 @@ export class Access {
   /** The caller under the tenant's head as it is now. It throws once the credential or the server has gone. */
   async caller(): Promise<Caller> {
     const caller = await admit(this.#service, this.#session, ["session"]);
-    if (serverIn(caller.head, this.name)?.sealed !== this.#server.sealed) throw new Refused(NO_SERVER);
+    if (serverIn(caller.head, this.name)?.created_at !== this.#server.created_at) throw new Refused(NO_SERVER);
     if (!areLive(caller, this.#session.keys)) throw untrusted("What this token came from has expired or been revoked.");
     return caller;
   }
@@ -138,7 +138,8 @@ export class Access {
     if (oversized) throw new Refused(refusal("forbidden", oversized.detail));
     const follow = async () => {
       const lease = await leased();
-      const owner = { ...homeOf(lease.head), subject, address: service.keyring(tenant).addressOf(subject) };
+      const keyring = await service.keyring(lease.head);
+      const owner = { ...homeOf(lease.head), subject, address: keyring.addressOf(subject) };
       return ledgerAt(service, lease, owner.address).followPerson(owner, {
         request,
         key: provider,

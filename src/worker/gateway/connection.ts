@@ -21,7 +21,7 @@ function bindingOf({ owner, name }: Access): string {
 
 export function mintConnection(service: Service, access: Access, fields: Omit<Connection, "nonce">): string {
   const connection = { ...fields, nonce: service.random(16), boundTo: bindingOf(access) };
-  return mintNote(service.keyring(access.tenant), "cs1m", connection, LIMITS.session_seconds);
+  return mintNote(service.issuer(access.tenant), "cs1m", connection, LIMITS.session_seconds);
 }
 
 export function readConnection(service: Service, access: Access, text: string): Connection | undefined {

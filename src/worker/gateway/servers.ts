@@ -26,5 +26,5 @@ export async function headWith(service: Service, tenant: string, name: string): 
 
 export async function endpointOf(service: Service, tenant: string, { sealed }: ServerRecord): Promise<Endpoint> {
   const { endpoints } = service.gateway;
-  return endpoints.get(sealed) ?? endpoints.set(sealed, await service.keyring(tenant).secrets.unseal<Endpoint>(sealed));
+  return endpoints.get(sealed) ?? endpoints.set(sealed, await service.issuer(tenant).secrets.unseal<Endpoint>(sealed));
 }

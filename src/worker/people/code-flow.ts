@@ -111,7 +111,7 @@ async function clientAuthentication(
   { token_endpoint_auth_methods_supported: methods }: oauth.AuthorizationServer,
 ): Promise<oauth.ClientAuth> {
   if (sealed === undefined) return oauth.None();
-  const secret = await service.keyring(tenant).secrets.unseal<string>(sealed);
+  const secret = await service.issuer(tenant).secrets.unseal<string>(sealed);
   if (Array.isArray(methods) && !methods.includes("client_secret_basic")) return oauth.ClientSecretPost(secret);
   // The library also escapes dots and dashes, which a provider that does not decode the two would take amiss.
   const credentials = btoa([id, secret].map(encodeURIComponent).join(":"));

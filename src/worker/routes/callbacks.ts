@@ -23,7 +23,7 @@ export const callbackRoutes = [
     // No ids are remembered. A ledger counts one person's answer once, so a repeat changes nothing.
     async handle(c, service, body) {
       const address = readAddress(service, "standard", c.req.param("address"));
-      checkStandardSignature(address.keyring.webhooks, address.id, c.req.raw.headers, body);
+      checkStandardSignature(address.issuer.webhooks, address.id, c.req.raw.headers, body);
       // One secret signs in both directions. It is the `type` that keeps our own message from passing for an answer.
       const { challenge_id: id, approver, ...claim } = expectFormat(Callback, parseBody(body), "The body").data;
       return asWebhook(service, address, ({ groups = [] }, actor) =>

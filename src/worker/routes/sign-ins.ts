@@ -88,7 +88,8 @@ export const signInRoutes = [
       const tenant = tenantAt(service, code.tenant);
       const signIn = (await tenant.spendSignIn(code.id, code.expiresAt)) && (await tenant.findSignIn(code.id)).signIn;
       if (!signIn) throw spent;
-      return { ...signIn, credential: mintKey(service.keyring(code.tenant), code.id, code.revision) };
+      const issuer = service.issuer(code.tenant).inExchangeFor(code);
+      return { ...signIn, credential: mintKey(issuer, code.id, code.revision) };
     },
   }),
 ];

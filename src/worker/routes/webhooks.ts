@@ -11,6 +11,7 @@ import {
   Webhook,
   WebhookID,
 } from "../../../schemas/webhooks.ts";
+import type { SlackSecrets } from "../../platform/derived-keys.ts";
 import { isDestination } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
@@ -31,7 +32,7 @@ export const NOT_PUBLIC = {
 async function claimOf(keyring: Keyring, webhook: NewWebhook, baseUrl: string): Promise<WebhookClaim> {
   if (webhook.kind === "standard") return { ...webhook, baseUrl };
   const { kind, url, signing_secret: signingSecret, approvers } = webhook;
-  const sealed = await keyring.webhooks.seal({ url, signingSecret });
+  const sealed = await keyring.secrets.seal({ url, signingSecret } satisfies SlackSecrets);
   return { kind, url: new URL(url).origin, baseUrl, approvers, sealed };
 }
 

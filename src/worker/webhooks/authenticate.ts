@@ -7,7 +7,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import { overLimit, refusal } from "../../../schemas/problems.ts";
 import type { WebhookKeys } from "../../platform/derived-keys.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
-import type { Keyring } from "../credentials/keyring.ts";
+import type { Issuer } from "../credentials/keyring.ts";
 import { Refused } from "../http/problem.ts";
 import { type Actor, withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
@@ -16,33 +16,33 @@ type Kind = WebhookRecord["kind"];
 
 export interface CallbackAddress<K extends Kind> {
   readonly kind: K;
-  readonly keyring: Keyring;
+  readonly issuer: Issuer;
   readonly id: string;
   readonly revision: number;
 }
 
 const FORM = /^([a-z0-9_-]{1,63})\.(whk_[0-9a-f]{20})\.(\d{1,15})\.[\w-]{43}$/;
 
-function write({ kind, keyring, id, revision }: CallbackAddress<Kind>): string {
-  const text = `${keyring.tenant}.${id}.${revision}`;
-  return `${text}.${keyring.credentialMac(`callback/${kind}/${text}`)}`;
+function write({ kind, issuer, id, revision }: CallbackAddress<Kind>): string {
+  const text = `${issuer.tenant}.${id}.${revision}`;
+  return `${text}.${issuer.credentialMac(`callback/${kind}/${text}`)}`;
 }
 
-export function callbackUrl(keyring: Keyring, { baseUrl, kind, id, revision }: WebhookRecord): string {
-  return `${baseUrl}/v1/callbacks/${kind}/${write({ kind, keyring, id, revision })}`;
+export function callbackUrl(issuer: Issuer, { baseUrl, kind, id, revision }: WebhookRecord): string {
+  return `${baseUrl}/v1/callbacks/${kind}/${write({ kind, issuer, id, revision })}`;
 }
 
 export function readAddress<K extends Kind>(service: Service, kind: K, text = ""): CallbackAddress<K> {
   const [, tenant, id = "", revision] = FORM.exec(text) ?? [];
-  const address = tenant && { kind, keyring: service.keyring(tenant), id, revision: Number(revision) };
-  if (address && isSameSecret(text, write(address))) return address;
+  const address = tenant ? { kind, issuer: service.issuer(tenant), id, revision: Number(revision) } : undefined;
+  if (address?.issuer.find((issuer) => isSameSecret(text, write({ ...address, issuer })))) return address;
   throw new Refused(refusal("unauthenticated", "This service did not issue this callback's address."));
 }
 
 /** Runs `work` as the webhook, if it still exists. If a ledger knows a later head, it starts again with that one. */
 export async function asWebhook<K extends Kind, T>(
   service: Service,
-  { keyring: { tenant }, id, revision }: CallbackAddress<K>,
+  { issuer: { tenant }, id, revision }: CallbackAddress<K>,
   work: (webhook: WebhookRecord & { kind: K }, actor: Actor) => Promise<T>,
 ): Promise<T> {
   let lease = await service.heads.get(service, tenant, revision);
@@ -63,9 +63,9 @@ const utf8 = new TextEncoder();
 
 export function checkStandardSignature(keys: WebhookKeys, webhook: string, headers: Headers, body: Uint8Array): void {
   const id = headers.get("webhook-id");
-  const expected = keys.sign(webhook, id ?? "", recentTime(headers, "webhook-timestamp"), body);
+  const expected = keys.sign(webhook, id ?? "", recentTime(headers, "webhook-timestamp"), body).split(" ");
   const given = headers.get("webhook-signature")?.split(" ") ?? [];
-  if (!id || !given.some((signature) => isSameSecret(signature, expected))) throw wronglySigned();
+  if (!id || !given.some((signature) => expected.some((each) => isSameSecret(signature, each)))) throw wronglySigned();
 }
 
 export function checkSlackSignature(secret: string, headers: Headers, body: Uint8Array): void {

@@ -8,6 +8,7 @@ import { SlackClick } from "../../../schemas/webhooks.ts";
 import { findOffer, termsOf } from "../../core/approval/reach.ts";
 import { digestJson } from "../../core/digest.ts";
 import { parseJson } from "../../lang/json/parse.ts";
+import type { SlackSecrets } from "../../platform/derived-keys.ts";
 import { isSlackDestination, post } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { slackReply } from "../../platform/slack-message.ts";
@@ -30,7 +31,7 @@ export async function takeInteraction(service: Service, address: Address, header
 
   const work = (async () => {
     await asWebhook(service, address, async ({ sealed }) => {
-      const { signingSecret } = await address.keyring.webhooks.unseal(sealed);
+      const { signingSecret } = await address.issuer.secrets.unseal<SlackSecrets>(sealed);
       checkSlackSignature(signingSecret, headers, body);
     });
     // Any other interaction, such as a click on the link, needs only to be acknowledged.
