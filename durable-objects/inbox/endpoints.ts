@@ -9,6 +9,7 @@ import { first, scalar } from "../storage/sql.ts";
 
 export type Endpoint = WebhookRecord & {
   readonly tenant: string;
+  readonly secret?: WebhookSettings["secret"];
   /** The address of a challenge's page, with `{id}` for its id. */
   readonly link: string;
   readonly pausedUntil: number;
@@ -20,7 +21,7 @@ export type Endpoint = WebhookRecord & {
 
 /** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
 export function adopt(sql: SqlStorage, settings: WebhookSettings): void {
-  const { tenant, revision, approvalUrl, signing, webhooks } = settings;
+  const { tenant, revision, approvalUrl, signing, secret, webhooks } = settings;
   const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";
   if (!first(sql, update, revision, signing.generation)) return;
   const gone = sql.exec<{ id: string }>(
@@ -31,7 +32,7 @@ export function adopt(sql: SqlStorage, settings: WebhookSettings): void {
   for (const webhook of webhooks) {
     const link = linkTemplate(approvalUrl, webhook.baseUrl);
     const alerts = wantsAlerts(webhook) ? alertsOf(settings) : undefined;
-    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link, alerts });
+    const record = JSON.stringify({ ...webhook, approvers: undefined, tenant, link, secret, alerts });
     sql.exec(
       "INSERT INTO endpoints (id, record) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = json_patch(record, ?2)",
       webhook.id,

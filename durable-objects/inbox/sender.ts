@@ -1,8 +1,7 @@
 import { isFeed } from "../../schemas/webhooks.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
-import { WebhookKeys } from "../../src/platform/derived-keys.ts";
+import { Sealer, secretsOf, WebhookKeys } from "../../src/platform/derived-keys.ts";
 import type { Env } from "../../src/platform/env.ts";
-import { masterSecretOf } from "../../src/platform/env.ts";
 import type { Attempt } from "../../src/platform/outbound.ts";
 import { explainAttempt, isDestination, post } from "../../src/platform/outbound.ts";
 import { reportFailure } from "../../src/platform/report.ts";
@@ -110,13 +109,14 @@ export async function attemptTo(
 
 /** With a standard webhook's signature, or with the secrets that were sealed for any other. */
 async function postTo(env: Env, endpoint: Endpoint, id: string, body: string): Promise<Attempt> {
-  const keys = new WebhookKeys(masterSecretOf(env), endpoint.tenant);
+  const secrets = secretsOf(env);
   const { url, headers }: { url: string; headers?: object | undefined } =
-    endpoint.kind === "standard" ? endpoint : await keys.unseal(endpoint.sealed);
+    endpoint.kind === "standard" ? endpoint : await new Sealer(secrets, endpoint.tenant).unseal(endpoint.sealed);
   // What was stored under other rules is held to today's.
   if (!isDestination(url, env)) return { error: "unreachable" };
   if (endpoint.kind !== "standard") return post(url, body, headers, endpoint.kind !== "otlp");
 
+  const keys = new WebhookKeys(secrets, endpoint.tenant);
   const seconds = String(Math.floor(Date.now() / 1000));
   return post(url, body, {
     "webhook-id": id,

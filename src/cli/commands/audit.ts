@@ -29,7 +29,7 @@ exits with 1 if it finds a fault.
   -f, --follow        Go on printing events as they arrive
   -n, --limit N       How many of the latest to print. If absent, 20 events, or all records
   --subject ID, --session ID, --tool TOOL, --type TYPE, --outcome OUTCOME, --since TIME, --until TIME,
-  --rule ID, --would deny|confirm
+  --rule ID, --approver ID, --key KEY_ID, --would deny|confirm
                       The filters of tail and records
   --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
@@ -47,7 +47,7 @@ ${serviceHelp("auditor")}`;
 const LOG_OPTIONS = { ...SERVICE_OPTIONS, ...textOptions("log") };
 const TAIL_OPTIONS = {
   ...LOG_OPTIONS,
-  ...textOptions("subject", "session", "tool", "type", "outcome", "would", "rule", "since", "until"),
+  ...textOptions("subject", "session", "tool", "type", "outcome", "would", "rule", "approver", "key", "since", "until"),
   follow: { type: "boolean", short: "f" },
   limit: { type: "string", short: "n", default: "20" },
 } as const;

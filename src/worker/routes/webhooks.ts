@@ -15,6 +15,7 @@ import {
   WebhookID,
 } from "../../../schemas/webhooks.ts";
 import { placeOf } from "../../core/audit/logs.ts";
+import type { SlackSecrets } from "../../platform/derived-keys.ts";
 import { isDestination } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
@@ -32,11 +33,7 @@ export const NOT_PUBLIC = {
   message: "must be an https URL with a public domain name, and no user or password.",
 };
 
-async function claimOf(
-  { webhooks: keys, secrets }: Keyring,
-  webhook: NewWebhook,
-  baseUrl: string,
-): Promise<WebhookClaim> {
+async function claimOf({ secrets }: Keyring, webhook: NewWebhook, baseUrl: string): Promise<WebhookClaim> {
   if (webhook.kind === "standard") {
     const { start: _, ...terms } = webhook;
     return { ...terms, baseUrl };
@@ -50,7 +47,13 @@ async function claimOf(
   }
   const { url, events, signing_secret: signingSecret = "", approvers = {} } = webhook;
   if (!asksPeople(webhook)) return { ...shown, kind: "slack_alerts", events, sealed: await secrets.seal({ url }) };
-  return { ...shown, kind: "slack", events, approvers, sealed: await keys.seal({ url, signingSecret }) };
+  return {
+    ...shown,
+    kind: "slack",
+    events,
+    approvers,
+    sealed: await secrets.seal({ url, signingSecret } satisfies SlackSecrets),
+  };
 }
 
 /** Alerts are always about what happens from now on. A feed has the history, unless it is asked not to. */
@@ -59,11 +62,6 @@ async function subscriptionOf(logs: Logs, claim: WebhookClaim, skipsHistory: boo
   const open = skipsHistory || wantsAlerts(claim) ? await Promise.all(logs.shards.map((at) => logs.openIn(at))) : [];
   const ends = open.map(({ id, size }) => ({ part: placeOf(id).part, index: size }));
   return { home: logs.home, starts: { feed: skipsHistory ? ends : undefined, watch: ends } };
-}
-
-/** Whoever reads the log learns each challenge's id and digest, so a feed's secret alone must not be able to answer. */
-function takesAnswers(webhook: WebhookRecord): boolean {
-  return asksPeople(webhook) || !(isFeed(webhook) || wantsAlerts(webhook));
 }
 
 function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"]): Webhook {
@@ -75,7 +73,7 @@ function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"
     groups: kind === "standard" ? webhook.groups : undefined,
     events,
     approvers: kind === "slack" ? webhook.approvers : undefined,
-    callback_url: takesAnswers(webhook) ? callbackUrl(keyring, webhook) : undefined,
+    callback_url: callbackUrl(keyring, webhook),
     status,
     created_at,
   };
