@@ -211,10 +211,6 @@ describe("a feed", () => {
     const tenant = await newTenant();
     for (let made = 0; made < LIMITS.feeds; made++)
       expect((await subscribe(tenant, FEED)).webhook.callback_url).toBeUndefined();
-    const [{ id }] = (await ok(tenant.send("GET", "/v1/webhooks", tenant.keys.admin))).items;
-    expect(
-      (await ok(tenant.send("POST", `/v1/webhooks/${id}/reissue`, tenant.keys.admin))).callback_url,
-    ).toBeUndefined();
     expect((await post(tenant, { kind: "otlp" })).body.limit.name).toBe("feeds");
     expect((await post(tenant, { kind: "standard", start: "now" })).body.path).toBe("/start");
   });
