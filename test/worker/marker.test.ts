@@ -94,7 +94,8 @@ test("no route repeats a path, query, header, credential or body that it refuses
     if (body) await send("", key, `{"${MARKER}": ${MARKER}`);
     else if (url !== path) await send("", key);
   }
-  expect(answers.filter(({ status }) => status < 400)).toEqual([]);
+  // Any text can be a subject's id, so its erasure starts.
+  expect(answers.filter(({ status }) => status < 400)).toMatchObject([{ status: 202 }]);
   await expectSilence(answers);
 });
 
