@@ -46,6 +46,8 @@ export interface Service extends Platform {
   readonly keyring: (head: Head, credential?: Issued) => Promise<Keyring>;
   /** What a credential says, if this service made it. */
   readonly credential: (text: string) => Credential | undefined;
+  /** Whether this isolate has been shown a credential of the tenant's that a secret in force made. */
+  readonly isVouchedFor: (tenant: string) => boolean;
 }
 
 /** What outlives a request: the caches, each bounded. Losing them costs time and changes no decision. */
@@ -71,16 +73,17 @@ export class Isolate {
       trace,
       rootKey,
       boundary: this.#boundary,
-      heads: heads,
+      heads,
       releases: this.#releases,
       signIns: this.#signIns,
       providers: this.#providers,
-      gateway: gateway,
+      gateway,
       random: this.#random,
       secrets,
       issuer: (tenant) => keyrings.issuer(tenant),
       keyring: (head, credential) => keyrings.of(head, credential),
       credential: (text) => keyrings.credential(text),
+      isVouchedFor: (tenant) => keyrings.isVouchedFor(tenant),
     };
   }
 

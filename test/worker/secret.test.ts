@@ -1,5 +1,6 @@
 import { createExecutionContext, runInDurableObject } from "cloudflare:test";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
 import { KNOWS_MOVES } from "../../durable-objects/contract.ts";
 import { addressOf } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
@@ -392,6 +393,21 @@ describe.each([
     end();
     expect(await refusalOf(tenant.send("GET", "/v1/keys", key))).toBe("401 unauthenticated");
   });
+});
+
+test("a tenant of the first version is served while its log is down, and its first caller gives it its fingerprint", async () => {
+  const { tenant, bindings, set, under } = await deployment();
+  const { token } = await tenant.open();
+  await forgetFingerprint(tenant);
+  const real = AuditLog.prototype.search;
+  vi.spyOn(AuditLog.prototype, "search").mockImplementation(function (name, ...rest) {
+    return name.home.tenant === tenant.id
+      ? { refused: "unavailable", detail: "Down." }
+      : real.call(this, name, ...rest);
+  });
+  expect(await ok(isolate(bindings)("POST", "/v1/authorize", token, balance()))).toMatchObject({ outcome: "allow" });
+  set(newSecret());
+  expect(await under()).toBe("unknown");
 });
 
 test("a tenant of the first version with no ledger is moved, unless its sealed values show a wrong secret", async () => {

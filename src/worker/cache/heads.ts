@@ -4,7 +4,7 @@ import { jsonBytes } from "../../lang/json/write.ts";
 import { underKnownSecret } from "../credentials/tenant-secret.ts";
 import { mayBeTenant } from "../directory.ts";
 import { tenantAt } from "../objects.ts";
-import type { Platform } from "../service.ts";
+import type { Service } from "../service.ts";
 import { SharedLoads } from "./shared-loads.ts";
 
 /** A head, and the time until which it may be believed. */
@@ -28,10 +28,10 @@ export class Heads {
   readonly #loads = new SharedLoads<Lease | undefined>();
 
   /** A head at `revision` or later, if the tenant exists. It is refreshed ahead of its end, off the path of calls. */
-  async get(platform: Platform, tenant: string, revision = 0): Promise<Lease | undefined> {
+  async get(service: Service, tenant: string, revision = 0): Promise<Lease | undefined> {
     const usable = (lease: Lease | undefined): lease is Lease =>
       lease !== undefined && lease.head.revision >= revision && Date.now() < lease.endsAt;
-    const shared = () => this.#loads.join(platform, tenant, () => this.fetch(platform, tenant));
+    const shared = () => this.#loads.join(service, tenant, () => this.fetch(service, tenant));
 
     const cached = this.#leases.get(tenant);
     if (usable(cached)) {
@@ -40,18 +40,18 @@ export class Heads {
     }
     // A load that was already under way may have read the head before the revision that is needed.
     const joined = await shared();
-    return joined === undefined || usable(joined) ? joined : this.fetch(platform, tenant);
+    return joined === undefined || usable(joined) ? joined : this.fetch(service, tenant);
   }
 
   /** To be asked first of an id that no credential vouches for, or anyone could have objects made. */
-  async mayExist(platform: Platform, tenant: string): Promise<boolean> {
-    return this.#leases.get(tenant) !== undefined || mayBeTenant(platform, tenant);
+  async mayExist(service: Service, tenant: string): Promise<boolean> {
+    return this.#leases.get(tenant) !== undefined || mayBeTenant(service, tenant);
   }
 
-  async fetch(platform: Platform, tenant: string): Promise<Lease | undefined> {
+  async fetch(service: Service, tenant: string): Promise<Lease | undefined> {
     const askedAt = Date.now();
-    const head = await tenantAt(platform, tenant).head(KNOWS_MOVES);
-    return head && this.install(await underKnownSecret(platform, head), askedAt);
+    const head = await tenantAt(service, tenant).head(KNOWS_MOVES);
+    return head && this.install(await underKnownSecret(service, head), askedAt);
   }
 
   /** The lease runs from when the head was asked for, so a slow answer cannot stretch it. */

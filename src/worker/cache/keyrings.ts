@@ -23,6 +23,8 @@ export class Keyrings {
   readonly #opened = new BoundedCache<Opened>(TENANTS_KEPT);
   /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<Credential>(CREDENTIAL_CHARACTERS_KEPT);
+  /** The tenants of those credentials. */
+  readonly #vouched = new BoundedCache<true>(TENANTS_KEPT);
 
   constructor(secrets: Secrets) {
     this.#secrets = secrets;
@@ -49,7 +51,13 @@ export class Keyrings {
     // A token may be a slice of a request's body, all of which the cache would then keep alive.
     const copy = structuredClone(text);
     const credential = readCredential(copy, (tenant) => this.issuer(tenant));
-    return credential && this.#credentials.set(copy, credential, text.length);
+    if (!credential) return undefined;
+    this.#vouched.set(credential.tenant, true);
+    return this.#credentials.set(copy, credential, text.length);
+  }
+
+  isVouchedFor(tenant: string): boolean {
+    return this.#vouched.get(tenant) ?? false;
   }
 
   async #open({ tenant, secret }: Head): Promise<Opened> {

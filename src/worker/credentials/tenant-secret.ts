@@ -2,19 +2,19 @@
 import { type Head, tenantOf } from "../../../durable-objects/contract.ts";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { refusal } from "../../../schemas/problems.ts";
-import { fingerprintOf, masterOf, secretsOf } from "../../platform/derived-keys.ts";
+import { fingerprintOf, masterOf } from "../../platform/derived-keys.ts";
 import { queryEvents } from "../audit/events.ts";
 import { Logs } from "../audit/logs.ts";
 import { Refused } from "../http/problem.ts";
-import type { Platform } from "../service.ts";
+import type { Service } from "../service.ts";
 import { Keyring } from "./keyring.ts";
 
 /** The chain of a ledger begins with its address. */
 const LEDGER_CHAIN = new RegExp(`^([0-9a-f]{${ADDRESS_LENGTH}})-`);
 
-/** Every head passes through here before it is used. */
-export async function underKnownSecret(platform: Platform, sent: Head): Promise<Head> {
-  const head = await recognise(platform, sent);
+/** Every head that is fetched passes through here before it is used. */
+export async function underKnownSecret(service: Service, sent: Head): Promise<Head> {
+  const head = await recognise(service, sent);
   if (head) return head;
   const cure = `Set that one as PREVIOUS_MASTER_SECRET, and run \`countersign secret move ${sent.tenant}\`.`;
   throw new Refused(refusal("not_configured", `This tenant is under another master secret. Nothing is lost. ${cure}`));
@@ -22,19 +22,24 @@ export async function underKnownSecret(platform: Platform, sent: Head): Promise<
 
 /**
  * The head, if the tenant is under a secret that is in force. A tenant from an earlier version has no fingerprint, and
- * gets one here: its log pairs a subject with an address, which only one secret derives. Until then it has no ledger to lose.
+ * gets one here. Outside a rotation a caller's credential shows the secret, so that no call depends on the log. Otherwise
+ * the log pairs a subject with an address, which only one secret derives. Until it does, there is no ledger to lose.
  */
-export async function recognise(platform: Platform, head: Head): Promise<Head | undefined> {
-  const [secrets, { tenant }] = [secretsOf(platform.env), head];
+export async function recognise(service: Service, head: Head): Promise<Head | undefined> {
+  const [{ secrets }, { tenant }] = [service, head];
   if (head.secret) return masterOf(secrets, tenant, head.secret) === undefined ? undefined : head;
+  if (secrets.length === 1 && service.isVouchedFor(tenant)) return withFingerprint(service, head, secrets[0]);
 
-  const known = await findLedger(new Logs(platform, head));
+  const known = await findLedger(new Logs(service, head));
   if (!known) return head;
   const master = secrets.find((each) => new Keyring(each, tenant).addressOf(known.subject) === known.address);
-  if (master === undefined) return undefined;
-  const fingerprint = fingerprintOf(master, tenant);
+  return master === undefined ? undefined : withFingerprint(service, head, master);
+}
+
+async function withFingerprint({ env }: Service, head: Head, master: string): Promise<Head> {
+  const fingerprint = fingerprintOf(master, head.tenant);
   // During a deploy the object may not have this method yet. The next fetch of the head then tries again.
-  await tenantOf(platform.env, tenant)
+  await tenantOf(env, head.tenant)
     .noteSecret(fingerprint)
     .catch(() => {});
   return { ...head, secret: { fingerprint } };
