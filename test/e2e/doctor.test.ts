@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,6 +10,7 @@ import { serviceWorker } from "../../src/cli/local/server.ts";
 import { Countersign } from "../../src/client/index.ts";
 import { payments } from "../fixtures.ts";
 import { type Fault, proxyTo } from "./faulty-proxy.ts";
+import { serveWith } from "./hosted-server.ts";
 import { eventually, runCli, Server, spawnCli, temporaryFolder } from "./server.ts";
 
 const SECRETS = { ROOT_KEY: "r".repeat(32), MASTER_SECRET: "m".repeat(32) };
@@ -46,17 +47,20 @@ const page = (status: number, headers = {}) => ({
   body: "<h1>A page</h1>",
 });
 
-/** The built Worker, less one binding. */
-async function worker(without = "", secrets: Record<string, string> = SECRETS) {
+/** The built Worker, less one binding. It keeps its state in `folder`, if there is one. */
+async function worker(without = "", secrets: Record<string, string> = SECRETS, folder?: string) {
   const whole = serviceWorker(0, secrets);
   const durableObjects = Object.fromEntries(Object.entries(whole.durableObjects).filter(([name]) => name !== without));
   const kvNamespaces = whole.kvNamespaces.filter((name) => name !== without);
   const handleRuntimeStdio = (...streams) => streams.map((stream) => stream.resume());
-  const runtime = new Miniflare({ ...whole, durableObjects, kvNamespaces, cf: false, handleRuntimeStdio });
-  onTestFinished(() => runtime.dispose());
+  const kept = folder && { durableObjectsPersist: join(folder, "objects"), kvPersist: join(folder, "kv") };
+  const runtime = new Miniflare({ ...whole, ...kept, durableObjects, kvNamespaces, cf: false, handleRuntimeStdio });
+  let stopped: Promise<void> | undefined;
+  const stop = () => (stopped ??= runtime.dispose());
+  onTestFinished(stop);
   const url = (await runtime.unsafeGetDirectURL()).origin;
   const root = new Countersign({ url, key: SECRETS.ROOT_KEY });
-  return { url, root, doctor: () => doctor(url, { key: SECRETS.ROOT_KEY }) };
+  return { url, root, stop, doctor: () => doctor(url, { key: SECRETS.ROOT_KEY }) };
 }
 
 /** An admin of the service's only tenant, with the names of the keys that were there before its own. */
@@ -261,24 +265,63 @@ describe("a proxy", () => {
   });
 });
 
-test("links to a public https address are only a warning over loopback, and the console is tried with that origin", async () => {
-  const report = await behind(async (request, pass) => {
-    if (request.headers.origin === "https://public.test") request.headers.origin = `http://${request.headers.host}`;
-    const answer = await pass();
-    return { ...answer, body: `${answer.body}`.replaceAll(`http://${request.headers.host}`, "https://public.test") };
+test("links to a public URL are only a warning over loopback, and the console is tried with that origin", async () => {
+  const site = "https://localhost:8443/team/a";
+  const hosted = await serveWith(temporaryFolder(), ["--public-url", site]);
+  onTestFinished(hosted.stop);
+  const report = await doctor(hosted.url, { key: hosted.root_key });
+  expect(report).toEqual(finding({ links: new RegExp(`^warning: .*lead to ${site},`) }, true));
+  expect(report.checks.find(({ name }) => name === "console").detail).toBe(
+    "It takes forms from https://localhost:8443",
+  );
+});
+
+test("a master secret that was replaced is named with its cure, and doctor's tenant works through the rotation", async () => {
+  const persist = temporaryFolder();
+  const next = "n".repeat(32);
+  async function under<Result>(secrets: object, work: (service) => Promise<Result>) {
+    const service = await worker("", { ...SECRETS, ...secrets }, persist);
+    return work(service).finally(service.stop);
+  }
+  const cure = "Set exactly the old secret as PREVIOUS_MASTER_SECRET";
+  await under({}, async ({ root }) => {
+    await root.createTenant({ id: "acme" });
+    await eventually(async () => expect((await root.listTenants()).items).toHaveLength(1));
   });
-  expect(report).toEqual(finding({ links: /^warning: .*lead to https:\/\/public.test,/ }, true));
-  expect(report.checks.find(({ name }) => name === "console").detail).toBe("It takes forms from https://public.test");
+  // Doctor's own tenant is made under the wrong secret, and works.
+  expect(await under({ MASTER_SECRET: next }, (service) => service.doctor())).toEqual(
+    finding({ secret: new RegExp(`^failed: The master secret of acme is not set. ${cure}`) }),
+  );
+  expect(await under({}, (service) => service.doctor())).toEqual(finding({ tenant: new RegExp(cure) }));
+
+  const report = await under({ PREVIOUS_MASTER_SECRET: next }, async ({ url, doctor }) => {
+    const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: SECRETS.ROOT_KEY };
+    expect((await runCli(["secret", "move"], { env })).stdout).toMatch(/^doctor-\w+ +now/m);
+    return doctor();
+  });
+  expect(report).toEqual(finding({ secret: /^warning: A rotation is under way/ }, true));
 });
 
 test("a skewed clock, a lease shorter than the way to the objects, and a log that stays empty are named", async () => {
-  const skew = "--import=data:text/javascript,{const{now}=Date;Date.now=()=>now()-300000}";
+  // Doctor's clock is behind, and its patience runs out as soon as it asks for the event that never comes.
+  const clocks = join(temporaryFolder(), "clocks.mjs");
+  writeFileSync(
+    clocks,
+    `const [{ now }, running, send] = [Date, performance.now.bind(performance), fetch];
+    let skipped = 0;
+    Date.now = () => now() - 300_000;
+    performance.now = () => running() + skipped;
+    globalThis.fetch = (url, init) => {
+      if (url.includes("type=session.closed")) skipped += 30_000;
+      return send(url, init);
+    };`,
+  );
   const fault: Fault = async (request, pass) => {
     if (request.url === "/v1/settings" || request.url === "/v1/sessions") await sleep(3000);
     request.url = request.url.replace("type=session.closed", "type=tenant.frozen");
     return pass();
   };
-  expect(await behind(fault, { lease: "1s", env: { NODE_OPTIONS: skew } })).toEqual(
+  expect(await behind(fault, { lease: "1s", env: { NODE_OPTIONS: `--import=${clocks}` } })).toEqual(
     finding({
       clock: /clock is \d{3} s ahead of this machine's.*NTP/,
       lease: /^failed: .*of a lease of 1s.*settings --lease/,

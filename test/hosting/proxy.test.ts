@@ -200,6 +200,12 @@ describe.each([
     expect(decision.outcome).toBe("allow");
   });
 
+  test("doctor finds nothing wrong", async () => {
+    const env = { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: server.root_key, NODE_EXTRA_CA_CERTS: certFile };
+    const { checks } = JSON.parse((await runCli(["doctor", "--json", "--wait", "1", "--lease", "5m"], { env })).stdout);
+    expect(checks.filter(({ status }) => status !== "ok")).toEqual([]);
+  });
+
   test("local commands need no address, and `login` goes by the public one", async () => {
     expect(await runCli(["apply", STARTER_FILE, "--data", data])).toMatchObject({ code: 0 });
     const env = { XDG_STATE_HOME: temporaryFolder(), NODE_EXTRA_CA_CERTS: certFile };

@@ -14,7 +14,7 @@ import { counted } from "../../core/counted.ts";
 import { isLoopback } from "../../lang/loopback.ts";
 import { failedWith } from "../command.ts";
 import { CONFIGURATION, type Examination, ignoring, SUBJECT, TOOLS } from "./examination.ts";
-import { bindingCure, Finding, fetchApi, fetchDirectly } from "./findings.ts";
+import { bindingCure, Finding, fetchApi, fetchDirectly, OLD_SECRET_CURE } from "./findings.ts";
 
 export interface Check {
   readonly name: string;
@@ -30,6 +30,8 @@ export interface Check {
 
 const CALLS = 10;
 const CONSUMERS = 16;
+/** Each is woken to be asked for its secret. */
+const TENANTS_ASKED = 20;
 /** How long to wait for what follows within seconds. */
 const PATIENCE_MS = 30_000;
 
@@ -81,6 +83,24 @@ export const CHECKS: readonly Check[] = [
     needs: ["kv"],
     cure: READ_LOG,
     run: (exam) => exam.enterTenant().then(() => `Working in ${exam.tenant}`),
+  },
+  {
+    name: "secret",
+    needs: ["tenant"],
+    cure: READ_LOG,
+    async run({ root, tenant }) {
+      // A tenant that was made after MASTER_SECRET was replaced works, so doctor's own says nothing of the others.
+      const listed = (await root.listTenants()).items.slice(0, TENANTS_ASKED).map(({ id }) => id);
+      const statuses = await Promise.all([...new Set([tenant, ...listed])].map((id) => root.getSecretStatus(id)));
+      const lost = statuses.filter(({ under, rotating }) => under === "unknown" || (under === "previous" && !rotating));
+      if (lost.length > 0)
+        throw new Finding(`The master secret of ${lost.map(({ id }) => id).join(", ")} is not set.`, OLD_SECRET_CURE);
+      if (statuses.some(({ rotating }) => rotating)) {
+        const cure = "Finish it as docs/secrets.md says. `countersign secret status` shows what is left.";
+        throw new Finding("A rotation is under way, so the old secret is still accepted.", cure, { isWarning: true });
+      }
+      return `MASTER_SECRET is that of ${counted(statuses.length, "tenant")}`;
+    },
   },
   {
     name: "call",
@@ -205,8 +225,9 @@ export const CHECKS: readonly Check[] = [
       const [own, named] = [new URL(exam.url), new URL(link.url)];
       if (named.href.startsWith(new URL(`${exam.url}/console/`).href)) return "They lead to this address";
       const seen = `Links and callbacks lead to ${link.url.split("/console/")[0]}, and not to this address.`;
-      if (!isLoopback(own.hostname) || isLoopback(named.hostname) || named.protocol !== "https:")
-        throw new Finding(seen);
+      // Plain http on loopback is what a proxy that changes Host leaves, and no public address.
+      const mayBePublic = named.protocol === "https:" || !isLoopback(named.hostname);
+      if (!isLoopback(own.hostname) || !mayBePublic) throw new Finding(seen);
       exam.publicOrigin = named.origin;
       throw new Finding(seen, "If that is the public address, run doctor against it too.", { isWarning: true });
     },

@@ -18,6 +18,9 @@ export function bindingCure(binding: string): string {
   return `Declare the binding ${binding} as the package's wrangler.toml does, and deploy again. If it is there, read the Worker's log.`;
 }
 
+export const OLD_SECRET_CURE =
+  "Set exactly the old secret as PREVIOUS_MASTER_SECRET, and run `countersign secret move`. See Mistakes in docs/secrets.md.";
+
 const TIMEOUT_MS = 60_000;
 
 /** As `fetch`, with an end, and no redirect followed. */
@@ -71,6 +74,8 @@ export function diagnose(error: unknown): Finding {
 }
 
 function cureOf({ code, message }: Refused): string | undefined {
+  // Whoever took the advice below for this would replace the secret once more.
+  if (code === "not_configured" && message.includes("PREVIOUS_MASTER_SECRET")) return OLD_SECRET_CURE;
   if (code === "not_configured") return "Make each secret with `openssl rand -base64 32`, and set it on the Worker.";
   if (message.startsWith("Send a credential"))
     return "The key was sent, and did not arrive. Have the proxy pass the Authorization header on.";
