@@ -1,13 +1,26 @@
 import { once } from "node:events";
 import { readFileSync, statSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openCheckpoint } from "../../src/audit/index.ts";
 import { Countersign } from "../../src/client/index.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { startReceiver } from "../upgrade/receiver.ts";
-import { eventually, killGroup, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
+import {
+  eventually,
+  killGroup,
+  outputUntil,
+  runCli,
+  Server,
+  STARTER_FILE,
+  spawnCli,
+  temporaryFolder,
+} from "./server.ts";
+
+// Each test starts workerd up to nine times.
+vi.setConfig({ testTimeout: 300_000 });
 
 const ADA = { subject: { id: "ada" }, intent: EVERYTHING };
 const TOOL = "payments.transfer";
@@ -83,6 +96,34 @@ test("a data folder is rotated in two steps, with its keys, its tenants and its 
     expect(await openCheckpoint(checkpoint, { keys: key })).toMatchObject({ ok: true });
 });
 
+test("feeds go on after a rotation, and a subject from before it is erased from its ledger and from the log", async () => {
+  const { server, cli, outcome } = await started();
+  const receiver = await startReceiver();
+  onTestFinished(receiver.close);
+  receiver.accept();
+  const create = (fields) => server.as("admin").createWebhook({ url: receiver.url, ...fields });
+  const otlp = await create({ kind: "otlp", headers: { Authorization: "Bearer own" } });
+  const feed = await create({ kind: "standard", events: ["audit.events"] });
+  const ofAda = async () => (await server.as("auditor").listEvents({ subject: "ada" })).items;
+  await eventually(async () => expect(await ofAda()).not.toEqual([]));
+
+  await server.stop();
+  expect(await cli("secret", "rotate")).toMatchObject({ code: 0 });
+  await server.restart();
+  const reissued = await Promise.all([otlp, feed].map(({ id }) => server.as("admin").reissueWebhook(id)));
+  expect(reissued).toEqual([{ id: otlp.id }, { id: feed.id, secret: expect.any(String) }]);
+
+  await server.as("admin").eraseSubject("ada");
+  const sent = () => receiver.accepted.filter(({ body }) => body.includes("erasure.started"));
+  await eventually(() => expect(sent().map(({ headers }) => headers.authorization)).toContain("Bearer own"));
+  await eventually(() => {
+    const { body, headers } = sent().find(({ headers }) => headers["webhook-id"]);
+    new Webhook(reissued[1].secret).verify(body, headers);
+  });
+  await vi.waitFor(async () => expect(await ofAda()).toEqual([]), { timeout: 60_000, interval: 100 });
+  expect(await outcome()).toBe("confirm");
+});
+
 test("a rotation that is killed as it writes each file leaves a folder that serves, and is then finished", async () => {
   const { server, cli, read, outcome } = await started();
   await cli("console");
@@ -119,6 +160,13 @@ test("a secret that was replaced by hand loses nothing, nor does a tenant that w
   await eventually(async () => expect((await replaced.as("root").listTenants()).items).toHaveLength(2));
   expect(await cli("secret", "status")).toMatchObject({ code: 1, stderr: expect.stringMatching(/local +unknown/) });
   await replaced.stop();
+  const greeting = spawnCli(["serve", "--port", "0", "--data", server.data]);
+  const [warnings] = await Promise.all([
+    text(greeting.stderr),
+    outputUntil(greeting, "Ctrl-C").finally(() => greeting.kill("SIGTERM")),
+    once(greeting, "exit"),
+  ]);
+  expect(warnings).toMatch(/The admin key in .* was refused.*PREVIOUS_MASTER_SECRET/);
 
   expect(await cli("secret", "rotate")).toMatchObject({ code: 1, stderr: expect.stringContaining("1 of 2 tenants") });
   edit({ PREVIOUS_MASTER_SECRET: first });

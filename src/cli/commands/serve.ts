@@ -88,8 +88,13 @@ async function publish(server: LocalServer, folder: DataFolder, file: Configurat
     return { release: (await publish?.())?.release ?? active, endsRollback };
   } catch (error) {
     if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;
-    throw new Failure(error.code, `The admin key in ${folder.credentialsFile} was refused. Put a live one there.`);
+    throw new Failure(error.code, refusedKey(folder, error));
   }
+}
+
+/** The service's own words tell a key that was revoked from a master secret that was replaced. */
+function refusedKey(folder: DataFolder, { message }: Refused): string {
+  return `The admin key in ${folder.credentialsFile} was refused. Put a live one there. ${message}`;
 }
 
 /** A webhook keeps the address under which it was made, so its links and its callback would lead nowhere. */
@@ -110,6 +115,7 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
   const admin = server.as("admin");
   const policy = await admin.getPolicy().catch((error: unknown) => {
     if (!(error instanceof Refused)) throw error;
+    if (error.code === "unauthenticated") printError(`Warning: ${refusedKey(folder, error)}`);
     return error.code === "not_found" ? "none" : undefined;
   });
   const unchanged = policy === "none" ? "none yet, so every call is denied" : "as last published";
@@ -123,7 +129,7 @@ async function greet(server: LocalServer, folder: DataFolder, published?: string
     ["  Console", link?.url ?? consoleOf(server)],
     [
       "",
-      `${publicUrl ? "For a link that signs in" : "That link works once. For another"}: countersign console${folder.option}`,
+      `${link ? "That link works once. For another" : "For a link that signs in"}: countersign console${folder.option}`,
     ],
   ]);
   const modes = typeof policy === "object" ? policy.modes : undefined;
