@@ -130,6 +130,7 @@ async function reissue(args: string[]): Promise<void> {
   if (json) return printJson(issued);
   if (issued.callback_url) printError(`Answers now go to ${issued.callback_url}`);
   if (issued.secret !== undefined) print(issued.secret);
+  else if (!issued.callback_url) printError(`${id} has no secret and no callback, so it goes on as it is.`);
 }
 
 function readTarget(args: string[]) {
