@@ -1,4 +1,5 @@
 import type { IndexRange, StoredEvent } from "../../schemas/audit.ts";
+import { placeOf } from "../core/audit/logs.ts";
 import { BOUNDS } from "./bounds.ts";
 import type { Fault } from "./faults.ts";
 import { Recent } from "./outstanding.ts";
@@ -39,9 +40,12 @@ export class Dropped {
   }
 
   /** Takes any event of the log at hand. `Outline` has seen to it that only the log's own chain has this type. */
-  noteCover({ type, target, reasons, ranges = [] }: StoredEvent, log: string): void {
-    const isOfShard = target !== undefined && Number.parseInt(target, 10) === Number.parseInt(log, 10);
-    if (type !== "log.dropped" || !isOfShard) return;
+  noteCover({ type, target, reasons, ranges = [] }: StoredEvent, log: string, index: number): void {
+    if (type !== "log.dropped" || target === undefined) return;
+    // It covers only what came before it. Otherwise one event could excuse whatever is dropped from then on.
+    const [covered, own] = [placeOf(target), placeOf(log)];
+    const isEarlier = target === log ? ranges.every(([, end]) => end <= index) : covered.part < own.part;
+    if (covered.shard !== own.shard || !isEarlier) return;
     const [[start, end] = [0, 0]] = ranges;
     if (reasons?.[0] === "erasure") listIn(this.#erased, target).push(...ranges);
     else if (start === 0) this.#expiredBelow.set(target, Math.max(end, this.#expiredBelow.get(target) ?? 0));

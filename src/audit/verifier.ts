@@ -234,7 +234,7 @@ export class Verifier {
     this.#outline.admit(event, index, checkpoint);
     this.#chains.follow(entry, line);
     if (event.type === "chain.forked") this.#chains.fork(event);
-    this.#dropped.noteCover(event, checkpoint.log);
+    this.#dropped.noteCover(event, checkpoint.log, index);
     this.#followHistory(event);
 
     // 2. What it says is possible. A fault here leaves the log readable, so the run goes on.
