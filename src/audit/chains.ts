@@ -102,7 +102,9 @@ export class Histories {
     if (owner === "log") return undefined;
 
     const known = this.#current.get(owner);
-    const last = known?.isEmptied && known.chain !== chain ? undefined : known;
+    // Retention keeps the record of a fork, and drops the events by which the ledger left that chain.
+    const mayHaveLeft = known?.isEmptied || known?.seq === 0;
+    const last = mayHaveLeft && known?.chain !== chain ? undefined : known;
     if (last?.chain === chain) {
       const followsGap = seq > last.seq + 1;
       last.seq = seq;
@@ -117,7 +119,7 @@ export class Histories {
 
   #fork(chain: string, seq: number): Break {
     const owner = ownerOf(chain);
-    this.#current.set(owner, { chain, seq: this.#current.has(owner) ? seq : 0, isRestored: true });
+    this.#current.set(owner, { chain, seq: this.#current.get(owner)?.seq ? seq : 0, isRestored: true });
     return { forked: chain };
   }
 }
