@@ -118,12 +118,13 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   }
 
   readRecords(context: RequestContext, keys: readonly RecordKey[], room: number) {
-    return this.#store?.transact(context, undefined, (tx) => readRecords(tx, keys, room)) ?? keys.map(() => undefined);
+    return this.#live?.transact(context, undefined, (tx) => readRecords(tx, keys, room)) ?? keys.map(() => undefined);
   }
 
   evaluate(context: RequestContext, { pass, release, calls: [call] }: CallOrders, meters: readonly Meter[]) {
-    if (!this.#store || !call) return NOTHING;
-    return this.#store.shares.settle((tenantTotals) =>
+    if (!call) return NOTHING;
+    if (!this.#live) return { ruling: withoutLedger({ ...call, pass, release }), labels: [], totals: new Map() };
+    return this.#live.shares.settle((tenantTotals) =>
       this.#transact(context, { type: "session", id: pass.id }, (tx) => {
         voidExpired(tx);
         const view = new SqlView(tx, tenantTotals);
@@ -345,7 +346,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   listGrants(context: RequestContext, after: number, session: SessionID | undefined) {
     return (
-      this.#store?.transact(context, undefined, (tx) => listGrants(tx, after, session)) ?? {
+      this.#live?.transact(context, undefined, (tx) => listGrants(tx, after, session)) ?? {
         grants: [],
         next: undefined,
       }
@@ -385,6 +386,11 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     this.schedule.rang();
   }
 
+  /** One that is being erased counts as gone already, or it would fail each list that reads many ledgers. */
+  get #live(): LedgerStore | undefined {
+    return this.#store?.isErasing ? undefined : this.#store;
+  }
+
   #created(owner: Owner): LedgerStore {
     this.#store ??= LedgerStore.create(this.ctx, this.env, this.schedule, owner);
     return this.#store;
@@ -396,9 +402,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   /** A token can outlive its ledger, and then gets `otherwise`: what a ledger that has forgotten its session answers. */
   #grouped<T>(work: (store: LedgerStore) => T | Promise<T>, otherwise = (): NoInfer<T> | Refusal => NOTHING) {
-    return this.#group.join<T | Refusal>(() =>
-      this.#store && !this.#store.isErasing ? work(this.#store) : otherwise(),
-    );
+    return this.#group.join<T | Refusal>(() => (this.#live ? work(this.#live) : otherwise()));
   }
 }
 
