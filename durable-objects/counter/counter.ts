@@ -74,7 +74,7 @@ export class Counter extends ObjectWithAlarm implements CounterApi {
     const { sql } = this.ctx.storage;
     const tx = { sql, now: Date.now() };
     const read = ({ series }: { series: string }) => ({
-      key: first<{ key: string }>(sql, "SELECT key FROM shares WHERE series = ? LIMIT 1", series)?.key ?? undefined,
+      key: first<{ key: string }>(sql, "SELECT key FROM shares WHERE series = ? AND key NOT NULL LIMIT 1", series)?.key,
       total: totalOf(tx, { ...plain, series }),
     });
     const largest = sql.exec<{ series: string }>(

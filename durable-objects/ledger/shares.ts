@@ -20,12 +20,12 @@ const NO_REQUEST: CounterRequest = { queries: [], reservations: [] };
 /** A round is repeated only if other subjects moved a total past one of the policy's bounds during it. */
 const MOST_ROUNDS = 16;
 
-/** The blobs whose names list each counter that the ledger has sent an update, for an erasure to find. */
-const COUNTERS = "ledger/counter/";
-
+/** The counters of which the ledger has a share. `plainMeter` and `keyedMeter` name their series. */
 export function countersOf(sql: SqlStorage): string[] {
-  const rows = sql.exec<{ name: string }>(`SELECT name FROM blobs WHERE name GLOB '${COUNTERS}*'`);
-  return Array.from(rows, ({ name }) => name.slice(COUNTERS.length));
+  const rows = sql.exec<{ series: string }>(
+    "SELECT DISTINCT series FROM tallies WHERE series > '*/' AND series < '*0'",
+  );
+  return [...new Set(Array.from(rows, ({ series }) => series.slice("*/".length, series.lastIndexOf("/"))))];
 }
 
 /** Notes that a counter's object may hold another amount for this bucket than the ledger does. */
@@ -53,7 +53,6 @@ function draftUpdate(tx: Transaction, counter: string, request: CounterRequest):
     return { meter, bucket, ...bucketTotalOf(tx, meter, bucket) };
   });
   for (const reservation of request.reservations) markUnsent(tx, reservation);
-  sql.exec("INSERT OR IGNORE INTO blobs (name, part, bytes) VALUES (?, 0, x'')", COUNTERS + counter);
   return { ledger, version, shares, ...request };
 }
 
