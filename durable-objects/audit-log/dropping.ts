@@ -52,9 +52,9 @@ export function hasOthersEvents(sql: SqlStorage, start: number, end: number): bo
  * The tenant's changes and the log's own events stay, since later events are verified by them: keys, releases, seals,
  * forks and what covers a dropped entry. Only a retention's earlier event goes, as the next covers all that it did.
  */
-function outlivesRetention({ type, chain, subject, target, reasons }: StoredEvent, log: string): boolean {
+function outlivesRetention({ type, chain, target, reasons }: StoredEvent, log: string): boolean {
   if (type === "log.dropped") return target !== log || reasons?.[0] !== "retention";
-  return ownerOf(chain) === "log" || (ownerOf(chain) === "tenant" && subject === undefined);
+  return ownerOf(chain) === "log" || (ownerOf(chain) === "tenant" && !type.startsWith("sign_in."));
 }
 
 /** Drops the next of the entries below `end`. Answers with the ledgers that have recorded nothing since, and still exist. */
@@ -84,15 +84,18 @@ function isLedgers({ chain }: StoredEvent): boolean {
   return !["tenant", "log"].includes(ownerOf(chain));
 }
 
-/** The next entries, from the index `from` on, that name a subject as whose they are or as an approver. */
+/** The next entries, from the index `from` on, that are a subject's own or name it as an approver. */
 export function findSubject(sql: SqlStorage, size: number, query: SubjectQuery, from: number) {
   const { subject, address, until } = query;
   const isTheirs = (event: StoredEvent) => {
     const owner = ownerOf(event.chain);
+    // It names nobody, and can follow the ledger's last transaction.
+    if (event.type === "chain.started") return owner === address && Date.parse(event.time) <= until.others;
     const last = owner === address ? until.ledger : owner === "tenant" ? until.tenant : until.others;
     return (event.subject === subject || event.approver === subject) && Date.parse(event.time) <= last;
   };
-  const terms = [[termOf("subject", subject), ...APPROVER_TYPES.map((type) => termOf("type", type))]];
+  const types = [...APPROVER_TYPES, "chain.started"];
+  const terms = [[termOf("subject", subject), ...types.map((type) => termOf("type", type))]];
   const ranges: IndexRange[] = [];
   let [steps, room] = [STEPS, CHARACTERS];
 

@@ -4,7 +4,7 @@ import type { Log } from "../../schemas/logs.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { type ChainedEvent, emptyChain, extendChain, follows, readEvents } from "../../src/core/audit/chain.ts";
 import { originOf } from "../../src/core/audit/checkpoint.ts";
-import { chainOfLog, logId } from "../../src/core/audit/logs.ts";
+import { chainOfLog, logId, ownerOf } from "../../src/core/audit/logs.ts";
 import { Frontier } from "../../src/core/audit/merkle.ts";
 import { toBase64 } from "../../src/core/base64.ts";
 import { reportEvent } from "../../src/platform/report.ts";
@@ -67,7 +67,9 @@ export class Sequencer {
         const [{ event }] = run;
         const forks = !follows(event, known);
         const tail = { seq: known.seq, hash: known.hash };
-        if (forks) this.#record(tree, { type: "chain.forked", subject: event.subject, target: chain, tail });
+        // An erasure takes what names its subject, and the tenant's chain would not verify without this event.
+        const subject = ownerOf(chain) === "tenant" ? undefined : event.subject;
+        if (forks) this.#record(tree, { type: "chain.forked", subject, target: chain, tail });
         known = this.#store(tree, run, known.forked || forks);
       }
     });
