@@ -18,7 +18,7 @@ const DRAIN_BACKLOG = 3000;
 const BUSY_BACKLOG = 30;
 const BUSY_DRAIN_DELAY_MS = 5000;
 const BATCHES_PER_ALARM = 32;
-const LONGEST_RETRY_MS = 60_000;
+export const LONGEST_RETRY_MS = 60_000;
 /** How often an object that is in use, and has a backlog, makes sure of its alarm. */
 const ALARM_CHECK_MS = 10_000;
 

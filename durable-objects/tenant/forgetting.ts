@@ -12,8 +12,8 @@ import type { Env } from "../../src/platform/env.ts";
 import { randomHex } from "../../src/platform/random.ts";
 import { reportFailure } from "../../src/platform/report.ts";
 import type { AuditLogApi, Head, LogName, Progress, Remote } from "../contract.ts";
-import { homeOf, inboxOf, leasesEndAt, ledgerOf, logOf } from "../contract.ts";
-import type { Journal } from "../storage/journal.ts";
+import { allKeys, homeOf, inboxOf, leasesEndAt, ledgerOf, logOf } from "../contract.ts";
+import { type Journal, LONGEST_RETRY_MS } from "../storage/journal.ts";
 import { deleteBlob, writeBlob } from "../storage/rows.ts";
 import type { Change } from "./changes.ts";
 import { forgetKeysOf } from "./keys.ts";
@@ -38,11 +38,16 @@ interface Job {
   readonly createdAt: number;
   /** Until then, the subject's revoked credentials may still answer others' challenges. */
   readonly effectiveAt: number;
+  /** One of those can also open a session until then, and so a new ledger. The job waits, and closes that too. */
+  readonly mayReopen: boolean;
   /** Of the tenant's events, none after this many names the subject. */
   recorded?: number;
   /** The time of the ledger's last event, once it takes no more. */
   closedAt?: number;
-  isLedgerGone?: boolean;
+  /** When the ledger was found gone. The log has recorded any fork of its chain by then. */
+  goneAt?: number;
+  /** When others' ledgers will have sent the log all that names the subject. Unknown while anything is failing. */
+  drainedAt?: number | undefined;
   /** By log, how far it has been searched. */
   readonly searched: Record<string, number>;
   dueAt: number;
@@ -56,6 +61,12 @@ function readJobs(sql: SqlStorage): Job[] {
 function storeJob(sql: SqlStorage, job: Job): void {
   deleteBlob(sql, ERASURES + job.id);
   writeBlob(sql, ERASURES + job.id, JSON.stringify(job));
+}
+
+/** What has held the job up may have held up others' ledgers too, and those are slower to try again. */
+function drainedAt({ effectiveAt }: Job, now: number): number {
+  const usual = effectiveAt + DRAINED_AFTER_MS;
+  return now <= usual ? usual : now + LONGEST_RETRY_MS + DRAINED_AFTER_MS;
 }
 
 function shown({ id, createdAt }: Job): Erasure {
@@ -88,11 +99,13 @@ export class Forgetting {
       return overLimit("too_many", "The number of erasures under way", "erasures");
     const refused = forgetKeysOf(change, subject);
     if (refused) return refused;
-    forgetSignIns(change, subject);
+    const wasSignedIn = forgetSignIns(change, subject);
     removePasskeysOf(change, subject);
 
     const [id, effectiveAt] = [`era_${randomHex(20)}`, leasesEndAt(head, now)];
-    const job: Job = { id, subject, address, createdAt: now, effectiveAt, searched: {}, dueAt: now + POLL_MS };
+    const mayReopen = wasSignedIn || [...allKeys(head).values()].some((key) => key.subject === subject);
+    const dueAt = mayReopen ? effectiveAt : now + POLL_MS;
+    const job: Job = { id, subject, address, createdAt: now, effectiveAt, mayReopen, searched: {}, dueAt };
     storeJob(sql, job);
     change.record({ type: "erasure.started", target: id });
     return { job };
@@ -101,7 +114,10 @@ export class Forgetting {
   /** Ends the subject's sessions before the admin is answered. If that fails, the alarm makes up for it. */
   async closeLedger(head: Head, job: Job): Promise<Erasure> {
     try {
-      storeJob(this.#sql, { ...job, closedAt: await ledgerOf(this.#env, head, job.address).erase() });
+      const closedAt = await ledgerOf(this.#env, head, job.address).erase();
+      // The alarm may have taken the job further meanwhile, or to its end.
+      const current = readJobs(this.#sql).find(({ id }) => id === job.id);
+      if (current && !job.mayReopen) storeJob(this.#sql, { closedAt, ...current });
     } catch (error) {
       reportFailure("object.failed", error, { part: "ledger" });
     }
@@ -129,6 +145,7 @@ export class Forgetting {
   async #advance(head: Head, job: Job): Promise<void> {
     const waitMs = await this.#erase(head, job).catch((error) => {
       reportFailure("alarm.failed", error, { part: "erasure" });
+      job.drainedAt = undefined;
       return RETRY_MS;
     });
     this.#journal.transact(Date.now(), (record) => {
@@ -144,15 +161,15 @@ export class Forgetting {
     const ledger = ledgerOf(this.#env, head, address);
     job.recorded ??= this.#journal.recorded;
     job.closedAt ??= await ledger.erase();
-    if (!job.isLedgerGone) {
+    if (job.goneAt === undefined) {
       // It goes only once the log and the inbox have all that it had for them.
       if (await ledger.isErasing()) return POLL_MS;
       await inboxOf(this.#env, head).eraseSubject(subject, address, job.closedAt);
-      job.isLedgerGone = true;
+      job.goneAt = Date.now();
     }
 
-    const isLastPass = Date.now() >= job.effectiveAt + DRAINED_AFTER_MS && this.#journal.logged >= job.recorded;
-    const until = { ledger: job.closedAt, tenant: job.createdAt, others: job.effectiveAt };
+    const isLastPass = Date.now() >= (job.drainedAt ?? Infinity);
+    const until = { ledger: job.closedAt, tenant: job.createdAt, others: Math.max(job.effectiveAt, job.goneAt) };
     const isSearched = await this.#inEachLog(head, async (log, name) => {
       const id = logId(name.place);
       const progress = await log.erase(name, { subject, address, until }, job.searched[id] ?? 0);
@@ -160,7 +177,9 @@ export class Forgetting {
       return progress;
     });
     if (!isSearched) return 0;
-    return isLastPass ? undefined : 2 * POLL_MS;
+    if (isLastPass) return undefined;
+    if (this.#journal.logged >= job.recorded) job.drainedAt ??= drainedAt(job, Date.now());
+    return 2 * POLL_MS;
   }
 
   async #applyRetention(head: Head): Promise<void> {

@@ -124,10 +124,12 @@ export function endSignIns(change: Change, which: SignInSelection): { ended: num
   return { ended: ended.length };
 }
 
-/** Also those that have expired, and wait to be swept. */
-export function forgetSignIns(change: Change, subject: string): void {
-  endSignIns(change, { subject });
+/** Also those that have expired, and wait to be swept. Answers with whether any was live. */
+export function forgetSignIns(change: Change, subject: string): boolean {
+  const live = remove(change.sql, "subject = ? AND expires_at > ?", subject, change.now);
+  endEach(change, live);
   remove(change.sql, "subject = ?", subject);
+  return live.length > 0;
 }
 
 function remove(sql: SqlStorage, condition: string, ...bindings: unknown[]): SignIn[] {
