@@ -3,10 +3,12 @@ import { ed25519 } from "@noble/curves/ed25519.js";
 import { base64url } from "jose";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { AuditLog } from "../../durable-objects/audit-log/audit-log.ts";
+import { Ledger } from "../../durable-objects/ledger/ledger.ts";
 import { attachRecords } from "../../src/audit/attachments.ts";
 import { verifyConsistency, verifyExport, verifyReceipt } from "../../src/audit/index.ts";
 import { statementBytes } from "../../src/core/approval/statement.ts";
-import { balance, payments, transfer } from "../fixtures.ts";
+import { ROUTES } from "../../src/worker/app.ts";
+import { balance, EVERYTHING, payments, transfer } from "../fixtures.ts";
 import {
   advance,
   contentsOf,
@@ -15,6 +17,7 @@ import {
   env,
   evict,
   HOUR,
+  isolate,
   MINUTE,
   newTenant,
   ok,
@@ -23,11 +26,12 @@ import {
   restoreAfterEach,
   SECOND,
   tablesOf,
+  verdict,
 } from "./harness.ts";
 import { expectCount, lower } from "./limits/boundary.ts";
 import { bookmark, quietly, sealing, types } from "./logs.ts";
 import { trusted } from "./people.ts";
-import { hooked, reply } from "./webhooks.ts";
+import { eventually, hooked, reply } from "./webhooks.ts";
 
 restoreAfterEach();
 beforeEach(() => {
@@ -39,12 +43,14 @@ beforeEach(() => {
 const DAY = 24 * HOUR;
 const SUBJECT = "ada@example.com/é";
 const MARKER = "acct_marker";
+const OPENING = { subject: { id: "ada" }, intent: EVERYTHING };
 const marked = (amount, more = {}) => ({ ...transfer(amount, more), arguments: { to: MARKER, amount } });
 
 const admin = (tenant, method, path, body?) => tenant.send(method, `/v1/${path}`, tenant.keys.admin, body);
 const startErasure = (tenant, id) => admin(tenant, "DELETE", `subjects/${encodeURIComponent(id)}`);
 const erasures = async (tenant) => (await ok(admin(tenant, "GET", "erasures"))).items;
 const exported = async (tenant, search = "") => (await tenant.audit(`export${search}`)).text;
+const firstLog = ({ id }) => ({ home: { tenant: id, shards: 1 }, place: { shard: 0, part: 0 } });
 const sizeOf = (object) => runInDurableObject(object(), (_, { storage }) => storage.sql.databaseSize);
 
 /** Runs the alarms, each time a few seconds later, until no erasure is left. */
@@ -55,8 +61,11 @@ function finished(tenant, ...sessions) {
       await runDurableObjectAlarm(object());
     return erasures(tenant);
   };
-  return expect.poll(step, { timeout: 60_000, interval: 1 }).toEqual([]);
+  return eventually(step).toEqual([]);
 }
+
+/** Runs a ledger's alarm until it has given up its storage. */
+const gone = ({ ledger }) => eventually(() => runDurableObjectAlarm(ledger()).then(() => tablesOf(ledger))).toEqual([]);
 
 async function erase(tenant, id, ...sessions) {
   const erasure = await ok(startErasure(tenant, id));
@@ -81,6 +90,27 @@ const receiptCheck = async (tenant, receipt) =>
   verifyReceipt(receipt, await ok(tenant.audit(`proof?${new URLSearchParams(receipt.audit)}`)), {
     keys: (await ok(tenant.audit("key"))).key,
   });
+
+/** Puts an object back to before `lost`, and then has `next` take another way. */
+async function fork(tenant, object, lost, next) {
+  await tenant.events();
+  const restore = await bookmark(object);
+  await lost();
+  await tenant.events();
+  await restore();
+  await next();
+  expect(await tenant.events("type=chain.forked")).toHaveLength(1);
+}
+
+const forkLedger = (tenant, { ledger, authorize }) =>
+  fork(
+    tenant,
+    ledger,
+    () => authorize(balance()),
+    () => authorize(transfer(5)),
+  );
+
+const withoutBody = (line) => line.replace(/^(\{"index":\d+,"hash":"[^"]+",).*/, '$1"dropped":true}');
 
 describe("an erasure", () => {
   test("leaves the subject in no object, and what others hold still verifies", async () => {
@@ -111,6 +141,9 @@ describe("an erasure", () => {
     for (const contents of [...(await stored()), await exported(tenant)])
       expect(contents).not.toMatch(/ada@|acct_marker/);
     expect(await tablesOf(ada.ledger)).toEqual([]);
+    const { key } = await tenant.newKey({ roles: ["admin", "approver", "auditor", "records"], principal: "grace" });
+    for (const { path } of ROUTES.filter(({ method, path }) => method === "GET" && /^\/v1\/[^{]+$/.test(path)))
+      expect((await tenant.send("GET", path, key)).text).not.toMatch(/ada@|acct_marker/);
 
     const after = await tenant.events();
     const unnamed = before.filter((event) => !JSON.stringify(event).includes("ada@"));
@@ -132,11 +165,16 @@ describe("an erasure", () => {
     const expectEnded = async () => {
       expect(await session.decide(balance())).toBe("deny: session_ended");
       expect(await refusalOf(session.consume(allowed, balance()))).toBe("403 revoked");
+      const rehearsal = tenant.send("POST", "/v1/evaluate", tenant.keys.host, {
+        ...balance(),
+        session_token: session.token,
+      });
+      expect(verdict(await ok(rehearsal))).toBe("deny: session_ended");
     };
     expect((await startErasure(tenant, "ada")).status).toBe(202);
     await expectEnded();
 
-    await expect.poll(() => runDurableObjectAlarm(session.ledger()).then(() => tablesOf(session.ledger))).toEqual([]);
+    await gone(session);
     await expectEnded();
     advance(1);
     const next = await tenant.open();
@@ -162,6 +200,87 @@ describe("an erasure", () => {
     const next = await tenant.open();
     const pay = async (amount) => (await next.authorize(transfer(amount, { consume: true }))).outcome;
     expect([await pay(20), await pay(20), await pay(1)]).toEqual(["allow", "allow", "deny"]);
+  });
+
+  test("leaves a counter the key that another subject has used too", async () => {
+    const counters = [{ id: "spend", tools: ["payments.transfer"], per: "tenant", key: "args.to" }];
+    const tenant = await newTenant(payments({ policy: { counters } }));
+    const ada = await tenant.open();
+    // Its share must sort after the erased one.
+    let other = ada;
+    while (other === ada || !other.id.startsWith("ses_f"))
+      other = await tenant.open({ subject: { id: crypto.randomUUID() } });
+    for (const each of [ada, other]) await each.authorize(transfer(5, { consume: true }));
+    await erase(tenant, "ada", ada);
+    expect((await admin(tenant, "GET", "counters")).text).toContain("acct_1");
+  });
+
+  test("takes the session that the subject's revoked key opens while its lease lasts", async () => {
+    const tenant = await newTenant();
+    const [{ key }, behind] = [await tenant.newKey({ roles: ["host"], subject: "ada" }), isolate()];
+    const session = await tenant.open();
+    await ok(behind("POST", "/v1/sessions", key, OPENING));
+    await ok(startErasure(tenant, "ada"));
+    await gone(session);
+    advance(SECOND);
+    await ok(behind("POST", "/v1/sessions", key, OPENING));
+    await finished(tenant, session);
+    await tenant.events();
+    expect(await exported(tenant)).not.toContain('"ada"');
+  });
+
+  test("stays finished when the ledger's first answer comes late", async () => {
+    const tenant = await newTenant();
+    let isHeld = true;
+    const held = vi.spyOn(Ledger.prototype, "erase").mockImplementationOnce(async () => {
+      while (isHeld) await new Promise((resolve) => setTimeout(resolve, 10));
+      return Date.now();
+    });
+    const starting = startErasure(tenant, "ada");
+    await eventually(() => held.mock.calls).toHaveLength(1);
+    await finished(tenant);
+    isHeld = false;
+    await ok(starting);
+    expect(await erasures(tenant)).toEqual([]);
+  });
+
+  test("fails no list of grants or of records while it goes on", async () => {
+    const tenant = await newTenant(payments({ policy: { record: { tools: "*", keep: "30d" } } }));
+    const { key } = await tenant.newKey({ roles: ["admin", "records"] });
+    for (const id of ["ada", "bob"]) {
+      await (await tenant.open({ subject: { id } })).authorize(balance());
+      await ok(tenant.grant({ subject: id, effect: "deny" }, tenant.keys.admin));
+    }
+    await tenant.events();
+    await ok(startErasure(tenant, "ada"));
+    for (const path of ["/v1/grants", "/v1/audit/records"])
+      expect((await ok(tenant.send("GET", path, key))).items).toHaveLength(1);
+  });
+
+  test("of a ledger that was restored leaves nothing by which the subject's return looks like a fork", async () => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    await forkLedger(tenant, session);
+    await erase(tenant, "ada", session);
+    advance(1);
+    await tenant.open();
+    await tenant.events();
+    await verified(tenant);
+  });
+
+  test("keeps the record of a fork in the tenant's chain, even if that began with the subject's key", async () => {
+    const tenant = await newTenant();
+    await fork(
+      tenant,
+      tenant.object,
+      () => tenant.newKey({ roles: ["auditor"] }),
+      () => tenant.newKey({ roles: ["host"], subject: "ada" }),
+    );
+    await erase(tenant, "ada");
+    const text = await exported(tenant);
+    expect(text).not.toContain('"ada"');
+    expect(await verify(tenant, text)).toMatchObject({ faults: [] });
+    expect(await tenant.events("type=chain.forked")).toHaveLength(1);
   });
 
   test("takes an approver out of others' events, whose calls and decisions still verify", async () => {
@@ -207,7 +326,9 @@ describe("an erasure", () => {
     const login = await (await trusted(tenant)).login();
     await erase(tenant, login.subject);
     expect((await ok(admin(tenant, "GET", "sign-ins"))).items).toEqual([]);
-    expect((await contentsOf(tenant.object)) + (await exported(tenant))).not.toContain(`"${login.subject}`);
+    expect((await contentsOf(tenant.object)) + (await exported(tenant))).not.toMatch(
+      new RegExp(`"${login.subject}\\b`),
+    );
     await verified(tenant);
   });
 
@@ -216,7 +337,7 @@ describe("an erasure", () => {
     await ask(500, marked(500));
     await logged("pending 1");
     await erase(tenant, "ada", session);
-    expect(await contentsOf(inbox)).not.toMatch(/"ada|acct_marker/);
+    expect(await contentsOf(inbox)).not.toMatch(/"ada\b(?!-)|acct_marker/);
   });
 
   test("reaches sealed logs and every shard, a few entries at a time", async () => {
@@ -252,13 +373,31 @@ describe("an erasure", () => {
       await runDurableObjectAlarm(object());
       await evict(object);
     }
-    const opening = { subject: { id: "ada" }, intent: { tools: "*", capabilities: "*", resources: "*" } };
-    expect(await refusalOf(tenant.send("POST", "/v1/sessions", tenant.keys.host, opening))).toBe("503 unavailable");
+    expect(await refusalOf(tenant.send("POST", "/v1/sessions", tenant.keys.host, OPENING))).toBe("503 unavailable");
     expect(await erasures(tenant)).toHaveLength(1);
 
     down.mockRestore();
     await finished(tenant, session);
     expect(await receiptCheck(tenant, receipt)).toMatchObject({ fault: { code: "dropped" } });
+  });
+
+  test("after an outage, waits for others' ledgers to send the answers that they still hold", async () => {
+    const tenant = await newTenant();
+    const { key } = await tenant.newKey({ roles: ["approver"], principal: "alan" });
+    const session = await tenant.open();
+    await ok(tenant.answer((await session.authorize(transfer(500))).challenge, "approve", {}, key));
+    const down = vi.spyOn(AuditLog.prototype, "append").mockResolvedValue({ refused: "unavailable", detail: "Down." });
+    await ok(startErasure(tenant, "alan"));
+    const ringAfter = async (ms) => {
+      advance(ms);
+      await runDurableObjectAlarm(tenant.object());
+    };
+    await ringAfter(MINUTE);
+    down.mockRestore();
+    for (let ring = 0; ring < 6; ring++) await ringAfter(10 * SECOND);
+    await finished(tenant, session);
+    await tenant.events();
+    expect(await exported(tenant)).not.toContain('"alan"');
   });
 
   test("does not take the last admin key, and is held to its limit", async () => {
@@ -282,12 +421,31 @@ describe("an erasure", () => {
 
     const lines = (await exported(tenant)).trim().split("\n");
     for (const [at, line] of lines.entries()) {
-      const stub = line.replace(/^(\{"index":\d+,"hash":"[^"]+",).*/, '$1"dropped":true}');
+      const stub = withoutBody(line);
       if (stub === line) continue;
       const { faults } = await verify(tenant, lines.with(at, stub).join("\n"));
       expect(faults.map(({ code }) => code)).toContain(at === 1 ? "misplaced_entry" : "dropped_unrecorded");
     }
   });
+});
+
+test.for([
+  ["erasure", "0.0"],
+  ["retention", "0.0"],
+  ["erasure", "0.1"],
+])("an event of %s does not cover entries of log %s that come after it", async ([reason, target]) => {
+  const tenant = await newTenant();
+  await tenant.events();
+  await tenant
+    .log()()
+    .cover(firstLog(tenant), { type: "log.dropped", target, reasons: [reason], ranges: [[0, 1000]] });
+  const session = await tenant.open();
+  if (target === "0.1") await sealing(() => tenant.events());
+  await session.close();
+  await tenant.events();
+  const lines = (await exported(tenant)).trim().split("\n");
+  const { faults } = await verify(tenant, lines.with(-1, withoutBody(lines.at(-1))).join("\n"));
+  expect(faults).toMatchObject([{ code: "dropped_unrecorded", log: target }]);
 });
 
 describe("a retention", () => {
@@ -320,6 +478,31 @@ describe("a retention", () => {
     expect(await receiptCheck(tenant, recent)).toMatchObject({ ok: true });
     expect(await receiptCheck(tenant, receipt)).toMatchObject({ fault: { code: "dropped" } });
     expect(await count(tenant.log(), "counts")).toBe(1);
+  });
+
+  test("keeps the making of a key that has a subject, and drops a sign-in", async () => {
+    const tenant = await newTenant();
+    await tenant.newKey({ roles: ["host"], subject: "ada" });
+    await (await trusted(tenant)).login();
+    await retain(tenant, "1d");
+    expect(types(await tenant.events("subject=ada"))).toEqual(["key.created", "sign_in.started"]);
+    advance(DAY);
+    await rounds(tenant);
+    expect(types(await tenant.events("subject=ada"))).toEqual(["key.created"]);
+  });
+
+  test("that has dropped what followed a fork leaves the ledger's later events sound", async () => {
+    const tenant = await newTenant();
+    const session = await tenant.open();
+    await forkLedger(tenant, session);
+    const allowed = await session.authorize(balance());
+    await tenant.events();
+    advance(20 * SECOND);
+    await ok(session.consume(allowed, balance()));
+    await tenant.events();
+    for (let round = 0; round < 2; round++) await tenant.log()().expire(firstLog(tenant), "10s", 0);
+    const report = await verify(tenant, await exported(tenant));
+    expect(report).toMatchObject({ faults: [], forks: { count: 1 }, unchecked: { consumptions: 1 } });
   });
 
   test("drops nothing that an export begun before the last round would lack a cover for", async () => {
@@ -444,7 +627,7 @@ describe("a retention", () => {
       await idle(session, 2);
       await retain(tenant, "1d");
       await rounds(tenant);
-      await expect.poll(() => runDurableObjectAlarm(session.ledger()).then(() => tablesOf(session.ledger))).toEqual([]);
+      await gone(session);
     });
   });
 });

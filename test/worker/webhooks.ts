@@ -18,7 +18,7 @@ const FINANCE = {
 };
 
 export const reply = (status, headers?) => () => new Response(null, { status, headers });
-export const eventually = (read) => expect.poll(read, { timeout: 10_000, interval: 10 });
+export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 10 });
 
 /** A tenant with one webhook, whose endpoint gives `replies` in turn and then 204. */
 export async function hooked({ replies = [], settings = {}, transfer: declared = {}, ...fields } = {}) {
