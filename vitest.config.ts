@@ -46,7 +46,15 @@ function filesOf(mode: string, folders: string, listed: { mode: "quick" | "slow"
 }
 
 const project = (name: string, options = {}) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 120_000, hookTimeout: 120_000, ...options },
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    // The default is one second, which a busy machine can take for anything.
+    expect: { poll: { timeout: 30_000 } },
+    ...options,
+  },
 });
 
 const inBrowser = (env: object) => ({

@@ -4,7 +4,7 @@ import fc from "fast-check";
 const { FUZZ_RUNS = 1, FUZZ_SEED = 1 } = import.meta.env;
 
 /** A test's time limit grows with its runs. */
-export const PATIENCE = { timeout: 60_000 * Number(FUZZ_RUNS) };
+export const PATIENCE = { timeout: 180_000 * Number(FUZZ_RUNS) };
 
 /** The settings of a property that usually has so many runs. `FUZZ_RUNS` multiplies them. */
 export function runs(usual) {

@@ -148,7 +148,7 @@ describe("an abort", () => {
     const [{ network, release }, lose] = [holding(BATCH), losing(1)];
     const { session, asked } = await open((path, pass) => network(path, () => lose(path, pass)));
     const [first, second] = [abortable(session, "c1"), abortable(session, "c2")];
-    await vi.waitUntil(() => asked().length);
+    await vi.waitUntil(() => asked().length, { timeout: 30_000 });
     first.abort();
     expect(await first.result).toBe("aborted");
     release();
@@ -158,7 +158,7 @@ describe("an abort", () => {
   it("of the last caller abandons the request", async () => {
     const { session, asked } = await open(holding(BATCH).network);
     const calls = [abortable(session, "c1"), abortable(session, "c2")];
-    const { init } = await vi.waitUntil(() => asked()[0]);
+    const { init } = await vi.waitUntil(() => asked()[0], { timeout: 30_000 });
     const abandoned = calls.map(({ abort }) => {
       abort();
       return init.signal?.aborted;

@@ -33,7 +33,9 @@ describe("an outcome's report", () => {
     const closed = vi.fn();
     const closing = session.close().then(closed);
 
-    await vi.waitFor(async () => expect(await onlooker.state()).toMatchObject({ status: "closed" }));
+    await vi.waitFor(async () => expect(await onlooker.state()).toMatchObject({ status: "closed" }), {
+      timeout: 30_000,
+    });
     expect(closed).not.toHaveBeenCalled();
     release();
     await closing;

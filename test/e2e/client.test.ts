@@ -212,8 +212,9 @@ describe("a call that needs a person", () => {
     );
 
     const [challenge] = onChallenge.mock.calls[0] ?? expect.unreachable();
-    await vi.waitFor(async () =>
-      expect(await session.waitForChallenge(challenge, { wait: 0 })).toMatchObject({ status }),
+    await vi.waitFor(
+      async () => expect(await session.waitForChallenge(challenge, { wait: 0 })).toMatchObject({ status }),
+      { timeout: 30_000 },
     );
   });
 

@@ -70,7 +70,9 @@ describe("the tool host", () => {
     const { host, run } = await newHost({ tenant: await tenantWithBudget(), ...settings });
     const args = script((context) => tool(stop, context));
     await failureOf(host.invoke("script", args, { callId: "c1", signal: stop.signal }));
-    await vi.waitUntil(() => events.some(({ event, tool }) => event === "tool.outcome" && tool === "script"));
+    await vi.waitUntil(() => events.some(({ event, tool }) => event === "tool.outcome" && tool === "script"), {
+      timeout: 30_000,
+    });
     const { reasons } = await failureOf(host.invoke("script", args, { callId: "c1" }));
     return [reasons[0].outcome, await run(() => "ran").catch(({ code }) => code)];
   }

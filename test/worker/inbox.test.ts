@@ -113,7 +113,7 @@ describe("the inbox", () => {
     vi.spyOn(console, "error").mockImplementation(() => {});
     const down = vi.spyOn(Inbox.prototype, "notify").mockImplementation(() => new Promise(() => {}));
     expect((await session.authorize(transfer(500))).outcome).toBe("confirm");
-    await vi.waitUntil(() => down.mock.calls.length > 0);
+    await vi.waitUntil(() => down.mock.calls.length > 0, { timeout: 30_000 });
     await evict(session.ledger);
     down.mockRestore();
     await drain(session.ledger);

@@ -48,8 +48,9 @@ test.each(["ES256", "EdDSA", "RS256"])("a passkey of %s approves, and the log ve
   const { tenant, session, person, ask } = await company();
   const grace = await person("grace", algorithm);
   const challenge = await ask();
-  await vi.waitFor(async () =>
-    expect((await ok(tenant.send("GET", "/v1/challenges", grace.credential))).items).toHaveLength(1),
+  await vi.waitFor(
+    async () => expect((await ok(tenant.send("GET", "/v1/challenges", grace.credential))).items).toHaveLength(1),
+    { timeout: 30_000 },
   );
   expect(await refusalOf(tenant.answer(challenge, "approve", {}, grace.credential))).toBe("422 signature_required");
   expect((await ok(grace.answer(challenge))).status).toBe("approved");

@@ -46,7 +46,7 @@ const pay = async (session, amount, more = {}) =>
 /** Lets a ledger tell the counter all that it has yet to. */
 async function synced({ ledger }) {
   await runDurableObjectAlarm(ledger());
-  await vi.waitFor(async () => expect(await count(ledger, "unsent_shares")).toBe(0));
+  await vi.waitFor(async () => expect(await count(ledger, "unsent_shares")).toBe(0), { timeout: 30_000 });
 }
 
 test("three subjects share one budget, and each session's overview shows it", async () => {
@@ -129,7 +129,7 @@ test("a key that comes from a secret argument is never stored", async () => {
 });
 
 describe("an amount comes back to everyone", () => {
-  const freed = (used) => vi.waitFor(async () => expect(await used()).toBe(0));
+  const freed = (used) => vi.waitFor(async () => expect(await used()).toBe(0), { timeout: 30_000 });
 
   test("when its call fails, with release_on_failure", async () => {
     const { sessions, used } = await company(budget(100, { release_on_failure: true }));

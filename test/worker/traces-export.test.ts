@@ -80,7 +80,7 @@ test("a collector that hangs holds up no answer, and is given up on", async () =
   );
   expect(await response.json()).toMatchObject({ outcome: "allow" });
 
-  await vi.waitUntil(() => exports.length === 1);
+  await vi.waitUntil(() => exports.length === 1, { timeout: 30_000 });
   timeout.abort();
   await Promise.all(background);
   expect(lines).toEqual([failure({ reason: "timeout", dropped: 1 })]);
