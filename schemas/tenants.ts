@@ -167,7 +167,7 @@ export type MovedTenant = v.InferOutput<typeof MovedTenant>;
 
 export const ReissuedWebhook = v.strictObject({
   id: WebhookID,
-  callback_url: v.optional(v.string()),
+  callback_url: optional(v.string(), "Absent if it takes no answers."),
   secret: optional(v.string(), "A standard webhook's. Slack's own signing secret stays as it is."),
 });
 export type ReissuedWebhook = v.InferOutput<typeof ReissuedWebhook>;

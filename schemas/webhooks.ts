@@ -89,16 +89,18 @@ export const Webhook = v.strictObject({
   groups,
   events,
   approvers: v.optional(approvers),
-  callback_url: optional(
-    v.string(),
-    "Where answers go. It grants nothing without the secret. Absent if it takes none.",
-  ),
+  callback_url: described(v.string(), "Where answers go, if it takes any. It grants nothing without the secret."),
   status: described(v.picklist(["active", "disabled"]), "It is disabled once its endpoint has said that it is gone."),
   failing_since,
   feed: optional(FeedStatus, "For a webhook that is sent the audit log."),
   created_at: Timestamp,
 });
 export type Webhook = v.InferOutput<typeof Webhook>;
+
+/** Whoever reads the log learns each challenge's id and digest, so the secret of a feed or of alerts must not answer one. */
+export function takesAnswers(webhook: { events?: readonly WebhookEvent[] | undefined }): boolean {
+  return asksPeople(webhook) || !(isFeed(webhook) || webhook.events?.includes("alert"));
+}
 
 /** How a webhook is doing, in a word. `status` alone says only whether it is still tried. */
 export function healthOf({ status, failing_since }: Webhook): Webhook["status"] | "failing" {

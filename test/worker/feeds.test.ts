@@ -8,7 +8,7 @@ import { balance, payments, tool, transfer } from "../fixtures.ts";
 import { advance, count, evict, HOUR, MINUTE, newTenant, ok, query, refusalOf, restoreAfterEach } from "./harness.ts";
 import { bookmark, quietly, sealing } from "./logs.ts";
 import { inboxOf, later, subscribe } from "./subscribers.ts";
-import { eventually } from "./webhooks.ts";
+import { eventually, signed } from "./webhooks.ts";
 
 restoreAfterEach();
 
@@ -209,8 +209,13 @@ describe("a feed", () => {
 
   test("cannot answer challenges, and there are only so many", async () => {
     const tenant = await newTenant();
-    for (let made = 0; made < LIMITS.feeds; made++)
-      expect((await subscribe(tenant, FEED)).webhook.callback_url).toBeUndefined();
+    const session = await tenant.open();
+    const challenge = await session.challenge((await session.authorize(transfer(500))).challenge);
+    for (let made = 0; made < LIMITS.feeds; made++) {
+      const { callback_url, secret } = (await subscribe(tenant, FEED)).webhook;
+      const answer = tenant.send("POST", new URL(callback_url).pathname, undefined, ...signed(secret, challenge));
+      expect((await answer).body.code).toBe("forbidden");
+    }
     expect((await post(tenant, { kind: "otlp" })).body.limit.name).toBe("feeds");
     expect((await post(tenant, { kind: "standard", start: "now" })).body.path).toBe("/start");
   });

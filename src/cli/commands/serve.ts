@@ -1,4 +1,5 @@
 import { EVERYTHING } from "../../../schemas/scope.ts";
+import { takesAnswers } from "../../../schemas/webhooks.ts";
 import { Refused } from "../../client/index.ts";
 import { Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
 import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
@@ -100,8 +101,8 @@ function refusedKey(folder: DataFolder, { message }: Refused): string {
 /** A webhook keeps the address under which it was made, so its links and its callback would lead nowhere. */
 async function warnOfEarlierWebhooks({ as, credentials }: LocalServer): Promise<void> {
   const webhooks = await as("admin").listWebhooks().catch(unlessRefused);
-  for (const { id, callback_url } of webhooks?.items ?? []) {
-    if (callback_url && !callback_url.startsWith(`${credentials.public_url}/v1/`))
+  for (const { id, callback_url } of webhooks?.items.filter(takesAnswers) ?? []) {
+    if (!callback_url.startsWith(`${credentials.public_url}/v1/`))
       printError(`Warning: the webhook ${id} gives out links to an earlier address. Delete it, and make it again.`);
   }
 }

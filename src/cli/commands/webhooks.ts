@@ -1,5 +1,13 @@
 import * as v from "valibot";
-import { answerOf, type FeedStatus, healthOf, NewWebhook, topicOf, WebhookID } from "../../../schemas/webhooks.ts";
+import {
+  answerOf,
+  type FeedStatus,
+  healthOf,
+  NewWebhook,
+  takesAnswers,
+  topicOf,
+  WebhookID,
+} from "../../../schemas/webhooks.ts";
 import { counted } from "../../core/counted.ts";
 import { readArgs, WrongUse, withActions } from "../command.ts";
 import { HEADER_HELP, HEADER_OPTION, readHeaders } from "../endpoint.ts";
@@ -98,7 +106,7 @@ async function create(args: string[]): Promise<void> {
   const created = await withService("admin", values.data, (admin) => admin.createWebhook(request));
 
   if (values.json) return printJson(created);
-  printError(`Made ${created.id}.${created.callback_url ? ` Answers go to ${created.callback_url}` : ""}`);
+  printError(`Made ${created.id}.${takesAnswers(created) ? ` Answers go to ${created.callback_url}` : ""}`);
   if (created.secret === undefined) return;
   printError("Keep this secret now: it is not shown again.");
   print(created.secret);

@@ -11,7 +11,7 @@ import {
 import { KeyID, TenantID } from "../../../schemas/ids.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { CreatedKey, type Key, MovedTenant, ReissuedWebhook, SecretStatus } from "../../../schemas/tenants.ts";
-import { WebhookID } from "../../../schemas/webhooks.ts";
+import { takesAnswers, WebhookID } from "../../../schemas/webhooks.ts";
 import { fingerprintOf, LastingKeys, masterOf, Sealer } from "../../platform/derived-keys.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import type { KeyCaller } from "../credentials/caller.ts";
@@ -163,7 +163,7 @@ export const secretRoutes = [
       const { webhooks } = await logReissue(service, caller.head, id, caller);
       const webhook = webhooks.find((each) => each.id === id) as WebhookRecord;
       const secret = webhook.kind === "standard" ? keyring.webhooks.secretOf(id) : undefined;
-      return { id, callback_url: callbackUrl(keyring, webhook), secret };
+      return { id, callback_url: takesAnswers(webhook) ? callbackUrl(keyring, webhook) : undefined, secret };
     },
   }),
 ];

@@ -2,10 +2,10 @@
 import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import { type WebhookRecord, wantsAlerts } from "../../../durable-objects/contract.ts";
+import type { WebhookRecord } from "../../../durable-objects/contract.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { overLimit, refusal } from "../../../schemas/problems.ts";
-import { asksPeople, isFeed } from "../../../schemas/webhooks.ts";
+import { takesAnswers } from "../../../schemas/webhooks.ts";
 import type { WebhookKeys } from "../../platform/derived-keys.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
 import type { Issuer } from "../credentials/keyring.ts";
@@ -29,10 +29,7 @@ function write({ kind, issuer, id, revision }: CallbackAddress<Kind>): string {
   return `${text}.${issuer.credentialMac(`callback/${kind}/${text}`)}`;
 }
 
-/** Whoever reads the log learns each challenge's id and digest, so a webhook that is only told things gets no address. */
-export function callbackUrl(issuer: Issuer, webhook: WebhookRecord): string | undefined {
-  const { baseUrl, kind, id, revision } = webhook;
-  if (!asksPeople(webhook) && (isFeed(webhook) || wantsAlerts(webhook))) return undefined;
+export function callbackUrl(issuer: Issuer, { baseUrl, kind, id, revision }: WebhookRecord): string {
   return `${baseUrl}/v1/callbacks/${kind}/${write({ kind, issuer, id, revision })}`;
 }
 
@@ -53,6 +50,8 @@ export async function asWebhook<K extends Kind, T>(
   const attempt = () => {
     const webhook = lease?.head.webhooks.find((each) => each.id === id);
     if (!lease || !webhook) throw new Refused(refusal("unauthenticated", "This webhook has been deleted."));
+    if (!takesAnswers(webhook))
+      throw new Refused(refusal("forbidden", "This webhook is sent no challenges, so it answers none."));
     // The address's MAC covers the kind.
     return work(webhook as WebhookRecord & { kind: K }, { ...lease, key: { id } });
   };

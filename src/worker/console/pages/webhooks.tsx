@@ -5,6 +5,7 @@ import {
   type Delivery,
   healthOf,
   NewWebhook,
+  takesAnswers,
   topicOf,
   type Webhook,
   WebhookEvent,
@@ -110,12 +111,13 @@ async function webhooks(visit: Visit, { made, fault }: { made?: Child; fault?: F
   return { ...titled("Webhooks", made, body), status: fault?.status };
 }
 
-function Made({ of: { secret, callback_url } }: { of: CreatedWebhook }) {
+function Made({ of: webhook }: { of: CreatedWebhook }) {
+  const { secret, callback_url } = webhook;
   return (
     <Notice tone="allow">
       The webhook is added.{" "}
       {secret && ["Copy its secret now. It is not shown again. ", <code class="secret">{secret}</code>]}
-      {callback_url && [
+      {takesAnswers(webhook) && [
         secret ? "Its answers go to:" : "Make this the request URL of the Slack app's interactivity:",
         <code class="secret">{callback_url}</code>,
       ]}
