@@ -37,6 +37,9 @@ export function stateFolder(name: string): string {
   return join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/state", name);
 }
 
+/** The files beside `state/` that make up a data folder. */
+export const KEY_FILES = ["secrets.json", "console.json", "credentials.json"];
+
 /**
  * Where a local server keeps everything.
  *
@@ -46,6 +49,7 @@ export function stateFolder(name: string): string {
  * console.json       the key as which the console's links sign in, and records are read
  * state/             Durable Objects and KV
  * first-start        present until the first start has finished
+ * restoring/         present until a restore has finished
  * *.lock*            sockets of the running server
  * ```
  */
@@ -53,6 +57,7 @@ export class DataFolder {
   readonly path: string;
   readonly credentialsFile: string;
   readonly statePath: string;
+  readonly restoringPath: string;
   readonly #secretsFile: string;
   readonly #firstStartFile: string;
 
@@ -61,6 +66,7 @@ export class DataFolder {
     this.path = resolve(path);
     this.credentialsFile = join(this.path, "credentials.json");
     this.statePath = join(this.path, "state");
+    this.restoringPath = join(this.path, "restoring");
     this.#secretsFile = join(this.path, "secrets.json");
     this.#firstStartFile = join(this.path, "first-start");
   }
@@ -93,6 +99,7 @@ export class DataFolder {
    * either, so it is begun again. Only its marker permits that: a folder that merely lacks a file is never emptied.
    */
   open(): { secrets: Secrets; credentials?: Credentials } {
+    this.#expectNoRestore();
     const unused = ![this.#secretsFile, this.credentialsFile, this.statePath].some((path) => existsSync(path));
     if (unused) writePrivate(this.#firstStartFile, {});
 
@@ -105,16 +112,35 @@ export class DataFolder {
       return { secrets };
     }
 
+    return { secrets: this.expectWhole(), credentials };
+  }
+
+  /**
+   * Returns the secrets of a folder whose first start has finished.
+   *
+   * @throws Failure for any other.
+   */
+  expectWhole(): Secrets {
+    this.#expectNoRestore();
+    const credentials = this.readCredentials();
     const secrets = readRecord<Secrets>(this.#secretsFile, ["ROOT_KEY", "MASTER_SECRET"]);
     // Without its objects the service would start, and refuse every key.
     const objects = join(this.statePath, "objects");
-    if (credentials && secrets && existsSync(objects)) return { secrets, credentials };
+    if (credentials && secrets && existsSync(objects)) return secrets;
+    if (!credentials && !secrets && !existsSync(objects)) {
+      throw new Failure("no_data", `${this.path} is not a data folder of \`countersign serve\`.`);
+    }
     const missing = !credentials ? this.credentialsFile : secrets ? objects : this.#secretsFile;
     throw new Failure("damaged_data", `${missing} is missing. Restore it, or start afresh in another --data folder.`);
   }
 
   writeSecrets(secrets: Secrets): void {
     writePrivate(this.#secretsFile, secrets);
+  }
+
+  #expectNoRestore(): void {
+    if (!existsSync(this.restoringPath)) return;
+    throw new Failure("damaged_data", `A restore into ${this.path} did not finish. Empty it, and restore again.`);
   }
 
   readCredentials(): Credentials | undefined {

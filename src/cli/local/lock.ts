@@ -8,8 +8,8 @@
  */
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
-import { connect, createServer, type Server } from "node:net";
+import { chmodSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { connect, createServer, type Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, failedWith } from "../command.ts";
@@ -17,10 +17,16 @@ import { Failure, failedWith } from "../command.ts";
 export interface Lock {
   /** The socket for workerd to listen on, as a host and a port. */
   readonly runtimeClaim?: { host: string; port: 0 };
+  /** Clears that socket away once workerd has ended, so that another can listen there. */
+  releaseRuntime(): void;
+  /** Has `handler` take the connections to the claim, which until then are closed at once. */
+  answerWith(handler: (socket: Socket) => void): void;
   release(): void;
 }
 
-const CLAIM = /^[0-9a-f]{12}\.lock(:0)?$/;
+export function isClaim(name: string): boolean {
+  return /^[0-9a-f]{12}\.lock(:0)?$/.test(name);
+}
 
 /** A socket's path holds about 100 bytes, and a longer one is cut short without an error. */
 const LONGEST_FOLDER_BYTES = 80;
@@ -32,20 +38,18 @@ const GRACE_MS = 1500;
 export async function lockFolder(folder: string): Promise<Lock> {
   if (process.platform === "win32") return lockByPipe(folder);
 
-  const id = randomBytes(6).toString("hex");
-  const own = `${id}.lock`;
-  const shortcut = `/tmp/countersign-${id}`;
-  const near = Buffer.byteLength(folder) > LONGEST_FOLDER_BYTES ? shortcut : folder;
-  if (near === shortcut) symlinkSync(folder, shortcut);
-
-  const claim = await listen(join(near, own));
+  const own = `${randomId()}.lock`;
+  const { near, forget } = shortPathTo(folder);
+  const { claim, answerWith } = await listen(join(near, own));
+  const releaseRuntime = () => rmSync(join(folder, `${own}:0`), { force: true });
   const release = () => {
     claim.close();
-    for (const path of [join(folder, `${own}:0`), shortcut]) rmSync(path, { force: true });
+    releaseRuntime();
+    forget();
   };
 
   const others = readdirSync(folder)
-    .filter((name) => CLAIM.test(name) && name !== own)
+    .filter((name) => isClaim(name) && name !== own)
     .sort();
   for (const name of others) {
     const deadline = Date.now() + (name.endsWith(":0") ? GRACE_MS : 0);
@@ -58,22 +62,57 @@ export async function lockFolder(folder: string): Promise<Lock> {
     }
   }
   for (const name of others) rmSync(join(folder, name), { force: true });
-  return { runtimeClaim: { host: `unix:${join(near, own)}`, port: 0 }, release };
+  return { runtimeClaim: { host: `unix:${join(near, own)}`, port: 0 }, answerWith, releaseRuntime, release };
+}
+
+/** Connects to the process that holds the folder's lock, if it can be reached. */
+export async function connectToHolder(folder: string): Promise<Socket | undefined> {
+  const { near, forget } = shortPathTo(folder);
+  try {
+    for (const name of readdirSync(folder).filter((each) => isClaim(each) && each.endsWith(".lock"))) {
+      const socket = connect(join(near, name));
+      if (await once(socket, "connect").catch(() => false)) return socket;
+    }
+    return undefined;
+  } finally {
+    forget();
+  }
+}
+
+function randomId(): string {
+  return randomBytes(6).toString("hex");
+}
+
+function shortPathTo(folder: string): { near: string; forget(): void } {
+  if (process.platform === "win32" || Buffer.byteLength(folder) <= LONGEST_FOLDER_BYTES) {
+    return { near: folder, forget() {} };
+  }
+  const near = `/tmp/countersign-${randomId()}`;
+  symlinkSync(folder, near);
+  return { near, forget: () => rmSync(near, { force: true }) };
 }
 
 /** On Windows a pipe's name has one owner at a time, and a child process ends with its parent. */
 async function lockByPipe(folder: string): Promise<Lock> {
   const name = createHash("sha256").update(realpathSync.native(folder)).digest("hex");
-  const claim = await listen(`\\\\.\\pipe\\countersign-${name}`).catch((error: unknown) => {
+  const { claim } = await listen(`\\\\.\\pipe\\countersign-${name}`).catch((error: unknown) => {
     throw failedWith(error, "EADDRINUSE") ? inUse(folder) : error;
   });
-  return { release: () => claim.close() };
+  return { answerWith() {}, releaseRuntime() {}, release: () => claim.close() };
 }
 
-async function listen(path: string): Promise<Server> {
-  const server = createServer((socket) => socket.destroy()).listen(path);
-  await once(server, "listening");
-  return server.unref();
+async function listen(path: string): Promise<{ claim: Server } & Pick<Lock, "answerWith">> {
+  let answer = (socket: Socket): void => void socket.destroy();
+  const claim = createServer((socket) => answer(socket)).listen(path);
+  await once(claim, "listening");
+  // Whoever can connect can pause the server.
+  if (process.platform !== "win32") chmodSync(path, 0o600);
+  return {
+    claim: claim.unref(),
+    answerWith(handler) {
+      answer = handler;
+    },
+  };
 }
 
 /** Any doubt counts as a yes. */
@@ -90,6 +129,6 @@ async function isListening(path: string): Promise<boolean> {
 }
 
 function inUse(folder: string): Failure {
-  const cause = `${folder} is in use by another \`countersign serve\`, or by its workerd.`;
+  const cause = `${folder} is in use by another \`countersign serve\`, by its workerd, or by a backup or a restore.`;
   return new Failure("data_in_use", `${cause} Stop that, or use another --data folder.`);
 }

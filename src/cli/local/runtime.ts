@@ -2,21 +2,26 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Miniflare, WorkerOptions } from "miniflare";
-import { Failure, failedWith } from "../command.ts";
+import { Failure, failedWith, reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
+import { compactState } from "./databases.ts";
 import type { Lock } from "./lock.ts";
 import { fewFilesAdvice, roomForObjects } from "./open-files.ts";
+import { pauser } from "./pause.ts";
+import { clearWorkFolder } from "./snapshot.ts";
 
 /** The Worker, running on workerd. */
 export interface Runtime {
   readonly url: string;
   /** Settles when workerd has ended, with whether it was asked to. */
   readonly ended: Promise<"stopped" | "crashed">;
+  /** Ends workerd, and then rebuilds the databases that changed, without what was deleted from them. */
   stop(): Promise<void>;
 }
 
@@ -31,6 +36,11 @@ export const OBJECTS = {
   AUDIT_LOG: "AuditLog",
   COUNTER: "Counter",
 };
+type Binding = keyof typeof OBJECTS;
+type Method = "wake" | "restored";
+/** Calls a method of one object. */
+export type StoredObject = (method: Method, ...args: unknown[]) => Promise<unknown>;
+
 const WAKE_DELAY_MS = 10_000;
 /** workerd closes an object that has been idle for ten seconds. */
 const CLOSED_AFTER_MS = 12_000;
@@ -54,12 +64,44 @@ export async function startRuntime(
   statePath: string,
   lock: Lock,
 ): Promise<Runtime> {
+  const { miniflare, workerd, ended, stop, logTo } = await launch(worker, port, statePath, lock);
+  const room = roomForObjects();
+  const wakeSoon = waker(miniflare, statePath, room);
+  logTo((line) => {
+    // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
+    if (line.includes("warning: NOSENTRY") || NATIVE_STACK.test(line)) return;
+    const isShortOfFiles = room < Infinity && /SQLITE_CANTOPEN|Too many open files/.test(line);
+    printError(isShortOfFiles ? `A file in ${statePath} could not be opened. ${fewFilesAdvice(room)}` : line);
+    if (/alarm|SQLITE_/.test(line)) wakeSoon();
+  });
+  lock.answerWith(pauser(workerd));
+  return { url: (await miniflare.unsafeGetDirectURL(WORKER_NAME)).origin, ended, stop };
+}
+
+/** Runs the objects for `work` alone. The Worker has no socket, and what an object sends goes nowhere. */
+export async function withObjects(
+  worker: WorkerOptions,
+  statePath: string,
+  lock: Lock,
+  work: (objectsOf: (binding: Binding) => AsyncIterable<StoredObject>) => Promise<void>,
+): Promise<void> {
+  // A request that failed would count against its webhook. One that is never answered is sent again at the next start.
+  const outboundService = () => new Promise<never>(() => {});
+  const { miniflare, stop } = await launch({ ...worker, unsafeDirectSockets: [], outboundService }, 0, statePath, lock);
+  try {
+    await work(objectWalker(miniflare, statePath, roomForObjects(), true));
+  } finally {
+    await stop();
+  }
+}
+
+async function launch(worker: WorkerOptions, port: number, statePath: string, lock: Lock) {
   // It takes half a second to load, which help and early errors need not wait for.
   const { Miniflare } = await import("miniflare");
 
   // Miniflare does not expose workerd's process. It is the one spawned just before its output is handed over.
   let latest: ChildProcess | undefined;
-  let exit: Promise<unknown[]> | undefined;
+  let child: { workerd: ChildProcess; exit: Promise<unknown[]> } | undefined;
   const noteChild = (message: unknown) => {
     latest = (message as { process: ChildProcess }).process;
   };
@@ -72,7 +114,8 @@ export async function startRuntime(
   for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
 
   const miniflare = new Miniflare({
-    workers: [worker, claimWorker(lock)],
+    // Miniflare's own port leads to the first.
+    workers: [claimWorker(lock), worker],
     durableObjectsPersist: join(statePath, "objects"),
     kvPersist: join(statePath, "kv"),
     // Or Miniflare would download sample request metadata.
@@ -81,30 +124,29 @@ export async function startRuntime(
     port: 0,
     handleRuntimeStdio(...streams: NodeJS.ReadableStream[]) {
       for (const input of streams) createInterface({ input }).on("line", (line) => log(line));
-      exit = latest && endWithThisProcess(latest);
+      child = latest && { workerd: latest, exit: endWithThisProcess(latest) };
     },
   });
 
   try {
-    const { origin } = await miniflare.unsafeGetDirectURL();
-    const room = roomForObjects();
-    const wakeSoon = waker(miniflare, join(statePath, "objects"), room);
-    log = (line) => {
-      // NOSENTRY is how workerd marks what is routine, such as an alarm that was moved before a restart.
-      if (line.includes("warning: NOSENTRY") || NATIVE_STACK.test(line)) return;
-      const isShortOfFiles = room < Infinity && /SQLITE_CANTOPEN|Too many open files/.test(line);
-      printError(isShortOfFiles ? `A file in ${statePath} could not be opened. ${fewFilesAdvice(room)}` : line);
-      if (/alarm|SQLITE_/.test(line)) wakeSoon();
-    };
-    if (!exit) throw new Error("workerd's process was not seen to start.");
+    await miniflare.ready;
+    if (!child) throw new Error("workerd's process was not seen to start.");
+    const { workerd, exit } = child;
     let stopping = false;
     return {
-      url: origin,
+      miniflare,
+      workerd,
       // Ctrl-C reaches workerd as well as this process, and either may notice first.
       ended: exit.then(([code, signal]) => (stopping || code === 0 || signal === "SIGINT" ? "stopped" : "crashed")),
-      stop() {
+      logTo(handler: typeof log) {
+        log = handler;
+      },
+      async stop() {
         stopping = true;
-        return miniflare.dispose();
+        await miniflare.dispose();
+        await exit;
+        lock.releaseRuntime();
+        await eraseDeleted(statePath);
       },
     };
   } catch (error) {
@@ -121,23 +163,50 @@ export async function startRuntime(
   }
 }
 
+/** A failure loses nothing, and the next stop tries again. */
+async function eraseDeleted(statePath: string): Promise<void> {
+  try {
+    await clearWorkFolder(statePath);
+    await compactState(statePath);
+  } catch (error) {
+    printError(`Deleted data may still be in ${statePath}. ${reasonOf(error)}`);
+  }
+}
+
+/**
+ * Gives the objects that have files. They take half of the `room` for objects at a time, or there would be too many
+ * files open.
+ *
+ * @param isAwaited Whether a wait for room keeps this process alive.
+ */
+function objectWalker(miniflare: Miniflare, statePath: string, room: number, isAwaited: boolean) {
+  let given = 0;
+  return async function* (binding: Binding): AsyncGenerator<StoredObject> {
+    const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
+    const folder = join(statePath, "objects", `${WORKER_NAME}-${OBJECTS[binding]}`);
+    const files = existsSync(folder) ? await readdir(folder) : [];
+    for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? [])) {
+      const object = namespace.get(namespace.idFromString(id)) as unknown as Record<
+        Method,
+        (...args: unknown[]) => unknown
+      >;
+      yield async (method, ...args) => object[method](...args);
+      if (++given % Math.ceil(room / 2) === 0) await sleep(CLOSED_AFTER_MS, undefined, { ref: isAwaited });
+    }
+  };
+}
+
 /**
  * workerd puts off an alarm that keeps failing, as on a full disk, and an object notices only when it is next used.
  * So some time after each such failure, every object is sent a request. One that fails again starts another round.
- * They take half of the `room` for objects at a time, or waking them would itself be such a failure.
  */
-function waker(miniflare: Miniflare, objectsPath: string, room: number): () => void {
+function waker(miniflare: Miniflare, statePath: string, room: number): () => void {
   let isPlanned = false;
   const wakeAll = async () => {
     isPlanned = false;
-    let woken = 0;
-    for (const [binding, className] of Object.entries(OBJECTS)) {
-      const namespace = await miniflare.getDurableObjectNamespace(binding, WORKER_NAME);
-      const files = await readdir(join(objectsPath, `${WORKER_NAME}-${className}`)).catch(() => []);
-      for (const id of files.flatMap((file) => /^[0-9a-f]{64}(?=\.sqlite$)/.exec(file) ?? [])) {
-        await (namespace.get(namespace.idFromString(id)) as unknown as { wake(): Promise<void> }).wake();
-        if (++woken % Math.ceil(room / 2) === 0) await sleep(CLOSED_AFTER_MS, undefined, { ref: false });
-      }
+    const objectsOf = objectWalker(miniflare, statePath, room, false);
+    for (const binding of Object.keys(OBJECTS) as Binding[]) {
+      for await (const object of objectsOf(binding)) await object("wake");
     }
   };
   const wakeSoon = () => {
