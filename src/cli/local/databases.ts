@@ -2,7 +2,7 @@
  * The objects' SQLite files, while no workerd has them open. workerd's SQLite has neither `secure_delete` nor
  * `auto_vacuum`: a deleted row stays in the `-wal` file, in free pages and within pages, and no file ever shrinks.
  */
-import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { open, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Failure, reasonOf } from "../command.ts";
@@ -38,7 +38,7 @@ export async function rebuild(file: string, isCopy: boolean): Promise<string | u
   const { default: sqlite } = await import("node-sqlite3-wasm");
   const draft = `${file}.new`;
   // The library locks a file by making a folder, which a kill leaves behind.
-  for (const stale of [`${file}.lock`, draft, `${draft}.lock`, `${draft}-journal`, `${draft}-wal`]) {
+  for (const stale of [`${file}.lock`, draft, `${draft}.lock`, `${draft}-journal`]) {
     rmSync(stale, { recursive: true, force: true });
   }
 
@@ -49,15 +49,23 @@ export async function rebuild(file: string, isCopy: boolean): Promise<string | u
     database.exec("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA synchronous = OFF");
     if (!database.get("SELECT 1 FROM sqlite_master WHERE name != '_cf_METADATA'")) return undefined;
     database.run("VACUUM INTO ?", draft);
-    // Or workerd would set this as it opens the file, which would then count as changed.
-    database.run("ATTACH ? AS draft", draft);
-    database.exec("PRAGMA draft.synchronous = OFF; PRAGMA draft.journal_mode = WAL");
+    markAsWal(draft);
     return draft;
   } catch (error) {
     rmSync(draft, { force: true });
     throw new Failure("damaged_data", `${file} could not be rebuilt: ${reasonOf(error)}.`);
   } finally {
     database.close();
+  }
+}
+
+/** Two bytes of the header say so. workerd would set them as it opens the file, which would then count as changed. */
+function markAsWal(file: string): void {
+  const descriptor = openSync(file, "r+");
+  try {
+    writeSync(descriptor, Uint8Array.of(2, 2), 0, 2, 18);
+  } finally {
+    closeSync(descriptor);
   }
 }
 
