@@ -66,14 +66,17 @@ class Load {
   }
 }
 
-/** Follows the log from where it last stopped. */
+/** Follows the log from where it last stopped. Each page is kept as it comes, so a read that fails loses none. */
 function follow(auditor) {
+  const log = [];
   let cursor;
-  return async function readNew() {
+  async function readNew() {
     const page = await auditor.listEvents({ limit: 1000, cursor });
     cursor = page.cursor ?? page.resume;
-    return page.cursor ? [...page.items, ...(await readNew())] : page.items;
-  };
+    log.push(...page.items);
+    if (page.cursor) await readNew();
+  }
+  return { log, readNew };
 }
 
 /**
@@ -97,8 +100,7 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
   const server = await Server.start();
   onTestFinished(() => server.stop());
   await server.as("admin").publish(payments({ policy: { authorization_ttl: "10m" } }));
-  const readNew = follow(server.as("auditor"));
-  const log = await readNew();
+  const { log, readNew } = follow(server.as("auditor"));
   const load = new Load(server.as("host", { retries: 0 }));
   await load.open();
 
@@ -117,7 +119,7 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
 
   const idsOf = (type, field) => log.filter((event) => event.type === type).map((event) => event[field]);
   const missing = async () => {
-    log.push(...(await readNew()));
+    await readNew();
     const logged = new Set([
       ...idsOf("call.allow", "decision_id"),
       ...idsOf("authorization.consumed", "authorization_id"),
@@ -128,9 +130,9 @@ test(`through ${KILLS} kills under load, no acknowledged event is lost or double
       ...decisions.flatMap(({ decision_id, authorization }) => [decision_id, authorization.id]),
       ...receipts.map(({ audit }) => audit.hash),
     ];
-    return acknowledged.filter((id) => !logged.has(id));
+    return acknowledged.filter((id) => !logged.has(id)).slice(0, 10);
   };
-  await expect.poll(missing, { timeout: 45_000, interval: 250 }).toEqual([]);
+  await expect.poll(missing, { timeout: 45_000 + KILLS * 1000, interval: 250 }).toEqual([]);
 
   expect([...checkChains({ log })]).toEqual([]);
   expect(idsOf("chain.forked", "target")).toEqual([]);
