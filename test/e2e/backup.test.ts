@@ -8,12 +8,15 @@ import { buffer, text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { Miniflare } from "miniflare";
 import { pack } from "tar-stream";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { compactState } from "../../src/cli/local/databases.ts";
 import { COMPATIBILITY_DATE } from "../../src/cli/local/runtime.ts";
 import { paginate } from "../../src/client/administration.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { eventually, killGroup, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
+
+// Some of these start a dozen processes, one after another.
+vi.setConfig({ testTimeout: 600_000 });
 
 const TOOL = "payments.transfer";
 const SMALL = { to: "acct_1", amount: 1 };
@@ -82,7 +85,8 @@ test("a backup taken under load restores on another folder, verifies, and runs n
   const received = [];
   let status = 503;
   const receiver = createServer(async (request, response) => {
-    received.push(JSON.parse(await text(request)));
+    const body = await text(request).catch(() => "");
+    if (body) received.push(JSON.parse(body));
     response.writeHead(status).end();
   });
   await once(receiver.listen(0, "127.0.0.1"), "listening");
