@@ -75,6 +75,10 @@ export const EventFields = v.object({
   registry_digest: Digest,
   policy_digest: Digest,
   settings: described(names, "Each setting that was changed, as `name=value`. A URL is not shown."),
+  taken_at: described(
+    Timestamp,
+    "When the backup was taken. What happened from then until the restore is not in the log.",
+  ),
   shards: described(PositiveInteger, "How many shards the tenant has."),
   follows: described(
     v.strictObject({ log: LogID, size: PositiveInteger, root: TreeHash }),
@@ -166,6 +170,7 @@ const VARIANTS = [
   ),
   variant(["tenant.created", "tenant.frozen", "tenant.unfrozen"]),
   variant(["tenant.configured"], ["settings"]),
+  variant(["tenant.restored"], [], ["taken_at"]),
   variant(["log.opened"], ["shards"], ["follows"]),
   variant(["log.sealed", "erasure.started", "erasure.finished"], ["target"]),
   variant(["log.dropped"], ["target", "reasons", "ranges"]),

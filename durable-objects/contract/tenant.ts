@@ -50,6 +50,8 @@ export interface TenantState {
   readonly frozen: boolean;
   /** When the last freeze was lifted. */
   readonly unfrozenAt?: number;
+  /** When its data folder was last restored. */
+  readonly restoredAt?: number;
   /** Absent from a tenant that an earlier version made, until its log has shown which secret it is under. */
   readonly secret?: TenantSecret | undefined;
   readonly signing: {

@@ -141,6 +141,12 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
     return listDeliveries(this.ctx.storage.sql, webhook, before, limit);
   }
 
+  /** For `countersign restore`. A message's id may hold its number, and receivers have seen some that are forgotten here. */
+  restored(): boolean {
+    this.ctx.storage.sql.exec("UPDATE endpoints SET last_number = max(last_number, ?)", Date.now());
+    return true;
+  }
+
   override alarm(): void {
     const { sql } = this.ctx.storage;
     this.schedule.rang();

@@ -46,6 +46,7 @@ import { HAS_NOTES, HAS_RECORDS } from "./migrations.ts";
 import { NOTHING, type Target } from "./reach.ts";
 import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
+import { voidAfterRestore } from "./restore.ts";
 import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
 import { expectCovered } from "./shares.ts";
 import { LedgerStore } from "./store.ts";
@@ -375,6 +376,13 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   noteRetention(retention: string): void {
     this.#store?.noteRetention(retention);
     if (this.#store) this.schedule.setBy(Date.now());
+  }
+
+  /** For `countersign restore`. Returns whether the log and the inbox have been told all. */
+  restored(): boolean {
+    // One that is being erased answers nobody, and must record no more about its subject.
+    if (!this.isErasing()) this.#store?.transactWithoutHeadCheck(voidAfterRestore);
+    return this.#store?.isDrained ?? true;
   }
 
   override async alarm(): Promise<void> {

@@ -116,6 +116,10 @@ export class LedgerStore {
     return result;
   }
 
+  get isDrained(): boolean {
+    return this.#journal.backlog === 0 && !oldestNotices(this.#storage.sql);
+  }
+
   /** Applies the migrations up to one that waits for its first use. */
   prepare(migration: number): void {
     if (this.#migrated >= migration) return;

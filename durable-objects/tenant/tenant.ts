@@ -5,6 +5,7 @@ import { DEFAULTS } from "../../schemas/limits.ts";
 import type { SignIn } from "../../schemas/people.ts";
 import { milliseconds } from "../../schemas/primitives.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
+import type { Restore } from "../../schemas/restore.ts";
 import type { Erasure } from "../../schemas/subjects.ts";
 import type { NewKey, NewTenant, SettingsChange } from "../../schemas/tenants.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
@@ -65,6 +66,7 @@ import {
   startSignIn,
 } from "./people.ts";
 import { activate, listReleases, publish, readDocuments, readSnapshot } from "./releases.ts";
+import { isCookieVoid, isLinkVoid, recordRestore } from "./restore.ts";
 import { moveSecret, reissue } from "./secret.ts";
 import { createServer, deleteServer, readServers } from "./servers.ts";
 
@@ -205,11 +207,12 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   spendSignIn(nonce: string, expiresAt: number): boolean {
-    return this.#head !== undefined && spendSignIn(this.ctx.storage.sql, nonce, expiresAt, Date.now());
+    if (!this.#head || isLinkVoid(this.#head, nonce, expiresAt)) return false;
+    return spendSignIn(this.ctx.storage.sql, nonce, expiresAt, Date.now());
   }
 
   isSignInSpent(nonce: string, expiresAt: number): boolean {
-    return this.#head === undefined || isSignInSpent(this.ctx.storage.sql, nonce, expiresAt);
+    return !this.#head || isCookieVoid(this.#head, expiresAt) || isSignInSpent(this.ctx.storage.sql, nonce, expiresAt);
   }
 
   createBoundedKey(by: string, key: NewKey) {
@@ -328,6 +331,12 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
       record({ type: frozen ? "tenant.frozen" : "tenant.unfrozen" });
       return { update: head.frozen && !frozen ? { frozen, unfrozenAt: now } : { frozen } };
     });
+  }
+
+  /** For `countersign restore`. Returns whether the log has been told. */
+  restored(restore: Restore): boolean {
+    if (this.#head?.restoredAt !== restore.at) this.#change(undefined, (change) => recordRestore(change, restore));
+    return !this.#journal?.backlog;
   }
 
   override async alarm(): Promise<void> {

@@ -17,5 +17,5 @@ export {
   verifyInclusion,
   verifyReceipt,
 } from "./proofs.ts";
-export type { ExportReport, Fork, Progress, Unchecked, VerifiedLog } from "./verifier.ts";
+export type { ExportReport, Fork, Progress, Restore, Unchecked, VerifiedLog } from "./verifier.ts";
 export { type ExportOptions, verifyExport } from "./verifier.ts";

@@ -37,6 +37,12 @@ export interface Fork extends Position {
   readonly time: string;
 }
 
+/** A whole data folder went back in time. The log lacks what happened from `taken_at`, if that is known, until `time`. */
+export interface Restore extends Position {
+  readonly time: string;
+  readonly taken_at?: string | undefined;
+}
+
 /** What was found. Unless it is `ok`, only `faults` can be relied on: the rest says how far the run came. */
 export interface ExportReport {
   readonly ok: boolean;
@@ -48,6 +54,8 @@ export interface ExportReport {
   readonly signers: readonly Signer[];
   /** A fork is no fault, but it is for a person to explain. The first 100 are listed. */
   readonly forks: { readonly count: number; readonly items: readonly Fork[] };
+  /** Present if the log records any. The first 100 are listed. */
+  readonly restores?: { readonly count: number; readonly items: readonly Restore[] };
   readonly unchecked: Unchecked;
   /** Present if some of the `events` have only their hash left. Nothing that they said was checked. */
   readonly dropped?: DroppedReport;
@@ -128,6 +136,7 @@ export class Verifier {
   readonly #faults: Fault[] = [];
   readonly #logs: VerifiedLog[] = [];
   readonly #forks = { count: 0, items: [] as Fork[] };
+  readonly #restores = { count: 0, items: [] as Restore[] };
   readonly #unknown = { events: 0, names: new Set<string>() };
   #events = 0;
   /** The earlier checkpoints that bear on this export. */
@@ -251,6 +260,8 @@ export class Verifier {
 
   /** Reports a restore, and tells the other checks what they cannot have seen. */
   #followHistory(event: StoredEvent): void {
+    if (event.type === "tenant.restored" && ++this.#restores.count <= BOUNDS.listed)
+      this.#restores.items.push({ time: event.time, taken_at: event.taken_at, ...this.#position });
     const found = this.#histories.follow(event);
     if (found?.followsGap) {
       this.#authorizations.noteGap(event);
@@ -286,6 +297,7 @@ export class Verifier {
       consumptions: this.#authorizations.consumed,
       signers: this.#approvals.signers,
       forks: this.#forks,
+      ...(this.#restores.count > 0 && { restores: this.#restores }),
       unchecked: {
         other_logs: this.#lacksOtherLogs,
         chains: this.#chains.inherited,

@@ -100,7 +100,7 @@ function progressLine({ log, done, size }: Progress): string {
 }
 
 export function reportLines(file: string, report: ExportReport): string[] {
-  const { ok, faults, logs, events, consumptions, signers, forks, unchecked, decisions, dropped } = report;
+  const { ok, faults, logs, events, consumptions, signers, forks, restores, unchecked, decisions, dropped } = report;
   const forkLines = forks.items.map(
     ({ chain, time, log, index }) => `Fork: the chain ${word(chain)} forked at ${time} (log ${log}, entry ${index}).`,
   );
@@ -110,14 +110,20 @@ export function reportLines(file: string, report: ExportReport): string[] {
     return [...faults.map((fault) => faultLine(file, fault)), ...forkLines, `Not verified: ${found}.`];
   }
   const withForks = forks.count > 0 ? `, with ${counted(forks.count, "fork")}: an object was restored` : "";
+  const withRestores = restores ? `, after ${counted(restores.count, "restore")}` : "";
+  const restoreLines = (restores?.items ?? []).map(
+    ({ time, taken_at = "an earlier time" }) =>
+      `Restore: at ${time} the service went back to ${taken_at}. What ran in between is not in this log, and may have run again.`,
+  );
   return [
     ...logs.map(logLine),
-    `${counted(consumptions, "authorization")} consumed, none twice.`,
+    `${counted(consumptions, "authorization")} consumed, none twice${restores ? " in what the log still has" : ""}.`,
     ...signers.map(signerLine),
     ...(decisions ? decisionLines(decisions) : []),
     ...uncheckedLines(unchecked, dropped),
     ...forkLines,
-    `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withForks}.`,
+    ...restoreLines,
+    `Verified ${counted(events, "event")} of the tenant ${logs[0]?.tenant}${withRestores}${withForks}.`,
   ];
 }
 

@@ -11,6 +11,8 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["check", ["Check a configuration, and run its tests", () => import("./commands/check.ts")]],
   ["import", ["Draft a configuration from MCP tools", () => import("./commands/import.ts")]],
   ["serve", ["Run the service on this machine", () => import("./commands/serve.ts")]],
+  ["backup", ["Write the local service's data to a file", () => import("./commands/backup.ts")]],
+  ["restore", ["Make a data folder from a backup", () => import("./commands/restore.ts")]],
   ["apply", ["Show what a configuration changes, and publish it", () => import("./commands/apply.ts")]],
   ["replay", ["Decide recorded calls, and show which would change", () => import("./commands/replay.ts")]],
   ["suggest", ["Propose changes from recorded calls and answers", () => import("./commands/suggest.ts")]],

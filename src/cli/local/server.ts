@@ -3,10 +3,12 @@ import type { WorkerOptions } from "miniflare";
 import type { LocalSetup } from "../../../schemas/oversight.ts";
 import { Countersign, type NewKey } from "../../client/index.ts";
 import { WORKER_FILE } from "../package-files.ts";
+import { printError } from "../terminal.ts";
 import type { Credentials, DataFolder } from "./data-folder.ts";
 import { type Hosting, siteOptions } from "./hosting.ts";
 import { lockFolder } from "./lock.ts";
 import { COMPATIBILITY_DATE, LOOPBACK, OBJECTS, type Runtime, startRuntime, WORKER_NAME } from "./runtime.ts";
+import { voidIfRestored } from "./voiding.ts";
 
 /** The service on this machine, with its one tenant. */
 export type LocalServer = Awaited<ReturnType<typeof startLocalServer>>;
@@ -40,6 +42,9 @@ export async function startLocalServer(
     const worker = serviceWorker(port, { ...settings, ...secrets }, hosting);
     const LOCAL_SETUP = () => Response.json(setupOf(folder, publishes));
     worker.serviceBindings = { ...worker.serviceBindings, LOCAL_SETUP };
+    if (await voidIfRestored(folder, worker, lock)) {
+      printError(`${folder.path} is a copy from an earlier time. Its open sessions and approvals are now void.`);
+    }
     runtime = await startRuntime(worker, port, folder.statePath, lock);
     const { site } = hosting;
     // Commands on this machine go straight to the port, so that they work while the proxy is down.
