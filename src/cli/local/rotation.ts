@@ -1,12 +1,13 @@
 /** The whole rotation of a data folder's secrets, and the step of it that a deployment needs too. */
-import { closeSync, existsSync, fsyncSync, openSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { MovedTenant } from "../../../schemas/tenants.ts";
 import { Countersign } from "../../client/index.ts";
 import { Failure, failedWith, reasonOf } from "../command.ts";
 import { listAll } from "../service.ts";
 import { type Credentials, type DataFolder, randomSecret } from "./data-folder.ts";
+import { flush } from "./databases.ts";
 import { lockFolder } from "./lock.ts";
-import { type Runtime, startRuntime } from "./runtime.ts";
+import { withObjects } from "./runtime.ts";
 import { serviceWorker } from "./server.ts";
 
 export interface FolderRotation {
@@ -24,7 +25,6 @@ export async function rotateFolder(folder: DataFolder, keepsPrevious: boolean): 
   const unused = new Failure("no_service", `There is no ${folder.credentialsFile}, and so nothing to rotate.`);
   if (!existsSync(folder.credentialsFile)) throw unused;
   const lock = await lockFolder(folder.path);
-  let runtime: Runtime | undefined;
   try {
     const { secrets: found, credentials: earlier } = folder.open();
     if (!earlier) throw unused;
@@ -37,25 +37,23 @@ export async function rotateFolder(folder: DataFolder, keepsPrevious: boolean): 
     const credentials = { ...earlier, root_key: secrets.ROOT_KEY };
     folder.writeSecrets(secrets);
     folder.writeCredentials(credentials);
-    syncFolder(folder);
+    await flush(folder.path);
 
-    // 2. The tenants. Each moves in one transaction, and its old credentials still work.
-    // Only `serve` knows where webhooks may go, so a delivery that falls due meanwhile is left for it to try again.
-    const worker = { ...serviceWorker(0, secrets), outboundService: () => new Response(null, { status: 503 }) };
-    runtime = await startRuntime(worker, 0, folder.statePath, lock);
-    const root = new Countersign({ url: runtime.url, key: secrets.ROOT_KEY });
-    const tenants = await moveTenants(root, [...new Set([credentials.tenant, ...(await tenantIds(root))])]);
+    const rotation = await withObjects(serviceWorker(0, secrets), folder.statePath, lock, async ({ url }) => {
+      // 2. The tenants. Each moves in one transaction, and its old credentials still work.
+      const root = new Countersign({ url: await url(), key: secrets.ROOT_KEY });
+      const tenants = await moveTenants(root, [...new Set([credentials.tenant, ...(await tenantIds(root))])]);
 
-    // 3. The keys in the folder's files. The old and the new both work.
-    const dead_keys = await reissueKeys(folder, credentials, root);
-    syncFolder(folder);
+      // 3. The keys in the folder's files. The old and the new both work.
+      return { tenants, dead_keys: await reissueKeys(folder, credentials, root) };
+    });
+    await flush(folder.path);
 
     // 4. The old secret, which nothing in the folder needs any more.
     if (!keepsPrevious) folder.writeSecrets({ ROOT_KEY: secrets.ROOT_KEY, MASTER_SECRET: secrets.MASTER_SECRET });
-    syncFolder(folder);
-    return { tenants, dead_keys };
+    await flush(folder.path);
+    return rotation;
   } finally {
-    await runtime?.stop();
     lock.release();
   }
 }
@@ -100,15 +98,4 @@ async function reissueKeys(folder: DataFolder, credentials: Credentials, root: C
   const consoleKey = folder.readConsoleKey();
   if (consoleKey) folder.writeConsoleKey(await reissue("console", consoleKey));
   return dead;
-}
-
-/** A rename survives a loss of power only once its folder is synced. Windows has no such call. */
-function syncFolder({ path }: DataFolder): void {
-  if (process.platform === "win32") return;
-  const descriptor = openSync(path, "r");
-  try {
-    fsyncSync(descriptor);
-  } finally {
-    closeSync(descriptor);
-  }
 }

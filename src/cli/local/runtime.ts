@@ -64,7 +64,7 @@ export async function startRuntime(
   statePath: string,
   lock: Lock,
 ): Promise<Runtime> {
-  const { miniflare, workerd, ended, stop, logTo } = await launch(worker, port, statePath, lock);
+  const { miniflare, workerd, url, ended, stop, logTo } = await launch(worker, port, statePath, lock);
   const room = roomForObjects();
   const wakeSoon = waker(miniflare, statePath, room);
   logTo((line) => {
@@ -75,21 +75,21 @@ export async function startRuntime(
     if (/alarm|SQLITE_/.test(line)) wakeSoon();
   });
   lock.answerWith(pauser(workerd));
-  return { url: (await miniflare.unsafeGetDirectURL(WORKER_NAME)).origin, ended, stop };
+  return { url: await url(), ended, stop };
 }
 
-/** Runs the objects for `work` alone. The Worker has no socket, and what an object sends goes nowhere. */
-export async function withObjects(
+/** Runs the Worker for `work` alone. What an object sends goes nowhere, and no backup can pause it halfway. */
+export async function withObjects<T>(
   worker: WorkerOptions,
   statePath: string,
   lock: Lock,
-  work: (objectsOf: (binding: Binding) => AsyncIterable<StoredObject>) => Promise<void>,
-): Promise<void> {
+  work: (running: { objectsOf(binding: Binding): AsyncIterable<StoredObject>; url(): Promise<string> }) => Promise<T>,
+): Promise<T> {
   // A request that failed would count against its webhook. One that is never answered is sent again at the next start.
   const outboundService = () => new Promise<never>(() => {});
-  const { miniflare, stop } = await launch({ ...worker, unsafeDirectSockets: [], outboundService }, 0, statePath, lock);
+  const { miniflare, url, stop } = await launch({ ...worker, outboundService }, 0, statePath, lock);
   try {
-    await work(objectWalker(miniflare, statePath, roomForObjects(), true));
+    return await work({ objectsOf: objectWalker(miniflare, statePath, roomForObjects(), true), url });
   } finally {
     await stop();
   }
@@ -136,6 +136,7 @@ async function launch(worker: WorkerOptions, port: number, statePath: string, lo
     return {
       miniflare,
       workerd,
+      url: async () => (await miniflare.unsafeGetDirectURL(WORKER_NAME)).origin,
       // Ctrl-C reaches workerd as well as this process, and either may notice first.
       ended: exit.then(([code, signal]) => (stopping || code === 0 || signal === "SIGINT" ? "stopped" : "crashed")),
       logTo(handler: typeof log) {

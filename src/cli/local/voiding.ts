@@ -61,7 +61,8 @@ export async function voidIfRestored(folder: DataFolder, worker: WorkerOptions, 
 
   if (isRestored) {
     const restore: Restore = { at: Date.now(), takenAt: origin?.restored?.taken_at };
-    await withObjects(worker, folder.statePath, lock, async (objectsOf) => {
+    // With no socket, nobody can spend anything first.
+    await withObjects({ ...worker, unsafeDirectSockets: [] }, folder.statePath, lock, async ({ objectsOf }) => {
       // The tenants come last, so that their event says that the rest is done.
       for (const binding of ["LEDGER", "INBOX", "TENANT"] as const) await tell(objectsOf(binding), restore);
     }).catch((error: unknown) => {
