@@ -65,18 +65,21 @@ function isSuspended({ pid }: ChildProcess): boolean {
  * @throws Failure if the folder could not be held, or not to the end.
  */
 export async function whileStill<T>(folder: string, work: () => T): Promise<{ result: T; pausedMs: number }> {
+  let isReadOnly = false;
   const lock = await lockFolder(folder).catch((error: unknown) => {
-    if (!failedWith(error, "data_in_use")) throw error;
+    isReadOnly = failedWith(error, "EROFS", "EACCES");
+    if (!isReadOnly && !failedWith(error, "data_in_use")) throw error;
   });
-  if (lock) {
+  // A disk's snapshot cannot be locked, and need not be. A read-only mount may also show a folder that is being served.
+  const socket = lock ? undefined : await connectToHolder(folder);
+  if (lock || (isReadOnly && !socket)) {
     try {
       return { result: work(), pausedMs: 0 };
     } finally {
-      lock.release();
+      lock?.release();
     }
   }
 
-  const socket = await connectToHolder(folder);
   socket?.setTimeout(LONGEST_PAUSE_MS, () => socket.destroy());
   const nextLine = socket && lineReader(socket);
   const ask = (line: string) => {
@@ -86,7 +89,7 @@ export async function whileStill<T>(folder: string, work: () => T): Promise<{ re
   try {
     const began = performance.now();
     if ((await ask("pause")) !== "paused") {
-      const cause = "It is starting or stopping, is of an earlier version, or runs on Windows.";
+      const cause = "It is starting, stopping, rotating or restoring, is of an earlier version, or runs on Windows.";
       throw new Failure("data_in_use", `What uses ${folder} did not pause. ${cause} Try again, or stop it first.`);
     }
     const result = work();

@@ -1,5 +1,5 @@
 /** A copy of a data folder as it stood at one moment, whether or not `serve` runs there. */
-import { constants, copyFileSync, existsSync, mkdirSync, rmSync, statfsSync, statSync } from "node:fs";
+import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, rmSync, statfsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Failure, failedWith } from "../command.ts";
 import { type DataFolder, KEY_FILES } from "./data-folder.ts";
@@ -72,6 +72,8 @@ function copy(from: string, to: string): boolean {
   rmSync(to, { force: true });
   try {
     copyFileSync(from, to, constants.COPYFILE_FICLONE);
+    // The original may be read-only, or readable by all.
+    chmodSync(to, 0o600);
     return true;
   } catch (error) {
     if (failedWith(error, "ENOENT")) return false;
