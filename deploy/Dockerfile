@@ -3,7 +3,7 @@
 # In a folder that holds the file which `npm pack` makes:
 #   docker build -t countersign -f PATH/deploy/Dockerfile .
 #   docker run -d --init --name countersign -p 127.0.0.1:8787:8787 -v countersign:/data --ulimit nofile=524288 \
-#     countersign --public-url https://countersign.example.com
+#     --stop-timeout 1800 countersign --public-url https://countersign.example.com
 #   docker exec countersign countersign console --data /data
 
 # workerd needs glibc, so not Alpine.

@@ -6,6 +6,7 @@ import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync, writeFi
 import { open, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Failure, reasonOf } from "../command.ts";
+import { showProgress } from "../terminal.ts";
 
 /** Rebuilt this many at a time, so that they wait for the disk together. */
 const AT_ONCE = 32;
@@ -84,12 +85,20 @@ export async function compactState(statePath: string): Promise<void> {
   const stat = (path: string) => statSync(path, { throwIfNoEntry: false });
   const since = stat(compactedFile(statePath))?.mtimeMs ?? -Infinity;
   const files = stateFiles(statePath).map((path) => join(statePath, path));
-  // workerd is killed, and leaves these even for an object that was only read.
-  for (const file of files) if (file.endsWith("-shm") || (file.endsWith("-wal") && !stat(file)?.size)) rmSync(file);
+  // workerd is killed, and leaves these even for an object that was only read. It has a `-journal` only as it makes a
+  // database, which has no tables yet.
+  for (const file of files)
+    if (/-(shm|journal)$/.test(file) || (file.endsWith("-wal") && !stat(file)?.size)) rmSync(file);
   const changed = files.filter((file) => isDatabase(file) && (statSync(file).mtimeMs > since || stat(`${file}-wal`)));
 
   const results = [];
-  while (changed.length > 0) results.push(...(await Promise.allSettled(changed.splice(0, AT_ONCE).map(compact))));
+  while (results.length < changed.length) {
+    showProgress(`Clearing deleted data from the files: ${results.length} of ${changed.length}`);
+    results.push(...(await Promise.allSettled(changed.slice(results.length, results.length + AT_ONCE).map(compact))));
+  }
+  showProgress("");
+  // A rename that a loss of power undid would bring the old file back, under the next start's `-wal`.
+  for (const folder of new Set(changed.map(dirname))) await flush(folder);
   for (const result of results) if (result.status === "rejected") throw result.reason;
   markCompacted(statePath);
 }
