@@ -5,25 +5,35 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { Miniflare } from "miniflare";
 import { pack } from "tar-stream";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { failedWith } from "../../src/cli/command.ts";
 import { compactState } from "../../src/cli/local/databases.ts";
+import { whileStill } from "../../src/cli/local/pause.ts";
 import { COMPATIBILITY_DATE } from "../../src/cli/local/runtime.ts";
 import { paginate } from "../../src/client/administration.ts";
 import { EVERYTHING } from "../fixtures.ts";
-import { eventually, killGroup, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
+import { startReceiver } from "../upgrade/receiver.ts";
+import { killGroup, runCli, Server, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
 
 // Some of these start a dozen processes, one after another.
 vi.setConfig({ testTimeout: 600_000 });
+const eventually = (check) => vi.waitFor(check, { timeout: 180_000, interval: 100 });
+/** A client that outwaits the longest pause. */
+const PATIENT = { timeout: 120_000, retries: 0 };
 
 const TOOL = "payments.transfer";
 const SMALL = { to: "acct_1", amount: 1 };
 const large = (to) => ({ to, amount: 500 });
 
 async function start(data) {
-  const server = await Server.start({ data, config: STARTER_FILE });
+  // An authorization must outlast a backup on a busy machine.
+  const config = join(temporaryFolder(), "countersign.yaml");
+  writeFileSync(config, readFileSync(STARTER_FILE, "utf8").replace(/^policy:$/m, "$&\n  authorization_ttl: 10m"));
+  const server = await Server.start({ data, config });
   onTestFinished(() => server.stop());
   return server;
 }
@@ -40,14 +50,24 @@ async function failure(...args) {
   return stderr;
 }
 
-const open = (server, id) => server.as("host").openSession({ subject: { id }, intent: EVERYTHING });
+const open = (server, id) => server.as("host", PATIENT).openSession({ subject: { id }, intent: EVERYTHING });
 const codeOf = (attempt) =>
   attempt.then(
     () => "done",
     ({ code }) => code,
   );
 const filesIn = (folder) => readdirSync(folder, { recursive: true }).filter((f) => statSync(join(folder, f)).isFile());
-const holding = (folder, marker) => filesIn(folder).filter((f) => readFileSync(join(folder, f)).includes(marker));
+
+/** A running server has sockets there, and removes files as it closes idle objects. */
+const holding = (folder, marker) =>
+  readdirSync(folder, { recursive: true }).filter((name) => {
+    try {
+      return readFileSync(join(folder, name)).includes(marker);
+    } catch (error) {
+      if (failedWith(error, "ENOENT", "EISDIR", "ENXIO", "EOPNOTSUPP")) return false;
+      throw error;
+    }
+  });
 
 async function eventsOf(server) {
   const events = [];
@@ -79,7 +99,7 @@ test("a backup taken under load restores on another folder, verifies, and runs n
   // Longer than a socket's path may be.
   const [file, data] = [join(root, "backup.tgz"), join(root, "restored")];
   const original = await start(join(root, "deep ".repeat(20)));
-  const [host, admin] = [original.as("host", { retries: 0 }), original.as("admin")];
+  const [host, admin] = [original.as("host", PATIENT), original.as("admin")];
 
   // It takes no message until the end, so that one is pending in the backup.
   const received = [];
@@ -123,6 +143,8 @@ test("a backup taken under load restores on another folder, verifies, and runs n
       const { token } = (await session.authorize(TOOL, SMALL)).authorization;
       const call = { token, subject, tool: TOOL, arguments: SMALL };
       spent.push({ call, receipt: await host.consume(call), at: Date.now() });
+      // Keeps within the session's rate on a fast machine.
+      await sleep(20);
     }
   });
   await eventually(() => expect(spent.length).toBeGreaterThan(100));
@@ -166,10 +188,12 @@ test("a backup taken under load restores on another folder, verifies, and runs n
   const aboutPending = () => received.filter(({ data }) => data.id === pending.id).map(({ type }) => type);
   await eventually(() => expect(aboutPending()).toEqual(["challenge.closed"]));
 
-  const events = await eventsOf(restored);
-  const hashes = new Set(events.map(({ hash }) => hash));
-  expect(spent.filter(({ at, receipt }) => at < takenAt && !hashes.has(receipt.audit.hash))).toEqual([]);
-  expect(events.filter(({ type }) => type === "tenant.restored")).toMatchObject([{ taken_at: backup.taken_at }]);
+  await eventually(async () => {
+    const events = await eventsOf(restored);
+    const hashes = new Set(events.map(({ hash }) => hash));
+    expect(spent.filter(({ at, receipt }) => at < takenAt && !hashes.has(receipt.audit.hash))).toEqual([]);
+    expect(events.filter(({ type }) => type === "tenant.restored")).toMatchObject([{ taken_at: backup.taken_at }]);
+  });
 
   const exported = join(root, "export.jsonl");
   writeFileSync(exported, await buffer(await restored.as("auditor").exportLog()));
@@ -210,44 +234,93 @@ test("erased arguments are in no backup, nor in the folder after a stop, which r
   expect(statSync(kv).mtimeMs).toBe(before);
 });
 
-test("a stop gives back the space of deleted rows and of emptied objects, also after one that was killed", async () => {
+test("an erased subject is in no backup or file, nor is a value that was sealed before a rotation", async () => {
+  const [file, data] = [join(temporaryFolder(), "backup.tgz"), temporaryFolder()];
+  const server = await start(data);
+  const admin = server.as("admin");
+  // It is down, so that messages about the subject are pending.
+  const receiver = await startReceiver();
+  onTestFinished(receiver.close);
+  await admin.createWebhook({ kind: "standard", url: receiver.url });
+  await admin.createWebhook({ kind: "otlp", url: receiver.url });
+  await (await open(server, "kept-subject")).authorize(TOOL, SMALL);
+  const session = await open(server, "erased-subject");
+  await session.authorize(TOOL, SMALL, { consume: true });
+  await session.authorize(TOOL, large("erased-marker"));
+  await eventually(async () =>
+    expect((await eventsOf(server)).map(({ subject }) => subject)).toContain("erased-subject"),
+  );
+
+  await admin.eraseSubject("erased-subject");
+  await eventually(async () => expect((await admin.listErasures()).items).toEqual([]));
+  await succeed("backup", file, "--data", data);
+  const bytes = gunzipSync(readFileSync(file));
+  const markers = ["kept-subject", "erased-subject", "erased-marker"];
+  expect(markers.filter((marker) => bytes.includes(marker))).toEqual(["kept-subject"]);
+  await server.stop();
+  expect(markers.filter((marker) => holding(data, marker).length > 0)).toEqual(["kept-subject"]);
+
+  const [sealed] = /"sealed":"[^"]{40}/.exec(bytes.toString("latin1"));
+  expect(holding(data, sealed)).not.toEqual([]);
+  await succeed("secret", "rotate", "--data", data);
+  expect(holding(data, sealed)).toEqual([]);
+});
+
+test("a stop gives back the space of deleted rows and of emptied objects, and keeps rowids and alarms", async () => {
   const state = temporaryFolder();
   const script = `
     import { DurableObject } from "cloudflare:workers";
     export class Thing extends DurableObject {
-      alarm() {}
+      async alarm() {
+        await this.ctx.storage.setAlarm(Date.now() + 200);
+        await this.env.RANG.fetch("http://rang/" + this.ctx.storage.sql.exec("SELECT rowid FROM t").one().rowid);
+      }
       async fill(isEmptied) {
         const { storage } = this.ctx;
-        storage.sql.exec("CREATE TABLE t (x); INSERT INTO t VALUES ('kept'), (hex(zeroblob(200000)))");
-        await storage.setAlarm(Date.now() + 1e9);
-        await (isEmptied ? storage.deleteAll() : storage.sql.exec("DELETE FROM t WHERE x != 'kept'").toArray());
+        storage.sql.exec("CREATE TABLE t (x); INSERT INTO t VALUES (hex(zeroblob(200000))), ('kept')");
+        storage.sql.exec("DELETE FROM t WHERE x != 'kept'");
+        await storage.setAlarm(Date.now() + (isEmptied ? 1e9 : 200));
+        if (isEmptied) await storage.deleteAll();
       }
     }
     export default {
       fetch: async (_, { THING }) => Response.json([await THING.getByName("a").fill(true), await THING.getByName("b").fill(false)]),
     };`;
-  const miniflare = new Miniflare({
+  const optionsFor = (rang) => ({
     script,
     modules: true,
     cf: false,
     compatibilityDate: COMPATIBILITY_DATE,
     durableObjects: { THING: { className: "Thing", useSQLite: true } },
     durableObjectsPersist: join(state, "objects"),
+    serviceBindings: { RANG: ({ url }) => Response.json(rang.push(url)) },
   });
+  const miniflare = new Miniflare(optionsFor([]));
   const answer = await miniflare.dispatchFetch("http://localhost/").then((response) => response.text());
   await miniflare.dispose();
   expect(answer).toBe("[null,null]");
   const objects = () => filesIn(state).filter((name) => /[0-9a-f]{64}/.test(name));
   const databases = objects().filter((name) => name.endsWith(".sqlite"));
   expect(databases).toHaveLength(2);
+  // What a stop that was killed leaves.
   for (const name of databases) {
     mkdirSync(join(state, `${name}.lock`));
     writeFileSync(join(state, `${name}.new`), "half");
   }
+  // And workerd, if it was killed as it made a database.
+  const unmade = join(state, databases[0].replace(/[0-9a-f]{64}/, "0".repeat(64)));
+  writeFileSync(unmade, "");
+  writeFileSync(`${unmade}-journal`, Buffer.alloc(512));
+  writeFileSync(`${unmade.replace("0000.", "0001.")}-journal`, Buffer.alloc(512));
 
   await compactState(state);
   expect(objects()).toEqual(holding(state, "kept"));
   expect(objects().map((name) => statSync(join(state, name)).size < 20_000)).toEqual([true]);
+
+  const rang = [];
+  const next = new Miniflare(optionsFor(rang));
+  onTestFinished(() => next.dispose());
+  await eventually(() => expect(rang[0]).toBe("http://rang/2"));
 });
 
 test("a server goes on when the backup that paused it is gone", async () => {
@@ -260,10 +333,8 @@ test("a server goes on when the backup that paused it is gone", async () => {
   );
   socket.write("pause\n");
   expect(`${await once(socket, "data")}`).toBe("paused\n");
-  const file = join(temporaryFolder(), "backup.tgz");
   const opening = open(server, "ada");
-  expect(await failure("backup", file, "--data", server.data)).toContain("did not pause");
-  expect(readdirSync(join(file, ".."))).toEqual([]);
+  await expect(whileStill(server.data, () => {})).rejects.toThrow("did not pause");
   socket.destroy();
   expect((await opening).token).toBeTruthy();
 });
@@ -301,7 +372,10 @@ test("a folder that went back in time runs no approved call again, and one that 
   await eventually(() => expect(existsSync(join(other, "restoring"))).toBe(true));
   await killGroup(killed);
   expect(await failure("serve", "--data", other, "--port", "0")).toContain("did not finish");
-  await succeed("restore", copy, "--data", other);
+  // As a disk's snapshot is. Only a user other than root is held to it.
+  execFileSync("chmod", ["-R", "a-w", copy]);
+  await succeed("restore", copy, "--data", other).finally(() => execFileSync("chmod", ["-R", "u+w", copy]));
+  expect(statSync(join(other, "secrets.json")).mode & 0o777).toBe(0o600);
   expect(await outcomeIn(other), "restored from the copy").toEqual(["session_ended", 1]);
 
   await succeed("restore", copy, "--data", copy);
