@@ -98,7 +98,7 @@ export default defineConfig(({ mode }) => ({
         testTimeout: 300_000,
       }),
       project("faults", { include: ["test/e2e/kills.test.ts"], env: { KILLS: "20" } }),
-      project("upgrade", { hookTimeout: 300_000 }),
+      project("upgrade", { globalSetup: "test/upgrade/setup.ts", testTimeout: 300_000, hookTimeout: 300_000 }),
       project("browser", inBrowser({})),
       project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
       project("https", inBrowser({ TEST_SCHEME: "https" })),

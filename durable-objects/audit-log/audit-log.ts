@@ -13,6 +13,7 @@ import {
   dropOlder,
   dropRanges,
   endOfOlder,
+  findIdle,
   findSubject,
   hasOthersEvents,
   noteCovered,
@@ -111,14 +112,13 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
       const { end, covered, coveredAt } = readRetention(sql);
       const due = endOfOlder(sql, before, size, covered);
       if (end < due) {
-        const isNoticed = now >= coveredAt + noticeMs;
-        if (isNoticed)
-          await this.#tellIdle(
-            name,
-            retention,
-            this.#dropping(() => dropOlder(sql, id, due, now)),
-          );
-        return { isDone: !isNoticed, sealed };
+        if (now < coveredAt + noticeMs) return { isDone: true, sealed };
+        // A ledger that has been idle since before the retention was set has not heard of it. Once its events are
+        // dropped nothing leads to it, so it is told first.
+        const idle = findIdle(sql, end, due);
+        await Promise.all(idle.addresses.map((each) => ledgerOf(this.env, name.home, each).noteRetention(retention)));
+        this.#dropping(() => dropOlder(sql, id, idle.end, now));
+        return { isDone: false, sealed };
       }
 
       deleteCountsBefore(sql, before);
@@ -149,12 +149,6 @@ export class AuditLog extends ObjectWithAlarm implements AuditLogApi {
     const { storage } = this.ctx;
     migrate(storage, MIGRATIONS, HAS_DROPPED);
     return storage.transactionSync(() => work(storage.sql));
-  }
-
-  /** A ledger that has been idle since before the retention was set has not heard of it. This is its one chance. */
-  async #tellIdle({ home }: LogName, retention: string, addresses: readonly string[]): Promise<void> {
-    const telling = addresses.map((address) => ledgerOf(this.env, home, address).noteRetention(retention));
-    await Promise.all(telling).catch((error) => reportFailure("object.failed", error, { part: "ledger" }));
   }
 
   finalState(): Log | undefined {

@@ -57,31 +57,41 @@ function outlivesRetention({ type, chain, target, reasons }: StoredEvent, log: s
   return ownerOf(chain) === "log" || (ownerOf(chain) === "tenant" && !type.startsWith("sign_in."));
 }
 
-/** Drops the next of the entries below `end`. Answers with the ledgers that have recorded nothing since, and still exist. */
-export function dropOlder(sql: SqlStorage, log: string, end: number, now: number): string[] {
-  type Segment = { end: number; latest: number; isTail: number };
-  const query = `SELECT end_index AS end, latest, last_seq IS (SELECT seq FROM chains WHERE chain = segments.chain) AS isTail
-    FROM segments WHERE end_index > ? ORDER BY end_index LIMIT 1`;
-  let { end: done, latest } = readRetention(sql);
-  let [steps, room] = [STEPS, CHARACTERS];
-  const [start, idle] = [done, [] as string[]];
+/**
+ * The ledgers whose last event is among the next entries from `start` up to `end`, and that have not given up their
+ * storage. Answers with them, and with where those entries end.
+ */
+export function findIdle(sql: SqlStorage, start: number, end: number): { addresses: string[]; end: number } {
+  const segments = sql.exec<{ end: number; chain: string; isTail: number }>(
+    `SELECT end_index AS end, chain, last_seq IS (SELECT seq FROM chains WHERE chain = segments.chain) AS isTail
+     FROM segments WHERE end_index > ? AND end_index <= ? ORDER BY end_index LIMIT ?`,
+    start,
+    end,
+    STEPS,
+  );
+  const found = { addresses: [] as string[], end: start };
+  for (const { end, chain, isTail } of segments.toArray()) {
+    if (found.addresses.length === IDLE_LEDGERS) break;
+    found.end = end;
+    if (!isTail || ["tenant", "log"].includes(ownerOf(chain))) continue;
+    const [last = "{}"] = entriesBetween(sql, end - 1, end);
+    if (!isDropped(last) && JSON.parse(last).type !== "ledger.emptied") found.addresses.push(ownerOf(chain));
+  }
+  return found;
+}
 
-  while (done < end && steps-- > 0 && room > 0 && idle.length < IDLE_LEDGERS) {
-    const segment = sql.exec<Segment>(query, done).one();
-    room -= drop(sql, done, segment.end, (event) => {
-      const isLast = segment.isTail && event.index === segment.end - 1 && event.type !== "ledger.emptied";
-      if (isLast && isLedgers(event)) idle.push(ownerOf(event.chain));
-      return !outlivesRetention(event, log);
-    });
+/** Drops the next of the entries below `end`. */
+export function dropOlder(sql: SqlStorage, log: string, end: number, now: number): void {
+  const query = "SELECT end_index AS end, latest FROM segments WHERE end_index > ? ORDER BY end_index LIMIT 1";
+  let { end: done, latest } = readRetention(sql);
+  const start = done;
+  for (let room = CHARACTERS; done < end && room > 0; ) {
+    const segment = sql.exec<{ end: number; latest: number }>(query, done).one();
+    room -= drop(sql, done, segment.end, (event) => !outlivesRetention(event, log));
     [done, latest] = [segment.end, Math.max(latest, Math.min(segment.latest, now))];
   }
   joinDropped(sql, start, done);
   sql.exec("UPDATE retention SET end_index = ?, latest = ?", done, latest);
-  return idle;
-}
-
-function isLedgers({ chain }: StoredEvent): boolean {
-  return !["tenant", "log"].includes(ownerOf(chain));
 }
 
 /** The next entries, from the index `from` on, that are a subject's own or name it as an approver. */

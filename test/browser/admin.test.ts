@@ -79,7 +79,8 @@ describe("after signing in again", () => {
     await page.press("Add the webhook");
     await page.sees("nothing was changed");
     await signInAgain(page, key);
-    expect([await page.getByLabel("URL").inputValue(), await page.locator(":checked").count()]).toEqual([url, 0]);
+    const ticked = page.locator("form", { hasText: "Add the webhook" }).locator(":checked");
+    expect([await page.getByLabel("URL").inputValue(), await ticked.count()]).toEqual([url, 0]);
     expect((await admin.listWebhooks()).items).toEqual([]);
   });
 

@@ -416,7 +416,8 @@ test("nothing is overwritten unasked, and a file that is not a whole backup rest
     [gzipSync("x".repeat(2000)), /is not a backup/],
     [whole.subarray(0, whole.length / 2), /cut short/],
     [whole.subarray(0, -1), /cut short/],
-    [flipped(whole, whole.length >> 1), /damaged|altered|no file of/],
+    // gzip's own checksum. Another bit may be flipped to no effect, where it picks one run of zeros for another.
+    [flipped(whole, whole.length - 8), /damaged/],
     [Buffer.concat([whole, Buffer.alloc(9)]), /after its end/],
     [gzipSync(flipped(tar, tar.indexOf("MASTER_SECRET"))), /checksums/],
     [await archive(1), /no checksums/],
