@@ -11,6 +11,7 @@ const USUAL = [
   "calls",
   "latency",
   "history",
+  "grants",
   "arguments",
   "cold",
   "rows",

@@ -2,6 +2,7 @@ import type { Grant } from "../../schemas/grants.ts";
 import type { GrantID, SessionID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { keysOfCall } from "../../src/core/approval/grant-keys.ts";
 import {
   aboutGrant,
   checkRevoker,
@@ -14,13 +15,17 @@ import { influenceOn } from "../../src/core/authority/influence.ts";
 import { nameOfCall } from "../../src/core/order.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { answerDigestOf } from "../../src/core/policy/residual.ts";
+import type { DerivedResource } from "../../src/core/resources/resource.ts";
 import { callKey } from "../../src/core/state/view.ts";
 import { first, scalar } from "../storage/sql.ts";
 import { findCall } from "./calls.ts";
+import { numbersUnder } from "./grant-index.ts";
 import { findSession, NO_SESSION } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
 
 const PAGE_GRANTS = 100;
+/** With no more than this many for a call, a ledger reads them all and needs no index. */
+const FEW_GRANTS = 16;
 
 function select({ sql }: Transaction, condition: string, ...bindings: unknown[]): Grant[] {
   return Array.from(
@@ -29,17 +34,31 @@ function select({ sql }: Transaction, condition: string, ...bindings: unknown[])
   );
 }
 
-export function grantsAbout(tx: Transaction, effect: Grant["effect"], call: BoundCall): Grant[] {
-  const about = "tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) IN (?4, ?5)";
-  return select(
-    tx,
-    `${about} ORDER BY number`,
-    call.tool,
-    effect,
-    call.session,
-    call.requestDigest,
-    answerDigestOf(call),
-  );
+/** Those that may bear on a call, the oldest first. */
+export function grantsAbout(
+  { sql }: Transaction,
+  effect: Grant["effect"],
+  call: BoundCall,
+  asked: readonly DerivedResource[],
+): Grant[] {
+  const { tool, session, requestDigest } = call;
+  const read = (source: string, rest: string, ...more: unknown[]) =>
+    sql
+      .exec<{ number: number; record: string }>(
+        `SELECT number, record FROM ${source}
+         WHERE tool = ?1 AND effect = ?2 AND coalesce(session, ?3) = ?3 AND coalesce(request, ?4) IN (?4, ?5) ${rest}`,
+        ...[tool, effect, session, requestDigest, answerDigestOf(call), ...more],
+      )
+      .toArray();
+  const readMany = () => {
+    const keys = keysOfCall(effect, call, asked);
+    if (!keys) return read("grants", "");
+    const numbers = JSON.stringify(numbersUnder(sql, { effect, tool }, keys));
+    return read("grants NOT INDEXED", "AND number IN (SELECT value FROM json_each(?6))", numbers);
+  };
+  const some = read("grants", `LIMIT ${FEW_GRANTS + 1}`);
+  const rows = some.length <= FEW_GRANTS ? some : readMany();
+  return rows.sort((a, b) => a.number - b.number).map(({ record }) => JSON.parse(record));
 }
 
 export function hasDenyGrants({ sql }: Transaction): boolean {

@@ -10,6 +10,7 @@ import { consumptionReceipt, EXPIRED } from "../../src/core/authorization/valida
 import type { Meter, PostedCharge } from "../../src/core/policy/counters.ts";
 import type { BoundCall } from "../../src/core/policy/residual.ts";
 import type { CounterLeaf } from "../../src/core/policy/truth.ts";
+import type { DerivedResource } from "../../src/core/resources/resource.ts";
 import { receiptIdOf, voidCall } from "../../src/core/state/consume.ts";
 import type { CallRecord, Settlement, View } from "../../src/core/state/view.ts";
 import { settlement } from "../../src/core/state/view.ts";
@@ -65,10 +66,10 @@ export class SqlView implements View {
     if (leaf.meter.isTenantWide) this.#tenantTotals?.compared(leaf, total);
   }
 
-  grants(effect: Grant["effect"], call: BoundCall): readonly Grant[] {
+  grants(effect: Grant["effect"], call: BoundCall, asked: readonly DerivedResource[] = []): readonly Grant[] {
     // Most subjects have none.
     this.#hasDenyGrants ??= hasDenyGrants(this.#tx);
-    const own = effect === "allow" || this.#hasDenyGrants ? grantsAbout(this.#tx, effect, call) : [];
+    const own = effect === "allow" || this.#hasDenyGrants ? grantsAbout(this.#tx, effect, call, asked) : [];
     return [...own, ...this.#tx.tenantGrants];
   }
 

@@ -147,8 +147,8 @@ function watching(view: View, order: CallOrder, read: RecordedState, grants: Set
       return total;
     },
     compared: (leaf, total) => view.compared?.(leaf, total),
-    grants(effect, call) {
-      const found = view.grants(effect, call);
+    grants(effect, call, asked) {
+      const found = view.grants(effect, call, asked);
       for (const grant of found) if (grant.effect === effect) grants.add(grant);
       return found;
     },

@@ -46,6 +46,12 @@ export interface ResourceKind {
   syntaxFault(pattern: string): string | undefined;
   /** Tests whether a resource matches one of the patterns. */
   compile(patterns: readonly string[], manner: Manner): Test;
+  /**
+   * For an index of patterns. A reading has all the parts of a pattern that matches it strictly or, if the reading has no
+   * wildcard, that may match it in any way. An index stores these, so a change needs a new index.
+   */
+  partsOfPattern(pattern: string): string[];
+  partsOf(reading: Reading): string[];
   /** A reading with wildcards that stands for all that the pattern strictly matches under `root`, if that can be known. */
   extent(pattern: string, workspace: Workspace | undefined): Reading | undefined;
   /** The narrowest pattern that matches a reading, if it has no unknown part. */

@@ -1,5 +1,5 @@
 import type { Access, Resource } from "../../../schemas/resources.ts";
-import { WILD } from "../../lang/glob.ts";
+import { isLiteral, WILD } from "../../lang/glob.ts";
 import { UNKNOWN_RESOURCE } from "../registry/unregistered.ts";
 import { resourceKind } from "./kinds.ts";
 
@@ -37,6 +37,11 @@ export interface DerivedResource extends Partial<Reading> {
 
 export function isReadable(resource: DerivedResource): resource is DerivedResource & Reading {
   return resource.value !== undefined;
+}
+
+/** Whether a shell would expand some of it. */
+export function hasWildcard({ value = "", words = [], runs = [] }: DerivedResource): boolean {
+  return ![value, ...words, ...runs.flat()].every(isLiteral);
 }
 
 /** Whether it is a path that is only read. */

@@ -83,7 +83,11 @@ export function confirm(
   if (own && !challenge) endChallenge(draft, own, "cancelled", "superseded");
   if (challenge?.status === "approved") return { type: "met", approval: { challenge } };
 
-  const grants = draft.view.grants("allow", call);
+  const grants = draft.view.grants(
+    "allow",
+    call,
+    decision.residual.rules.flatMap(({ asks = [] }) => asks),
+  );
   const { boundary, now } = draft;
   const coverage = coverageOf(boundary, decision, grants, { callId: about.call_id, labels: influence.labels, now });
   if (coverage.type === "met") return { type: "met", approval: { challenge, granted: coverage.granted } };

@@ -23,6 +23,7 @@ import type { HostCapabilityBoundary } from "../boundary.ts";
 import type { Charge, Meter, PostedCharge } from "../policy/counters.ts";
 import type { BoundCall } from "../policy/residual.ts";
 import type { CounterLeaf } from "../policy/truth.ts";
+import type { DerivedResource } from "../resources/resource.ts";
 
 /** What every call reads of its session. */
 export interface Session {
@@ -82,8 +83,8 @@ export interface View {
   total(meter: Meter): bigint;
   /** Hears what each leaf was compared with, and so how far a total could move before a decision changed. */
   compared?(leaf: CounterLeaf, total: bigint): void;
-  /** The subject's grants of one effect that may bear on a call, and then the tenant's. */
-  grants(effect: Grant["effect"], call: BoundCall): readonly Grant[];
+  /** The subject's grants of one effect that may bear on a call or on what a rule `asked` about, and then the tenant's. */
+  grants(effect: Grant["effect"], call: BoundCall, asked?: readonly DerivedResource[]): readonly Grant[];
   grant(id: GrantID): Grant | undefined;
   /** The open challenges about a request, and the rejected ones that have not expired, in all of a session's delegations. */
   challenges(session: SessionID, requestDigest: string): readonly ApprovalChallenge[];

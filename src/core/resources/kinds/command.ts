@@ -205,6 +205,9 @@ export const commands: ResourceKind = {
         return some(tried, (command) => some(compiled, (pattern) => compare(pattern, command)));
       };
   },
+  partsOfPattern: (pattern) => parsePattern(pattern).filter(isLiteral),
+  partsOf: ({ words = [], runs = [] }) =>
+    [words, ...runs].flatMap((run) => [...run, baseName(run[0] ?? ""), baseName(run[0] ?? "").toLowerCase()]),
   extent: (pattern) => ({ value: pattern, words: parsePattern(pattern) }),
   exactPattern: ({ words }) => (words?.every(isLiteral) ? words.map(quote).join(" ") : undefined),
   similarPattern: ({ analysis }) => analysis?.similar,

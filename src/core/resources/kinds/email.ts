@@ -1,5 +1,6 @@
+import { isLiteral, toGlob } from "../../../lang/glob.ts";
 import { some } from "../../../lang/kleene.ts";
-import { type ResourceKind, readOne } from "../kind.ts";
+import { foldCase, type ResourceKind, readOne } from "../kind.ts";
 import { names } from "./name.ts";
 
 // No quotes, comments or lists, and neither `%` nor `!`, with which a relay may route to another domain.
@@ -8,6 +9,11 @@ const PATTERN = /^(\*\*?|[^\s@,;<>]+@[A-Za-z0-9.*-]+)$/;
 
 function lowerDomain(address: string): string {
   return address.replace(/@.*/, (domain) => domain.toLowerCase());
+}
+
+/** The name before any `+`, and the domain. */
+function partsOfAddress(address: string): string[] {
+  return foldCase(address, "generous").split(/(?:\+[^@]*)?@/);
 }
 
 /** One bare ASCII address, with its domain in lower case. */
@@ -22,6 +28,8 @@ export const emails: ResourceKind = {
       ({ value }) =>
         some([value, value.replace(/\+[^@]*/, "")], (address) => test(workspace)({ value: address, folded: true }));
   },
+  partsOfPattern: (pattern) => partsOfAddress(toGlob(pattern)).filter(isLiteral),
+  partsOf: ({ value }) => partsOfAddress(value),
   extent: (pattern, workspace) => names.extent(lowerDomain(pattern), workspace),
   exactPattern: names.exactPattern,
 };

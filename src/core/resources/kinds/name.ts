@@ -1,4 +1,4 @@
-import { escapeStars, fits, toGlob } from "../../../lang/glob.ts";
+import { escapeStars, fits, isLiteral, toGlob } from "../../../lang/glob.ts";
 import { foldCase, type ResourceKind, readOne } from "../kind.ts";
 
 /** Any kind that is not built in: an exact string, in whose patterns `*` stands for any run of characters. */
@@ -15,6 +15,8 @@ export const names: ResourceKind = {
         return (folded ? caseless : exact).some((glob) => fits(glob, name));
       };
   },
+  partsOfPattern: (pattern) => [foldCase(toGlob(pattern), "generous")].filter(isLiteral),
+  partsOf: ({ value }) => [foldCase(value, "generous")],
   extent: (pattern) => ({ value: toGlob(pattern) }),
   exactPattern: ({ value }) => escapeStars(value),
 };

@@ -159,6 +159,10 @@ function shellMayMatch(glob: string, name: string): boolean {
   return !(name.startsWith(WILD) && glob.startsWith(".")) && overlaps(glob, name);
 }
 
+function namesIn(path: string): string[] {
+  return named(foldCase(path, "generous").split(/[/\\]/));
+}
+
 /** A pattern is a glob by segment, and is read in the style of the session's workspace. */
 export const paths: ResourceKind = {
   // Marked pure, so that the hook, which only resolves paths, is bundled without their patterns.
@@ -193,6 +197,15 @@ export const paths: ResourceKind = {
       };
     };
   },
+  partsOfPattern(pattern) {
+    // A grant is read in the style of each session that meets it.
+    const [posix = [], windows = []] = (["posix", "windows"] as const).map((style) => {
+      const { volume = "", names = [] } = parsePattern(pattern, style) ?? {};
+      return namesIn([volume, ...names].join("/"));
+    });
+    return posix.filter((name) => isLiteral(name) && windows.includes(name));
+  },
+  partsOf: ({ value }) => namesIn(value),
   extent(pattern, workspace) {
     const style = styleOf(workspace);
     const { segments, certainty } = anchor(parsePattern(pattern, style), rootSegments(workspace), "strict");

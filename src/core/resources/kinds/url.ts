@@ -1,4 +1,4 @@
-import { covers, escapeStars, fits, toGlob, WILD } from "../../../lang/glob.ts";
+import { covers, escapeStars, fits, isLiteral, toGlob, WILD } from "../../../lang/glob.ts";
 import { type ResourceKind, readOne } from "../kind.ts";
 
 /** Parsers disagree on where the host ends if there is userinfo, a backslash or a control character. */
@@ -67,6 +67,11 @@ function split(url: string) {
   return { origin: [scheme, host, port], path, segments: path.split("/"), loose: looseSegments(path) };
 }
 
+function hostAndNames(url: string): string[] {
+  const { origin, loose } = split(url);
+  return [origin[1] ?? "", ...loose];
+}
+
 function withoutQuery(url: string): string {
   return url.replace(/[?#].*/, "");
 }
@@ -93,6 +98,8 @@ export const urls: ResourceKind = {
         });
       };
   },
+  partsOfPattern: (pattern) => hostAndNames(readPattern(pattern) ?? "").filter(isLiteral),
+  partsOf: ({ value }) => hostAndNames(value),
   extent(pattern) {
     const value = readPattern(pattern);
     return value === undefined ? undefined : { value };
