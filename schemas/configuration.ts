@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { DisplayHint } from "./display.ts";
 import { described, list, longList, nonEmptyList, optional } from "./fields.ts";
+import { Invariant } from "./invariants.ts";
 import { PolicyCondition, PolicyDefinition } from "./policy.ts";
 import { AnyJsonObject, Digest, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
 import { Finding } from "./problems.ts";
@@ -39,6 +40,7 @@ export const Configuration = v.strictObject({
   capabilities: optional(list(Capability, "tools"), "The tenant's own capabilities, beside the built-in ones."),
   tools: longList(ToolDeclaration, "tools"),
   policy: PolicyDefinition,
+  invariants: optional(list(Invariant, "rules"), "Claims about every call, for `countersign prove`. Not published."),
 });
 export type Configuration = v.InferOutput<typeof Configuration>;
 

@@ -116,7 +116,8 @@ export class Administration {
 
   /** Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault. */
   publish(configuration: Sent<Configuration>, condition: ReleaseCondition = {}): Promise<Publication> {
-    return this.#connection.send("POST", "/v1/releases", { body: configuration, headers: ifMatch(condition) });
+    const body = configuration?.invariants ? { ...configuration, invariants: undefined } : configuration;
+    return this.#connection.send("POST", "/v1/releases", { body, headers: ifMatch(condition) });
   }
 
   /** Lists releases, newest first. An auditor's key may too. */

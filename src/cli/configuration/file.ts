@@ -19,6 +19,8 @@ export interface ConfigurationFile {
   /** The document as the service will store it, to compare. */
   readonly draft: ReleaseDraft;
   readonly warnings: LocatedFinding[];
+  /** Adds the file, line and column of the value at a finding's path in `configuration`, such as `/invariants/0`. */
+  readonly locate: <F extends Finding>(finding: F) => F & LocatedFinding;
 }
 
 /**
@@ -36,7 +38,7 @@ export function readConfiguration(file: string): ConfigurationFile {
   const checked = checkConfiguration(value);
   if (!checked.ok) throw invalid(file, checked.errors.map(locate));
   const warnings = checked.warnings.map(locate).sort(byPosition);
-  return { configuration: value as unknown as Configuration, draft: checked.draft, warnings };
+  return { configuration: value as unknown as Configuration, draft: checked.draft, warnings, locate };
 }
 
 /** `readConfiguration`, for a command that shows the file's warnings. */

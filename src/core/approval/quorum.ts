@@ -23,7 +23,7 @@ export interface Ballot {
 }
 
 /** Whether a requirement is one that its subject cannot meet for themselves. */
-export function isQuorum({ need, from }: Requirement): boolean {
+export function isQuorum({ need, from }: Pick<Requirement, "need" | "from">): boolean {
   return need > 1 || typeof from === "object";
 }
 

@@ -193,7 +193,7 @@ function objection({ rule: { id, message }, value }: RuleValue): DecisionReason 
   };
 }
 
-function requirement({ rule: { id, effect, message, approval = {} }, value, show }: RuleValue): Requirement {
+export function requirement({ rule: { id, effect, message, approval = {} }, value, show }: RuleValue): Requirement {
   const { count, from, signed, each_time, editable } = approval;
   // What a deny rule might have caught, only a person who sees this very call may let through.
   const firm = effect === "deny" || count !== undefined || from !== undefined || signed || each_time;

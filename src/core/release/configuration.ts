@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../../schemas/configuration.ts";
 import type { DisplayHint } from "../../../schemas/display.ts";
 import { list } from "../../../schemas/fields.ts";
+import type { Invariant } from "../../../schemas/invariants.ts";
 import { fromPointer, toPointer } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
@@ -49,7 +50,7 @@ function check(value: unknown): ConfigurationResult {
   const lengths = readFormat(Lengths, value);
   const read = lengths.ok || !lengths.errors[0].limit ? readFormat(Configuration, value, "all") : lengths;
   if (!read.ok) return { ok: false, errors: read.errors.map(toFinding) };
-  const { capabilities = [], tools, policy } = read.value;
+  const { capabilities = [], tools, policy, invariants = [] } = read.value;
 
   const root = new Reporter();
   const context: CheckContext = {
@@ -62,6 +63,7 @@ function check(value: unknown): ConfigurationResult {
   root.at("tools").expectUnique("tool", tools, "name");
   for (const [index, tool] of tools.entries()) checkTool(tool, root.at("tools", index), context);
   checkPolicy(policy, root.at("policy"), context);
+  checkInvariants(invariants, root.at("invariants"), context);
   if (root.errors.length > 0) return { ok: false, errors: root.errors };
 
   const defined = tools.map(define);
@@ -153,6 +155,15 @@ function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: Chec
   for (const [index, rule] of rules.entries()) {
     reporter.at("rules", index, "tools").expectKnown("tool", rule.tools ?? "*", names);
     checkRule(rule, reporter.at("rules", index), narrowed(context, rule.tools));
+  }
+}
+
+function checkInvariants(invariants: readonly Invariant[], reporter: Reporter, context: CheckContext): void {
+  const names = new Set(context.tools.map(({ name }) => name));
+  reporter.expectUnique("invariant", invariants, "id");
+  for (const [index, { tools, when }] of invariants.entries()) {
+    reporter.at(index, "tools").expectKnown("tool", tools ?? "*", names);
+    if (when) checkCondition(when, reporter.at(index, "when"), narrowed(context, tools));
   }
 }
 
