@@ -67,7 +67,9 @@ export function assess(
   // 5. Hold the call to the host's ceilings, the subject's intent and each delegation.
   const provenance = validateProvenance(boundary, request, call.provenance ?? []);
   const { facts, capabilities, parent } = call;
-  const input = evaluationInput(boundary, { request, provenance, facts, capabilities, parent, now, ...session });
+  const { authority, context, intent } = session;
+  const parts = { request, authority, context, intent, provenance, facts, capabilities, parent, now };
+  const input = evaluationInput(boundary, parts);
   if (isDenial(input)) return { proposal, request, result: input };
 
   // 6. Apply the mode, and reduce the policy to what only the ledger can answer.

@@ -54,7 +54,7 @@ export function stage<Value extends Sealed<string, object>>(name: Value[typeof m
     seal(boundary, fields) {
       if (!(boundary instanceof HostCapabilityBoundary))
         throw new BoundaryError(`A ${name} needs the host's boundary.`);
-      return deepFreeze(new Brand(fields, boundary)) as unknown as Value;
+      return freezeAll(new Brand(fields, boundary)) as unknown as Value;
     },
     expect(boundary, value) {
       if (!Brand.isOn(value, boundary)) {
@@ -66,7 +66,11 @@ export function stage<Value extends Sealed<string, object>>(name: Value[typeof m
 
 /** Freezes plain data all the way down. What is frozen already is taken to be frozen throughout. */
 export function deepFreeze<T>(value: T): T {
-  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
+  if (typeof value === "object" && value !== null && !Object.isFrozen(value)) freezeAll(value);
+  return value;
+}
+
+function freezeAll<T extends object>(value: T): T {
   Object.freeze(value);
   if (Array.isArray(value)) for (let at = 0; at < value.length; at++) deepFreeze(value[at]);
   else for (const key in value) deepFreeze(value[key]);

@@ -1,9 +1,10 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import { encode as base64url } from "jose/base64url";
 import { pourCanonicalJson, type Sink } from "../lang/json/pieces.ts";
+import { toBase64Url } from "./base64.ts";
 
 type Hasher = ReturnType<typeof sha256.create>;
+type Part = string | Uint8Array;
 
 const utf8 = new TextEncoder();
 
@@ -11,19 +12,25 @@ const utf8 = new TextEncoder();
 // on what this one held before.
 const bytes = new Uint8Array(16 * 1024);
 
+/** The length of a text that fits the buffer whatever its characters are. */
+const SHORT = bytes.length / 4;
+
 /** SHA-256 of the parts in a row, with texts in UTF-8. Synchronous, so that it can run inside a storage transaction. */
-export function hashOf(...parts: readonly (string | Uint8Array)[]): Uint8Array {
-  return parts.reduce(feed, sha256.create()).digest();
+export function hashOf(...parts: readonly Part[]): Uint8Array {
+  if (parts.reduce((length, part) => length + part.length, 0) > SHORT)
+    return parts.reduce(feed, sha256.create()).digest();
+  // Making a hasher costs as much as hashing two blocks, and for a message of up to two the library makes none.
+  return sha256(bytes.subarray(0, parts.reduce(place, 0)));
 }
 
 /** Unpadded base64url SHA-256 of a text. */
 export function digestText(text: string): string {
-  return base64url(hashOf(text));
+  return toBase64Url(hashOf(text));
 }
 
 /** The digest of a value's canonical form, which is hashed piece by piece and never held whole. */
 export function digestJson(value: unknown): string {
-  return base64url(hasherAfter((sink) => pourCanonicalJson(value, sink)).digest());
+  return digestsFrom((sink) => pourCanonicalJson(value, sink))("");
 }
 
 /** 96 bits of a text's digest in hex, for use within an id. */
@@ -31,19 +38,27 @@ export function shortDigest(text: string): string {
   return bytesToHex(hashOf(text).slice(0, 12));
 }
 
-/** For the digests of several texts that begin with what `pour` gives its sink, which is hashed once. */
+/** For the digests of several texts that begin with what `pour` gives its sink. A long beginning is hashed once. */
 export function digestsFrom(pour: (sink: Sink) => void): (rest: string) => string {
-  const begun = hasherAfter(pour);
-  return (rest) => base64url(feed(begun.clone(), rest).digest());
+  let begun: Hasher | undefined;
+  let unhashed = "";
+  pour((piece) => {
+    unhashed += piece;
+    if (unhashed.length <= SHORT) return;
+    begun = feed(begun ?? sha256.create(), unhashed);
+    unhashed = "";
+  });
+  return (rest) => (begun ? toBase64Url(feed(begun.clone(), unhashed + rest).digest()) : digestText(unhashed + rest));
 }
 
-function hasherAfter(pour: (sink: Sink) => void): Hasher {
-  const hasher = sha256.create();
-  pour((piece) => feed(hasher, piece));
-  return hasher;
+/** Puts a part into the buffer, and answers with where it ends. */
+function place(at: number, part: Part): number {
+  if (typeof part === "string") return at + utf8.encodeInto(part, at === 0 ? bytes : bytes.subarray(at)).written;
+  bytes.set(part, at);
+  return at + part.length;
 }
 
-function feed(into: Hasher, part: string | Uint8Array): Hasher {
+function feed(into: Hasher, part: Part): Hasher {
   if (typeof part !== "string") return into.update(part);
   for (let rest = part; rest; ) {
     const { read, written } = utf8.encodeInto(rest, bytes);

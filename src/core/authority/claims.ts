@@ -67,7 +67,20 @@ export function validateContext(
 ): SecurityContext | Denial {
   if (!isWithin(claim.window, now)) return SESSION_ENDED;
   const { id, groups = [], attributes = {} } = claim.subject;
-  return contexts.seal(boundary, Object.assign({}, claim, { subject: { id, groups, attributes } }));
+  const { tenant, session, mode, interactive, assurance, authMethods, workspace, delegations, window } = claim;
+  return contexts.seal(boundary, {
+    tenant,
+    session,
+    subject: { id, groups, attributes },
+    mode,
+    interactive,
+    assurance,
+    authMethods,
+    workspace,
+    delegations,
+    window,
+    extendsUntil: claim.extendsUntil,
+  });
 }
 
 interface UserIntentClaim {

@@ -63,14 +63,14 @@ export function evaluationInput(boundary: HostCapabilityBoundary, parts: Evaluat
   if (!isWithin(context.window, now)) return SESSION_ENDED;
 
   const { name, capabilities: declared } = request.tool.definition;
-  const asked = parts.capabilities ?? declared;
-  if (asked.length === 0 || !asked.every((capability) => declared.includes(capability))) {
+  const asked = parts.capabilities;
+  if ((asked ?? declared).length === 0 || asked?.some((capability) => !declared.includes(capability))) {
     return deny(
       "capability_escalation",
       `A call to this tool needs some of, and no more than: ${declared.join(", ")}.`,
     );
   }
-  const capabilities = declared.filter((capability) => asked.includes(capability));
+  const capabilities = asked ? declared.filter((capability) => asked.includes(capability)) : declared;
   const need = { tool: name, capabilities, resources: request.resources, workspace: context.workspace };
 
   const outside =
@@ -107,12 +107,16 @@ export function scopeOf(
   return {
     subject: context.subject.id,
     workspace: context.workspace,
-    resources: scopes.flatMap((scope) => (scope && scope.resources !== "*" ? [scope.resources] : [])),
+    resources: scopes.map((scope) => scope?.resources).filter((bound) => typeof bound === "object"),
   };
 }
 
 function holdToEach(need: Need, scopes: readonly Scope[], owner: string): Denial | undefined {
-  return scopes.map((scope) => holdToScope(need, scope, owner)).find(Boolean);
+  for (const scope of scopes) {
+    const outside = holdToScope(need, scope, owner);
+    if (outside) return outside;
+  }
+  return undefined;
 }
 
 function holdToIntent(need: Need, request: CanonicalRequest, intent: UserIntentEnvelope): Denial | undefined {

@@ -21,8 +21,10 @@ export interface Need {
 /** Denies a call that needs anything outside `scope`, which `owner` names. Nothing is trimmed to fit. */
 export function holdToScope(need: Need, scope: Scope, owner: string): Denial | undefined {
   if (!coversName(scope.tools, need.tool)) return deny("outside_scope", `This tool is outside ${owner}.`);
-  const missing = need.capabilities.find((capability) => !coversName(scope.capabilities, capability));
-  if (missing !== undefined) return deny("outside_scope", `The capability ${missing} is outside ${owner}.`);
+  for (const capability of need.capabilities) {
+    if (!coversName(scope.capabilities, capability))
+      return deny("outside_scope", `The capability ${capability} is outside ${owner}.`);
+  }
 
   const outside = scope.resources === "*" ? undefined : uncovered(scope.resources, need.resources, need.workspace);
   if (!outside) return undefined;
@@ -61,5 +63,7 @@ export function matchesName(pattern: string, name: string): boolean {
 }
 
 export function coversName(patterns: NamePatterns, name: string): boolean {
-  return patterns === "*" || patterns.some((pattern) => matchesName(pattern, name));
+  if (patterns === "*") return true;
+  for (const pattern of patterns) if (matchesName(pattern, name)) return true;
+  return false;
 }

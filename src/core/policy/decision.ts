@@ -54,11 +54,12 @@ export interface LedgerState {
 
 /** Answers the stateful leaves of one call, and reads each total once. */
 export function consult(state: LedgerState, charges: readonly Charge[]) {
-  const totals = new Map<string, bigint>();
+  let totals: Map<string, bigint> | undefined;
 
   /** A counter of attempts includes the call that is being decided. */
   function total(meter: Meter): bigint {
     const own = charges.find((charge) => charge.meter.series === meter.series && charge.keptBy !== "success");
+    totals ??= new Map();
     const sum = totals.get(meter.series) ?? state.total(meter) + BigInt(own?.amount ?? 0);
     totals.set(meter.series, sum);
     return sum;
@@ -88,10 +89,11 @@ export function decide(boundary: HostCapabilityBoundary, residual: Residual, sta
     // Nobody is asked without all that the rule meant them to see.
     return shown.is === "error" ? { rule, value: shown } : { rule, value, show: shown.values };
   });
-  const { outcome, requirements, challengeTtlMs, freshIntent, ...combined } = combine(
+  const combined = combine(
     values.filter(({ rule }) => !rule.shadow),
     residual,
   );
+  const { outcome, requirements, challengeTtlMs, freshIntent } = combined;
   const reasons = combined.reasons.slice(0, LIMITS.decision_reasons);
   if (residual.deprecated && !residual.objection)
     reasons.push({ code: "tool_deprecated", message: "This tool is deprecated." });
@@ -222,9 +224,10 @@ function reasonsFor(code: DecisionReason["code"], requirements: readonly Require
 }
 
 function strictestAge(firing: readonly RuleValue[], intentIssuedAt: number): Combined["freshIntent"] {
-  return firing
-    .flatMap(({ rule: { id, max_intent_age: age } }) =>
-      age ? { rule: id, until: intentIssuedAt + milliseconds(age) } : [],
-    )
-    .sort((a, b) => a.until - b.until)[0];
+  let strictest: Combined["freshIntent"];
+  for (const { rule } of firing) {
+    const until = rule.max_intent_age ? intentIssuedAt + milliseconds(rule.max_intent_age) : Infinity;
+    if (until < (strictest?.until ?? Infinity)) strictest = { rule: rule.id, until };
+  }
+  return strictest;
 }

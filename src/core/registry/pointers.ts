@@ -17,6 +17,7 @@ export function withoutIncidental(value: JsonObject, pointers: readonly string[]
 }
 
 function replaceAll(value: JsonObject, pointers: readonly string[], by: Json | undefined): JsonObject {
+  if (pointers.length === 0) return value;
   return pointers.reduce<Json>((rest, pointer) => replace(rest, fromPointer(pointer), by) ?? {}, value) as JsonObject;
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { digestJson, digestsFrom, digestText } from "../../../src/core/digest.ts";
+import { digestJson, digestsFrom, digestText, hashOf } from "../../../src/core/digest.ts";
 import { parseStored } from "../../../src/lang/json/parse.ts";
 import { pourCanonicalJson, writeLongJson } from "../../../src/lang/json/pieces.ts";
 import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
@@ -56,5 +56,14 @@ describe("a digest of pieces", () => {
         expect(rests.map(finish)).toEqual(rests.map((rest) => digestText(pieces.join("") + rest)));
       }),
     );
+  });
+
+  it.each([0, 55, 56, 119, 120, 4095, 4096, 4097, 20_000])("is SHA-256, for pieces of %i characters", (length) => {
+    for (const piece of ["a", "€"].map((character) => character.repeat(length))) {
+      const expected = (text: string) => createHash("sha256").update(text).digest("base64url");
+      expect(digestText(piece)).toBe(expected(piece));
+      expect(digestsFrom((sink) => [piece, piece, "b"].forEach(sink))("c")).toBe(expected(`${piece}${piece}bc`));
+      expect(Buffer.from(hashOf(Uint8Array.of(0), piece, "d")).toString("base64url")).toBe(expected(`\0${piece}d`));
+    }
   });
 });
