@@ -7,8 +7,9 @@ import { ownerOf } from "../../src/core/audit/logs.ts";
 import type { SubjectQuery } from "../contract.ts";
 import { first, versionOf } from "../storage/sql.ts";
 import { HAS_DROPPED } from "./migrations.ts";
+import { termOf } from "./postings.ts";
 import { placeOf, walk } from "./search.ts";
-import { entriesBetween, joinDropped, rewriteSegment, termOf } from "./segments.ts";
+import { entriesBetween, joinDropped, rewriteSegment } from "./segments.ts";
 
 /** One request reads about this much, so that the events which arrive meanwhile do not wait long. */
 const STEPS = 1000;

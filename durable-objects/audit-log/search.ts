@@ -4,7 +4,8 @@ import { fitsLaterFilters, type LoggedEvent } from "../../schemas/audit.ts";
 import { isDropped } from "../../src/core/audit/entry.ts";
 import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
-import { entriesBetween, FILTERS, SLACK_MS, STRAY, termsOf } from "./segments.ts";
+import { FILTERS, nearestWith, type Order, STRAY, TOWARD } from "./postings.ts";
+import { AHEAD_MS, BEHIND_MS, entriesBetween, termsOf } from "./segments.ts";
 
 /** One search looks at no more segments than this. */
 const STEPS = 2000;
@@ -15,13 +16,6 @@ type Terms = readonly (readonly string[])[];
 
 /** The entries from `start` up to `end`, of which only segments with one of each of `terms` can match. */
 type Stretch = { start: number; end: number; terms: Terms };
-
-/** How to find the nearest row at or beyond an `end_index`. */
-const TOWARD = {
-  asc: "end_index >= ? ORDER BY end_index LIMIT 1",
-  desc: "end_index <= ? ORDER BY end_index DESC LIMIT 1",
-};
-type Order = keyof typeof TOWARD;
 
 export function findEvents(sql: SqlStorage, log: { id: string; size: number }, search: Search): Found {
   const { order = "asc", limit } = search;
@@ -36,7 +30,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
 
   // An event lies near its time's place on the log's clock, or else in a stray segment.
   const terms = termsOf(search);
-  const [opens, closes] = [since - SLACK_MS, until + SLACK_MS].map((time) => placeOf(sql, time, log.size)) as [
+  const [opens, closes] = [since - AHEAD_MS, until + BEHIND_MS].map((time) => placeOf(sql, time, log.size)) as [
     number,
     number,
   ];
@@ -82,11 +76,9 @@ export function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Or
 
 /** `end`, if that segment has every term. Otherwise the next that has the first term which it lacks. */
 function nextWithTerms(sql: SqlStorage, terms: Terms, order: Order, end: number): number | undefined {
-  const query = `SELECT end_index AS end FROM postings WHERE term = ? AND ${TOWARD[order]}`;
   for (const alternatives of terms) {
-    const nearest = alternatives.flatMap((term) => first<{ end: number }>(sql, query, term, end)?.end ?? []);
-    if (nearest.length === 0) return undefined;
-    if (!nearest.includes(end)) return order === "asc" ? Math.min(...nearest) : Math.max(...nearest);
+    const nearest = nearestWith(sql, alternatives, order, end);
+    if (nearest !== end) return nearest;
   }
   return end;
 }

@@ -1,21 +1,21 @@
 /**
  * The log's entries, stored in segments: runs of one chain that arrived together. A row and an index entry for each event
- * would cost several times the call that caused it, so `postings` lists only the segments in which a value occurs.
+ * would cost several times the call that caused it, so postings.ts lists only the segments in which a value occurs.
  */
 import { concatBytes } from "@noble/hashes/utils.js";
 import { encode as base64url, decode as fromBase64url } from "jose/base64url";
-import { APPROVER_TYPES, CATEGORIES, categoryOf, type EventQuery, type StoredEvent } from "../../schemas/audit.ts";
+import { APPROVER_TYPES, CATEGORIES, categoryOf, type EventQuery } from "../../schemas/audit.ts";
 import type { ChainedEvent } from "../../src/core/audit/chain.ts";
 import { hashWithin, isDropped, writeDropped, writeEntry } from "../../src/core/audit/entry.ts";
 import { EVENTS_PER_ROW, filling, packRows } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
+import { FILTERS, post, STRAY, termOf, termsIn, unpost } from "./postings.ts";
 
-/** How far a segment's times may lie from the log's `clock`. One that lies further is posted under `STRAY`. */
-export const SLACK_MS = 15_000;
-export const STRAY = "stray";
-
-/** The fields that a query can ask for, the most selective first. */
-export const FILTERS = ["session", "subject", "tool", "would", "type", "outcome"] as const;
+/** How far a segment's times may lie ahead of the log's `clock`, and behind it. One that lies further is posted under `STRAY`. */
+export const AHEAD_MS = 15_000;
+export const BEHIND_MS = 35_000;
+/** An earlier version looks no further behind than this for a segment that is not stray. */
+const EARLIER_BEHIND_MS = 15_000;
 
 /** A Worker may make only so many requests, so a piece of an export is large. */
 const EXPORT_BYTES = 4 * 1024 * 1024;
@@ -36,18 +36,6 @@ export function termsOf(query: EventQuery): string[][] {
   return [...exact, ...types.flatMap((each) => (each ? [each.map((type) => termOf("type", type))] : []))];
 }
 
-function termsIn(events: readonly StoredEvent[]): string[] {
-  return FILTERS.flatMap((field) =>
-    [...new Set(events.map((event) => event[field]))].flatMap((value) =>
-      value === undefined ? [] : termOf(field, value),
-    ),
-  );
-}
-
-export function termOf(field: string, value: string): string {
-  return `${field}=${value}`;
-}
-
 export function lastSegment(sql: SqlStorage): { end: number; clock: number } {
   const query = "SELECT end_index AS end, clock FROM segments ORDER BY end_index DESC LIMIT 1";
   return first<{ end: number; clock: number }>(sql, query) ?? { end: 0, clock: 0 };
@@ -64,14 +52,14 @@ export function storeSegments(sql: SqlStorage, run: readonly ChainedEvent[]): vo
     const [earliest, latest] = [Math.min(...times), Math.max(...times)];
     const terms = termsIn(events.map(({ event }) => event));
     end += events.length;
-    if (earliest < clock - SLACK_MS || latest > clock + SLACK_MS) terms.push(STRAY);
+    if (earliest < clock - BEHIND_MS || latest > clock + AHEAD_MS) terms.push(STRAY);
     const row = [end, events.length, last.event.chain, last.event.seq, earliest, latest, clock, lines];
     sql.exec(
       `INSERT INTO segments (end_index, events, chain, last_seq, earliest, latest, clock, lines)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
       ...row,
     );
-    sql.exec("INSERT INTO postings (term, end_index) SELECT value, ? FROM json_each(?)", end, JSON.stringify(terms));
+    post(sql, end, terms, earliest < clock - EARLIER_BEHIND_MS ? [STRAY] : []);
   }
 }
 
@@ -89,11 +77,7 @@ export function rewriteSegment(
   const gone = [...termsOfAll(before).filter((term) => !kept.has(term)), ...(isEmptied ? [STRAY] : [])];
   const lines = isEmptied ? joined(after.map((entry) => fromBase64url(hashWithin(entry)))) : after.join("\n");
   sql.exec("UPDATE segments SET lines = ? WHERE end_index = ?", lines, end);
-  sql.exec(
-    "DELETE FROM postings WHERE term IN (SELECT value FROM json_each(?)) AND end_index = ?",
-    JSON.stringify(gone),
-    end,
-  );
+  unpost(sql, end, gone);
 }
 
 /** Makes one row of neighbours that have no body left, from the segment that ends at `start` up to `end`. They lose their chains. */

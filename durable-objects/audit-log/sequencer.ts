@@ -13,6 +13,7 @@ import { migrate } from "../storage/sql.ts";
 import { findChain, runsOf, storeChain, withoutRepeats } from "./chains.ts";
 import { countDecisions } from "./counts.ts";
 import { ALWAYS_NEEDED, MIGRATIONS } from "./migrations.ts";
+import { addBlockIndex } from "./postings.ts";
 import { lastSegment, storeSegments } from "./segments.ts";
 import { growTree, subtreesOf } from "./tree.ts";
 
@@ -36,6 +37,7 @@ export class Sequencer {
 
   constructor(storage: DurableObjectStorage) {
     migrate(storage, MIGRATIONS, ALWAYS_NEEDED);
+    addBlockIndex(storage);
     const { name, sealed } = storage.sql.exec<{ name: string; sealed: number }>("SELECT name, sealed FROM log").one();
     this.name = JSON.parse(name);
     this.#storage = storage;

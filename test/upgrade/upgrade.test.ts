@@ -264,6 +264,17 @@ describe.each(RELEASED_COMMITS)("release %s", (commit) => {
       });
       await expectVerified(auditor, { keys: legs[0].kept.keys, since: checkpoints }, receipts.length);
     });
+
+    test("a query finds what either build has indexed", async () => {
+      const { items: all } = await auditor.listEvents({ limit: 1000 });
+      for (const query of [{ tool: "payments.refund" }, { outcome: "allow" }, { type: "call.outcome" }, { subject }]) {
+        const [[field, value]] = Object.entries(query);
+        const { items } = await auditor.listEvents({ ...query, order: "desc", limit: 1000 });
+        const expected = all.filter((event) => event[field] === value);
+        expect(expected.length).toBeGreaterThan(0);
+        expect(items.filter(({ index }) => index <= all.at(-1).index).reverse()).toEqual(expected);
+      }
+    });
   });
 
   test("after the rollback, a ledger that both builds wrote holds all that either did", async () => {

@@ -537,7 +537,8 @@ describe("a retention", () => {
     expect((await sizeOf(tenant.log())) - empty).toBeLessThan(3000 * 45);
     const terms = await query(
       tenant.log(),
-      "SELECT term FROM postings WHERE term NOT GLOB 'type=*' AND term != 'stray'",
+      `SELECT term FROM (SELECT term FROM postings UNION SELECT term FROM block_postings UNION SELECT term FROM block_terms)
+       WHERE term NOT GLOB 'type=*' AND term != 'stray'`,
     );
     expect(terms).toEqual([]);
 
