@@ -7,7 +7,8 @@ const secrets = {
   MASTER_SECRET: "master-secret-for-tests-only-0123456789",
 };
 const miniflare = {
-  bindings: { ...secrets, LOOPBACK_WEBHOOKS: true },
+  // As under `serve`. The tests of the audit delay set one.
+  bindings: { ...secrets, LOOPBACK_WEBHOOKS: true, AUDIT_DELAY_SECONDS: 0 },
   // No request that the Worker makes in these tests leaves the runtime.
   outboundService: () => new Response(null, { status: 204 }),
 };

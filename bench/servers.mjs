@@ -9,6 +9,10 @@ import { bundle, inBench } from "./source.mjs";
 
 export const CLI = inBench("../dist/cli/main.js");
 
+export const AUDIT_DELAY_SECONDS = Number(
+  /^AUDIT_DELAY_SECONDS = (\d+)$/m.exec(readFileSync(inBench("../wrangler.toml"), "utf8"))[1],
+);
+
 const CLASSES = { TENANT: "Tenant", LEDGER: "Ledger", INBOX: "Inbox", AUDIT_LOG: "AuditLog", COUNTER: "Counter" };
 const SECRETS = { ROOT_KEY: randomBytes(32).toString("hex"), MASTER_SECRET: randomBytes(32).toString("hex") };
 
@@ -70,6 +74,11 @@ export async function startWorkers(lab, workers = [serviceWorker()], options = {
 export async function startFloor(lab) {
   const durableObjects = { FLOOR: { className: "Floor", useSQLite: true } };
   return startWorkers(lab, [worker("floor", await bundle("workers/floor.mjs"), { durableObjects })]);
+}
+
+/** The same Worker with the audit delay that wrangler.toml deploys it with. Without one it drains as `serve` does. */
+export function asDeployed(options) {
+  return { ...options, bindings: { ...options.bindings, AUDIT_DELAY_SECONDS } };
 }
 
 let tenants = 0;

@@ -110,6 +110,7 @@ export const LIMITS = {
   waiters: 1000,
   calls_per_minute: 1_000_000,
   audit_backlog: 100_000,
+  audit_delay_seconds: 25,
   ledger_bytes: 8 * GiB,
 
   // Forgetting

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, atMost, number, printAims, printNotes, printTable, show, spread } from "../figures.mjs";
 import { CONNECTIONS, complete, connected, paced } from "../load.mjs";
 import { configurationOf, TOOLS, withRecord } from "../policy.mjs";
-import { newTenant, serviceWorker, startWorkers } from "../servers.mjs";
+import { AUDIT_DELAY_SECONDS, asDeployed, newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { bundle } from "../source.mjs";
 import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../targets.mjs";
 
@@ -11,7 +11,7 @@ import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../target
 const MOST_ROUNDS = 3;
 const CALLS_FOR_EACH_SECOND = 500;
 const CLEAN_UP_MS = 120_000;
-/** Longer than a ledger waits before it drains, so each call bears a drain of its own. */
+/** About what a model takes for a turn. */
 const PAUSE_SECONDS = 3;
 const KINDS = ["rows_written", "rows_read", "requests", "alarms"];
 
@@ -68,7 +68,9 @@ async function count(server, { configuration, outcomes, turns }, wanted) {
 }
 
 export async function measure({ rounds, seconds }, lab) {
-  const server = await startWorkers(lab, [serviceWorker("countersign", await bundle("workers/metered.mjs"))]);
+  const server = await startWorkers(lab, [
+    asDeployed(serviceWorker("countersign", await bundle("workers/metered.mjs"))),
+  ]);
   const calls = CALLS_FOR_EACH_SECOND * seconds;
   const samples = await alternate(Math.min(rounds, MOST_ROUNDS), CASES, (each) => count(server, each, calls));
   if (server.complaints.length > 0) throw new Error("An object failed, so its counts cannot be trusted.");
@@ -82,13 +84,13 @@ export async function measure({ rounds, seconds }, lab) {
       log_rows_written: perCall("rows_written", ["AuditLog"]),
     };
   });
-  const underLoad = cases.filter((_, n) => !CASES[n].turns);
+  const withAim = cases.filter((_, n) => CASES[n].turns !== 1);
   const [plain, recorded] = samples.map((rounds) => rounds.map((counted) => counted("rows_written", ["Ledger"])));
   return {
     calls,
     cases,
     aims: [
-      ...underLoad.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
+      ...withAim.map(({ name, rows_written }) => atMost(`Rows written. ${name}`, rows_written, 8)),
       atMost("Rows that a record adds", spread(recorded.map((rows, n) => rows - plain[n])), 2),
     ],
   };
@@ -109,7 +111,7 @@ export function print({ calls, cases, aims }) {
   printNotes(
     `${number(calls)} calls on ${CONNECTIONS} connections, in ${SUBJECTS} sessions that are opened, closed and swept within the count.`,
     "Rows are as SQLite's cursors report them, with indexes and deletes, and one more for each alarm that is set.",
-    "The clock is put forward until no alarm is left.",
+    `The audit delay is ${AUDIT_DELAY_SECONDS} s, as deployed. At the end the clock is put forward until no alarm is left.`,
     `A paced session makes ten calls, ${PAUSE_SECONDS} s apart. A call that is alone bears all of its session's cost.`,
   );
 }

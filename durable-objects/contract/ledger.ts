@@ -178,6 +178,8 @@ interface LedgerUpkeep {
   erase(): number;
   isErasing(): boolean;
   noteRetention(retention: string): void;
+  /** Answers once the log has all that the ledger had recorded. */
+  sendEvents(): Promise<void>;
 }
 
 /** A WebSocket cannot cross RPC, so the Worker asks for one by `fetch`, with this as JSON in the query's `watch`. */

@@ -378,6 +378,10 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     if (this.#store) this.schedule.setBy(Date.now());
   }
 
+  async sendEvents(): Promise<void> {
+    await this.#store?.sendEvents();
+  }
+
   /** For `countersign restore`. Returns whether the log and the inbox have been told all. */
   restored(): boolean {
     // One that is being erased answers nobody, and must record no more about its subject.

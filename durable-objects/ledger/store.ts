@@ -202,11 +202,7 @@ export class LedgerStore {
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
         if (this.shares.hasUnsent) this.shares.flush();
       },
-      recover: () =>
-        this.transactWithoutHeadCheck((tx) => {
-          voidReservations(tx, RESTORED, "TRUE");
-          cancelApproved(tx);
-        }),
+      recover: () => this.#recover(),
       nextDue: () => this.#nextDue(),
     });
     this.#bytes = sql.databaseSize;
@@ -215,6 +211,19 @@ export class LedgerStore {
     const isUnchanged = () => this.#journal.recorded === emptiedAt && idleLimitOf(sql, this.#emptying) !== undefined;
     return () =>
       (isDisowned || isUnchanged()) && this.#journal.backlog === 0 && !oldestNotices(sql) && !this.#announcing;
+  }
+
+  /** One that is empty has only events that go promptly, and its next alarm must find them, or it would go too soon. */
+  async sendEvents(): Promise<void> {
+    if (this.#journal.backlog > 0 && idleLimitOf(this.#storage.sql, this.#emptying) === undefined)
+      await this.#journal.drain(() => this.#recover());
+  }
+
+  #recover(): void {
+    this.transactWithoutHeadCheck((tx) => {
+      voidReservations(tx, RESTORED, "TRUE");
+      cancelApproved(tx);
+    });
   }
 
   #nextDue(): number | undefined {

@@ -15,6 +15,8 @@ export class Alarm {
   readonly #storage: DurableObjectStorage;
   /** When it is due, if this instance has set it. */
   #dueAt = Infinity;
+  /** When the alarm that an earlier instance left is due. */
+  #foundAt = Infinity;
   #hasRung = false;
 
   constructor(storage: DurableObjectStorage) {
@@ -27,13 +29,14 @@ export class Alarm {
     const isLost = now >= this.#dueAt + OVERDUE_MS;
     if (isLost) reportEvent("alarm.lost");
     else if (time >= this.#dueAt) return;
-    this.#dueAt = Math.max(time, now + 1);
+    // An object that is evicted between any two events would otherwise put its alarm off for ever.
+    this.#dueAt = Math.max(Math.min(time, this.#foundAt), now + 1);
     void this.#storage.setAlarm(this.#dueAt);
   }
 
   /** The handler calls this first. */
   rang(): void {
-    this.#dueAt = Infinity;
+    this.#dueAt = this.#foundAt = Infinity;
     this.#hasRung = true;
   }
 
@@ -41,6 +44,10 @@ export class Alarm {
   async resume(hasWork: boolean): Promise<void> {
     this.#hasRung = false;
     const dueAt = await this.#storage.getAlarm();
+    if (dueAt !== null && !this.#hasRung) {
+      this.#foundAt = dueAt;
+      if (dueAt < this.#dueAt && this.#dueAt < Infinity) this.setBy(dueAt);
+    }
     if (dueAt === null ? !hasWork : Date.now() < dueAt + OVERDUE_MS) return;
     await new Promise((resolve) => setTimeout(resolve, RING_GRACE_MS));
     if (this.#hasRung) return;

@@ -1,7 +1,8 @@
-import type { EventBody } from "../../schemas/audit.ts";
+import type { EventBody, StoredEvent } from "../../schemas/audit.ts";
 import type { ChainLink } from "../../schemas/calls.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { type ChainedEvent, type ChainTail, emptyChain, extendChain } from "../../src/core/audit/chain.ts";
+import { auditDelayMs } from "../../src/platform/audit-delay.ts";
 import type { Env } from "../../src/platform/env.ts";
 import { randomHex } from "../../src/platform/random.ts";
 import { reportEvent, reportFailure } from "../../src/platform/report.ts";
@@ -22,6 +23,25 @@ export const LONGEST_RETRY_MS = 60_000;
 /** How often an object that is in use, and has a backlog, makes sure of its alarm. */
 const ALARM_CHECK_MS = 10_000;
 
+/** The events of calls that are allowed and of their sessions, which are nearly all. Only these wait for the audit delay. */
+const ROUTINE_TYPES = new Set([
+  "session.opened",
+  "session.influenced",
+  "call.allow",
+  "grant.allow",
+  "tool.nested_scope",
+  "authorization.issued",
+  "authorization.verified",
+  "authorization.consumed",
+  "call.outcome",
+  "session.closed",
+]);
+
+/** An erasure counts on others' ledgers to send what names an approver within seconds. */
+function isRoutine({ type, approver }: StoredEvent): boolean {
+  return ROUTINE_TYPES.has(type) && approver === undefined;
+}
+
 /** Joins an event to the chain, in the transaction at hand. */
 export type Recorder = (event: EventBody) => ChainLink;
 
@@ -30,7 +50,7 @@ export interface Chores {
   run(): void | Promise<void>;
   nextDue(): number | undefined;
   /** Withdraws what may have been spent in a history that the object no longer has. */
-  recover(): void;
+  readonly recover: () => void;
 }
 
 /** A chain's id starts with whose it is: a ledger's address, or `tenant`. */
@@ -53,7 +73,12 @@ export class Journal {
   #openRow: OpenRow | undefined;
   /** When the next drain is due, if this instance has asked for one. */
   #drainAt: number | undefined;
+  /** How many events there were after the last transaction that had one which is not routine. */
+  #promptThrough = 0;
+  #isBusy = false;
   #isDraining = false;
+  /** The drain that was asked for last. It never rejects. */
+  #lastDrain: Promise<unknown> = Promise.resolve();
   #alarmCheckedAt = Date.now();
   #failures = 0;
 
@@ -125,15 +150,22 @@ export class Journal {
     this.#openRow = openRow;
     this.#tail = tail();
     this.#recorded += events.length;
+    if (!events.every(({ event }) => isRoutine(event))) this.#promptThrough = this.#recorded;
     if (events.length > 0) this.#requestDrain(now);
     return result;
   }
 
+  #delayMs(): number {
+    const promptMs = this.#isBusy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS;
+    return this.#promptThrough > this.#logged ? promptMs : Math.max(promptMs, auditDelayMs(this.#env));
+  }
+
   /** Sets the alarm once for many calls. Setting it on each would put it off for ever. */
-  #requestDrain(now: number, delayMs = DRAIN_DELAY_MS): void {
+  #requestDrain(now: number, delayMs = this.#delayMs()): void {
     if (this.#isDraining) return;
-    const isUrgent = this.backlog >= DRAIN_BACKLOG && this.#failures === 0;
-    this.#drainAt = isUrgent ? Math.min(this.#drainAt ?? now, now) : (this.#drainAt ?? now + delayMs);
+    // New events do not shorten the wait after a failure.
+    if (this.#failures > 0) this.#drainAt ??= now + delayMs;
+    else this.#drainAt = Math.min(this.#drainAt ?? Infinity, this.backlog >= DRAIN_BACKLOG ? now : now + delayMs);
     // With no await since the transaction, this commits with it: no event is ever left without an alarm.
     this.#alarm.setBy(this.#drainAt);
   }
@@ -143,8 +175,9 @@ export class Journal {
     this.#alarm.rang();
     // Stop transactions from setting an alarm while this one runs. The next is set at the end.
     this.#isDraining = true;
-    const [began, busy] = [Date.now(), this.backlog > BUSY_BACKLOG];
-    const attempts = await Promise.allSettled([(async () => chores.run())(), this.#drain(chores)]);
+    this.#isBusy = this.backlog > BUSY_BACKLOG;
+    const began = Date.now();
+    const attempts = await Promise.allSettled([(async () => chores.run())(), this.drain(chores.recover)]);
     const failures = attempts.filter((attempt) => attempt.status === "rejected");
     for (const { reason } of failures) reportFailure("alarm.failed", reason, { chain: this.#tail.chain });
     this.#failures = failures.length > 0 ? this.#failures + 1 : 0;
@@ -158,18 +191,25 @@ export class Journal {
     const chore = chores.nextDue();
     // Chores that this run left undone do not wait for the next drain, or a busy object would fall ever further behind.
     if (chore !== undefined && chore <= began) return this.#requestDrain(now, 1);
-    if (busy || this.backlog > 0) return this.#requestDrain(now, busy ? BUSY_DRAIN_DELAY_MS : DRAIN_DELAY_MS);
+    // Nor does any chore wait for the audit delay.
+    const untilChore = Math.max((chore ?? Infinity) - now, BUSY_DRAIN_DELAY_MS);
+    if (this.#isBusy || this.backlog > 0) return this.#requestDrain(now, Math.min(this.#delayMs(), untilChore));
     if (chore !== undefined) this.#alarm.setBy(chore);
   }
 
-  /** An alarm for each batch would let a burst of calls outrun the drain. */
-  async #drain(chores: Chores): Promise<void> {
-    for (let sent = 0; sent === 0 || (sent < BATCHES_PER_ALARM && this.backlog >= DRAIN_BACKLOG); sent++) {
-      await this.#sendBatch(chores);
-    }
+  /** Sends the log all that has been recorded so far. Drains take turns, and one that fails leaves the alarm as it is. */
+  drain(recover: Chores["recover"]): Promise<void> {
+    const through = this.#recorded;
+    // An alarm for each batch would let a burst of calls outrun the drain.
+    const hasMore = () => this.#logged < through || this.backlog >= DRAIN_BACKLOG;
+    const drained = this.#lastDrain.then(async () => {
+      for (let sent = 0; sent < BATCHES_PER_ALARM && hasMore(); sent++) await this.#sendBatch(recover);
+    });
+    this.#lastDrain = drained.catch(() => {});
+    return drained;
   }
 
-  async #sendBatch(chores: Chores): Promise<void> {
+  async #sendBatch(recover: Chores["recover"]): Promise<void> {
     // The rows that are sent will be deleted, so nothing may join them now.
     this.#openRow = undefined;
     const delivered = await deliver(this.#storage.sql, this.#env, this.home, this.#part);
@@ -179,7 +219,7 @@ export class Journal {
     // acknowledged last: if the recovery fails, the next drain finds the same again.
     const { known } = delivered;
     if (known.chain === this.chain && (known.forked || known.seq > this.#tail.seq)) {
-      chores.recover();
+      recover();
       this.#startChain();
     }
     this.#storage.transactionSync(() => acknowledge(this.#storage.sql, delivered));

@@ -256,7 +256,7 @@ export class Administration {
 
   // Admins and auditors
 
-  /** Lists sessions, the newest first. One is listed a few seconds after it is opened. */
+  /** Lists sessions, the newest first. One is listed within 30 s of its opening, or 5 s by subject or id. */
   listSessions(query: SessionQuery = {}): Promise<Page<ListedSession>> {
     return listPage(this.#connection, "/v1/sessions", query);
   }
@@ -320,7 +320,7 @@ export class Administration {
     return this.#connection.send("GET", withQuery("/v1/audit/summary", { span }));
   }
 
-  /** Lists audit events, oldest first unless told otherwise. One reaches the log a few seconds after it happens. */
+  /** Lists audit events, oldest first unless told otherwise. They can be 30 s behind, or 5 s by subject or session. */
   listEvents(query: EventQuery = {}): Promise<EventPage> {
     return listPage(this.#connection, "/v1/audit/events", query);
   }

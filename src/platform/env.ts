@@ -11,6 +11,8 @@ export interface Env {
   readonly MASTER_SECRET?: string;
   /** Set only while `MASTER_SECRET` is being rotated. */
   readonly PREVIOUS_MASTER_SECRET?: string;
+  /** How long a ledger may keep the events of allowed calls. `countersign serve` does not bind it. */
+  readonly AUDIT_DELAY_SECONDS?: number | string;
   /** Lets webhooks go to loopback. Only `countersign serve` with no public URL, and the tests, bind it. */
   readonly LOOPBACK_WEBHOOKS?: boolean;
   /** Answers with a `LocalSetup`. Only `countersign serve` binds it. */

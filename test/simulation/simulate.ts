@@ -12,6 +12,8 @@ const SETTLE_MS = 160_000;
 const DRAIN_MS = 30_000;
 
 const FORGETTING_EVERY = 4;
+/** These runs have the longest audit delay, and the others none. */
+const DELAYED_EVERY = 3;
 
 const ALARM_FAULTS = ["alarm given up", "alarm put off", "alarm dropped"];
 const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
@@ -25,6 +27,8 @@ export async function simulate(product, seed: number) {
   if (product.canEdit) makeEditable(terms.policies);
   for (const counter of product.Counter ? [] : terms.policies[0].counters)
     if (counter.per === "tenant") counter.per = "subject";
+  if (seed % DELAYED_EVERY === 0) world.auditDelaySeconds = product.LIMITS.audit_delay_seconds ?? 0;
+  terms.auditDelayMs = world.auditDelaySeconds * 1000;
   const run = { seed, terms, history };
   product.LIMITS.log_bytes = terms.logBytes;
 

@@ -116,8 +116,7 @@ async function tail(args: string[]): Promise<void> {
   await withService("auditor", data, async (auditor) => {
     const { events, resume } = await latest((page) => auditor.listEvents({ ...query, ...page }), limit);
     for (const event of events) show(event);
-    if (!follow && events.length === 0)
-      printError("No event matches. An event reaches the log a few seconds after it happens.");
+    if (!follow && events.length === 0) printError("No event matches. An event can take 30 seconds to reach the log.");
     if (follow) await followFrom(resume, (cursor) => auditor.listEvents({ ...query, order: "asc", cursor }), show);
   });
 }
@@ -140,9 +139,7 @@ async function records(args: string[]): Promise<void> {
     await printLines(lines());
   });
   if (count === 0)
-    printError(
-      "No record matches. Calls are recorded once the policy has `record`, and show a few seconds after they happen.",
-    );
+    printError("No record matches. Calls are recorded once the policy has `record`, and can take 30 seconds to show.");
 }
 
 function readQuery(filters: Record<string, string | undefined>): EventQuery {

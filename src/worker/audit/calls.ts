@@ -9,8 +9,10 @@ import { placeOf } from "../../core/audit/logs.ts";
 import { readEvent } from "../../core/audit/stored.ts";
 import { UNREGISTERED } from "../../core/registry/unregistered.ts";
 import { Refused } from "../http/problem.ts";
+import type { Exchange } from "../http/route.ts";
+import { catchUp } from "./catch-up.ts";
 import { type Lane, PAGE_CHARACTERS, type Position, queryEvents, scan } from "./events.ts";
-import type { Logs } from "./logs.ts";
+import { Logs } from "./logs.ts";
 
 /** Later tries are no calls of their own, so a page is topped up this many times. */
 const QUERIES_PER_PAGE = 4;
@@ -46,12 +48,14 @@ export async function listCalls(logs: Logs, query: CallQuery): Promise<CallPage>
   return { items, cursor };
 }
 
-export async function readCall(logs: Logs, id: string): Promise<CallHistory> {
+export async function readCall(request: Exchange, id: string): Promise<CallHistory> {
+  const logs = new Logs(request.service, request.caller.head);
   const [place = "", index] = id.split("-");
   const { log, name } = logs.at(placeOf(place));
   const [event] = (await log.search(name, { from: Number(index), limit: 1, room: 1 })).items;
-  if (event && outcomeOf(event)) return new CallReader(logs).read(event);
-  throw new Refused(refusal("not_found", "The log has no decision there. One takes a few seconds to reach it."));
+  if (!event || !outcomeOf(event)) throw new Refused(refusal("not_found", "The log has no decision there."));
+  await catchUp(request, { chain: event.chain });
+  return new CallReader(logs).read(event);
 }
 
 interface Followed {

@@ -14,6 +14,7 @@ import { parseIntact } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import type { Exchange } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
+import { catchUp } from "./catch-up.ts";
 import { findEvents, scan } from "./events.ts";
 import { Logs } from "./logs.ts";
 
@@ -59,6 +60,7 @@ async function findRecords(
   request: Exchange,
   query: EventQuery,
 ): Promise<Omit<EventPage, "items"> & { items: Found[] }> {
+  await catchUp(request, query);
   const logs = new Logs(request.service, request.caller.head);
   const pageOf = await findEvents(logs, { ...query, category: query.category ?? "decision" });
   const { found, through } = await fetchRecords(request, pageOf().items);

@@ -13,6 +13,7 @@ import {
 import { addressOf, type SessionID } from "../../../schemas/ids.ts";
 import { page } from "../../../schemas/primitives.ts";
 import { listCalls, readCall } from "../audit/calls.ts";
+import { catchUp } from "../audit/catch-up.ts";
 import { Logs } from "../audit/logs.ts";
 import { findSessions } from "../audit/sessions.ts";
 import { type KeyCaller, sessionStatus } from "../credentials/caller.ts";
@@ -39,7 +40,10 @@ export const activityRoutes = [
     allow: ["auditor"],
     query: CallQuery,
     response: CallPage,
-    handle: ({ service, caller, query }) => listCalls(new Logs(service, caller.head), query),
+    async handle(request) {
+      await catchUp(request, request.query);
+      return listCalls(new Logs(request.service, request.caller.head), request.query);
+    },
   }),
 
   route({
@@ -49,7 +53,7 @@ export const activityRoutes = [
     summary: "A call with its events",
     allow: ["auditor"],
     response: CallHistory,
-    handle: ({ c, service, caller }) => readCall(new Logs(service, caller.head), pathParameter(c, "id", EventPlace)),
+    handle: (request) => readCall(request, pathParameter(request.c, "id", EventPlace)),
   }),
 
   route({
@@ -74,6 +78,7 @@ export const activityRoutes = [
     query: SessionQuery,
     response: page(ListedSession),
     async handle(request) {
+      await catchUp(request, { subject: request.query.subject, session: request.query.id });
       const { items, cursor } = await findSessions(new Logs(request.service, request.caller.head), request.query);
       const listed = items.map(async (session) => ({ ...session, status: await statusOf(request, session.id) }));
       return { items: await Promise.all(listed), cursor };

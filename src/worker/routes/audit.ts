@@ -16,6 +16,7 @@ import { JSON_LINES, NOTE } from "../../../schemas/media-types.ts";
 import { described } from "../../../schemas/primitives.ts";
 import { placeOf, shardOf } from "../../core/audit/logs.ts";
 import type { CheckpointSigner } from "../../platform/derived-keys.ts";
+import { catchUp } from "../audit/catch-up.ts";
 import { queryEvents } from "../audit/events.ts";
 import { Logs } from "../audit/logs.ts";
 import type { Caller } from "../credentials/caller.ts";
@@ -61,7 +62,10 @@ export const auditRoutes = [
     allow: ["auditor"],
     query: EventQuery,
     response: EventPage,
-    handle: ({ service, caller, query }) => queryEvents(new Logs(service, caller.head), query),
+    async handle(request) {
+      await catchUp(request, request.query);
+      return queryEvents(new Logs(request.service, request.caller.head), request.query);
+    },
   }),
 
   route({
@@ -114,7 +118,9 @@ export const auditRoutes = [
     fresh: true,
     query: ProofQuery,
     response: Proof,
-    async handle({ service, caller, query }) {
+    async handle(request) {
+      const { service, caller, query } = request;
+      await catchUp(request, query);
       const { against, ...proof } = await findProof(new Logs(service, caller.head), query);
       return { log: against.id, checkpoint: (await signerOf(caller)).sign(against), ...proof };
     },

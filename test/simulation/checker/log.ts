@@ -43,11 +43,11 @@ export function* checkChains({ log }) {
   }
 }
 
-export function* checkArrival({ log, settled }) {
+export function* checkArrival({ log, settled, terms }) {
   const arrived = new Set(settled.log.map(({ hash }) => hash));
   for (const { hash, time, chain, seq } of log) {
-    // An event of the last few seconds may still have been on its way.
-    if (!arrived.delete(hash) && Date.parse(time) < settled.at - 10_000) {
+    // An event of the last few seconds, or of the audit delay, may still have been on its way.
+    if (!arrived.delete(hash) && Date.parse(time) < settled.at - 10_000 - terms.auditDelayMs) {
       yield `arrival: event ${seq} of ${chain} was stuck after the faults had stopped`;
     }
   }

@@ -24,6 +24,7 @@ export class World {
   readonly product;
   /** While this is set, no object can commit. */
   diskIsFull = false;
+  auditDelaySeconds = 0;
   /** Hears of each answer as it leaves the Worker. */
   onAnswer: ((answer) => void) | undefined;
   readonly #isolates;
@@ -76,6 +77,7 @@ export class World {
     return {
       ROOT_KEY,
       MASTER_SECRET,
+      AUDIT_DELAY_SECONDS: this.auditDelaySeconds,
       TENANT: namespace("Tenant"),
       LEDGER: namespace("Ledger"),
       AUDIT_LOG: namespace("AuditLog"),

@@ -33,7 +33,7 @@ export const activityPages = [
     ]);
     const empty = (
       <Empty title={found?.cursor ? "Nothing found so far" : "No call matches"}>
-        Names must be exact. A call arrives a few seconds after it is made.
+        Names must be exact. A call can take 30 seconds to arrive.
       </Empty>
     );
 

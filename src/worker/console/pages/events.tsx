@@ -116,7 +116,7 @@ async function listing(visit: Visit, { title, path, fields, read }: Listing): Pr
   });
   const empty = (
     <Empty title={found?.cursor ? "Nothing found so far" : "No event matches"}>
-      {fields && "Names must be exact. "}An event arrives a few seconds after it happens.
+      {fields && "Names must be exact. "}An event can take 30 seconds to arrive.
     </Empty>
   );
   const view = titled(

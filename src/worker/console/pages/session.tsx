@@ -77,7 +77,7 @@ async function listSessions(visit: Visit): Promise<View | Response> {
 
   const empty = (
     <Empty title={found?.cursor ? "Nothing found so far" : "No session matches"}>
-      A subject must be exact. A session is listed a few seconds after it opens.
+      A subject must be exact. A new session can take 30 seconds to be listed.
     </Empty>
   );
   const view = titled(
