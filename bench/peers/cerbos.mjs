@@ -6,31 +6,29 @@ import { TOOLS } from "../policy.mjs";
 import { installedPeers } from "./install.mjs";
 import { freeAddress, startProgram } from "./server.mjs";
 
-function policyFor(tool) {
-  const rule = (name, effect, role, expr) => ({
+const RULES = [
+  { name: "large", effect: "confirm", role: "finance", expr: "R.attr.amount > 1000" },
+  { name: "untrusted", effect: "confirm", role: "finance", expr: '"untrusted" in P.attr.influence' },
+  { name: "finance", effect: "allow", role: "finance" },
+  { name: "huge", effect: "deny", expr: 'R.attr.currency == "USD" && R.attr.amount > 50000' },
+  { name: "blocked", effect: "deny", expr: 'R.attr.to.startsWith("blocked_")' },
+];
+
+function policyOf(tool, rules) {
+  const written = rules.map(({ name, effect, role = "*", expr }) => ({
     name,
     actions: ["call"],
-    effect,
+    effect: effect === "deny" ? "EFFECT_DENY" : "EFFECT_ALLOW",
     roles: [role],
     condition: expr && { match: { expr } },
-  });
-  const confirm = (name, expr) => ({
-    ...rule(name, "EFFECT_ALLOW", "finance", expr),
-    output: { when: { ruleActivated: '"confirm"' } },
-  });
-  const rules = [
-    confirm("large", "R.attr.amount > 1000"),
-    confirm("untrusted", '"untrusted" in P.attr.influence'),
-    rule("finance", "EFFECT_ALLOW", "finance"),
-    rule("huge", "EFFECT_DENY", "*", 'R.attr.currency == "USD" && R.attr.amount > 50000'),
-    rule("blocked", "EFFECT_DENY", "*", 'R.attr.to.startsWith("blocked_")'),
-  ];
-  return { apiVersion: "api.cerbos.dev/v1", resourcePolicy: { resource: tool, version: "default", rules } };
+    output: effect === "confirm" ? { when: { ruleActivated: '"confirm"' } } : undefined,
+  }));
+  return { apiVersion: "api.cerbos.dev/v1", resourcePolicy: { resource: tool, version: "default", rules: written } };
 }
 
-function request({ subject, influence }, { tool, arguments: attr, call_id: id = "call" }) {
+function request({ subject, influence }, { tool, arguments: args, facts, call_id: id = "call" }) {
   const principal = { id: subject.id, roles: subject.groups, attr: { influence } };
-  const resources = [{ actions: ["call"], resource: { kind: tool, id, attr } }];
+  const resources = [{ actions: ["call"], resource: { kind: tool, id, attr: { ...args, facts } } }];
   return { path: "/api/check/resources", body: JSON.stringify({ principal, resources }) };
 }
 
@@ -40,7 +38,7 @@ function outcomeOf(answer) {
   return outputs.some(({ val }) => val === "confirm") ? "confirm" : "allow";
 }
 
-export async function startCerbos(lab) {
+export async function startCerbos(lab, tools = TOOLS, rulesFor = () => RULES) {
   const require = installedPeers();
   // The binary itself: the package's own command would leave it running when stopped.
   const binary = `@cerbos/cerbos-${process.platform}-${process.arch}`;
@@ -49,7 +47,9 @@ export async function startCerbos(lab) {
   const folder = lab.folder();
   const [directory, settings, log] = ["policies", "cerbos.json", "decisions.log"].map((name) => join(folder, name));
   mkdirSync(directory);
-  for (const [n, tool] of TOOLS.entries()) writeFileSync(join(directory, `${n}.json`), JSON.stringify(policyFor(tool)));
+  for (const [n, tool] of tools.entries()) {
+    writeFileSync(join(directory, `${n}.json`), JSON.stringify(policyOf(tool, rulesFor(tool))));
+  }
   const address = await freeAddress();
   const configuration = {
     server: { httpListenAddr: address, grpcListenAddr: `unix:${join(folder, "grpc")}` },
