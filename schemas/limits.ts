@@ -35,6 +35,11 @@ export const LIMITS = {
 
   // Configuration
   configuration_bytes: 8 * MiB,
+  included_files: 2000,
+  included_bytes: 32 * MiB,
+  include_depth: 16,
+  include_entries: 100_000,
+  environments: 32,
   tools: 2000,
   rules: 2000,
   counters: 256,
