@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { DisplayHint } from "./display.ts";
-import { described, list, longList, nonEmptyList, optional } from "./fields.ts";
+import { described, list, longList, nonEmptyList, optional, text } from "./fields.ts";
 import { Invariant } from "./invariants.ts";
 import { PolicyCondition, PolicyDefinition } from "./policy.ts";
-import { AnyJsonObject, Digest, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
+import { AnyJsonObject, Digest, Pointer, PositiveInteger, Slug, Timestamp } from "./primitives.ts";
 import { Finding } from "./problems.ts";
 import { ResourceDeclaration } from "./resources.ts";
 import { Capability, OutputLabel, Risk, ToolEffect, ToolID, ToolLifecycleState } from "./vocabulary.ts";
@@ -34,7 +34,7 @@ export const ToolDeclaration = v.strictObject({
 });
 export type ToolDeclaration = v.InferOutput<typeof ToolDeclaration>;
 
-/** The document that a tenant publishes: `countersign.yaml` on disk. */
+/** The document that a tenant publishes. */
 export const Configuration = v.strictObject({
   $schema: v.optional(v.string()),
   capabilities: optional(list(Capability, "tools"), "The tenant's own capabilities, beside the built-in ones."),
@@ -43,6 +43,19 @@ export const Configuration = v.strictObject({
   invariants: optional(list(Invariant, "rules"), "Claims about every call, for `countersign prove`. Not published."),
 });
 export type Configuration = v.InferOutput<typeof Configuration>;
+
+const Environment = v.strictObject({
+  constants: optional(AnyJsonObject, "Its own values. Each takes the place of the policy's constant of that name."),
+});
+
+/** One file of a configuration. The command line joins the files and picks an environment, which gives a `Configuration`. */
+export const ConfigurationPart = v.strictObject({
+  ...v.partial(Configuration).entries,
+  policy: v.optional(v.partial(PolicyDefinition)),
+  include: optional(list(text("message_length")), "Other files, relative to this one. `*` and `**` match several."),
+  environments: optional(v.record(Slug, Environment), "The constants of each environment, of which `--env` picks one."),
+});
+export type ConfigurationPart = v.InferOutput<typeof ConfigurationPart>;
 
 /** A published tool: its declaration with the defaults filled in, a digest of that, and the service's number for it. */
 export const ToolDefinition = v.strictObject({
@@ -96,6 +109,7 @@ export type ActiveRelease = v.InferOutput<typeof ActiveRelease>;
 export const Publication = v.strictObject({
   ...releaseNumbers,
   warnings: v.array(Finding),
+  removed_tools: optional(v.array(ToolID), "The tools that were published until now, and that this publication lacks."),
   effective_at: described(Timestamp, "From this time on, no call anywhere is decided under an earlier release."),
 });
 export type Publication = v.InferOutput<typeof Publication>;

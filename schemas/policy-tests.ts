@@ -1,14 +1,31 @@
 /** The tests of a configuration: `countersign.test.yaml` on disk. */
 import * as v from "valibot";
 import { Attested, ReasonCode } from "./calls.ts";
-import { described, fieldCheck, nonEmptyList, optional } from "./fields.ts";
+import { Approvers } from "./challenges.ts";
+import { described, fieldCheck, list, nonEmptyList, optional } from "./fields.ts";
 import { isJsonObject } from "./json.ts";
-import { AnyJsonObject, Duration, Message, PositiveInteger, Slug } from "./primitives.ts";
+import { AnyJsonObject, Duration, Message, Pointer, PositiveInteger, Slug } from "./primitives.ts";
 import { CallOutcome } from "./problems.ts";
 import { Scenario } from "./scenario.ts";
 import { InfluenceLabel, Outcome, ToolID, Would } from "./vocabulary.ts";
 
 const MOST_REPEATS = 10_000;
+
+const ExpectedApproval = v.pipe(
+  v.strictObject({
+    count: optional(PositiveInteger, "How many different people must approve."),
+    from: optional(
+      v.union([v.literal("anyone"), ...Approvers.options], "must be anyone, subject or {groups}"),
+      "subject, exactly these {groups}, or anyone for a rule that names nobody.",
+    ),
+    signed: optional(v.boolean(), "Whether each answer must be signed."),
+    each_time: optional(v.boolean(), "Whether it is firm: no grant or mode can stand in for the answer."),
+    per_influence: optional(v.boolean(), "Whether a grant must have been given under the session's present labels."),
+    editable: optional(list(Pointer), "Exactly the arguments that an approver may change."),
+  }),
+  v.minEntries(1, "must say what to expect, such as from"),
+);
+export type ExpectedApproval = v.InferOutput<typeof ExpectedApproval>;
 
 export const CallStep = v.pipe(
   v.strictObject({
@@ -22,6 +39,10 @@ export const CallStep = v.pipe(
     would: optional(Would, "With expect: allow. The call must be allowed only by observing, in place of this."),
     rule: optional(Slug, "A rule that must be among the decision's reasons."),
     reason: optional(ReasonCode, "A code that must be among the decision's reasons."),
+    approval: optional(
+      ExpectedApproval,
+      "Who must approve: one requirement, that of `rule` if given, has these values.",
+    ),
     approve: optional(v.boolean(), "A person says yes, so the call runs. Otherwise a call that asks does not run."),
     outcome: optional(CallOutcome, "How the call ends, if it runs. succeeded, if absent."),
     repeat: optional(
@@ -30,6 +51,11 @@ export const CallStep = v.pipe(
     ),
   }),
   fieldCheck("would", "needs expect: allow", ({ would, expect }) => !would || expect === "allow"),
+  fieldCheck(
+    "approval",
+    "needs expect: confirm, or would: confirm",
+    ({ approval, expect, would }) => !approval || (would ?? expect) === "confirm",
+  ),
   fieldCheck("approve", "needs expect: confirm", ({ approve, expect }) => !approve || expect === "confirm"),
   fieldCheck(
     "outcome",
@@ -58,6 +84,7 @@ const Step = v.lazy((input) => {
 
 export const PolicyTest = v.strictObject({
   name: described(Message, "The behaviour that the test shows."),
+  environments: optional(nonEmptyList(Slug), "The environments in which it runs. All, if absent."),
   scenario: optional(Scenario, "The session and the moment. Each field replaces that of the file's scenario."),
   steps: v.pipe(
     v.array(Step),

@@ -139,13 +139,13 @@ for (const folder of ["dist/cli", "dist/host"]) {
 // Node 20 cannot import TypeScript, so the formats are bundled first.
 const formats = `
   export { toJsonSchema } from "@valibot/to-json-schema";
-  export { Configuration } from "./schemas/configuration.ts";
+  export { ConfigurationPart } from "./schemas/configuration.ts";
   export { PolicyTests } from "./schemas/policy-tests.ts";`;
 const { outputFiles } = await build({ ...common, stdin: { contents: formats, resolveDir: "." }, write: false });
-const { toJsonSchema, Configuration, PolicyTests } = await import(
+const { toJsonSchema, ConfigurationPart, PolicyTests } = await import(
   `data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`
 );
-for (const [name, format] of Object.entries({ configuration: Configuration, "policy-tests": PolicyTests })) {
+for (const [name, format] of Object.entries({ configuration: ConfigurationPart, "policy-tests": PolicyTests })) {
   // What JSON Schema cannot state, such as one field that depends on another, is left to `countersign check`.
   const schema = toJsonSchema(format, { target: "draft-07", typeMode: "input", errorMode: "ignore" });
   writeFileSync(`dist/${name}.schema.json`, `${JSON.stringify(schema, null, 2)}\n`);

@@ -211,7 +211,7 @@ export interface TenantApi {
   createWebhook(by: string, claim: WebhookClaim): Promise<Changed<{ webhook: WebhookRecord }>>;
   deleteWebhook(by: string, id: string): Promise<Changed>;
   rotateSigningKey(by: string): Changed;
-  publish(by: string, draft: ReleaseDraft, expected: number | undefined): Changed<Activation>;
+  publish(by: string, draft: ReleaseDraft, expected: number | undefined): Changed<Published>;
   activate(by: string, release: number, expected: number | undefined): Changed<Activation>;
   configure(by: string, settings: SettingsChange): Promise<Changed>;
   eraseSubject(by: string, subject: string, address: string): Promise<Changed<{ erasure: Erasure }>>;
@@ -220,3 +220,6 @@ export interface TenantApi {
 }
 
 export type Activation = { update: Partial<TenantState> & { release: ReleasePointer } };
+
+/** `removed` names the tools that the release before had, and this one lacks. An earlier version does not say. */
+export type Published = Activation & { removed?: string[] };

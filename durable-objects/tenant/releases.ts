@@ -2,11 +2,12 @@ import type { Release } from "../../schemas/configuration.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { milliseconds, timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
+import { removedTools } from "../../schemas/removed-tools.ts";
 import { digestJson, digestText } from "../../src/core/digest.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import { policyDocument, registryDocument } from "../../src/core/release/release.ts";
 import { canonicalJson } from "../../src/lang/json/write.ts";
-import type { Activation, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
+import type { Activation, Published, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { first, hasTable, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
@@ -29,7 +30,7 @@ interface Switch {
 const HISTORY = "release-history";
 
 /** Stores a release and makes it the active one. `expected` is the number that the caller takes to be active. */
-export function publish(change: Change, draft: ReleaseDraft, expected: number | undefined): Activation | Refusal {
+export function publish(change: Change, draft: ReleaseDraft, expected: number | undefined): Published | Refusal {
   const { sql, now, head } = change;
   const conflict = checkExpected(head, expected);
   if (conflict) return conflict;
@@ -42,6 +43,8 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
   }
 
   const { capabilities, tools } = draft;
+  const active = head.release && readSnapshot(sql, "registry", head.release.registry.version);
+  const removed = active ? removedTools(JSON.parse(active).tools, tools) : [];
   const registry = store(
     change,
     "registry",
@@ -68,7 +71,7 @@ export function publish(change: Change, draft: ReleaseDraft, expected: number | 
     registry: Math.max(head.latest.registry, registry.version),
     policy: Math.max(head.latest.policy, policy.version),
   };
-  return { update: { release, latest } };
+  return { update: { release, latest }, removed };
 }
 
 export function activate(change: Change, number: number, expected: number | undefined): Activation | Refusal {

@@ -31,6 +31,7 @@ import type {
   SignInQuery,
 } from "../../schemas/people.ts";
 import type { RecordLine, RecordPage, RecordTextPage } from "../../schemas/records.ts";
+import { removalText, removedTools } from "../../schemas/removed-tools.ts";
 import type { DeletedServer, NewServer, Server, ServerDrift, ServerPage } from "../../schemas/servers.ts";
 import type { Erasure } from "../../schemas/subjects.ts";
 import type {
@@ -53,6 +54,7 @@ import type {
 } from "../../schemas/tenants.ts";
 import type { CreatedWebhook, DeletedWebhook, Delivery, NewWebhook, Webhook } from "../../schemas/webhooks.ts";
 import type { Connection, RequestOptions, Sent } from "./connection.ts";
+import { CountersignError } from "./errors.ts";
 
 /** Part of a list. While `cursor` is present more may follow: pass it to the method that gave this page. */
 export interface Page<Item> {
@@ -100,6 +102,11 @@ interface ReleaseCondition {
   ifRelease?: number | undefined;
 }
 
+interface PublishOptions extends ReleaseCondition {
+  /** Throw `tools_removed`, and publish nothing, if the configuration lacks a tool of the active release. */
+  keepTools?: boolean | undefined;
+}
+
 function ifMatch({ ifRelease }: ReleaseCondition): Record<string, string> | undefined {
   return ifRelease === undefined ? undefined : { "if-match": `"${ifRelease}"` };
 }
@@ -114,10 +121,29 @@ export class Administration {
 
   // Admins
 
-  /** Publishes a configuration, whole or not at all. A refusal's `problem.errors` lists every fault. */
-  publish(configuration: Sent<Configuration>, condition: ReleaseCondition = {}): Promise<Publication> {
+  /**
+   * Publishes a configuration, whole or not at all, in place of the active release. A refusal's `problem.errors` lists
+   * every fault. Tools that the configuration lacks are removed, and named in `removed_tools` and in a warning.
+   *
+   * @example
+   * await countersign.publish({ tools, policy }, { keepTools: true }); // throws rather than remove a tool
+   */
+  async publish(configuration: Sent<Configuration>, options: PublishOptions = {}): Promise<Publication> {
+    const ifRelease = options.keepTools ? await this.#expectToolsKept(configuration, options) : options.ifRelease;
     const body = configuration?.invariants ? { ...configuration, invariants: undefined } : configuration;
-    return this.#connection.send("POST", "/v1/releases", { body, headers: ifMatch(condition) });
+    return this.#connection.send("POST", "/v1/releases", { body, headers: ifMatch({ ifRelease }) });
+  }
+
+  /** Returns the release that the publication must replace for the comparison to hold. */
+  async #expectToolsKept({ tools }: Sent<Configuration>, { ifRelease }: ReleaseCondition): Promise<number> {
+    const active = (await this.listReleases()).items.find(({ active }) => active);
+    // The service refuses a list that is missing, and says why.
+    if (active && Array.isArray(tools)) {
+      const removed = removedTools((await this.getRegistry(active.registry_version)).tools, tools);
+      if (removed.length > 0)
+        throw new CountersignError("tools_removed", `Nothing was published. ${removalText(removed)}`);
+    }
+    return ifRelease ?? active?.release ?? 0;
   }
 
   /** Lists releases, newest first. An auditor's key may too. */

@@ -15,7 +15,14 @@ type HostErrorCode =
 
 /** The service's own codes, and those for what only a client can see. */
 export type ErrorCode =
-  ProblemCode | ReasonCode | HostErrorCode | "approval_pending" | "unreachable" | "timeout" | "unexpected_response";
+  | ProblemCode
+  | ReasonCode
+  | HostErrorCode
+  | "approval_pending"
+  | "tools_removed"
+  | "unreachable"
+  | "timeout"
+  | "unexpected_response";
 
 /** How a decision names the challenge that it opened. The link grants nothing, so the model may see it. */
 export type ChallengeLink = NonNullable<Decision["challenge"]>;

@@ -8,12 +8,16 @@ import type { Scenario } from "../../schemas/scenario.ts";
 import { EVERYTHING } from "../../schemas/scope.ts";
 import type { InfluenceLabel, Outcome, Would } from "../../schemas/vocabulary.ts";
 import { restoreChallenge } from "./approval/challenge.ts";
+import { type Demand, demandsOf } from "./approval/demands.ts";
 import { type Assessment, assess, type CallClaim } from "./assess.ts";
 import { FROZEN, pinTools, type SessionClaim, validateSession } from "./authority/claims.ts";
 import { accumulate, influenceOn } from "./authority/influence.ts";
 import type { HostCapabilityBoundary } from "./boundary.ts";
+import { isDenial } from "./denial.ts";
 import { type Meter, toMillionths } from "./policy/counters.ts";
+import { decide } from "./policy/decision.ts";
 import { explain } from "./policy/explain.ts";
+import { admitResidual } from "./policy/residual.ts";
 import type { ActiveRelease } from "./release/release.ts";
 import { showResources } from "./resources/resource.ts";
 import { settle } from "./settle.ts";
@@ -38,6 +42,8 @@ export interface Rehearsed {
   readonly reasons: readonly DecisionReason[];
   /** The shadow rules that would have had a say. */
   readonly shadow: readonly string[];
+  /** Who must approve a call that asks, or would if it were not observed. */
+  readonly demands: readonly Demand[];
   readonly requestDigest: string | undefined;
   readonly resources: Resource[];
   readonly assessment: Assessment;
@@ -134,16 +140,18 @@ export class Rehearsal {
       // Nothing can ask about the call again, and a recording may hold millions.
       state.calls.clear();
     };
-    const explainCall = () => {
-      const influence = influenceOn(boundary, view.session(claim.id) as Session);
-      return explain(this.#release.policy, input).finish({ influence, total: view.total });
-    };
+    const ledger = () => ({ influence: influenceOn(boundary, view.session(claim.id) as Session), total: view.total });
+    const explainCall = () => explain(this.#release.policy, input).finish(ledger());
+    // An observed call opens no challenge, and the reasons may be cut short, so neither says all that is demanded.
+    const asks = (would ?? outcome) === "confirm" && !isDenial(result);
+    const demands = asks ? demandsOf(decide(boundary, admitResidual(boundary, result), ledger())) : [];
     const resources = showResources(request?.resources ?? []);
     return {
       outcome,
       would,
       reasons,
       shadow,
+      demands,
       requestDigest: request?.digest,
       resources,
       assessment,

@@ -34,7 +34,12 @@ it("is built from nothing of the server, and from no library", async () => {
     metafile: true,
   });
   const foreign = Object.keys(metafile.inputs).filter((file) => !/^src\/(client|lang\/json)\//.test(file));
-  expect(foreign.sort()).toEqual(["schemas/edit-used.ts", "schemas/json.ts", "schemas/media-types.ts"]);
+  expect(foreign.sort()).toEqual([
+    "schemas/edit-used.ts",
+    "schemas/json.ts",
+    "schemas/media-types.ts",
+    "schemas/removed-tools.ts",
+  ]);
 });
 
 it("runs an approved call from inside a Worker", async () => {

@@ -84,7 +84,9 @@ it("starts without any library, schema or shell parser", async () => {
     }
   }
   expect(
-    [...loaded].filter((file) => !/^(src\/|node:|schemas\/(json|limits|media-types|edit-used)\.ts)/.test(file)),
+    [...loaded].filter(
+      (file) => !/^(src\/|node:|schemas\/(json|limits|removed-tools|media-types|edit-used)\.ts)/.test(file),
+    ),
   ).toEqual([]);
   // What Node compiles for every tool call.
   expect(statSync(HOOK_FILE).size).toBeLessThan(120_000);

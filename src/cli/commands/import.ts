@@ -5,13 +5,15 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import type { Change } from "../../core/release/difference.ts";
 import { exitAfter, Failure, type OptionValues, readArgs, WrongUse } from "../command.ts";
-import { readConfiguration, replaceFile } from "../configuration/file.ts";
+import { replaceFile } from "../configuration/document.ts";
+import { type ConfigurationFile, readEnvironments } from "../configuration/file.ts";
 import { changeLines } from "../configuration/plan.ts";
 import { HEADER_HELP, HEADER_OPTION, isUrl, readEndpoint } from "../endpoint.ts";
 import { draftText } from "../importing/document.ts";
 import { type DraftedTools, draftRules, draftTools } from "../importing/draft.ts";
 import { readJson, readLiveList, readRemoteList, readSavedList, type ToolList } from "../importing/list.ts";
 import { changesBetween, editedText, type Merge, merge } from "../importing/merge.ts";
+import { editedParts } from "../importing/parts.ts";
 import { isSettings, placesOf, readPermissions } from "../importing/permissions.ts";
 import { expectPrefix, splitAtDashes } from "../importing/server.ts";
 import { addPermissions } from "../importing/settings.ts";
@@ -98,20 +100,23 @@ function printDraft({ tools, skipped }: DraftedTools, { prefix, json }: Options)
 }
 
 function updateTools(file: string, drafted: DraftedTools, options: Options): void {
-  const merged = merge(readConfiguration(file).configuration, drafted, options.prefix);
+  // Tools and rules are the same in every environment.
+  const [existing] = readEnvironments(file);
+  const merged = merge(existing.configuration, drafted, options.prefix);
   const { changes, gone, covered } = merged;
   printError(
     ...gone.map((name) => `${name} is not in the list, and was kept. To deny it, set "lifecycle: retired".`),
     ...covered.map(({ tool, rules }) => `${tool} is new, and your rules may already allow it: ${rules.join(", ")}.`),
   );
-  update(file, merged, { changes, gone, covered, skipped: drafted.skipped }, options);
+  update(existing, merged, { changes, gone, covered, skipped: drafted.skipped }, options);
 }
 
 function importSettings(file: string, saved: Json, options: Options): void {
   if (options.prefix) throw new WrongUse("--prefix goes with a list of tools, not with settings.");
   const permissions = readPermissions(file, saved);
   const base = options.into ?? CLAUDE_CODE_FILE;
-  const existing = readConfiguration(base).configuration;
+  const [read] = readEnvironments(base);
+  const existing = read.configuration;
   const added = addPermissions(existing, permissions, placesOf(file));
   const { configuration, notes } = added;
 
@@ -124,7 +129,7 @@ function importSettings(file: string, saved: Json, options: Options): void {
     `Carried over ${total - lost} of ${total} permissions. The policy's own rules still hold, and decide all other calls.`,
   );
   if (options.into !== undefined) {
-    update(options.into, added, { changes: changesBetween(existing, configuration), notes }, options);
+    update(read, added, { changes: changesBetween(existing, configuration), notes }, options);
     return;
   }
   expectValid("The draft", configuration);
@@ -133,18 +138,20 @@ function importSettings(file: string, saved: Json, options: Options): void {
 }
 
 function update<Report extends { changes: readonly Change[] }>(
-  file: string,
+  existing: ConfigurationFile,
   merged: Merge,
   found: Report,
   { json, "dry-run": dryRun }: Options,
 ): void {
   if (!json) for (const change of found.changes) print(...changeLines(change));
-  const text = found.changes.length > 0 ? editedText(file, readFileSync(file, "utf8"), merged) : undefined;
-  const written = text !== undefined && !dryRun;
-  if (written) replaceFile(file, text);
+  const file = existing.path;
+  const edited = found.changes.length > 0 ? editedParts(existing, merged) : [];
+  const written = edited.length > 0 && !dryRun;
+  if (written) for (const { path, text } of edited) replaceFile(path, text);
 
   const report = { written, ...found };
-  if (!json) print(written ? `Updated ${file}.` : text ? "Dry run: nothing was written." : `${file} is up to date.`);
+  const unwritten = edited.length > 0 ? "Dry run: nothing was written." : `${file} is up to date.`;
+  if (!json) print(written ? `Updated ${edited.map(({ path }) => path).join(", ")}.` : unwritten);
   expectValid(written ? `${file} now` : "The result", merged.configuration, report);
   if (json) printJson(report);
 }

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Failure, failedWith, readArgs, WrongUse } from "../command.ts";
-import { isJsonFile } from "../configuration/file.ts";
+import { isJsonFile } from "../configuration/document.ts";
 import { CLAUDE_CODE_FILE, MANIFEST_FILE, STARTER_FILE } from "../package-files.ts";
 import { print, printJson, shellWord } from "../terminal.ts";
 

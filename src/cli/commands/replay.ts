@@ -3,9 +3,9 @@ import { counted } from "../../core/counted.ts";
 import { readFormat } from "../../core/format.ts";
 import { EXAMPLE_TIME } from "../../core/release/examples.ts";
 import { readArgs, textOptions, WrongUse } from "../command.ts";
-import { readAndWarn, readConfiguration } from "../configuration/file.ts";
+import { printWarnings, readCompared } from "../configuration/file.ts";
 import { readRecordings } from "../replaying/recording.ts";
-import { decisionLine, Replay, type Replayed, summaryLines } from "../replaying/replay.ts";
+import { changeOf, decisionLine, Replay, type Replayed, summaryLines } from "../replaying/replay.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign replay FILE... --config NEW [--against OLD] [options]
@@ -16,7 +16,8 @@ It also reads Claude Code's transcripts and hook payloads, OpenAI's and Anthropi
 each as it is saved. Give - to read standard input.
 
   --config FILE         The configuration to try
-  --against FILE        List the calls that this one decides otherwise, and exit with 1 if there are any
+  --against FILE        List the calls that this one decides otherwise or has others approve, and exit with 1 if there are any
+  --env NAME            Which of their environments, if they have any
   --each                List every call's decision
   --session-field NAME  The field that groups calls into sessions (default: session)
   --workspace DIR       The root of each session that has no workspace
@@ -27,7 +28,7 @@ Counters and influence carry on from call to call. A call that is allowed or nee
 and to have succeeded unless its line has "outcome": "failed" or "unknown".`;
 
 const OPTIONS = {
-  ...textOptions("config", "against", "session-field", "workspace", "now"),
+  ...textOptions("config", "against", "env", "session-field", "workspace", "now"),
   each: { type: "boolean" },
 } as const;
 
@@ -40,18 +41,22 @@ export async function run(args: string[]): Promise<void> {
   if (!time.ok) throw new WrongUse(`--now ${time.errors[0].message}`);
 
   const namesFiles = paths.length > 1;
-  const { draft } = readAndWarn(config);
+  const [tried, former] = readCompared(config, against, values.env);
+  printWarnings(tried.warnings);
+  const { draft } = tried;
   const replay = new Replay(draft, { namesFiles });
-  const old = against === undefined ? undefined : new Replay(readConfiguration(against).draft, { namesFiles });
+  const old = former && new Replay(former.draft, { namesFiles });
 
   const listed: Replayed[] = [];
-  let changed = 0;
+  let [changed, askedOtherwise, weaker] = [0, 0, 0];
   const reading = { sessionField, now, workspace, tools: draft.tools, note: printError };
   for await (const entry of readRecordings(paths, reading)) {
     const [verdict, before] = [replay.play(entry), old?.play(entry)];
-    const was = before?.outcome === verdict.outcome && before.would === verdict.would ? undefined : before;
-    if (was) changed++;
-    if (was || each) {
+    const change = before && changeOf(before, verdict);
+    if (change) changed++;
+    if (change?.weaker) askedOtherwise++;
+    if (change?.weaker?.length) weaker++;
+    if (change || each) {
       const { file, line, session, call } = entry;
       const replayed = {
         file: namesFiles ? file : undefined,
@@ -59,7 +64,7 @@ export async function run(args: string[]): Promise<void> {
         session: session.name,
         tool: call.tool,
         ...verdict,
-        was,
+        ...change,
       };
       if (json) listed.push(replayed);
       else print(decisionLine(file, replayed));
@@ -72,6 +77,8 @@ export async function run(args: string[]): Promise<void> {
   } else {
     print(...(each || changed > 0 ? [""] : []), ...summaryLines(replay.summary()));
     if (old) print(`${counted(changed, "outcome")} would change from ${against}.`);
+    if (askedOtherwise > 0)
+      print(`In ${askedOtherwise} of them only the approval changes, and in ${weaker} it is weaker.`);
   }
   // The report is the whole answer, so this is no `Failure`, which would print a second one.
   if (changed > 0) process.exitCode = 1;

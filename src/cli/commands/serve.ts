@@ -1,8 +1,9 @@
+import { removalText } from "../../../schemas/removed-tools.ts";
 import { EVERYTHING } from "../../../schemas/scope.ts";
 import { takesAnswers } from "../../../schemas/webhooks.ts";
 import { Refused } from "../../client/index.ts";
 import { Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command.ts";
-import { type ConfigurationFile, readAndWarn } from "../configuration/file.ts";
+import { type ConfigurationFile, readAndWarn, titleOf } from "../configuration/file.ts";
 import { planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
@@ -13,7 +14,7 @@ import { STARTER_FILE } from "../package-files.ts";
 import { signInLink } from "../service.ts";
 import { print, printError, printJson, shellWord, table } from "../terminal.ts";
 
-export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE | --example] [--json]
+export const help = `Usage: countersign serve [--port 8787] [--data DIR] [--config FILE [--env NAME] | --example] [--json]
                          [--host ADDRESS] [--public-url URL] [--allow-private CIDR]...
 
 Runs the service on this machine: the Worker that is deployed, on workerd. The first
@@ -22,6 +23,7 @@ start makes a tenant, and writes its keys to credentials.json in the data folder
   --port PORT    The port to listen on; 0 picks a free one
   --data DIR     Where state and keys are kept (default ${stateFolder("countersign")})
   --config FILE  Run this configuration's tests and publish it, unless it is the active one
+  --env NAME     Which of its environments, if it has any
   --example      Serve the starter configuration, from a data folder of its own
   --json         Print one line of JSON once ready
 
@@ -35,7 +37,7 @@ Log lines go to standard error, and COUNTERSIGN_LOG=info adds one for each reque
 With OTEL_EXPORTER_OTLP_ENDPOINT set, spans go to that OTLP/HTTP collector.`;
 
 const OPTIONS = {
-  ...textOptions("data", "config"),
+  ...textOptions("data", "config", "env"),
   ...HOSTING_OPTIONS,
   port: { type: "string", default: "8787" },
   example: { type: "boolean" },
@@ -46,6 +48,7 @@ export async function run(args: string[]): Promise<void> {
   const { port = "", example, json } = values;
   if (!/^\d+$/.test(port) || Number(port) > 65_535) throw new WrongUse("--port must be a number from 0 to 65535.");
   if (example && values.config !== undefined) throw new WrongUse("Give --config or --example, not both.");
+  if (values.env !== undefined && values.config === undefined) throw new WrongUse("--env goes with --config.");
   const settings = telemetrySettings(process.env);
   const hosting = readHosting(values);
   const warning = hosting.site && cleartextWarning(hosting.site);
@@ -53,7 +56,7 @@ export async function run(args: string[]): Promise<void> {
 
   // Read first, so that a faulty file is reported before anything is started or made.
   const path = example ? STARTER_FILE : values.config;
-  const file = path === undefined ? undefined : readAndWarn(path);
+  const file = path === undefined ? undefined : readAndWarn(path, values.env);
   if (file && values.config !== undefined) runTestFiles(values.config, file);
 
   const folder = example && values.data === undefined ? DataFolder.forExample() : new DataFolder(values.data);
@@ -72,7 +75,7 @@ export async function run(args: string[]): Promise<void> {
       const files = { data: folder.path, credentials: folder.credentialsFile };
       printJson({ url, public_url, tenant, ...files, release, undid_rollback: endsRollback, pid: process.pid });
     } else {
-      await greet(server, folder, file && `${path} (release ${release})`, example);
+      await greet(server, folder, file && `${titleOf(file)} (release ${release})`, example);
     }
     if ((await Promise.race([asked, server.ended])) === "crashed") {
       throw new Failure("runtime_failed", "workerd ended unexpectedly. Its state is on disk: start the server again.");
@@ -85,7 +88,8 @@ export async function run(args: string[]): Promise<void> {
 /** Makes the file the active release, and returns that release's number, with any rollback that this undid. */
 async function publish(server: LocalServer, folder: DataFolder, file: ConfigurationFile) {
   try {
-    const { active, publish, endsRollback } = await planRelease(server.as("admin"), file);
+    const { active, removed, publish, endsRollback } = await planRelease(server.as("admin"), file);
+    if (removed.length > 0) printError(`warning: ${removalText(removed)}`);
     return { release: (await publish?.())?.release ?? active, endsRollback };
   } catch (error) {
     if (!(error instanceof Refused) || error.code !== "unauthenticated") throw error;

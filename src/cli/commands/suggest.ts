@@ -3,7 +3,8 @@ import { counted } from "../../core/counted.ts";
 import { DEFAULT_SESSIONS, suggest } from "../../core/suggest/suggest.ts";
 import { Survey } from "../../core/suggest/survey.ts";
 import { Failure, readArgs, textOptions, WrongUse } from "../command.ts";
-import { isJsonFile, readConfiguration, replaceFile } from "../configuration/file.ts";
+import { isJsonFile, replaceFile } from "../configuration/document.ts";
+import { readConfiguration } from "../configuration/file.ts";
 import { readRecordings } from "../replaying/recording.ts";
 import { FaultyLine } from "../replaying/values.ts";
 import { withRules, withTests } from "../suggesting/files.ts";
@@ -17,6 +18,7 @@ exceptions for what was always approved, the removal of what was never used, or 
 It publishes nothing.
 
   --config FILE         The configuration to improve
+  --env NAME            Which of its environments the calls are from, if it has any
   --out FILE            Write it here with every proposal applied, and its comments kept
   --tests FILE          Add the proposals' tests to this test file, in place of printing them
   --assume-approved     Count a call with no "answer" as approved
@@ -28,7 +30,7 @@ It publishes nothing.
   countersign audit records | countersign suggest - --config countersign.yaml`;
 
 const OPTIONS = {
-  ...textOptions("config", "out", "tests", "min-sessions", "session-field", "workspace"),
+  ...textOptions("config", "env", "out", "tests", "min-sessions", "session-field", "workspace"),
   "assume-approved": { type: "boolean" },
 } as const;
 
@@ -43,7 +45,8 @@ export async function run(args: string[]): Promise<void> {
     throw new WrongUse(`--out writes YAML, as ${config} is. Give it a name that ends in .yaml.`);
   }
 
-  const { configuration, draft } = readConfiguration(config);
+  const existing = readConfiguration(config, values.env);
+  const { configuration, draft } = existing;
   const survey = new Survey(configuration, draft, { assumeApproved: values["assume-approved"] });
   for await (const entry of readRecordings(paths, { sessionField, workspace, tools: draft.tools, note: printError })) {
     // It may be a rejection in other words.
@@ -55,11 +58,12 @@ export async function run(args: string[]): Promise<void> {
   const { rules, ...report } = suggestions;
   const tests = report.proposals.flatMap((proposal) => proposal.tests);
 
-  // Both texts are made before either is written, so that a fault in one file leaves the other as it was.
+  // Every text is made before any is written, so that a fault in one file leaves the others as they were.
   const files: { path: string; text: string; holds: string }[] = [];
   if (out !== undefined) {
-    const holds = counted(report.proposals.length, "proposal");
-    files.push({ path: out, text: withRules(config, configuration, rules), holds });
+    const edited = withRules(existing, rules, out);
+    const holds = `${edited.length > 1 ? "its part of " : ""}${counted(report.proposals.length, "proposal")}`;
+    files.push(...edited.map((file) => ({ ...file, holds })));
   }
   if (testFile !== undefined && tests.length > 0) {
     files.push({ path: testFile, text: withTests(testFile, tests), holds: counted(tests.length, "test") });

@@ -1,3 +1,4 @@
+import { removedTools } from "../../../schemas/removed-tools.ts";
 import { type Countersign, Refused } from "../../client/index.ts";
 import {
   type Change,
@@ -14,8 +15,8 @@ import { listAll } from "../service.ts";
 import type { ConfigurationFile } from "./file.ts";
 
 /**
- * Compares a file with the `active` release, which is 0 before the first. `admin` must hold an admin key. `publish`
- * fails if another release has become active since, and is absent if there is nothing to publish. `endsRollback`
+ * Compares a file with the `active` release, which is 0 before the first. An auditor's key will do for that.
+ * `publish` needs an admin's, fails if another release has become active since, and is absent if there is nothing to publish. `endsRollback`
  * is present if the active release is not the newest.
  */
 export async function planRelease(admin: Countersign, { configuration, draft }: ConfigurationFile) {
@@ -25,8 +26,9 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
   // By version and not as `current`, so that both halves belong to the release that `If-Match` will name.
   const halves =
     release && ([admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const);
-  const changes = difference(halves ? draftOf(...(await Promise.all(halves))) : NO_RELEASE, draft);
-  if (release && changes.length === 0) return { active, changes };
+  const published = halves ? draftOf(...(await Promise.all(halves))) : NO_RELEASE;
+  const [changes, removed] = [difference(published, draft), removedTools(published.tools, draft.tools)];
+  if (release && changes.length === 0) return { active, changes, removed };
 
   const publish = () =>
     admin.publish(configuration, { ifRelease: active }).catch((error: unknown) => {
@@ -34,7 +36,13 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
       throw new Failure(error.code, "Another release became active meanwhile. Nothing was published: run this again.");
     });
   const newest = releases[0]?.release ?? 0;
-  return { active, changes, publish, endsRollback: active < newest ? { from: newest, to: active } : undefined };
+  return {
+    active,
+    changes,
+    removed,
+    publish,
+    endsRollback: active < newest ? { from: newest, to: active } : undefined,
+  };
 }
 
 /** What to tell a person whose file takes the place of a release that somebody went back to. */

@@ -1,13 +1,14 @@
 /** Finds the test files beside a configuration, and runs them against it with no service. */
 import { readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { ConditionTrace } from "../../../schemas/evaluation.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
-import { type CallStep, type PolicyTest, PolicyTests } from "../../../schemas/policy-tests.ts";
+import { type CallStep, type ExpectedApproval, type PolicyTest, PolicyTests } from "../../../schemas/policy-tests.ts";
 import { milliseconds } from "../../../schemas/primitives.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import type { Scenario } from "../../../schemas/scenario.ts";
+import { type Demand, demandText } from "../../core/approval/demands.ts";
 import { HostCapabilityBoundary } from "../../core/boundary.ts";
 import { readFormat } from "../../core/format.ts";
 import { outcomeText, Rehearsal, type Rehearsed } from "../../core/rehearsal.ts";
@@ -19,20 +20,23 @@ import { workspaceFault } from "../../core/resources/patterns.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { didYouMean } from "../../lang/nearest.ts";
 import { Failure } from "../command.ts";
-import { type ConfigurationFile, findingLine, type LocatedFinding, readDocument } from "./file.ts";
+import { DOCUMENT_FILE, findingLine, type LocatedFinding, readDocument, TEST_FILE } from "./document.ts";
+import type { ConfigurationFile } from "./file.ts";
 
-const DOCUMENT = /\.(ya?ml|jsonc?)$/i;
-export const TEST_FILE = /\.test\.(ya?ml|jsonc?)$/i;
+/** The environment that a draft is for, among all that its configuration has. */
+type Setting = Pick<ConfigurationFile, "environment" | "environments">;
 
 type Fault = TestFinding & LocatedFinding;
 
 /**
- * Runs the test files beside a configuration, and gives each with the number of its tests.
+ * Runs the test files beside each file of a configuration, and gives each with the number of its tests.
  *
  * @throws Failure with every test that fails, and every fault of a file that could not be run.
  */
-export function runTestFiles(path: string, { draft, warnings }: ConfigurationFile) {
-  const results = testFilesBeside(path).map((file) => ({ file, ...runFile(file, draft) }));
+export function runTestFiles(path: string, configuration: ConfigurationFile) {
+  const { draft, warnings, parts, environment } = configuration;
+  const files = testFilesBeside(parts.map(({ file }) => file));
+  const results = files.map((file) => ({ file, ...runFile(file, draft, configuration) }));
   const errors = results.flatMap(({ faults }) => faults);
   if (errors.length === 0) return results.map(({ file, tests }) => ({ file, tests }));
 
@@ -41,24 +45,31 @@ export function runTestFiles(path: string, { draft, warnings }: ConfigurationFil
     ...(error.evidence ?? []).map((line) => `    ${line}`),
   ]);
   const total = results.reduce((sum, { tests }) => sum + tests, 0);
+  const where = environment === undefined ? "" : ` in ${environment}`;
   const message = errors.every(({ code }) => code === "test_failed")
-    ? `${errors.length} of ${total} tests failed.`
+    ? `${errors.length} of ${total} tests failed${where}.`
     : `Not all the tests of ${path} could be run.`;
-  throw new Failure("tests_failed", message, { lines, details: { errors, warnings } });
+  throw new Failure("tests_failed", message, { lines, details: { errors, warnings, environment } });
 }
 
 /** One that is named after another document belongs to that: `staging.test.yaml`, `docker-compose.test.yml`. */
-function testFilesBeside(path: string): string[] {
-  const names = readdirSync(dirname(path)).filter((name) => DOCUMENT.test(name) && !name.startsWith("."));
-  const others = new Set(names.map((name) => name.replace(DOCUMENT, "")));
-  others.delete(basename(path).replace(DOCUMENT, ""));
-  return names
-    .filter((name) => TEST_FILE.test(name) && name !== basename(path) && !others.has(name.replace(TEST_FILE, "")))
-    .sort()
-    .map((name) => join(dirname(path), name));
+function testFilesBeside(files: readonly string[]): string[] {
+  const own = new Set(files.map((file) => resolve(file)));
+  const folders = new Map(files.map((file) => [resolve(dirname(file)), dirname(file)]));
+  return [...folders.values()].flatMap((folder) => {
+    const names = readdirSync(folder).filter((name) => DOCUMENT_FILE.test(name) && !name.startsWith("."));
+    const isOwn = (name: string) => own.has(resolve(folder, name));
+    const stem = (name: string) => name.replace(DOCUMENT_FILE, "");
+    const others = new Set(names.map(stem));
+    for (const name of names.filter(isOwn)) others.delete(stem(name));
+    return names
+      .filter((name) => TEST_FILE.test(name) && !isOwn(name) && !others.has(name.replace(TEST_FILE, "")))
+      .sort()
+      .map((name) => join(folder, name));
+  });
 }
 
-function runFile(file: string, draft: ReleaseDraft): { tests: number; faults: Fault[] } {
+function runFile(file: string, draft: ReleaseDraft, setting: Setting): { tests: number; faults: Fault[] } {
   const unusable = (code: string, message: string) => ({
     tests: 0,
     faults: [{ file, line: 1, column: 1, code, path: "", message }],
@@ -69,7 +80,8 @@ function runFile(file: string, draft: ReleaseDraft): { tests: number; faults: Fa
     if (!isJsonObject(value)) return unusable("no_tests", "This file holds no tests. List them under `tests:`.");
     const read = readFormat(PolicyTests, value, "all");
     if (!read.ok) return { tests: 0, faults: read.errors.map(toFinding).map(locate) };
-    return { tests: read.value.tests.length, faults: runTests(read.value, draft).map(locate) };
+    const tests = read.value.tests.filter((test) => runsIn(test, setting)).length;
+    return { tests, faults: runTests(read.value, draft, setting).map(locate) };
   } catch (error) {
     const { code, message } = Failure.from(error);
     if (code === "internal_error") throw error;
@@ -83,17 +95,26 @@ interface TestFinding extends Finding {
 }
 
 /** The names that the configuration does not know, or if there are none, the first failure of each test. */
-export function runTests(file: PolicyTests, draft: ReleaseDraft): TestFinding[] {
+export function runTests(
+  file: PolicyTests,
+  draft: ReleaseDraft,
+  setting: Setting = { environments: [] },
+): TestFinding[] {
   const root = new Reporter();
-  checkNames(file, draft, root);
+  checkNames(file, draft, setting, root);
   if (root.errors.length > 0) return root.errors;
 
   const boundary = new HostCapabilityBoundary();
   const release = openDraft(boundary, draft);
   return file.tests.flatMap((test, index) => {
+    if (!runsIn(test, setting)) return [];
     const scenario = { ...file.scenario, ...test.scenario };
     return runTest(test, scenario, new Rehearsal(boundary, release), root.at("tests", index)) ?? [];
   });
+}
+
+function runsIn({ environments }: PolicyTest, { environment }: Setting): boolean {
+  return environments?.some((name) => name === environment) ?? true;
 }
 
 function runTest({ name, steps }: PolicyTest, scenario: Scenario, rehearsal: Rehearsal, reporter: Reporter) {
@@ -130,22 +151,39 @@ const SLIPS: readonly DecisionReason["code"][] = [
 ];
 
 /** A step with no `would` is about the policy as enforced, so that the same tests hold while it is observed and after. */
-function faultOf({ expect, would, rule, reason }: CallStep, decided: Rehearsed): string | undefined {
+function faultOf({ expect, would, rule, reason, approval }: CallStep, decided: Rehearsed): string | undefined {
   const { reasons } = decided;
   const [wanted, outcome] = [outcomeText({ outcome: expect, would }), outcomeText(decided)];
   const expected = `expected ${wanted}${rule ? ` by ${rule}` : ""}${reason ? ` with ${reason}` : ""}`;
   const fitting = reasons.filter((each) => (!rule || each.rule === rule) && (!reason || each.code === reason));
   if (outcome !== wanted && decided.would !== expect) return `${expected}, but got ${outcome}.`;
   if (fitting.length === 0) return `${expected}, but got ${outcome} for other reasons.`;
+  const demands = decided.demands.filter((demand) => !rule || demand.rule === rule);
+  if (approval && !demands.some((demand) => fits(demand, approval))) {
+    const got = demands.map((demand) => `${demand.rule ?? "the mode"} asks ${demandText(demand)}`).join("; ");
+    return `expected the approval ${writeJson(approval)}, but ${got || `${rule} asks nobody`}.`;
+  }
 
   const slip = reason ? undefined : fitting.find(({ code }) => SLIPS.includes(code));
   return slip && `${expected}, but the call could not be judged. If that is meant, add \`reason: ${slip.code}\`.`;
 }
 
-function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, root: Reporter): void {
+/** A field that the test leaves out may have any value. The order of a list does not matter. */
+function fits(demand: Demand, expected: ExpectedApproval): boolean {
+  const { need: count, from = "anyone", editable = [] } = demand;
+  const flags = { signed: !!demand.signed, each_time: !!demand.firm, per_influence: !!demand.per_influence };
+  const actual: ExpectedApproval = { count, from, editable, ...flags };
+  const comparable = (value: ExpectedApproval[keyof ExpectedApproval]) =>
+    writeJson(typeof value === "object" ? [...new Set(Array.isArray(value) ? value : value.groups)].sort() : value);
+  const fields = Object.keys(expected) as (keyof ExpectedApproval)[];
+  return fields.every((field) => comparable(expected[field]) === comparable(actual[field]));
+}
+
+function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, setting: Setting, root: Reporter): void {
   const known = {
     tool: new Set(tools.map(({ name }) => name)),
     rule: new Set(policy.rules.map(({ id }) => id)),
+    environment: new Set(setting.environments),
     counter: new Set(policy.counters?.map(({ id }) => id)),
   };
   const expectKnown = (kind: keyof typeof known, name: string | undefined, reporter: Reporter) => {
@@ -162,7 +200,9 @@ function checkNames(file: PolicyTests, { tools, policy }: ReleaseDraft, root: Re
   };
 
   checkScenario(file.scenario ?? {}, root.at("scenario"));
-  for (const [number, { scenario = {}, steps }] of file.tests.entries()) {
+  for (const [number, { environments = [], scenario = {}, steps }] of file.tests.entries()) {
+    for (const [index, name] of environments.entries())
+      expectKnown("environment", name, root.at("tests", number, "environments", index));
     checkScenario(scenario, root.at("tests", number, "scenario"));
     for (const [index, step] of steps.entries()) {
       const reporter = root.at("tests", number, "steps", index);

@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.
 import { parseJson } from "../../lang/json/parse.ts";
 import { Failure } from "../command.ts";
 import { writeTemplate } from "../commands/init.ts";
-import { readText } from "../configuration/file.ts";
+import { readText } from "../configuration/document.ts";
 import { CLAUDE_CODE_FILE, HOOK_FILE } from "../package-files.ts";
 import { printResult, shellWord } from "../terminal.ts";
 import { deadlineSeconds, readHookOptions, spellOptions } from "./options.ts";

@@ -5,7 +5,7 @@ import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { visible } from "../../core/visible.ts";
 import { writeJson } from "../../lang/json/write.ts";
-import { YAML_DIALECT } from "../configuration/file.ts";
+import { YAML_DIALECT } from "../configuration/document.ts";
 import type { Draft } from "./draft.ts";
 
 /**

@@ -8,7 +8,7 @@ import { leadsOn } from "../../mcp/tools.ts";
 import { listRemoteTools } from "../../mcp-http/connection.ts";
 import type { Endpoint } from "../../mcp-http/remote.ts";
 import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
-import { readText } from "../configuration/file.ts";
+import { readText } from "../configuration/document.ts";
 import { packageVersion } from "../package-files.ts";
 import { serverEnvironment } from "./server.ts";
 

@@ -13,7 +13,7 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from "yaml";
-import type { Configuration, ToolDeclaration } from "../../../schemas/configuration.ts";
+import type { Configuration, ConfigurationPart, ToolDeclaration } from "../../../schemas/configuration.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import { difference } from "../../core/release/difference.ts";
@@ -21,7 +21,7 @@ import type { ReleaseDraft } from "../../core/release/release.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { Failure } from "../command.ts";
-import { isJsonFile, withLineFeeds } from "../configuration/file.ts";
+import { isJsonFile, withLineFeeds } from "../configuration/document.ts";
 import { draftNode, jsonText, openDocument, toNode, yamlText } from "./document.ts";
 import { type Draft, type DraftedTools, draftRules, rulesAllowing } from "./draft.ts";
 
@@ -32,6 +32,9 @@ export interface Merge {
   readonly newTools: readonly Draft<ToolDeclaration>[];
   readonly newRules: readonly Draft<PolicyRule>[];
 }
+
+/** The same for one file, which may hold only part of a configuration. */
+export type PartMerge = Omit<Merge, "configuration"> & { readonly configuration: ConfigurationPart };
 
 /** Takes titles, descriptions and schemas from upstream. All else that is already there is the user's, and stays. */
 export function merge(existing: Configuration, { tools, skipped }: DraftedTools, prefix = "") {
@@ -101,7 +104,7 @@ const EXPANDED = { maxAliasCount: -1 };
  *
  * @throws Failure if that would lose, or change, something that the user wrote.
  */
-export function editedText(file: string, written: string, merged: Merge): string {
+export function editedText(file: string, written: string, merged: PartMerge): string {
   return rewritten(file, written, merged.configuration, (document) => editConfiguration(document, merged));
 }
 
@@ -175,16 +178,16 @@ function sameComments(a: string, b: string): boolean {
   return a.split("#").length === b.split("#").length;
 }
 
-function editConfiguration(document: Document, { configuration, newTools, newRules }: Merge): void {
+function editConfiguration(document: Document, { configuration, newTools, newRules }: PartMerge): void {
   const tools = document.get("tools");
   // In order, and changed or not: a tool that merges in an earlier one has to keep what it had from it.
   for (const [index, node] of isSeq(tools) ? tools.items.entries() : []) {
-    if (isMap(node)) patch(document, node, node.toJS(document, EXPANDED), configuration.tools[index] ?? {});
+    if (isMap(node)) patch(document, node, node.toJS(document, EXPANDED), configuration.tools?.[index] ?? {});
   }
   const rules = document.getIn(["policy", "rules"]);
-  if (isSeq(rules)) patchRules(document, rules, configuration.policy.rules);
-  append(tools, newTools);
-  append(rules, newRules);
+  if (isSeq(rules)) patchRules(document, rules, configuration.policy?.rules ?? []);
+  append(document, ["tools"], newTools);
+  append(document, ["policy", "rules"], newRules);
 }
 
 /** The user's own spelling of each line that the library respaces, such as `{ a: 1 }`, to keep it out of their diff. */
@@ -210,8 +213,12 @@ function patchRules(document: Document, written: YAMLSeq, rules: readonly Policy
   }
 }
 
-function append(list: unknown, drafts: readonly Draft<object>[]): void {
-  if (!isSeq(list) || drafts.length === 0) return;
+function append(document: Document, keys: readonly string[], drafts: readonly Draft<object>[]): void {
+  if (drafts.length === 0) return;
+  // A file that includes others need not have the list yet.
+  if (!document.hasIn(keys) && !isAlias(document.get(keys[0]))) document.setIn(keys, toNode([]));
+  const list = document.getIn(keys);
+  if (!isSeq(list)) return;
   if (list.items.length === 0) list.flow = false;
   list.items.push(...drafts.map(draftNode));
 }
@@ -271,6 +278,6 @@ function handOverAnchors(document: Document, leaving: Node): void {
   });
 }
 
-function same(a: unknown, b: unknown): boolean {
+export function same(a: unknown, b: unknown): boolean {
   return canonicalJson({ value: a }) === canonicalJson({ value: b });
 }

@@ -1,6 +1,7 @@
 /** Decides recorded calls, and words the results for a person. */
 import type { DecisionReason, ReasonCode } from "../../../schemas/calls.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
+import { type Demand, demandText, WEAKENING_TEXT, type Weakening, weakenings } from "../../core/approval/demands.ts";
 import { counted } from "../../core/counted.ts";
 
 import { Player } from "../../core/player.ts";
@@ -10,7 +11,10 @@ import type { ReleaseDraft } from "../../core/release/release.ts";
 import { table } from "../terminal.ts";
 import type { Entry, OpenedSession } from "./recording.ts";
 
-type ReplayedCall = Pick<Rehearsed, "outcome" | "would" | "reasons" | "shadow">;
+type ReplayedCall = Pick<Rehearsed, "outcome" | "would" | "reasons" | "shadow"> & {
+  /** Who must approve, if anyone is asked. */
+  readonly requirements: readonly Demand[] | undefined;
+};
 
 /** How many calls were given one reason by one rule, or by none. */
 interface RuleCount {
@@ -44,13 +48,13 @@ export class Replay {
 
   /** Decides the next call. Unless it is denied or was rejected, it is taken to be approved, to run, and to end as its line says. */
   play(entry: Entry): ReplayedCall {
-    const { outcome, would, reasons, shadow } = this.#player.play(entry);
+    const { outcome, would, reasons, shadow, demands } = this.#player.play(entry);
     this.#sessions.add(entry.session);
     this.#outcomes[outcome]++;
     if (would) this.#would[would]++;
     for (const { rule, code } of reasons) this.#count(rule, code, entry, would);
     for (const rule of shadow) this.#count(rule, "shadow", entry);
-    return { outcome, would, reasons, shadow };
+    return { outcome, would, reasons, shadow, requirements: demands.length > 0 ? demands : undefined };
   }
 
   /** The commonest of the `rules` is first, and `silent_rules` had no say in any call. */
@@ -84,17 +88,35 @@ export interface Replayed extends ReplayedCall {
   readonly line: number;
   readonly session: string | undefined;
   readonly tool: string;
-  /** The old configuration's verdict, where its outcome is another. */
-  readonly was: ReplayedCall | undefined;
+  /** The old configuration's verdict, where it has another outcome or asks otherwise. */
+  readonly was?: ReplayedCall;
+  /** Only where both ask: the ways in which the new one demands less. Empty if it only demands more. */
+  readonly weaker?: Weakening[];
 }
 
-export function decisionLine(file: string, { line, tool, was, ...verdict }: Replayed): string {
+/** How the verdict on a call has changed, if it has. */
+export function changeOf(was: ReplayedCall, is: ReplayedCall): Pick<Replayed, "was" | "weaker"> | undefined {
+  if (was.outcome !== is.outcome || was.would !== is.would) return { was };
+  const [before = [], after = []] = [was.requirements, is.requirements];
+  const weaker = weakenings(before, after);
+  return weaker.length > 0 || weakenings(after, before).length > 0 ? { was, weaker } : undefined;
+}
+
+export function decisionLine(file: string, { line, tool, was, weaker, ...verdict }: Replayed): string {
   const name = tool.length > LIMITS.name_length ? `${tool.slice(0, LIMITS.name_length)}…` : tool;
-  return `${file}:${line}: ${name}: ${was ? `${verdictText(was)} -> ` : ""}${verdictText(verdict)}`;
+  const text = weaker ? demandsText : verdictText;
+  const ways = weaker?.map((way) => WEAKENING_TEXT[way]).join(", ");
+  const note = weaker ? ` [${ways ? `weaker: ${ways}` : "stricter"}]` : "";
+  return `${file}:${line}: ${name}: ${was ? `${text(was)} -> ` : ""}${text(verdict)}${note}`;
 }
 
 function verdictText({ reasons, shadow, ...decided }: ReplayedCall): string {
   return `${outcomeText(decided)} (${[...reasons.map(reasonText), ...shadow.map((rule) => `shadow ${rule}`)].join(", ")})`;
+}
+
+function demandsText({ requirements = [], ...decided }: ReplayedCall): string {
+  const each = requirements.map((demand) => `${demand.rule ?? "the mode"}: ${demandText(demand)}`);
+  return `${outcomeText(decided)} (${each.join("; ")})`;
 }
 
 const RULE_FIRED: readonly DecisionReason["code"][] = ["allowed_by_rule", "confirmation_required", "denied_by_rule"];

@@ -1,19 +1,29 @@
 /** Writes proposals into the text of a configuration, and their tests into that of a test file. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { isCollection, isMap, isSeq, type Node } from "yaml";
-import type { Configuration } from "../../../schemas/configuration.ts";
 import { isJsonObject } from "../../../schemas/json.ts";
 import type { PolicyRule } from "../../../schemas/policy.ts";
 import type { PolicyTest } from "../../../schemas/policy-tests.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
-import { Failure } from "../command.ts";
-import { findingLine, isJsonFile, readDocument } from "../configuration/file.ts";
+import { Failure, WrongUse } from "../command.ts";
+import { findingLine, isJsonFile, readDocument } from "../configuration/document.ts";
+import type { ConfigurationFile } from "../configuration/file.ts";
 import { toNode } from "../importing/document.ts";
-import { editedText, mergeRules, rewritten } from "../importing/merge.ts";
+import { mergeRules, rewritten } from "../importing/merge.ts";
+import { type EditedFile, editedParts, editedWhole } from "../importing/parts.ts";
 
-/** The text of `file` with these rules in place of its own, and its comments kept. */
-export function withRules(file: string, existing: Configuration, rules: readonly PolicyRule[]): string {
-  return editedText(file, readFileSync(file, "utf8"), mergeRules(existing, rules));
+/**
+ * What to write so that `out` is the configuration with these rules in place of its own, and its comments kept. In place,
+ * each rule changes in the file that holds it. Any other `out` is one file, since the included ones must stay as they are.
+ */
+export function withRules(existing: ConfigurationFile, rules: readonly PolicyRule[], out: string): EditedFile[] {
+  const merged = mergeRules(existing.configuration, rules);
+  const real = existsSync(out) && realpathSync(out);
+  const at = existing.parts.findIndex(({ file }) => realpathSync(file) === real);
+  if (at > 0) throw new WrongUse(`${existing.path} includes ${out}. Give --out ${existing.path}, or a new file.`);
+  if (at < 0) return [{ path: out, text: editedWhole(existing, merged) }];
+  const edited = editedParts(existing, merged);
+  return edited.length > 0 ? edited : [{ path: out, text: readFileSync(out, "utf8") }];
 }
 
 /** The text of a test file, which need not exist yet, with those of the tests that it lacks. */

@@ -1,6 +1,6 @@
 /** What a policy demands of those who approve a call, and how two such demands compare. */
 import type { Requirement } from "../../../schemas/challenges.ts";
-import { requirement } from "../policy/decision.ts";
+import { type PolicyDecision, requirement } from "../policy/decision.ts";
 import type { RuleHead } from "../policy/snapshot.ts";
 import { liesWithin } from "./changes.ts";
 import { isQuorum } from "./quorum.ts";
@@ -18,6 +18,25 @@ export function demandOf(rule: RuleHead | undefined): Demand {
   const { message: _, ...terms } = requirement({ rule, value: true });
   const { per_influence, show } = rule.approval ?? {};
   return { ...terms, per_influence: per_influence || undefined, show: show && Object.keys(show) };
+}
+
+export function demandsOf({ requirements = [], residual }: PolicyDecision): Demand[] {
+  return requirements.map(({ rule: id }) => demandOf(residual.rules.find(({ rule }) => rule.id === id)?.rule));
+}
+
+/** Such as "2 of managers or finance, signed". */
+export function demandText(demand: Demand): string {
+  const { need, from, signed, firm, per_influence, editable, show } = demand;
+  const anyone = need === 1 ? "anyone" : `${need} approvers`;
+  return [
+    from === "subject" ? "the subject" : from ? `${need} of ${from.groups.join(" or ")}` : anyone,
+    signed && "signed",
+    firm ? "each time" : per_influence && "per influence",
+    editable && `may edit ${editable.join(" and ")}`,
+    show?.length && `sees ${show.join(" and ")}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** The ways in which one demand may fall short of another, each with its test. */

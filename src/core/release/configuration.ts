@@ -3,7 +3,7 @@ import { Configuration, type ToolDeclaration, type ToolDefinition } from "../../
 import type { DisplayHint } from "../../../schemas/display.ts";
 import { list } from "../../../schemas/fields.ts";
 import type { Invariant } from "../../../schemas/invariants.ts";
-import { fromPointer, toPointer } from "../../../schemas/json.ts";
+import { fromPointer, isJsonObject, toPointer } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { CounterDeclaration, PolicyDefinition, PolicyRule } from "../../../schemas/policy.ts";
 import type { Finding } from "../../../schemas/problems.ts";
@@ -46,9 +46,26 @@ const Lengths = v.object({
   policy: v.optional(v.object({ rules: v.optional(list(v.unknown(), "rules")) })),
 });
 
+/** What only the command line can resolve. To pass over either would publish a part of what was meant. */
+const UNRESOLVED = {
+  include: "`include` names files, which the service cannot read. Publish with `countersign apply FILE`.",
+  environments: "`environments` needs one to be chosen. Publish with `countersign apply FILE --env NAME`.",
+};
+
+/** It has those fields only so that a misspelling of one is recognized. */
+const Written = v.strictObject({
+  ...Configuration.entries,
+  ...v.entriesFromList(Object.keys(UNRESOLVED) as (keyof typeof UNRESOLVED)[], v.optional(v.unknown())),
+});
+
 function check(value: unknown): ConfigurationResult {
+  const unresolved = Object.entries(UNRESOLVED)
+    .filter(([field]) => isJsonObject(value) && value[field] !== undefined)
+    .map(([field, message]) => ({ code: `unresolved_${field}`, path: `/${field}`, message }));
+  if (unresolved.length > 0) return { ok: false, errors: unresolved };
+
   const lengths = readFormat(Lengths, value);
-  const read = lengths.ok || !lengths.errors[0].limit ? readFormat(Configuration, value, "all") : lengths;
+  const read = lengths.ok || !lengths.errors[0].limit ? readFormat(Written, value, "all") : lengths;
   if (!read.ok) return { ok: false, errors: read.errors.map(toFinding) };
   const { capabilities = [], tools, policy, invariants = [] } = read.value;
 

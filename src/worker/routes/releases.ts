@@ -11,6 +11,7 @@ import {
 } from "../../../schemas/configuration.ts";
 import { AnyJson, page } from "../../../schemas/primitives.ts";
 import { type Finding, refusal } from "../../../schemas/problems.ts";
+import { removalText } from "../../../schemas/removed-tools.ts";
 import { hasTenantCounter } from "../../core/policy/counters.ts";
 import { checkConfiguration } from "../../core/release/configuration.ts";
 import { expectFormat, pathParameter } from "../http/input.ts";
@@ -103,15 +104,18 @@ export const releaseRoutes = [
       if (!checked.ok) {
         const { errors } = checked;
         const limit = errors.find((error) => error.limit)?.limit;
-        throw new Refused(
-          refusal("invalid_configuration", "Nothing was published. `errors` lists the faults.", { errors, limit }),
-        );
+        const cause =
+          errors.find(({ code }) => code.startsWith("unresolved_"))?.message ?? "`errors` lists the faults.";
+        throw new Refused(refusal("invalid_configuration", `Nothing was published. ${cause}`, { errors, limit }));
       }
       if (hasTenantCounter(checked.draft.policy) && !service.env.COUNTER) throw new Refused(NO_COUNTER_BINDING);
       const changed = await changeTenant(service, head.tenant, (tenant) =>
         tenant.publish(key.id, checked.draft, expected),
       );
-      return announce(c, service, changed, checked.warnings);
+      const { removed = [] } = changed;
+      if (removed.length === 0) return announce(c, service, changed, checked.warnings);
+      const warning = { code: "tools_removed", path: "/tools", message: removalText(removed) };
+      return { ...announce(c, service, changed, [warning, ...checked.warnings]), removed_tools: removed };
     },
   }),
 
