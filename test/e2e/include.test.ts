@@ -178,6 +178,11 @@ describe("environments", () => {
     [root("{}"), "constructor", 'no environment "constructor"'],
     [{}, "production", "It has none"],
     [
+      { "rules/z.yaml": "policy: []\nenvironments: { constructor: 5 }" },
+      "constructor",
+      'cannot be called "constructor"',
+    ],
+    [
       root("{ limt: 5 }"),
       "production",
       '8:18: error: The constant "limt" is missing in staging. Did you mean "limit"?',

@@ -23,15 +23,19 @@ export function inEnvironment(value: Json, name: string | undefined): unknown {
   return { ...rest, policy: own ? { ...policy, constants: { ...policy?.constants, ...own } } : policy };
 }
 
+/** Valibot's `record` passes over these keys and their values. */
+const UNCHECKED_KEYS = ["__proto__", "constructor", "prototype"];
+
 /** Every environment must have each constant, with one type. So a misspelt name cannot leave a default in force. */
 export function checkEnvironments(value: Json): Finding[] {
   const { environments = {}, policy } = partOf(value);
   const reporter = new Reporter().at("environments");
-  const all = Object.entries(environments).map(([name, each]) => ({ name, constants: each?.constants ?? {} }));
-  if (all.length > LIMITS.environments) {
+  if (Object.keys(environments).length > LIMITS.environments)
     reporter.overLimit("The number of environments", "environments");
-    return reporter.errors;
-  }
+  for (const name of UNCHECKED_KEYS.filter((key) => Object.hasOwn(environments, key)))
+    reporter.invalid(name, `An environment cannot be called "${name}".`);
+  if (reporter.errors.length > 0) return reporter.errors;
+  const all = Object.entries(environments).map(([name, { constants = {} }]) => ({ name, constants }));
 
   const defaults = policy?.constants ?? {};
   const first = new Map(Object.entries(defaults).map(([key, each]) => [key, { type: typeOf(each), by: "the policy" }]));

@@ -1,5 +1,5 @@
 /** Joins the files of a configuration into one value, and remembers which file each piece came from. */
-import { fromPointer, isJsonObject, type Json, type JsonObject, toPointer } from "../../../schemas/json.ts";
+import { fromPointer, type Json, type JsonObject, toPointer } from "../../../schemas/json.ts";
 import type { Finding } from "../../../schemas/problems.ts";
 import { type LocatedFinding, placeText } from "./document.ts";
 import { isPlain, type Part } from "./include.ts";
@@ -41,7 +41,8 @@ export function joinParts(parts: Joined["parts"]): Joined {
 
   function add(known: Json | undefined, added: Json, path: string, part: Part): Json {
     if (known === undefined) origins.set(path, { part, path });
-    if (isJsonObject(added) && (path === "" || SHARED.test(path))) {
+    // The format takes an empty list for an empty object.
+    if (typeof added === "object" && added && (path === "" || SHARED.test(path))) {
       const fields = new Map(Object.entries(known ?? {}));
       for (const [key, value] of Object.entries(added)) {
         if (path === "" && OWN_FIELDS.includes(key)) continue;
