@@ -43,7 +43,7 @@ const Known = v.partial(EventFields);
 
 const LoggedDecision = v.strictObject({
   outcome: Outcome,
-  ...v.pick(Known, ["release", "would", "reasons", "rules", "shadow"]).entries,
+  ...v.pick(Known, ["release", "would", "local", "disputed", "reasons", "rules", "shadow"]).entries,
 });
 export type LoggedDecision = v.InferOutput<typeof LoggedDecision>;
 

@@ -3,7 +3,7 @@ import { ActionRecord, Classification } from "./actions.ts";
 import { Edit } from "./edits.ts";
 import { described, list, nonEmptyList, optional, text } from "./fields.ts";
 import { AuthorizationID, ChallengeID, DecisionID, ReceiptID } from "./ids.ts";
-import { AnyJson, AnyJsonObject, Digest, Name, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
+import { AnyJson, AnyJsonObject, Count, Digest, Name, Pointer, PositiveInteger, Timestamp } from "./primitives.ts";
 import { CallOutcome, PassedLimit } from "./problems.ts";
 import { Resource, Workspace } from "./resources.ts";
 import { Scope } from "./scope.ts";
@@ -65,17 +65,9 @@ export const callFields = {
   consume: optional(v.boolean(), "Consume in the same transaction, and answer with a receipt."),
   ...Attested.entries,
 };
-const session_token = optional(v.string(), "Required with a host key.");
 
 export const Call = withOneForm(v.strictObject(callFields));
 export type Call = v.InferOutput<typeof Call>;
-
-export const SingleCall = withOneForm(v.strictObject({ session_token, ...callFields }));
-
-export const Batch = v.strictObject({ session_token, calls: nonEmptyList(Call, "batch_calls") });
-
-/** The same batch before its calls are read, since one malformed call must not fail the others. */
-export const UnreadBatch = v.strictObject({ session_token, calls: nonEmptyList(AnyJson, "batch_calls") });
 
 export const ReasonCode = v.picklist([
   "allowed_by_rule",
@@ -149,7 +141,12 @@ export const Receipt = v.strictObject({
   resources: described(v.array(Resource), "What the call touches."),
   cwd: optional(v.string(), "The directory in which it must run, for a tool that has paths or commands."),
   scope: optional(ReceiptScope, "For a call that was consumed as it was authorized."),
-  audit: ChainLink,
+  audit: described(ChainLink, "Empty, with `seq` 0, for a local read, which is logged later."),
+  report_within_ms: optional(
+    Count,
+    "For a call that was consumed as it was authorized: how long its outcome may wait to ride on a later request.",
+  ),
+  local: optional(v.literal(true), "The host decided the call by itself, and made this receipt."),
 });
 export type Receipt = v.InferOutput<typeof Receipt>;
 

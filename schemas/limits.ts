@@ -16,6 +16,8 @@ export const LIMITS = {
   ...JSON_LIMITS,
   batch_calls: 64,
   batch_resources_bytes: 4 * MiB,
+  batch_outcomes: 256,
+  local_reads: 128,
   evaluations_bytes: 256 * KiB,
   provenance_records: 256,
   resources: 2048,

@@ -168,6 +168,10 @@ export const PolicyDefinition = v.strictObject({
   ),
   authorization_ttl: optional(duration("authorization_seconds"), "How long an authorization lives. 60s, if absent."),
   record: optional(Recording, "Keep each decision's inputs, with its arguments, beside the log."),
+  local: optional(
+    Tools,
+    "Reads that a host may decide in its own process, where the policy allows them with no state.",
+  ),
   constants: optional(AnyJsonObject, "Values that expressions read as `constants`."),
 });
 export type PolicyDefinition = v.InferOutput<typeof PolicyDefinition>;

@@ -80,6 +80,13 @@ const fillRandomly = require("node:crypto").randomFillSync;`,
     plugins: [shellApart],
   }),
   build({ ...common, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js", platform: "neutral" }),
+  build({
+    ...common,
+    entryPoints: ["src/local/index.ts"],
+    outfile: "dist/local.js",
+    platform: "neutral",
+    mainFields: ["module", "main"],
+  }),
   // It imports nothing until it is asked for decisions, so that a page can load it as it is.
   build({
     ...common,

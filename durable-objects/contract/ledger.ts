@@ -11,6 +11,7 @@ import type { InfluenceLabel } from "../../schemas/vocabulary.ts";
 import type { GrantClaim } from "../../src/core/approval/grants.ts";
 import type { Responder } from "../../src/core/approval/quorum.ts";
 import type { ResponseClaim } from "../../src/core/approval/response.ts";
+import type { ReadTerms } from "../../src/core/local.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
 import type { RecordOrder } from "../../src/core/records/record.ts";
 import type { CallDecision, CallOrder } from "../../src/core/settle.ts";
@@ -72,6 +73,7 @@ export interface SessionOpening {
   readonly verifiedBy?: string | undefined;
   readonly key: string;
   readonly pins: readonly string[];
+  readonly wantsLease?: boolean | undefined;
 }
 
 export interface Renewal {
@@ -83,6 +85,39 @@ export interface Renewal {
 /** The calls of one request, in order. */
 export interface CallOrders extends Pick<CallOrder, "pass" | "release"> {
   readonly calls: readonly Omit<CallOrder, "pass" | "release">[];
+}
+
+/** A local read, as far as `assess` could take it. */
+export interface ReportedRead {
+  readonly call: CallOrders["calls"][number];
+  readonly record: RecordOrder | undefined;
+  readonly terms: ReadTerms;
+}
+
+/** What a host has kept back. It takes effect before the calls that it rides on, in their transaction. */
+export interface BacklogOrders {
+  readonly reads: readonly ReportedRead[];
+  readonly outcomes: readonly OutcomeReport[];
+  /** Present with outcomes. */
+  readonly executor: Executor | undefined;
+  readonly wantsLease: boolean;
+}
+
+/** The ledger's part of a lease on local reads. */
+export interface LeaseTerms {
+  readonly labels: readonly InfluenceLabel[];
+  readonly deniedTools: readonly string[];
+  /** Of the session's `calls_per_minute`. */
+  readonly callsLeft: number;
+}
+
+/** Each list has an item for each of the orders' own. */
+export interface CaughtUp {
+  readonly decisions: CallDecision[];
+  readonly outcomes: readonly (RecordedOutcome | Refusal)[];
+  readonly disputes: readonly (CallDecision | undefined)[];
+  /** Absent once the session has ended. */
+  readonly terms?: LeaseTerms | undefined;
 }
 
 /** A record is found by the time and the id of its decision's event. */
@@ -123,7 +158,7 @@ export interface GatewayNote {
 
 /** A ledger's operations. `by` is a session's token, which reaches only its own. A key needs none. */
 export interface LedgerOperations {
-  openSession(owner: Owner, opening: SessionOpening): FullSession;
+  openSession(owner: Owner, opening: SessionOpening): FullSession & { terms?: LeaseTerms | undefined };
   /** The gateway's session for a person, whose `key` is their provider's id. */
   followPerson(owner: Owner, opening: SessionOpening): FullSession;
   /** For what the gateway passes on that is no call: counts it toward the session's rate, and adds any new labels. */
@@ -143,6 +178,8 @@ export interface LedgerOperations {
   authorizeAndRecord(orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CallDecision[];
   /** Under a policy with a tenant-wide counter, which a ledger that lacks these two would take for its subject's own. */
   authorizeTenantWide(orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CallDecision[];
+  /** A method of its own, so that no ledger decides a call without the outcomes that came before it. */
+  authorizeAfter(backlog: BacklogOrders, orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CaughtUp;
   evaluateTenantWide(orders: CallOrders, meters: readonly Meter[]): DryRun;
   /** Those under the first keys, until they fill `room` characters. One that is not kept is absent. */
   readRecords(keys: readonly RecordKey[], room: number): (StoredRecord | undefined)[];
@@ -152,6 +189,7 @@ export interface LedgerOperations {
   reportOutcome(report: OutcomeReport, executor: Executor): RecordedOutcome;
   /** A method of its own, since a ledger that lacks it would take the status for a failure, and give a budget back. */
   reportUnknownOutcome(report: OutcomeReport, executor: Executor): RecordedOutcome;
+  reportOutcomes(reports: readonly OutcomeReport[], executor: Executor): (RecordedOutcome | Refusal)[];
   reportLabels(receipt: ReceiptID, labels: NewLabels, executor: Executor): NewLabels;
   /** Answers once the challenge is no longer pending, or after `waitMs`. */
   readChallenge(id: ChallengeID, by: SessionPass | undefined, waitMs: number): Challenge;

@@ -65,6 +65,17 @@ export function hasDenyGrants({ sql }: Transaction): boolean {
   return first(sql, "SELECT 1 FROM grants WHERE effect = 'deny' LIMIT 1") !== undefined;
 }
 
+/** The tools that a live deny grant is about, for one session. */
+export function deniedTools({ sql, now }: Transaction, session: SessionID): string[] {
+  const rows = sql.exec<{ tool: string }>(
+    `SELECT DISTINCT tool FROM grants
+     WHERE effect = 'deny' AND coalesce(session, ?1) = ?1 AND coalesce(keep_until > ?2, TRUE)`,
+    session,
+    now + EXPIRED_GRANT_KEPT_MS,
+  );
+  return Array.from(rows, ({ tool }) => tool);
+}
+
 export function findGrant(tx: Transaction, id: GrantID): Grant | undefined {
   return select(tx, "id = ?", id)[0];
 }

@@ -11,18 +11,18 @@ import type { ResponseClaim } from "../../src/core/approval/response.ts";
 import { influenceOn } from "../../src/core/authority/influence.ts";
 import { ENDED } from "../../src/core/authorization/validate.ts";
 import type { Meter } from "../../src/core/policy/counters.ts";
-import { settleAndRecord } from "../../src/core/records/capture.ts";
 import type { RecordOrder } from "../../src/core/records/record.ts";
-import type { CallDecision } from "../../src/core/settle.ts";
 import { settle, withoutLedger } from "../../src/core/settle.ts";
 import type { Executor, Presented } from "../../src/core/state/consume.ts";
 import { consume, verify, whyUnknown } from "../../src/core/state/consume.ts";
 import { reportLabels, reportOutcome } from "../../src/core/state/report.ts";
-import type { SessionPass, Settlement, View } from "../../src/core/state/view.ts";
+import type { SessionPass } from "../../src/core/state/view.ts";
 import { admitted } from "../../src/core/state/view.ts";
 import type { Env } from "../../src/platform/env.ts";
 import type {
+  BacklogOrders,
   CallOrders,
+  CaughtUp,
   GatewayNote,
   LedgerApi,
   Owner,
@@ -36,8 +36,8 @@ import { enforceContract, expectContract } from "../contract.ts";
 import { ObjectWithAlarm } from "../storage/alarm.ts";
 import { isCreated } from "../storage/sql.ts";
 import { totalOf } from "../storage/tallies.ts";
-import { BudgetWatch } from "./budget-alerts.ts";
 import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
+import { applyOutcomes, decideAfter, leaseTerms } from "./deciding.ts";
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
 import { followPerson, putNote, readNotes } from "./gateway.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
@@ -51,9 +51,10 @@ import { findSession, markClosed, openSession, readSession, renewIntent } from "
 import { expectCovered } from "./shares.ts";
 import { LedgerStore } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
-import { SqlView, voidExpired, voidReservations } from "./view.ts";
+import { applied, SqlView, voidExpired, voidReservations } from "./view.ts";
 
 const CANNOT_DELEGATE = refusal("session_ended", "This token can no longer delegate.");
+const NO_BACKLOG: BacklogOrders = { reads: [], outcomes: [], executor: undefined, wantsLease: false };
 const CROWDED = overLimit("too_many", "The number of those who wait on this subject", "waiters");
 
 /**
@@ -77,44 +78,29 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   // Calls
 
   authorize(context: RequestContext, orders: CallOrders) {
-    return this.#authorize(context, orders, []);
+    return this.authorizeAndRecord(context, orders, []);
   }
 
-  authorizeAndRecord(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
-    this.#store?.prepare(HAS_RECORDS);
-    return this.#authorize(context, orders, records);
+  async authorizeAndRecord(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
+    const answer = await this.authorizeAfter(context, NO_BACKLOG, orders, records);
+    return isRefusal(answer) ? answer : answer.decisions;
   }
 
   authorizeTenantWide(context: RequestContext, orders: CallOrders, records: readonly (RecordOrder | undefined)[]) {
-    return records.some(Boolean) ? this.authorizeAndRecord(context, orders, records) : this.authorize(context, orders);
+    return this.authorizeAndRecord(context, orders, records);
   }
 
-  /** Settles calls in order, and applies each settlement before the next, which so sees what it changed. */
-  #authorize(
+  authorizeAfter(
     context: RequestContext,
-    { pass, release, calls }: CallOrders,
+    backlog: BacklogOrders,
+    orders: CallOrders,
     records: readonly (RecordOrder | undefined)[],
   ) {
-    return this.#grouped(
-      (store) =>
-        store.shares.settle((totals, isFirst) => {
-          const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
-            voidExpired(tx);
-            const budgets = context.budgetPercent ? new BudgetWatch(context.budgetPercent, tx) : undefined;
-            const decisions = calls.map((call, index): CallDecision => {
-              const [order, record] = [{ ...call, pass, release }, records[index]];
-              const settled = record ? settleAndRecord(order, record, view, tx) : settle(order, view, tx);
-              const receipt = isLogged ? view.apply(settled) : undefined;
-              budgets?.note(call.result, settled.decision, view.comparedTotals);
-              return receipt ? { ...settled.decision, receipt } : settled.decision;
-            });
-            expectCovered(totals);
-            if (budgets) store.alerts.raise(() => budgets.alerts());
-            return decisions;
-          };
-          return store.forAgent(context, pass, isFirst ? calls.length : 0, decideAll, totals);
-        }),
-      () => calls.map((call) => withoutLedger({ ...call, pass, release })),
+    const { pass, release, calls } = orders;
+    if (records.some(Boolean) || backlog.reads.some(({ record }) => record)) this.#store?.prepare(HAS_RECORDS);
+    return this.#grouped<CaughtUp | Refusal>(
+      (store) => decideAfter(store, context, backlog, orders, records),
+      () => ({ decisions: calls.map((call) => withoutLedger({ ...call, pass, release })), outcomes: [], disputes: [] }),
     );
   }
 
@@ -189,6 +175,15 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     return this.reportOutcome(context, report, executor);
   }
 
+  reportOutcomes(context: RequestContext, reports: readonly OutcomeReport[], executor: Executor) {
+    return this.#grouped((store) =>
+      store.transact(context, { type: "several" }, (tx) => {
+        const full = reports.some(({ actions }) => actions) ? store.checkRoom() : undefined;
+        return full ?? applyOutcomes(tx, context, reports, executor);
+      }),
+    );
+  }
+
   reportLabels(context: RequestContext, receipt: ReceiptID, labels: NewLabels, executor: Executor) {
     return this.#transact(context, { type: "receipt", id: receipt }, (tx) =>
       applied(tx, (view) => reportLabels(receipt, labels, executor, view, tx)),
@@ -199,7 +194,12 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   openSession(context: RequestContext, owner: Owner, opening: SessionOpening) {
     const store = this.#created(owner);
-    return store.transact(context, { type: "newSession" }, (tx) => store.checkRoom() ?? openSession(tx, opening));
+    return store.transact(context, { type: "newSession" }, (tx) => {
+      const session = store.checkRoom() ?? openSession(tx, opening);
+      return opening.wantsLease && !isRefusal(session)
+        ? { ...session, terms: leaseTerms(store, tx, session.id) }
+        : session;
+    });
   }
 
   readSession(context: RequestContext, id: SessionID) {
@@ -422,13 +422,6 @@ function close(tx: Transaction, id: SessionID): void {
   cancelChallengesOf(tx, id);
   voidReservations(tx, ENDED, "session = ?", id);
   markClosed(tx, id);
-}
-
-function applied<Decision>(tx: Transaction, step: (view: View) => Settlement<Decision>): Decision {
-  const view = new SqlView(tx);
-  const settled = step(view);
-  view.apply(settled);
-  return settled.decision;
 }
 
 /**

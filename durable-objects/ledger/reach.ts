@@ -14,6 +14,8 @@ export const NOTHING = refusal("not_found", "Nothing has this id.");
 /** What an operation acts on. */
 export type Target =
   | { readonly type: "newSession" }
+  /** The operation checks each of them itself. */
+  | { readonly type: "several" }
   | { readonly type: "session"; readonly id: SessionID }
   | { readonly type: "delegation"; readonly id: DelegationID }
   | { readonly type: "challenge"; readonly id: ChallengeID }
@@ -26,7 +28,7 @@ export type Target =
  */
 export function checkLoginReaches(tx: Transaction, target: Target | undefined): Refusal | undefined {
   if (!target) return refusal("forbidden", "A person's login cannot do this.");
-  if (target.type === "newSession") return undefined;
+  if (target.type === "newSession" || target.type === "several") return undefined;
   const row = first<{ opener: string }>(
     tx.sql,
     "SELECT record ->> '$.keys[0]' AS opener FROM sessions WHERE id = ?",
@@ -36,7 +38,10 @@ export function checkLoginReaches(tx: Transaction, target: Target | undefined): 
   return isSignInID(row.opener) ? undefined : NOT_OWN_SESSION;
 }
 
-function sessionOf(tx: Transaction, target: Exclude<Target, { type: "newSession" }>): SessionID | undefined {
+function sessionOf(
+  tx: Transaction,
+  target: Exclude<Target, { type: "newSession" | "several" }>,
+): SessionID | undefined {
   switch (target.type) {
     case "session":
       return target.id;

@@ -42,13 +42,13 @@ type Operation<T> = (tx: Transaction) => T;
 export class LedgerStore {
   readonly waiters: Waiters;
   readonly shares: Shares;
+  readonly rates = new CallRates();
   readonly #storage: DurableObjectStorage;
   readonly #env: Env;
   readonly #journal: Journal;
   readonly #identity: Identity;
   readonly #boundary = new HostCapabilityBoundary();
   readonly #random = randomSource();
-  readonly #rates = new CallRates();
   /** The size of the database, which costs too much to ask for on every call. Every drain renews it. */
   #bytes: number;
   #announcing: Promise<void> | undefined;
@@ -154,9 +154,9 @@ export class LedgerStore {
       const full = this.checkRoom();
       if (full) return full;
       if (session && !pass.orphaned && admitted(view, pass))
-        return this.#rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ?? operation(tx, view, true);
+        return this.rates.admit(pass.id, calls, session.callsPerMinute, tx.now) ?? operation(tx, view, true);
       const isLogged =
-        session !== undefined && !this.#rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now);
+        session !== undefined && !this.rates.admit(`ended ${pass.id}`, calls, ENDED_CALLS_RECORDED, tx.now);
       return operation(tx, view, isLogged);
     });
   }

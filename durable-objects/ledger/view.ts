@@ -179,6 +179,14 @@ export class SqlView implements View {
   }
 }
 
+/** Takes one step over a ledger's state, and applies what it decided. */
+export function applied<Decision>(tx: Transaction, step: (view: View) => Settlement<Decision>): Decision {
+  const view = new SqlView(tx);
+  const settled = step(view);
+  view.apply(settled);
+  return settled.decision;
+}
+
 /** Voids the unspent authorizations that hold a budget and meet a condition on their reservations. */
 export function voidReservations(tx: Transaction, why: Refusal, condition: string, ...bindings: unknown[]): void {
   for (const call of reservedCalls(tx, condition, ...bindings)) {

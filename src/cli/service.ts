@@ -39,7 +39,7 @@ export async function withService<Result>(
   keyName: KeyName,
   data: string | undefined,
   work: (countersign: Countersign, url: string, key: string) => Promise<Result>,
-  connection?: Pick<CountersignOptions, "fetch" | "retries" | "timeout">,
+  connection?: Pick<CountersignOptions, "fetch" | "retries" | "timeout" | "local">,
 ): Promise<Result> {
   const target = await findTarget(keyName, data);
   const { url, key } = target;

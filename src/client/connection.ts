@@ -1,4 +1,6 @@
+import type { Receipt } from "../../schemas/calls.ts";
 import { isJsonObject, type JsonObject } from "../../schemas/json.ts";
+import type { CallOutcome } from "../../schemas/problems.ts";
 import { writeJson } from "../lang/json/write.ts";
 import { sleep, unlessAborted } from "./abort.ts";
 import { isProblem } from "./answers.ts";
@@ -41,11 +43,13 @@ export interface RequestOptions {
 export type Sent<Format> = { readonly [Field in keyof Format]: Part<Format[Field]> };
 type Part<Value> = Value extends readonly (infer Item)[] ? readonly Part<Item>[] : Sent<Value>;
 
-interface Exchange extends RequestOptions {
+export interface Exchange extends RequestOptions {
   headers?: Record<string, string> | undefined;
   body?: object;
   /** The body, already written. */
   text?: string | undefined;
+  /** On a host's request for decisions: the session's token. Such a request carries the session's backlog. */
+  decidesFor?: string | undefined;
   /** Outlives the page that sends it. */
   keepalive?: boolean;
   /** Called each time that an answer is lost. */
@@ -100,7 +104,7 @@ export class Connection {
    */
   async send<Answer>(method: string, path: string, exchange: Exchange = {}): Promise<Answer> {
     const text = exchange.body && writeJson(exchange.body);
-    const flushed = unlessAborted(exchange.signal, (resolve) => this.flush().then(resolve));
+    const flushed = unlessAborted(exchange.signal, (resolve) => this.flush(exchange).then(resolve));
     if (method !== "DELETE") await flushed;
     return (await Promise.all([this.request<Answer>(method, path, { ...exchange, text }), flushed]))[0];
   }
@@ -109,8 +113,8 @@ export class Connection {
    * Starts a report, and returns only what must be waited for: the report itself, where it would not outlive its
    * caller. If it fails, the service keeps the outcome as unknown.
    */
-  report(body: object, traceparent: string | undefined): Promise<void> | undefined {
-    const exchange = { text: writeJson(body), repeatable: true, keepalive: true, traceparent };
+  report({ id }: Receipt, status: CallOutcome, traceparent?: string): Promise<void> | undefined {
+    const exchange = { text: writeJson({ receipt: id, status }), repeatable: true, keepalive: true, traceparent };
     const forget = () => void this.#reports.delete(report);
     const send = (): Promise<void> => this.request("POST", "/v1/outcomes", exchange).then(forget, forget);
     const report: PendingReport = { subject: this.#subject, send, sent: send() };
@@ -127,8 +131,8 @@ export class Connection {
     }
   }
 
-  /** Waits until each report that is now under way has been answered or given up. */
-  async flush(): Promise<void> {
+  /** Waits until each report that is now under way has been answered or given up, perhaps `_before` a request. */
+  async flush(_before?: Pick<Exchange, "decidesFor">): Promise<void> {
     await Promise.all(
       [...this.#reports]
         .filter(({ subject }) => subject === this.#subject)

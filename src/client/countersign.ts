@@ -1,3 +1,4 @@
+import type { BacklogAnswer, OutcomeResult, OutcomeResults } from "../../schemas/backlog.ts";
 import type { Receipt, RecordedOutcome, Verification } from "../../schemas/calls.ts";
 import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
@@ -5,15 +6,10 @@ import { isJsonObject } from "../../schemas/json.ts";
 import type { SessionRequest, SessionState } from "../../schemas/sessions.ts";
 import { Administration, listPage, type Page, withQuery } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
+import { isMalformed, type LocalReads } from "./backlog.ts";
 import { challengePath } from "./challenges.ts";
-import {
-  Connection,
-  type ConnectionOptions,
-  newAttempt,
-  type PendingReport,
-  type RequestOptions,
-  type Sent,
-} from "./connection.ts";
+import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
+import { Backlogs, HostConnection } from "./host-connection.ts";
 import { HostSession, sessionPath } from "./host-session.ts";
 import { argumentsText, compactArguments } from "./json.ts";
 import type { Arguments, Report } from "./session.ts";
@@ -21,6 +17,8 @@ import type { Arguments, Report } from "./session.ts";
 export interface CountersignOptions extends ConnectionOptions {
   /** An API key, or the root key. Its roles decide which methods succeed. */
   key: string;
+  /** `localReads()`, from `countersign/local`. Its sessions then decide the policy's `local` reads in this process. */
+  local?: LocalReads | undefined;
 }
 
 /** An authorization's token, and the call that its executor is about to run. */
@@ -61,27 +59,37 @@ export class Countersign extends Administration {
   readonly #options: ConnectionOptions;
   readonly #connection: Connection;
   readonly #key: string;
-  /** Shared by its sessions, since a counter may span all of a subject's. */
-  readonly #reports = new Set<PendingReport>();
+  readonly #backlogs: Backlogs;
 
-  constructor({ key, ...options }: CountersignOptions) {
+  constructor({ key, local, ...options }: CountersignOptions) {
     const connection = new Connection(options, key);
     super(connection);
     this.#options = options;
     this.#connection = connection;
     this.#key = key;
+    this.#backlogs = new Backlogs(connection, options, local);
   }
 
   // Hosts
 
   /** Opens a session for a subject whom the host has authenticated, or whom `subject_token` proves. */
-  openSession(claims: Sent<SessionRequest>): Promise<HostSession> {
-    return this.#session("POST", "/v1/sessions", claims);
+  async openSession(claims: Sent<SessionRequest>): Promise<HostSession> {
+    const asked = this.#backlogs.local?.ask();
+    const open = (body = claims) => this.#state("POST", "/v1/sessions", body);
+    if (!asked) return this.#session(await open());
+    const leasing = { ...claims, local: { holds: asked.holds } };
+    const { local, ...state } = await open(leasing).catch((error: unknown) => {
+      if (!isMalformed(error)) throw error;
+      return open();
+    });
+    const session = this.#session(state);
+    asked.hear(local, session.token);
+    return session;
   }
 
   /** Takes up an open session, in any process. Throws `session_ended` if it is closed or has expired. */
-  session(id: string): Promise<HostSession> {
-    return this.#session("GET", sessionPath(id));
+  async session(id: string): Promise<HostSession> {
+    return this.#session(await this.#state("GET", sessionPath(id)));
   }
 
   /** A session's state, also once it has ended, until the service forgets it. */
@@ -89,15 +97,23 @@ export class Countersign extends Administration {
     return this.#connection.send("GET", sessionPath(id));
   }
 
-  async #session(method: string, path: string, claims?: Sent<SessionRequest>): Promise<HostSession> {
-    const state = await this.#connection.send<SessionState>(method, path, {
+  #state(method: string, path: string, claims?: Sent<SessionRequest>) {
+    return this.#connection.send<SessionState & BacklogAnswer>(method, path, {
       body: claims,
       repeatable: claims === undefined || claims.external_id !== undefined,
       expect: ({ id, status, subject }) =>
         typeof id === "string" && typeof status === "string" && isJsonObject(subject),
     });
-    const connection = new Connection(this.#options, this.#key, this.#reports, state.subject.id);
+  }
+
+  #session(state: SessionState): HostSession {
+    const connection = new HostConnection(this.#options, this.#key, this.#backlogs, state.id);
     return new HostSession(this.#options, connection, state);
+  }
+
+  /** As a session's `flush`, for all that this client has opened or taken up. Call it before `process.exit`. */
+  flush(): Promise<void> {
+    return this.#backlogs.flush();
   }
 
   // Executors
@@ -120,8 +136,16 @@ export class Countersign extends Administration {
   }
 
   /** Says how a consumed call ended. The first report stands, and is the one returned. */
-  reportOutcome(report: Report): Promise<RecordedOutcome> {
+  async reportOutcome(report: Report): Promise<RecordedOutcome> {
+    await this.#backlogs.reportReadsOf([report]);
     return this.#connection.send("POST", "/v1/outcomes", { body: report, repeatable: true });
+  }
+
+  /** The same for up to 256 calls, of any subjects. Each result is the report that stands, or has a `problem`. */
+  async reportOutcomes(reports: readonly Report[]): Promise<OutcomeResult[]> {
+    await this.#backlogs.reportReadsOf(reports);
+    const exchange = { body: { outcomes: reports }, repeatable: true };
+    return (await this.#connection.send<OutcomeResults>("POST", "/v1/outcomes/batch", exchange)).outcomes;
   }
 
   // Approvers and relays

@@ -3,11 +3,13 @@ import type { Delegation } from "../../schemas/delegations.ts";
 import type { Edit } from "../../schemas/edits.ts";
 import type { Evaluation } from "../../schemas/evaluation.ts";
 import type { JsonObject } from "../../schemas/json.ts";
+import type { CallOutcome } from "../../schemas/problems.ts";
 import type { Scope } from "../../schemas/scope.ts";
 import type { Intent, NewInfluence, RecordedInfluence, SessionState } from "../../schemas/sessions.ts";
-import type { Connection, ConnectionOptions, RequestOptions, Sent } from "./connection.ts";
+import type { ConnectionOptions, RequestOptions, Sent } from "./connection.ts";
 import { ApprovalPending, CountersignError, Denied, Refused } from "./errors.ts";
 import { failOpenWarning, isObservedOutage } from "./fail-open.ts";
+import type { HostConnection } from "./host-connection.ts";
 import { argumentsText, compactArguments, randomId, readJson } from "./json.ts";
 import {
   type Approved,
@@ -43,11 +45,12 @@ export interface HostRunOptions<FailsOpen extends boolean = boolean> extends Run
  */
 export class HostSession extends Session {
   declare readonly id: string;
+  declare protected readonly connection: HostConnection;
   readonly #options: ConnectionOptions;
   readonly #extension: TokenExtension;
   #observingUntil: string | undefined;
 
-  constructor(options: ConnectionOptions, connection: Connection, state: SessionState) {
+  constructor(options: ConnectionOptions, connection: HostConnection, state: SessionState) {
     super({ ...options, token: tokenOf(state) }, { id: state.id, connection });
     this.#options = options;
     this.#extension = new TokenExtension(
@@ -103,8 +106,30 @@ export class HostSession extends Session {
     options?: AuthorizeOptions & RequestOptions,
   ): Promise<Decision> {
     const text = argumentsText(args);
+    const local = options?.consume ? this.#decideLocally(tool, text, options, false) : undefined;
+    if (local) {
+      this.connection.backlogs.of(this.id).addRead(this.token, local.text);
+      return local.decision;
+    }
     const decide = () => super.authorize(tool, text, options);
     return this.#hear(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
+  }
+
+  /** Whether a call would now be a local read, and so allowed with no request. It permits nothing. */
+  decidesLocally(tool: string, args: Arguments, options: CallOptions & RequestOptions = {}): boolean {
+    return this.#decideLocally(tool, argumentsText(args), options, true) !== undefined;
+  }
+
+  /** Reports an outcome as `run` does, for a caller that ran the tool itself and need not wait. See `flush`. */
+  async reportOutcomeLater(receipt: Receipt, status: CallOutcome): Promise<void> {
+    await this.connection.report(receipt, status);
+  }
+
+  #decideLocally(tool: string, text: string, options: CallOptions & RequestOptions, isDryRun: boolean) {
+    const { backlogs } = this.connection;
+    if (!backlogs.local || options.local === false || options.signal?.aborted) return undefined;
+    if (backlogs.find(this.id)?.hasRoomForRead(this.token) === false) return undefined;
+    return backlogs.local.decide(this.token, super.toWire({ ...options, tool, arguments: text }), isDryRun);
   }
 
   override authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
@@ -189,6 +214,7 @@ export class HostSession extends Session {
 
   /** Replaces the intent, and `token` with it. Every earlier token stops working. */
   async renewIntent(intent: Sent<Intent>): Promise<SessionState> {
+    this.connection.backlogs.local?.stop(this.token);
     const state = await this.connection.send<SessionState>("POST", `${sessionPath(this.id)}/intent`, {
       body: { intent },
     });
@@ -207,8 +233,13 @@ export class HostSession extends Session {
   }
 
   /** Ends the session at once, and with it every authorization that is not yet consumed. */
-  close(): Promise<SessionState> {
+  async close(): Promise<SessionState> {
+    const { backlogs } = this.connection;
     this.#observingUntil = undefined;
+    backlogs.local?.stop(this.token);
+    // The service would dispute a read that came after the close.
+    const backlog = backlogs.find(this.id);
+    if (backlog?.hasReads) await backlog.flush();
     return this.connection.send("DELETE", sessionPath(this.id), { repeatable: true });
   }
 

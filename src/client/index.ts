@@ -9,6 +9,7 @@ export type {
 } from "../../schemas/activity.ts";
 export type { Alert } from "../../schemas/alerts.ts";
 export type { EventPage, EventQuery, EventType, LoggedEvent } from "../../schemas/audit.ts";
+export type { OutcomeResult } from "../../schemas/backlog.ts";
 export type {
   Decision,
   DecisionReason,

@@ -24,8 +24,8 @@ interface Waiting extends RequestOptions {
 
 /** Calls that can share a request, since they have the same token and trace context. */
 interface Group {
-  /** The body's members that are not a call's own, each with its comma. */
-  head: string;
+  /** The session's, if it travels in the body. */
+  decidesFor: string | undefined;
   traceparent: string | undefined;
   calls: Waiting[];
   /** A request of the group has failed for want of an answer. */
@@ -70,9 +70,8 @@ export class Joiner {
     { consume, signal, traceparent }: RequestOptions & { consume?: boolean | undefined },
   ): Promise<Decision> {
     const text = writeJson(call);
-    const head = token ? `"session_token":${writeJson(token)},` : "";
-    const groupId = head + traceparent;
-    const group = this.#open.get(groupId) ?? { head, traceparent, calls: [] };
+    const groupId = `${token} ${traceparent}`;
+    const group = this.#open.get(groupId) ?? { decidesFor: token, traceparent, calls: [] };
     const name = `${call.parent} ${call.call_id}`;
     return unlessAborted(signal, (resolve, reject) => {
       const key = consume ? this.#keys.get(name) : undefined;
@@ -87,7 +86,7 @@ export class Joiner {
     this.#open.set(groupId, group);
     for (let turn = 0; turn < OPEN_TURNS; turn++) await undefined;
     this.#open.delete(groupId);
-    await this.#connection.flush();
+    await this.#connection.flush(group);
     await this.#inOrder(group, split(group.calls));
   }
 
@@ -102,6 +101,8 @@ export class Joiner {
 
   /** Settles every one of the calls, and never throws. */
   async #send(group: Group, calls: Waiting[]): Promise<void> {
+    const { decidesFor, traceparent } = group;
+    const head = decidesFor ? `"session_token":${writeJson(decidesFor)},` : "";
     const joined = calls.length > 1;
     const texts = calls.map(({ text }) => text).join();
     const key = calls[0]?.key ?? randomId();
@@ -116,13 +117,14 @@ export class Joiner {
     try {
       const answer = await this.#connection.request("POST", joined ? "/v1/authorize/batch" : "/v1/authorize", {
         // Calls that share an id are told apart by their order, so a retry keeps even the calls that were abandoned.
-        text: `{${group.head}${joined ? `"calls":[${texts}]}` : texts.slice(1)}`,
+        text: `{${head}${joined ? `"calls":[${texts}]}` : texts.slice(1)}`,
         headers: newAttempt(calls, key),
         repeatable: true,
         expect: (answer) => (joined ? areDecisions(answer.decisions, calls) : isDecision(answer, calls[0]?.consume)),
         onLost: () => (lost = true),
         signal: controller.signal,
-        traceparent: group.traceparent,
+        traceparent,
+        decidesFor,
       });
       const decisions = joined ? (answer as Decisions).decisions : [answer];
       for (const [index, call] of calls.entries()) {

@@ -59,6 +59,8 @@ export interface CallOptions {
   roots?: readonly string[] | undefined;
   /** Host only. The id of the receipt of the running call within which this one is made. */
   parent?: string | undefined;
+  /** Host only. `false` has the service decide the call, even if it could be a local read. */
+  local?: false | undefined;
 }
 
 export interface AuthorizeOptions extends CallOptions {
@@ -124,7 +126,7 @@ export class Session {
 
   /**
    * Authorizes a call, waits for a person if asked to, consumes the authorization, runs the tool once and reports how
-   * it ended. No failure of any kind runs the tool. It returns while the report is under way: see `flush`. A tool
+   * it ended. No failure of any kind runs the tool. It returns before the service has the report: see `flush`. A tool
    * that is aborted, timed out or cut off may have acted, so its outcome stays `unknown`.
    *
    * @param execute The tool. It must use the arguments that it is handed, which are a copy of those authorized.
@@ -145,14 +147,13 @@ export class Session {
     const [receipt, text] = await this.#consume(tool, argumentsText(args), options, options.acceptEdits);
     return runOnce(() => execute(readJson(text) as Approved<Args>, receipt), {
       signal: options.signal,
-      report: (status) =>
-        status !== "unknown" && this.connection.report({ receipt: receipt.id, status }, options.traceparent),
+      report: (status) => status !== "unknown" && this.connection.report(receipt, status, options.traceparent),
     });
   }
 
   /**
-   * Waits for the reports that `run` has left under way, and never throws. The session's own requests do so by
-   * themselves. Call it before `process.exit`, or before another client makes a call that depends on an outcome.
+   * Waits until the service has the reports that `run` has left, and never throws. The session's own requests see to
+   * that by themselves. Call it before `process.exit`, or before another client makes a call that depends on an outcome.
    */
   flush(): Promise<void> {
     return this.connection.flush();
@@ -175,9 +176,11 @@ export class Session {
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
   async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
+    const token = this.#tokenInBody();
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,
-      body: { session_token: this.#tokenInBody(), calls: calls.map(this.toWire) },
+      body: { session_token: token, calls: calls.map(this.toWire) },
+      decidesFor: token,
       headers: newAttempt(calls),
       repeatable: true,
       expect: ({ decisions }) => areDecisions(decisions, calls),

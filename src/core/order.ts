@@ -7,6 +7,9 @@ import type { ActiveRelease } from "./release/release.ts";
 import { logResources } from "./resources/resource.ts";
 import type { CallOrder } from "./settle.ts";
 
+/** With a `nonce`, it is a local read: its host has decided it, and it has run. */
+export type OrderedCall = Call & { readonly nonce?: string | undefined };
+
 /** What the service adds to a call. */
 interface Given {
   readonly decision: DecisionID;
@@ -18,7 +21,7 @@ interface Given {
 /** Makes the order for `settle` out of a call and its assessment. */
 export function orderFor(
   { registry, policy }: ActiveRelease,
-  call: Call,
+  call: OrderedCall,
   { proposal, request, result }: Assessment,
   { decision, delegation, attempt, commitment }: Given,
 ): Omit<CallOrder, "pass" | "release"> {
@@ -43,6 +46,7 @@ export function orderFor(
     },
     consume,
     attempt,
+    isLocal: call.nonce !== undefined || undefined,
     result,
   };
 }

@@ -62,6 +62,8 @@ export interface CallOrder {
   readonly about: Pick<DecisionEvent, "call_id" | "parent" | "tool" | "tool_version" | "commitment" | "resources">;
   readonly consume: boolean;
   readonly attempt?: string | undefined;
+  /** A local read. Nobody is asked about it, and its host knows its authorization's id beforehand. */
+  readonly isLocal?: true | undefined;
   readonly result: ResidualClaim | Denial;
 }
 
@@ -166,7 +168,7 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
 
 function judge(
   draft: Draft,
-  { decision: decisionId, about, fingerprint, parts }: CallOrder,
+  { decision: decisionId, about, fingerprint, parts, isLocal }: CallOrder,
   residual: ResidualClaim,
   session: Session,
   { key, earlier, edited }: { key: string; earlier: CallRecord | undefined; edited: ApprovalChallenge | undefined },
@@ -215,7 +217,7 @@ function judge(
   // 11. Confirm, if that is due: by a remembered rejection, an approval or a grant, or else by asking.
   const aboutCall = { decision_id: decisionId, commitment: about.commitment, call_id: about.call_id };
   const asked = earlier?.request?.digest;
-  const confirmation = confirm(draft, decision, aboutCall, { fingerprint, parts, influence, asked, edited });
+  const confirmation = confirm(draft, decision, aboutCall, { fingerprint, parts, influence, asked, edited, isLocal });
   if (confirmation.type === "rejected") return { ...denial(confirmation.denial, shadow), edit: confirmation.edit };
   if (confirmation.type === "denied" && !residual.observed) return denial(confirmation.denial, shadow);
   if (confirmation.type === "pending") {
@@ -227,7 +229,7 @@ function judge(
 
   // 12. Issue, and spend the approval. Whatever this ledger's clock says, it is issued after the last freeze.
   const issue = (due: PolicyDecision, approval: Approval = {}): Finding => {
-    const id = `aut_${draft.address}${key}${draft.random(12)}` as AuthorizationID;
+    const id = `aut_${draft.address}${key}${isLocal ? decisionId.slice(-12) : draft.random(12)}` as AuthorizationID;
     const issuedAt = Math.max(now, draft.unfrozenAt + 1);
     const authorization = issueAuthorization(boundary, due, { id, issuedAt, ...approval });
     if (isDenial(authorization)) return denial(authorization, shadow);

@@ -234,6 +234,8 @@ export class ToolHost {
         ...options,
         capabilities: undefined,
         ...attested,
+        // Side effects are held to the session's labels as they are now, which a lease may not know.
+        local: false,
         traceparent: traceparentOf(span),
         onChallenge(challenge) {
           asked = challenge.id;

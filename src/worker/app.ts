@@ -20,6 +20,7 @@ import { evaluateRoute } from "./routes/evaluate.ts";
 import { grantRoutes } from "./routes/grants.ts";
 import { identityProviderRoutes } from "./routes/identity-providers.ts";
 import { keyRoutes } from "./routes/keys.ts";
+import { outcomeRoutes } from "./routes/outcomes.ts";
 import { oversightRoutes } from "./routes/oversight.ts";
 import { passkeyRoutes } from "./routes/passkeys.ts";
 import { recordRoutes } from "./routes/records.ts";
@@ -41,6 +42,7 @@ export const ROUTES: readonly Route[] = [
   evaluateRoute,
   ...authzenRoutes,
   ...consumeRoutes,
+  ...outcomeRoutes,
   ...delegationRoutes,
   ...challengeRoutes,
   ...grantRoutes,

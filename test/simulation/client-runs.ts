@@ -21,7 +21,8 @@ async function sessionFor(world, calls) {
   const { product, random } = world;
   const { host, session, token, executes } = calls[0].agent;
   const stepOf = (route, body, headers) => {
-    if (!route.startsWith("POST /v1/authorize")) return { step: route === "POST /v1/outcomes" ? "report" : "read" };
+    if (!route.startsWith("POST /v1/authorize"))
+      return { step: route.startsWith("POST /v1/outcomes") ? "report" : "read" };
     const sent = (body.calls ?? [body]).map(({ call_id }) => calls.find(({ id }) => id === call_id));
     return {
       step: "authorize",

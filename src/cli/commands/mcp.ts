@@ -4,6 +4,7 @@ import type { Workspace } from "../../../schemas/resources.ts";
 import { SessionRequest } from "../../../schemas/sessions.ts";
 import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import type { Countersign } from "../../client/index.ts";
+import { localReads } from "../../local/index.ts";
 import type { GateParts } from "../../mcp/gate.ts";
 import { MCP_LIMITS } from "../../mcp/limits.ts";
 import type { Message } from "../../mcp/protocol.ts";
@@ -127,7 +128,8 @@ export async function run(args: string[]): Promise<void> {
       exitAfter(0);
     }
   };
-  await withService("host", values.data, guard, values["fail-open"] ? FAILING_OPEN : CONNECTION);
+  const connection = values["fail-open"] ? FAILING_OPEN : CONNECTION;
+  await withService("host", values.data, guard, { ...connection, local: localReads() });
 }
 
 /** A remote server has no `workspace`. Its paths are not this computer's, so none is looked up or rewritten. */

@@ -3,6 +3,7 @@ import { failOpenWarning } from "../../client/fail-open.ts";
 import type { ChallengeLink, Countersign, HostSession } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
 import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
+import { BoundedCache } from "../../lang/bounded-cache.ts";
 import type { Authority, Proposal, Verdict } from "../../mcp/gate.ts";
 import { MCP_LIMITS, within } from "../../mcp/limits.ts";
 import type { Note, Notes } from "../../mcp/running.ts";
@@ -19,6 +20,8 @@ export class RemoteAuthority implements Authority {
   /** The calls that wait for a person, oldest first, each with the digest of its tool and arguments. */
   readonly #waiting: { digest: string; callId: string }[] = [];
   readonly #sessionOf = new WeakMap<ChallengeLink, HostSession>();
+  /** For each local read that is running, the way to report it with no request of its own. */
+  readonly #local = new BoundedCache<(status: CallOutcome) => Promise<void>>(PROXY_LIMITS.open_requests);
 
   /** @param cwd Where a stdio server runs, and so where the paths in a shell line start. */
   constructor(countersign: Countersign, session: LastingSession, cwd: string | undefined) {
@@ -44,6 +47,8 @@ export class RemoteAuthority implements Authority {
     const { decision, session } = answered;
     // A late copy consumed the waiting call too long ago for its receipt to be repeated. The tool has not run.
     if (index >= 0 && decision.reasons[0]?.code === "already_consumed") return this.decide(proposal, signal);
+    const { receipt } = decision;
+    if (receipt?.local) this.#local.set(receipt.id, (status) => session.reportOutcomeLater(receipt, status));
     if (decision.challenge) {
       this.#sessionOf.set(decision.challenge, session);
       if (this.#waiting.push({ digest, callId }) > PROXY_LIMITS.open_requests) this.#waiting.shift();
@@ -70,6 +75,9 @@ export class RemoteAuthority implements Authority {
 
   /** Awaited before the client hears, so that its next call finds a counter of successes moved. */
   async report(receipt: string, status: CallOutcome): Promise<void> {
+    const reportLater = this.#local.get(receipt);
+    this.#local.delete(receipt);
+    if (reportLater) return reportLater(status);
     await within(MCP_LIMITS.report_ms, () => this.#countersign.reportOutcome({ receipt, status })).catch(
       (error: unknown) => printError(`The outcome of ${receipt} was not recorded. ${reasonOf(error)}`),
     );

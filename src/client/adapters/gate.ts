@@ -4,11 +4,12 @@
  * skip it, repeat it or overrule it. `consume` is inside the tool, and alone lets it run.
  */
 
-import type { Decision } from "../../../schemas/calls.ts";
+import type { Decision, Receipt } from "../../../schemas/calls.ts";
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import type { Edit } from "../../../schemas/edits.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
+import type { CallOutcome } from "../../../schemas/problems.ts";
 import { digestJson } from "../../core/digest.ts";
 import { isCancelled } from "../abort.ts";
 import type { RequestOptions, Sent } from "../connection.ts";
@@ -108,6 +109,7 @@ export class Gate {
   async #ask(request: FrameworkCall<unknown>): Promise<PendingCall | CountersignError | undefined> {
     const session = this.#session;
     const { answer } = await this.#follow(request, async (text, options) => {
+      if ("decidesLocally" in session && session.decidesLocally(this.#tool, text, options)) return undefined;
       // An authorization would hold budget and spend an approval, and could lapse while the framework waits.
       const dryRun = "evaluate" in session ? await session.evaluate(this.#tool, text, options) : undefined;
       const mayBeEdit = this.acceptsEdits && dryRun?.outcome === "deny";
@@ -168,10 +170,7 @@ export class Gate {
 
     const execution: Execution<unknown> = {
       signal: request.signal,
-      report: (status) =>
-        !isUnchecked &&
-        status !== "unknown" &&
-        this.#session.reportOutcome({ receipt: receipt.id, status }).catch(asValue),
+      report: (status) => !isUnchecked && status !== "unknown" && this.#report(receipt, status),
     };
     if (edits.length > 0) {
       try {
@@ -187,6 +186,14 @@ export class Gate {
         runOnce<Result>(() => execute(input), execution),
       stream: (execute, outcomeOf) => streamOnce(() => execute(input), { ...execution, outcomeOf }),
     };
+  }
+
+  /** A framework's run may be its program's last line, so only a local read's report is not waited for. */
+  #report(receipt: Receipt, status: CallOutcome): Promise<unknown> {
+    const session = this.#session;
+    return receipt.local && "reportOutcomeLater" in session
+      ? session.reportOutcomeLater(receipt, status)
+      : session.reportOutcome({ receipt: receipt.id, status }).catch(asValue);
   }
 
   #failsOpen(error: CountersignError): boolean {

@@ -96,8 +96,8 @@ export function summarizeCall(named: LoggedEvent, events: readonly LoggedEvent[]
 }
 
 function decisionOf(event: StoredEvent): LoggedDecision {
-  const { release, would, reasons, rules, shadow } = event;
-  return { outcome: outcomeOf(event) as Outcome, release, would, reasons, rules, shadow };
+  const { release, would, local, disputed, reasons, rules, shadow } = event;
+  return { outcome: outcomeOf(event) as Outcome, release, would, local, disputed, reasons, rules, shadow };
 }
 
 /** A challenge's end explains the denial that follows it, and says nothing new of a call that was denied before. */

@@ -158,6 +158,13 @@ export interface SessionClaim {
   readonly delegations?: readonly DelegationClaim[] | undefined;
 }
 
+/** Field by field, since a token holds more than a reader of this may have. */
+export function claimOf(token: SessionClaim): SessionClaim {
+  const { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, extendsUntil, delegations } =
+    token;
+  return { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, extendsUntil, delegations };
+}
+
 /** A session is opened by one machine's clock and used by another's. */
 const CLOCK_SKEW_MS = 60_000;
 

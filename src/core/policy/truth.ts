@@ -33,7 +33,7 @@ export function isFailed(value: Reduced): value is Failed {
   return typeof value === "object" && value.is === "error";
 }
 
-function isFinal(value: Reduced): value is Truth {
+export function isFinal(value: Reduced): value is Truth {
   return typeof value !== "object" || isFailed(value);
 }
 

@@ -8,11 +8,12 @@ import { writeLongJson } from "../../lang/json/pieces.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { isAbout } from "../approval/grants.ts";
 import type { Assessment } from "../assess.ts";
-import type { Circumstances } from "../authority/claims.ts";
+import { type Circumstances, claimOf } from "../authority/claims.ts";
 import { influenceOn } from "../authority/influence.ts";
 import { coversName } from "../authority/scope.ts";
 import { isDenial } from "../denial.ts";
 import { digestText } from "../digest.ts";
+import type { OrderedCall } from "../order.ts";
 import { maskSecrets } from "../registry/pointers.ts";
 import type { ActiveRelease } from "../release/release.ts";
 import { type CallDecision, type CallOrder, type DecisionEvent, isDecisionEvent, settle } from "../settle.ts";
@@ -33,31 +34,17 @@ export function keepOf({ policy }: ActiveRelease, tool: string): number | undefi
 export function orderRecord(
   release: ActiveRelease,
   { session: token, ...circumstances }: Circumstances,
-  sent: Call,
+  sent: OrderedCall,
   assessment: Assessment,
 ): RecordOrder | undefined {
-  const { tool, version, call_id, consume, facts, capabilities, provenance, cwd, roots, parent } = sent;
+  const { tool, version, call_id, consume, facts, capabilities, provenance, cwd, roots, parent, nonce } = sent;
   const keepMs = keepOf(release, tool);
   if (keepMs === undefined) return undefined;
 
-  // Field by field, since a request and a token hold more than a reader may have.
-  const { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, extendsUntil, delegations } =
-    token;
-  const session = {
-    tenant,
-    id,
-    claims,
-    generation,
-    pins,
-    createdAt,
-    intentIssuedAt,
-    expiresAt,
-    extendsUntil,
-    delegations,
-  };
+  const session = claimOf(token);
   const write = (call: object) => writeLongJson({ call, session, ...circumstances });
   const { withheld, ...proposed } = withoutSecrets(sent, assessment, release.registry.definition(tool)?.secret ?? []);
-  const brief = { version, call_id, consume, capabilities, cwd, parent };
+  const brief = { version, call_id, consume, capabilities, cwd, parent, nonce };
 
   const inputs = write({ tool, ...proposed, ...brief, facts, provenance, roots });
   if (fits(inputs, LIMITS.record_bytes - FRAME_BYTES)) return { inputs, withheld, keepMs };

@@ -1,15 +1,16 @@
 /** A record holds all that `assess` and `settle` read for one decision, so that anyone can run them again. */
-import type { Call } from "../../../schemas/calls.ts";
+
 import type { Grant } from "../../../schemas/grants.ts";
 import type { Withheld } from "../../../schemas/records.ts";
 import type { InfluenceLabel } from "../../../schemas/vocabulary.ts";
 import type { ChallengeRecord } from "../approval/challenge.ts";
 import type { Circumstances } from "../authority/claims.ts";
+import type { OrderedCall } from "../order.ts";
 import type { CallRecord, Session } from "../state/view.ts";
 
 /** What `assess` read. */
 export interface RecordedInputs extends Circumstances {
-  readonly call: Call;
+  readonly call: OrderedCall;
 }
 
 /** What `settle` read. Whatever it did not find, or found to be zero, is absent. */

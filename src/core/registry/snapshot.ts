@@ -40,6 +40,7 @@ export function compileFactsSchema(schema: Json, tool: SchemaSource, compile = c
 /** One immutable version of a tenant's tools. A tool's schemas are compiled when it is first called. */
 export class ToolRegistrySnapshot {
   readonly version: number;
+  readonly document: RegistryDocument;
   readonly #boundary: HostCapabilityBoundary;
   readonly #definitions: ReadonlyMap<string, ToolDefinition>;
   readonly #resolved = new Map<string, ToolLookupResult>();
@@ -48,6 +49,7 @@ export class ToolRegistrySnapshot {
     if (!DocumentVersion.options.includes(document.v))
       throw new Error("This registry was written in a format that this version cannot read.");
     this.version = document.version;
+    this.document = document;
     this.#boundary = boundary;
     this.#definitions = new Map(document.tools.map((tool) => [tool.name, tool]));
     Object.freeze(this);

@@ -162,6 +162,12 @@ function checkPolicy(policy: PolicyDefinition, reporter: Reporter, context: Chec
     reporter.at("ceiling").expectPatterns(ceiling);
   }
   reporter.at("observe").expectKnown("tool", policy.observe ?? [], names);
+  reporter.at("local").expectKnown("tool", policy.local ?? [], names);
+  for (const [index, name] of [policy.local ?? []].flat().entries()) {
+    const effect = context.tools.find((tool) => tool.name === name)?.effect ?? "read";
+    if (effect !== "read")
+      reporter.at("local").invalid(String(index), `The effect of ${name} is ${effect}. Only a read can be local.`);
+  }
   if (policy.record) reporter.at("record", "tools").expectKnown("tool", policy.record.tools, names);
   reporter.at("counters").expectUnique("counter", counters, "id");
   for (const [index, counter] of counters.entries()) {

@@ -51,13 +51,14 @@ interface KnownOfCall {
   readonly asked: string | undefined;
   /** The challenge whose edit led to this call. */
   readonly edited: ApprovalChallenge | undefined;
+  readonly isLocal?: true | undefined;
 }
 
 export function confirm(
   draft: Draft,
   decision: PolicyDecision,
   about: AboutCall,
-  { fingerprint, parts, influence, asked, edited }: KnownOfCall,
+  { fingerprint, parts, influence, asked, edited, isLocal }: KnownOfCall,
 ): Confirmation {
   const { call, display, observed } = decision.residual;
   const { requirements = [] } = decision;
@@ -100,11 +101,12 @@ export function confirm(
     return standing(answered ?? challenge, lapsed);
   }
 
-  if (!display) {
+  if (!display || isLocal) {
     const quorum = requirements.find(isQuorum);
     const code = quorum ? "quorum_not_met" : lapsed ? "ttl_expired" : "no_grant_found";
     const rule = (quorum ?? requirements[0])?.rule;
-    return denied(code, "This call needs confirmation, and the session has nobody to ask.", { rule });
+    const why = isLocal ? "it has already run" : "the session has nobody to ask";
+    return denied(code, `This call needs confirmation, and ${why}.`, { rule });
   }
   const superseded = Number(Boolean(left)) + Number(Boolean(own));
   if (draft.view.countOpenChallenges(call.session) - superseded >= LIMITS.open_challenges) {

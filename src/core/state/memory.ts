@@ -97,4 +97,4 @@ export class MemoryState {
 }
 
 /** Nothing is logged, so a consumption has no place in a chain. */
-const NO_LINK = { chain: "", seq: 0, hash: "" };
+export const NO_LINK = { chain: "", seq: 0, hash: "" };

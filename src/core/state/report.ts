@@ -3,6 +3,8 @@ import type { ActionRecord, NewLabels } from "../../../schemas/actions.ts";
 import type { OutcomeReport, RecordedOutcome } from "../../../schemas/calls.ts";
 import type { ReceiptID } from "../../../schemas/ids.ts";
 import { isRefusal, type Refusal, refusal } from "../../../schemas/problems.ts";
+import { type Denial, isDenial } from "../denial.ts";
+import type { ResidualClaim } from "../policy/residual.ts";
 import { logResources } from "../resources/resource.ts";
 import {
   aboutAuthorization,
@@ -13,6 +15,22 @@ import {
   REPLACED_TOKEN,
 } from "./consume.ts";
 import { type Context, type IssuedCall, keyWithin, settlement, type View } from "./view.ts";
+
+export const NO_RECEIPT = refusal(
+  "not_found",
+  "No receipt has this id. It is forgotten within a day of its session's end.",
+);
+
+/** Long enough for a model's next call to take the outcome along. */
+const OUTCOME_WAIT_MS = 5000;
+/** Another process may be about to read the counter, so only a call that follows at once is waited for. */
+const COUNTED_OUTCOME_WAIT_MS = 10;
+
+/** How long a consumed call's outcome may wait for a request to ride on. */
+export function reportWithinMs(result: ResidualClaim | Denial | undefined): number {
+  const isIdle = result && !isDenial(result) && result.charges.every(({ keptBy }) => keptBy === "attempt");
+  return isIdle ? OUTCOME_WAIT_MS : COUNTED_OUTCOME_WAIT_MS;
+}
 
 /** Records how a consumed call ended, after what it did on the way, even once its session has. The first report stands. */
 export function reportOutcome(report: OutcomeReport, executor: Executor, view: View, context: Context) {
@@ -54,9 +72,7 @@ function findConsumed(view: View, receipt: ReceiptID, executor: Executor): Issue
   const { pass } = executor;
   const call = view.call(keyWithin(receipt));
   const authorization = call?.consumed && call.authorization;
-  if (!authorization || (pass && pass.id !== authorization.call.session)) {
-    return refusal("not_found", "No receipt has this id. It is forgotten within a day of its session's end.");
-  }
+  if (!authorization || (pass && pass.id !== authorization.call.session)) return NO_RECEIPT;
   // A token that was replaced may still report what was consumed in its own time.
   const isOutdated = pass && pass.generation < authorization.call.intentGeneration;
   return checkExecutor(executor, authorization.call) ?? (isOutdated ? REPLACED_TOKEN : { ...call, authorization });

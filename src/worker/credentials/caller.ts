@@ -5,8 +5,10 @@ import type { SignIn } from "../../../schemas/people.ts";
 import { isRefusal, type Refusal, refusal } from "../../../schemas/problems.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Key, Role } from "../../../schemas/tenants.ts";
+import type { Circumstances } from "../../core/authority/claims.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import { shortDigest } from "../../core/digest.ts";
+import type { Executor } from "../../core/state/consume.ts";
 import type { SessionPass } from "../../core/state/view.ts";
 import type { Lease } from "../cache/heads.ts";
 import { Refused } from "../http/problem.ts";
@@ -175,6 +177,17 @@ export function areLive({ head, liveSignIns }: Liveness, keys: readonly string[]
   });
 }
 
+/** The keys through which a call is made: the session's, and the host's own. */
+export function keysOf({ key }: Caller, session: SessionCredential): readonly string[] {
+  return key && !session.keys.includes(key.id) ? [...session.keys, key.id] : session.keys;
+}
+
+export function circumstancesOf(caller: Caller, session: SessionCredential, keys: readonly string[]): Circumstances {
+  const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
+  const stopped = caller.head.frozen ? "frozen" : areLive(caller, keys) ? undefined : "revoked";
+  return { session, ceilings, stopped, now: Date.now() };
+}
+
 /** A session has also ended once a key behind it is revoked, which its ledger cannot know. */
 export async function sessionStatus(service: Service, caller: Caller, { status, record }: FullSession) {
   if (status !== "open") return status;
@@ -203,6 +216,10 @@ export function executedBy({ key, session }: Caller): Scope {
   if (key?.ceiling && key.roles.includes("executor")) return key.ceiling;
   const tools = session ? session.claims.executes : key.roles.includes("executor") ? "*" : undefined;
   return { tools: tools ?? [], capabilities: "*", resources: "*" };
+}
+
+export function executorOf(caller: Caller): Executor {
+  return { scope: executedBy(caller), pass: passOf(caller) };
 }
 
 export function checkExecutes(caller: Caller, tool: string): Refusal | undefined {

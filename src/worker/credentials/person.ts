@@ -24,9 +24,11 @@ export function onlyAKey(path: string): Refused {
 export function expectNoFacts({ signIn }: Caller, body: unknown): void {
   if (!signIn || !isJsonObject(body)) return;
   if (body.facts !== undefined) throw onlyAKey("/facts");
-  const calls: readonly unknown[] = Array.isArray(body.calls) ? body.calls : [];
-  const index = calls.findIndex((call) => isJsonObject(call) && call.facts !== undefined);
-  if (index >= 0) throw onlyAKey(`/calls/${index}/facts`);
+  const lists = { "/calls": body.calls, "/local/reads": Object(body.local).reads };
+  for (const [path, calls] of Object.entries(lists)) {
+    const index = Array.isArray(calls) ? calls.findIndex((call) => isJsonObject(call) && call.facts !== undefined) : -1;
+    if (index >= 0) throw onlyAKey(`${path}/${index}/facts`);
+  }
 }
 
 /**

@@ -12,7 +12,8 @@ import { type Caller, passFor } from "../credentials/caller.ts";
 import { Refused } from "../http/problem.ts";
 import { ledgerAt } from "../objects.ts";
 import { untrusted } from "../people/identity.ts";
-import { decideCalls, dryRun, prepareCalls } from "../routes/authorize.ts";
+import { decideCalls } from "../routes/authorize.ts";
+import { dryRun, prepareCalls } from "../routes/prepare.ts";
 import type { Service } from "../service.ts";
 import type { Access } from "./access.ts";
 
@@ -38,7 +39,8 @@ export class LocalAuthority implements Notes {
     const version = tool.digest === NO_DEFINITION ? undefined : tool.version;
     const call = { tool: tool.name, arguments: args, version, consume: true };
     return this.#access.run(
-      async (caller) => (await decideCalls(this.#service, caller, this.#access.session, [call]))[0] as Verdict,
+      async (caller) =>
+        (await decideCalls(this.#service, caller, this.#access.session, [call])).decisions[0] as Verdict,
       ({ reasons }) => reasons[0]?.code === "session_ended",
     );
   }

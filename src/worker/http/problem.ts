@@ -12,12 +12,16 @@ export class Refused extends Error {
   }
 }
 
-export function problemResponse(c: Context, { refused: code, ...details }: Refusal): Response {
+export function problemOf({ refused: code, ...details }: Refusal): Problem {
   const [status, title] = PROBLEMS[code];
-  const problem: Problem = { type: `urn:countersign:problem:${code}`, title, status, code, ...details };
+  return { type: `urn:countersign:problem:${code}`, title, status, code, ...details };
+}
+
+export function problemResponse(c: Context, details: Refusal): Response {
+  const [status] = PROBLEMS[details.refused];
   if (status === 401) c.header("WWW-Authenticate", "Bearer");
   if (details.retry_after !== undefined) c.header("Retry-After", String(details.retry_after));
-  return c.body(JSON.stringify(problem), status, {
+  return c.body(JSON.stringify(problemOf(details)), status, {
     "Content-Type": "application/problem+json",
     "Cache-Control": "no-store",
   });

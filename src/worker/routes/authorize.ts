@@ -1,30 +1,28 @@
 import type { CallOrders } from "../../../durable-objects/contract.ts";
+import {
+  AuthorizeAnswer,
+  AuthorizeRequest,
+  type Backlog,
+  BacklogAnswer,
+  Batch,
+  BatchAnswer,
+  LocalReadsRequest,
+  UnreadBatch,
+} from "../../../schemas/backlog.ts";
 import type { IdempotencyKey, ReasonCode } from "../../../schemas/calls.ts";
-import { Attested, Batch, Call, Decision, Decisions, SingleCall, UnreadBatch } from "../../../schemas/calls.ts";
-import type { DecisionID } from "../../../schemas/ids.ts";
-import { addressOf } from "../../../schemas/ids.ts";
-import { LIMITS } from "../../../schemas/limits.ts";
+import { Attested, Call, type Decision, type Decisions } from "../../../schemas/calls.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
-import { isRefusal, overLimit, type Refusal, refusal } from "../../../schemas/problems.ts";
+import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { linkTemplate } from "../../core/approval/challenge.ts";
 import type { Assessment } from "../../core/assess.ts";
-import { assess } from "../../core/assess.ts";
-import { type Circumstances, validateCircumstances } from "../../core/authority/claims.ts";
 import { scopeOf } from "../../core/authority/input.ts";
-import type { Denial } from "../../core/denial.ts";
-import { deny, isDenial } from "../../core/denial.ts";
 import { readFormat } from "../../core/format.ts";
-import { orderFor } from "../../core/order.ts";
-import type { Meter } from "../../core/policy/counters.ts";
-import { observingUntil } from "../../core/policy/observing.ts";
-import { orderRecord } from "../../core/records/capture.ts";
-import type { ActiveRelease } from "../../core/release/release.ts";
-import { withoutOperands } from "../../core/resources/resource.ts";
 import type { CallDecision } from "../../core/settle.ts";
-import { jsonBytes, writeJson } from "../../lang/json/write.ts";
+import { reportWithinMs } from "../../core/state/report.ts";
+import { writeJson } from "../../lang/json/write.ts";
 import { signAuthorization } from "../credentials/authorization-token.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
-import { areLive, attemptOf, type Caller, checkExecutes, passFor, sessionFor } from "../credentials/caller.ts";
+import { type Caller, checkExecutes, sessionFor } from "../credentials/caller.ts";
 import { idempotencyKeyOf, malformed } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
@@ -32,6 +30,8 @@ import { jsonResponse, route } from "../http/route.ts";
 import { ledgerAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { noteReasons, type Trace } from "../telemetry/trace.ts";
+import { prepareBacklog } from "./backlog.ts";
+import { type PreparedCalls, prepareCalls, recordsOf } from "./prepare.ts";
 
 /** Decides a session's calls with one round trip to its ledger. Denials go there too, to be recorded. */
 export async function decideCalls(
@@ -40,24 +40,41 @@ export async function decideCalls(
   session: SessionCredential,
   calls: readonly (Call | Refusal)[],
   idempotencyKey?: IdempotencyKey,
-): Promise<Decision[]> {
+  sent: Backlog = {},
+): Promise<Decisions & BacklogAnswer> {
   const prepared = await prepareCalls(service, caller, session, calls, idempotencyKey);
-  const { address, orders, assessments } = prepared;
+  const { address, orders, assessments, release } = prepared;
+  const backlog = (sent.outcomes || sent.local) && (await prepareBacklog(service, caller, session, release, sent));
   const tools = assessments.map((each) => each?.request?.tool.definition.name);
   const records = recordsOf(prepared, calls);
-  const ledger = ledgerAt(service, caller, address, tools);
-  const decided = await (prepared.release.policy.hasTenantCounter
-    ? ledger.authorizeTenantWide(orders, records)
-    : records.some(Boolean)
-      ? ledger.authorizeAndRecord(orders, records)
-      : ledger.authorize(orders));
+  const ledger = ledgerAt(service, caller, address, backlog ? [...tools, ...backlog.tools] : tools);
+  const caughtUp = backlog && (await ledger.authorizeAfter(backlog.orders, orders, records));
+  const decided =
+    caughtUp?.decisions ??
+    (await (release.policy.hasTenantCounter
+      ? ledger.authorizeTenantWide(orders, records)
+      : records.some(Boolean)
+        ? ledger.authorizeAndRecord(orders, records)
+        : ledger.authorize(orders)));
   if (service.trace) noteDecisions(service.trace, decided, orders);
   if (decided.some(({ authorization }) => authorization)) service.trace?.enter("sign");
-  return Promise.all(decided.map((each, index) => decisionOf({ service, caller }, prepared, each, assessments[index])));
+  const decisions = await Promise.all(
+    decided.map((each, index) => decisionOf({ service, caller }, prepared, each, assessments[index])),
+  );
+  return backlog && caughtUp ? { decisions, ...(await backlog.answer(caughtUp)) } : { decisions };
 }
 
-function authorize({ c, service, caller }: Exchange, token: string | undefined, calls: readonly (Call | Refusal)[]) {
-  return decideCalls(service, caller, sessionFor(service, caller, token), calls, idempotencyKeyOf(c));
+type Asking = Exchange & { readonly body: Backlog & { readonly session_token?: string | undefined } };
+
+function authorize({ c, service, caller, body }: Asking, calls: readonly (Call | Refusal)[]) {
+  return decideCalls(
+    service,
+    caller,
+    sessionFor(service, caller, body.session_token),
+    calls,
+    idempotencyKeyOf(c),
+    body,
+  );
 }
 
 function noteDecisions(trace: Trace, decided: readonly CallDecision[], { calls }: CallOrders): void {
@@ -74,89 +91,6 @@ function noteDecisions(trace: Trace, decided: readonly CallDecision[], { calls }
   }
 }
 
-interface PreparedCalls {
-  readonly address: string;
-  readonly orders: CallOrders;
-  readonly release: ActiveRelease;
-  readonly circumstances: Circumstances;
-  /** One for each call. Absent for a call that was malformed. */
-  readonly assessments: readonly (Assessment | undefined)[];
-  /** The API keys through which the calls are made. */
-  readonly keys: readonly string[];
-  /** A decision's `observing_until`, unless the ledger knows better. */
-  readonly observing: string | undefined;
-}
-
-/** Takes calls through `assess`, to the orders for `settle`. A call that is already a refusal is denied for it. */
-export async function prepareCalls(
-  service: Service,
-  caller: Caller,
-  session: SessionCredential,
-  calls: readonly (Call | Refusal)[],
-  idempotencyKey?: IdempotencyKey,
-): Promise<PreparedCalls> {
-  service.trace?.enter("release");
-  const release = await service.releases.of(service, caller.head);
-  service.trace?.enter("assess");
-  const address = addressOf(session.id);
-  const keys = caller.key && !session.keys.includes(caller.key.id) ? [...session.keys, caller.key.id] : session.keys;
-  const circumstances = circumstancesOf(caller, session, keys);
-  const validated = validateCircumstances(service.boundary, circumstances);
-  const pass = passFor(session, areLive(caller, keys));
-
-  const assessments: (Assessment | undefined)[] = [];
-  let resourcesBytes = 0;
-  const orders = calls.map((call, index): CallOrders["calls"][number] => {
-    const decision = `dec_${address}${service.random(20)}` as DecisionID;
-    if (isRefusal(call)) return { decision, fingerprint: "", about: {}, consume: false, result: denialFor(call) };
-
-    const assessment = assess(service.boundary, release, validated, decision, call, circumstances.now);
-    assessments[index] = assessment;
-    const { request } = assessment;
-    if (request?.resources.length && calls.length > 1) resourcesBytes += jsonBytes(withoutOperands(request.resources));
-    if (resourcesBytes > LIMITS.batch_resources_bytes) {
-      throw new Refused(overLimit("too_large", "What the calls of this batch touch", "batch_resources_bytes"));
-    }
-    const attempt = attemptOf(caller, idempotencyKey, calls, index);
-    const commitment = request && caller.keyring.commitment(request.digest);
-    return orderFor(release, call, assessment, { decision, delegation: pass.delegation, attempt, commitment });
-  });
-  return {
-    address,
-    orders: { pass, release: caller.head.release?.number ?? 0, calls: orders },
-    release,
-    circumstances,
-    assessments,
-    keys,
-    observing: isDenial(validated) ? undefined : observingUntil(release.policy, session.expiresAt, circumstances.now),
-  };
-}
-
-/** Has the ledger decide a prepared call, and apply nothing. */
-export function dryRun(service: Service, caller: Caller, prepared: PreparedCalls, meters: readonly Meter[] = []) {
-  const { address, orders, release, assessments } = prepared;
-  const ledger = ledgerAt(service, caller, address, [assessments[0]?.proposal?.tool]);
-  return release.policy.hasTenantCounter ? ledger.evaluateTenantWide(orders, meters) : ledger.evaluate(orders, meters);
-}
-
-function circumstancesOf(caller: Caller, session: SessionCredential, keys: readonly string[]): Circumstances {
-  const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
-  const stopped = caller.head.frozen ? "frozen" : areLive(caller, keys) ? undefined : "revoked";
-  return { session, ceilings, stopped, now: Date.now() };
-}
-
-/** The Worker's half of each call's record, where the release asks for one. */
-function recordsOf({ release, circumstances, assessments }: PreparedCalls, calls: readonly (Call | Refusal)[]) {
-  return calls.map((call, index) => {
-    const assessment = assessments[index];
-    return assessment && !isRefusal(call) ? orderRecord(release, circumstances, call, assessment) : undefined;
-  });
-}
-
-function denialFor({ refused, detail, path, limit }: Refusal): Denial {
-  return deny(refused === "forbidden" ? refused : "invalid_request", detail, { path, limit });
-}
-
 /** The denials that leave it open, at best, whether the session is live. */
 const SESSION_STOPS: readonly ReasonCode[] = ["session_ended", "already_consumed", "call_id_conflict"];
 
@@ -164,7 +98,7 @@ async function decisionOf(
   { service, caller }: Omit<Exchange, "c">,
   { keys, release: { policy }, observing }: PreparedCalls,
   { outcome, would, decision, release, reasons, shadow, authorization, receipt, labels, challenge, edit }: CallDecision,
-  { request, input }: Partial<Assessment> = {},
+  { request, input, result }: Partial<Assessment> = {},
 ): Promise<Decision> {
   return {
     outcome,
@@ -182,6 +116,7 @@ async function decisionOf(
     receipt: receipt && {
       ...receipt,
       scope: input && labels && { ...scopeOf(input, policy.ceiling), labels: [...labels] },
+      report_within_ms: reportWithinMs(result),
     },
     challenge: challenge && {
       id: challenge.id,
@@ -193,10 +128,10 @@ async function decisionOf(
   };
 }
 
-/** Only an edit holds a call's values, so no other number needs `writeJson`, which is slower. */
-function answer({ c }: Exchange, body: Decision | { decisions: Decision[] }): Response {
+/** Only an edit and a lease hold users' values, so no other number needs `writeJson`, which is slower. */
+function answer({ c }: Exchange, body: BacklogAnswer & (Decision | Decisions)): Response {
   const hasEdit = "decisions" in body ? body.decisions.some(({ edit }) => edit) : body.edit;
-  return jsonResponse(c, hasEdit ? writeJson(body) : JSON.stringify(body));
+  return jsonResponse(c, hasEdit || body.local?.lease ? writeJson(body) : JSON.stringify(body));
 }
 
 const ATTESTED = Object.keys(Attested.entries) as (keyof typeof Attested.entries)[];
@@ -219,19 +154,20 @@ export const authorizeRoutes = [
     operation: "authorize",
     summary: "Decide one call. A denial is a decision, and so a 200",
     allow: ["session", "host"],
-    body: SingleCall,
+    body: AuthorizeRequest,
     bodyLimit: "call_body_bytes",
     headers: IDEMPOTENCY_HEADER,
-    response: Decision,
+    response: AuthorizeAnswer,
     async handle(request) {
       const { caller, body } = request;
       const forbidden = checkPermitted(caller, body);
       if (forbidden) throw new Refused(forbidden);
 
-      const [decision] = (await authorize(request, body.session_token, [body])) as [Decision];
+      const { decisions, outcomes, local } = await authorize(request, [body]);
+      const [decision] = decisions as [Decision];
       const conflict = decision.reasons.find(({ code }) => code === "call_id_conflict");
       if (conflict) throw new Refused(refusal("call_id_conflict", conflict.message, { path: "/call_id" }));
-      return answer(request, decision);
+      return answer(request, outcomes || local ? { ...decision, outcomes, local } : decision);
     },
   }),
 
@@ -245,7 +181,7 @@ export const authorizeRoutes = [
     documentedBody: Batch,
     bodyLimit: "call_body_bytes",
     headers: IDEMPOTENCY_HEADER,
-    response: Decisions,
+    response: BatchAnswer,
     async handle(request) {
       const calls = request.body.calls.map((item) => {
         const read = readFormat(Call, item);
@@ -253,7 +189,22 @@ export const authorizeRoutes = [
           ? (checkPermitted(request.caller, read.value) ?? read.value)
           : malformed(read.errors[0], "The call");
       });
-      return answer(request, { decisions: await authorize(request, request.body.session_token, calls) });
+      return answer(request, await authorize(request, calls));
+    },
+  }),
+
+  route({
+    method: "POST",
+    path: "/v1/local-reads",
+    operation: "reportLocalReads",
+    summary: "Report the reads that a host has decided by itself, and renew its lease",
+    allow: ["host"],
+    body: LocalReadsRequest,
+    bodyLimit: "call_body_bytes",
+    response: BacklogAnswer,
+    async handle(request) {
+      const { outcomes, local } = await authorize(request, []);
+      return { outcomes, local };
     },
   }),
 ];

@@ -19,7 +19,7 @@ import { expectFormat } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { type Route, route, serviceRoute } from "../http/route.ts";
 import type { Service } from "../service.ts";
-import { dryRun, prepareCalls } from "./authorize.ts";
+import { dryRun, prepareCalls } from "./prepare.ts";
 
 const EVALUATION = "/access/v1/evaluation";
 const EVALUATIONS = "/access/v1/evaluations";

@@ -1,23 +1,22 @@
-import { NewLabels } from "../../../schemas/actions.ts";
-import { OutcomeReport, Presentation, Receipt, RecordedOutcome, Verification } from "../../../schemas/calls.ts";
-import { addressOf, ReceiptID } from "../../../schemas/ids.ts";
+import { Presentation, Receipt, Verification } from "../../../schemas/calls.ts";
+import { addressOf } from "../../../schemas/ids.ts";
 import { type Refusal, refusal } from "../../../schemas/problems.ts";
 import { isDenial } from "../../core/denial.ts";
 import { argumentDigests, readArguments, requestDigest } from "../../core/registry/proposal.ts";
 import { loggedName, NO_DEFINITION } from "../../core/registry/unregistered.ts";
 import { canonicalDirectory } from "../../core/resources/derive.ts";
-import type { Executor, Presented } from "../../core/state/consume.ts";
+import type { Presented } from "../../core/state/consume.ts";
 import { type AuthorizationClaims, readAuthorization } from "../credentials/authorization-token.ts";
 import {
   areLive,
   attemptOf,
   type Caller,
   checkExecutes,
-  executedBy,
+  executorOf,
   learnSignIns,
   passOf,
 } from "../credentials/caller.ts";
-import { idempotencyKeyOf, pathParameter } from "../http/input.ts";
+import { idempotencyKeyOf } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
@@ -75,10 +74,6 @@ function digestOf(body: Presentation, { definition, cwd, workspace }: Authorizat
   return requestDigest(argumentDigests(read.value), body.tool, definition, directory);
 }
 
-function executorOf(caller: Caller): Executor {
-  return { scope: executedBy(caller), pass: passOf(caller) };
-}
-
 function checkHonoured(caller: Caller, { keys }: AuthorizationClaims): Refusal | undefined {
   if (caller.head.frozen) return refusal("revoked", "An administrator has stopped all calls.");
   return areLive(caller, keys)
@@ -110,37 +105,5 @@ export const consumeRoutes = [
     bodyLimit: "call_body_bytes",
     response: Verification,
     handle: async (request) => (await submit(request)).verify(),
-  }),
-
-  route({
-    method: "POST",
-    path: "/v1/outcomes",
-    operation: "reportOutcome",
-    summary: "Report how a consumed call ended. The answer is the report that stands, which is the first",
-    allow: ["executor", "session"],
-    body: OutcomeReport,
-    bodyLimit: "call_body_bytes",
-    response: RecordedOutcome,
-    async handle({ service, caller, body }) {
-      const operation = body.status === "unknown" ? "reportUnknownOutcome" : "reportOutcome";
-      const report = await ledgerAt(service, caller, addressOf(body.receipt))[operation](body, executorOf(caller));
-      // Only now is the id known to be the ledger's own.
-      service.trace?.note({ receipt_id: report.receipt });
-      return report;
-    },
-  }),
-
-  route({
-    method: "POST",
-    path: "/v1/receipts/{id}/labels",
-    operation: "reportLabels",
-    summary: "Say that a consumed call has met private or untrusted data. Its session carries the labels at once",
-    allow: ["executor", "session"],
-    body: NewLabels,
-    response: NewLabels,
-    handle({ c, service, caller, body }) {
-      const receipt = pathParameter(c, "id", ReceiptID);
-      return ledgerAt(service, caller, addressOf(receipt)).reportLabels(receipt, body, executorOf(caller));
-    },
   }),
 ];

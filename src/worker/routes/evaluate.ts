@@ -11,7 +11,7 @@ import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import type { Service } from "../service.ts";
 import { noteReasons } from "../telemetry/trace.ts";
-import { dryRun, prepareCalls } from "./authorize.ts";
+import { dryRun, prepareCalls } from "./prepare.ts";
 
 const IMAGINED = Object.keys(Scenario.entries) as (keyof Scenario)[];
 

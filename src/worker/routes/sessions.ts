@@ -1,23 +1,19 @@
 import type { FullSession } from "../../../durable-objects/contract.ts";
+import { OpenedSession, OpenSessionRequest } from "../../../schemas/backlog.ts";
 import { addressOf, SessionID } from "../../../schemas/ids.ts";
 import { timestamp } from "../../../schemas/primitives.ts";
-import {
-  IntentRenewal,
-  NewInfluence,
-  RecordedInfluence,
-  SessionRequest,
-  SessionState,
-} from "../../../schemas/sessions.ts";
+import { IntentRenewal, NewInfluence, RecordedInfluence, SessionState } from "../../../schemas/sessions.ts";
 import { checkClaimsSize, pinTools } from "../../core/authority/claims.ts";
 import { influenceOn } from "../../core/authority/influence.ts";
 import { observingUntil } from "../../core/policy/observing.ts";
 import { mintSessionToken } from "../credentials/bearer.ts";
-import { type KeyCaller, ownerOf, sessionStatus } from "../credentials/caller.ts";
+import { type KeyCaller, ownerOf, sessionFor, sessionStatus } from "../credentials/caller.ts";
 import { expectOwnSession } from "../credentials/person.ts";
 import { expectGround, pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import type { Exchange } from "../http/route.ts";
 import { route } from "../http/route.ts";
+import { leaseFor, mayLease } from "../lease.ts";
 import { ledgerAt } from "../objects.ts";
 import { establishSubject } from "../people/session-subject.ts";
 
@@ -54,25 +50,42 @@ export const sessionRoutes = [
     operation: "openSession",
     summary: "Attest who an agent acts for and what they intend, and get the agent's token",
     allow: ["host"],
-    body: SessionRequest,
+    body: OpenSessionRequest,
     status: 201,
-    response: SessionState,
+    response: OpenedSession,
     async handle(input) {
-      const { service, caller, body } = input;
+      const { service, caller } = input;
+      const { local, ...body } = input.body;
       expectGround(body);
       const { request, verifiedBy } = await establishSubject(service, caller, body);
       const oversized = checkClaimsSize(request);
       if (oversized) throw new Refused(oversized);
-      const { registry } = await service.releases.of(service, caller.head);
-      const opening = { request, verifiedBy, key: caller.key.id, pins: pinTools(body.intent, registry) };
+      const release = await service.releases.of(service, caller.head);
+      const wantsLease = local && mayLease(caller, release);
+      const opening = {
+        request,
+        verifiedBy,
+        key: caller.key.id,
+        pins: pinTools(body.intent, release.registry),
+        wantsLease,
+      };
       const owner = ownerOf(caller, request.subject.id);
       const ledger = ledgerAt(service, caller, owner.address);
 
-      const session = await ledger.openSession(owner, opening);
-      if ((await sessionStatus(service, caller, session)) === "open") return stateOf(input, session);
-      // The external id found a session that ended with its key, which its ledger has no way to know.
-      await ledger.closeSession(session.id);
-      return stateOf(input, await ledger.openSession(owner, opening));
+      let session = await ledger.openSession(owner, opening);
+      if ((await sessionStatus(service, caller, session)) !== "open") {
+        // The external id found a session that ended with its key, which its ledger has no way to know.
+        await ledger.closeSession(session.id);
+        session = await ledger.openSession(owner, opening);
+      }
+      const state = await stateOf(input, session);
+      if (!local) return state;
+      const { terms } = session;
+      const lease =
+        terms && state.token
+          ? await leaseFor(service, caller, sessionFor(service, caller, state.token), release, terms, local.holds)
+          : undefined;
+      return { ...state, local: { lease } };
     },
   }),
 

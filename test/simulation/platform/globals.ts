@@ -29,6 +29,8 @@ class Response {
 /** The bundle reads each of these names from `host`, with `_` for a dot. */
 export const REPLACED = [
   "Date.now",
+  "performance.now",
+  "process",
   "Math.random",
   "Map.groupBy",
   "setTimeout",
@@ -43,6 +45,7 @@ export function globalsOf({ clock, random, history }) {
   const report = (line) => history.report(line);
   return {
     Date_now: () => clock.now,
+    performance_now: () => clock.now,
     Math_random: () => random.fraction(),
     Map_groupBy: groupBy,
     setTimeout: (run, ms = 0) => clock.after(ms, run),

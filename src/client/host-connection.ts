@@ -1,0 +1,138 @@
+/** A host's requests about one session. They carry its backlog, and wait for what other sessions may depend on. */
+import type { BacklogAnswer } from "../../schemas/backlog.ts";
+import type { Receipt } from "../../schemas/calls.ts";
+import type { CallOutcome } from "../../schemas/problems.ts";
+import { Backlog, type LocalReads } from "./backlog.ts";
+import { Connection, type ConnectionOptions, type Exchange, isWorker, type PendingReport } from "./connection.ts";
+
+/** A session's id without its prefix, which also begins each of its receipts. It starts with its subject's address. */
+const sessionOf = (id: string) => id.slice(4, 48);
+const subjectOf = (id: string) => id.slice(4, 28);
+
+declare const process: { once?(event: "beforeExit", listener: () => void): unknown } | undefined;
+
+/** Their timers do not keep Node alive. They are sent when it has nothing else to do. */
+const unsent = new Set<Backlog>();
+let hearsExit = false;
+
+function flushBeforeExit(backlog: Backlog): void {
+  if (typeof process === "undefined" || !process.once) return;
+  unsent.add(backlog);
+  if (hearsExit) return;
+  hearsExit = true;
+  process.once("beforeExit", () => {
+    hearsExit = false;
+    for (const each of unsent) void each.flush();
+  });
+}
+
+/** What the sessions of one `Countersign` have in common. */
+export class Backlogs {
+  readonly local: LocalReads | undefined;
+  /** The reports that went at once. A counter may span all of a subject's sessions. */
+  readonly reports = new Set<PendingReport>();
+  /** In a Worker, and where a platform must be told of work that outlasts its caller, an outcome is not kept back. */
+  readonly keepsOutcomes: boolean;
+  readonly #connection: Connection;
+  readonly #waitUntil: ConnectionOptions["waitUntil"];
+  /** Those that hold anything, by subject and then by session. */
+  readonly #held = new Map<string, Map<string, Backlog>>();
+
+  constructor(connection: Connection, { waitUntil }: ConnectionOptions, local: LocalReads | undefined) {
+    if (local && isWorker() && !waitUntil) throw new TypeError("In a Worker, local reads need the option waitUntil.");
+    this.local = local;
+    this.keepsOutcomes = !waitUntil && !isWorker();
+    this.#connection = connection;
+    this.#waitUntil = waitUntil && ((sending) => ignoring(() => waitUntil(sending)));
+  }
+
+  ofSubject(id: string): Backlog[] {
+    return [...(this.#held.get(subjectOf(id))?.values() ?? [])];
+  }
+
+  /** @param id A session's, or that of one of its receipts. */
+  find(id: string): Backlog | undefined {
+    return this.#held.get(subjectOf(id))?.get(sessionOf(id));
+  }
+
+  /** A new one is kept from its first item, so add that before any await. */
+  of(id: string): Backlog {
+    const backlog: Backlog =
+      this.find(id) ??
+      new Backlog({
+        post: (path, text) => this.#connection.request("POST", path, { text, repeatable: true }),
+        local: this.local,
+        waitUntil: this.#waitUntil,
+        onChange: (isEmpty) => (isEmpty ? this.#drop(id, backlog) : this.#keep(id, backlog)),
+      });
+    return backlog;
+  }
+
+  async flush(): Promise<void> {
+    const held = [...this.#held.values()].flatMap((sessions) => [...sessions.values()]);
+    const sent = isWorker() ? [] : Array.from(this.reports, ({ sent }) => sent);
+    await Promise.all([...sent, ...held.map((backlog) => backlog.flush())]);
+  }
+
+  /** The service knows a local read's receipt only once it has the read. */
+  async reportReadsOf(reports: readonly { readonly receipt: string }[]): Promise<void> {
+    const backlogs = new Set(this.local && reports.flatMap(({ receipt }) => this.find(receipt) ?? []));
+    await Promise.all([...backlogs].filter(({ hasReads }) => hasReads).map((backlog) => backlog.flush()));
+  }
+
+  #keep(id: string, backlog: Backlog): void {
+    const sessions = this.#held.get(subjectOf(id)) ?? new Map<string, Backlog>();
+    this.#held.set(subjectOf(id), sessions.set(sessionOf(id), backlog));
+    if (this.keepsOutcomes) flushBeforeExit(backlog);
+  }
+
+  #drop(id: string, backlog: Backlog): void {
+    unsent.delete(backlog);
+    const sessions = this.#held.get(subjectOf(id));
+    if (sessions?.get(sessionOf(id)) !== backlog) return;
+    sessions.delete(sessionOf(id));
+    if (sessions.size === 0) this.#held.delete(subjectOf(id));
+  }
+}
+
+/** The request is under way all the same, and the tool must not give way to the error. */
+function ignoring(work: () => void): void {
+  try {
+    work();
+  } catch {}
+}
+
+export class HostConnection extends Connection {
+  readonly backlogs: Backlogs;
+  readonly #session: string;
+
+  constructor(options: ConnectionOptions, key: string, backlogs: Backlogs, session: string) {
+    super(options, key, backlogs.reports, subjectOf(session));
+    this.backlogs = backlogs;
+    this.#session = session;
+  }
+
+  /** A traced outcome goes at once, so that its span has the right parent. */
+  override report(receipt: Receipt, status: CallOutcome, traceparent?: string): Promise<void> | undefined {
+    const { id, local, report_within_ms: waitMs } = receipt;
+    const mayWait = local || (this.backlogs.keepsOutcomes && !traceparent);
+    if (!mayWait || waitMs === undefined) return super.report(receipt, status, traceparent);
+    this.backlogs.of(id).addOutcome(JSON.stringify({ receipt: id, status }), waitMs);
+    return undefined;
+  }
+
+  /** Another session's outcomes bear on a request only through a counter. */
+  override async flush(before?: Pick<Exchange, "decidesFor">): Promise<void> {
+    const own = this.backlogs.find(this.#session);
+    const isDue = (backlog: Backlog) => !before || (backlog === own ? !before.decidesFor : backlog.isUrgent);
+    const due = this.backlogs.ofSubject(this.#session).filter(isDue);
+    await Promise.all([super.flush(), ...due.map((backlog) => backlog.flush())]);
+  }
+
+  override request<Answer>(method: string, path: string, exchange: Omit<Exchange, "body">): Promise<Answer> {
+    const { decidesFor, text = "" } = exchange;
+    if (!decidesFor) return super.request(method, path, exchange);
+    const send = (text: string) => super.request<Answer & BacklogAnswer>(method, path, { ...exchange, text });
+    return this.backlogs.of(this.#session).carry(decidesFor, text, send);
+  }
+}
