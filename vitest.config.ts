@@ -32,7 +32,7 @@ const SLOW_CORE = [
 ];
 const SLOW_WORKER = [
   "test/worker/{fuzz,limits}/*.test.ts",
-  "test/worker/{access,audit-queries,console,decisions,edits-properties,precedence,reference,traces,traces-export}.test.ts",
+  "test/worker/{access,audit-queries,console,decisions,edits-properties,local-properties,precedence,reference,traces,traces-export}.test.ts",
   "test/host/{capabilities,files,network,pipeline}.test.ts",
 ];
 

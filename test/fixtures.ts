@@ -70,6 +70,22 @@ export function payments({ rules = [], tools = [], transfer = {}, policy = {} } 
   };
 }
 
+/** Two reads that a host may decide, and a payment that is denied once the second has run. */
+export function library({ rules = [], ...policy } = {}) {
+  return {
+    tools: [tool("look"), tool("mail", {}, { output: ["untrusted"] }), tool("pay", {}, { effect: "write" })],
+    policy: {
+      local: "*",
+      rules: [
+        { id: "all", effect: "allow", tools: "*" },
+        { id: "tainted", effect: "deny", tools: ["pay"], when: { influence: ["untrusted"] } },
+        ...rules,
+      ],
+      ...policy,
+    },
+  };
+}
+
 export function transfer(amount, more = {}) {
   return { tool: "payments.transfer", arguments: { to: "acct_1", amount }, ...more };
 }

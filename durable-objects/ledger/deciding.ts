@@ -30,10 +30,11 @@ export function decideAfter(
   const { pass, release, calls } = orders;
   return store.shares.settle((totals, isFirst) => {
     const decideAll = (tx: Transaction, view: SqlView, isLogged: boolean) => {
-      // Local reads have run, so they may pass the rate by what one lease covers. A forgotten session records nothing.
+      // Local reads have run, so alone they may pass the rate by what one lease covers. A forgotten session records none.
       const rate = reads.length > 0 ? view.session(pass.id)?.callsPerMinute : undefined;
       const fresh = isFirst ? reads.filter(({ call }) => !wasRecorded(pass, call, view)).length : 0;
-      const tooMany = rate && store.rates.admit(pass.id, fresh, rate, tx.now, LIMITS.local_reads);
+      const slack = calls.length === 0 ? LIMITS.local_reads : 0;
+      const tooMany = rate && store.rates.admit(pass.id, fresh, rate, tx.now, slack);
       if (tooMany) return tooMany;
 
       voidExpired(tx);

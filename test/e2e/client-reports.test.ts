@@ -18,11 +18,59 @@ describe("an outcome's report", () => {
     const [sibling, stranger] = [await client.openSession(claims), await client.openSession(newClaims())];
 
     expect(await attempt(session, "look")).toBe("ran");
-    const following = [attempt(session, "pay"), attempt(sibling, "pay"), session.isAllowed("pay", {})];
+    const following = [attempt(sibling, "pay"), session.isAllowed("pay", {})];
     expect(await attempt(stranger, "note")).toBe("ran");
     expect(paths()).toEqual([SINGLE, SINGLE]);
     release();
-    expect(await Promise.all(following)).toEqual(["ran", "ran", true]);
+    expect(await Promise.all(following)).toEqual(["ran", true]);
+  });
+
+  it("rides on the session's next call, or on each that is under way if a counter waits for it", async () => {
+    const { client, session, asked } = await open(holding(OUTCOMES).network);
+    const resumed = await client.session(session.id);
+    await attempt(session, "note");
+    await attempt(session, "look");
+    const calls = [
+      attempt(session, "pay"),
+      attempt(resumed, "pay"),
+      session.authorizeBatch([{ tool: "pay", arguments: {} }]),
+    ];
+    expect(await Promise.all(calls)).toMatchObject(["ran", "ran", [{ outcome: "allow" }]]);
+    expect(asked().map(({ init }) => JSON.parse(init.body as string).outcomes?.length)).toEqual([
+      undefined,
+      1,
+      1,
+      1,
+      1,
+    ]);
+  });
+
+  it("is sent again if the call that it rode on failed", async () => {
+    let isDown = false;
+    const network = (path, pass) => (isDown && path === SINGLE ? Promise.reject() : pass());
+    const { session } = await open(network, {}, { retries: 0 });
+    await attempt(session, "look");
+    isDown = true;
+    expect(await attempt(session, "note")).toBe("unreachable");
+    const other = await server.as("host").session(session.id);
+    await expect.poll(() => other.isAllowed("pay", {})).toBe(true);
+  });
+
+  it("goes by itself in time, in a batch with the others", async () => {
+    const paths: string[] = [];
+    const { session } = await open((path, pass) => pass().finally(() => paths.push(path)));
+    await Promise.all(times(3, (n) => attempt(session, "note", { callId: `c${n}` })));
+    await expect.poll(() => paths.at(-1)).toBe(`${OUTCOMES}/batch`);
+    const other = await server.as("host").session(session.id);
+    expect((await other.authorize("note", {}, { callId: "c2" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
+  });
+
+  it("of every session is known to other clients after the client's flush", async () => {
+    const { client, session } = await open();
+    await attempt(session, "note", { callId: "c" });
+    await client.flush();
+    const other = await server.as("host").session(session.id);
+    expect((await other.authorize("note", {}, { callId: "c" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
   });
 
   it("does not keep a session from closing, and is still recorded", async () => {

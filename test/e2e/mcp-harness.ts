@@ -14,6 +14,7 @@ export async function newTenant() {
     /** Answers the challenge whose link is in a text. */
     answer: (text, verdict?, message?) => answer({ id: /chl_\w+/.exec(text)[0] }, verdict, message),
     statusOf: async (id) => (await overseer.getChallenge(id)).status,
+    events: async (type) => (await overseer.listEvents({ type })).items,
     outcomes: async () =>
       (await overseer.listEvents({ type: "call.outcome" })).items.map(({ tool, outcome }) => `${tool} ${outcome}`),
   };

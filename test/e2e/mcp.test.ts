@@ -14,6 +14,20 @@ async function guardedDesk(flags = [], options = {}) {
   return { ...tenant, ...proxy, ran };
 }
 
+test("the proxy decides the policy's local reads itself, and has reported them when it ends", async () => {
+  const { admin, env, events } = await newTenant();
+  const { tools, policy } = configurationOf(DESK_TOOLS);
+  await admin.changeSettings({ lease: "5m" });
+  await admin.publish({ tools: tools.map((tool) => ({ ...tool, effect: "read" })), policy: { ...policy, local: "*" } });
+  const args = [CLI, "mcp", "--prefix", "t.", "--", ...DESK_SERVER];
+  const { call, client } = await connect({ command: process.execPath, args, env });
+  for (const name of ["look", "browse", "browse", "fail"]) await call(name);
+  await client.close();
+  await expect.poll(() => events("call.outcome")).toHaveLength(4);
+  expect((await events("call.allow")).map(({ local }) => local)).toEqual([true, undefined, true, true]);
+  expect((await events("call.outcome")).at(-1)).toMatchObject({ tool: "t.fail", outcome: "failed" });
+});
+
 describe.each(["legacy", "current"])("a %s client", (revision) => {
   test("is asked by elicitation, and has all else passed through", async () => {
     const desk = await guardedDesk([], { revision, capabilities: { elicitation: { url: {}, form: {} } } });

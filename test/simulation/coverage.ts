@@ -1,6 +1,7 @@
 /** How much of each thing the runs did. A checker that is shown no receipts has checked nothing about them. */
 import { decisionsOf, receiptsOf } from "./checker/answers.ts";
 import { FAULTS } from "./faults.ts";
+import { LOCAL_CHANGES } from "./local-reads.ts";
 
 /** What a long series of runs must have met. */
 const EXPECTED = {
@@ -10,6 +11,7 @@ const EXPECTED = {
   forgetting: ["erasure", "erasure and retention", "ledger gone"],
   reasons: ["approved", "quorum_not_met", "denied_by_rule", "no_matching_rule", "outside_scope", "session_ended"],
   "runs of the client": ["the tool succeeds", "the tool fails", "the tool is aborted"],
+  "local reads": ["ran", "disputed", ...LOCAL_CHANGES.map((change) => `runs with ${change}`)],
 };
 
 export class Coverage {
@@ -21,10 +23,11 @@ export class Coverage {
     forgetting: {},
     reasons: {},
     "runs of the client": {},
+    "local reads": {},
     events: {},
   };
 
-  add({ history, log, calls, forgotten }): void {
+  add({ history, log, calls, forgotten, local }): void {
     const count = (heading, name) => {
       this.counts[heading][name] = (this.counts[heading][name] ?? 0) + 1;
     };
@@ -36,6 +39,8 @@ export class Coverage {
     if (forgotten) count("forgetting", forgotten.retentionMs ? "erasure and retention" : "erasure");
     for (const { name, rows } of forgotten?.stored ?? [])
       if (name.startsWith("Ledger") && !rows.ledger) count("forgetting", "ledger gone");
+    if (local) count("local reads", `runs with ${local.change}`);
+    for (const event of local?.log ?? []) if (event.local) count("local reads", event.disputed ? "disputed" : "ran");
     const receipts = new Set();
     for (const { call, receipt } of receiptsOf({ successes })) {
       if (call.before) count("edits", "run under the same id");

@@ -1,6 +1,8 @@
 /** Faults put into the product on purpose, at least one for each promise of docs/threat-model.md. */
 
 const DECISION = "src/core/policy/decision.ts";
+const LEASE = "src/local/lease.ts";
+const LOCAL = "src/core/local.ts";
 
 const mutant = (promise: number, name: string, breaks: RegExp, file: string, find: string, replace: string) => ({
   promise,
@@ -124,6 +126,17 @@ export const MUTANTS = [
     "durable-objects/audit-log/dropping.ts",
     " || event.approver === subject",
     "",
+  ),
+  mutant(5, "a lease on local reads lasts twice as long", /^local lease:/, LEASE, "ageMs < this", "ageMs / 2 < this"),
+  mutant(4, "a local read passes a deny grant", /^local lease:/, LEASE, "!denied_tools.includes(tool)", "true"),
+  mutant(4, "a local read may bring a label", /^local labels:/, LOCAL, "had.includes(label)", "true"),
+  mutant(
+    6,
+    "a local read is recorded as often as it is sent",
+    /^local record:/,
+    LOCAL,
+    "?.attempt === attempt",
+    "?.attempt === 0",
   ),
   mutant(
     7,

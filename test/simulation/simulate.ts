@@ -1,6 +1,7 @@
 import { check } from "./checker/check.ts";
 import { fillDisk, restoreOne, startFaults } from "./faults.ts";
 import { checkForgetting, forget } from "./forgetting.ts";
+import { simulateLocalReads } from "./local-reads.ts";
 import { World } from "./platform/world.ts";
 import { makeEditable, reversed } from "./policies.ts";
 import { drawTerms, setUp } from "./scenario.ts";
@@ -14,6 +15,7 @@ const DRAIN_MS = 30_000;
 const FORGETTING_EVERY = 4;
 /** These runs have the longest audit delay, and the others none. */
 const DELAYED_EVERY = 3;
+const LOCAL_READS_EVERY = 4;
 
 const ALARM_FAULTS = ["alarm given up", "alarm put off", "alarm dropped"];
 const EVERYTHING = { tools: "*", capabilities: "*", resources: "*" };
@@ -68,7 +70,10 @@ export async function simulate(product, seed: number) {
   } finally {
     world.close();
   }
-  return { ...run, forgotten, violations: [...violations, ...(forgotten ? await checkForgetting(forgotten) : [])] };
+  if (forgotten) violations.push(...(await checkForgetting(forgotten)));
+  const local =
+    product.localReads && seed % LOCAL_READS_EVERY === 1 ? await simulateLocalReads(product, seed) : undefined;
+  return { ...run, forgotten, local, violations: [...violations, ...(local?.violations ?? [])] };
 }
 
 /** The least use of each ledger, and of the tenant for its head: a read, which records nothing. */

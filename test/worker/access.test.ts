@@ -126,6 +126,11 @@ const TABLE = {
     async (given) => ({ own: true, id: (await reporting(given)).body.receipt, body: { labels: ["private"] } }),
   ],
   "POST /v1/outcomes": ["executor session", reporting],
+  "POST /v1/outcomes/batch": [
+    "executor session",
+    async (given) => ({ body: { outcomes: [(await reporting(given)).body] } }),
+  ],
+  "POST /v1/local-reads": ["host", ({ session }) => ({ own: true, body: { session_token: session.token, local: {} } })],
 
   "POST /v1/grants": ["admin approver relay", granting],
   "GET /v1/grants": ["admin approver relay", ({ as }) => ({ query: as === "relay" ? "?approver=ada" : "" })],
@@ -290,7 +295,7 @@ test.each(Object.entries(TABLE))("%s admits only those whom it should", async (n
     // Another tenant's credential works on its own tenant, and finds nothing of ours.
     const hidden =
       { "/v1/verify": 422, "/v1/consume": 422 }[template] ??
-      (/authorize|evaluate|delegations$/.test(template) ? 401 : 404);
+      (/authorize|evaluate|local-reads|delegations$/.test(template) ? 401 : 404);
     await attempt(
       `their ${as}`,
       as,

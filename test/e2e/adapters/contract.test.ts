@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Denied } from "countersign";
+import { localReads } from "countersign/local";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { EVERYTHING } from "../../fixtures.ts";
@@ -22,6 +23,23 @@ describe.each(Object.entries(frameworks))("%s", (name, framework) => {
     expect(bank.outcomes).toEqual(["succeeded"]);
     const again = await bank.session.authorize("tool", bank.ran[0], { callId: "c" });
     expect(again.reasons[0].code).toBe("already_consumed");
+  });
+
+  it("makes no request for a local read", async () => {
+    const connection = { local: localReads() };
+    const bank = await newBank(framework, {
+      terms: { effect: "read" },
+      policy: { local: "*" },
+      connection,
+      unchecked: 1,
+    });
+    await bank.admin.changeSettings({ lease: "5m" });
+    await bank.session.authorize("tool", {}, { consume: true });
+    bank.link.down = true;
+    expect(await bank.start([transfer(40, "c")])).toMatchObject({ told: { c: "sent" }, paused: [] });
+    bank.link.down = false;
+    expect((await bank.start([transfer(40, "c")])).told.c).toContain("its outcome is succeeded");
+    expect((await bank.start([transfer(500)])).paused).toEqual(["call_500"]);
   });
 
   it("tells the model and the application why a call is denied, and asks nobody", async () => {

@@ -11,6 +11,8 @@ const ENTRY = `
   export { Countersign, CountersignError, Session } from "./src/client/index.ts";
   export { LIMITS } from "./schemas/limits.ts";`;
 
+const LOCAL = "./src/local/index.ts";
+
 const RUNTIME = "export class DurableObject { constructor(ctx, env) { this.ctx = ctx; this.env = env; } }";
 
 /** The text of each file that `edits` change, by its path. */
@@ -39,7 +41,10 @@ export async function loadProduct({ root = ".", edits = [] } = {}) {
     );
   };
   const { outputFiles } = await build({
-    stdin: { contents: ENTRY, resolveDir: root },
+    stdin: {
+      contents: ENTRY + (existsSync(resolve(root, LOCAL)) ? `export * from "${LOCAL}";` : ""),
+      resolveDir: root,
+    },
     tsconfig: resolve(root, "tsconfig.json"),
     bundle: true,
     write: false,

@@ -34,8 +34,10 @@ const BY_RULE = ["allowed_by_rule", "denied_by_rule", "confirmation_required", "
 
 /** `grant` says whose grant decided. The rules are then those that it met, and did not themselves allow the call. */
 function Decision({ of: decision, grant, href }: Pick<Visit, "href"> & { of: LoggedDecision; grant?: Child }) {
-  const { outcome, would, release, rules = [], reasons = [] } = decision;
-  const [verb, hasRules] = [would ? `Observed. ${WOULD_WORDS[would]}` : OUTCOME_WORDS[outcome], rules.length > 0];
+  const { outcome, would, local, disputed, release, rules = [], reasons = [] } = decision;
+  const said = would ? `Observed. ${WOULD_WORDS[would]}` : OUTCOME_WORDS[outcome];
+  const place = disputed ? "Ran in its host, which should have asked first. " : local ? "Decided in its host. " : "";
+  const [verb, hasRules] = [place + said, rules.length > 0];
   const named = <Rules of={rules} release={release} href={href} />;
   const say = (...parts: Child[]) => <span>{parts as Child}.</span>;
   if (grant) return say(verb, " by ", grant, hasRules && [", which met ", named]);
