@@ -83,9 +83,10 @@ const fillRandomly = require("node:crypto").randomFillSync;`,
   build({
     ...common,
     entryPoints: ["src/local/index.ts"],
-    outfile: "dist/local.js",
+    outfile: "dist/local/index.js",
     platform: "neutral",
     mainFields: ["module", "main"],
+    plugins: [clientErrors],
   }),
   // It imports nothing until it is asked for decisions, so that a page can load it as it is.
   build({

@@ -49,7 +49,7 @@ export interface Exchange extends RequestOptions {
   /** The body, already written. */
   text?: string | undefined;
   /** On a host's request for decisions: the session's token. Such a request carries the session's backlog. */
-  decidesFor?: string | undefined;
+  token?: string | undefined;
   /** Outlives the page that sends it. */
   keepalive?: boolean;
   /** Called each time that an answer is lost. */
@@ -132,7 +132,7 @@ export class Connection {
   }
 
   /** Waits until each report that is now under way has been answered or given up, perhaps `_before` a request. */
-  async flush(_before?: Pick<Exchange, "decidesFor">): Promise<void> {
+  async flush(_before?: Pick<Exchange, "token">): Promise<void> {
     await Promise.all(
       [...this.#reports]
         .filter(({ subject }) => subject === this.#subject)

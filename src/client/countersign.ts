@@ -4,9 +4,9 @@ import type { Challenge, NewResponse } from "../../schemas/challenges.ts";
 import type { GrantQuery, ListedGrant, NewGrant, Person, RevokedGrant } from "../../schemas/grants.ts";
 import { isJsonObject } from "../../schemas/json.ts";
 import type { SessionRequest, SessionState } from "../../schemas/sessions.ts";
+import type { LocalReads } from "../local/index.ts";
 import { Administration, listPage, type Page, withQuery } from "./administration.ts";
 import { isChallenge, isReceipt, isVerification } from "./answers.ts";
-import { isMalformed, type LocalReads } from "./backlog.ts";
 import { challengePath } from "./challenges.ts";
 import { Connection, type ConnectionOptions, newAttempt, type RequestOptions, type Sent } from "./connection.ts";
 import { Backlogs, HostConnection } from "./host-connection.ts";
@@ -74,17 +74,8 @@ export class Countersign extends Administration {
 
   /** Opens a session for a subject whom the host has authenticated, or whom `subject_token` proves. */
   async openSession(claims: Sent<SessionRequest>): Promise<HostSession> {
-    const asked = this.#backlogs.local?.ask();
-    const open = (body = claims) => this.#state("POST", "/v1/sessions", body);
-    if (!asked) return this.#session(await open());
-    const leasing = { ...claims, local: { holds: asked.holds } };
-    const { local, ...state } = await open(leasing).catch((error: unknown) => {
-      if (!isMalformed(error)) throw error;
-      return open();
-    });
-    const session = this.#session(state);
-    asked.hear(local, session.token);
-    return session;
+    const open = (more?: object) => this.#state("POST", "/v1/sessions", { ...claims, ...more });
+    return this.#session(await (this.#backlogs.local?.openSession(open) ?? open()));
   }
 
   /** Takes up an open session, in any process. Throws `session_ended` if it is closed or has expired. */

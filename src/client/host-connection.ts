@@ -2,7 +2,9 @@
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import type { CallOutcome } from "../../schemas/problems.ts";
-import { Backlog, type LocalReads } from "./backlog.ts";
+import type { LocalBacklog } from "../local/backlog.ts";
+import type { LocalReads } from "../local/index.ts";
+import { Backlog, type BacklogParts } from "./backlog.ts";
 import { Connection, type ConnectionOptions, type Exchange, isWorker, type PendingReport } from "./connection.ts";
 
 /** A session's id without its prefix, which also begins each of its receipts. It starts with its subject's address. */
@@ -39,7 +41,6 @@ export class Backlogs {
   readonly #held = new Map<string, Map<string, Backlog>>();
 
   constructor(connection: Connection, { waitUntil }: ConnectionOptions, local: LocalReads | undefined) {
-    if (local && isWorker() && !waitUntil) throw new TypeError("In a Worker, local reads need the option waitUntil.");
     this.local = local;
     this.keepsOutcomes = !waitUntil && !isWorker();
     this.#connection = connection;
@@ -56,15 +57,15 @@ export class Backlogs {
   }
 
   /** A new one is kept from its first item, so add that before any await. */
-  of(id: string): Backlog {
-    const backlog: Backlog =
-      this.find(id) ??
-      new Backlog({
-        post: (path, text) => this.#connection.request("POST", path, { text, repeatable: true }),
-        local: this.local,
-        waitUntil: this.#waitUntil,
-        onChange: (isEmpty) => (isEmpty ? this.#drop(id, backlog) : this.#keep(id, backlog)),
-      });
+  of(id: string): Backlog & Partial<Pick<LocalBacklog, "decide" | "stop" | "flushReads">> {
+    const found = this.find(id);
+    if (found) return found;
+    const parts: BacklogParts = {
+      post: (path, text) => this.#connection.request("POST", path, { text, repeatable: true }),
+      waitUntil: this.#waitUntil,
+      onChange: (isEmpty) => (isEmpty ? this.#drop(id, backlog) : this.#keep(id, backlog)),
+    };
+    const backlog = this.local?.newBacklog(parts) ?? new Backlog(parts);
     return backlog;
   }
 
@@ -76,8 +77,8 @@ export class Backlogs {
 
   /** The service knows a local read's receipt only once it has the read. */
   async reportReadsOf(reports: readonly { readonly receipt: string }[]): Promise<void> {
-    const backlogs = new Set(this.local && reports.flatMap(({ receipt }) => this.find(receipt) ?? []));
-    await Promise.all([...backlogs].filter(({ hasReads }) => hasReads).map((backlog) => backlog.flush()));
+    const backlogs = new Set(this.local && reports.map(({ receipt }) => this.of(`${receipt}`)));
+    await Promise.all([...backlogs].map((backlog) => backlog.flushReads?.()));
   }
 
   #keep(id: string, backlog: Backlog): void {
@@ -122,17 +123,22 @@ export class HostConnection extends Connection {
   }
 
   /** Another session's outcomes bear on a request only through a counter. */
-  override async flush(before?: Pick<Exchange, "decidesFor">): Promise<void> {
+  override async flush(before?: Pick<Exchange, "token">): Promise<void> {
     const own = this.backlogs.find(this.#session);
-    const isDue = (backlog: Backlog) => !before || (backlog === own ? !before.decidesFor : backlog.isUrgent);
+    const isDue = (backlog: Backlog) => !before || (backlog === own ? !before.token : backlog.isUrgent);
     const due = this.backlogs.ofSubject(this.#session).filter(isDue);
     await Promise.all([super.flush(), ...due.map((backlog) => backlog.flush())]);
   }
 
+  override send<Answer>(method: string, path: string, exchange: Exchange = {}): Promise<Answer> {
+    const token = path === "/v1/authorize/batch" ? Object(exchange.body).session_token : undefined;
+    return super.send(method, path, { ...exchange, token });
+  }
+
   override request<Answer>(method: string, path: string, exchange: Omit<Exchange, "body">): Promise<Answer> {
-    const { decidesFor, text = "" } = exchange;
-    if (!decidesFor) return super.request(method, path, exchange);
-    const send = (text: string) => super.request<Answer & BacklogAnswer>(method, path, { ...exchange, text });
-    return this.backlogs.of(this.#session).carry(decidesFor, text, send);
+    const { token, text = "" } = exchange;
+    if (!token) return super.request(method, path, exchange);
+    const send = (text: string) => super.request<BacklogAnswer>(method, path, { ...exchange, text });
+    return this.backlogs.of(this.#session).carry(token, text, send) as Promise<Answer>;
   }
 }

@@ -106,11 +106,8 @@ export class HostSession extends Session {
     options?: AuthorizeOptions & RequestOptions,
   ): Promise<Decision> {
     const text = argumentsText(args);
-    const local = options?.consume ? this.#decideLocally(tool, text, options, false) : undefined;
-    if (local) {
-      this.connection.backlogs.of(this.id).addRead(this.token, local.text);
-      return local.decision;
-    }
+    const local = options?.consume && this.#decideLocally(tool, text, options, false);
+    if (local) return local;
     const decide = () => super.authorize(tool, text, options);
     return this.#hear(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
   }
@@ -128,8 +125,7 @@ export class HostSession extends Session {
   #decideLocally(tool: string, text: string, options: CallOptions & RequestOptions, isDryRun: boolean) {
     const { backlogs } = this.connection;
     if (!backlogs.local || options.local === false || options.signal?.aborted) return undefined;
-    if (backlogs.find(this.id)?.hasRoomForRead(this.token) === false) return undefined;
-    return backlogs.local.decide(this.token, super.toWire({ ...options, tool, arguments: text }), isDryRun);
+    return backlogs.of(this.id).decide?.(this.token, super.toWire({ ...options, tool, arguments: text }), isDryRun);
   }
 
   override authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
@@ -214,7 +210,7 @@ export class HostSession extends Session {
 
   /** Replaces the intent, and `token` with it. Every earlier token stops working. */
   async renewIntent(intent: Sent<Intent>): Promise<SessionState> {
-    this.connection.backlogs.local?.stop(this.token);
+    await this.connection.backlogs.of(this.id).stop?.(this.token);
     const state = await this.connection.send<SessionState>("POST", `${sessionPath(this.id)}/intent`, {
       body: { intent },
     });
@@ -234,12 +230,8 @@ export class HostSession extends Session {
 
   /** Ends the session at once, and with it every authorization that is not yet consumed. */
   async close(): Promise<SessionState> {
-    const { backlogs } = this.connection;
     this.#observingUntil = undefined;
-    backlogs.local?.stop(this.token);
-    // The service would dispute a read that came after the close.
-    const backlog = backlogs.find(this.id);
-    if (backlog?.hasReads) await backlog.flush();
+    await this.connection.backlogs.of(this.id).stop?.(this.token);
     return this.connection.send("DELETE", sessionPath(this.id), { repeatable: true });
   }
 

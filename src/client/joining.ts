@@ -25,7 +25,7 @@ interface Waiting extends RequestOptions {
 /** Calls that can share a request, since they have the same token and trace context. */
 interface Group {
   /** The session's, if it travels in the body. */
-  decidesFor: string | undefined;
+  token: string | undefined;
   traceparent: string | undefined;
   calls: Waiting[];
   /** A request of the group has failed for want of an answer. */
@@ -71,7 +71,7 @@ export class Joiner {
   ): Promise<Decision> {
     const text = writeJson(call);
     const groupId = `${token} ${traceparent}`;
-    const group = this.#open.get(groupId) ?? { decidesFor: token, traceparent, calls: [] };
+    const group = this.#open.get(groupId) ?? { token, traceparent, calls: [] };
     const name = `${call.parent} ${call.call_id}`;
     return unlessAborted(signal, (resolve, reject) => {
       const key = consume ? this.#keys.get(name) : undefined;
@@ -101,8 +101,8 @@ export class Joiner {
 
   /** Settles every one of the calls, and never throws. */
   async #send(group: Group, calls: Waiting[]): Promise<void> {
-    const { decidesFor, traceparent } = group;
-    const head = decidesFor ? `"session_token":${writeJson(decidesFor)},` : "";
+    const { token } = group;
+    const head = token ? `"session_token":${writeJson(token)},` : "";
     const joined = calls.length > 1;
     const texts = calls.map(({ text }) => text).join();
     const key = calls[0]?.key ?? randomId();
@@ -116,6 +116,7 @@ export class Joiner {
     let again: Waiting[] = [];
     try {
       const answer = await this.#connection.request("POST", joined ? "/v1/authorize/batch" : "/v1/authorize", {
+        ...group,
         // Calls that share an id are told apart by their order, so a retry keeps even the calls that were abandoned.
         text: `{${head}${joined ? `"calls":[${texts}]}` : texts.slice(1)}`,
         headers: newAttempt(calls, key),
@@ -123,8 +124,6 @@ export class Joiner {
         expect: (answer) => (joined ? areDecisions(answer.decisions, calls) : isDecision(answer, calls[0]?.consume)),
         onLost: () => (lost = true),
         signal: controller.signal,
-        traceparent,
-        decidesFor,
       });
       const decisions = joined ? (answer as Decisions).decisions : [answer];
       for (const [index, call] of calls.entries()) {

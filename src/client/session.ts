@@ -176,11 +176,9 @@ export class Session {
 
   /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
   async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
-    const token = this.#tokenInBody();
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,
-      body: { session_token: token, calls: calls.map(this.toWire) },
-      decidesFor: token,
+      body: { session_token: this.#tokenInBody(), calls: calls.map(this.toWire) },
       headers: newAttempt(calls),
       repeatable: true,
       expect: ({ decisions }) => areDecisions(decisions, calls),

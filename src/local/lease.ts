@@ -44,6 +44,14 @@ export const now = (): Instant => [Date.now(), performance.now()];
 /** A read uses up one of a lease's reads for each this many characters, so that all of them fit in one request. */
 const CHARACTERS_PER_READ = 4096;
 
+export interface DecidedRead {
+  readonly decision: Decision;
+  /** Its report, as JSON. */
+  readonly text: string;
+  /** How many of the lease's reads it uses up. */
+  readonly cost: number;
+}
+
 export class Lease {
   readonly #boundary: HostCapabilityBoundary;
   readonly #terms: LocalLease;
@@ -86,7 +94,7 @@ export class Lease {
   }
 
   /** Whatever is in doubt is left to the service, which also says what is wrong with a call. */
-  decide(call: WireCall, isDryRun: boolean): { decision: Decision; text: string; cost: number } | undefined {
+  decide(call: WireCall, isDryRun: boolean): DecidedRead | undefined {
     const [wall, monotonic] = now();
     const ageMs = Math.max(wall - this.#askedAt[0], Math.ceil(monotonic - this.#askedAt[1]));
     if (!(ageMs < this.#terms.lasts_ms) || !this.#covers(call)) return undefined;

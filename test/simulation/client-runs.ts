@@ -4,6 +4,7 @@ import { ORIGIN } from "./platform/world.ts";
 /** How often a tool ends in each way. One that fails has done nothing, and one that is aborted has acted. */
 const ENDINGS = { succeeds: 4, fails: 2, "is aborted": 3 };
 
+
 /**
  * Runs one agent's calls together, so that the client joins them. Each call is left with the number of its `executions`,
  * its tool's `ending`, whether that `acted`, and the code of the `error` that `run` threw.
@@ -21,8 +22,7 @@ async function sessionFor(world, calls) {
   const { product, random } = world;
   const { host, session, token, executes } = calls[0].agent;
   const stepOf = (route, body, headers) => {
-    if (!route.startsWith("POST /v1/authorize"))
-      return { step: route.startsWith("POST /v1/outcomes") ? "report" : "read" };
+    if (!route.startsWith("POST /v1/authorize")) return { step: route === "POST /v1/outcomes" ? "report" : "read" };
     const sent = (body.calls ?? [body]).map(({ call_id }) => calls.find(({ id }) => id === call_id));
     return {
       step: "authorize",

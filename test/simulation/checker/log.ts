@@ -95,6 +95,8 @@ function* checkTransitions(run) {
   for (const exchange of run.successes) {
     const wanted = TRANSITIONS[exchange.step]?.(exchange, run.log);
     yield* expectEvent(wanted);
+    for (const { receipt, status } of exchange.body.outcomes ?? [])
+      yield* expectEvent(status && { type: "call.outcome", receipt_id: receipt, outcome: status });
     // The model lets a tenant's change take one lease from its event. No answer may promise it sooner.
     const event = wanted && exchange.body.effective_at && find(wanted);
     if (
