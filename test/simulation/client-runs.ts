@@ -4,7 +4,6 @@ import { ORIGIN } from "./platform/world.ts";
 /** How often a tool ends in each way. One that fails has done nothing, and one that is aborted has acted. */
 const ENDINGS = { succeeds: 4, fails: 2, "is aborted": 3 };
 
-
 /**
  * Runs one agent's calls together, so that the client joins them. Each call is left with the number of its `executions`,
  * its tool's `ending`, whether that `acted`, and the code of the `error` that `run` threw.
