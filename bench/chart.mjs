@@ -34,5 +34,5 @@ console.log(`<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${
   <title>Calls a second</title>
   <text x="${BARS.from}" y="24" font-size="16" font-weight="600">Calls a second: medians, with their range</text>
 ${calls.cases.map(bar).join("\n")}
-  <text x="${WIDTH / 2}" y="${height - 10}" font-size="13" text-anchor="middle">Countersign decides, consumes and records each call. An outcome is a second request. Only the batches share one.</text>
+  <text x="${WIDTH / 2}" y="${height - 10}" font-size="13" text-anchor="middle">Countersign decides, consumes and records each call. An outcome rides on the next call. Only batches share a request.</text>
 </svg>`);

@@ -72,13 +72,13 @@ function probesOf(tool) {
 }
 
 /**
- * Throws unless every peer answers as Countersign does, over calls that make each rule of TOOLS fire. An engine is a
+ * Throws unless every peer answers as Countersign does, over calls that make each of the rules fire. An engine is a
  * `name` and a `deciderFor(caller)`, whose result takes a call's text to an `outcome`. Answers with the number of calls.
  */
-export async function checkAgreement(countersign, peers) {
+export async function checkAgreement(countersign, peers, { tools, policy } = configurationOf()) {
   const fired = new Set();
   let checked = 0;
-  for (const { caller, calls } of TOOLS.flatMap(probesOf)) {
+  for (const { caller, calls } of tools.flatMap(({ name }) => probesOf(name))) {
     const [ours, ...theirs] = await Promise.all([countersign, ...peers].map((engine) => engine.deciderFor(caller)));
     for (const text of calls.map((call) => JSON.stringify(call))) {
       const { outcome, reasons } = await ours(text);
@@ -91,7 +91,7 @@ export async function checkAgreement(countersign, peers) {
       checked++;
     }
   }
-  const idle = configurationOf().policy.rules.find(({ id }) => !fired.has(id));
+  const idle = policy.rules.find(({ id }) => !fired.has(id));
   if (idle) throw new Error(`No call made the rule ${idle.id} fire.`);
   return checked;
 }

@@ -8,8 +8,10 @@ import { Lab } from "./lab.mjs";
 
 const USUAL = [
   "decide",
+  "local",
   "calls",
   "latency",
+  "retail",
   "history",
   "grants",
   "arguments",
@@ -32,6 +34,7 @@ const USAGE = `Usage: npm run bench -- [options]
   --rounds N     How often each case is measured (default 5)
   --seconds N    How long a round of calls is. The other parts' rounds follow it (default 5)
   --tools PATH   For cold: a saved MCP tools/list result, or a folder of them
+  --retail PATH  For retail, which is skipped without it: the folder of tau-bench's retail data
   --events N     For audit: the size of the log that is verified (default 200000)
   --minutes N    For soak (default 10)
   --json         Print the results as JSON, from which bench/chart.mjs draws
@@ -49,6 +52,7 @@ const options = {
   rounds: text("5"),
   seconds: text("5"),
   tools: { type: "string" },
+  retail: { type: "string" },
   events: text("200000"),
   minutes: text("10"),
   json: { type: "boolean" },
@@ -62,14 +66,17 @@ function readOptions() {
   }
 }
 
-const { only, tools, json, help, ...amounts } = readOptions();
+const { only, tools, retail, json, help, ...amounts } = readOptions();
 if (help) {
   console.log(USAGE);
   process.exit();
 }
 const parts = only.split(",");
 for (const name of parts) if (!PARTS.includes(name)) refuse(`There is no part "${name}".`);
-if (tools !== undefined && !existsSync(tools)) refuse(`--tools names ${tools}, which does not exist.`);
+const paths = { tools, retail };
+for (const [name, path] of Object.entries(paths)) {
+  if (path !== undefined && !existsSync(path)) refuse(`--${name} names ${path}, which does not exist.`);
+}
 for (const [name, value] of Object.entries(amounts)) {
   if (!/^[1-9]\d*$/.test(value)) refuse(`--${name} takes a whole number above 0.`);
 }
@@ -83,15 +90,19 @@ if (!json) console.log(`${machine}. Medians, with their range.`);
 
 const results = {};
 for (const name of parts) {
-  const { measure, print, needsLinux } = await import(`./measures/${name}.mjs`);
+  const { measure, print, needsLinux, needsOption } = await import(`./measures/${name}.mjs`);
   if (needsLinux && process.platform !== "linux") {
     console.error(`\nSkipping ${name}, which reads Linux's /proc.`);
+    continue;
+  }
+  if (needsOption && paths[needsOption] === undefined) {
+    console.error(`\nSkipping ${name}, which needs --${needsOption}.`);
     continue;
   }
   console.error(`\nMeasuring ${name}`);
   const [lab, start] = [new Lab(), performance.now()];
   try {
-    results[name] = await measure({ ...settings, tools }, lab);
+    results[name] = await measure({ ...settings, ...paths }, lab);
   } catch (error) {
     // What the other parts measure is still worth having.
     console.error(error);

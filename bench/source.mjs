@@ -5,7 +5,7 @@ import { build } from "esbuild";
 export const inBench = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** One module with all that it imports, resolved as for the Worker. */
-export async function bundle(path) {
+export async function bundle(path, define = {}) {
   const { outputFiles } = await build({
     entryPoints: [inBench(path)],
     bundle: true,
@@ -13,13 +13,15 @@ export async function bundle(path) {
     target: "es2023",
     conditions: ["workerd", "worker"],
     external: ["cloudflare:*", "node:*"],
+    define,
     write: false,
   });
   return outputFiles[0].text;
 }
 
 export async function importSource(path) {
+  const define = { "import.meta.url": JSON.stringify(new URL(path, import.meta.url)) };
   // The name keeps the whole text out of stack traces and profiles.
-  const text = `${await bundle(path)}\n//# sourceURL=${path}`;
+  const text = `${await bundle(path, define)}\n//# sourceURL=${path}`;
   return import(`data:text/javascript,${encodeURIComponent(text)}`);
 }

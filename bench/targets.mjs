@@ -41,25 +41,34 @@ export function openSessions({ host }, ids) {
 
 /**
  * Authorize with consume, as a host sends it: with its key, the session's token, a call id and an idempotency key. It
- * takes the sessions in turn. With `outcomes`, each call is followed by the report of its success.
+ * takes the sessions in turn. With `outcomes`, each call is followed by the report of its success. With `"carried"`, that
+ * rides on the session's next request, as the client's does in a session that goes on.
  */
 export function countersignTarget({ url, key }, sessions, { batch, outcomes = false } = {}) {
-  const next = inTurn(sessions.map(({ token }) => token));
+  const next = inTurn(sessions.map(({ token }) => ({ token, unreported: [] })));
   const path = batch ? "/v1/authorize/batch" : "/v1/authorize";
   const exchange = async (socket) => {
+    const { token, unreported } = next();
+    const carried = unreported.splice(0);
     const calls = batch ? { calls: Array.from({ length: batch }, nextCall) } : nextCall();
-    const body = JSON.stringify({ session_token: next(), ...calls });
-    const answer = withReceipts(await socket.send({ path, key, attempt: `attempt_${sent}`, body }), batch);
-    if (outcomes) {
-      const decided = JSON.parse(answer);
-      for (const { receipt } of decided.decisions ?? [decided]) await reportSuccess(socket, key, receipt);
-    }
+    const body = JSON.stringify({ outcomes: carried.length > 0 ? carried : undefined, session_token: token, ...calls });
+    const answer = await socket.send({ path, key, attempt: `attempt_${sent}`, body });
+    withReceipts(answer, (batch ?? 1) + carried.length);
+    if (outcomes === "carried") unreported.push(...successesAfter(answer, carried));
+    else if (outcomes) for (const report of successesAfter(answer, carried)) await send(socket, key, report);
     return batch ?? 1;
   };
   return { url, exchange };
 }
 
-async function reportSuccess(socket, key, { id }) {
-  const body = JSON.stringify({ receipt: id, status: "succeeded" });
-  withReceipts(await socket.send({ path: "/v1/outcomes", key, body }));
+async function send(socket, key, report) {
+  withReceipts(await socket.send({ path: "/v1/outcomes", key, body: JSON.stringify(report) }));
+}
+
+/** The reports for an answer's calls. It throws unless those that its request `carried` were recorded. */
+function successesAfter(answer, carried) {
+  const { outcomes = [], ...decided } = JSON.parse(answer);
+  if (outcomes.filter(({ status }) => status === "succeeded").length !== carried.length)
+    throw new Error(`An outcome was not recorded: ${answer.slice(0, 500)}`);
+  return (decided.decisions ?? [decided]).map(({ receipt }) => ({ receipt: receipt.id, status: "succeeded" }));
 }

@@ -1,7 +1,7 @@
 // Authorize with consume under load, beside the platform's floor and the peers.
 import { setTimeout as sleep } from "node:timers/promises";
 import { startContenders } from "../contenders.mjs";
-import { above, alternate, atLeast, printAims, printNotes, printTable, ratio, show, spread } from "../figures.mjs";
+import { alternate, atLeast, printAims, printNotes, printTable, ratio, show, spread } from "../figures.mjs";
 import { CONNECTIONS, throughput } from "../load.mjs";
 import {
   countersignTarget,
@@ -26,7 +26,7 @@ export async function measure({ rounds, seconds }, lab) {
     await ours("Countersign, 64 subjects", subjectIds("spread")),
     await ours("Countersign, one subject", ["hot"]),
     await ours("Countersign, batches of 32", subjectIds("batched"), { batch: 32 }),
-    await ours("Countersign, with outcomes", subjectIds("reported"), { outcomes: true }),
+    await ours("Countersign, with outcomes", subjectIds("reported"), { outcomes: "carried" }),
     ...peers.map((peer) => ({ ...peer, kind: "peer", ...WITHOUT_DRAIN })),
   ];
 
@@ -38,7 +38,7 @@ export async function measure({ rounds, seconds }, lab) {
     return rate;
   });
 
-  const [bare, many, hot, batched] = samples;
+  const [bare, many, hot, batched, reported] = samples;
   const cerbos = samples[cases.findIndex(({ name }) => name.startsWith("Cerbos"))];
   return {
     cases: cases.map(({ name, kind }, n) => ({
@@ -49,14 +49,15 @@ export async function measure({ rounds, seconds }, lab) {
     })),
     aims: [
       atLeast("64 subjects, of the floor", ratio(many, bare), 0.55),
+      atLeast("Calls with their outcomes, of the floor", ratio(reported, bare), 0.55),
       atLeast("One subject, of the floor", ratio(hot, bare), 1.2),
       atLeast("Batches of 32, of the floor", ratio(batched, bare), 2.5),
-      ...(cerbos ? [above("Batches of 32, of Cerbos's single checks", ratio(batched, cerbos), 1)] : []),
+      ...(cerbos ? [atLeast("Batches of 32, of Cerbos's single checks", ratio(batched, cerbos), 1.5)] : []),
     ],
     notes: [
       "Countersign decides, consumes and records. Only calls that got a receipt count, and the audit drain is included.",
       "Batches carry 32 calls to a request, over 64 subjects. The floor and the peers get one to a request.",
-      "Only the case with outcomes, over 64 subjects, reports how each call ended. That is a second request.",
+      "Only the case with outcomes, over 64 subjects, reports how each call ended. That rides on the session's next call.",
       ...notes,
     ],
   };

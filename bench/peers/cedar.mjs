@@ -17,10 +17,11 @@ function policiesFor(tool) {
 }
 
 /** Parses the policies once. The result takes a caller, and then decides the texts of that caller's requests. */
-export function cedarDecider(tools) {
+export function cedarDecider(tools, { influence = true } = {}) {
   const cedar = installedPeers()("@cedar-policy/cedar-wasm/nodejs");
   const preparsedPolicySetId = `${tools.length} tools`;
-  const staticPolicies = Object.fromEntries(tools.flatMap(policiesFor));
+  const policies = tools.flatMap(policiesFor).filter(([id]) => influence || !id.startsWith("confirm untrusted"));
+  const staticPolicies = Object.fromEntries(policies);
   const parsed = cedar.preparsePolicySet(preparsedPolicySetId, { staticPolicies });
   if (parsed.type !== "success") throw new Error(`Cedar refused the policies: ${parsed.errors[0].message}`);
 

@@ -45,7 +45,10 @@ export interface Call {
   arguments: Arguments | string;
 }
 
-const read = (...path: string[]) => readFileSync(dataPath("tau-retail", ...path), "utf8");
+/** The benchmark says where its copy is. */
+const FOLDER = process.env.TAU_RETAIL ?? dataPath("tau-retail");
+
+const read = (...path: string[]) => readFileSync(join(FOLDER, ...path), "utf8");
 const records = <T>(file: string) => new Map<string | undefined, T>(Object.entries(JSON.parse(read("db", file))));
 
 export const orders = records<Order>("orders.json");
