@@ -26,21 +26,27 @@ const PLAIN = undefined;
 
 /** An object as the list of its values. The order of the fields is the stored format: add new ones at the end only. */
 function positions<T>(codecs: { [Field in keyof Required<T>]: Codec<NonNullable<T[Field]>> | typeof PLAIN }): Codec<T> {
-  const fields = Object.entries(codecs) as [keyof T, Codec<unknown> | undefined][];
+  const entries = Object.entries(codecs) as [keyof T, Codec<unknown> | undefined][];
+  const fields = entries.map(([field, codec], at) => ({ field, codec, at }));
   return {
     write(value) {
-      const values = fields.map(([field, codec]) =>
-        codec && value[field] !== undefined ? codec.write(value[field]) : value[field],
-      );
-      return values.slice(0, values.findLastIndex((each) => each !== undefined) + 1);
+      const values: unknown[] = [];
+      for (const { field, codec, at } of fields) {
+        const member = value[field];
+        if (member === undefined) continue;
+        while (values.length < at) values.push(null);
+        values.push(codec ? codec.write(member) : member);
+      }
+      return values;
     },
     read(stored, row) {
       // A later version may have added values at the end.
-      const entries = fields.flatMap(([field, codec], at) => {
-        const value = (stored as unknown[])[at] ?? null;
-        return value === null ? [] : [[field, codec ? codec.read(value, row) : value]];
-      });
-      return Object.fromEntries(entries);
+      const value: Partial<Record<keyof T, unknown>> = {};
+      for (const { field, codec, at } of fields) {
+        const member = (stored as unknown[])[at] ?? null;
+        if (member !== null) value[field] = codec ? codec.read(member, row) : member;
+      }
+      return value as T;
     },
   };
 }

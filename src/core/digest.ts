@@ -58,7 +58,8 @@ function place(at: number, part: Part): number {
   return at + part.length;
 }
 
-function feed(into: Hasher, part: Part): Hasher {
+/** Gives a hasher or a MAC its next part, of any length. */
+export function feed<Into extends { update(bytes: Uint8Array): Into }>(into: Into, part: Part): Into {
   if (typeof part !== "string") return into.update(part);
   for (let rest = part; rest; ) {
     const { read, written } = utf8.encodeInto(rest, bytes);

@@ -152,14 +152,14 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
     if (isReused) draft.writes.push({ type: "refund", call: earlier });
     // A repeat is answered as the first try was.
     const { release = order.release } = isReused ? earlier : order;
-    const allowed = { ...decision, decision: authorization.assessment, release };
-    const holdings = reserve(draft, charges, order.consume ? draft.now : authorization.expiresAt);
-    const issued = { ...call, ...holdings, depth, release, authorization };
+    const allowed = Object.assign(decision, { decision: authorization.assessment, release });
+    const { held, onSuccess } = reserve(draft, charges, order.consume ? draft.now : authorization.expiresAt);
+    const issued = Object.assign(call, { held, onSuccess, depth, release, authorization });
     if (!isReused)
       draft.events.push({ type: "authorization.issued", ...aboutAuthorization(issued), decision_id: order.decision });
     if (order.consume) {
       spend(draft, issued, session, binding, attempt);
-      return { ...allowed, labels: accumulate(session.labels, authorization.labels) };
+      return Object.assign(allowed, { labels: accumulate(session.labels, authorization.labels) });
     }
     draft.writes.push({ type: "storeCall", call: { ...issued, chain: draft.chain } });
     return { ...allowed, authorization };
@@ -307,7 +307,18 @@ function stillLive(draft: Draft, earlier: CallRecord, decision: PolicyDecision) 
 }
 
 function bind({ boundary, now }: Draft, authorization: Authorization, call: BoundCall) {
-  return validateAuthorization(boundary, authorization, { ...call, authorizationId: authorization.id, now });
+  const { subject, tool, requestDigest, definition, policy, intentGeneration } = call;
+  const expected = {
+    authorizationId: authorization.id,
+    subject,
+    tool,
+    requestDigest,
+    definition,
+    policy,
+    intentGeneration,
+    now,
+  };
+  return validateAuthorization(boundary, authorization, expected);
 }
 
 /** The decision for a token that has outlived its ledger. There is no chain to record it in. */
@@ -334,7 +345,7 @@ function recordDecision({ events }: Draft, order: CallOrder, finding: Finding): 
     ...finding.links,
     capabilities: isDenial(result) ? undefined : [...result.call.capabilities],
     reasons: [...new Set(reasons.map(({ code }) => code))],
-    rules: [...new Set(reasons.flatMap(({ rule }) => rule ?? []))],
+    rules: [...new Set(reasons.map(({ rule }) => rule).filter((rule) => rule !== undefined))],
     shadow: shadow?.length ? [...shadow] : undefined,
     ...order.about,
   });

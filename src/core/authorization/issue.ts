@@ -113,5 +113,5 @@ export function checkIntentAge({ freshIntent }: PolicyDecision, now: number): De
 /** Takes back an authorization from the ledger's own storage. */
 export function restoreAuthorization(boundary: HostCapabilityBoundary, record: AuthorizationRecord): Authorization {
   if (record.v !== 1) throw new Error("This authorization was written in a format that this version cannot read.");
-  return authorizations.seal(boundary, { ...record });
+  return authorizations.seal(boundary, Object.assign({}, record));
 }

@@ -5,6 +5,8 @@ import { encode as base64url } from "jose/base64url";
 import { ADDRESS_LENGTH } from "../../../schemas/ids.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PublicJwk } from "../../../schemas/tenants.ts";
+import { toBase64Url } from "../../core/base64.ts";
+import { feed } from "../../core/digest.ts";
 import { BoundedCache } from "../../lang/bounded-cache.ts";
 import {
   CheckpointSigner,
@@ -23,8 +25,6 @@ interface SigningKey {
   readonly jwk: PublicJwk;
 }
 
-const utf8 = new TextEncoder();
-
 /** What stands before the seed in an Ed25519 key's PKCS #8 form (RFC 8410). */
 const PKCS8_PREFIX = hexToBytes("302e020100300506032b657004220420");
 
@@ -33,7 +33,7 @@ function macUnder(key: () => Uint8Array): (text: string) => Uint8Array {
   let keyed: ReturnType<typeof hmac.create> | undefined;
   return (text) => {
     keyed ??= hmac.create(sha256, key());
-    return keyed.clone().update(utf8.encode(text)).digest();
+    return feed(keyed.clone(), text).digest();
   };
 }
 
@@ -117,7 +117,7 @@ export class Keyring extends Issuer {
 
   /** Stands for a request in the log. It is keyed, so that a reader cannot guess the arguments and check the guess. */
   commitment(requestDigest: string): string {
-    return base64url(this.#commitmentMac(requestDigest));
+    return toBase64Url(this.#commitmentMac(requestDigest));
   }
 
   async checkpointSigner(generation: number): Promise<CheckpointSigner> {
