@@ -1,5 +1,4 @@
 import { JSON_LIMITS, type Json } from "../../../schemas/json.ts";
-import { parseOrdinary } from "./ordinary.ts";
 import { fits64Bits, STORED_DEPTH } from "./write.ts";
 
 export type JsonResult = { ok: true; value: Json } | { ok: false; error: JsonError };
@@ -26,8 +25,6 @@ export const LIMIT_PASSED: Partial<Record<JsonError["code"], keyof typeof JSON_L
  * parseJson('{"to":"a","to":"b"}'); // { ok: false, error: { code: "duplicate_key", offset: 10, ... } }
  */
 export function parseJson(text: string): JsonResult {
-  const value = parseOrdinary(text);
-  if (value !== undefined) return { ok: true, value };
   try {
     return { ok: true, value: new Parser(text, false).document() };
   } catch (error) {
