@@ -1,5 +1,5 @@
 // A request's text to its decision, by the stages that the Worker and the ledger call, in their order.
-import { SingleCall } from "../schemas/calls.ts";
+import { SingleCall } from "../schemas/backlog.ts";
 import { assess } from "../src/core/assess.ts";
 import { validateSession } from "../src/core/authority/claims.ts";
 import { validateInfluence } from "../src/core/authority/influence.ts";

@@ -10,5 +10,5 @@ export function deny(code: ReasonCode, message: string, more?: Omit<DecisionReas
 }
 
 export function isDenial(value: object): value is Denial {
-  return "denied" in value;
+  return (value as Partial<Denial>).denied !== undefined;
 }

@@ -127,11 +127,11 @@ function findInObject(applied: readonly SchemaNode[], object: JsonObject, run: R
     return others !== undefined && !others.never;
   };
   const closed = applied.some((node) => node.properties) && !applied.some(opens);
-  const leftovers = applied.flatMap((node) =>
-    node.unevaluatedProperties
-      ? { schema: node.unevaluatedProperties, of: new Set(unevaluatedKeys(node, object, run)) }
-      : [],
-  );
+  const leftovers: { schema: SchemaNode; of: Set<string> }[] = [];
+  for (const node of applied) {
+    const schema = node.unevaluatedProperties;
+    if (schema) leftovers.push({ schema, of: new Set(unevaluatedKeys(node, object, run)) });
+  }
   for (const key of Object.keys(object)) {
     run.spend(applied.length);
     const named = applied.some((node) => names(node, key));
