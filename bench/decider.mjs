@@ -1,5 +1,5 @@
 // A request's text to its decision, by the stages that the Worker and the ledger call, in their order.
-import { SingleCall } from "../schemas/backlog.ts";
+import { AuthorizeRequest } from "../schemas/backlog.ts";
 import { assess } from "../src/core/assess.ts";
 import { validateSession } from "../src/core/authority/claims.ts";
 import { validateInfluence } from "../src/core/authority/influence.ts";
@@ -25,7 +25,7 @@ export function coreDecider(configuration) {
     const session = new Rehearsal(worker, release).open({ subject, intent: INTENT }, Date.now()).claim;
     return (text) => {
       const now = Date.now();
-      const call = readFormat(SingleCall, parseJson(text).value).value;
+      const call = readFormat(AuthorizeRequest, parseJson(text).value).value;
       const { result } = assess(worker, release, validateSession(worker, session, [], now), "dec_0", call, now);
       if (isDenial(result)) return { outcome: "deny", reasons: [result.denied] };
 
