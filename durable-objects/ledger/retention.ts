@@ -21,6 +21,8 @@ const SWEEP_ITEMS = 100;
 
 /** An expired record is shown to nobody. It waits this long to be deleted with others, since an alarm costs a row too. */
 const RECORD_SWEEP_MS = 5 * 60_000;
+/** A lapsed tally counts for nothing, and waits likewise. */
+const TALLY_SWEEP_MS = 3_600_000;
 
 export function sweep(tx: Transaction): void {
   const { sql, now } = tx;
@@ -53,8 +55,19 @@ export function sweep(tx: Transaction): void {
   }
 }
 
-/** When there is next something to forget. Lapsed tallies count for nothing, so they wait to be deleted together. */
+/** Most alarms are for a drain, and asking this costs far less than a sweep that finds nothing. */
+export function hasLapsed(sql: SqlStorage, now: number): boolean {
+  return firstLapse(sql, 0, 0) <= now;
+}
+
+/** When there is next something to forget that is worth an alarm. */
 export function nextSweep(sql: SqlStorage): number | undefined {
+  const next = firstLapse(sql, TALLY_SWEEP_MS, RECORD_SWEEP_MS);
+  return next === Infinity ? undefined : next;
+}
+
+/** It must cover all that `sweep` deletes. */
+function firstLapse(sql: SqlStorage, tallyWaitMs: number, recordWaitMs: number): number {
   const due = scalar<number | null>(
     sql,
     `SELECT min(due) FROM (
@@ -62,8 +75,8 @@ export function nextSweep(sql: SqlStorage): number | undefined {
        UNION ALL SELECT min(expires_at) FROM reservations
        UNION ALL SELECT min(sweep_at) FROM sessions
        UNION ALL SELECT min(keep_until) FROM grants WHERE keep_until IS NOT NULL
-       UNION ALL SELECT min(keep_until) + 3600000 FROM tallies WHERE keep_until IS NOT NULL)`,
+       UNION ALL SELECT min(keep_until) + ? FROM tallies WHERE keep_until IS NOT NULL)`,
+    tallyWaitMs,
   );
-  const next = Math.min(due ?? Infinity, nextEditEnd(sql), nextRecordExpiry(sql) + RECORD_SWEEP_MS);
-  return next === Infinity ? undefined : next;
+  return Math.min(due ?? Infinity, nextEditEnd(sql), nextRecordExpiry(sql) + recordWaitMs);
 }

@@ -19,7 +19,7 @@ import { type Emptying, idleLimitOf, readEmptying, storeEmptying } from "./empty
 import { ALWAYS_NEEDED, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { checkLoginReaches, type Target } from "./reach.ts";
-import { nextSweep, sweep } from "./retention.ts";
+import { hasLapsed, nextSweep, sweep } from "./retention.ts";
 import { countersOf, Shares } from "./shares.ts";
 import type { TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
@@ -197,7 +197,7 @@ export class LedgerStore {
           this.transactWithoutHeadCheck((tx) => tx.record({ type: "ledger.emptied" }));
           emptiedAt = this.#journal.recorded;
         }
-        if (!this.isErasing) this.transactWithoutHeadCheck(sweep);
+        if (!this.isErasing && hasLapsed(sql, Date.now())) this.transactWithoutHeadCheck(sweep);
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
         if (this.shares.hasUnsent) this.shares.flush();
