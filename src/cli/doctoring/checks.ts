@@ -277,11 +277,15 @@ export const CHECKS: readonly Check[] = [
     name: "drain",
     needs: ["cache"],
     cure: "Look for alarm.failed in the Worker's log, and for a full disk. Each object's alarm must run, and reach AUDIT_LOG.",
-    async run({ session, admin }) {
+    async run({ session, admin, revokedKey }) {
       // A session's events arrive in order, so once its closing is there, all are.
       await session.close();
       const query = { subject: SUBJECT, session: session.id, type: "session.closed" } as const;
       await until(async () => (await admin.listEvents(query)).items.length > 0, "Events did not reach the audit log");
+      // That query can have the ledger send its events. The tenant's arrive only if alarms run.
+      const revocations = () => admin.listEvents({ type: "key.revoked", order: "desc" });
+      const hasArrived = async () => (await revocations()).items.some(({ target }) => target === revokedKey);
+      await until(hasArrived, "The tenant's own events did not reach the audit log");
       return "This run's events are in the audit log";
     },
   },

@@ -51,6 +51,8 @@ export class Examination {
   approver!: Countersign;
   session!: HostSession;
 
+  /** The id of a key that this run has revoked. */
+  revokedKey = "";
   /** How long the session took to open, which is when its ledger may have had to start. */
   openingMs = 0;
   /** The origin that `serve --public-url` names, if the service is examined over loopback. */
@@ -80,6 +82,7 @@ export class Examination {
       this.#makeKey(() => maker.createKey({ name: "doctor", ttl: TTL, ...fields }));
     this.admin = this.#client((await keyFor(this.#client(lasting.key), { roles: ["admin", "auditor"] })).key);
     await this.admin.revokeKey(lasting.id);
+    this.revokedKey = lasting.id;
 
     const registry = await this.admin.getRegistry().catch(ignoring("not_found"));
     if (registry?.tools.some(({ name }) => !name.startsWith("doctor."))) {
