@@ -6,6 +6,10 @@ const { emptyChain, extendChain } = await importSource("../src/core/audit/chain.
 
 export const EVENTS_PER_CALL = 3;
 
+export const RARE_TOOL = "payments.close_account";
+const RARE_EVERY = 170;
+let made = 0;
+
 const hex = (digits) => randomBytes(digits / 2).toString("hex");
 
 export class Ledger {
@@ -36,7 +40,7 @@ export class Ledger {
       subject: `subject-${this.#address.slice(0, 6)}`,
       session: this.#session,
       key: this.#key,
-      tool: `payments.transfer_${n % 20}`,
+      tool: made++ % RARE_EVERY === 0 ? RARE_TOOL : `payments.transfer_${n % 20}`,
       call_id: `call_${n}`,
       commitment: random.toString("base64url"),
     };

@@ -1,8 +1,8 @@
-// How fast a log takes events in, beside the platform's floor, and what it costs to export and verify a long one.
+// How fast a log takes events in, beside the platform's floor, and what it costs to query, export and verify a long one.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { Countersign } from "../../dist/client.js";
-import { EVENTS_PER_CALL, Ledger } from "../events.mjs";
+import { EVENTS_PER_CALL, Ledger, RARE_TOOL } from "../events.mjs";
 import { alternate, number, printTable, ratio, show, spread } from "../figures.mjs";
 import { connected, throughput, timed } from "../load.mjs";
 import { CLI, newTenant, serviceWorker, startFloor, startWorkers } from "../servers.mjs";
@@ -16,6 +16,15 @@ const BUSY_CALLS = 50;
 const INTAKE_CASES = [
   { calls: BUSY_CALLS, batches: 4 * LEDGERS },
   { calls: 1, batches: 16 * LEDGERS },
+];
+
+/** The rare tool is in about one call of each of the index's blocks, which is the worst case. */
+const QUERIES = [
+  { type: "authorization.consumed" },
+  { tool: "payments.transfer_7" },
+  { tool: RARE_TOOL },
+  { tool: "never.called" },
+  { category: "decision" },
 ];
 
 /** Loaded into the verifier, so that the figures are its own. */
@@ -84,8 +93,15 @@ async function exportAndVerify({ url, key }) {
   };
 }
 
-async function measureVerifying(server, most) {
-  const log = await newLog(server);
+/** The milliseconds for the newest page of each query. */
+async function measureQueries(log, { rounds }) {
+  const auditor = new Countersign({ url: log.url, key: log.key });
+  const ask = (query) => timed(() => auditor.listEvents({ ...query, order: "desc" }));
+  const samples = await alternate(rounds, QUERIES, ask);
+  return QUERIES.map((query, n) => ({ query: String(new URLSearchParams(query)), ms: spread(samples[n]) }));
+}
+
+async function measureVerifying(log, most) {
   const measured = [];
   for (const size of [Math.ceil(most / 10), most]) {
     console.error(`  filling a log to ${number(size)} events, and verifying it`);
@@ -105,13 +121,15 @@ export async function measure(settings, lab) {
     serviceWorker(),
     serviceWorker("intake", await bundle("workers/intake.mjs")),
   ]);
+  const long = await newLog(server);
   return {
     intake: await measureIntake(floor, server, settings),
-    verifying: await measureVerifying(server, settings.events),
+    verifying: await measureVerifying(long, settings.events),
+    queries: await measureQueries(long, settings),
   };
 }
 
-export function print({ intake, verifying }) {
+export function print({ intake, verifying, queries }) {
   printTable(
     ["The audit log", "Events a second", "Of the floor"],
     intake.map(({ name, per_second, of_floor }) => [name, show(per_second), show(of_floor, 1)]),
@@ -122,5 +140,9 @@ export function print({ intake, verifying }) {
       number(events),
       ...[seconds, verifier_cpu_seconds, verifier_peak_mb].map((figure) => number(figure, 1)),
     ]),
+  );
+  printTable(
+    ["The newest 100 events of the longer log", "ms"],
+    queries.map(({ query, ms }) => [query, show(ms, 1)]),
   );
 }

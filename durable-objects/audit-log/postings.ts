@@ -55,18 +55,6 @@ export const TOWARD = {
   desc: "end_index <= ? ORDER BY end_index DESC LIMIT 1",
 };
 
-/** The nearest segment at or beyond `?3`, which is in the block `?2`, that has the term `?1` and so the text `?4`. */
-const NEAREST_BY_BLOCK = {
-  asc: `SELECT end_index AS end FROM block_postings CROSS JOIN segments
-    WHERE term = ?1 AND block >= ?2 AND instr(lines, ?4)
-      AND end_index BETWEEN max(block * ${BLOCK_EVENTS}, ?3) AND (block + 1) * ${BLOCK_EVENTS} - 1
-    ORDER BY block, end_index LIMIT 1`,
-  desc: `SELECT end_index AS end FROM block_postings CROSS JOIN segments
-    WHERE term = ?1 AND block <= ?2 AND instr(lines, ?4)
-      AND end_index BETWEEN block * ${BLOCK_EVENTS} AND min((block + 1) * ${BLOCK_EVENTS} - 1, ?3)
-    ORDER BY block DESC, end_index DESC LIMIT 1`,
-};
-
 /** It copies nothing, so it takes no longer for a large log. What is posted already stays as it is. */
 export function addBlockIndex(storage: DurableObjectStorage): void {
   if (!hasTable(storage.sql, "block_postings")) storage.transactionSync(() => storage.sql.exec(BLOCK_INDEX));
@@ -90,6 +78,10 @@ function isCommon(term: string): boolean {
 
 function blockOf(end: number): number {
   return Math.floor(end / BLOCK_EVENTS);
+}
+
+function lastOf(block: number): number {
+  return (block + 1) * BLOCK_EVENTS - 1;
 }
 
 /** A term as it stands in an event's canonical form. */
@@ -133,19 +125,46 @@ export function unpost(sql: SqlStorage, end: number, terms: readonly string[]): 
   }
 }
 
-/** The end of the nearest segment, at or beyond `end`, that has one of the terms. */
-export function nearestWith(sql: SqlStorage, terms: readonly string[], order: Order, end: number): number | undefined {
-  const exact = `SELECT end_index AS end FROM segment_postings WHERE term = ? AND ${TOWARD[order]}`;
-  const found: number[] = [];
-  const isHere = (query: string, ...bindings: unknown[]) => {
-    const row = first<{ end: number }>(sql, query, ...bindings);
-    if (row) found.push(row.end);
-    return row?.end === end;
-  };
+/**
+ * `end`, if that segment has one of the terms. Otherwise a place beyond it, such that no segment in between has one, or
+ * nothing if none is left. With `among`, segments that lack that term may be passed over too.
+ */
+export function leapTo(
+  sql: SqlStorage,
+  terms: readonly string[],
+  among: string | undefined,
+  order: Order,
+  end: number,
+): number | undefined {
   // An earlier version posts the common terms by segment too.
-  if (terms.some((term) => isHere(exact, term, end))) return end;
-  if (terms.filter(isCommon).some((term) => isHere(NEAREST_BY_BLOCK[order], term, blockOf(end), end, textOf(term))))
-    return end;
-  if (found.length === 0) return undefined;
-  return order === "asc" ? Math.min(...found) : Math.max(...found);
+  const exact = `SELECT end_index AS end FROM segment_postings WHERE term = ? AND ${TOWARD[order]}`;
+  const places = terms.flatMap((term) => first<{ end: number }>(sql, exact, term, end)?.end ?? []);
+  if (places.includes(end)) return end;
+  places.push(...terms.filter(isCommon).flatMap((term) => leapByBlock(sql, term, among, order, end) ?? []));
+  if (places.length === 0) return undefined;
+  return order === "asc" ? Math.min(...places) : Math.max(...places);
+}
+
+/** The nearest segment of `end`'s own block that has the term, or else the near edge of the next block that has it. */
+function leapByBlock(sql: SqlStorage, term: string, among: string | undefined, order: Order, end: number) {
+  const isAscending = order === "asc";
+  const nearest = `SELECT block FROM block_postings WHERE term = ? AND block ${isAscending ? ">=" : "<="} ?
+    ORDER BY block ${order} LIMIT 1`;
+  const own = blockOf(end);
+  let block = first<{ block: number }>(sql, nearest, term, own)?.block;
+
+  if (block === own) {
+    const [low, high] = isAscending ? [end, lastOf(own)] : [own * BLOCK_EVENTS, end];
+    const fits = `end_index BETWEEN ? AND ? AND instr(lines, ?) ORDER BY end_index ${order} LIMIT 1`;
+    const [from, ...narrowing] =
+      among === undefined || isCommon(among)
+        ? ["segments WHERE"]
+        : ["segment_postings CROSS JOIN segments USING (end_index) WHERE term = ? AND", among];
+    const query = `SELECT end_index AS end FROM ${from} ${fits}`;
+    const found = first<{ end: number }>(sql, query, ...narrowing, low, high, textOf(term));
+    if (found) return found.end;
+    block = first<{ block: number }>(sql, nearest, term, own + (isAscending ? 1 : -1))?.block;
+  }
+  if (block === undefined) return undefined;
+  return isAscending ? block * BLOCK_EVENTS : lastOf(block);
 }

@@ -4,7 +4,7 @@ import { fitsLaterFilters, type LoggedEvent } from "../../schemas/audit.ts";
 import { isDropped } from "../../src/core/audit/entry.ts";
 import type { Found, Search } from "../contract.ts";
 import { first } from "../storage/sql.ts";
-import { FILTERS, nearestWith, type Order, STRAY, TOWARD } from "./postings.ts";
+import { FILTERS, leapTo, type Order, STRAY, TOWARD } from "./postings.ts";
 import { AHEAD_MS, BEHIND_MS, entriesBetween, termsOf } from "./segments.ts";
 
 /** One search looks at no more segments than this. */
@@ -61,7 +61,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
   return { items, next: ascending ? log.size : 0, done: true };
 }
 
-/** A stretch's segments, cut to fit it. From one that lacks a term, it leaps to the next that has that term. */
+/** A stretch's segments, cut to fit it. From one that lacks a term, it leaps toward the next that has that term. */
 export function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Order) {
   let segment = start < end ? segmentAt(sql, "asc", order === "asc" ? start + 1 : end) : undefined;
   while (segment && segment.start < end && segment.end > start) {
@@ -74,11 +74,13 @@ export function* walk(sql: SqlStorage, { start, end, terms }: Stretch, order: Or
   }
 }
 
-/** `end`, if that segment has every term. Otherwise the next that has the first term which it lacks. */
+/** `end`, if that segment has every term. Otherwise where to go on, for the first term which it lacks. */
 function nextWithTerms(sql: SqlStorage, terms: Terms, order: Order, end: number): number | undefined {
+  const [narrowest = []] = terms;
+  const among = narrowest.length === 1 ? narrowest[0] : undefined;
   for (const alternatives of terms) {
-    const nearest = nearestWith(sql, alternatives, order, end);
-    if (nearest !== end) return nearest;
+    const place = leapTo(sql, alternatives, among, order, end);
+    if (place !== end) return place;
   }
   return end;
 }
