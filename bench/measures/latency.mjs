@@ -3,6 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startContenders } from "../contenders.mjs";
 import { alternate, atMost, printAims, printNotes, printTable, quantile, ratio, show, spread } from "../figures.mjs";
 import { complete, latencies } from "../load.mjs";
+import { configurationOf } from "../policy.mjs";
+import { AUDIT_DELAY_SECONDS, asDeployed, newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { countersignTarget, DRAIN_SETTLE_SECONDS, openSessions, subjectIds } from "../targets.mjs";
 
 const PER_SECOND = 200;
@@ -13,17 +15,25 @@ const DRAIN_SECONDS = 2.2;
 
 export async function measure({ rounds, seconds }, lab) {
   const { floor, tenant, peers, notes } = await startContenders(lab);
-  const ours = countersignTarget(tenant, await openSessions(tenant, subjectIds("paced")));
-  const cases = [
-    { name: "The floor", target: floor },
-    { name: "Countersign", target: ours, warmUp: DRAIN_SECONDS, settle: DRAIN_SECONDS },
-    ...peers,
+  const deployed = await newTenant(await startWorkers(lab, [asDeployed(serviceWorker())]), configurationOf());
+  const targetOf = async (each) => countersignTarget(each, await openSessions(each, subjectIds("paced")));
+  const ours = [
+    { name: "Countersign", target: await targetOf(tenant), warmUp: DRAIN_SECONDS, settle: DRAIN_SECONDS },
+    // A shorter round would leave out the drains. This one has each ledger's, with a whole delay's events.
+    {
+      name: "Countersign, with the audit delay",
+      target: await targetOf(deployed),
+      warmUp: DRAIN_SECONDS,
+      length: AUDIT_DELAY_SECONDS,
+      settle: AUDIT_DELAY_SECONDS + 1,
+    },
   ];
+  const cases = [{ name: "The floor", target: floor }, ...ours, ...peers];
 
   for (const { target } of cases) await complete(target, FIRST_CALLS);
-  await sleep(DRAIN_SETTLE_SECONDS * 1000);
-  const samples = await alternate(rounds, cases, async ({ target, warmUp = 0.2, settle = 0 }) => {
-    const times = await latencies(target, { perSecond: PER_SECOND, warmUp, seconds: seconds / 2 });
+  await sleep((AUDIT_DELAY_SECONDS + DRAIN_SETTLE_SECONDS) * 1000);
+  const samples = await alternate(rounds, cases, async ({ target, warmUp = 0.2, length = seconds / 2, settle = 0 }) => {
+    const times = await latencies(target, { perSecond: PER_SECOND, warmUp, seconds: length });
     await sleep(settle * 1000);
     return times;
   });
@@ -32,7 +42,13 @@ export async function measure({ rounds, seconds }, lab) {
   const cerbos = p50[cases.findIndex(({ name }) => name.startsWith("Cerbos"))];
   return {
     cases: cases.map(({ name }, n) => ({ name, p50_ms: spread(p50[n]), p99_ms: spread(p99[n]) })),
-    aims: cerbos ? [atMost("p50, of Cerbos's", ratio(p50[1], cerbos), 2)] : [],
+    aims: [
+      ...ours.flatMap(({ name }, n) => [
+        atMost(`p50, of the floor's. ${name}`, ratio(p50[n + 1], p50[0]), 1.2),
+        atMost(`p99, of the floor's. ${name}`, ratio(p99[n + 1], p99[0]), 1.5),
+      ]),
+      ...(cerbos ? [atMost("p50, of Cerbos's", ratio(p50[1], cerbos), 2)] : []),
+    ],
     notes: ["Each time runs from sending a request to its answer. The calls go round 64 subjects.", ...notes],
   };
 }
