@@ -1,11 +1,11 @@
 // What a call is billed for in all the objects together, from its decision until its ledger has forgotten it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { alternate, atMost, number, printAims, printNotes, printTable, show, spread } from "../figures.mjs";
-import { CONNECTIONS, complete, connected, paced } from "../load.mjs";
+import { CONNECTIONS, complete, paced } from "../load.mjs";
 import { configurationOf, TOOLS, withRecord } from "../policy.mjs";
 import { AUDIT_DELAY_SECONDS, asDeployed, newTenant, serviceWorker, startWorkers } from "../servers.mjs";
 import { bundle } from "../source.mjs";
-import { countersignTarget, openSessions, SUBJECTS, subjectIds } from "../targets.mjs";
+import { countersignTarget, nextCall, openSessions, SUBJECTS, subjectIds } from "../targets.mjs";
 
 /** Counts vary far less than times do. */
 const MOST_ROUNDS = 3;
@@ -39,10 +39,11 @@ async function finishChores(server) {
   }
 }
 
-/** In each turn every session makes one call, as a model would. Answers with the number of calls. */
-async function takeTurns({ url, exchange }, turns) {
+/** In each turn every session runs one call through the client, as a model would. Answers with the number of calls. */
+async function takeTurns(sessions, turns) {
+  const run = (session, { tool, arguments: args, call_id }) => session.run(tool, args, { callId: call_id }, () => {});
   for await (const _ of paced(1 / PAUSE_SECONDS, turns * PAUSE_SECONDS)) {
-    await Promise.all(Array.from({ length: SUBJECTS }, () => connected(url, exchange)));
+    await Promise.all(sessions.map((session) => run(session, nextCall())));
   }
   return turns * SUBJECTS;
 }
@@ -57,8 +58,9 @@ async function count(server, { configuration, outcomes, turns }, wanted) {
 
   const before = await ask(server, "counts");
   const sessions = await openSessions(tenant, ids);
-  const target = countersignTarget(tenant, sessions, { outcomes });
-  const calls = await (turns ? takeTurns(target, turns) : complete(target, wanted));
+  const calls = await (turns
+    ? takeTurns(sessions, turns)
+    : complete(countersignTarget(tenant, sessions, { outcomes }), wanted));
   await Promise.all(sessions.map((session) => session.close()));
   await finishChores(server);
   const after = await ask(server, "counts");
@@ -112,6 +114,6 @@ export function print({ calls, cases, aims }) {
     `${number(calls)} calls on ${CONNECTIONS} connections, in ${SUBJECTS} sessions that are opened, closed and swept within the count.`,
     "Rows are as SQLite's cursors report them, with indexes and deletes, and one more for each alarm that is set.",
     `The audit delay is ${AUDIT_DELAY_SECONDS} s, as deployed. At the end the clock is put forward until no alarm is left.`,
-    `A paced session makes ten calls, ${PAUSE_SECONDS} s apart. A call that is alone bears all of its session's cost.`,
+    `A paced session makes ten calls, ${PAUSE_SECONDS} s apart, through the client. A call that is alone bears all of its session's cost.`,
   );
 }
