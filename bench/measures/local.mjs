@@ -1,6 +1,6 @@
 // A local read through the real client, beside Cedar deciding the same call in the same process.
 import { Countersign } from "../../dist/client.js";
-import { localReads } from "../../dist/local.js";
+import { localReads } from "../../dist/local/index.js";
 import { alternate, atLeast, printAims, printNotes, printTable, ratio, show, spread } from "../figures.mjs";
 import { timed } from "../load.mjs";
 import { cedarDecider } from "../peers/cedar.mjs";

@@ -1,7 +1,7 @@
 // How long an agent waits for authorization in a whole session, through the real client, beside the peers over HTTP.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Countersign, Denied } from "../../dist/client.js";
-import { localReads } from "../../dist/local.js";
+import { localReads } from "../../dist/local/index.js";
 import { alternate, number, printAims, printNotes, printTable, ratio, show, spread, under } from "../figures.mjs";
 import { timed } from "../load.mjs";
 import { EVERYTHING } from "../policy.mjs";
