@@ -42,6 +42,9 @@ export class HeadOutdated extends Error {
   override readonly name = "HeadOutdated";
 }
 
+/** The object is of an earlier version, which lacks the method. Nothing was done. */
+export class UnknownMethod extends Refused {}
+
 /** How often a request starts again because its head was out of date. Twice, since a tenant may change in between. */
 const RESTARTS = 2;
 
@@ -97,7 +100,8 @@ async function ask<Answer>(
     answer = await call();
   } catch (error) {
     reportFailure("object.failed", error, { part, trace_id: trace?.id });
-    throw new Refused(unanswered(part, error));
+    const isUnknown = error instanceof TypeError && error.message.includes("does not implement the method");
+    throw new (isUnknown ? UnknownMethod : Refused)(unanswered(part, error));
   }
   if ((answer as LedgerRefusal | undefined)?.staleBefore !== undefined) throw new HeadOutdated();
   if (isRefusal(answer)) throw new Refused(answer);

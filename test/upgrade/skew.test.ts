@@ -74,6 +74,16 @@ describe.each(RELEASED_COMMITS)("between %s and today", (commit) => {
     await vi.waitUntil(async () => (await consumed()).length === 2, { timeout: 30_000, interval: 200 });
   });
 
+  test("a released ledger gets the outcomes that ride on a call, and those of a batch", async () => {
+    const { host, session } = await deploy(REPOSITORY, releasedCheckout(commit));
+    const pay = () => session.run(TOOL, { to: "a", amount: 100 }, {}, () => Promise.reject("failed")).catch(String);
+    // The budget covers six, so each round needs the refunds of the one before.
+    for (const between of [() => {}, () => host.flush(), () => {}]) {
+      expect(await Promise.all(Array.from({ length: 6 }, pay))).toEqual(Array(6).fill("failed"));
+      await between();
+    }
+  });
+
   test.runIf(commit === "4c58e25")("a released ledger enforces a policy that observes", async () => {
     const { admin, session } = await deploy(REPOSITORY, releasedCheckout(commit));
     await admin.publish(payments({ policy: { observe: "*" } }));

@@ -48,7 +48,7 @@ export async function decideCalls(
   const tools = assessments.map((each) => each?.request?.tool.definition.name);
   const records = recordsOf(prepared, calls);
   const ledger = ledgerAt(service, caller, address, backlog ? [...tools, ...backlog.tools] : tools);
-  const caughtUp = backlog && (await ledger.authorizeAfter(backlog.orders, orders, records));
+  const caughtUp = backlog && (await ledger.authorizeAfter(backlog.orders, orders, records).catch(backlog.fallBack));
   const decided =
     caughtUp?.decisions ??
     (await (release.policy.hasTenantCounter
@@ -61,7 +61,7 @@ export async function decideCalls(
   const decisions = await Promise.all(
     decided.map((each, index) => decisionOf({ service, caller }, prepared, each, assessments[index])),
   );
-  return backlog && caughtUp ? { decisions, ...(await backlog.answer(caughtUp)) } : { decisions };
+  return backlog ? { decisions, ...(await backlog.answer(caughtUp)) } : { decisions };
 }
 
 type Asking = Exchange & { readonly body: Backlog & { readonly session_token?: string | undefined } };

@@ -12,6 +12,7 @@ import type { SessionCredential } from "../credentials/bearer.ts";
 import { type Caller, executorOf } from "../credentials/caller.ts";
 import { Refused } from "../http/problem.ts";
 import { leaseFor, mayLease } from "../lease.ts";
+import { UnknownMethod } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { reportOutcomes, resultOf } from "./outcomes.ts";
 import { prepareCalls, recordsOf } from "./prepare.ts";
@@ -20,7 +21,12 @@ export interface PreparedBacklog {
   readonly orders: BacklogOrders;
   /** The tools that its reads name. */
   readonly tools: readonly string[];
-  answer(caughtUp: CaughtUp): Promise<BacklogAnswer>;
+  /**
+   * Meets a failure of `authorizeAfter`. An earlier ledger is given the outcomes by themselves, and can then be asked
+   * for the decisions in its own way. It cannot record reads, which their host keeps.
+   */
+  fallBack(error: unknown): Promise<undefined>;
+  answer(caughtUp: CaughtUp | undefined): Promise<BacklogAnswer>;
 }
 
 export async function prepareBacklog(
@@ -53,8 +59,15 @@ export async function prepareBacklog(
       wantsLease: local !== undefined && mayLease(caller, release),
     },
     tools: reads.map(({ tool }) => tool),
-    async answer({ outcomes: applied, disputes, terms }) {
-      for (const [at, report] of own.entries()) results.set(report, resultOf(report, applied[at] ?? NO_RECEIPT));
+    async fallBack(error) {
+      if (!(error instanceof UnknownMethod) || reads.length > 0) throw error;
+      for (const [report, result] of await reportOutcomes(service, caller, own)) results.set(report, result);
+      return undefined;
+    },
+    async answer(caughtUp) {
+      const { outcomes: applied, disputes = [], terms } = caughtUp ?? {};
+      if (applied)
+        for (const [at, report] of own.entries()) results.set(report, resultOf(report, applied[at] ?? NO_RECEIPT));
       const disputed = reads.flatMap(({ call_id }, at): Dispute[] => {
         const found = disputes[at];
         return found

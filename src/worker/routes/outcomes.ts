@@ -9,11 +9,22 @@ import { type Caller, executorOf } from "../credentials/caller.ts";
 import { pathParameter } from "../http/input.ts";
 import { problemOf, Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
-import { ledgerAt } from "../objects.ts";
+import { ledgerAt, UnknownMethod } from "../objects.ts";
 import type { Service } from "../service.ts";
 
 export function resultOf({ receipt }: OutcomeReport, answer: RecordedOutcome | Refusal): OutcomeResult {
   return isRefusal(answer) ? { receipt, problem: problemOf(answer) } : answer;
+}
+
+async function reportOne(service: Service, caller: Caller, report: OutcomeReport): Promise<RecordedOutcome> {
+  const operation = report.status === "unknown" ? "reportUnknownOutcome" : "reportOutcome";
+  return ledgerAt(service, caller, addressOf(report.receipt))[operation](report, executorOf(caller));
+}
+
+/** @throws the error, unless it is a refusal that a retry would meet too. */
+function finalRefusal(error: unknown): Refusal {
+  if (!(error instanceof Refused) || error.refusal.refused === "unavailable") throw error;
+  return error.refusal;
 }
 
 /** Reports outcomes with one round trip to each of their ledgers. If one does not answer, all are to be sent again. */
@@ -29,8 +40,8 @@ export async function reportOutcomes(
     try {
       return await ledgerAt(service, caller, address).reportOutcomes(own, executor);
     } catch (error) {
-      if (!(error instanceof Refused) || error.refusal.refused === "unavailable") throw error;
-      return own.map(() => error.refusal);
+      if (!(error instanceof UnknownMethod)) return own.map(() => finalRefusal(error));
+      return Promise.all(own.map((report) => reportOne(service, caller, report).catch(finalRefusal)));
     }
   };
   const results = new Map<OutcomeReport, OutcomeResult>();
@@ -55,8 +66,7 @@ export const outcomeRoutes = [
     bodyLimit: "call_body_bytes",
     response: RecordedOutcome,
     async handle({ service, caller, body }) {
-      const operation = body.status === "unknown" ? "reportUnknownOutcome" : "reportOutcome";
-      const report = await ledgerAt(service, caller, addressOf(body.receipt))[operation](body, executorOf(caller));
+      const report = await reportOne(service, caller, body);
       // Only now is the id known to be the ledger's own.
       service.trace?.note({ receipt_id: report.receipt });
       return report;
