@@ -222,3 +222,35 @@ test("one forgotten tool is found among 2,000 tools and rules", () => {
   const rules = tools.map(({ name }, n) => rule(n === 1234 ? "deny" : "allow", name, expr(`args.n < ${n}`)));
   expect(warningsOf(rules, tools, { counters: [] })).toMatchObject([{ path: "/tools/1234/name" }]);
 });
+
+describe("a read under local", () => {
+  const tainted = { influence: ["untrusted"] };
+  const local = (rules, policy = {}) =>
+    warningsOf([EVERYTHING, ...rules], TOOLS, { local: "*", counters: [], ...policy }).filter(
+      ({ code }) => code === "never_local",
+    );
+
+  test.each([
+    [tainted, true],
+    [not(tainted), true],
+    [all(tainted, { effect: ["read"] }), true],
+    [any(tainted, { effect: ["write"] }), true],
+    [all(tainted, { effect: ["write"] }), false],
+    [all(tainted, expr("args.n > 1")), false],
+    [any(tainted, expr("args.n > 1")), false],
+    [expr("args.n > 1"), false],
+  ])("is never local under the condition %j: %s", (when, isNever) => {
+    const message = expect.stringMatching(/^No call of read can be local: the rule guard /);
+    const guard = { id: "guard", effect: "confirm", when };
+    expect(local([guard])).toMatchObject(isNever ? [{ path: "/policy/local", message }] : []);
+    expect([...local([{ ...guard, shadow: true }]), ...local([{ ...guard, tools: ["pay"] }])]).toEqual([]);
+  });
+
+  test("is never local if a counter counts it, which is said once", () => {
+    expect(local([], { counters })).toMatchObject([{ message: expect.stringContaining("the counter tried counts") }]);
+  });
+
+  test("must be among what a pattern matches", () => {
+    expect(local([], { local: ["re*", "pa*"] })).toMatchObject([{ path: "/policy/local/1" }]);
+  });
+});

@@ -20,6 +20,8 @@ export interface Reach {
 /** What an expression reads of a call that has no arguments, from a subject with no claims. */
 export const NO_CALL = { args: {}, facts: {}, subject: { id: "", groups: [], attributes: {} }, now: 0 };
 
+const MOST_NAMED = 5;
+
 /** What can be said about a configuration's tools without seeing a call. */
 export class ToolSets {
   readonly all: ToolSet;
@@ -53,6 +55,13 @@ export class ToolSets {
   members(set: ToolSet): Tool[] {
     const bits = set.toString(2);
     return this.tools.filter((_, index) => bits[bits.length - 1 - index] === "1");
+  }
+
+  /** The first few names, for a message. */
+  list(set: ToolSet): string {
+    const names = this.members(set).map(({ name }) => name);
+    const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
+    return names.slice(0, MOST_NAMED).join(", ") + more;
   }
 
   /** The name of the first tool in a set that is not empty. */

@@ -9,8 +9,6 @@ import type { Surveyed } from "./warnings.ts";
 
 export const UNREACHED_TOOL = "unreached_tool";
 
-const MOST_NAMED = 5;
-
 export function warnOfUnreachedTools(rules: readonly Surveyed[], ceiling: ToolSet, sets: ToolSets): void {
   const inForce = rules.filter(({ rule }) => !rule.shadow);
   const allowed = union(inForce.filter(({ rule }) => rule.effect === "allow").map(({ may }) => may)) & ceiling;
@@ -34,10 +32,8 @@ export function warnOfUnreachedTools(rules: readonly Surveyed[], ceiling: ToolSe
     for (const test of guardedBy(term)) {
       const missed = others & alike(test, named, sets) & ~(stopped.get(keyOf(rule.effect, test)) ?? 0n);
       if (missed === 0n) continue;
-      const names = sets.members(missed).map(({ name }) => name);
-      const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
       const message =
-        `The rule ${rule.id} does not reach ${names.slice(0, MOST_NAMED).join(", ")}${more}, whose calls can have ` +
+        `The rule ${rule.id} does not reach ${sets.list(missed)}, whose calls can have ` +
         `the same ${test.kind}. Remove the rule's \`tools\`, so that it reaches every tool, or add to them.`;
       reporter.at("tools").warn(UNREACHED_TOOL, message);
       break;

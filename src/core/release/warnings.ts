@@ -7,6 +7,7 @@ import { type CheckContext, checkCel, narrowed } from "./conditions.ts";
 import { Reporter } from "./findings.ts";
 import { misspelling } from "./foreign-patterns.ts";
 import { MISSING_CLAIM, warnOfMissingClaims } from "./missing-claims.ts";
+import { NEVER_LOCAL, warnOfNeverLocal } from "./never-local.ts";
 import { conflict, type Demand, demandsOf, type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
 import { type Reach, type Tool, type ToolSet, ToolSets, union } from "./tool-sets.ts";
 import { UNREACHED_TOOL, warnOfUnreachedTools } from "./unreached-tools.ts";
@@ -14,7 +15,7 @@ import { UNREACHED_TOOL, warnOfUnreachedTools } from "./unreached-tools.ts";
 const DOUBTFUL_PATTERN = "doubtful_pattern";
 
 /** The warnings that a sound configuration can have, since only its author or its host knows whether they matter. */
-export const ADVISORY: readonly string[] = [MISSING_CLAIM, UNREACHED_TOOL, DOUBTFUL_PATTERN];
+export const ADVISORY: readonly string[] = [MISSING_CLAIM, UNREACHED_TOOL, DOUBTFUL_PATTERN, NEVER_LOCAL];
 
 /** All the warnings about a configuration with no errors. `root` holds those that the earlier checks came across. */
 export function warningsOf(
@@ -56,6 +57,7 @@ export function warningsOf(
   warnOfCoverage(rules, sets.named(policy.ceiling?.tools), sets, root);
   warnOfMissingClaims(rules, sets, root);
   warnOfUnreachedTools(rules, sets.named(policy.ceiling?.tools), sets);
+  warnOfNeverLocal(policy, sets, root);
   return root.warnings.filter((warning) => !excused.has(warning));
 }
 
