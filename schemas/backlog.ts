@@ -89,7 +89,7 @@ export type LocalAnswer = v.InferOutput<typeof LocalAnswer>;
 /** The fields by which a backlog rides on a request for decisions. */
 export const Backlog = v.strictObject({
   outcomes: optional(
-    list(RecordedOutcome, "batch_outcomes"),
+    list(v.pick(OutcomeReport, ["receipt", "status", "authorization_id"]), "batch_outcomes"),
     "Of earlier calls. They are applied before any is decided.",
   ),
   local: optional(LocalReport, "Host only. Its reads are recorded before all else."),

@@ -200,6 +200,10 @@ export type RecordedOutcome = v.InferOutput<typeof RecordedOutcome>;
 
 export const OutcomeReport = v.strictObject({
   ...RecordedOutcome.entries,
+  authorization_id: optional(
+    AuthorizationID,
+    "The receipt's. For a local read, whose call id, and so its receipt's id, may prove to be another call's.",
+  ),
   actions: optional(list(ActionRecord, "actions"), "What a tool host decided within the call, in order."),
   classification: v.optional(Classification),
 });

@@ -3,6 +3,7 @@
  * themselves when they are due. The service takes each once, however often it is sent.
  */
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
+import { sleep } from "./abort.ts";
 import { Refused } from "./errors.ts";
 
 export interface Held {
@@ -13,11 +14,13 @@ export interface Held {
   carriers: number;
   /** A counter waits for it. */
   readonly isUrgent?: boolean;
+  /** A flush has had it. */
+  wasFlushed?: boolean;
 }
 
 export interface BacklogParts {
   post(path: string, text: string): Promise<BacklogAnswer>;
-  /** Where timers do not outlive their caller. Nothing is then kept back. */
+  /** Where timers do not outlive their caller. Nothing is then kept past its tick. */
   readonly waitUntil: ((sending: Promise<void>) => void) | undefined;
   /** Called when it gets an item, and when it has lost its last. */
   onChange(isEmpty: boolean): void;
@@ -93,11 +96,13 @@ export class Backlog {
   }
 
   protected add(items: Set<Held>, text: string, waitMs: number, isUrgent = false): void {
-    const [{ waitUntil, onChange }, dueAt] = [this.parts, Date.now() + waitMs];
-    items.add({ text, dueAt, carriers: 0, isUrgent });
+    const { waitUntil, onChange } = this.parts;
+    const held: Held = { text, dueAt: Date.now() + waitMs, carriers: 0, isUrgent };
+    items.add(held);
     onChange(false);
-    if (waitUntil) waitUntil(this.flush());
-    else if (dueAt < this.#dueAt) this.#sendAt(dueAt);
+    // Each item has its own timer, since in a Worker another's may be cancelled. One request takes all of a tick's.
+    if (waitUntil) waitUntil(sleep(0).then(() => (held.wasFlushed ? undefined : this.flush())));
+    else if (held.dueAt < this.#dueAt) this.#sendAt(held.dueAt);
   }
 
   protected exchange(_token: string, outcomes: readonly Held[], send: Send): Promise<BacklogAnswer> {
@@ -123,15 +128,23 @@ export class Backlog {
   protected async sendAlone(outcomes: Held[]): Promise<void> {
     while (outcomes.length > 0) {
       const some = outcomes.splice(0, MOST_OUTCOMES);
-      const [path, text = ""] =
-        some.length > 1 ? ["/v1/outcomes/batch", `{${member("outcomes", some)}}`] : ["/v1/outcomes", some[0]?.text];
-      await this.parts.post(path, text).catch(() => {});
+      if (some.length === 1 || !(await this.#sendBatch(some)))
+        await Promise.allSettled(some.map(({ text }) => this.parts.post("/v1/outcomes", text)));
       for (const held of some) this.outcomes.delete(held);
     }
   }
 
+  /** `false` if the service lacks the route, as after a rollback. */
+  #sendBatch(outcomes: readonly Held[]): Promise<boolean> {
+    return this.parts.post("/v1/outcomes/batch", `{${member("outcomes", outcomes)}}`).then(
+      () => true,
+      (error: unknown) => !(error instanceof Refused && error.code === "not_found"),
+    );
+  }
+
   async #flush(): Promise<void> {
     this.#flushes++;
+    for (const held of this.held()) held.wasFlushed = true;
     try {
       await this.sendAlone([...this.outcomes]);
     } finally {

@@ -118,7 +118,8 @@ export class HostConnection extends Connection {
     const { id, local, report_within_ms: waitMs } = receipt;
     const mayWait = local || (this.backlogs.keepsOutcomes && !traceparent);
     if (!mayWait || waitMs === undefined) return super.report(receipt, status, traceparent);
-    this.backlogs.of(id).addOutcome(JSON.stringify({ receipt: id, status }), waitMs);
+    const report = { receipt: id, status, authorization_id: local && receipt.authorization_id };
+    this.backlogs.of(id).addOutcome(JSON.stringify(report), waitMs);
     return undefined;
   }
 

@@ -107,6 +107,7 @@ export class HostSession extends Session {
   ): Promise<Decision> {
     const text = argumentsText(args);
     const local = options?.consume && this.#decideLocally(tool, text, options, false);
+    this.#noteCall(options);
     if (local) return local;
     const decide = () => super.authorize(tool, text, options);
     return this.#hear(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
@@ -125,10 +126,16 @@ export class HostSession extends Session {
   #decideLocally(tool: string, text: string, options: CallOptions & RequestOptions, isDryRun: boolean) {
     const { backlogs } = this.connection;
     if (!backlogs.local || options.local === false || options.signal?.aborted) return undefined;
+    if (options.callId !== undefined && backlogs.local.knowsCall(this.id, options.callId)) return undefined;
     return backlogs.of(this.id).decide?.(this.token, super.toWire({ ...options, tool, arguments: text }), isDryRun);
   }
 
+  #noteCall({ callId }: CallOptions = {}): void {
+    if (callId !== undefined) this.connection.backlogs.local?.noteCall(this.id, callId);
+  }
+
   override authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
+    for (const call of calls) this.#noteCall(call);
     const decide = () => super.authorizeBatch(calls, options);
     const wasTooLate = (all: Decision[]) => all.some(hasEnded) && all.every(({ outcome }) => outcome === "deny");
     return this.#hear(this.#extension.send(decide, wasTooLate, options?.signal), (decisions) => decisions.at(-1));

@@ -4,7 +4,7 @@ import type { Decision } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { Backlog, type BacklogParts, type Held, MOST_OUTCOMES, member, type Send } from "../client/backlog.ts";
 import { isLost } from "../client/connection.ts";
-import { Refused } from "../client/errors.ts";
+import { CountersignError, Refused } from "../client/errors.ts";
 import type { WireCall } from "../client/session.ts";
 import { reasonOf } from "../lang/reason.ts";
 import type { Leases } from "./leases.ts";
@@ -57,7 +57,7 @@ export class LocalBacklog extends Backlog {
   /** Each request has all the reads, also those that another has, and asks for a new lease. */
   protected override async exchange(token: string, outcomes: readonly Held[], send: Send): Promise<BacklogAnswer> {
     const reads = [...this.#reads];
-    if (reads.length === 0 && !this.#leases.knows(token)) return super.exchange(token, outcomes, send);
+    if (reads.length === 0 && !this.#leases.wantsLease(token)) return super.exchange(token, outcomes, send);
     const { holds, hear } = this.#leases.ask(token);
     const local = `"local":{${holds ? `"holds":"${holds}",` : ""}${member("reads", reads)}}`;
     try {
@@ -78,7 +78,7 @@ export class LocalBacklog extends Backlog {
     try {
       if (reads.length > 0) await this.exchange(token, outcomes.slice(0, MOST_OUTCOMES), post);
     } catch (error) {
-      if (isLost(error) || (error instanceof Refused && error.code === "rate_limited")) {
+      if (mayPass(error)) {
         for (const held of this.held()) held.dueAt = Date.now() + RESEND_MS;
         throw error;
       }
@@ -92,4 +92,10 @@ export class LocalBacklog extends Backlog {
   #isFor(token: string): boolean {
     return this.#reads.size === 0 || this.#token === token;
   }
+}
+
+/** Whether the same report may be taken later. The answer may be a gateway's. */
+function mayPass(error: unknown): boolean {
+  const { status = 0 } = error instanceof CountersignError ? error : {};
+  return isLost(error) || status === 408 || status === 429 || status >= 500;
 }

@@ -5,9 +5,8 @@ import { HostCapabilityBoundary } from "../core/boundary.ts";
 import { BoundedCache } from "../lang/bounded-cache.ts";
 import { type DecidedRead, type HeldRelease, Lease, now, openRelease } from "./lease.ts";
 
-/** Past these the oldest is forgotten. Such a session asks the service again, and such a call id may be used again. */
-const KEPT_SESSIONS = 4096;
-const KEPT_CALL_IDS = 256;
+/** Past this the oldest is forgotten, and asks the service again. */
+export const KEPT_SESSIONS = 4096;
 
 interface Holder {
   lease?: Lease | undefined;
@@ -16,7 +15,6 @@ interface Holder {
   heard: number;
   /** How much its reads have used up, of all its leases together. */
   spent: number;
-  readonly callIds: Set<unknown>;
 }
 
 interface LeaseRequest {
@@ -37,9 +35,9 @@ export class Leases {
     this.#onDispute = onDispute;
   }
 
-  /** A delegation's token is never known, since only a host's own session decides locally. */
-  knows(token: string): boolean {
-    return this.#holders.get(token) !== undefined;
+  /** Never for a delegation's token, since only a host's own session decides locally. */
+  wantsLease(token: string): boolean {
+    return (this.#holders.get(token)?.heard ?? Infinity) < Infinity;
   }
 
   /** Starts a request that carries all of a token's unreported reads. With no token, it opens a session. */
@@ -72,12 +70,8 @@ export class Leases {
 
   decide(token: string, call: WireCall, isDryRun: boolean): DecidedRead | undefined {
     const holder = this.#holderOf(token);
-    const { lease, callIds } = holder;
-    // Only the service knows what became of a call that was made before.
-    const read = callIds.has(call.call_id) ? undefined : lease?.decide(call, isDryRun);
-    if (isDryRun) return read;
-    if (callIds.add(call.call_id).size > KEPT_CALL_IDS) callIds.delete(callIds.keys().next().value);
-    holder.spent += read?.cost ?? 0;
+    const read = holder.lease?.decide(call, isDryRun);
+    if (read && !isDryRun) holder.spent += read.cost;
     return read;
   }
 
@@ -87,6 +81,6 @@ export class Leases {
   }
 
   #holderOf(token: string): Holder {
-    return this.#holders.get(token) ?? this.#holders.set(token, { heard: 0, spent: 0, callIds: new Set() });
+    return this.#holders.get(token) ?? this.#holders.set(token, { heard: 0, spent: 0 });
   }
 }

@@ -69,6 +69,40 @@ test("the service decides whatever is in doubt, and says what is wrong with it",
   ]);
 });
 
+test("a call id runs once in its process, whichever way it first went and under whichever token", async () => {
+  const { ran, session } = await reading();
+  await ran("look", { callId: "local" });
+  await ran("look", { callId: "remote", local: false });
+  await session.authorizeBatch([{ tool: "look", arguments: {}, callId: "batch", consume: true }]);
+  await session.renewIntent(EVERYTHING);
+  expect([await ran("look"), await ran("look")]).toEqual(["remote", "local"]);
+  for (const callId of ["local", "remote", "batch"]) expect(await ran("look", { callId })).toBe("already_consumed");
+});
+
+test("a read's outcome is not taken for that of another process's call with the same id", async () => {
+  const { ran, session, as, hostKey, disputes } = await reading();
+  const other = await as(hostKey).session(session.id);
+  const { id: receipt } = await other.assertAllowed("pay", {}, { callId: "c" });
+  expect(await ran("look", { callId: "c" })).toBe("local");
+  await session.flush();
+  expect(disputes).toMatchObject([{ reasons: [{ code: "call_id_conflict" }] }]);
+  expect(await other.reportOutcome({ receipt, status: "failed" })).toMatchObject({ status: "failed" });
+});
+
+test("under waitUntil, the reads of one tick share a report", async () => {
+  const { hostKey, session: opened, logged } = await reading();
+  const [paths, reports] = [[], []];
+  const through = (to, init) => paths.push(new URL(to).pathname) && fetch(to, init);
+  const waitUntil = (report) => reports.push(report);
+  const client = new Countersign({ url, key: hostKey, fetch: through, waitUntil, local: localReads() });
+  const session = await client.session(opened.id);
+  await session.assertAllowed("look", {});
+  await Promise.all(times(20, () => attempt(session, "look")));
+  await Promise.all(reports);
+  expect(paths.slice(1)).toEqual(["/v1/authorize", "/v1/local-reads"]);
+  await expect.poll(() => logged("call.outcome")).toHaveLength(20);
+});
+
 test("a burst is recorded whole, and goes to the service whenever a lease's reads are used up", async () => {
   const { ran, session, logged, disputes } = await reading();
   const ways = [];
@@ -148,6 +182,18 @@ describe("in an outage", () => {
     await expect.poll(() => logged("call.outcome")).toHaveLength(2);
   });
 
+  test.each([429, 500])("reads are kept when a gateway answers their report with %i", async (status) => {
+    let isDown = false;
+    const network = (_, __, pass) => (isDown ? new Response("Later.", { status }) : pass());
+    const { ran, session, logged } = await reading(library(), network);
+    isDown = true;
+    expect(await ran("look")).toBe("local");
+    await session.flush();
+    isDown = false;
+    await session.flush();
+    await expect.poll(() => logged("call.outcome")).toHaveLength(1);
+  });
+
   test("a sub-agent's call waits for the reads before it", async () => {
     const network = (path, _, pass) => (path === "/v1/local-reads" ? Promise.reject() : pass());
     const { ran, session } = await reading(library(), network);
@@ -159,11 +205,17 @@ describe("in an outage", () => {
 
 test("a service that knows no backlog still decides, and gets each outcome", async () => {
   const problem = { type: "", title: "", status: 400, code: "invalid_request", detail: "It has an unknown field." };
-  const earlier = (_, body, pass) => (body?.local || body?.outcomes ? Response.json(problem, { status: 400 }) : pass());
-  const { ran, session, logged } = await reading(library(), earlier);
-  expect([await ran("look"), await ran("look")]).toEqual(["remote", "remote"]);
+  const earlier = (path, body, pass) => {
+    if (path === "/v1/outcomes/batch")
+      return Response.json({ ...problem, status: 404, code: "not_found" }, { status: 404 });
+    return body?.local || body?.outcomes ? Response.json(problem, { status: 400 }) : pass();
+  };
+  const { ran, session, logged, paths } = await reading(library(), earlier);
+  expect(await Promise.all([ran("look"), ran("look")])).toEqual(["remote", "remote"]);
+  expect(paths).toEqual(["/v1/sessions", "/v1/sessions", "/v1/authorize/batch"]);
+  expect(await ran("look")).toBe("remote");
   await session.flush();
-  await expect.poll(() => logged("call.outcome")).toHaveLength(2);
+  await expect.poll(() => logged("call.outcome")).toHaveLength(3);
 });
 
 test("a Node program that ends has reported its reads and outcomes", async () => {

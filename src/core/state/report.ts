@@ -38,6 +38,7 @@ export function reportOutcome(report: OutcomeReport, executor: Executor, view: V
     const { receipt, status, actions = [], classification } = report;
     const call = findConsumed(view, receipt, executor);
     if (isRefusal(call)) return call;
+    if (report.authorization_id && report.authorization_id !== call.authorization.id) return NO_RECEIPT;
     if (call.outcome || (status === "unknown" && actions.length === 0))
       return { receipt, status: call.outcome ?? status };
 
