@@ -133,6 +133,7 @@ test.each([
 
 test("a read that a new release denies is disputed, and is the last", async () => {
   const { ran, session, admin, disputes, overseer } = await reading();
+  const { key } = await admin.createKey({ name: "auditor", roles: ["auditor"] });
   await admin.publish(library({ rules: [{ id: "no", effect: "deny", tools: ["look"] }] }));
   expect(await ran("look", { callId: "late" })).toBe("local");
   await session.flush();
@@ -142,6 +143,8 @@ test("a read that a new release denies is disputed, and is the last", async () =
   await expect
     .poll(decisions)
     .toContainEqual(expect.objectContaining({ outcome: "deny", local: true, disputed: true }));
+  const { stdout } = await runCli(["audit", "tail"], { env: { COUNTERSIGN_URL: url, COUNTERSIGN_KEY: key } });
+  expect(stdout).toMatch(/call\.deny .* call_id=late local=disputed /);
 });
 
 test("the verifier derives the service's decision on each, disputed or not", async () => {

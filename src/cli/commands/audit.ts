@@ -102,6 +102,7 @@ const SHOWN = [
   "verdict",
   "target",
   "would",
+  "local",
   "rules",
   "reasons",
   "shadow",
@@ -184,6 +185,7 @@ function eventLine(event: LoggedEvent): string {
     ...event,
     resources: event.resources?.map(({ kind, value }) => value ?? `(an opaque ${kind})`),
     verified: event.verified && "true",
+    local: event.local && (event.disputed ? "disputed" : "true"),
     outcome: event.type.endsWith(`.${event.outcome}`) ? undefined : event.outcome,
   };
   const fields = SHOWN.flatMap((name) => {

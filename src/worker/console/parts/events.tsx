@@ -111,6 +111,7 @@ function EventRow({ event, href, holders, isOneCall }: EventsProps & { event: Lo
   const words = [
     type === "call.outcome" && outcome,
     event.would && `would ${event.would}`,
+    event.local && (event.disputed ? "ran in its host, disputed" : "local"),
     event.effect,
     event.verified && "verified",
     event.issuer,
