@@ -104,6 +104,7 @@ export default defineConfig(({ mode }) => ({
       project("firefox", inBrowser({ TEST_BROWSER: "firefox" })),
       project("https", inBrowser({ TEST_SCHEME: "https" })),
       project("hosting"),
+      project("prove", { testTimeout: 300_000 }),
       project("conformance", { include: ["test/conformance/*.test.ts"], testTimeout: 600_000 }),
       project("programs", { testTimeout: 600_000 }),
       project("package", { testTimeout: 300_000, hookTimeout: 300_000 }),

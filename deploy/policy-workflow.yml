@@ -1,4 +1,5 @@
-# Copy this to .github/workflows/policy.yml, in a repository that has countersign.yaml, and countersign in its package.json.
+# Copy this to .github/workflows/policy.yml, in a repository that has countersign.yaml, and both countersign and z3-solver
+# in its package.json.
 #
 # It needs the variable COUNTERSIGN_URL and the secret COUNTERSIGN_AUDITOR_KEY. Keep the secret COUNTERSIGN_ADMIN_KEY in a
 # GitHub environment called production that only main may use, so that no pull request can read it.

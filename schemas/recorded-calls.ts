@@ -25,6 +25,10 @@ const recordedFields = {
   ),
   ...RecordedClaims.entries,
   influence: Scenario.entries.influence,
+  counters: optional(
+    v.unknown(),
+    "Each counter's total when the session opens. A log may mean something else by this name.",
+  ),
   time: optional(Timestamp, "When the call was made. That of the line before, if absent."),
   outcome: optional(CallOutcome, "How the call ended if it ran. succeeded, if absent."),
   answer: optional(

@@ -57,7 +57,7 @@ const results = await Promise.all([
     outdir: "dist/cli",
     platform: "node",
     splitting: true,
-    external: Object.keys(dependencies),
+    external: Object.keys({ ...dependencies, ...peerDependencies }),
   }),
   // The hook starts for every tool call. CommonJS spares it the ES module loader, and `randomFillSync` WebCrypto.
   build({

@@ -23,3 +23,7 @@ policy:
   rules:
     - { id: tools, effect: allow, tools: [page.draft, mail.send] }
     - { id: sending, effect: confirm, tools: [mail.send], message: Mail goes out only with a yes. }
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - { id: mail-needs-a-yes, when: { capability: [mail.send] }, never: [allow] }

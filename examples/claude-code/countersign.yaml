@@ -367,3 +367,17 @@ policy:
       when: { all: [{ capability: [agent.message] }, { influence: [private] }, { influence: [untrusted] }] }
       approval: { per_influence: true }
       message: *tainted
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - id: file-tools-never-touch-env
+    when:
+      all:
+        - capability: [fs.read, fs.write]
+        - &env { resource: { kind: path, any: ["**/.env", "**/.env.local"] } }
+    never: [allow, confirm]
+  - { id: nothing-reads-env-unasked, when: *env, never: [allow] }
+  - id: hook-settings-stay
+    when: { resource: { kind: path, access: write, any: ["**/.claude/settings.json"] } }
+    never: [allow, confirm]
+  - { id: unreadable-code-needs-a-yes, when: { capability: [code.run] }, never: [allow] }

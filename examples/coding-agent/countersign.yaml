@@ -114,3 +114,18 @@ policy:
               - resource: { kind: path, any: [/dev/tcp/**, /dev/udp/**] }
       on_opaque: deny
       message: This session has seen both private data and untrusted content, so nothing may leave it. Start a new one.
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - id: file-tools-never-touch-env
+    tools: [read_file, write_file]
+    when: &env { resource: { kind: path, any: ["**/.env", "**/.env.local"] } }
+    never: [allow, confirm]
+  - { id: shell-never-reads-env-unasked, tools: [shell], when: *env, never: [allow] }
+  - id: writes-outside-need-a-yes
+    when: { resource: { kind: path, access: write, any: ["/**"], except: ["**"] } }
+    never: [allow]
+  - id: no-fetch-once-tainted
+    tools: [fetch]
+    when: { all: [{ influence: [private] }, { influence: [untrusted] }] }
+    never: [allow, confirm]

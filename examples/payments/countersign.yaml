@@ -76,3 +76,10 @@ policy:
       tools: [invoices.pay]
       when: { counter: { id: paid, above: 1 } }
       message: This invoice has been paid, or its payment is under way.
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - { id: cap, tools: [invoices.pay], when: { expr: args.amount >= 1000.01 }, never: [allow, confirm] }
+  - { id: within-budget, tools: [invoices.pay], when: { counter: { id: spent, above: 1000 } }, never: [allow, confirm] }
+  - { id: never-twice, tools: [invoices.pay], when: { counter: { id: paid, above: 1 } }, never: [allow, confirm] }
+  - { id: large-needs-a-yes, tools: [invoices.pay], when: { expr: args.amount > 200 }, never: [allow] }

@@ -218,3 +218,18 @@ policy:
               sum(args.new_item_ids.map(id, sum(facts.products.map(p, id in p.variants, p.variants[id].price))))
               - sum(args.item_ids.map(id, facts.order.items.filter(item, item.item_id == id)[?0].price.orValue(0))), 2)
       message: The gift card holds less than the difference in price.
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - { id: changes-need-a-yes, when: { capability: [data.write] }, never: [allow] }
+  - id: no-change-before-identification
+    when: { all: [{ capability: [data.write] }, { counter: { id: identifications, below: 1 } }] }
+    never: [allow, confirm]
+  - id: only-pending-orders-change
+    tools: ["*_pending_order*"]
+    when: { expr: 'facts.order.status in ["processed", "delivered", "cancelled"]' }
+    never: [allow, confirm]
+  - id: as-many-new-items-as-old
+    tools: *swaps
+    when: { expr: size(args.new_item_ids) > size(args.item_ids) }
+    never: [allow, confirm]

@@ -28,13 +28,13 @@ tools:
     effect: write
     risk: high
 
+invariants: # `countersign prove` shows that no call at all breaks these
+  - { id: no-millions, tools: ["*.transfer"], when: { expr: args.amount >= 1e6 }, never: [allow, confirm] }
+
 policy:
-  # Order does not matter. Any deny denies, a call that no rule allows is denied,
-  # and a confirm makes an allowed call wait for a person.
+  # In any order: a deny denies, a call that no rule allows is denied, and a confirm makes an allowed call wait for a yes.
   rules:
-    - id: payments
-      effect: allow
-      tools: ["payments.*"]
+    - { id: payments, effect: allow, tools: ["payments.*"] }
 
     - id: large-transfer
       effect: confirm

@@ -39,3 +39,8 @@ policy:
       tools: [refund]
       when: { counter: { id: refunded, above: 2000 } }
       message: This would pass the company's budget of 2,000 in 24 hours.
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - { id: over-50-needs-a-yes, when: { expr: args.amount > 50 }, never: [allow] }
+  - { id: within-budget, when: { counter: { id: refunded, above: 2000 } }, never: [allow, confirm] }

@@ -53,3 +53,13 @@ policy:
           subject.id in constants.users
           && args.resource.?properties.?ownerID.orValue("") == constants.users[subject.id].email
           && constants.users[subject.id].roles.exists(role, role in constants.owner_roles)
+
+# `countersign prove` shows that no call at all breaks these. They are not published.
+invariants:
+  - id: viewers-change-nothing
+    when: { all: [{ effect: [write] }, { expr: 'constants.users[subject.id].roles == ["viewer"]' }] }
+    never: [allow]
+  - id: strangers-see-no-todos
+    tools: ["*_todo", "*_todos"]
+    when: { expr: "!(subject.id in constants.users)" }
+    never: [allow]

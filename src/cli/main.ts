@@ -9,6 +9,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<Command>]
   ["demo", ["Show the whole story on a throwaway server", () => import("./commands/demo.ts")]],
   ["init", ["Write a starter configuration", () => import("./commands/init.ts")]],
   ["check", ["Check a configuration, and run its tests", () => import("./commands/check.ts")]],
+  ["prove", ["Prove invariants, or that a change loosens nothing", () => import("./commands/prove.ts")]],
   ["import", ["Draft a configuration from MCP tools", () => import("./commands/import.ts")]],
   ["serve", ["Run the service on this machine", () => import("./commands/serve.ts")]],
   ["backup", ["Write the local service's data to a file", () => import("./commands/backup.ts")]],

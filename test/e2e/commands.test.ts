@@ -156,7 +156,7 @@ describe("apply", () => {
     const { apply } = await tenant();
     const reworded = await apply(STARTER.replace("Send money to an account.", "Send money."), "--dry-run");
     expect(reworded.stderr).toMatch(/definition of payments\.transfer changes.*Renewing with the same intent keeps/);
-    expect((await apply(STARTER.replace("> 100 ", "> 200 "), "--dry-run")).stderr).toBe("");
+    expect((await apply(STARTER.replace("> 100 ", "> 50 "), "--dry-run")).stderr).toBe("");
   });
 
   it("keeps a 64-bit integer exact, and compares with the release that was rolled back to", async () => {

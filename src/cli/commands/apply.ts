@@ -4,12 +4,14 @@ import { Failure, readArgs, WrongUse } from "../command.ts";
 import { readAndWarn, titleOf } from "../configuration/file.ts";
 import { changeLines, pinWarning, planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
+import { compareIfPossible, comparisonLines } from "../proving/comparison.ts";
 import { SERVICE_OPTIONS, serviceHelp, withService } from "../service.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 export const help = `Usage: countersign apply FILE [--env NAME] [--dry-run | --check] [--keep-tools] [--data DIR] [--json]
 
 Checks a configuration and runs its tests, shows how it differs from the active release, and publishes it.
+Where the solver of "countersign prove" is installed, it also shows a call for each tool that becomes looser.
 
   --env NAME    Which of its environments, if it has any
   --dry-run     Show the difference, and publish nothing
@@ -37,7 +39,7 @@ export async function run(args: string[]): Promise<void> {
   runTestFiles(path, file);
 
   await withService(values.check ? "auditor" : "admin", values.data, async (client) => {
-    const { active, changes, removed, publish, endsRollback } = await planRelease(client, file);
+    const { active, published, changes, removed, publish, endsRollback } = await planRelease(client, file);
     if (!values.json) for (const change of changes) print(...changeLines(change));
     if (endsRollback) printError(rollbackWarning(endsRollback, path));
     const pinned = pinWarning(changes);
@@ -47,11 +49,21 @@ export async function run(args: string[]): Promise<void> {
       throw new Failure("tools_removed", `Nothing was published. ${removalText(removed)}`, { details: removal });
     }
     if (removal) printError(`warning: ${removalText(removed)}`);
+    // Beside no release at all, every call that runs is looser.
+    const proof = publish && active > 0 ? await compareIfPossible(published, file.draft) : undefined;
+    if (!values.json && proof?.some(({ status }) => status !== "proved"))
+      printError(...comparisonLines(proof, `release ${active}`));
     const publication = values["dry-run"] || values.check ? undefined : await publish?.();
 
     if (values.json) {
       const result = { published: Boolean(publication), release: active, environment, ...publication, ...removal };
-      printJson({ ...result, differs: values.check && Boolean(publish), changes, warnings });
+      printJson({
+        ...result,
+        differs: values.check && Boolean(publish),
+        changes,
+        proof: proof && { results: proof },
+        warnings,
+      });
     } else if (publication)
       print(`Published release ${publication.release}${environment ? ` for ${environment}` : ""}.`);
     else if (!publish) print(`Nothing changed: release ${active} already matches ${title}.`);

@@ -1,10 +1,12 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { counted } from "../../core/counted.ts";
+import { checkConfiguration } from "../../core/release/configuration.ts";
 import { DEFAULT_SESSIONS, suggest } from "../../core/suggest/suggest.ts";
-import { Survey } from "../../core/suggest/survey.ts";
+import { enforced, Survey } from "../../core/suggest/survey.ts";
 import { Failure, readArgs, textOptions, WrongUse } from "../command.ts";
 import { isJsonFile, replaceFile } from "../configuration/document.ts";
 import { readConfiguration } from "../configuration/file.ts";
+import { compareIfPossible, comparisonLines } from "../proving/comparison.ts";
 import { readRecordings } from "../replaying/recording.ts";
 import { FaultyLine } from "../replaying/values.ts";
 import { withRules, withTests } from "../suggesting/files.ts";
@@ -73,7 +75,15 @@ export async function run(args: string[]): Promise<void> {
     else writeFileSync(path, text);
   }
 
-  if (json) return printJson({ ...report, written: files.map(({ path }) => path) });
+  // Proposals are judged as if the policy were enforced, and so is what they loosen.
+  const proposed = checkConfiguration({ ...configuration, policy: { ...configuration.policy, rules } });
+  const proof =
+    report.proposals.length > 0 && proposed.ok
+      ? await compareIfPossible(enforced(draft), enforced(proposed.draft))
+      : undefined;
+
+  if (json) return printJson({ ...report, proof: proof && { results: proof }, written: files.map(({ path }) => path) });
   print(...reportLines(suggestions, { showsTests: testFile === undefined }));
+  if (proof) print("", ...comparisonLines(proof, config));
   if (files.length > 0) print("", ...files.map(({ path, holds }) => `Wrote ${path}, with ${holds}.`));
 }

@@ -28,7 +28,7 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
     release && ([admin.getRegistry(release.registry_version), admin.getPolicy(release.policy_version)] as const);
   const published = halves ? draftOf(...(await Promise.all(halves))) : NO_RELEASE;
   const [changes, removed] = [difference(published, draft), removedTools(published.tools, draft.tools)];
-  if (release && changes.length === 0) return { active, changes, removed };
+  if (release && changes.length === 0) return { active, published, changes, removed };
 
   const publish = () =>
     admin.publish(configuration, { ifRelease: active }).catch((error: unknown) => {
@@ -38,6 +38,7 @@ export async function planRelease(admin: Countersign, { configuration, draft }: 
   const newest = releases[0]?.release ?? 0;
   return {
     active,
+    published,
     changes,
     removed,
     publish,

@@ -1,10 +1,10 @@
 /** Reads files of recorded calls, and gives each call its session and its time. */
 import { createReadStream, statSync } from "node:fs";
-import type * as v from "valibot";
+import * as v from "valibot";
 import type { ToolDeclaration } from "../../../schemas/configuration.ts";
 import { RECORDED_FIELDS, RecordedCall, RecordedClaims, RecordedSession } from "../../../schemas/recorded-calls.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
-import type { Scenario } from "../../../schemas/scenario.ts";
+import { Scenario } from "../../../schemas/scenario.ts";
 import type { CallClaim } from "../../core/assess.ts";
 import { readFormat } from "../../core/format.ts";
 import { answerOf, type PastCall } from "../../core/player.ts";
@@ -222,7 +222,9 @@ function join(
   const opened = sessions.get(key);
   if (!opened) {
     const workspace = recorded.workspace ?? otherwise();
-    const session = { name, ...place, claims: { ...read(place, RecordedClaims, recorded), subject, workspace } };
+    const counters = v.is(Scenario.entries.counters, recorded.counters) ? recorded.counters : undefined;
+    const claims = { ...read(place, RecordedClaims, recorded), subject, workspace, ...(counters && { counters }) };
+    const session = { name, ...place, claims };
     sessions.set(key, session);
     return session;
   }

@@ -6,6 +6,8 @@ import { character, EVERYTHING, NOT_LINE_TERMINATOR, propertySet, range, shortha
 /** An ECMA-262 regular expression, in Unicode mode, that runs in linear time. */
 export interface Pattern {
   readonly source: string;
+  /** The same pattern, as RE2 spells it. */
+  readonly re2: string;
   /** Its elements, with counted repeats written out. */
   readonly size: number;
   /** Whether it matches anywhere in `text`. */
@@ -38,6 +40,7 @@ export function compilePattern(source: string, maxSize: number): Pattern {
   const offsets = anchored ? longest - shortest + 1 : Number.POSITIVE_INFINITY;
   return {
     source,
+    re2: text,
     size,
     test: (subject) => isFoundIn(engine(), subject),
     cost: (length) => START_COST + length + size * Math.min(length + 1, offsets),

@@ -136,7 +136,7 @@ function isLess(a: Numeric, b: Numeric): boolean {
 }
 
 /** The double 2^60 is spelled 1152921504606847000, and must compare with a bigint as that. */
-function asSpelled(value: Numeric): Numeric {
+export function asSpelled(value: Numeric): Numeric {
   const rounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;
   return rounded ? BigInt(`${value}`) : value;
 }

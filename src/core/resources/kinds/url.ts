@@ -62,7 +62,7 @@ function readPattern(pattern: string): string | undefined {
   return `${origin}:${port === "*" ? WILD : readPort}${toGlob(read.path)}`;
 }
 
-function split(url: string) {
+export function split(url: string) {
   const [, scheme = "", host = "", port = "", path = ""] = PARTS.exec(url) ?? [];
   return { origin: [scheme, host, port], path, segments: path.split("/"), loose: looseSegments(path) };
 }
