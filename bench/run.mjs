@@ -25,12 +25,12 @@ const USUAL = [
   "hook",
   "gateway",
 ];
-const PARTS = [...USUAL, "soak"];
+const PARTS = [...USUAL, "prove", "soak"];
 
 const USAGE = `Usage: npm run bench -- [options]
 
   --only PARTS   A list with commas, of: ${PARTS.join(" ")}
-                 Without it, all but soak
+                 Without it, all but prove and soak
   --rounds N     How often each case is measured (default 5)
   --seconds N    How long a round of calls is. The other parts' rounds follow it (default 5)
   --tools PATH   For cold: a saved MCP tools/list result, or a folder of them
