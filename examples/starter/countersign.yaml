@@ -28,8 +28,8 @@ tools:
     effect: write
     risk: high
 
-invariants: # `countersign prove` shows that no call at all breaks these
-  - { id: no-millions, tools: ["*.transfer"], when: { expr: args.amount >= 1e6 }, never: [allow, confirm] }
+invariants:
+  - { id: no-millions, tools: ["*.transfer"], when: { expr: args.amount >= 1e6 }, never: [allow, confirm] } # See `prove`
 
 policy:
   # In any order: a deny denies, a call that no rule allows is denied, and a confirm makes an allowed call wait for a yes.
