@@ -48,6 +48,7 @@ function peerContender({ name, url, request, outcomeOf }) {
   return { name, connect, asks: true };
 }
 
+/** A read that may not be local goes to the service and brings a new lease, as one does after its lease has lapsed. */
 function ourContender(name, { url, key, relayKey }, { local, cold, lapses, asks = true } = {}) {
   let strangers = 0;
   const connect = (fetch) => {
@@ -58,7 +59,7 @@ function ourContender(name, { url, key, relayKey }, { local, cold, lapses, asks 
       const session = await (cold ? newHost() : warm).openSession({ subject, intent: EVERYTHING });
       const customer = { relay, approver: subject };
       return {
-        call: (call, hasPaused) => run(session, customer, call, lapses && hasPaused ? false : undefined),
+        call: (call) => run(session, customer, call, lapses && call.followsPause ? false : undefined),
         end: () => session.flush(),
       };
     };
@@ -93,12 +94,10 @@ async function converse({ name, asks }, open, turns) {
   let waited = await timed(async () => {
     session = await open(turns[0][0].session);
   });
-  for (const [n, calls] of turns.entries()) {
-    // Messages are numbered, so a gap beyond the last calls' results is a word from the customer.
-    const hasPaused = n > 0 && calls[0].turn > turns[n - 1][0].turn + 1 + turns[n - 1].length;
+  for (const calls of turns) {
     const start = performance.now();
     const wait = async (call) => {
-      const { outcome, personMs } = await session.call(call, hasPaused);
+      const { outcome, personMs } = await session.call(call);
       expectOutcome(name, call, outcome, asks);
       return performance.now() - start - personMs;
     };

@@ -73,9 +73,20 @@ export async function readRetail(folder) {
   const probes = new Map([...calls, ...prepare(alteredCalls(recorded))].map((call) => [keyOf(call), call]));
   return {
     configurations: configurationsOf(configuration),
-    sessions: groupsOf(calls, "session").map((session) => groupsOf(session, "turn")),
+    sessions: groupsOf(calls, "session").map(turnsOf),
     probes: [...probes.values()],
   };
+}
+
+/** The calls that are made together. Those of a turn that names one order twice depend on each other, and go one by one. */
+function turnsOf(session) {
+  return groupsOf(session, "turn").flatMap((calls, n, turns) => {
+    // Messages are numbered, so a gap beyond the last calls' results is a word from the customer.
+    const followsPause = n > 0 && calls[0].turn > turns[n - 1][0].turn + 1 + turns[n - 1].length;
+    const marked = calls.map((call) => ({ ...call, followsPause }));
+    const orders = calls.flatMap((call) => call.arguments.order_id ?? []);
+    return new Set(orders).size < orders.length ? marked.map((call) => [call]) : [marked];
+  });
 }
 
 function groupsOf(calls, field) {
