@@ -12,6 +12,9 @@ import { Model } from "./smt/model.ts";
 import type { Solver } from "./smt/solver.ts";
 import { and, count, equal, FALSE, not, or, type Term, TRUE } from "./smt/terms.ts";
 
+/** A warning is worth less waiting than a proof. One that takes longer is not given. */
+const SHARE_OF_LIMIT = 0.2;
+
 export interface Remark {
   readonly code: "never_decides" | "ends_in_error" | "empty_invariant";
   readonly message: string;
@@ -31,7 +34,7 @@ export async function findIdleRules(solver: Solver, policy: Policy, rules: reado
     let open = decision.says
       .filter(({ rule }) => idle.has(rule))
       .map((say) => ({ rule: say.rule, when: call.formula.watch(decides(say)) }));
-    const ask = solver.about(call.formula);
+    const ask = solver.about(call.formula, SHARE_OF_LIMIT);
     while (open.length > 0) {
       const model = await ask(or(...open.map(({ when }) => when)));
       if (model === "impossible") break;
@@ -83,11 +86,15 @@ export async function findErrors(solver: Solver, policy: Policy, tools: readonly
       const isDenied = or(not(or(...says.map(({ allow }) => allow))), ...says.map((say) => and(say.fails, say.deny)));
       const errorOf = (line: Line) =>
         policy.decide(line).reasons.find(({ code, rule }) => isNew(rule) && isError(code, rule));
-      const verdict = await search(solver, {
-        call,
-        goal: or(and(reachesRules, fails, isDenied), isNew(undefined) ? cannotCharge : FALSE),
-        confirm: (line) => errorOf(line)?.message,
-      });
+      const verdict = await search(
+        solver,
+        {
+          call,
+          goal: or(and(reachesRules, fails, isDenied), isNew(undefined) ? cannotCharge : FALSE),
+          confirm: (line) => errorOf(line)?.message,
+        },
+        solver.about(call.formula, SHARE_OF_LIMIT),
+      );
       if (verdict.status !== "refuted") isDone = true;
       else
         remarks.push({
@@ -111,7 +118,7 @@ export async function findEmptiness(solver: Solver, policy: Policy, invariant: I
   for (const call of invariant.when ? callsUnder(policy, invariant) : []) {
     const { isWellFormed, truthOf } = decide(call, policy);
     const goal = and(isWellFormed, truthOf(invariant.when).yes);
-    if ((await solver.about(call.formula)(goal)) !== "impossible") return [];
+    if ((await solver.about(call.formula, SHARE_OF_LIMIT)(goal)) !== "impossible") return [];
   }
   const message = `The invariant ${invariant.id} is about no call: its condition is never true of one that fits the tool's schemas.`;
   return invariant.when ? [{ code: "empty_invariant", invariant: invariant.id, message }] : [];

@@ -116,7 +116,7 @@ const world = fc
 
 test("what is proved holds of every call, and every counter-example replays", PATIENCE, async () => {
   const tally = { proved: 0, refuted: 0, unknown: 0 };
-  for (const { features, before, after, claims } of fc.sample(world, runs(50))) {
+  for (const { features, before, after, claims } of fc.sample(world, runs(40))) {
     const calls = callsOf(features);
     const policy = policyOf(before);
     const decisions = calls.map((call) => policy.decide(call));

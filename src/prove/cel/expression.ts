@@ -102,7 +102,7 @@ export class Translator {
     return formula.once(key, () => {
       if (kind === "string") return given(hasValue, always({ is: "string", text: new UnknownText(formula) }));
       const guessed = { is: kind, term: formula.variable(kind === "bool" ? "Bool" : "Real") };
-      if (![...node.reads].some((read) => typeof read === "number")) {
+      if (!readsLocal(node)) {
         this.#call.checks.push((bindings) => {
           const [actual] = evaluated(node, { ...bindings, constants: this.#expressions.constants });
           if (!actual || kindOfShape(actual.shape) !== kind) return not(hasValue);
@@ -195,6 +195,8 @@ export class Translator {
     };
 
     if (range.is === "list") {
+      // One unknown list within a loop over another would pair each item with each, at great cost.
+      if (readsLocal(node) && !readsLocal(node.operands[0])) throw new Untranslatable();
       const key = this.keyOf(node, locals);
       const test = (item: Slot) => this.#formula.once(`turn ${key} ${item.is("map")}`, () => turn(this.#read(item)));
       const isDecided = range.slot.items.some(`decides ${key}`, (item) => (decisive ? test(item).yes : test(item).no));
@@ -303,6 +305,10 @@ export class Translator {
     for (const { when, shape } of cases) this.#formula.assume(implies(when, equal(number, termOf(shape))));
     return given(hasValue, numberCase(number));
   }
+}
+
+function readsLocal({ reads }: Node): boolean {
+  return [...reads].some((read) => typeof read === "number");
 }
 
 function decided(decisive: boolean, isDecided: Term, isOtherwise: Term): Case[] {

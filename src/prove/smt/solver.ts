@@ -56,14 +56,14 @@ export class Solver {
   }
 
   /** Finishes a formula, and begins a question about it. Gives a function that looks for a model in which a goal holds. */
-  about(formula: Formula): (goal: Term) => Promise<Answer> {
+  about(formula: Formula, shareOfLimit = 1): (goal: Term) => Promise<Answer> {
     formula.finish();
     let endsAt: number | undefined;
     return async (goal) => {
       if (goal === FALSE) return "impossible";
       if (performance.now() >= (endsAt ?? this.#endsAt)) return "late";
       const thread = this.#thread ?? (await this.#start());
-      endsAt ??= Math.min(performance.now() + this.#limitMs, this.#endsAt);
+      endsAt ??= Math.min(performance.now() + shareOfLimit * this.#limitMs, this.#endsAt);
       return this.#check(thread, formula, goal, Math.max(1, Math.ceil(endsAt - performance.now())));
     };
   }
