@@ -1,6 +1,7 @@
 /** A rollback to a version that knows no feeds and no alerts. */
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { CLI, Server, STARTER_FILE } from "../e2e/server.ts";
+import { CLI, Server } from "../e2e/server.ts";
 import { EVERYTHING } from "../fixtures.ts";
 import { RELEASED_COMMITS, releasedCheckout } from "../released.ts";
 import { loadBuild } from "./builds.ts";
@@ -12,8 +13,9 @@ test.for(RELEASED_COMMITS)(
   "%s sends them no challenge, and a feed then makes up for its time",
   { timeout: 300_000 },
   async (commit) => {
-    const { cli } = await loadBuild(releasedCheckout(commit));
-    const server = await Server.start({ config: STARTER_FILE });
+    const checkout = releasedCheckout(commit);
+    const { cli } = await loadBuild(checkout);
+    const server = await Server.start({ config: join(checkout, "examples/starter/countersign.yaml") });
     const [later, challenges] = [await startReceiver(), await startReceiver()];
     onTestFinished(async () => {
       await server.stop();
