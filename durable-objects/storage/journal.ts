@@ -79,6 +79,8 @@ export class Journal {
   #isDraining = false;
   /** The drain that was asked for last. It never rejects. */
   #lastDrain: Promise<unknown> = Promise.resolve();
+  /** The same, until it begins. */
+  #nextDrain: Promise<void> | undefined;
   #alarmCheckedAt = Date.now();
   #failures = 0;
 
@@ -197,16 +199,20 @@ export class Journal {
     if (chore !== undefined) this.#alarm.setBy(chore);
   }
 
-  /** Sends the log all that has been recorded so far. Drains take turns, and one that fails leaves the alarm as it is. */
+  /**
+   * Sends the log all that has been recorded so far. All who ask during one drain share the next, so no number of queries
+   * can keep the alarm waiting behind a slow log. One that fails leaves the alarm as it is.
+   */
   drain(recover: Chores["recover"]): Promise<void> {
-    const through = this.#recorded;
-    // An alarm for each batch would let a burst of calls outrun the drain.
-    const hasMore = () => this.#logged < through || this.backlog >= DRAIN_BACKLOG;
-    const drained = this.#lastDrain.then(async () => {
+    this.#nextDrain ??= this.#lastDrain.then(async () => {
+      this.#nextDrain = undefined;
+      const through = this.#recorded;
+      // An alarm for each batch would let a burst of calls outrun the drain.
+      const hasMore = () => this.#logged < through || this.backlog >= DRAIN_BACKLOG;
       for (let sent = 0; sent < BATCHES_PER_ALARM && hasMore(); sent++) await this.#sendBatch(recover);
     });
-    this.#lastDrain = drained.catch(() => {});
-    return drained;
+    this.#lastDrain = this.#nextDrain.catch(() => {});
+    return this.#nextDrain;
   }
 
   async #sendBatch(recover: Chores["recover"]): Promise<void> {

@@ -131,3 +131,13 @@ test.each([
   await runDurableObjectAlarm(session.ledger());
   expect(await listed("events?type=call.allow")).toHaveLength(1);
 });
+
+test("queries that come together share one drain, also one that fails", async () => {
+  const { session } = await opened();
+  await runInDurableObject(session.ledger(), async (ledger) => {
+    const append = vi.spyOn(AuditLog.prototype, "append").mockResolvedValue({ refused: "not_found" });
+    const drains = await Promise.allSettled(Array.from({ length: 20 }, () => ledger.sendEvents()));
+    expect(drains.filter(({ status }) => status === "rejected")).toHaveLength(20);
+    expect(append).toHaveBeenCalledOnce();
+  });
+});
