@@ -28,6 +28,7 @@ export class Counter extends ObjectWithAlarm implements CounterApi {
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     if (this.#isCreated) migrate(ctx.storage, MIGRATIONS);
+    void this.schedule.resume(false);
   }
 
   update({ ledger, version, shares, queries, reservations }: CounterUpdate): CounterAnswer {

@@ -290,3 +290,17 @@ test("a call that one counter refuses holds nothing of another's", async () => {
   const outcomes = await Promise.all(sessions.map((session, at) => send(session, at < 4 ? "kim" : "lee")));
   expect([outcomes, await used()]).toEqual([["deny", "deny", "deny", "deny", "allow"], 100]);
 });
+
+test("a counter that is evicted between charges does not put off its sweep", async () => {
+  advance(HOUR);
+  const { sessions, counter } = await company(budget(100), ["ada"]);
+  const alarms = [];
+  for (let round = 0; round < 2; round++) {
+    await pay(sessions[0], 1);
+    await synced(sessions[0]);
+    alarms.push(await runInDurableObject(counter(), (_, { storage }) => storage.getAlarm()));
+    await evict(counter);
+    advance(HOUR / 2);
+  }
+  expect(alarms).toEqual([expect.any(Number), alarms[0]]);
+});
