@@ -36,7 +36,7 @@ export const RecordLine = v.strictObject({
   answer: optional(Answer, "What people said, if they were asked and did answer. A deny grant is a rejection."),
   answered_at: optional(Timestamp, "On the try that asked: when the answer was complete."),
   ...v.pick(EventFields, ["reasons", "rules", "release", "decision_id"]).entries,
-  ...v.pick(v.partial(EventFields), ["would", "shadow", "call_id", "delegation"]).entries,
+  ...v.pick(v.partial(EventFields), ["would", "local", "disputed", "shadow", "call_id", "delegation"]).entries,
   repeat: optional(v.literal(true), "An earlier record is of the same call."),
   withheld: v.optional(Withheld),
   ...RecordedClaims.entries,

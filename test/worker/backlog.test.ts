@@ -232,6 +232,18 @@ describe("a reported read", () => {
     expect(disputes).toMatchObject([{ reasons: [{ code: "already_consumed" }] }]);
   });
 
+  test("has a record that says so, which is listed even if it repeats a call id, since it has run", async () => {
+    const { tenant, report, decisions } = await reading(library({ record: { tools: "*", keep: "1h" } }));
+    const { key } = await tenant.newKey({ roles: ["records"] });
+    await report(read("look", { call_id: "c" }), read("look", { call_id: "c" }));
+    await decisions();
+    const { items } = await ok(tenant.send("GET", "/v1/audit/records", key));
+    expect(items.map(({ decision, local, disputed }) => [decision, local, disputed])).toEqual([
+      ["allow", true, undefined],
+      ["deny", true, true],
+    ]);
+  });
+
   test.each([
     ["allows", [], {}],
     ["denies", [{ id: "no", effect: "deny", tools: ["mail"] }], {}],

@@ -5,7 +5,7 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { attachRecords } from "../../src/audit/attachments.ts";
 import { BOUNDS } from "../../src/audit/bounds.ts";
 import { verifyExport } from "../../src/audit/index.ts";
-import { balance, EVERYTHING, payments, shell, transfer } from "../fixtures.ts";
+import { balance, EVERYTHING, library, payments, shell, transfer } from "../fixtures.ts";
 import * as random from "../random-policies.ts";
 import { editing, FINANCE, MANAGER } from "./editing.ts";
 import { advance, HOUR, MINUTE, newTenant, ok, restoreAfterEach } from "./harness.ts";
@@ -235,4 +235,31 @@ test("a record or a release that was changed is a fault that names its place", a
   const line = 1 + lines.findIndex((each) => each.startsWith('{"release"'));
   expect(await faultsOf(edited("> 10000", "> 20000"))).toMatchObject([{ code: "wrong_release", line }]);
   expect(await faultsOf(edited('"policy":{', '"policy":{{'))).toMatchObject([{ code: "wrong_release", line }]);
+});
+
+test("local reads are derived again, also those that are disputed", async () => {
+  const rules = [{ id: "ask", effect: "confirm", tools: ["pay"] }];
+  const tenant = await newTenant(recording(library({ rules })));
+  const session = await tenant.open();
+  const report = (tool, call_id) => {
+    const reads = [{ tool, call_id, arguments_json: "{}", nonce: crypto.randomUUID().replaceAll("-", "") }];
+    return ok(
+      tenant.send("POST", "/v1/local-reads", tenant.keys.host, { session_token: session.token, local: { reads } }),
+    );
+  };
+  await session.authorize({ tool: "look", arguments: {}, call_id: "issued" });
+  for (const [tool, id] of [
+    ["look", "a"],
+    ["look", "a"],
+    ["look", "issued"],
+    ["pay", "b"],
+    ["mail", "c"],
+    ["other", "d"],
+  ])
+    await report(tool, id);
+  await ok(tenant.send("DELETE", `/v1/sessions/${session.id}`, tenant.keys.host));
+  await report("look", "e");
+  expect([...(await expectAllDerived(tenant))]).toEqual(
+    expect.arrayContaining(["allowed_by_rule", "already_consumed", "no_grant_found", "unknown_tool", "session_ended"]),
+  );
 });

@@ -33,8 +33,9 @@ export async function listRecords(request: Exchange, { repeats, ...query }: Reco
   const { items, ...page } = await findRecords(request, query);
   // Among allows alone, the try that an approval let through is all that there is of its call.
   const allowsAlone = query.outcome === "allow" || query.type === "call.allow";
-  const isListed = ({ repeat }: RecordLine, at: number) =>
-    !repeat || repeats === "true" || (allowsAlone && items[at]?.event.authorization_id === undefined);
+  // A local read has run, even if the service takes it for a later try.
+  const isListed = ({ repeat, local }: RecordLine, at: number) =>
+    !repeat || local || repeats === "true" || (allowsAlone && items[at]?.event.authorization_id === undefined);
   return { items: items.map(lineOf).filter(isListed), ...page };
 }
 
@@ -101,7 +102,7 @@ function lineOf({ event, text, answer, answeredAt }: Found): RecordLine {
   const { tool, arguments: args, arguments_json = "", facts, provenance, capabilities, cwd, roots } = inputs.call;
   const { id, generation, claims } = inputs.session;
   const { subject, intent, mode, interactive, assurance, auth_methods, workspace } = claims;
-  const { outcome, would, reasons, rules, shadow, release, decision_id, call_id, delegation } = event;
+  const { outcome, would, local, disputed, reasons, rules, shadow, release, decision_id, call_id, delegation } = event;
   // A deny grant is a person's no, given in advance. Without it, `suggest` might take the call for approved.
   const isRefused = reasons.includes("rejected_by_approver") || reasons.includes("denied_by_grant");
   const given = reasons.includes("approved") ? "approved" : isRefused && "rejected";
@@ -115,7 +116,7 @@ function lineOf({ event, text, answer, answeredAt }: Found): RecordLine {
       : { arguments_json: args === undefined ? arguments_json : writeJson(args) }),
     ...{ facts, provenance, capabilities, cwd, roots },
     decision: outcome as RecordLine["decision"],
-    would,
+    ...{ would, local, disputed },
     answer: answer ?? (given || undefined),
     answered_at: answeredAt === undefined ? undefined : timestamp(answeredAt),
     ...{ reasons, rules, shadow, release, decision_id, call_id, delegation, repeat, withheld },
