@@ -123,3 +123,16 @@ test("what an earlier version posts is found, until it deletes that", () =>
     sql.exec("DELETE FROM postings WHERE term IN (SELECT value FROM json_each(?)) AND end_index = ?", terms, end);
     expect(find({ tool: ODD_TOOL })).toEqual([]);
   }));
+
+test("an earlier version deletes a segment's postings at no more cost in a longer log", async () => {
+  const [query, terms] = [
+    "DELETE FROM postings WHERE term IN (SELECT value FROM json_each(?)) AND end_index = ?",
+    JSON.stringify(["subject=s0", "tool=tool_0", "type=call.allow", "stray"]),
+  ];
+  const cost = (segments) =>
+    inLog(segments, ({ sql, find }) => {
+      const end = find({ subject: "s0" })[15].index + 1;
+      return rows(sql, "rowsRead", () => sql.exec(query, terms, end));
+    });
+  expect(await cost(100)).toBeLessThanOrEqual((await cost(10)) + 4);
+});
