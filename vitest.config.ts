@@ -37,7 +37,7 @@ const SLOW_WORKER = [
 ];
 
 /** Most end-to-end tests start processes, so `npm test` has only these. */
-const QUICK_E2E = ["test/e2e/{client,crash}.test.ts"];
+const QUICK_E2E = ["test/e2e/{client,crash,lost-answers}.test.ts"];
 
 /** A project's files. `--mode quick` and `--mode slow` divide them, so that each file is in exactly one of the two. */
 function filesOf(mode: string, folders: string, listed: { mode: "quick" | "slow"; files: string[] }) {

@@ -53,36 +53,6 @@ const approve = ({ id }: ChallengeLink) => server.answer(id, "approve");
 const echo = () => vi.fn((approved: unknown) => approved);
 
 describe("run", () => {
-  it("runs an allowed call once, and a repeat learns how it ended", async () => {
-    const [session, tool] = [await open(), echo()];
-    expect(await session.run("transfer", SMALL, { callId: "c1" }, tool)).toEqual(SMALL);
-    await expect(session.run("transfer", SMALL, { callId: "c1" }, tool)).rejects.toMatchObject({
-      code: "already_consumed",
-      reasons: [{ outcome: "succeeded" }],
-    });
-    expect(tool).toHaveBeenCalledOnce();
-  });
-
-  it("takes equal calls without ids for separate ones", async () => {
-    const [session, tool] = [await open(), echo()];
-    await session.run("transfer", SMALL, {}, tool);
-    await session.run("transfer", SMALL, {}, tool);
-    expect(tool).toHaveBeenCalledTimes(2);
-  });
-
-  it("runs one of many racing attempts at the same call", async () => {
-    const [session, tool] = [await open(), echo()];
-    await Promise.allSettled(Array.from({ length: 20 }, () => session.run("transfer", SMALL, { callId: "c1" }, tool)));
-    expect(tool).toHaveBeenCalledOnce();
-  });
-
-  it("throws the tool's own error, and reports the failure", async () => {
-    const [session, failure] = [await open(), new Error("The bank is closed.")];
-    await expect(session.run("transfer", SMALL, { callId: "c1" }, () => Promise.reject(failure))).rejects.toBe(failure);
-    const { reasons } = await session.authorize("transfer", SMALL, { callId: "c1" });
-    expect(reasons).toMatchObject([{ code: "already_consumed", outcome: "failed" }]);
-  });
-
   it("throws Denied with the rule and its message", async () => {
     const [session, tool] = [await open(), echo()];
     const error = await session.run("transfer", { amount: 5000 }, {}, tool).catch((error: unknown) => error);

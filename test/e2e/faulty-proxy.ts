@@ -10,6 +10,8 @@ export interface Answer {
   status: number;
   headers?: IncomingMessage["headers"];
   body?: Buffer | string;
+  /** The body is sent, and the response never ends. */
+  stalls?: boolean;
 }
 
 /** Answers a request. `pass` sends it on, with whatever has been changed in it. */
@@ -27,12 +29,12 @@ export async function proxyTo(target: string, fault: Fault = (_, pass) => pass()
     const sent = await buffer(request);
     delete request.headers.upgrade;
     request.headers.connection = "close";
-    const { status, headers, body } = await fault(request, async () => {
+    const { status, headers, body, stalls } = await fault(request, async () => {
       const [answer] = await once(forward(request).end(sent), "response");
       return { status: answer.statusCode, headers: answer.headers, body: await buffer(answer) };
     });
     const { "content-length": _, "transfer-encoding": __, ...kept } = headers ?? {};
-    response.writeHead(status, kept).end(body);
+    response.writeHead(status, kept)[stalls ? "write" : "end"](body);
   };
 
   const server = options.tls ? createTlsServer(options.tls) : createServer();

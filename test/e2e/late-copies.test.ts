@@ -31,13 +31,6 @@ describe("a session", () => {
     };
   }
 
-  it("runs the tool once, and a replay not at all", async () => {
-    const { run, approve, pay } = await open();
-    expect(await Promise.all([run({ callId: "c1" }), approve()])).toEqual(["ran", ["allow"]]);
-    expect(await run({ callId: "c1" })).toBe("already_consumed");
-    expect(pay).toHaveBeenCalledOnce();
-  });
-
   it("runs each call of a joined batch, wherever in it the call stood", async () => {
     const { session, run, approve } = await open();
     const runs = [session.run("t.look", {}, {}, () => "ran"), run({}, { to: "a" }), run({}, { to: "b" })];
@@ -58,15 +51,6 @@ describe("a session", () => {
     await Promise.all(runs);
     expect(results).toEqual(["already_consumed", "already_consumed", "ran"]);
     expect(pay).toHaveBeenCalledOnce();
-  });
-
-  it("runs a call that is taken up after its wait has ended, once", async () => {
-    const { run, approve } = await open();
-    expect(await run({ callId: "c1", wait: 0 })).toBe("approval_pending");
-    expect(await run({ callId: "c1", wait: 0 })).toBe("approval_pending");
-    expect(await approve()).toEqual(["allow"]);
-    const both = await Promise.all([run({ callId: "c1" }), run({ callId: "c1" })]);
-    expect(both.sort()).toEqual(["already_consumed", "ran"]);
   });
 
   it("gives assertAllowed its receipt", async () => {
