@@ -290,7 +290,7 @@ def test_publishing_can_keep_tools_and_name_its_release(service):
     fewer = {"tools": CONFIGURATION["tools"][:1], "policy": {"rules": RULES}}
     assert error_of(admin.publish, fewer, keep_tools=True).code == "tools_removed"
     assert error_of(admin.publish, fewer, if_release=release + 1).code == "release_changed"
-    assert error_of(admin.publish, {**fewer, "tools": [{}]}).problem["errors"]
+    assert error_of(admin.publish, {**fewer, "tools": [{}]}).message.count("\n/tools/0") > 0
     assert sorted(admin.publish(fewer, if_release=release)["removed_tools"]) == ["echo", "note", "refund"]
 
 
@@ -326,6 +326,9 @@ def test_misuse_is_named_before_any_request(tenant):
     session = tenant.open()
     with pytest.raises(TypeError, match="no option 'callId'"):
         session.run("pay", SMALL, never, callId="c")
+    for execute in (None, lambda: None, lambda approved, receipt: None):
+        with pytest.raises(TypeError, match="one argument"):
+            session.run("pay", SMALL, execute)
     with pytest.raises(TypeError, match="must be a dict"):
         session.run("pay", [], never)
     for wait in (-1, math.nan, "5s", True):

@@ -118,7 +118,7 @@ def test_only_a_persons_yes_runs_a_paused_call_and_a_replay_runs_nothing(run):
     assert run.resume() == []
     assert (run.challenges, ran) == ([challenge], [])
     run.tenant.answer(challenge)
-    assert run.resume() == ["sent 500"]
+    assert run.step(Command(resume={"approved": True})) == ["sent 500"]
     run.start(("pay", {}), thread="replay")
     assert (run.messages[0].status, ran) == ("error", [500])
     assert outcome_of(run.session, "pay", {"amount": 500, "memo": ""}, "call_0") == "succeeded"

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ._answers import has
 from ._formats import ChallengeLink, Edit, JsonObject, Reason
 
 
@@ -26,12 +27,12 @@ class Refused(CountersignError):
     """The service refused a request, and said why in an RFC 9457 `problem`."""
 
     def __init__(self, problem: JsonObject) -> None:
-        super().__init__(
-            problem["code"],
-            problem["detail"],
-            status=problem["status"],
-            retry_after=seconds(problem.get("retry_after")),
-        )
+        # A traceback shows only the message, so that has the faults of a configuration too.
+        errors = problem["errors"] if has(problem, errors=list) else []
+        faults = [f"{each['path']}: {each['message']}" for each in errors if has(each, path=str, message=str)]
+        message = "\n".join([problem["detail"], *faults])
+        retry_after = seconds(problem.get("retry_after"))
+        super().__init__(problem["code"], message, status=problem["status"], retry_after=retry_after)
         self.problem = problem
 
 

@@ -74,8 +74,8 @@ class AsyncSession:
         `wait` seconds pass before a person answers. A cancellation or Ctrl-C during the wait cancels the challenge.
         """
         check_keywords(options, RunOptions)
-        if not callable(execute):
-            raise TypeError("execute must be a function, which is given the approved arguments.")
+        if not _takes_one_argument(execute):
+            raise TypeError("execute must be a function of one argument, the dict of approved arguments.")
         if isinstance(self._connection.io, BlockingIO) and inspect.iscoroutinefunction(execute):
             raise NeedsAsyncClient
         receipt, text = await self._consume(tool, arguments_text(args), options)
@@ -233,6 +233,17 @@ class AsyncSession:
 
     async def _state(self, method: str) -> JsonObject:
         return await self._connection.request(method, path_of("sessions", self.id), expect=is_session, repeatable=True)
+
+
+def _takes_one_argument(execute: Any) -> bool:
+    """Asked before the call is spent, so that a slip does not cost an approval."""
+    try:
+        inspect.signature(execute, follow_wrapped=False).bind({})
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # Some built-in functions have no signature.
+    return True
 
 
 def _call(tool: str, text: str, options: Mapping[str, object]) -> JsonObject:
