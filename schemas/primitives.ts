@@ -4,8 +4,6 @@ import { described, matching, text } from "./fields.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 import { LIMITS, type LimitName, pastLimit } from "./limits.ts";
 
-export { described, list, optional, page } from "./fields.ts";
-
 export const Name = text("name_length");
 export const Message = text("message_length");
 export const PositiveInteger = v.pipe(

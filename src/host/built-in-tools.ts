@@ -1,6 +1,6 @@
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { described } from "../../schemas/primitives.ts";
+import { described } from "../../schemas/fields.ts";
 import { Linked } from "./errors.ts";
 import { defineTool, type ToolContext } from "./tool.ts";
 

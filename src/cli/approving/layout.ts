@@ -1,7 +1,7 @@
 /** Challenges and grants, as people read them. */
 import type { Challenge, ListedGrant, Remember } from "../../client/index.ts";
 import { markedResources } from "../../core/approval/asking.ts";
-import { deedOf } from "../../core/approval/changes.ts";
+import { answerText } from "../../core/approval/changes.ts";
 import { describeClauses } from "../../core/approval/reach.ts";
 import { layOut, layOutArguments } from "../../core/approval/shown.ts";
 import { withoutIncidental } from "../../core/registry/pointers.ts";
@@ -78,7 +78,7 @@ function describeNeed({ have, need, from, signed }: Challenge["requirements"][nu
 
 function describeResponse(response: Challenge["responses"][number]): Line[] {
   const { approver, signature, message } = response;
-  const did = `${deedOf(response)}${signature ? " and signed" : ""}`;
+  const did = `${answerText(response)}${signature ? " and signed" : ""}`;
   const said = `${word(approver)} ${did}`;
   return messageLines(
     message?.includes("\n") ? `${said}:\n${message}` : message ? `${said}: ${writeJson(message)}` : said,

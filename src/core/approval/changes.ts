@@ -53,7 +53,7 @@ export function liesWithin(path: string, pointer: string): boolean {
 }
 
 /** What a person did, as every screen says it. */
-export function deedOf({ verdict, edit }: Pick<RecordedResponse, "verdict" | "edit">) {
+export function answerText({ verdict, edit }: Pick<RecordedResponse, "verdict" | "edit">) {
   if (verdict === "reject") return edit ? "edited" : "rejected";
   return edit ? "approved, by editing an earlier form of the call" : "approved";
 }

@@ -1,8 +1,9 @@
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
+import { described, optional } from "../../../schemas/fields.ts";
 import type { Json } from "../../../schemas/json.ts";
 import { DEFAULTS, LIMITS, pastLimit } from "../../../schemas/limits.ts";
-import { described, optional, Slug } from "../../../schemas/primitives.ts";
+import { Slug } from "../../../schemas/primitives.ts";
 import { CountersignError } from "../../client/errors.ts";
 import { digestJson } from "../../core/digest.ts";
 import { ExecutionFailed } from "../errors.ts";

@@ -5,7 +5,7 @@
 import type { ResourceDeclaration } from "../../../schemas/resources.ts";
 import { foldCase, type Manner } from "../../core/resources/kind.ts";
 import { splitPath } from "../../core/resources/kinds/path.ts";
-import { split } from "../../core/resources/kinds/url.ts";
+import { splitUrl } from "../../core/resources/kinds/url.ts";
 import { resourceKind } from "../../core/resources/kinds.ts";
 import type { Reading } from "../../core/resources/resource.ts";
 import { compare, covers, isLiteral, MANY, overlaps, toGlob, WILD } from "../../lang/glob.ts";
@@ -130,7 +130,7 @@ const EMAILS: Relations = {
   },
 };
 
-const urlOf = ({ pattern }: Use) => split(resourceKind("url").extent(pattern, undefined)?.value ?? "");
+const urlOf = ({ pattern }: Use) => splitUrl(resourceKind("url").extent(pattern, undefined)?.value ?? "");
 
 const URLS: Relations = {
   everything: { pattern: "**", manner: "strict" },

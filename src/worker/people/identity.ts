@@ -1,10 +1,11 @@
 /** Who a provider's claims say that a person is, in the tenant's own names. */
 import * as v from "valibot";
 import type { Head, ProviderRecord } from "../../../durable-objects/contract.ts";
+import { list } from "../../../schemas/fields.ts";
 import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PersonRole } from "../../../schemas/people.ts";
-import { list, Name } from "../../../schemas/primitives.ts";
+import { Name } from "../../../schemas/primitives.ts";
 import { overLimit, refusal } from "../../../schemas/problems.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
 import { Refused } from "../http/problem.ts";

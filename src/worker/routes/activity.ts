@@ -10,8 +10,8 @@ import {
   ListedSession,
   SessionQuery,
 } from "../../../schemas/activity.ts";
+import { page } from "../../../schemas/fields.ts";
 import { addressOf, type SessionID } from "../../../schemas/ids.ts";
-import { page } from "../../../schemas/primitives.ts";
 import { listCalls, readCall } from "../audit/calls.ts";
 import { catchUp } from "../audit/catch-up.ts";
 import { Logs } from "../audit/logs.ts";

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { UnsignedProof } from "../../../durable-objects/contract.ts";
 import { EventPage, EventQuery } from "../../../schemas/audit.ts";
+import { described } from "../../../schemas/fields.ts";
 import {
   AuditKey,
   CheckpointQuery,
@@ -13,7 +14,6 @@ import {
   ProofQuery,
 } from "../../../schemas/logs.ts";
 import { JSON_LINES, NOTE } from "../../../schemas/media-types.ts";
-import { described } from "../../../schemas/primitives.ts";
 import { placeOf, shardOf } from "../../core/audit/logs.ts";
 import type { CheckpointSigner } from "../../platform/derived-keys.ts";
 import { catchUp } from "../audit/catch-up.ts";

@@ -9,7 +9,8 @@ import {
   DecisionPoint,
 } from "../../../schemas/authzen.ts";
 import type { Call } from "../../../schemas/calls.ts";
-import { list, Name } from "../../../schemas/primitives.ts";
+import { list } from "../../../schemas/fields.ts";
+import { Name } from "../../../schemas/primitives.ts";
 import { PROBLEMS, refusal } from "../../../schemas/problems.ts";
 import type { Subject } from "../../../schemas/sessions.ts";
 import { Rehearsal } from "../../core/rehearsal.ts";

@@ -1,4 +1,5 @@
 import type { ProviderRecord } from "../../../durable-objects/contract.ts";
+import { page } from "../../../schemas/fields.ts";
 import { ProviderID } from "../../../schemas/ids.ts";
 import {
   CreatedIdentityProvider,
@@ -6,7 +7,6 @@ import {
   IdentityProvider,
   NewIdentityProvider,
 } from "../../../schemas/people.ts";
-import { page } from "../../../schemas/primitives.ts";
 import { isDestination } from "../../platform/outbound.ts";
 import { expectNotBarred } from "../http/destination.ts";
 import { malformed, pathParameter } from "../http/input.ts";

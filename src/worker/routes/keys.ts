@@ -1,6 +1,6 @@
 import { hasLapsed } from "../../../durable-objects/contract.ts";
+import { page } from "../../../schemas/fields.ts";
 import { KeyID } from "../../../schemas/ids.ts";
-import { page } from "../../../schemas/primitives.ts";
 import { CreatedKey, isBounded, Key, NewKey, RevokedKey } from "../../../schemas/tenants.ts";
 import { mintKey } from "../credentials/bearer.ts";
 import { checkPublicKey } from "../credentials/responder.ts";

@@ -9,7 +9,8 @@ import {
   RegistryDocument,
   Release,
 } from "../../../schemas/configuration.ts";
-import { AnyJson, page } from "../../../schemas/primitives.ts";
+import { page } from "../../../schemas/fields.ts";
+import { AnyJson } from "../../../schemas/primitives.ts";
 import { type Finding, refusal } from "../../../schemas/problems.ts";
 import { removalText } from "../../../schemas/removed-tools.ts";
 import { hasTenantCounter } from "../../core/policy/counters.ts";

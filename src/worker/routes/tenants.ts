@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { alertsOf, type Head, liveGenerations, NO_TENANT } from "../../../durable-objects/contract.ts";
+import { page } from "../../../schemas/fields.ts";
 import { TenantID } from "../../../schemas/ids.ts";
-import { Message, page } from "../../../schemas/primitives.ts";
+import { Message } from "../../../schemas/primitives.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import {
   ChangedSettings,

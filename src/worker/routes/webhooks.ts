@@ -1,7 +1,7 @@
 import type { FeedReport, Home, Subscription, WebhookClaim, WebhookRecord } from "../../../durable-objects/contract.ts";
 import { aheadIn, NO_WEBHOOK, wantsAlerts } from "../../../durable-objects/contract.ts";
+import { page } from "../../../schemas/fields.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
-import { page } from "../../../schemas/primitives.ts";
 import {
   asksPeople,
   CreatedWebhook,

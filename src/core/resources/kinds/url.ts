@@ -56,19 +56,19 @@ function readPattern(pattern: string): string | undefined {
   const url = readUrl(`${plainScheme}://${anyHost ? `x${host.slice(1)}` : host}${plainPort}${path || "/**"}`);
   if (url === undefined) return undefined;
 
-  const read = split(url);
+  const read = splitUrl(url);
   const [readScheme, readHost = "", readPort] = read.origin;
   const origin = `${scheme === "*" ? WILD : readScheme}://${anyHost ? WILD + readHost.slice(1) : readHost}`;
   return `${origin}:${port === "*" ? WILD : readPort}${toGlob(read.path)}`;
 }
 
-export function split(url: string) {
+export function splitUrl(url: string) {
   const [, scheme = "", host = "", port = "", path = ""] = PARTS.exec(url) ?? [];
   return { origin: [scheme, host, port], path, segments: path.split("/"), loose: looseSegments(path) };
 }
 
 function hostAndNames(url: string): string[] {
-  const { origin, loose } = split(url);
+  const { origin, loose } = splitUrl(url);
   return [origin[1] ?? "", ...loose];
 }
 
@@ -87,10 +87,10 @@ export const urls: ResourceKind = {
     return "must be a URL such as https://api.example.com/v1/** or https://*.example.com";
   },
   compile(patterns, manner) {
-    const compiled = patterns.flatMap((pattern) => readPattern(pattern) ?? []).map(split);
+    const compiled = patterns.flatMap((pattern) => readPattern(pattern) ?? []).map(splitUrl);
     return () =>
       ({ value }) => {
-        const url = split(value);
+        const url = splitUrl(value);
         return compiled.some(({ origin, segments, loose }) => {
           if (!origin.every((glob, at) => fits(glob, url.origin[at] ?? ""))) return false;
           const ways = [covers(segments, url.segments), covers(loose, url.loose)];

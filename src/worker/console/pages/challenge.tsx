@@ -2,7 +2,7 @@
 
 import type { Challenge } from "../../../../schemas/challenges.ts";
 import { markedResources } from "../../../core/approval/asking.ts";
-import { deedOf } from "../../../core/approval/changes.ts";
+import { answerText } from "../../../core/approval/changes.ts";
 import { AnswerForm, editDigestFrom, responseFrom } from "../parts/answer-form.tsx";
 import { Card, Facts, Notice, toneOf } from "../parts/blocks.tsx";
 import { Arguments, Directory, Influence, Requirements, Risk, TimeLeft } from "../parts/challenge.tsx";
@@ -75,7 +75,7 @@ function view(visit: Visit, challenge: Challenge, fault?: Fault): View {
   const { id, status, subject, tool, session_id, delegation_id, parent, capabilities } = challenge;
   const resources = markedResources(challenge);
   const isPending = status === "pending";
-  const isEdited = challenge.responses.some((response) => deedOf(response) === "edited");
+  const isEdited = challenge.responses.some((response) => answerText(response) === "edited");
   const here = visit.href(`/challenges/${id}`);
   const sessionLink = <a href={visit.href(`/sessions/${session_id}`)}>{shortId(session_id)}</a>;
   const body = (
@@ -154,7 +154,7 @@ function Answers({ of: { responses, grant_id } }: { of: Challenge }) {
     <ul id="answers" class="answers" data-live hidden={responses.length === 0}>
       {responses.map(({ approver, message, signature, ...response }, at) => (
         <li>
-          <TextIn tag="strong">{approver}</TextIn> {deedOf(response)}
+          <TextIn tag="strong">{approver}</TextIn> {answerText(response)}
           {signature && " and signed"}
           {grant_id && at === responses.length - 1 && ", to be remembered"}
           {message && (
