@@ -63,7 +63,7 @@ export const EventFields = v.object({
   signature: described(id, "The approver's, over the statement of tenant, challenge, digest and verdict."),
   public_key: id,
   passkey: described(PasskeyEnvelope, "What a passkey signed, which holds the digest of the statement."),
-  edit: described(Digest, "A salted digest of the changes that an approver made. A signature covers it."),
+  edit: described(Digest, "A salted digest of the arguments as an approver edited them. A signature covers it."),
   edited: described(names, "Which of the rules' editable arguments the edit changed."),
   carried_from: described(id, "The challenge to which this yes was given, as an edit."),
   grant_id: id,

@@ -47,11 +47,10 @@ const LeaseRequest = v.strictObject({
 });
 
 /** Reports reads, and asks for a new lease. */
-export const LocalReport = v.strictObject({
+const LocalReport = v.strictObject({
   ...LeaseRequest.entries,
   reads: v.optional(list(LocalRead, "local_reads")),
 });
-export type LocalReport = v.InferOutput<typeof LocalReport>;
 
 /** All that a host needs to decide one session's reads for a short time. */
 export const LocalLease = v.strictObject({

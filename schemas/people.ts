@@ -63,11 +63,10 @@ export type CreatedIdentityProvider = v.InferOutput<typeof CreatedIdentityProvid
 export const DeletedIdentityProvider = v.strictObject({ id: ProviderID, effective_at: EffectiveAt });
 export type DeletedIdentityProvider = v.InferOutput<typeof DeletedIdentityProvider>;
 
-export const SignInKind = described(
+const SignInKind = described(
   v.picklist(["console", "login", "command"]),
   "A browser's, a hook's or a proxy's from `countersign login`, or that of one run of a command.",
 );
-export type SignInKind = v.InferOutput<typeof SignInKind>;
 
 export const SignIn = v.strictObject({
   id: SignInID,

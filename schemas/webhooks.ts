@@ -28,7 +28,7 @@ export function asksPeople({ events }: { events?: readonly WebhookEvent[] | unde
   return events?.some((type) => type.startsWith("challenge.")) ?? true;
 }
 
-export const FeedStart = v.picklist(["beginning", "now"]);
+const FeedStart = v.picklist(["beginning", "now"]);
 
 const start = optional(FeedStart, "Where in the audit log its feed starts. At the beginning, if absent.");
 const events = optional(nonEmptyList(WebhookEvent), "What it is sent. The two events of challenges, if absent.");

@@ -34,7 +34,7 @@ type LoggedDecision = StoredEvent & DecisionEvent;
 type Finding = Fault | UncheckedCause | "checked";
 
 /** A ledger takes an order only within its head's lease, and the two clocks may differ. */
-const LONGEST_WAY_MS = LIMITS.lease_seconds * 1000 + 60_000;
+const LONGEST_DELAY_MS = LIMITS.lease_seconds * 1000 + 60_000;
 
 /** What the record says of the call, and what the release makes of it. */
 const ABOUT_CALL = ["delegation", "parent", "tool", "tool_version", "resources"] as const;
@@ -135,7 +135,7 @@ export class Decisions {
     const isOfEvent =
       same([session.tenant, session.id, session.claims.subject.id], [tenant, event.session, event.subject ?? null]) &&
       call.call_id === event.call_id &&
-      Math.abs(Date.parse(event.time) - now) <= LONGEST_WAY_MS;
+      Math.abs(Date.parse(event.time) - now) <= LONGEST_DELAY_MS;
     if (!isOfEvent)
       return wrongRecord("The record is of another tenant, subject, session, call or time than its entry.");
     if (withheld === "secret" && !release.registry.definition(call.tool)?.secret?.length)
@@ -174,7 +174,7 @@ export class Decisions {
 }
 
 function compare(logged: LoggedDecision, derived: DecisionEvent): Fault | undefined {
-  const [said, due] = [verdictOf(logged), verdictOf(derived)];
+  const [said, due] = [decisionText(logged), decisionText(derived)];
   const release = `release ${logged.release}`;
   if (said !== due) return { code: "wrong_decision", message: `The log says ${said}, but ${release} gives ${due}.` };
 
@@ -188,7 +188,7 @@ function compare(logged: LoggedDecision, derived: DecisionEvent): Fault | undefi
 }
 
 /** As `deny (denied_by_rule: cap)`. */
-function verdictOf({ outcome, would, reasons, rules }: DecisionEvent): string {
+function decisionText({ outcome, would, reasons, rules }: DecisionEvent): string {
   const why = [reasons, rules].filter(({ length }) => length > 0).map((names) => names.join(", "));
   return `${outcome}${would ? `, would ${would}` : ""} (${why.join(": ")})`;
 }

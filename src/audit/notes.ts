@@ -181,7 +181,7 @@ export function readKept(text: string): Note[] {
   return reader.end();
 }
 
-/** Does that a line at a time, and holds only the notes, so the text may be an earlier export of any length. */
+/** Reads as `readKept` does, a line at a time. It holds only the notes, so the text may be an earlier export of any length. */
 export class KeptReader {
   readonly #notes: Note[] = [];
   /** The lines of the note at hand. */

@@ -1,6 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
-import { pourCanonicalJson, type Sink } from "../lang/json/pieces.ts";
+import { type Sink, streamCanonicalJson } from "../lang/json/pieces.ts";
 import { toBase64Url } from "./base64.ts";
 
 type Hasher = ReturnType<typeof sha256.create>;
@@ -9,18 +9,18 @@ type Part = string | Uint8Array;
 const utf8 = new TextEncoder();
 
 // A call takes some fifteen hashes, and a new buffer for each text would cost as much as the hashing. No result depends
-// on what this one held before.
+// on what this buffer held before.
 const bytes = new Uint8Array(16 * 1024);
 
-/** The length of a text that fits the buffer whatever its characters are. */
+/** A text of this length always fits the buffer: a UTF-16 code unit takes at most three bytes in UTF-8. */
 const SHORT = bytes.length / 4;
 
 /** SHA-256 of the parts in a row, with texts in UTF-8. Synchronous, so that it can run inside a storage transaction. */
 export function hashOf(...parts: readonly Part[]): Uint8Array {
   if (parts.reduce((length, part) => length + part.length, 0) > SHORT)
     return parts.reduce(feed, sha256.create()).digest();
-  // Making a hasher costs as much as hashing two blocks, and for a message of up to two the library makes none.
-  return sha256(bytes.subarray(0, parts.reduce(place, 0)));
+  // Making a hasher costs as much as hashing two blocks. Given a short message whole, the library makes none.
+  return sha256(bytes.subarray(0, parts.reduce(writeAt, 0)));
 }
 
 /** Unpadded base64url SHA-256 of a text. */
@@ -30,7 +30,7 @@ export function digestText(text: string): string {
 
 /** The digest of a value's canonical form, which is hashed piece by piece and never held whole. */
 export function digestJson(value: unknown): string {
-  return digestsFrom((sink) => pourCanonicalJson(value, sink))("");
+  return digestsFrom((sink) => streamCanonicalJson(value, sink))("");
 }
 
 /** 96 bits of a text's digest in hex, for use within an id. */
@@ -38,11 +38,14 @@ export function shortDigest(text: string): string {
   return bytesToHex(hashOf(text).slice(0, 12));
 }
 
-/** For the digests of several texts that begin with what `pour` gives its sink. A long beginning is hashed once. */
-export function digestsFrom(pour: (sink: Sink) => void): (rest: string) => string {
+/**
+ * For the digests of several texts that begin with what `stream` gives its sink. A long beginning is hashed once. A
+ * short beginning is kept as text, since hashing it again is cheaper than making and cloning a hasher.
+ */
+export function digestsFrom(stream: (sink: Sink) => void): (rest: string) => string {
   let begun: Hasher | undefined;
   let unhashed = "";
-  pour((piece) => {
+  stream((piece) => {
     unhashed += piece;
     if (unhashed.length <= SHORT) return;
     begun = feed(begun ?? sha256.create(), unhashed);
@@ -51,8 +54,8 @@ export function digestsFrom(pour: (sink: Sink) => void): (rest: string) => strin
   return (rest) => (begun ? toBase64Url(feed(begun.clone(), unhashed + rest).digest()) : digestText(unhashed + rest));
 }
 
-/** Puts a part into the buffer, and answers with where it ends. */
-function place(at: number, part: Part): number {
+/** Writes a part into the shared buffer, and returns the offset at which it ends. */
+function writeAt(at: number, part: Part): number {
   if (typeof part === "string") return at + utf8.encodeInto(part, at === 0 ? bytes : bytes.subarray(at)).written;
   bytes.set(part, at);
   return at + part.length;

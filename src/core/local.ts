@@ -57,7 +57,7 @@ export function idsOfRead(session: SessionID, nonce: string): { decision: Decisi
   return { decision: `dec_${addressOf(session)}${attempt.slice(0, 20)}` as DecisionID, attempt };
 }
 
-/** A read that was consumed is known by its call's row, and any other by a row under its attempt. */
+/** A read that was consumed is known by its call's row. `markLocal` stores a row for any other, under its attempt. */
 export function wasRecorded(
   pass: SessionPass,
   { name = "", attempt = "" }: Pick<CallOrder, "name" | "attempt">,

@@ -116,8 +116,8 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
     const key = callKey(pass.id, name ?? draft.random(24));
     const stored = name === undefined ? undefined : view.call(key);
     // A call id names one request, until an approver edits that. It then moves on to the edited one.
-    const outdone = stored?.edits?.find(({ from }) => from === fingerprint);
-    if (stored && outdone) return answerEdited(draft, order, stored, outdone.challenge, session);
+    const editedAway = stored?.edits?.find(({ from }) => from === fingerprint);
+    if (stored && editedAway) return answerEdited(draft, order, stored, editedAway.challenge, session);
     const edits = editsTo(view, order);
     const earlier = stored && stored.fingerprint !== fingerprint ? movedOn(stored, order, edits, draft.now) : stored;
     if (earlier && isDenial(earlier)) return recordDecision(draft, order, denial(earlier));
@@ -152,6 +152,7 @@ export function settle(order: CallOrder, view: View, context: Context): Settleme
     if (isReused) draft.writes.push({ type: "refund", call: earlier });
     // A repeat is answered as the first try was.
     const { release = order.release } = isReused ? earlier : order;
+    // `decision` and `call` are extended in place, to spare a copy of each. Nothing else refers to them yet.
     const allowed = Object.assign(decision, { decision: authorization.assessment, release });
     const { held, onSuccess } = reserve(draft, charges, order.consume ? draft.now : authorization.expiresAt);
     const issued = Object.assign(call, { held, onSuccess, depth, release, authorization });

@@ -15,13 +15,11 @@ import { canonicalJson } from "../../lang/json/write.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
 import { digestJson } from "../digest.ts";
 import { expectDecision, type PolicyDecision } from "../policy/decision.ts";
-import type { BoundCall } from "../policy/residual.ts";
-import { answerDigestOf } from "../policy/residual.ts";
+import { answerDigestOf, type BoundCall } from "../policy/residual.ts";
 import { logResources, showResources } from "../resources/resource.ts";
 import type { Uncovered } from "./coverage.ts";
 import type { EditableCall, StoredEdit } from "./edit.ts";
-import type { Offered } from "./offers.ts";
-import { offeredFor } from "./offers.ts";
+import { type Offered, offeredFor } from "./offers.ts";
 import { type Ballot, countFor } from "./quorum.ts";
 
 /** The part of a challenge that is erased when it ends. Its resources then fall back to what the log has of them. */

@@ -1,7 +1,6 @@
 /** The keys by which an index finds, among thousands of grants, the few that may bear on a call. */
 import type { Grant } from "../../../schemas/grants.ts";
-import type { BoundCall } from "../policy/residual.ts";
-import { answerDigestOf } from "../policy/residual.ts";
+import { answerDigestOf, type BoundCall } from "../policy/residual.ts";
 import { NO_DEFINITION } from "../registry/unregistered.ts";
 import { resourceKind } from "../resources/kinds.ts";
 import { isWellFormed } from "../resources/patterns.ts";

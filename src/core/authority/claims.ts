@@ -3,8 +3,7 @@
 import type { DelegationID, SessionID } from "../../../schemas/ids.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { LIMITS, pastLimit } from "../../../schemas/limits.ts";
-import type { Refusal } from "../../../schemas/problems.ts";
-import { overLimit } from "../../../schemas/problems.ts";
+import { overLimit, type Refusal } from "../../../schemas/problems.ts";
 import type { Workspace } from "../../../schemas/resources.ts";
 import type { Scope } from "../../../schemas/scope.ts";
 import type { Intent, NewSession, Subject } from "../../../schemas/sessions.ts";
@@ -67,6 +66,7 @@ export function validateContext(
 ): SecurityContext | Denial {
   if (!isWithin(claim.window, now)) return SESSION_ENDED;
   const { id, groups = [], attributes = {} } = claim.subject;
+  // Copied field by field, for speed: this runs on every call.
   const { tenant, session, mode, interactive, assurance, authMethods, workspace, delegations, window } = claim;
   return contexts.seal(boundary, {
     tenant,
@@ -158,7 +158,7 @@ export interface SessionClaim {
   readonly delegations?: readonly DelegationClaim[] | undefined;
 }
 
-/** Field by field, since a token holds more than a reader of this may have. */
+/** Copies a token's claim field by field, since the token holds more than a record or a lease may show. */
 export function claimOf(token: SessionClaim): SessionClaim {
   const { tenant, id, claims, generation, pins, createdAt, intentIssuedAt, expiresAt, extendsUntil, delegations } =
     token;

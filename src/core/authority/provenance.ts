@@ -1,8 +1,7 @@
 import type { ProvenanceClaim } from "../../../schemas/calls.ts";
 import type { TrustClass } from "../../../schemas/vocabulary.ts";
 import { type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
-import type { ProposalAssessmentReference } from "../registry/proposal.ts";
-import { type CanonicalRequest, expectRequest } from "../registry/proposal.ts";
+import { type CanonicalRequest, expectRequest, type ProposalAssessmentReference } from "../registry/proposal.ts";
 
 /** Where each argument of one request came from. */
 export type Provenance = Sealed<

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import type { PolicyDocument, ToolDefinition } from "../../../schemas/configuration.ts";
-import { DocumentVersion } from "../../../schemas/configuration.ts";
+import { DocumentVersion, type PolicyDocument, type ToolDefinition } from "../../../schemas/configuration.ts";
 import type { JsonObject } from "../../../schemas/json.ts";
 import { DEFAULTS } from "../../../schemas/limits.ts";
 import { type CounterDeclaration, PolicyRule } from "../../../schemas/policy.ts";

@@ -6,12 +6,12 @@ import { addMember } from "../../lang/json/parse.ts";
 /** What is shown in place of a secret. */
 export const MASK = "[secret]";
 
-/** A copy of the arguments for an approver, without the values of secret ones. */
+/** The arguments for an approver, without the values of secret ones. */
 export function maskSecrets(value: JsonObject, pointers: readonly string[]): JsonObject {
   return replaceAll(value, pointers, MASK);
 }
 
-/** A copy of the arguments for rules and for matching, without the incidental ones. An item of a list becomes null. */
+/** The arguments for rules and for matching, without the incidental ones. An item of a list becomes null. */
 export function withoutIncidental(value: JsonObject, pointers: readonly string[]): JsonObject {
   return replaceAll(value, pointers, undefined);
 }

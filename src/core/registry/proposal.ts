@@ -2,7 +2,7 @@ import type { DecisionID } from "../../../schemas/ids.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { limit } from "../../../schemas/limits.ts";
 import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
-import { pourCanonicalJson } from "../../lang/json/pieces.ts";
+import { streamCanonicalJson } from "../../lang/json/pieces.ts";
 import { canonicalJson } from "../../lang/json/write.ts";
 import { describeError } from "../../lang/schema/compile.ts";
 import { BoundaryError, type HostCapabilityBoundary, type Sealed, stage } from "../boundary.ts";
@@ -79,7 +79,7 @@ type ArgumentDigests = (fields: { v: 1; tool: string; definition?: string; cwd: 
 export function argumentDigests(value: JsonObject): ArgumentDigests {
   const finish = digestsFrom((sink) => {
     sink('{"arguments":');
-    pourCanonicalJson(value, sink);
+    streamCanonicalJson(value, sink);
   });
   return (fields) => finish(`,${canonicalJson(fields).slice(1)}`);
 }

@@ -24,7 +24,7 @@ export function standInFor(name: string): ToolDefinition {
   };
 }
 
-/** A name that is not in the registry is only the model's text, and stays out of the log. No tool can have this one. */
+/** A name that is not in the registry is only the model's text, and stays out of the log. This stands in for it, and no tool can have it. */
 export const UNREGISTERED = "(unregistered)";
 
 export function loggedName({ tool, definition }: { readonly tool: string; readonly definition: string }): string {

@@ -164,7 +164,7 @@ export function checkPointer(pointer: string, reporter: Reporter, tools: readonl
   reporter.error("unknown_field", `The arguments have no field "${first.step}".${didYouMean(first.step, known)}`);
 }
 
-/** The first step that a plainly closed object rules out. Where the schema is less plain, it is given the benefit. */
+/** The first step that a plainly closed object rules out. A less plain schema is taken to allow every step. */
 function findMiss(schema: Json | undefined, [step, ...rest]: string[]): { step: string; known: string[] } | undefined {
   if (step === undefined || !isJsonObject(schema)) return undefined;
   if (schema.additionalProperties || WIDENING.some((keyword) => schema[keyword])) return undefined;

@@ -52,7 +52,7 @@ const UNRESOLVED = {
   environments: "`environments` needs one to be chosen. Publish with `countersign apply FILE --env NAME`.",
 };
 
-/** It has those fields only so that a misspelling of one is recognized. */
+/** The fields of `UNRESOLVED` are listed here only so that their misspellings are recognized. */
 const Written = v.strictObject({
   ...Configuration.entries,
   ...v.entriesFromList(Object.keys(UNRESOLVED) as (keyof typeof UNRESOLVED)[], v.optional(v.unknown())),

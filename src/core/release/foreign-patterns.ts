@@ -8,8 +8,8 @@ export interface Misspelling {
   readonly advice: string;
 }
 
-/** One reading of a pattern. With no `instead`, ours has no spelling for it. */
-interface Reading {
+/** What a pattern seems to mean. With no `instead`, our syntax has no spelling for that. */
+interface Diagnosis {
   readonly why: string;
   readonly instead?: readonly string[] | undefined;
   readonly doubtful?: boolean;
@@ -25,13 +25,13 @@ export function misspelling(
   forbids: boolean,
   beside: readonly string[] = [],
 ): Misspelling | undefined {
-  const reading = read(kind, pattern, forbids);
-  if (!reading) return undefined;
-  const spelled = [...new Set(reading.instead?.flatMap((each) => respelled(kind, each, forbids, 3)))];
+  const diagnosis = read(kind, pattern, forbids);
+  if (!diagnosis) return undefined;
+  const spelled = [...new Set(diagnosis.instead?.flatMap((each) => respelled(kind, each, forbids, 3)))];
   const usable = spelled.length > 0 && spelled.every((each) => !patternFault(kind, each));
   if (usable && spelled.every((each) => beside.includes(each))) return undefined;
   const write = usable ? ` Write ${spelled.map((each) => `"${each}"`).join(" and ")}.` : "";
-  return { certain: !reading.doubtful, advice: reading.why + write };
+  return { certain: !diagnosis.doubtful, advice: diagnosis.why + write };
 }
 
 /** One pattern can hold several foreign forms, as `Read(~/*.{pem,key})` does. */
@@ -48,7 +48,7 @@ export function unquoted(command: string): string {
   return command.replace(/'[^']*'|"[^"]*"/g, "_");
 }
 
-function read(kind: string, pattern: string, forbids: boolean): Reading | undefined {
+function read(kind: string, pattern: string, forbids: boolean): Diagnosis | undefined {
   const inner = PERMISSION.exec(pattern)?.[1];
   if (inner) return { why: "A pattern has no tool's name around it.", instead: [inner.replace(/^\/\//, "/")] };
   const bare = kind === "command" ? unquoted(pattern) : pattern;
@@ -73,7 +73,7 @@ const DOT_STAR: Readonly<Record<string, RegExp>> = {
   url: /\/\.\*|\\\./,
 };
 
-function readRegularExpression(kind: string, pattern: string, bare: string): Reading | undefined {
+function readRegularExpression(kind: string, pattern: string, bare: string): Diagnosis | undefined {
   const dotStar = Object.hasOwn(DOT_STAR, kind) ? DOT_STAR[kind] : /^\.\*|[/_-]\.\*|\\\./;
   if (!REGULAR_EXPRESSION.test(bare) && !dotStar?.test(bare)) return undefined;
   const text = pattern
@@ -108,7 +108,7 @@ export function withoutBraces(pattern: string): string[] | undefined {
   return patterns;
 }
 
-function readGlob(kind: string, pattern: string, bare: string): Reading | undefined {
+function readGlob(kind: string, pattern: string, bare: string): Diagnosis | undefined {
   if (BRACES.test(bare)) return { why: "Braces are ordinary characters.", instead: withoutBraces(pattern) };
   // A question mark also starts a URL's query, and a long path on Windows.
   const marks = kind !== "url" && !/:\/\/|\?\w+=|^[\\/]{2}\?/.test(bare) && bare.includes("?");
@@ -121,7 +121,7 @@ function readGlob(kind: string, pattern: string, bare: string): Reading | undefi
 export const MAY_END_IN_COLON =
   /^((npm|pnpm|bun|deno|composer) (run|run-script|task)|yarn( run)?|pnpm|rake|rails|task|nx run|mise run|\S*gradlew?|mvn|php artisan|docker (pull|push|run)|scp|rsync) \S+$/;
 
-function readCommand(pattern: string, bare: string, forbids: boolean): Reading | undefined {
+function readCommand(pattern: string, bare: string, forbids: boolean): Diagnosis | undefined {
   if (bare.endsWith(":*")) {
     const start = pattern.slice(0, -2).trim();
     const why = "Here :* is a colon and then any text. Further words may follow any pattern.";
@@ -165,7 +165,7 @@ export function wordPatterns(text: string, whole = false): string[] | undefined 
   );
 }
 
-function readPath(pattern: string, forbids: boolean): Reading | undefined {
+function readPath(pattern: string, forbids: boolean): Diagnosis | undefined {
   const home = /^(~|\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\]|$)/i;
   if (home.test(pattern)) {
     // Any folder of that name is right for forbidding, and far too much for permitting.
@@ -180,7 +180,7 @@ function readPath(pattern: string, forbids: boolean): Reading | undefined {
   return { why: "A final / names only the folder, not what is in it.", instead: [`${pattern}**`], doubtful: true };
 }
 
-function readDomain(kind: "url" | "email", pattern: string): Reading | undefined {
+function readDomain(kind: "url" | "email", pattern: string): Diagnosis | undefined {
   const [, host, path = ""] = /^(?:domain:\s*|@|(?=[\w*-]+\.))([\w.*-]+)(\/.*)?$/.exec(pattern) ?? [];
   if (host === undefined) return undefined;
   if (kind === "email") return { why: "A pattern is a whole address.", instead: [`*@${host}`] };

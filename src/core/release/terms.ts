@@ -43,19 +43,20 @@ export function leavesOf(term: Term): Leaf[] {
 }
 
 /** What must be so for a condition to be true: a quantity that has one of some values, or lies beyond a bound. */
-export type Demand =
+export type Constraint =
   | { readonly of: string; readonly is: "among"; readonly values: readonly unknown[] }
   | { readonly of: string; readonly is: "above" | "below"; readonly bound: number; readonly strict: boolean };
 
-/** Demands are compared in pairs, and leaving some out can only miss a conflict. */
-const MOST_DEMANDS = 16;
+/** Constraints are compared in pairs, and leaving some out can only miss a conflict. */
+const MOST_CONSTRAINTS = 16;
 
 /** What is so of every call for which a term holds. */
-export function demandsOf(term: Term): Demand[] {
-  if (term.op !== "leaf") return term.op === "all" ? term.operands.flatMap(demandsOf).slice(0, MOST_DEMANDS) : [];
+export function constraintsOf(term: Term): Constraint[] {
+  if (term.op !== "leaf")
+    return term.op === "all" ? term.operands.flatMap(constraintsOf).slice(0, MOST_CONSTRAINTS) : [];
   const { condition, node, outcome } = term;
   const { counter, mode, assurance, provenance } = condition;
-  if (node) return demandsOfNode(node, outcome);
+  if (node) return constraintsOfNode(node, outcome);
   if (counter) {
     const { id, key = "", above, below = 0 } = counter;
     const of = `counter ${id} ${key}`;
@@ -68,7 +69,7 @@ export function demandsOf(term: Term): Demand[] {
   return [itself];
 }
 
-function demandsOfNode(node: Node, outcome: boolean): Demand[] {
+function constraintsOfNode(node: Node, outcome: boolean): Constraint[] {
   const itself = among(spelling(node), [outcome]);
   if (node.op !== "call") return [itself];
   const [left, right] = node.operands;
@@ -89,11 +90,11 @@ function spelling(node: Node): string {
   return `${node.op} ${marks.join()}(${parts.join()})`;
 }
 
-function among(of: string, values: readonly unknown[]): Demand {
+function among(of: string, values: readonly unknown[]): Constraint {
   return { of, is: "among", values };
 }
 
-function beyond(of: string, operator: string, bound: number, outcome: boolean): Demand {
+function beyond(of: string, operator: string, bound: number, outcome: boolean): Constraint {
   const is = operator.startsWith(">") === outcome ? "above" : "below";
   return { of, is, bound, strict: operator.endsWith("=") !== outcome };
 }
@@ -102,11 +103,11 @@ function beyond(of: string, operator: string, bound: number, outcome: boolean): 
  * Whether no call can meet both lists. Given one list twice, whether it contradicts itself. It misses many conflicts,
  * and never reports a pair that can hold together.
  */
-export function conflict(these: readonly Demand[], those: readonly Demand[]): boolean {
+export function conflict(these: readonly Constraint[], those: readonly Constraint[]): boolean {
   return these.some((a) => those.some((b) => a.of === b.of && excludes(a, b)));
 }
 
-function excludes(a: Demand, b: Demand): boolean {
+function excludes(a: Constraint, b: Constraint): boolean {
   if (a.is === "among") return b.is === "among" && !a.values.some((value) => b.values.includes(value));
   if (b.is === "among" || a.is === b.is) return false;
   const [least, most] = a.is === "above" ? [a.bound, b.bound] : [b.bound, a.bound];

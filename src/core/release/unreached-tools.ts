@@ -41,7 +41,7 @@ export function warnOfUnreachedTools(rules: readonly Surveyed[], ceiling: ToolSe
   }
 }
 
-/** A fence stops all of a kind but its exceptions. A tool behind another fence, however firm, was not forgotten. */
+/** A fence is a test of every resource of a kind but its exceptions. A tool under any such test was not forgotten. */
 function keyOf(effect: PolicyRule["effect"], test?: ResourcePredicate): string {
   const isFence = (test?.except ?? test?.except_similar) && test?.any?.some((pattern) => /^\/?\*\*?$/.test(pattern));
   return canonicalJson(isFence ? ["fence", test?.kind] : [effect, test ?? null]);

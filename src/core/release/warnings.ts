@@ -8,7 +8,7 @@ import { Reporter } from "./findings.ts";
 import { misspelling } from "./foreign-patterns.ts";
 import { MISSING_CLAIM, warnOfMissingClaims } from "./missing-claims.ts";
 import { NEVER_LOCAL, warnOfNeverLocal } from "./never-local.ts";
-import { conflict, type Demand, demandsOf, type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
+import { type Constraint, conflict, constraintsOf, type Leaf, leavesOf, type Term, termOf } from "./terms.ts";
 import { type Reach, type Tool, type ToolSet, ToolSets, union } from "./tool-sets.ts";
 import { UNREACHED_TOOL, warnOfUnreachedTools } from "./unreached-tools.ts";
 
@@ -165,14 +165,14 @@ export interface Surveyed extends Reach {
   readonly reporter: Reporter;
   readonly named: ToolSet;
   readonly term: Term;
-  readonly demands: readonly Demand[];
+  readonly constraints: readonly Constraint[];
 }
 
 function survey(rule: PolicyRule, sets: ToolSets, reporter: Reporter): Surveyed {
   const term = termOf(rule.when, reporter.at("when"));
-  const [named, demands, { may, must }] = [sets.named(rule.tools), demandsOf(term), sets.reach(rule.when)];
-  const open = conflict(demands, demands) ? 0n : named & sets.callable;
-  return { rule, reporter, named, term, demands, may: may & open, must: must & open };
+  const [named, constraints, { may, must }] = [sets.named(rule.tools), constraintsOf(term), sets.reach(rule.when)];
+  const open = conflict(constraints, constraints) ? 0n : named & sets.callable;
+  return { rule, reporter, named, term, constraints, may: may & open, must: must & open };
 }
 
 /** Warns of rules that decide nothing, and of tools that no rule lets through. */
@@ -184,7 +184,7 @@ function warnOfCoverage(rules: readonly Surveyed[], ceiling: ToolSet, sets: Tool
   const denied = union(denies.map(({ must }) => must));
 
   for (const surveyed of rules) {
-    const { rule, reporter, named, demands, may } = surveyed;
+    const { rule, reporter, named, constraints, may } = surveyed;
     const never = (why: string) => reporter.warn("never_fires", `The rule ${rule.id} can never fire: ${why}`);
     const unanswered = (why: string) =>
       reporter.warn("confirm_without_allow", `The rule ${rule.id} never asks anyone: ${why}`);
@@ -198,7 +198,7 @@ function warnOfCoverage(rules: readonly Surveyed[], ceiling: ToolSet, sets: Tool
     } else if (rule.effect !== "confirm") continue;
     else if ((may & allowed) === 0n) {
       unanswered(`no rule allows ${sets.first(may)}, and a confirm only restricts. Add an allow rule for its tools.`);
-    } else if (allows.every((allow) => (allow.may & may) === 0n || conflict(allow.demands, demands))) {
+    } else if (allows.every((allow) => (allow.may & may) === 0n || conflict(allow.constraints, constraints))) {
       unanswered("no rule allows the calls that it is about, so they are denied. Widen the allow rule to cover them.");
     }
   }
@@ -212,8 +212,9 @@ function warnOfCoverage(rules: readonly Surveyed[], ceiling: ToolSet, sets: Tool
   }
 }
 
-function whyFalse({ term, named, demands }: Surveyed, sets: ToolSets): string {
-  if (conflict(demands, demands)) return "its condition cannot be met. Check its bounds, and whether `any` was meant.";
+function whyFalse({ term, named, constraints }: Surveyed, sets: ToolSets): string {
+  if (conflict(constraints, constraints))
+    return "its condition cannot be met. Check its bounds, and whether `any` was meant.";
   for (const { condition } of leavesOf(term)) {
     const { resource } = condition;
     if (!resource || sets.yielding(resource) & named) continue;

@@ -5,28 +5,26 @@ import type { DecisionReason } from "../../../schemas/calls.ts";
 import type { ChallengeID } from "../../../schemas/ids.ts";
 import { LIMITS, limit, pastLimit } from "../../../schemas/limits.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
-import type { CancelReason } from "../approval/challenge.ts";
 import {
   type ApprovalChallenge,
   aboutChallenge,
   asksTheSame,
   belongsTo,
+  type CancelReason,
   type ChallengeEnd,
   endOf,
   expiryOf,
   isOpen,
   openChallenge,
 } from "../approval/challenge.ts";
-import type { Uncovered } from "../approval/coverage.ts";
-import { coverageOf } from "../approval/coverage.ts";
+import { coverageOf, type Uncovered } from "../approval/coverage.ts";
 import type { CallParts, EditableCall } from "../approval/edit.ts";
 import { countFor, isQuorum } from "../approval/quorum.ts";
 import type { Influence } from "../authority/influence.ts";
 import type { Approval } from "../authorization/issue.ts";
 import { type Denial, deny } from "../denial.ts";
 import type { PolicyDecision } from "../policy/decision.ts";
-import type { BoundCall } from "../policy/residual.ts";
-import { answerDigestOf } from "../policy/residual.ts";
+import { answerDigestOf, type BoundCall } from "../policy/residual.ts";
 import { carryYes, type Rejection, rejectionBy } from "./edits.ts";
 import type { Draft } from "./view.ts";
 
@@ -98,7 +96,7 @@ export function confirm(
   else if (challenge) {
     const answered = edited && carryYes(draft, edited, challenge);
     if (answered) draft.writes.push({ type: "answerChallenge", challenge, answered });
-    return standing(answered ?? challenge, lapsed);
+    return confirmationBy(answered ?? challenge, lapsed);
   }
 
   if (!display || isLocal) {
@@ -120,7 +118,7 @@ export function confirm(
   if (observed) return { type: "unasked" };
   const before = edited?.editable;
   const editable = parts && { ...parts, earlier: before ? [...before.earlier, before.shown] : [] };
-  return standing(ask(draft, decision, about, { fingerprint, editable, uncovered }, edited), lapsed);
+  return confirmationBy(ask(draft, decision, about, { fingerprint, editable, uncovered }, edited), lapsed);
 }
 
 /** Spends what met a confirmation. It is not given back if the authorization goes unused. */
@@ -134,7 +132,7 @@ function endChallenge(draft: Draft, challenge: ApprovalChallenge, status: Challe
   draft.events.push(endOf(challenge, status, why));
 }
 
-/** Those that have expired end here, so that nothing depends on the alarm being on time. */
+/** The challenges about a request. Those that have expired end here, so that nothing depends on the alarm being on time. */
 function challengesAbout(draft: Draft, { session }: BoundCall, requestDigest: string): ApprovalChallenge[] {
   return draft.view.challenges(session, requestDigest).filter((challenge) => {
     const hasExpired = isOpen(challenge) && draft.now >= expiryOf(challenge);
@@ -164,14 +162,14 @@ function ask(
     now,
   });
   draft.events.push({ ...aboutChallenge(challenge), ...about, type: "challenge.opened", digest: challenge.digest });
-  // It is stored with the editor's yes already on it, so that nobody hears of one which that yes settles.
+  // It is stored with the editor's yes already on it, so that nobody is told of a challenge which that yes settles.
   const opened = (edited && carryYes(draft, edited, challenge)) ?? challenge;
   draft.writes.push({ type: "openChallenge", challenge: opened, erasable });
   return opened;
 }
 
 /** `lapsed` says that a grant which has expired would have spared the call its wait. */
-function standing(challenge: ApprovalChallenge, lapsed: boolean): Confirmation {
+function confirmationBy(challenge: ApprovalChallenge, lapsed: boolean): Confirmation {
   if (challenge.status === "approved") return { type: "met", approval: { challenge } };
   const short = challenge.terms.requirements.flatMap((requirement, index): DecisionReason[] => {
     const [{ rule, need }, have] = [requirement, countFor(challenge, index)];

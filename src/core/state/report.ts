@@ -26,10 +26,10 @@ const OUTCOME_WAIT_MS = 5000;
 /** Another process may be about to read the counter, so only a call that follows at once is waited for. */
 const COUNTED_OUTCOME_WAIT_MS = 10;
 
-/** How long a consumed call's outcome may wait for a request to ride on. */
+/** How long a host may hold back a consumed call's outcome, to send it with a later request. */
 export function reportWithinMs(result: ResidualClaim | Denial | undefined): number {
-  const isIdle = result && !isDenial(result) && result.charges.every(({ keptBy }) => keptBy === "attempt");
-  return isIdle ? OUTCOME_WAIT_MS : COUNTED_OUTCOME_WAIT_MS;
+  const movesNoCounter = result && !isDenial(result) && result.charges.every(({ keptBy }) => keptBy === "attempt");
+  return movesNoCounter ? OUTCOME_WAIT_MS : COUNTED_OUTCOME_WAIT_MS;
 }
 
 /** Records how a consumed call ended, after what it did on the way, even once its session has. The first report stands. */

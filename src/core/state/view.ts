@@ -81,7 +81,7 @@ export interface View {
   call(key: string): CallRecord | undefined;
   /** In millionths. */
   total(meter: Meter): bigint;
-  /** Hears what each leaf was compared with, and so how far a total could move before a decision changed. */
+  /** Is told the total that each leaf was compared with, which shows how far a total could move before a decision changed. */
   compared?(leaf: CounterLeaf, total: bigint): void;
   /** The subject's grants of one effect that may bear on a call or on what a rule `asked` about, and then the tenant's. */
   grants(effect: Grant["effect"], call: BoundCall, asked?: readonly DerivedResource[]): readonly Grant[];

@@ -52,7 +52,7 @@ class BoundLearner implements Learner {
     this.#inclusive = inclusive;
   }
 
-  hear(call: ValidCall): void {
+  learn(call: ValidCall): void {
     const value = read(this.#argument, call);
     if (typeof value !== "number" || !this.#isAbove(value) || value > Number.MAX_SAFE_INTEGER) return;
     const step = remember(this.#approved, roundedUp(value), () => ({ support: new Support(), highest: value }));
@@ -116,7 +116,7 @@ class ValuesLearner implements Learner {
   readonly #listed: readonly Scalar[];
   readonly #isEnumeration: boolean;
   readonly #approved = new Map<Scalar, { support: Support }>();
-  #heard = 0;
+  #seen = 0;
 
   /** `isEnumeration` says that it is known to be one. If not, the calls must show it. */
   constructor(argument: Argument, listed: readonly Scalar[], isEnumeration: boolean) {
@@ -125,10 +125,10 @@ class ValuesLearner implements Learner {
     this.#isEnumeration = isEnumeration;
   }
 
-  hear(call: ValidCall): void {
+  learn(call: ValidCall): void {
     const value = read(this.#argument, call);
     if (value === undefined || this.#listed.includes(value as Scalar)) return;
-    this.#heard++;
+    this.#seen++;
     if (!isScalar(value) || String(value).length > MOST_VALUE_LENGTH) return;
     remember(this.#approved, value, () => ({ support: new Support() })).support.add(call);
   }
@@ -137,7 +137,7 @@ class ValuesLearner implements Learner {
     const common = [...this.#approved]
       .filter(([, { support }]) => support.sessions.size >= sessions)
       .sort(([, a], [, b]) => b.support.calls - a.support.calls);
-    const share = common.reduce((sum, [, { support }]) => sum + support.calls, 0) / this.#heard;
+    const share = common.reduce((sum, [, { support }]) => sum + support.calls, 0) / this.#seen;
     if (!this.#isEnumeration && !(common.length <= MOST_VALUES && share >= SATURATION)) return undefined;
 
     const refused = new Set(rejected.map((call) => read(this.#argument, call)));
@@ -183,10 +183,10 @@ export class ArgumentLearner implements Learner {
     );
   }
 
-  hear(call: ValidCall): void {
+  learn(call: ValidCall): void {
     (this.#isGiven(call) ? this.#given : this.#absent).add(call);
     this.#needsFloor &&= !this.#isNegative(call);
-    for (const learner of this.#learners) learner.hear(call);
+    for (const learner of this.#learners) learner.learn(call);
   }
 
   narrow(rejected: readonly ValidCall[], sessions: number): Narrowed | undefined {

@@ -80,7 +80,7 @@ export interface Narrowed {
 /** Learns exceptions to one test. */
 export interface Learner {
   /** Takes in a call that a person approved. */
-  hear(call: ValidCall): void;
+  learn(call: ValidCall): void;
   /**
    * Each exception was approved in at least `sessions` sessions, and none covers any part of a rejected call.
    * Undefined if the approved calls follow no pattern that this test could hold them to.

@@ -56,11 +56,11 @@ function nounOf(resource: ResourcePredicate | undefined): string {
 
 function exceptions(
   rule: PolicyRule,
-  { configuration, lessons, rejected, unreadRejections }: Survey,
+  { configuration, learners, rejected, unreadRejections }: Survey,
   sessions: number,
 ): Idea[] {
   const { id, tools: named = "*" } = rule;
-  const { alternatives = [], tools = [] } = lessons.get(id) ?? {};
+  const { alternatives = [], tools = [] } = learners.get(id) ?? {};
   const refused = [...rejected].flatMap(([tool, calls]) => (coversName(named, tool) ? calls : []));
 
   const unread = configuration.tools.filter(({ name }) => unreadRejections.has(name) && coversName(named, name));
@@ -120,14 +120,14 @@ function removal({ id, effect, shadow, max_intent_age, tools = "*" }: PolicyRule
 
 /** What several sessions did is allowed, the rest of what a used tool can do asks, and every other tool is denied. */
 function draft(survey: Survey, sessions: number): Idea[] {
-  const { configuration, approved, masked, rejected, unreadRejections, lessons } = survey;
+  const { configuration, approved, masked, rejected, unreadRejections, learners } = survey;
   const names = configuration.tools.filter(({ lifecycle }) => lifecycle !== "retired").map(({ name }) => name);
   const used = names.filter((name) => approved.has(name) || masked.has(name));
   const unused = names.filter((name) => !used.includes(name));
   if (new Set([...approved.values()].flatMap((support) => [...support.sessions])).size < sessions) return [];
 
   const learned = used.map((tool) => {
-    const learner = unreadRejections.has(tool) ? undefined : lessons.get(ASK_EVERYTHING)?.tools?.get(tool);
+    const learner = unreadRejections.has(tool) ? undefined : learners.get(ASK_EVERYTHING)?.tools?.get(tool);
     return { tool, limits: learner?.limits(rejected.get(tool) ?? [], sessions) };
   });
   // However seldom it is used, a read that names no resource leaves a person nothing to judge.

@@ -48,8 +48,8 @@ export class ResourceLearner implements Learner {
     this.#test = compileResourceTest(predicate);
   }
 
-  hear(call: ValidCall): void {
-    const heard = new Set<Candidate>();
+  learn(call: ValidCall): void {
+    const supported = new Set<Candidate>();
     // A test that names particular things was written with care, and a wide exception could undo all of it.
     const mayWiden = this.#predicate.any?.some((pattern) => EVERYTHING.test(pattern));
     for (const resource of this.#test.select(call.resources, call.workspace).filter(isReadable)) {
@@ -62,10 +62,10 @@ export class ResourceLearner implements Learner {
         const fresh = () => ({ ...cover, within, support: new Support(), varieties: new Set<string>() });
         const candidate = remember(this.#candidates, textOf(cover), fresh);
         if (cover.variety && !isVaried(candidate)) candidate.varieties.add(cover.variety.one);
-        heard.add(candidate);
+        supported.add(candidate);
       }
     }
-    for (const { support } of heard) support.add(call);
+    for (const { support } of supported) support.add(call);
   }
 
   narrow(rejected: readonly ValidCall[], sessions: number): Narrowed {
@@ -128,9 +128,9 @@ export class PathLearner implements Learner {
     this.#others = new ResourceLearner(predicate);
   }
 
-  hear(call: ValidCall): void {
-    this.#reads.hear({ ...call, resources: call.resources.filter(isRead) });
-    this.#others.hear({ ...call, resources: call.resources.filter((each) => !isRead(each)) });
+  learn(call: ValidCall): void {
+    this.#reads.learn({ ...call, resources: call.resources.filter(isRead) });
+    this.#others.learn({ ...call, resources: call.resources.filter((each) => !isRead(each)) });
   }
 
   narrow(rejected: readonly ValidCall[], sessions: number): Narrowed {

@@ -42,7 +42,7 @@ export interface Suggestions extends Readonly<Survey["counts"]> {
 }
 
 /** A recorded call, and what a policy says of it. */
-export interface Verdict {
+export interface ReplayedCall {
   readonly past: PastCall;
   readonly outcome: Outcome;
   readonly rules: readonly (string | undefined)[];
@@ -87,7 +87,7 @@ export function suggest(survey: Survey, sessions = DEFAULT_SESSIONS): Suggestion
   const proposals = sound.map(({ idea, alone, draft }): Proposal => {
     const { kind, title, exceptions, unused = [] } = idea;
     // What a removal takes away, no recorded call used.
-    const verdicts = sound.length === 1 ? after : kind === "removal" ? before : replay(draft, beginning);
+    const replayedCalls = sound.length === 1 ? after : kind === "removal" ? before : replay(draft, beginning);
     return {
       kind,
       title,
@@ -100,7 +100,7 @@ export function suggest(survey: Survey, sessions = DEFAULT_SESSIONS): Suggestion
       unused,
       rules: alone.filter((rule) => !written.includes(rule)),
       removed: written.map(({ id }) => id).filter((id) => !alone.some((rule) => rule.id === id)),
-      after: outcomesOf(verdicts),
+      after: outcomesOf(replayedCalls),
       tests: testsFor(idea, [draft, together.draft], before, after),
     };
   });
@@ -116,7 +116,7 @@ export function suggest(survey: Survey, sessions = DEFAULT_SESSIONS): Suggestion
   };
 }
 
-function replay(draft: ReleaseDraft, calls: readonly PastCall[]): Verdict[] {
+function replay(draft: ReleaseDraft, calls: readonly PastCall[]): ReplayedCall[] {
   const player = new Player(draft);
   return calls.map((past) => {
     const { outcome, reasons } = player.play(past);
@@ -124,8 +124,8 @@ function replay(draft: ReleaseDraft, calls: readonly PastCall[]): Verdict[] {
   });
 }
 
-function outcomesOf(verdicts: readonly Verdict[]): Outcomes {
+function outcomesOf(replayedCalls: readonly ReplayedCall[]): Outcomes {
   const outcomes = { allow: 0, confirm: 0, deny: 0 };
-  for (const { outcome } of verdicts) outcomes[outcome]++;
+  for (const { outcome } of replayedCalls) outcomes[outcome]++;
   return outcomes;
 }

@@ -31,7 +31,7 @@ export interface Questions {
 }
 
 /** What is learned about one rule that only asks. */
-interface Lessons {
+interface RuleLearners {
   /** For each of its alternatives that can take exceptions. */
   readonly alternatives: readonly (Learner | undefined)[];
   /** By name, if the rule is about whole tools. */
@@ -63,7 +63,7 @@ export function enforced({ policy: { observe: _, ...policy }, ...draft }: Releas
 export class Survey {
   readonly configuration: Pick<Configuration, "capabilities" | "tools" | "policy">;
   readonly draft: ReleaseDraft;
-  readonly lessons = new Map<string, Lessons>();
+  readonly learners = new Map<string, RuleLearners>();
   /** The number of calls of each registered tool. */
   readonly called = new Map<string, number>();
   /** The approved calls of each tool. */
@@ -103,7 +103,7 @@ export class Survey {
     for (const { name } of draft.tools) this.called.set(name, 0);
     for (const rule of rules.filter(onlyAsks)) {
       const alternatives = alternativesOf(rule).map((test) => learnerOf(test, rule, draft));
-      this.lessons.set(rule.id, { alternatives, tools: isAboutTools(rule.when) ? new Map() : undefined });
+      this.learners.set(rule.id, { alternatives, tools: isAboutTools(rule.when) ? new Map() : undefined });
     }
   }
 
@@ -180,10 +180,10 @@ export class Survey {
     // The mode would go on asking, whatever a rule says.
     if (!request || asking.some(({ rule }) => rule === undefined)) return;
     for (const { rule = "" } of asking) {
-      const { alternatives = [], tools } = this.lessons.get(rule) ?? {};
-      for (const learner of alternatives) learner?.hear(call);
+      const { alternatives = [], tools } = this.learners.get(rule) ?? {};
+      for (const learner of alternatives) learner?.learn(call);
       if (tools && !tools.has(tool)) tools.set(tool, new ToolLearner(request.tool.definition));
-      tools?.get(tool)?.hear(call);
+      tools?.get(tool)?.learn(call);
     }
   }
 

@@ -11,7 +11,7 @@ import { EXAMPLE_TIME } from "../release/examples.ts";
 import type { ReleaseDraft } from "../release/release.ts";
 import { MOST_EXAMPLE_SIZE } from "./evidence.ts";
 import type { Idea } from "./ideas.ts";
-import type { Verdict } from "./suggest.ts";
+import type { ReplayedCall } from "./suggest.ts";
 
 const MOST_TRIED = 10;
 
@@ -19,8 +19,8 @@ const MOST_TRIED = 10;
 export function testsFor(
   { rule, exceptions, unused = [] }: Idea,
   drafts: readonly ReleaseDraft[],
-  before: readonly Verdict[],
-  after: readonly Verdict[],
+  before: readonly ReplayedCall[],
+  after: readonly ReplayedCall[],
 ): PolicyTest[] {
   const seen = new Set<string>();
   const passing = exceptions.flatMap(({ text, support: { example } }) => {

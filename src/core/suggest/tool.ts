@@ -50,10 +50,10 @@ export class ToolLearner {
     ];
   }
 
-  hear(call: ValidCall): void {
+  learn(call: ValidCall): void {
     const isNewSession = !this.#approved.sessions.has(call.past.session);
     this.#approved.add(call);
-    for (const { learner } of this.#learners) learner.hear(call);
+    for (const { learner } of this.#learners) learner.learn(call);
     if (this.#tried.length < (isNewSession ? MOST_TRIED : MOST_TRIED / 2) && call.size <= MOST_TRIED_SIZE) {
       this.#tried.push(call);
     }

@@ -12,18 +12,18 @@ const CHARACTERS_IN_A_PIECE = 32 * 1024;
 export type Sink = (piece: string) => void;
 
 /** Gives `sink` what `canonicalJson` would return, in pieces. */
-export function pourCanonicalJson(value: unknown, sink: Sink): void {
-  pour(value, "canonical", sink);
+export function streamCanonicalJson(value: unknown, sink: Sink): void {
+  stream(value, "canonical", sink);
 }
 
 /** Returns what `writeJson` would. */
 export function writeLongJson(value: unknown): string {
   const pieces: string[] = [];
-  pour(value, "own order", (piece) => pieces.push(piece));
+  stream(value, "own order", (piece) => pieces.push(piece));
   return pieces.join("");
 }
 
-function pour(whole: unknown, form: "canonical" | "own order", sink: Sink): void {
+function stream(whole: unknown, form: "canonical" | "own order", sink: Sink): void {
   const write = form === "canonical" ? canonicalJson : writeJson;
   // Joined, not added up: a sum of strings is kept as a tree of its parts.
   let parts: string[] = [];

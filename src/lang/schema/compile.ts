@@ -38,7 +38,7 @@ export interface SchemaValidationError {
  *
  * @example
  * const schema = compileSchema({ properties: { count: { type: "integer", maximum: 10 } } });
- * if (schema.ok) schema.validate({ count: 11 }); // { path: "/count", keyword: "maximum", message: "Must be at most 10." }
+ * if (schema.ok) schema.validate({ count: 11 }); // { path: "/count", keyword: "maximum", message: "must be at most 10." }
  */
 export function compileSchema(schema: Json, options: SchemaOptions = {}): CompiledSchema {
   const notJson = findNonJson(schema);

@@ -1,6 +1,7 @@
 import { fromPointer, isJsonObject, type Json, toPointer } from "../../../schemas/json.ts";
 import { STORED_LIMITS } from "../../../schemas/limits.ts";
 import { canonicalJson } from "../json/write.ts";
+import { orNothing } from "../or-nothing.ts";
 import { inPlace, type SchemaIssue, type SchemaNode } from "./node.ts";
 
 /** A value in the schema document, and where it lies. */
@@ -157,11 +158,7 @@ function absolute(reference: string, base: string | undefined): string | undefin
 }
 
 function percentDecode(text: string): string | undefined {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => decodeURIComponent(text));
 }
 
 function child(value: Json, step: string): Json | undefined {

@@ -50,7 +50,7 @@ interface Behaviour {
 }
 
 /** The hazard of a word that is not known until the shell expands it. No pattern can have it. */
-export const UNSPELLABLE = "$…";
+const UNSPELLABLE = "$…";
 
 const SYSTEM_PROGRAM = /^((\/usr(\/local)?|\/opt\/homebrew)?\/s?bin\/)?[^/\\]+$/;
 const MOST_DEPTH = 8;

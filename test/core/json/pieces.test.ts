@@ -3,12 +3,12 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { digestJson, digestsFrom, digestText, hashOf } from "../../../src/core/digest.ts";
 import { parseStored } from "../../../src/lang/json/parse.ts";
-import { pourCanonicalJson, writeLongJson } from "../../../src/lang/json/pieces.ts";
+import { streamCanonicalJson, writeLongJson } from "../../../src/lang/json/pieces.ts";
 import { canonicalJson, writeJson } from "../../../src/lang/json/write.ts";
 
 function piecesOf(value: unknown): string[] {
   const pieces: string[] = [];
-  pourCanonicalJson(value, (piece) => pieces.push(piece));
+  streamCanonicalJson(value, (piece) => pieces.push(piece));
   return pieces;
 }
 

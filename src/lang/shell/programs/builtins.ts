@@ -1,11 +1,11 @@
-/** The shell's own commands, and small programs that tell of the system. */
+/** The shell's own commands, and small programs that report on the system. */
 import { isLiteral, MANY } from "../../glob.ts";
 import { activatedScript } from "../line.ts";
 import { literal, type ShellWord, UNKNOWN } from "../words.ts";
 import { isHarmlessAssignment } from "./environment.ts";
 import { each, lists, type Program, type Programs, spelled, splits, type Usage } from "./program.ts";
 
-const TELLER = { access: "read", operands: ["text"] } as const satisfies Program;
+const REPORTER = { access: "read", operands: ["text"] } as const satisfies Program;
 
 /** A wildcard among them lists a directory. */
 function printWords(words: readonly ShellWord[], usage: Usage): void {
@@ -71,12 +71,12 @@ export const BUILTINS: Programs = {
       if (other) usage.unknown(other);
     },
   },
-  pwd: { ...TELLER, flags: "-L -P" },
+  pwd: { ...REPORTER, flags: "-L -P" },
   set: only(({ glob }) => /^([-+][eux]+|-[eux]*o|pipefail|errexit|nounset)$/.test(glob)),
   export: only(isHarmlessAssignment),
-  ...each("which type", { ...TELLER, flags: "-a" }),
+  ...each("which type", { ...REPORTER, flags: "-a" }),
   command: {
-    ...TELLER,
+    ...REPORTER,
     offer: "never",
     stops: true,
     flags: "-v -V",
@@ -84,11 +84,11 @@ export const BUILTINS: Programs = {
       if (!usage.has("-v -V")) for (const word of usage.operands) usage.unknown(word);
     },
   },
-  ...each("sleep whoami nproc arch uptime", TELLER),
-  ...each("basename dirname", { ...TELLER, wildcards: "safe", flags: "-a", text: "-s" }),
-  seq: { ...TELLER, flags: "-w", text: "-s" },
-  hostname: { ...TELLER, flags: "-s", check: spelled() },
-  free: { ...TELLER, flags: "-b -g -h -k -m" },
+  ...each("sleep whoami nproc arch uptime", REPORTER),
+  ...each("basename dirname", { ...REPORTER, wildcards: "safe", flags: "-a", text: "-s" }),
+  seq: { ...REPORTER, flags: "-w", text: "-s" },
+  hostname: { ...REPORTER, flags: "-s", check: spelled() },
+  free: { ...REPORTER, flags: "-b -g -h -k -m" },
   // Other processes' arguments can hold secrets, and with `e` it prints their environment too.
   ps: {
     operands: ["text"],
@@ -99,10 +99,10 @@ export const BUILTINS: Programs = {
       for (const { word, value } of usage.given("-o")) if (/env|\0/.test(value?.glob ?? "")) usage.hazards.add(word);
     },
   },
-  uname: { ...TELLER, flags: "-a -m -n -o -p -r -s -v" },
-  id: { ...TELLER, flags: "-g -G -n -u" },
+  uname: { ...REPORTER, flags: "-a -m -n -o -p -r -s -v" },
+  id: { ...REPORTER, flags: "-g -G -n -u" },
   date: {
-    ...TELLER,
+    ...REPORTER,
     flags: "-u -R --utc --iso-8601 --rfc-3339 --rfc-email",
     attached: "-I",
     text: "-d --date",
