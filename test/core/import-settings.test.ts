@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { draftTools } from "../../src/cli/importing/draft.ts";
 import { editedText, merge } from "../../src/cli/importing/merge.ts";
@@ -194,6 +194,13 @@ test("one slash starts at the user's own folder in the user's settings", () => {
   const places = placesOf(join(homedir(), ".claude/settings.json"));
   const decide = decider(add({ deny: ["Read(/plans/**)"] }, TEMPLATE, places).configuration);
   expect([`Read(${homedir()}/.claude/plans/a.md)`, "Read(plans/a.md)"].map(decide)).toEqual(["deny", "allow"]);
+});
+
+test("an empty CLAUDE_CONFIG_DIR names no folder, as for the hook", () => {
+  vi.stubEnv("CLAUDE_CONFIG_DIR", "");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(placesOf(join(homedir(), ".claude/settings.json")).anchor).toBe(join(homedir(), ".claude"));
+  expect(placesOf("settings.json").anchor).toBeUndefined();
 });
 
 test("the other keys of the permissions are reported", () => {

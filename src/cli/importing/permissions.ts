@@ -57,7 +57,7 @@ export function readPermissions(file: string, saved: Json): Permissions {
 export function placesOf(file: string): Places {
   const slashed = (path: string) => path.replaceAll(sep, "/");
   const folder = dirname(resolve(file));
-  const isUsers = folder === resolve(process.env.CLAUDE_CONFIG_DIR ?? join(homedir(), ".claude"));
+  const isUsers = folder === resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
   const project = basename(folder) === ".claude" && !isUsers ? dirname(folder) : process.cwd();
   return { home: slashed(homedir()), project: slashed(project), anchor: isUsers ? slashed(folder) : undefined };
 }
