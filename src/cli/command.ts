@@ -104,6 +104,14 @@ export function failedWith(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
 }
 
+/** For `catch`: gives nothing for an error with one of these codes, and throws any other. */
+export function ignoring(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!failedWith(error, ...codes)) throw error;
+    return undefined;
+  };
+}
+
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Takes the place of other handlers. Miniflare's exit at once: before workerd is gone and the folder is released. */

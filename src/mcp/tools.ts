@@ -9,7 +9,7 @@ import { digestJson } from "../core/digest.ts";
 import { writeJson } from "../lang/json/write.ts";
 import { orNothing } from "../lang/or-nothing.ts";
 import { MCP_LIMITS } from "./limits.ts";
-import { fieldsOf, listOf, type Message, type Server, written } from "./protocol.ts";
+import { fieldsOf, listOf, type Server, written } from "./protocol.ts";
 
 /** A hint that is not a boolean is no hint. */
 const Hint = v.fallback(v.optional(v.boolean()), undefined);
@@ -72,16 +72,6 @@ export function driftOf(statements: readonly Statement[] = [], registered: ToolD
   return undefined;
 }
 
-/** The server answered a request for its tools with an error. */
-export class NotListed extends Error {
-  readonly answer: Message;
-
-  constructor(answer: Message) {
-    super(`The server did not list its tools. ${answer.error?.message ?? "Its list is too long."}`);
-    this.answer = answer;
-  }
-}
-
 /** An empty cursor is a cursor. But some servers write it for none, and then answer it with the same again. */
 export function leadsOn(next: unknown, last: unknown): next is string {
   return typeof next === "string" && (next !== "" || last !== "");
@@ -95,7 +85,8 @@ export async function listTools(server: Server, params: JsonObject, signal: Abor
   for (let [page, bytes] = [0, 0]; page < list_pages && bytes <= list_bytes && entries.length <= LIMITS.tools; page++) {
     const request = written({ id: randomId(), method: "tools/list", params: { ...params, ...cursor } });
     const answer = await server.request(request, signal);
-    if (!answer.result || !answer.bytes) throw new NotListed(answer);
+    if (!answer.result || !answer.bytes)
+      throw new Error(`The server did not list its tools. ${answer.error?.message ?? "Its list is too long."}`);
     const { tools, nextCursor } = answer.result;
     bytes += answer.bytes.length;
     entries = entries.concat(listOf(tools));

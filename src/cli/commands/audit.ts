@@ -9,7 +9,7 @@ import { readEvent } from "../../core/audit/stored.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { ExportProgress, joined, renewCheckpoint, reopenExport, restOfExport } from "../audit-export.ts";
 import { VERIFY_OPTIONS, verify } from "../audit-verify.ts";
-import { failedWith, readArgs, textOptions, withActions } from "../command.ts";
+import { ignoring, readArgs, textOptions, withActions } from "../command.ts";
 import { readOptions } from "../options.ts";
 import { poll, SERVICE_OPTIONS, serviceHelp, withRecords, withService } from "../service.ts";
 import { print, printError, printJson, printResult, word } from "../terminal.ts";
@@ -225,10 +225,9 @@ async function* withAttachments(lines: AsyncIterable<string>, header: string | u
 }
 
 function recordSource(reader: Countersign): RecordSource {
-  const unlessGone = (error: unknown) => (failedWith(error, "not_found") ? undefined : Promise.reject(error));
   return {
     records: (query) => reader.listRecordTexts(query),
-    release: (number) => reader.getReleaseDocuments(number).catch(unlessGone),
+    release: (number) => reader.getReleaseDocuments(number).catch(ignoring("not_found")),
   };
 }
 
@@ -238,7 +237,5 @@ async function printLines(lines: AsyncIterable<string>): Promise<void> {
     for await (const line of lines) print(line);
     return;
   }
-  await pipeline(lines, joined, process.stdout, { end: false }).catch((error: unknown) => {
-    if (!failedWith(error, "EPIPE")) throw error;
-  });
+  await pipeline(lines, joined, process.stdout, { end: false }).catch(ignoring("EPIPE"));
 }

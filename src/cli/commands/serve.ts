@@ -6,6 +6,7 @@ import { Failure, readArgs, stopSignal, textOptions, WrongUse } from "../command
 import { type ConfigurationFile, readAndWarn, titleOf } from "../configuration/file.ts";
 import { planRelease, rollbackWarning } from "../configuration/plan.ts";
 import { runTestFiles } from "../configuration/test-files.ts";
+import { isUrl } from "../endpoint.ts";
 import { DataFolder, stateFolder } from "../local/data-folder.ts";
 import { cleartextWarning, HOSTING_OPTIONS, readHosting } from "../local/hosting.ts";
 import { ENOUGH_OBJECTS, fewFilesAdvice, roomForObjects } from "../local/open-files.ts";
@@ -184,7 +185,7 @@ const TELEMETRY = ["COUNTERSIGN_LOG", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPOR
 function telemetrySettings(env: NodeJS.ProcessEnv): Variables {
   const { COUNTERSIGN_LOG: log, OTEL_EXPORTER_OTLP_ENDPOINT: endpoint } = env;
   if (log && log !== "info") throw new WrongUse("COUNTERSIGN_LOG must be info, or not set.");
-  if (endpoint && !(/^https?:\/\//i.test(endpoint) && URL.parse(endpoint))) {
+  if (endpoint && !(isUrl(endpoint) && URL.parse(endpoint))) {
     throw new WrongUse("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL, such as http://127.0.0.1:4318.");
   }
   return Object.fromEntries(TELEMETRY.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));

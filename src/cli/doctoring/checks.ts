@@ -12,8 +12,8 @@ import { Connection } from "../../client/connection.ts";
 import type { Challenge } from "../../client/index.ts";
 import { counted } from "../../core/counted.ts";
 import { isLoopback } from "../../lang/loopback.ts";
-import { failedWith } from "../command.ts";
-import { CONFIGURATION, type Examination, ignoring, SUBJECT, TOOLS } from "./examination.ts";
+import { failedWith, ignoring } from "../command.ts";
+import { CONFIGURATION, type Examination, SUBJECT, TOOLS } from "./examination.ts";
 import { bindingCure, Finding, fetchApi, fetchDirectly, OLD_SECRET_CURE } from "./findings.ts";
 
 export interface Check {

@@ -8,7 +8,7 @@ import {
   type HostSession,
   type NewKey,
 } from "../../client/index.ts";
-import { failedWith } from "../command.ts";
+import { ignoring } from "../command.ts";
 import { Finding, fetchApi } from "./findings.ts";
 
 /** Every run has the same subject, since each subject costs a ledger. */
@@ -143,11 +143,4 @@ export class Examination {
     this.#undo.push(() => pending.then(undo, () => {}));
     return pending;
   }
-}
-
-export function ignoring(...codes: string[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!failedWith(error, ...codes)) throw error;
-    return undefined;
-  };
 }

@@ -9,9 +9,9 @@ import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { compileSchema } from "../../lang/schema/compile.ts";
 import { ListedTool, statedBy } from "../../mcp/tools.ts";
+import { textArguments } from "./arguments.ts";
 import { guessCapabilities, guessEffect, guessOutput, guessResources, withAccess } from "./guesses.ts";
 import { speaksOfAllowedDirectories } from "./local-files.ts";
-import { textArguments } from "./server.ts";
 
 /** A part of a configuration, with what each guess in it rests on, by JSON Pointer. */
 export interface Draft<Value> {

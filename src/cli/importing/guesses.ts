@@ -3,8 +3,8 @@ import type { Access, ResourceDeclaration } from "../../../schemas/resources.ts"
 import { type Capability, type OutputLabel, ToolEffect } from "../../../schemas/vocabulary.ts";
 import { listOf } from "../../mcp/protocol.ts";
 import type { ListedTool } from "../../mcp/tools.ts";
+import { type Guess, type TextArgument, wordsOf } from "./arguments.ts";
 import { guessLocality, type Locality } from "./local-files.ts";
-import { type Guess, type TextArgument, wordsOf } from "./server.ts";
 
 /** A tool, and what has been guessed of it so far. */
 interface Evidence {

@@ -1,6 +1,6 @@
 /** Tells whether an argument that is named like a path is a file on this machine. An API's routes are called paths too. */
 import type { ListedTool } from "../../mcp/tools.ts";
-import { type Guess, type TextArgument, wordsOf } from "./server.ts";
+import { type Guess, type TextArgument, wordsOf } from "./arguments.ts";
 
 /** `stated`: the server says that it is a local file. `likely`: only names say so. `unknown`: nothing says. */
 export type Locality = "stated" | "likely" | "unknown" | "elsewhere";

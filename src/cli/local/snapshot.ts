@@ -1,7 +1,7 @@
 /** A copy of a data folder as it stood at one moment, whether or not `serve` runs there. */
 import { chmodSync, constants, copyFileSync, existsSync, mkdirSync, rmSync, statfsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Failure, failedWith } from "../command.ts";
+import { Failure, failedWith, ignoring } from "../command.ts";
 import { type DataFolder, KEY_FILES } from "./data-folder.ts";
 import { isBesideDatabase, stateFiles } from "./databases.ts";
 import { lockFolder } from "./lock.ts";
@@ -118,7 +118,5 @@ export async function withWorkFolder<T>(statePath: string, work: (path: string) 
 /** Removes the working copy of a backup that was killed. One that is running keeps its own. */
 export async function clearWorkFolder(statePath: string): Promise<void> {
   if (!existsSync(join(workPath(statePath), "copy"))) return;
-  await withWorkFolder(statePath, async () => {}).catch((error: unknown) => {
-    if (!failedWith(error, "data_in_use")) throw error;
-  });
+  await withWorkFolder(statePath, async () => {}).catch(ignoring("data_in_use"));
 }

@@ -3,7 +3,7 @@ import { OutputLabel } from "../../../schemas/vocabulary.ts";
 import { isObservedOutage } from "../../client/fail-open.ts";
 import type { AuthorizeOptions, CallOptions, Countersign, HostSession, RequestOptions } from "../../client/index.ts";
 import { MCP_LIMITS, within } from "../../mcp/limits.ts";
-import { failedWith, reasonOf } from "../command.ts";
+import { failedWith, ignoring, reasonOf } from "../command.ts";
 import { type OwnClaims, openOwnSession } from "../own-session.ts";
 import { printError } from "../terminal.ts";
 
@@ -95,9 +95,7 @@ export class LastingSession {
 
   async #successor(ended: Opened | undefined): Promise<Opened> {
     if (!ended) return this.#open([]);
-    const state = await ended.session.state().catch((error: unknown) => {
-      if (!failedWith(error, "not_found")) throw error;
-    });
+    const state = await ended.session.state().catch(ignoring("not_found"));
     this.#wasClosed ||= state ? state.status === "closed" : Date.now() < ended.expiresAt;
     // An open session refuses a token whose intent was replaced or whose key was revoked, and that stands too.
     if (this.#wasClosed || state?.status === "open") return ended;

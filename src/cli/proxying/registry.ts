@@ -1,6 +1,6 @@
 import type { Countersign, ToolDefinition } from "../../client/index.ts";
 import type { Registry } from "../../mcp/catalog.ts";
-import { failedWith } from "../command.ts";
+import { ignoring } from "../command.ts";
 import { PROXY_LIMITS } from "./limits.ts";
 
 /** The proxy's copy of the active registry. It is read again only when the release has changed. */
@@ -43,9 +43,9 @@ export class RegistryCopy {
 
   async #refresh(): Promise<void> {
     // An earlier version of the service does not say, so its registry is read each time.
-    const release = (await this.#countersign.getActiveRelease().catch(unlessMissing))?.release;
+    const release = (await this.#countersign.getActiveRelease().catch(ignoring("not_found")))?.release;
     if (this.#tools && release !== undefined && release === this.#release) return;
-    const { tools = [] } = (await this.#countersign.getRegistry().catch(unlessMissing)) ?? {};
+    const { tools = [] } = (await this.#countersign.getRegistry().catch(ignoring("not_found"))) ?? {};
     const hasChanged = this.#tools !== undefined && release !== this.#release;
     [this.#release, this.#takesOthers] = [release, undefined];
     this.#tools = new Map(tools.map((tool) => [tool.name, tool]));
@@ -62,8 +62,4 @@ export class RegistryCopy {
       throw error;
     }
   }
-}
-
-function unlessMissing(error: unknown): undefined {
-  if (!failedWith(error, "not_found")) throw error;
 }
