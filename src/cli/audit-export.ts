@@ -17,7 +17,7 @@ import { printError } from "./terminal.ts";
 
 const LF = 0x0a;
 const CHARACTERS_PER_WRITE = 64 * 1024;
-/** Before each further try that follows one which brought nothing. */
+/** The waits between tries. They start over once a try has brought a line. */
 const WAITS_MS = [0, 500, 1000, 2000, 4000, 8000, 16_000, 30_000];
 
 /** How far an export has come. */

@@ -114,7 +114,7 @@ export function ignoring(...codes: string[]): (error: unknown) => undefined {
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** Takes the place of other handlers. Miniflare's exit at once: before workerd is gone and the folder is released. */
+/** Removes other handlers, since Miniflare's would exit before workerd is gone and the folder is released. */
 export function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
     for (const signal of STOP_SIGNALS) {

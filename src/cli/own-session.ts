@@ -5,7 +5,7 @@ import { type Countersign, type HostSession, Refused } from "../client/index.ts"
 /** A session's claims, with a subject only if the user named one. */
 export type OwnClaims = Omit<NewSession, "subject"> & Partial<Pick<NewSession, "subject">>;
 
-/** Opens a session for this computer's user, or for the credential's own subject if it has one. A key does not say. */
+/** Opens a session for this computer's user, or for the credential's own subject if it has one. Only a refusal shows which. */
 export async function openOwnSession(countersign: Countersign, claims: OwnClaims): Promise<HostSession> {
   if (claims.subject) return countersign.openSession(claims);
   try {

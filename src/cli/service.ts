@@ -65,8 +65,8 @@ export function isOutage(error: unknown): boolean {
 const POLL_INTERVAL_MS = 1000;
 
 /**
- * Reads from the service until `handle` says to stop. An outage is sat out, and the person is told once when it starts
- * and once when it ends.
+ * Reads from the service until `handle` says to stop. It waits through an outage, and tells the person once when that
+ * starts and once when it ends.
  */
 export async function poll<Result>(
   reassurance: string,

@@ -275,7 +275,7 @@ export class Administration {
     return this.#connection.send("POST", "/v1/evaluate", { body: call, repeatable: true });
   }
 
-  /** Closes a session over its host's head. */
+  /** Closes a session, whichever host opened it. */
   stopSession(id: string): Promise<SessionOverview> {
     return this.#connection.send("POST", `/v1/sessions/${encodeURIComponent(id)}/close`, { repeatable: true });
   }
@@ -306,7 +306,7 @@ export class Administration {
     return this.#connection.send("GET", "/v1/servers");
   }
 
-  /** Asks the server for its tools, and says how each stands to the active release. */
+  /** Asks the server for its tools, and says how each differs from the active release. */
   getServerDrift(name: string): Promise<ServerDrift> {
     return this.#connection.send("GET", `/v1/servers/${encodeURIComponent(name)}/drift`);
   }

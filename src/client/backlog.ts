@@ -1,6 +1,6 @@
 /**
- * The outcomes that a host has yet to report of one session. They ride on its next request for a decision, or go by
- * themselves when they are due. The service takes each once, however often it is sent.
+ * The outcomes that a host has yet to report of one session. They are sent with its next request for a decision, or
+ * by themselves when they are due. The service takes each once, however often it is sent.
  */
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
 import { sleep } from "./abort.ts";
@@ -14,7 +14,7 @@ export interface Held {
   carriers: number;
   /** A counter waits for it. */
   readonly isUrgent?: boolean;
-  /** A flush has had it. */
+  /** A flush has tried to send it. */
   wasFlushed?: boolean;
 }
 
@@ -22,7 +22,7 @@ export interface BacklogParts {
   post(path: string, text: string): Promise<BacklogAnswer>;
   /** Where timers do not outlive their caller. Nothing is then kept past its tick. */
   readonly waitUntil: ((sending: Promise<void>) => void) | undefined;
-  /** Called when it gets an item, and when it has lost its last. */
+  /** Called when the backlog gets an item, and when it becomes empty. */
   onChange(isEmpty: boolean): void;
 }
 
@@ -49,7 +49,7 @@ export class Backlog {
     this.parts = parts;
   }
 
-  /** Whether the subject's other sessions may depend on it. */
+  /** Whether the subject's other sessions may depend on an item. */
   get isUrgent(): boolean {
     return this.held().some(({ isUrgent }) => isUrgent);
   }
@@ -65,7 +65,7 @@ export class Backlog {
 
   /** Sends a request for decisions, whose own body is `text`, with the backlog in it or else after the backlog. */
   async carry(token: string, text: string, send: (text: string) => Promise<BacklogAnswer>): Promise<object> {
-    if (text.length <= CARRIER_LENGTH && this.canRideWith(token)) {
+    if (text.length <= CARRIER_LENGTH && this.canSendWith(token)) {
       // An urgent one goes again, so that this request need not wait for the other that has it.
       const outcomes = [...this.outcomes].filter(({ carriers, isUrgent }) => carriers === 0 || isUrgent);
       let isBare = true;
@@ -91,7 +91,7 @@ export class Backlog {
     return [...this.outcomes];
   }
 
-  protected canRideWith(_token: string): boolean {
+  protected canSendWith(_token: string): boolean {
     return this.outcomes.size <= MOST_OUTCOMES;
   }
 

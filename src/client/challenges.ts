@@ -27,8 +27,8 @@ export function deadlineOf({ wait = Infinity }: WaitOptions): number {
 }
 
 /**
- * Waits until a challenge is no longer pending, or until `deadline`. Challenges are stored, so an outage is sat out for
- * as long as the challenge could still be answered. After a socket, the poll reads the answer or stands in for it.
+ * Waits until a challenge is no longer pending, or until `deadline`. Challenges are stored, so it waits through an outage
+ * for as long as the challenge could still be answered. After a socket, the poll reads the answer or stands in for it.
  */
 export async function pollChallenge(
   connection: Connection,

@@ -7,7 +7,7 @@ import { isProblem } from "./answers.ts";
 import { CountersignError, Refused } from "./errors.ts";
 import { randomId, readJson } from "./json.ts";
 
-/** Where the service is, and how patient to be with it. */
+/** Where the service is, and how long to wait for it. */
 export interface ConnectionOptions {
   /** The service's address, such as `http://127.0.0.1:8787`. */
   url: string | URL;
@@ -241,7 +241,7 @@ function readAnswer(
   });
 }
 
-/** Whether an error leaves it open if the service acted, and may pass by itself. */
+/** Whether an error may be temporary, and leaves it unknown whether the service acted. */
 export function isLost(error: unknown): error is CountersignError {
   if (!(error instanceof CountersignError)) return false;
   const { code, status = 0 } = error;

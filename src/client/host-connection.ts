@@ -13,7 +13,7 @@ const subjectOf = (id: string) => id.slice(4, 28);
 
 declare const process: { once?(event: "beforeExit", listener: () => void): unknown } | undefined;
 
-/** Their timers do not keep Node alive. They are sent when it has nothing else to do. */
+/** A backlog's timer does not keep Node alive, so these are sent when Node has nothing else to do. */
 const unsent = new Set<Backlog>();
 let hearsExit = false;
 
@@ -37,7 +37,7 @@ export class Backlogs {
   readonly keepsOutcomes: boolean;
   readonly #connection: Connection;
   readonly #waitUntil: ConnectionOptions["waitUntil"];
-  /** Those that hold anything, by subject and then by session. */
+  /** The backlogs that hold anything, by subject and then by session. */
   readonly #held = new Map<string, Map<string, Backlog>>();
 
   constructor(connection: Connection, { waitUntil }: ConnectionOptions, local: LocalReads | undefined) {
@@ -56,7 +56,7 @@ export class Backlogs {
     return this.#held.get(subjectOf(id))?.get(sessionOf(id));
   }
 
-  /** A new one is kept from its first item, so add that before any await. */
+  /** A new backlog is kept only once it has an item, so add one before any await. */
   of(id: string): Backlog & Partial<Pick<LocalBacklog, "decide" | "stop" | "flushReads">> {
     const found = this.find(id);
     if (found) return found;
@@ -96,7 +96,7 @@ export class Backlogs {
   }
 }
 
-/** The request is under way all the same, and the tool must not give way to the error. */
+/** If `waitUntil` throws, the request is under way all the same, and the error must not fail the tool's call. */
 function ignoring(work: () => void): void {
   try {
     work();

@@ -61,7 +61,7 @@ export class HostSession extends Session {
     this.#observingUntil = state.observing_until;
   }
 
-  /** The `observing_until` of the service's latest word on this session. */
+  /** The `observing_until` of the service's latest answer about this session. */
   get observingUntil(): string | undefined {
     return this.#observingUntil;
   }
@@ -110,7 +110,7 @@ export class HostSession extends Session {
     this.#noteCall(options);
     if (local) return local;
     const decide = () => super.authorize(tool, text, options);
-    return this.#hear(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
+    return this.#note(this.#extension.send(decide, hasEnded, options?.signal), (decision) => decision);
   }
 
   /** Whether a call would now be a local read, and so allowed with no request. It permits nothing. */
@@ -138,7 +138,7 @@ export class HostSession extends Session {
     for (const call of calls) this.#noteCall(call);
     const decide = () => super.authorizeBatch(calls, options);
     const wasTooLate = (all: Decision[]) => all.some(hasEnded) && all.every(({ outcome }) => outcome === "deny");
-    return this.#hear(this.#extension.send(decide, wasTooLate, options?.signal), (decisions) => decisions.at(-1));
+    return this.#note(this.#extension.send(decide, wasTooLate, options?.signal), (decisions) => decisions.at(-1));
   }
 
   override delegate(scope: Sent<Scope>, options?: { ttl?: string }): Promise<Delegation> {
@@ -149,7 +149,7 @@ export class HostSession extends Session {
   }
 
   /** Each answer replaces what was known of observing. A refusal, such as of a revoked key, leaves nothing known. */
-  async #hear<Answer>(pending: Promise<Answer>, latest: (answer: Answer) => Decision | undefined): Promise<Answer> {
+  async #note<Answer>(pending: Promise<Answer>, latest: (answer: Answer) => Decision | undefined): Promise<Answer> {
     try {
       const answer = await pending;
       this.#observingUntil = latest(answer)?.observing_until;

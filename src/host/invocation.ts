@@ -37,7 +37,7 @@ interface ConsumedCall {
   readonly capabilities: readonly string[];
   /** How many calls enclose it. */
   readonly depth: number;
-  /** The lowest `maxClassification` of it and of them. */
+  /** The lowest `maxClassification` of this call and of those that enclose it. */
   readonly limit: Classification;
   readonly trail: Trail;
   readonly span: Span;

@@ -7,7 +7,7 @@ import { defineDomain } from "./domain.ts";
 import { ExecutionFailed } from "./errors.ts";
 import { allow, type Policy } from "./policy.ts";
 
-/** It keeps the exposure of the call that saved it. */
+/** A stored session keeps the exposure of the call that saved it. */
 export interface StoredSession extends Exposure {
   /** Rises by one with each save, from 1. */
   readonly version: number;

@@ -17,7 +17,7 @@ const RESEND_MS = 10_000;
 export class LocalBacklog extends Backlog {
   readonly #leases: Leases;
   readonly #reads = new Set<Held>();
-  /** The one under which the reads were made. */
+  /** The token under which the reads were made. */
   #token = "";
 
   constructor(parts: BacklogParts, leases: Leases) {
@@ -25,7 +25,7 @@ export class LocalBacklog extends Backlog {
     this.#leases = leases;
   }
 
-  /** The decision, if the call may run with no word from the service. Unless it is a dry run, it will be reported. */
+  /** The decision, if the call may run without asking the service. Unless it is a dry run, it will be reported. */
   decide(token: string, call: WireCall, isDryRun: boolean): Decision | undefined {
     if (!this.#isFor(token) || this.#reads.size >= LIMITS.local_reads) return undefined;
     const read = this.#leases.decide(token, call, isDryRun);
@@ -50,23 +50,23 @@ export class LocalBacklog extends Backlog {
     return [...this.#reads, ...super.held()];
   }
 
-  protected override canRideWith(token: string): boolean {
-    return this.#isFor(token) && super.canRideWith(token);
+  protected override canSendWith(token: string): boolean {
+    return this.#isFor(token) && super.canSendWith(token);
   }
 
   /** Each request has all the reads, also those that another has, and asks for a new lease. */
   protected override async exchange(token: string, outcomes: readonly Held[], send: Send): Promise<BacklogAnswer> {
     const reads = [...this.#reads];
     if (reads.length === 0 && !this.#leases.wantsLease(token)) return super.exchange(token, outcomes, send);
-    const { holds, hear } = this.#leases.ask(token);
+    const { holds, onAnswer } = this.#leases.ask(token);
     const local = `"local":{${holds ? `"holds":"${holds}",` : ""}${member("reads", reads)}}`;
     try {
       const request = () => super.exchange(token, outcomes, (members) => send([...members, local]));
       const answer = await this.carrying(this.#reads, reads, request);
-      hear(answer.local, token);
+      onAnswer(answer.local, token);
       return answer;
     } catch (error) {
-      if (error instanceof Refused && !isLost(error)) hear(undefined, token);
+      if (error instanceof Refused && !isLost(error)) onAnswer(undefined, token);
       throw error;
     }
   }
@@ -78,7 +78,7 @@ export class LocalBacklog extends Backlog {
     try {
       if (reads.length > 0) await this.exchange(token, outcomes.slice(0, MOST_OUTCOMES), post);
     } catch (error) {
-      if (mayPass(error)) {
+      if (isTemporary(error)) {
         for (const held of this.held()) held.dueAt = Date.now() + RESEND_MS;
         throw error;
       }
@@ -95,7 +95,7 @@ export class LocalBacklog extends Backlog {
 }
 
 /** Whether the same report may be taken later. The answer may be a gateway's. */
-function mayPass(error: unknown): boolean {
+function isTemporary(error: unknown): boolean {
   const { status = 0 } = error instanceof CountersignError ? error : {};
   return isLost(error) || status === 408 || status === 429 || status >= 500;
 }

@@ -43,12 +43,12 @@ export function localReads({ onDispute }: LocalReadsOptions = {}): LocalReads {
       return new LocalBacklog(parts, leases);
     },
     async openSession(open) {
-      const { holds, hear } = leases.ask();
+      const { holds, onAnswer } = leases.ask();
       const { local, ...state } = await open({ local: { holds } }).catch((error: unknown) => {
         if (!isMalformed(error)) throw error;
         return open({});
       });
-      if (state.token && local) hear(local, state.token);
+      if (state.token && local) onAnswer(local, state.token);
       // A service that knows no leases would refuse each call that asked for one.
       else if (state.token) leases.stop(state.token);
       return state;

@@ -5,14 +5,14 @@ import { HostCapabilityBoundary } from "../core/boundary.ts";
 import { BoundedCache } from "../lang/bounded-cache.ts";
 import { type DecidedRead, type HeldRelease, Lease, now, openRelease } from "./lease.ts";
 
-/** Past this the oldest is forgotten, and asks the service again. */
+/** Past this the oldest session is forgotten, and asks the service again. */
 export const KEPT_SESSIONS = 4096;
 
 interface Holder {
   lease?: Lease | undefined;
   release?: HeldRelease | undefined;
   /** The number of the latest request that was answered. An earlier one's lease is not taken after it. */
-  heard: number;
+  lastAnswered: number;
   /** How much its reads have used up, of all its leases together. */
   spent: number;
 }
@@ -21,7 +21,7 @@ interface LeaseRequest {
   /** The digest of the release that need not be sent. */
   readonly holds: string | undefined;
   /** An answer with no lease ends the one that was held. */
-  hear(answer: LocalAnswer | undefined, token: string): void;
+  onAnswer(answer: LocalAnswer | undefined, token: string): void;
 }
 
 export class Leases {
@@ -37,7 +37,7 @@ export class Leases {
 
   /** Never for a delegation's token, since only a host's own session decides locally. */
   wantsLease(token: string): boolean {
-    return (this.#holders.get(token)?.heard ?? Infinity) < Infinity;
+    return (this.#holders.get(token)?.lastAnswered ?? Infinity) < Infinity;
   }
 
   /** Starts a request that carries all of a token's unreported reads. With no token, it opens a session. */
@@ -49,12 +49,12 @@ export class Leases {
       known?.release ?? this.#latest,
       known?.spent ?? 0,
     ];
-    const hear: LeaseRequest["hear"] = ({ lease, disputes = [] } = {}, token) => {
+    const onAnswer: LeaseRequest["onAnswer"] = ({ lease, disputes = [] } = {}, token) => {
       // A callback that throws must not fail the call that carried the reads.
       for (const dispute of disputes) Promise.resolve(dispute).then(this.#onDispute).catch(console.error);
       const holder = known ?? this.#holderOf(token);
-      if (number < holder.heard) return;
-      Object.assign(holder, { heard: number, lease: undefined });
+      if (number < holder.lastAnswered) return;
+      Object.assign(holder, { lastAnswered: number, lease: undefined });
       if (!lease) return;
       try {
         const same = [held, this.#latest].find((each) => each?.digest === lease.digest);
@@ -65,7 +65,7 @@ export class Leases {
         // A later version wrote what this one cannot read, so the service decides.
       }
     };
-    return { holds: held?.digest, hear };
+    return { holds: held?.digest, onAnswer };
   }
 
   decide(token: string, call: WireCall, isDryRun: boolean): DecidedRead | undefined {
@@ -77,10 +77,10 @@ export class Leases {
 
   /** Takes no more leases for this token. */
   stop(token: string): void {
-    Object.assign(this.#holderOf(token), { heard: Infinity, lease: undefined });
+    Object.assign(this.#holderOf(token), { lastAnswered: Infinity, lease: undefined });
   }
 
   #holderOf(token: string): Holder {
-    return this.#holders.get(token) ?? this.#holders.set(token, { heard: 0, spent: 0 });
+    return this.#holders.get(token) ?? this.#holders.set(token, { lastAnswered: 0, spent: 0 });
   }
 }

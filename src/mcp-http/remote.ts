@@ -10,7 +10,7 @@ import { SESSION_HEADER } from "./headers.ts";
 
 const [JSON_TYPE, EVENTS_TYPE] = ["application/json", "text/event-stream"];
 
-/** How often one request's stream is taken up again, and the bounds on the server's word of when. */
+/** How often one request's stream is taken up again, and the bounds on the wait that the server asks for. */
 const RESUMPTIONS = 1000;
 const RETRY_MS = { least: 100, usual: 1000, most: 30_000 };
 
@@ -46,7 +46,7 @@ export interface ResponseHead {
 
 /** Something that the server did in place of answering, in words that follow its name. */
 class ServerFault extends Error {
-  /** It cannot have carried the request out. */
+  /** The server cannot have carried the request out. */
   readonly wasRefused: boolean;
 
   constructor(words: string, wasRefused = false) {
@@ -130,7 +130,7 @@ class Conversation {
     // A request that is being taken up again has been sent, whatever the server says now.
     const fault = (words: string) => new ServerFault(words, !resuming && status >= 300 && status < 500);
     if (status >= 300 && status < 400) throw fault("answered with a redirect, which is not followed");
-    // Its own words could quote the credential, and its status would have a client throw its own away.
+    // The server's body could quote the credential, and its status would make a client discard its own credential.
     if (status === 401 || status === 403) throw fault(`refused the credential that is set for it (HTTP ${status})`);
     const session = response.headers.get(SESSION_HEADER) ?? undefined;
     if (!resuming) this.#sending.onHead?.({ status, session, isStream: ok && type === EVENTS_TYPE });

@@ -16,7 +16,7 @@ export interface Registry {
   definition(name: string): ToolDefinition | undefined;
   /** Whether the policy observes a tool that is not registered. */
   takesOthers(): Promise<boolean>;
-  /** It is the last that was read, since the service is down and the proxy fails open. */
+  /** This is the last registry that was read, since the service is down and the proxy fails open. */
   readonly isStale?: boolean;
 }
 
@@ -32,7 +32,7 @@ export interface CatalogParts {
   readonly cache: ListCache;
   /** With `isFresh`, no copy that is kept will do unless the release is still the same. */
   registry(isFresh: boolean): Promise<Registry>;
-  /** Comes before anything but a decided call goes to the server, and throws if it may not. It labels the session that `readsText`. */
+  /** Comes before anything but a decided call goes to the server, and throws if it may not. With `readsText`, it labels the session. */
   admit(readsText: boolean): Promise<void>;
   /** Whether the caller's session reaches a tool. All do, if absent. */
   reaches?(name: string): boolean;
@@ -46,7 +46,7 @@ export interface CatalogParts {
 export type Match = { ok: true; tool: ToolDefinition; isStale?: boolean | undefined } | { ok: false; reason: string };
 
 /**
- * Holds a server's tools to their published definitions. A model learns of a tool only from a list, and each of those is
+ * Checks a server's tools against their published definitions. A model learns of a tool only from a list, and each of those is
  * screened. So a call may go by what the server last listed, and a warm one waits for neither side.
  */
 export class Catalog {
@@ -85,16 +85,16 @@ export class Catalog {
       if (ok && reaches?.(prefix + name) !== false) offered.push(texts[index] as string);
     }
     const screened = edited(emptied, ["result", "tools"], `[${offered.join()}]`);
-    // A release changes the page too, and sessions differ, so the server's word on who may keep it does not hold.
+    // A release changes the page too, and sessions differ, so the server's hints on caching do not apply.
     if (screened.result?.ttlMs === undefined) return screened;
     return edited(edited(screened, ["result", "ttlMs"], "0"), ["result", "cacheScope"], '"private"');
   }
 
-  /** Finds the tool that a call names. Nothing is refused on what was only remembered. */
-  async find(call: Request, signal: AbortSignal, isDoubted = false): Promise<Match> {
+  /** Finds the tool that a call names. It refuses only on a fresh list and registry, never on cached ones. */
+  async find(call: Request, signal: AbortSignal, skipsCache = false): Promise<Match> {
     const { cache } = this.#parts;
     const name = call.params?.name;
-    if (!isDoubted && cache.listing.has(name as string)) {
+    if (!skipsCache && cache.listing.has(name as string)) {
       const remembered = await this.#match(name, cache.listing, await this.#parts.registry(false));
       if (remembered.ok && Date.now() > cache.listedAt + MCP_LIMITS.list_ms) {
         cache.listedAt = Date.now();

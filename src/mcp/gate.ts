@@ -129,12 +129,12 @@ export class Gate {
   async #decide(
     call: Request,
     signal: AbortSignal,
-    isDoubted = false,
+    skipsCache = false,
   ): Promise<Admission | { kind: "confirm"; link: ChallengeLink }> {
     const { authority, prepare, log } = this.#parts;
     const proposed = call.params?.arguments ?? {};
     if (!isJsonObject(proposed)) return refuse(call, "The arguments must be a JSON object.");
-    const found = await this.#catalog.find(call, signal, isDoubted);
+    const found = await this.#catalog.find(call, signal, skipsCache);
     if (!found.ok) return refuse(call, `Countersign does not offer this tool: ${found.reason}.`);
     const { tool, isStale } = found;
     const prepared = (await prepare?.(tool, proposed)) ?? { ok: true, args: proposed };
@@ -171,7 +171,7 @@ export class Gate {
       log?.(`${tool.name} is waiting for approval at ${link.url}`);
       return { kind: "confirm", link };
     }
-    if (!isDoubted && OUTDATED.includes(reasons[0]?.code)) return this.#decide(call, signal, true);
+    if (!skipsCache && OUTDATED.includes(reasons[0]?.code)) return this.#decide(call, signal, true);
     log?.(`${tool.name}: ${denial(reasons)}`);
     return refuse(call, denial(reasons));
   }

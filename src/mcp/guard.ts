@@ -41,7 +41,7 @@ export class Guard {
     this.#changes = new ListChanges(parts.client);
   }
 
-  /** The one answer to a client's request. It throws if `signal` aborts, or if the service refuses or cannot be had. */
+  /** The one answer to a client's request. It throws if `signal` aborts, or if the service refuses or cannot be reached. */
   async answer(request: Request, signal: AbortSignal): Promise<Message> {
     const { server, admit } = this.#parts;
     const { id, method } = request;

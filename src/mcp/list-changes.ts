@@ -17,7 +17,7 @@ import {
 export const LIST_CHANGED = "notifications/tools/list_changed";
 const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
 
-/** The answer to a handshake, with the promise of such messages. */
+/** The answer to a handshake, changed to declare `listChanged` for tools. */
 export function withListChanged(answer: Message): Message {
   const { tools } = fieldsOf(answer.result?.capabilities);
   if (tools === undefined || fieldsOf(tools).listChanged === true) return answer;

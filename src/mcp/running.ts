@@ -35,7 +35,7 @@ export interface Permit {
   readonly schema: JsonObject;
   /** Until when the server may have the call sent again, with input that it asks for. */
   readonly until: number;
-  /** It has been sent before. */
+  /** The call has been sent before. */
   readonly isLaterRound?: boolean;
 }
 
@@ -46,11 +46,11 @@ export interface Note {
   readonly isCancelled?: boolean;
 }
 
-/** The proxy keeps them in memory, and the gateway in the caller's ledger. One that is past `until` is not found. */
+/** The proxy keeps notes in memory, and the gateway in the caller's ledger. A note past `until` is not found. */
 export interface Notes {
-  /** It takes the place of those under the same key, unless it `joins` them. */
+  /** The note replaces those under the same key, unless it `joins` them. */
   put(key: string, note: Note, joins?: boolean): Promise<void>;
-  /** One of those under a key. With `spends`, no other reader gets that one. */
+  /** One of the notes under a key. With `spends`, no other reader gets that note. */
   get(key: string, spends: boolean): Promise<Note | undefined>;
 }
 

@@ -1,4 +1,4 @@
-/** A server's tools: listing them, and holding each to its published definition. */
+/** A server's tools: listing them, and checking each against its published definition. */
 import * as v from "valibot";
 import type { ToolDefinition } from "../../schemas/configuration.ts";
 import type { Json, JsonObject } from "../../schemas/json.ts";
@@ -73,7 +73,7 @@ export function driftOf(statements: readonly Statement[] = [], registered: ToolD
 }
 
 /** An empty cursor is a cursor. But some servers write it for none, and then answer it with the same again. */
-export function leadsOn(next: unknown, last: unknown): next is string {
+export function hasNextPage(next: unknown, last: unknown): next is string {
   return typeof next === "string" && (next !== "" || last !== "");
 }
 
@@ -90,7 +90,7 @@ export async function listTools(server: Server, params: JsonObject, signal: Abor
     const { tools, nextCursor } = answer.result;
     bytes += answer.bytes.length;
     entries = entries.concat(listOf(tools));
-    if (!leadsOn(nextCursor, cursor.cursor)) return entries;
+    if (!hasNextPage(nextCursor, cursor.cursor)) return entries;
     cursor = { cursor: nextCursor };
   }
   throw new Error(`The server's list goes on past ${list_pages} pages, ${LIMITS.tools} tools or ${list_bytes} bytes.`);

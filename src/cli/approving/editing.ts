@@ -9,7 +9,7 @@ import { writeJson } from "../../lang/json/write.ts";
 import { Failure, WrongUse } from "../command.ts";
 import { word } from "./values.ts";
 
-/** By anyone. The service holds each person to their own requirements. */
+/** The arguments that any approver may edit. The service limits each person to those of their own requirements. */
 export function editablePointers({ requirements }: Challenge): string[] {
   return [...new Set(requirements.flatMap(({ editable = [] }) => editable))];
 }

@@ -57,7 +57,7 @@ export class Inbox {
 
 /** Shows each pending challenge once, and at a terminal asks about it. Returns when the person quits. */
 export async function watchInbox(inbox: Inbox, terminal: Terminal | undefined): Promise<void> {
-  // A service that is not there at the start is an error. Later it is an outage, and is sat out.
+  // A service that is not there at the start is an error. Later it is an outage, and the watch waits.
   await inbox.pending();
   printError("Watching for calls that need you. Ctrl-C stops.");
 
@@ -113,7 +113,7 @@ export function digestOfChallenge(challenge: Challenge): string {
 /** Reads a challenge whole, and refuses one whose digest covers something other than what it shows. */
 export async function readChallenge(countersign: Pick<Countersign, "getChallenge">, id: string): Promise<Challenge> {
   const challenge = await countersign.getChallenge(id);
-  // One that has ended has lost its arguments, so it cannot be checked, and `sendAnswer` will not answer it.
+  // A challenge that has ended has lost its arguments, so it cannot be checked, and `sendAnswer` will not answer it.
   const isErased = challenge.arguments === undefined && challenge.status !== "pending";
   if (challenge.id === id && (isErased || digestOfChallenge(challenge) === challenge.digest)) return challenge;
   const message = "What the service shows does not match the challenge's digest. Do not trust it.";

@@ -1,4 +1,4 @@
-/** Values as lines of a terminal, in which no part of one can pass for a line of its own. */
+/** Values as lines of a terminal, in which no part of a value can pass for a line of its own. */
 import { splitAt } from "../../core/approval/asking.ts";
 import { type Member, plainLines, type Shown, type ShownText } from "../../core/approval/shown.ts";
 import { strictlyVisible, visible } from "../../core/visible.ts";

@@ -32,19 +32,19 @@ export async function run(args: string[]): Promise<void> {
   accessSync(dirname(file), constants.W_OK);
 
   const draft = `${file}.${randomBytes(4).toString("hex")}.partial`;
-  const litter = new Set([draft]);
+  const temporaryPaths = new Set([draft]);
   beforeStopping(async () => {
-    for (const path of litter) rmSync(path, { recursive: true, force: true });
+    for (const path of temporaryPaths) rmSync(path, { recursive: true, force: true });
   });
   const { takenAt, pausedMs } = await withWorkFolder(folder.statePath, async (work) => {
-    litter.add(work);
+    temporaryPaths.add(work);
     try {
       const snapshot = await takeSnapshot(folder, work);
       await writeArchive(draft, snapshot.takenAt, filesOf(snapshot, work));
       return snapshot;
     } finally {
-      // From here on it may be another backup's.
-      litter.delete(work);
+      // From here on the work folder may be another backup's.
+      temporaryPaths.delete(work);
     }
   });
   publish(draft, file, values.force);
@@ -60,7 +60,7 @@ export async function run(args: string[]): Promise<void> {
 
 /** Each database is rebuilt when its turn comes, and removed after it. */
 async function* filesOf({ paths, takenAt }: Snapshot, work: string) {
-  // It comes first, so that even a part of the file that was unpacked by hand is voided before it is served.
+  // The mark comes first, so that even a part of a backup that was unpacked by hand is voided before it is served.
   markRestored(work, takenAt.toISOString());
   for (const path of [ORIGIN_FILE, ...paths.filter((each) => !isBesideDatabase(each))]) {
     const copy = join(work, path);

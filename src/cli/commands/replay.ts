@@ -51,8 +51,8 @@ export async function run(args: string[]): Promise<void> {
   let [changed, askedOtherwise, weaker] = [0, 0, 0];
   const reading = { sessionField, now, workspace, tools: draft.tools, note: printError };
   for await (const entry of readRecordings(paths, reading)) {
-    const [verdict, before] = [replay.play(entry), old?.play(entry)];
-    const change = before && changeOf(before, verdict);
+    const [decided, before] = [replay.play(entry), old?.play(entry)];
+    const change = before && changeOf(before, decided);
     if (change) changed++;
     if (change?.weaker) askedOtherwise++;
     if (change?.weaker?.length) weaker++;
@@ -63,7 +63,7 @@ export async function run(args: string[]): Promise<void> {
         line,
         session: session.name,
         tool: call.tool,
-        ...verdict,
+        ...decided,
         ...change,
       };
       if (json) listed.push(replayed);

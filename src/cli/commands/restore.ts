@@ -45,7 +45,7 @@ export async function run(args: string[]): Promise<void> {
   ]);
 }
 
-/** All is done in a folder within, which `serve` refuses to start beside, and moved up at the end. */
+/** Restores into a subfolder, and moves its contents up at the end. `serve` refuses to start while that exists. */
 async function restoreInto(folder: DataFolder, source: string, lock: Lock): Promise<string | undefined> {
   const draft = new DataFolder(folder.restoringPath);
   const isOwn = (name: string) => isClaim(name) || name === "lost+found" || join(folder.path, name) === draft.path;

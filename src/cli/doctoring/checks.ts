@@ -30,7 +30,7 @@ export interface Check {
 
 const CALLS = 10;
 const CONSUMERS = 16;
-/** Each is woken to be asked for its secret. */
+/** How many tenants are asked which secret they are under. Asking wakes a tenant. */
 const TENANTS_ASKED = 20;
 /** How long to wait for what follows within seconds. */
 const PATIENCE_MS = 30_000;
@@ -143,7 +143,7 @@ export const CHECKS: readonly Check[] = [
       const needed = Math.max(0, tenant - worker) + Math.max(0, exam.openingMs - worker);
       const lease = milliseconds(exam.options.lease);
       const seen = `A trip to the tenant and one to a ledger take ${ms(needed)} of a lease of ${exam.options.lease}`;
-      // A head is refreshed from half way.
+      // A tenant's head is refreshed once half of its lease is over.
       if (needed > lease / 2)
         throw new Finding(`${seen}, so calls can get 503s.`, undefined, { isWarning: needed < lease });
       return seen;

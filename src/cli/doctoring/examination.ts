@@ -1,4 +1,4 @@
-/** One run of `doctor`: its tenant, its keys and its session, and how they are given up. */
+/** One run of `doctor`: its tenant, its keys and its session, and their clean-up. */
 import { createHmac, randomUUID } from "node:crypto";
 import {
   type ChallengeLink,
@@ -117,7 +117,7 @@ export class Examination {
     return challenge;
   }
 
-  /** Gives up all that this run made, the latest first. Later calls wait for the first. */
+  /** Revokes or closes all that this run made, the latest first. Later calls wait for the first. */
   cleanUp(): Promise<void> {
     this.#cleaning ??= (async () => {
       const errors: unknown[] = [];

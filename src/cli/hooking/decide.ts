@@ -100,8 +100,8 @@ async function isDeniedByMode(proposal: Proposal, tool: ToolDefinition, { sessio
 }
 
 /**
- * The proxy decides in a session of its own, yet one model reads for both. So it is left this session's labels, and this
- * session takes every label that the tool's output can have.
+ * The proxy decides in a session of its own, yet one model reads for both. So the hook leaves this session's
+ * labels for the proxy, and this session takes every label that the tool's output can have.
  */
 async function leaveToProxy(
   { args }: Proposal,
@@ -114,7 +114,7 @@ async function leaveToProxy(
   return undefined;
 }
 
-/** It is consumed like any other call, by the proxy if one will see it. Claude Code still asks whatever it would have. */
+/** The call is consumed like any other, by the proxy if one will see it. Claude Code still asks whatever it would have. */
 async function observeUnregistered(proposal: Proposal, mcp: McpTool | undefined, deciding: Deciding) {
   const { tool, args, callId } = proposal;
   const { session, state } = deciding;

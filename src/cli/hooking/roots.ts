@@ -11,7 +11,7 @@ import { orNothing } from "../../lang/or-nothing.ts";
 import type { Proposal } from "./payload.ts";
 import { memberAt, readJsonFile, settingsFiles, textsIn } from "./settings.ts";
 
-/** They travel with every call, and are stored with it. */
+/** Of all roots together. They are sent with every call, and are stored with it. */
 const MOST_BYTES = 4096;
 
 /** As many as fit the limits, in this order. A call that touches one of the rest is judged as outside. */

@@ -54,7 +54,7 @@ export class ConversationState {
     this.#service = [url, key];
   }
 
-  /** That of the sign-in, if the key is one. The next may have other groups, and so must not find this one's session. */
+  /** The sign-in's id, if the credential is a sign-in. A later one may have other groups, so it gets another session. */
   get signInIds(): string[] {
     return this.#service[1].match(/(?<=\.)sin_[0-9a-f]{20}(?=-)/) ?? [];
   }

@@ -4,7 +4,7 @@ import { LIMITS } from "../../../schemas/limits.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { MCP_LIMITS } from "../../mcp/limits.ts";
-import { leadsOn } from "../../mcp/tools.ts";
+import { hasNextPage } from "../../mcp/tools.ts";
 import { listRemoteTools } from "../../mcp-http/connection.ts";
 import type { Endpoint } from "../../mcp-http/remote.ts";
 import { Failure, failedWith, reasonOf, WrongUse } from "../command.ts";
@@ -125,7 +125,7 @@ async function requestPages(client: Client, deadline: RequestOptions): Promise<v
   let cursor: string | undefined;
   for (let page = 0; page < MCP_LIMITS.list_pages; page++) {
     const { nextCursor } = await client.request({ method: "tools/list", params: { cursor } }, deadline);
-    if (!leadsOn(nextCursor, cursor)) return;
+    if (!hasNextPage(nextCursor, cursor)) return;
     cursor = nextCursor;
   }
   throw new Error(`the list has more than ${MCP_LIMITS.list_pages} pages.`);

@@ -79,7 +79,7 @@ const ALSO_GOVERNED = new Map([
   ["Task", ["Agent"]],
 ]);
 
-/** The registered tools that an entry's name stands for. As for the hook, an MCP server's start with its name. */
+/** The registered tools that an entry's name stands for. As for the hook, an MCP tool's name starts with its server's. */
 export function toolsNamed(name: string, declared: readonly ToolDeclaration[], restricts: boolean): string[] {
   const matching = (patterns: readonly string[]) =>
     declared.map((tool) => tool.name).filter((each) => patterns.some((pattern) => matchesName(pattern, each)));

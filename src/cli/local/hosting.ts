@@ -86,7 +86,7 @@ export default { fetch: createApp({ basePath: ${JSON.stringify(path)} }).fetch }
   return {
     modules: [{ type: "ESModule", path: "entry.js", contents: entry }],
     bindings: { PUBLIC_ORIGIN: origin, PRIVATE_RANGES: ranges },
-    // workerd holds each address to this list as it connects, so no answer of DNS gets round it.
+    // workerd checks each address against this list as it connects, so no answer of DNS gets round it.
     outboundService: { network: { allow: ["public", ...ranges], tlsOptions } },
     serviceBindings: {
       COLLECTOR: { network: { allow: ["public", "private", "240.0.0.0/4"], tlsOptions } },
@@ -96,7 +96,7 @@ export default { fetch: createApp({ basePath: ${JSON.stringify(path)} }).fetch }
   } satisfies Partial<WorkerOptions>;
 }
 
-/** Those that Miniflare adds for its own network service, which has no allow list to set. */
+/** The certificates that Miniflare adds for its own network service, which has no allow list to set. */
 function extraCertificates(): string[] {
   const { NODE_EXTRA_CA_CERTS: file } = process.env;
   const builtIn = process.platform === "win32" ? rootCertificates : [];

@@ -31,7 +31,7 @@ export function isClaim(name: string): boolean {
 /** A socket's path holds about 100 bytes, and a longer one is cut short without an error. */
 const LONGEST_FOLDER_BYTES = 80;
 
-/** How long the workerd of a server that was just killed is given to follow it. */
+/** How long the workerd of a server that was just killed is given to end too. */
 const GRACE_MS = 1500;
 
 /** @throws Failure if a server is running on the folder. */
@@ -115,7 +115,7 @@ async function listen(path: string): Promise<{ claim: Server } & Pick<Lock, "ans
   };
 }
 
-/** Any doubt counts as a yes. */
+/** An error that leaves it in doubt counts as listening. */
 async function isListening(path: string): Promise<boolean> {
   const socket = connect(path);
   try {

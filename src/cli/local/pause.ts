@@ -1,5 +1,5 @@
 /**
- * Holds a data folder still. If `serve` runs there, it is asked over its lock's socket to suspend its own workerd, which
+ * Stops writes to a data folder. If `serve` runs there, it is asked over its lock's socket to suspend its own workerd, which
  * leaves the files as a crash would. The pause lasts as long as the connection, so it ends with whoever asked for it.
  *
  * ```
@@ -60,7 +60,7 @@ function isSuspended({ pid }: ChildProcess): boolean {
 }
 
 /**
- * Runs `work` while nothing writes to the folder. `pausedMs` is how long a server stood still for it.
+ * Runs `work` while nothing writes to the folder. `pausedMs` is how long a server was paused for it.
  *
  * @throws Failure if the folder could not be held, or not to the end.
  */

@@ -62,7 +62,7 @@ export async function tenantIds(root: Countersign): Promise<string[]> {
   return (await listAll((cursor) => root.listTenants(cursor))).map(({ id }) => id);
 }
 
-/** A tenant that cannot be moved holds up no other, since its cure may put another secret in the place of the previous. */
+/** A tenant that cannot be moved holds up no other, since fixing it may replace PREVIOUS_MASTER_SECRET. */
 export async function moveTenants(root: Countersign, ids: readonly string[]): Promise<MovedTenant[]> {
   const [items, faults]: [MovedTenant[], string[]] = [[], []];
   for (const id of ids) {
@@ -78,7 +78,7 @@ export async function moveTenants(root: Countersign, ids: readonly string[]): Pr
   throw new Failure("not_moved", message, { lines: faults, details: { items, faults } });
 }
 
-/** Answers with the names of those that are not live. */
+/** Reissues the keys in the folder's files, and returns the names of those that are not live. */
 async function reissueKeys(folder: DataFolder, credentials: Credentials, root: Countersign): Promise<string[]> {
   const dead: string[] = [];
   const reissue = async (name: string, credential: string) => {

@@ -175,8 +175,8 @@ async function eraseDeleted(statePath: string): Promise<void> {
 }
 
 /**
- * Gives the objects that have files. They take half of the `room` for objects at a time, or there would be too many
- * files open.
+ * Yields the objects that have files. After each half of `room` it waits for workerd to close them, or there would be
+ * too many files open.
  *
  * @param isAwaited Whether a wait for room keeps this process alive.
  */

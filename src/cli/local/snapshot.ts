@@ -15,7 +15,7 @@ export interface Snapshot {
   /** Its files, as paths within the folder. */
   readonly paths: readonly string[];
   readonly takenAt: Date;
-  /** The longest that a server stood still. */
+  /** The longest pause of a server. */
   readonly pausedMs: number;
 }
 

@@ -1,5 +1,5 @@
 /**
- * A data folder that has gone back in time holds approvals that look unspent and are not. `state/origin.json` tells such
+ * A data folder that has gone back in time holds approvals that look unspent and are not. `state/origin.json` marks such
  * a folder, and stays as it is until every object has voided them. So whatever is interrupted is done at the next start.
  */
 import { rmSync, statSync, writeFileSync } from "node:fs";
@@ -43,7 +43,7 @@ async function madeAt({ statePath }: DataFolder): Promise<number | undefined> {
   return read();
 }
 
-/** Takes the folder as it stands for the original. */
+/** Records that this folder is the original, and no copy. */
 export async function noteOrigin(folder: DataFolder): Promise<void> {
   writePrivate(join(folder.path, ORIGIN_FILE), { path: folder.path, made: await madeAt(folder) } satisfies Origin);
 }

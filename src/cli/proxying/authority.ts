@@ -73,7 +73,7 @@ export class RemoteAuthority implements Authority {
     return (this.#sessionOf.get(link) as HostSession).cancelChallenge(link.id);
   }
 
-  /** Awaited before the client hears, so that its next call finds a counter of successes moved. */
+  /** Awaited before the client gets the result, so that a counter of successes is up to date for its next call. */
   async report(receipt: string, status: CallOutcome): Promise<void> {
     const reportLater = this.#local.get(receipt);
     this.#local.delete(receipt);

@@ -6,7 +6,7 @@ export const PROXY_LIMITS = {
   open_requests: 1024,
   /** The most that `--wait` may be. */
   wait_ms: 3_600_000,
-  /** How often it asks whether there is a new release. */
+  /** How often the proxy asks whether there is a new release. */
   release_ms: 5000,
   /** For a server to exit once its input is closed, and again after SIGTERM. */
   exit_ms: 500,

@@ -21,7 +21,7 @@ export async function startServer(command: string, args: string[]) {
   });
   const watchdog = HAS_GROUPS ? watchOver(child) : undefined;
   const drained = Promise.all([once(child, "close"), showErrors(child.stderr)]);
-  // A write that finds the server gone is answered for by its exit.
+  // A write that finds the server gone is reported through `exited`.
   const stdin = child.stdin.on("error", () => {});
   /** Resolves with how it ended, in words that follow its name. */
   const exited = once(child, "exit").then(([code, signal]) =>
@@ -29,7 +29,7 @@ export async function startServer(command: string, args: string[]) {
   );
 
   let ending: Promise<string> | undefined;
-  /** Closes its input, and then insists. */
+  /** Closes its input, and then sends SIGTERM and SIGKILL. */
   const end = async () => {
     stdin.end();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {

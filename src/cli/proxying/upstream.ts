@@ -12,7 +12,7 @@ export interface Upstream {
   readonly server: Server & { send(message: Message): void };
   /** Resolves if it ends by itself, with words that say how. */
   readonly failed: Promise<string>;
-  /** Ends it, and answers for the requests that it has not. */
+  /** Ends the server, and fails the requests that it has not answered. */
   end(): Promise<void>;
 }
 

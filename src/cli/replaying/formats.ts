@@ -12,10 +12,10 @@ import {
   textAt,
 } from "./conversations.ts";
 import { inTraces } from "./traces.ts";
-import { FaultyLine, type Place, readValues } from "./values.ts";
+import { FaultyLine, type FileLine, readValues } from "./values.ts";
 
 export interface Fields {
-  readonly place: Place;
+  readonly place: FileLine;
   readonly fields: JsonObject;
   /** Whether it was written in `replay`'s own format. */
   readonly isOwn: boolean;
@@ -37,7 +37,7 @@ export async function* readFields(
   seen: Set<string>,
   note: (message: string) => void,
 ): AsyncGenerator<Fields> {
-  const held: { place: Place; id: string | undefined; fields: FoundCall["fields"]; isLoose: boolean }[] = [];
+  const held: { place: FileLine; id: string | undefined; fields: FoundCall["fields"]; isLoose: boolean }[] = [];
   const finder = new Finder(file);
   let [values, bare] = [0, 0];
   function* release(most: number): Generator<Fields> {
@@ -91,7 +91,7 @@ function present(fields: FoundCall["fields"]): JsonObject {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => (value ?? null) !== null)) as JsonObject;
 }
 
-/** Knows each value of one file by its shape. */
+/** Recognises the format of each value in one file by its shape. */
 class Finder {
   readonly #file: string;
   #isTranscript = false;
@@ -102,7 +102,7 @@ class Finder {
   }
 
   /** @param index Its place in the list that the line holds, if that holds one. */
-  find(value: Json, { line }: Place, index: number | undefined): Found[] | undefined {
+  find(value: Json, { line }: FileLine, index: number | undefined): Found[] | undefined {
     if (!isJsonObject(value)) return undefined;
     const transcript = inTranscript(value);
     this.#isTranscript ||= transcript !== undefined;

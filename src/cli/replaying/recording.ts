@@ -14,16 +14,16 @@ import { nearest } from "../../lang/nearest.ts";
 import { Failure, WrongUse } from "../command.ts";
 import { findMcpTool, splitMcpName } from "../hooking/mcp.ts";
 import { readFields } from "./formats.ts";
-import { FaultyLine, type Place } from "./values.ts";
+import { FaultyLine, type FileLine } from "./values.ts";
 
 /** A session as its first line opened it. All of its calls hold the same object. */
-export interface OpenedSession extends Place {
+export interface OpenedSession extends FileLine {
   readonly name: string | undefined;
   readonly claims: Scenario;
 }
 
 /** One line, ready to decide. */
-export interface Entry extends Place, PastCall {
+export interface Entry extends FileLine, PastCall {
   readonly session: OpenedSession;
 }
 
@@ -36,7 +36,7 @@ export interface RecordingOptions {
   readonly workspace?: string | undefined;
   /** The configuration's. They say which tool an MCP name stands for, and whether a workspace matters. */
   readonly tools?: readonly Pick<ToolDeclaration, "name" | "resources">[];
-  /** Hears of what is read as written, but may not be what was meant. */
+  /** Called for what is read as written, but may not be what was meant. */
   readonly note: (message: string) => void;
 }
 
@@ -71,7 +71,7 @@ export async function* readRecordings(paths: readonly string[], options: Recordi
   if (calls === 0) throw noCalls(paths.length > 1 ? undefined : paths[0] === "-" ? "stdin" : paths[0]);
 }
 
-/** A pipe has none. */
+/** NaN for a pipe, which has no size. */
 function sizeOf(path: string): number {
   const stats = path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
   if (!stats && path !== "-") throw new WrongUse(`There is no file ${path}.`);
@@ -83,7 +83,7 @@ function noCalls(file: string | undefined): Failure {
   return new Failure("invalid_calls", file ? `${file} holds no calls.` : "None of these files holds a call.");
 }
 
-/** The same, for the bytes of one file. */
+/** As `readRecordings`, for the bytes of one file. */
 export async function* readRecording(file: string, bytes: AsyncIterable<Buffer>, options: RecordingOptions) {
   const earlier = { sessions: new Map(), ids: new Set<string>() };
   yield* readCalls(file, bytes, options, earlier);
@@ -177,7 +177,7 @@ class Workspaces {
     return workspace;
   }
 
-  /** Says once that a workspace was guessed, when a call first turns on it. */
+  /** Says once that a workspace was guessed, when a call first depends on it. */
   noteGuess(workspace: Workspace | undefined, tool: string): void {
     if (this.#isNoted || !workspace || !this.#guesses.has(workspace) || !this.#toolsWithFiles.has(tool)) return;
     this.#isNoted = true;
@@ -186,7 +186,7 @@ class Workspaces {
   }
 }
 
-function read<S extends v.GenericSchema>(place: Place, format: S, value: unknown, at = ""): v.InferOutput<S> {
+function read<S extends v.GenericSchema>(place: FileLine, format: S, value: unknown, at = ""): v.InferOutput<S> {
   const result = readFormat(format, value);
   if (result.ok) return result.value;
   const [{ path, message }] = result.errors;
@@ -212,7 +212,7 @@ function meantBy(key: string, known: readonly string[]): string | undefined {
 /** Finds the line's session or opens it. As in the service, a session keeps the claims that it was opened with. */
 function join(
   sessions: Map<string, OpenedSession>,
-  place: Place,
+  place: FileLine,
   name: string | undefined,
   recorded: RecordedCall,
   otherwise: () => Workspace | undefined,

@@ -88,13 +88,13 @@ export interface Replayed extends ReplayedCall {
   readonly line: number;
   readonly session: string | undefined;
   readonly tool: string;
-  /** The old configuration's verdict, where it has another outcome or asks otherwise. */
+  /** The old configuration's decision, where it has another outcome or asks otherwise. */
   readonly was?: ReplayedCall;
   /** Only where both ask: the ways in which the new one demands less. Empty if it only demands more. */
   readonly weaker?: Weakening[];
 }
 
-/** How the verdict on a call has changed, if it has. */
+/** How the decision on a call has changed, if it has. */
 export function changeOf(was: ReplayedCall, is: ReplayedCall): Pick<Replayed, "was" | "weaker"> | undefined {
   if (was.outcome !== is.outcome || was.would !== is.would) return { was };
   const [before = [], after = []] = [was.requirements, is.requirements];
@@ -102,15 +102,15 @@ export function changeOf(was: ReplayedCall, is: ReplayedCall): Pick<Replayed, "w
   return weaker.length > 0 || weakenings(after, before).length > 0 ? { was, weaker } : undefined;
 }
 
-export function decisionLine(file: string, { line, tool, was, weaker, ...verdict }: Replayed): string {
+export function decisionLine(file: string, { line, tool, was, weaker, ...decided }: Replayed): string {
   const name = tool.length > LIMITS.name_length ? `${tool.slice(0, LIMITS.name_length)}…` : tool;
-  const text = weaker ? demandsText : verdictText;
+  const text = weaker ? demandsText : decisionText;
   const ways = weaker?.map((way) => WEAKENING_TEXT[way]).join(", ");
   const note = weaker ? ` [${ways ? `weaker: ${ways}` : "stricter"}]` : "";
-  return `${file}:${line}: ${name}: ${was ? `${text(was)} -> ` : ""}${text(verdict)}${note}`;
+  return `${file}:${line}: ${name}: ${was ? `${text(was)} -> ` : ""}${text(decided)}${note}`;
 }
 
-function verdictText({ reasons, shadow, ...decided }: ReplayedCall): string {
+function decisionText({ reasons, shadow, ...decided }: ReplayedCall): string {
   return `${outcomeText(decided)} (${[...reasons.map(reasonText), ...shadow.map((rule) => `shadow ${rule}`)].join(", ")})`;
 }
 

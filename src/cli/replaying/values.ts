@@ -6,20 +6,20 @@ import { parseJson } from "../../lang/json/parse.ts";
 import { Failure } from "../command.ts";
 
 /** Where something is written. Lines count from 1. */
-export interface Place {
+export interface FileLine {
   readonly file: string;
   readonly line: number;
 }
 
-/** A line that cannot be replayed. It ends the replay, since each later decision may turn on the ones before. */
+/** A line that cannot be replayed. It ends the replay, since each later decision may depend on the ones before. */
 export class FaultyLine extends Failure {
-  constructor({ file, line }: Place, message: string) {
+  constructor({ file, line }: FileLine, message: string) {
     super("invalid_calls", `${file}:${line}: ${message}`, { details: { file, line } });
   }
 }
 
 export interface Written {
-  readonly place: Place;
+  readonly place: FileLine;
   readonly value: Json;
   /** Present if the value is JSON, but not strictly so. A transcript may hold a tool's output that was cut anywhere. */
   readonly fault?: FaultyLine;
@@ -67,7 +67,7 @@ function opened(line: string): number {
   return depth;
 }
 
-function parse(place: Place, text: string): Written {
+function parse(place: FileLine, text: string): Written {
   const parsed = parseJson(text);
   if (parsed.ok) return { place, value: parsed.value };
   const { code, message, offset } = parsed.error;

@@ -23,7 +23,7 @@ type Execute = (input: unknown, options: Options) => unknown;
 type Consume = (input: unknown, options: Options) => Promise<Permit<unknown>>;
 type ModelOutput = ToolResultPart["output"];
 
-/** What stands before each guarded tool, by its `execute`, which a copy of the tool shares. */
+/** Each guarded tool's gate and parser, by its `execute`, which a copy of the tool shares. */
 const guards = new WeakMap<object, { gate: Gate; parse: Parse }>();
 
 /** The marks of a tool caller and of a tool search. */

@@ -61,7 +61,7 @@ export interface FrameworkCall<Input> {
   signal?: AbortSignal | undefined;
 }
 
-/** Leave to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
+/** Permission to run a tool once, on the input that it hands over. Either method reports how the tool ended. */
 export interface Permit<Input> {
   /** If a person changed the input: what the model must be told beside the result. */
   note: string | undefined;
@@ -72,7 +72,7 @@ export interface Permit<Input> {
   ): AsyncGenerator<Part, Result>;
 }
 
-/** Stands before one tool, for one session. It keeps nothing between calls, so any process can take one up. */
+/** Guards one tool, for one session. It keeps nothing between calls, so any process can take one up. */
 export class Gate {
   readonly #session: Session | HostSession;
   readonly #tool: string;

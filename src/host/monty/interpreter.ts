@@ -12,7 +12,7 @@ export class Interpreter {
   readonly #child: ChildProcess;
   readonly #signal: AbortSignal;
   readonly #printed: Promise<string>;
-  #hear: (report: Report) => void = () => {};
+  #onReport: (report: Report) => void = () => {};
   #stopped: Ended | undefined;
   #seconds = 0;
   #leftMs = 0;
@@ -41,7 +41,7 @@ export class Interpreter {
     });
     this.#printed = this.#child.stdout ? text(this.#child.stdout).catch(() => "") : Promise.resolve("");
     const died = () => this.#stop("MemoryError: The interpreter ran out of memory, or crashed.");
-    this.#child.on("message", (report: Report) => this.#hear(report));
+    this.#child.on("message", (report: Report) => this.#onReport(report));
     this.#child.on("error", died).on("exit", died);
   }
 
@@ -67,7 +67,7 @@ export class Interpreter {
     const began = performance.now();
     const late = () => this.#stop(`TimeoutError: The code ran for more than ${this.#seconds} s.`);
     const timer = setTimeout(late, Math.max(this.#leftMs, 1));
-    const report = this.#stopped ?? (await new Promise<Report>((resolve) => (this.#hear = resolve)));
+    const report = this.#stopped ?? (await new Promise<Report>((resolve) => (this.#onReport = resolve)));
     clearTimeout(timer);
     this.#leftMs -= performance.now() - began;
     this.#signal.throwIfAborted();
@@ -78,6 +78,6 @@ export class Interpreter {
   #stop(error: string): void {
     this.#stopped ??= { type: "ended", how: "stopped", error };
     this.#child.kill("SIGKILL");
-    this.#hear(this.#stopped);
+    this.#onReport(this.#stopped);
   }
 }
