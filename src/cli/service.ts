@@ -4,7 +4,7 @@ import type { PersonRole } from "../../schemas/people.ts";
 import { type Page, paginate } from "../client/administration.ts";
 import { Countersign, CountersignError, type CountersignOptions, Refused, type SignInLink } from "../client/index.ts";
 import { beforeStopping } from "./before-stopping.ts";
-import { Failure, failedWith, ignoring, WrongUse } from "./command.ts";
+import { Failure, failedWith, WrongUse } from "./command.ts";
 import { type Credentials, DataFolder } from "./local/data-folder.ts";
 import { type Company, type Login, readLogin } from "./local/login-file.ts";
 import { printError } from "./terminal.ts";
@@ -176,7 +176,9 @@ export async function endLogin(
   { url, credential: key }: Pick<Login, "url" | "credential">,
   timeout = AT_A_TERMINAL.timeout,
 ): Promise<void> {
-  await new Countersign({ url, key, retries: 0, timeout }).signOut().catch(ignoring("unauthenticated"));
+  await new Countersign({ url, key, retries: 0, timeout }).signOut().catch((error: unknown) => {
+    if (!failedWith(error, "unauthenticated")) throw error;
+  });
 }
 
 function fromFolder(keyName: KeyName, folder: DataFolder): Target {

@@ -5,7 +5,7 @@ import { failOpenWarning, isObservedOutage } from "../../client/fail-open.ts";
 import { ApprovalPending, Denied, type Evaluation, type HostSession, type ToolDefinition } from "../../client/index.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { localWorkspace } from "../call-paths.ts";
-import { Failure, ignoring } from "../command.ts";
+import { Failure, failedWith } from "../command.ts";
 import { type Call, followLinks, unclear } from "./links.ts";
 import { findMcpTool, type McpTool, readMcpTool } from "./mcp.ts";
 import type { Proposal } from "./payload.ts";
@@ -121,7 +121,9 @@ async function observeUnregistered(proposal: Proposal, mcp: McpTool | undefined,
   if (mcp?.proxyPrefix !== undefined)
     return leaveToProxy(proposal, { name: mcp.proxyPrefix + mcp.tool, output: ["untrusted"] }, session);
 
-  const decision = await session.authorize(tool, args, { callId, consume: true }).catch(ignoring("too_large"));
+  const decision = await session.authorize(tool, args, { callId, consume: true }).catch((error: unknown) => {
+    if (!failedWith(error, "too_large")) throw error;
+  });
   if (!decision) return leaveToUser(proposal, deciding);
   // A tool that was registered a moment ago has been judged with its links not followed.
   if (!decision.receipt || decision.reasons[0]?.code !== "unknown_tool") throw new Denied(decision);
