@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { isJsonObject } from "../../schemas/json.ts";
 import { parseJson, parseStored } from "../lang/json/parse.ts";
 import { orNothing } from "../lang/or-nothing.ts";
+import { readUtf8 } from "../lang/utf8.ts";
 import { membersOf, objectText } from "./editing.ts";
 import { ERRORS, fieldsOf, Id, type Message, MessageFields, protocolError, toolError } from "./protocol.ts";
 import { readMessage } from "./reading.ts";
@@ -11,8 +12,6 @@ const KNOWN = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 /** The methods that are told by their names, however a lenient server might let them be spelt. */
 const JUDGED = /^\s*(tools\/(call|list)|tasks\/(get|result|list|cancel|update)|subscriptions\/listen)\s*$/iu;
-
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** A message that may go on, or the error that stands for one that may not. */
 export type Incoming =
@@ -26,7 +25,7 @@ export type Incoming =
     };
 
 export function readIncoming(bytes: Uint8Array): Incoming {
-  const text = orNothing(() => strictUtf8.decode(bytes));
+  const text = readUtf8(bytes);
   if (text === undefined) return refuse(readMessage(bytes), ERRORS.parse, "This is not UTF-8.");
   const parsed = parseJson(text);
   // A long integer is no reason to refuse a message whose values no rule reads. Its digits are passed on as they are.

@@ -106,13 +106,16 @@ export class RunningCalls {
     return answer;
   }
 
-  /** The answer to a request that names a task which the caller did not start, if that matters. */
+  /**
+   * The answer to a request that names a task which the caller did not start, if that matters. `aboutTask` checks
+   * `taskId` itself, as it reads that note anyway.
+   */
   async refuseOthersTasks(request: Request): Promise<Message | undefined> {
     if (!this.#parts.isShared) return undefined;
     const { method, params } = request;
     const followed = method === "subscriptions/listen" ? membersNamed(params, /^notifications$/iu) : [];
     const ids = isAboutTask(request)
-      ? [params?.taskId, ...membersNamed(params, /^taskId$/iu)]
+      ? membersNamed(params, /^taskId$/iu).filter((id) => id !== params?.taskId)
       : followed.flatMap((filter) => membersNamed(filter, /^taskIds$/iu)).flatMap(listOf);
     for (const id of new Set(ids)) if (!(await this.#isOwn(id))) return noSuchTask(request);
     return undefined;
@@ -133,10 +136,11 @@ export class RunningCalls {
 
   /** Passes on a request about a task, and reports the task's outcome if the answer tells the client of it. */
   async aboutTask(request: Request, signal: AbortSignal): Promise<Message> {
-    const { server, notes } = this.#parts;
+    const { server, notes, isShared } = this.#parts;
     const { method, params = {} } = request;
     const key = taskKey(params.taskId);
     const task = await notes.get(key, false);
+    if (!task && isShared) return noSuchTask(request);
     if (task && method === "tasks/cancel") await notes.put(key, { ...task, isCancelled: true });
 
     const answer = await server.request(request, signal);

@@ -2,7 +2,7 @@ import type { CallOutcome } from "../../../schemas/problems.ts";
 import { failOpenWarning } from "../../client/fail-open.ts";
 import type { ChallengeLink, Countersign, HostSession } from "../../client/index.ts";
 import { randomId } from "../../client/json.ts";
-import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
+import { versionToCall } from "../../core/registry/unregistered.ts";
 import { BoundedCache } from "../../lang/bounded-cache.ts";
 import type { Authority, Proposal, Verdict } from "../../mcp/gate.ts";
 import { MCP_LIMITS, within } from "../../mcp/limits.ts";
@@ -35,8 +35,7 @@ export class RemoteAuthority implements Authority {
     const { tool, args, digest, isStale } = proposal;
     const index = this.#waiting.findIndex((waiting) => waiting.digest === digest);
     const callId = (index >= 0 && this.#waiting.splice(index, 1)[0]?.callId) || randomId();
-    const version = tool.digest === NO_DEFINITION ? undefined : tool.version;
-    const options = { callId, version, cwd: this.#cwd, consume: true, signal };
+    const options = { callId, version: versionToCall(tool), cwd: this.#cwd, consume: true, signal };
     const answered = isStale
       ? undefined
       : await this.#session.authorize(tool.name, args, options).catch((error: unknown) => {

@@ -24,6 +24,11 @@ export function standInFor(name: string): ToolDefinition {
   };
 }
 
+/** The version that a call of this tool asks for. A tool that is not registered has none. */
+export function versionToCall({ digest, version }: ToolDefinition): number | undefined {
+  return digest === NO_DEFINITION ? undefined : version;
+}
+
 /** A name that is not in the registry is only the model's text, and stays out of the log. This stands in for it, and no tool can have it. */
 export const UNREGISTERED = "(unregistered)";
 

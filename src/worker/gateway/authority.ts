@@ -3,7 +3,7 @@ import type { Challenge } from "../../../schemas/challenges.ts";
 import { addressOf, type ChallengeID, type ReceiptID } from "../../../schemas/ids.ts";
 import { type CallOutcome, refusal } from "../../../schemas/problems.ts";
 import { EVERYTHING } from "../../../schemas/scope.ts";
-import { NO_DEFINITION } from "../../core/registry/unregistered.ts";
+import { versionToCall } from "../../core/registry/unregistered.ts";
 import type { ActiveRelease } from "../../core/release/release.ts";
 import type { Proposal, Verdict } from "../../mcp/gate.ts";
 import type { Notes } from "../../mcp/running.ts";
@@ -36,8 +36,7 @@ export class LocalAuthority implements Notes {
 
   /** The call has no id and no idempotency key, so nothing that a client repeats can be given its receipt again. */
   decide({ tool, args }: Proposal): Promise<Verdict> {
-    const version = tool.digest === NO_DEFINITION ? undefined : tool.version;
-    const call = { tool: tool.name, arguments: args, version, consume: true };
+    const call = { tool: tool.name, arguments: args, version: versionToCall(tool), consume: true };
     return this.#access.run(
       async (caller) =>
         (await decideCalls(this.#service, caller, this.#access.session, [call])).decisions[0] as Verdict,

@@ -12,11 +12,10 @@ import { patternFaults } from "../../core/authority/scope.ts";
 import { type FormatError, readFormat } from "../../core/format.ts";
 import { workspaceFault } from "../../core/resources/patterns.ts";
 import { LIMIT_PASSED, parseJson } from "../../lang/json/parse.ts";
+import { readUtf8 } from "../../lang/utf8.ts";
 import { Refused } from "./problem.ts";
 
 const DISCARDED_BYTES = 32 * 1024 * 1024;
-
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
 
 /** Reads a body as strict JSON. */
 export async function readBody(c: Context, most: LimitName): Promise<Json> {
@@ -38,21 +37,15 @@ export async function readBytes(c: Context, most: LimitName): Promise<Uint8Array
 }
 
 export function parseBody(bytes: Uint8Array): Json {
-  const parsed = parseJson(decode(bytes));
+  const text = readUtf8(bytes);
+  if (text === undefined) throw new Refused(refusal("invalid_json", "The body is not UTF-8."));
+  const parsed = parseJson(text);
   if (parsed.ok) return parsed.value;
   const { code, message, offset } = parsed.error;
   const passed = LIMIT_PASSED[code];
   throw new Refused(
     refusal("invalid_json", `${message} (At character ${offset}.)`, { limit: passed && limit(passed) }),
   );
-}
-
-function decode(bytes: Uint8Array): string {
-  try {
-    return strictUtf8.decode(bytes);
-  } catch {
-    throw new Refused(refusal("invalid_json", "The body is not UTF-8."));
-  }
 }
 
 /** Checks a part of a request against its format. */
