@@ -81,6 +81,11 @@ export function leasesEndAt({ leaseMs, longerLeaseEndsAt = 0 }: TenantState, now
   return Math.max(now + leaseMs, longerLeaseEndsAt);
 }
 
+/** The number of the active release. Zero before the first. */
+export function releaseNumberOf({ release }: Pick<TenantState, "release">): number {
+  return release?.number ?? 0;
+}
+
 export function alertsOf({ alerts }: Pick<TenantState, "alerts">): Alerts {
   return {
     denials_per_minute: alerts?.denials_per_minute ?? DEFAULTS.denials_per_minute,

@@ -6,6 +6,7 @@ import { isRefusal, type Refusal } from "../../schemas/problems.ts";
 import { writeJson } from "../../src/lang/json/write.ts";
 import type { FullSession, GatewayNote, SessionOpening } from "../contract.ts";
 import { first, versionOf } from "../storage/sql.ts";
+import { closeSession } from "./ending.ts";
 import { addInfluence } from "./influences.ts";
 import { HAS_NOTES } from "./migrations.ts";
 import { openSession, readSession } from "./sessions.ts";
@@ -15,14 +16,10 @@ import type { Transaction } from "./transaction.ts";
 const LEAST_LEFT_MS = LIMITS.challenge_seconds * 1000;
 
 /**
- * The one session that an identity provider has opened for this person, with the groups that they now have. When it nears
- * its end, or their provider is another, a new one takes its place and its labels. `close` ends the old one.
+ * The one session that an identity provider has opened for this person, with the groups that they now have. When it
+ * nears its end, or their provider is another, it is closed, and a new one takes over its labels.
  */
-export function followPerson(
-  tx: Transaction,
-  opening: SessionOpening,
-  close: (id: SessionID) => void,
-): FullSession | Refusal {
+export function followPerson(tx: Transaction, opening: SessionOpening): FullSession | Refusal {
   const found = first<{ id: SessionID }>(
     tx.sql,
     `SELECT id FROM sessions
@@ -40,7 +37,7 @@ export function followPerson(
   const session = openSession(tx, opening);
   if (isRefusal(session) || !earlier) return session;
   if (earlier.labels.length > 0) addInfluence(tx, session.id, { kind: "earlier_session", labels: [...earlier.labels] });
-  close(earlier.id);
+  closeSession(tx, earlier.id);
   return readSession(tx, session.id);
 }
 

@@ -39,6 +39,7 @@ import { totalOf } from "../storage/tallies.ts";
 import { cancelChallenge, cancelChallengesOf, findChallenge, show } from "./challenges.ts";
 import { applyOutcomes, decideAfter, leaseTerms } from "./deciding.ts";
 import { delegate, endDelegations, listDelegations, revokeDelegation, sessionOfDelegation } from "./delegations.ts";
+import { closeSession, voidAfterRestore } from "./ending.ts";
 import { followPerson, putNote, readNotes } from "./gateway.ts";
 import { createGrant, listGrants, revokeGrant } from "./grants.ts";
 import { addInfluence } from "./influences.ts";
@@ -46,8 +47,7 @@ import { HAS_NOTES, HAS_RECORDS } from "./migrations.ts";
 import { NOTHING, type Target } from "./reach.ts";
 import { readRecords } from "./records.ts";
 import { respond } from "./responses.ts";
-import { voidAfterRestore } from "./restore.ts";
-import { findSession, markClosed, openSession, readSession, renewIntent } from "./sessions.ts";
+import { findSession, openSession, readSession, renewIntent } from "./sessions.ts";
 import { expectCovered } from "./shares.ts";
 import { LedgerStore } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
@@ -234,7 +234,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   closeSession(context: RequestContext, id: SessionID) {
     return this.#transact(context, { type: "session", id }, (tx) => {
-      if (findSession(tx, id)?.status === "open") close(tx, id);
+      if (findSession(tx, id)?.status === "open") closeSession(tx, id);
       return readSession(tx, id);
     });
   }
@@ -263,11 +263,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   followPerson(context: RequestContext, owner: Owner, opening: SessionOpening) {
     const store = this.#created(owner);
-    return store.transact(
-      context,
-      undefined,
-      (tx) => store.checkRoom() ?? followPerson(tx, opening, (id) => close(tx, id)),
-    );
+    return store.transact(context, undefined, (tx) => store.checkRoom() ?? followPerson(tx, opening));
   }
 
   admitRequest(context: RequestContext, pass: SessionPass, influence: NewInfluence) {
@@ -363,7 +359,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   erase(): number {
     const endAll = (tx: Transaction) => {
       for (const { id } of tx.sql.exec<{ id: SessionID }>("SELECT id FROM sessions WHERE NOT closed").toArray())
-        close(tx, id);
+        closeSession(tx, id);
     };
     if (this.#store) this.schedule.setBy(Date.now());
     return this.#store?.erase(endAll) ?? Date.now();
@@ -416,12 +412,6 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
   #grouped<T>(work: (store: LedgerStore) => T | Promise<T>, otherwise = (): NoInfer<T> | Refusal => NOTHING) {
     return this.#group.join<T | Refusal>(() => (this.#live ? work(this.#live) : otherwise()));
   }
-}
-
-function close(tx: Transaction, id: SessionID): void {
-  cancelChallengesOf(tx, id);
-  voidReservations(tx, ENDED, "session = ?", id);
-  markClosed(tx, id);
 }
 
 /** A call that comes this long after the last is taken to be alone, and does not wait for a timer to learn that. */

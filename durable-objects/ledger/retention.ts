@@ -56,7 +56,7 @@ export function sweep(tx: Transaction): void {
 }
 
 /** Most alarms are for a drain, and asking this costs far less than a sweep that finds nothing. */
-export function hasLapsed(sql: SqlStorage, now: number): boolean {
+export function isSweepDue(sql: SqlStorage, now: number): boolean {
   return firstLapse(sql, 0, 0) <= now;
 }
 

@@ -2,7 +2,6 @@ import type { ChallengeID } from "../../schemas/ids.ts";
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { HostCapabilityBoundary } from "../../src/core/boundary.ts";
-import { RESTORED } from "../../src/core/state/consume.ts";
 import type { SessionPass } from "../../src/core/state/view.ts";
 import { admitted } from "../../src/core/state/view.ts";
 import type { Env } from "../../src/platform/env.ts";
@@ -14,16 +13,17 @@ import type { Alarm } from "../storage/alarm.ts";
 import type { AlertSender } from "../storage/alerts.ts";
 import { Journal, type Recorder } from "../storage/journal.ts";
 import { migrate } from "../storage/sql.ts";
-import { cancelApproved, deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
+import { deleteNotices, findChallenge, oldestNotices, show } from "./challenges.ts";
 import { type Emptying, idleLimitOf, readEmptying, storeEmptying } from "./emptying.ts";
+import { voidUnspent } from "./ending.ts";
 import { ALWAYS_NEEDED, HAS_SHARES, MIGRATIONS } from "./migrations.ts";
 import { CallRates } from "./rates.ts";
 import { checkLoginReaches, type Target } from "./reach.ts";
-import { hasLapsed, nextSweep, sweep } from "./retention.ts";
+import { isSweepDue, nextSweep, sweep } from "./retention.ts";
 import { countersOf, Shares } from "./shares.ts";
 import type { TenantTotals } from "./tenant-totals.ts";
 import type { Transaction } from "./transaction.ts";
-import { SqlView, voidExpired, voidReservations } from "./view.ts";
+import { SqlView, voidExpired } from "./view.ts";
 import { Waiters } from "./waiters.ts";
 
 /** How many calls a minute are recorded for a session's tokens that have ended. */
@@ -197,7 +197,7 @@ export class LedgerStore {
           this.transactWithoutHeadCheck((tx) => tx.record({ type: "ledger.emptied" }));
           emptiedAt = this.#journal.recorded;
         }
-        if (!this.isErasing && hasLapsed(sql, Date.now())) this.transactWithoutHeadCheck(sweep);
+        if (!this.isErasing && isSweepDue(sql, Date.now())) this.transactWithoutHeadCheck(sweep);
         // Not awaited, so that an inbox that is down or slow does not hold up the audit log.
         this.#announce().catch((error) => reportFailure("alarm.failed", error, { part: "notices" }));
         if (this.shares.hasUnsent) this.shares.flush();
@@ -220,10 +220,7 @@ export class LedgerStore {
   }
 
   #recover(): void {
-    this.transactWithoutHeadCheck((tx) => {
-      voidReservations(tx, RESTORED, "TRUE");
-      cancelApproved(tx);
-    });
+    this.transactWithoutHeadCheck(voidUnspent);
   }
 
   #nextDue(): number | undefined {

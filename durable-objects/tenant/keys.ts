@@ -33,6 +33,10 @@ export function readKeys(sql: SqlStorage): Pick<Head, "keys" | "boundedKeys"> {
   };
 }
 
+export function findKey({ keys, boundedKeys }: Head, id: string): Key | undefined {
+  return keys.get(id) ?? boundedKeys?.get(id);
+}
+
 export function createKey({ sql, now, record, head }: Change, request: NewKey): { key: Key } | Refusal {
   const { ttl, ...fields } = request;
   const stored = [...allKeys(head).values()];
@@ -59,7 +63,7 @@ export function createKey({ sql, now, record, head }: Change, request: NewKey): 
 }
 
 export function revokeKey({ sql, now, record, head }: Change, id: string): { id: string } | Refusal {
-  const revoked = allKeys(head).get(id);
+  const revoked = findKey(head, id);
   if (!revoked || hasLapsed(revoked, now)) return refusal("not_found", "No live key has this id.");
   if (!hasAdminBeside(head, [revoked])) return LAST_ADMIN_KEY;
   remove(sql, revoked);
@@ -101,7 +105,7 @@ export function rememberHolder(sql: SqlStorage, holder: KeyHolder): void {
 }
 
 export function findKeyHolder(sql: SqlStorage, head: Head, id: string, now: number): KeyHolder | undefined {
-  const stored = head.keys.get(id) ?? head.boundedKeys?.get(id);
+  const stored = findKey(head, id);
   if (stored) return holderOf(stored, hasLapsed(stored, now));
   const kept = readBlob(sql, REVOKED + id);
   return kept === undefined ? undefined : JSON.parse(kept);

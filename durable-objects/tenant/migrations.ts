@@ -69,7 +69,7 @@ export const MIGRATIONS = [
 
 /** The rest wait for their first use, so that an earlier version can still open a tenant that has had none. */
 export const ALWAYS_NEEDED = 1;
-export const NEEDED_FOR_RECORDS = 2;
-export const NEEDED_FOR_PEOPLE = 3;
-export const NEEDED_FOR_SERVERS = 4;
-export const NEEDED_FOR_MOVES = 5;
+export const HAS_RECORDED_RELEASES = 2;
+export const HAS_PEOPLE = 3;
+export const HAS_SERVERS = 4;
+export const HAS_MOVED = 5;

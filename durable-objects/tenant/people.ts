@@ -16,13 +16,13 @@ import {
 import { first, scalar, versionOf } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import { rememberHolder } from "./keys.ts";
-import { NEEDED_FOR_PEOPLE } from "./migrations.ts";
+import { HAS_PEOPLE } from "./migrations.ts";
 
 /** Each new sign-in clears away this many that have expired. */
 const SWEPT = 16;
 
 function hasPeople(sql: SqlStorage): boolean {
-  return versionOf(sql) >= NEEDED_FOR_PEOPLE;
+  return versionOf(sql) >= HAS_PEOPLE;
 }
 
 export function records<Stored>(sql: SqlStorage, query: string, ...bindings: unknown[]): Stored[] {

@@ -7,7 +7,15 @@ import { digestJson, digestText } from "../../src/core/digest.ts";
 import type { ReleaseDraft } from "../../src/core/release/release.ts";
 import { policyDocument, registryDocument } from "../../src/core/release/release.ts";
 import { canonicalJson } from "../../src/lang/json/write.ts";
-import type { Activation, Published, ReleasePointer, SnapshotKind, SnapshotPointer, TenantState } from "../contract.ts";
+import {
+  type Activation,
+  type Published,
+  type ReleasePointer,
+  releaseNumberOf,
+  type SnapshotKind,
+  type SnapshotPointer,
+  type TenantState,
+} from "../contract.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { first, hasTable, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
@@ -136,11 +144,7 @@ function versionsOf(sql: SqlStorage, number: number) {
 function noteActive({ sql, now, head }: Change, number: number): void {
   if (!hasTable(sql, "recorded_releases")) return;
   const lastCall = now + LIMITS.lease_seconds * 1000;
-  sql.exec(
-    "UPDATE recorded_releases SET needed_until = keep + ? WHERE number = ?",
-    lastCall,
-    head.release?.number ?? 0,
-  );
+  sql.exec("UPDATE recorded_releases SET needed_until = keep + ? WHERE number = ?", lastCall, releaseNumberOf(head));
   sql.exec("UPDATE recorded_releases SET needed_until = NULL WHERE number = ?", number);
 }
 
@@ -150,8 +154,8 @@ function neededByRecords(sql: SqlStorage, now: number): number[] {
   return Array.from(sql.exec<{ number: number }>(query, now), ({ number }) => number);
 }
 
-function checkExpected({ release }: TenantState, expected: number | undefined): Refusal | undefined {
-  const active = release?.number ?? 0;
+function checkExpected(state: TenantState, expected: number | undefined): Refusal | undefined {
+  const active = releaseNumberOf(state);
   if (expected === undefined || expected === active) return undefined;
   return refusal("release_changed", `The active release is ${active}.`);
 }

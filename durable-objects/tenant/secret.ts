@@ -1,9 +1,10 @@
 /** A tenant's part in the rotation of the master secret. The Worker does the cryptography, and no secret comes here. */
 import { LIMITS } from "../../schemas/limits.ts";
 import { isRefusal, type Refusal, refusal } from "../../schemas/problems.ts";
-import { allKeys, hasLapsed, type SecretMove, type TenantState } from "../contract.ts";
+import { hasLapsed, type SecretMove, type TenantState } from "../contract.ts";
 import { hasTable } from "../storage/sql.ts";
 import { type Change, rotateSigningKey } from "./changes.ts";
+import { findKey } from "./keys.ts";
 
 /** The tables behind `sealedIn`. */
 const WITH_SEALED = ["webhooks", "identity_providers", "servers"];
@@ -35,7 +36,7 @@ export function moveSecret(change: Change, move: SecretMove): { update: Partial<
 }
 
 export function reissue({ now, record, head }: Change, id: string): { id: string } | Refusal {
-  const key = allKeys(head).get(id);
+  const key = findKey(head, id);
   const isLive = key ? !hasLapsed(key, now) : head.webhooks.some((webhook) => webhook.id === id);
   if (!isLive) return refusal("not_found", "No live key or webhook has this id.");
   record({ type: "key.rotated", target: id });

@@ -5,10 +5,10 @@ import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { NO_SERVER, type ServerClaim, type ServerRecord } from "../contract.ts";
 import { versionOf } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
-import { NEEDED_FOR_SERVERS } from "./migrations.ts";
+import { HAS_SERVERS } from "./migrations.ts";
 
 export function readServers(sql: SqlStorage): ServerRecord[] {
-  if (versionOf(sql) < NEEDED_FOR_SERVERS) return [];
+  if (versionOf(sql) < HAS_SERVERS) return [];
   const rows = sql.exec<{ record: string }>("SELECT record FROM servers ORDER BY name");
   return Array.from(rows, ({ record }) => JSON.parse(record));
 }

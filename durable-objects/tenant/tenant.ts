@@ -44,15 +44,8 @@ import {
   spendSignIn,
 } from "./changes.ts";
 import { Forgetting } from "./forgetting.ts";
-import { createKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
-import {
-  ALWAYS_NEEDED,
-  MIGRATIONS,
-  NEEDED_FOR_MOVES,
-  NEEDED_FOR_PEOPLE,
-  NEEDED_FOR_RECORDS,
-  NEEDED_FOR_SERVERS,
-} from "./migrations.ts";
+import { createKey, findKey, findKeyHolder, readKeys, revokeKey } from "./keys.ts";
+import { ALWAYS_NEEDED, HAS_MOVED, HAS_PEOPLE, HAS_RECORDED_RELEASES, HAS_SERVERS, MIGRATIONS } from "./migrations.ts";
 import { enrolPasskey, listPasskeys, removePasskey } from "./passkeys.ts";
 import {
   createProvider,
@@ -163,7 +156,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   moveSecret(move: SecretMove) {
     const moved = this.#change(undefined, (change) => moveSecret(change, move));
     // Nothing awaits in between, so the two commit together.
-    if (this.#head?.secret?.moved) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_MOVES);
+    if (this.#head?.secret?.moved) migrate(this.ctx.storage, MIGRATIONS, HAS_MOVED);
     return this.#toldToInbox(moved);
   }
 
@@ -228,7 +221,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   createProvider(by: string, claim: ProviderClaim) {
-    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_PEOPLE);
+    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, HAS_PEOPLE);
     return this.#change(by, (change) => createProvider(change, claim));
   }
 
@@ -260,7 +253,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   createServer(by: string, claim: ServerClaim) {
-    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_SERVERS);
+    if (this.#isLive(by)) migrate(this.ctx.storage, MIGRATIONS, HAS_SERVERS);
     return this.#change(by, (change) => createServer(change, claim));
   }
 
@@ -301,7 +294,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   publish(by: string, draft: ReleaseDraft, expected: number | undefined) {
-    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS, NEEDED_FOR_RECORDS);
+    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS, HAS_RECORDED_RELEASES);
     return this.#change(by, (change) => publish(change, draft, expected));
   }
 
@@ -367,7 +360,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   #isLive(id: string): boolean {
     const head = this.#head;
     if (head && isSignInID(id)) return findSignIn(this.ctx.storage.sql, id, Date.now()) !== undefined;
-    const key = head?.keys.get(id) ?? head?.boundedKeys?.get(id);
+    const key = head && findKey(head, id);
     return key !== undefined && !hasLapsed(key, Date.now());
   }
 

@@ -65,7 +65,7 @@ export const ROUTES: readonly Route[] = [
   ...metaRoutes(() => ROUTES),
 ];
 
-type RequestContext = Context<{ Bindings: Env }>;
+type HonoContext = Context<{ Bindings: Env }>;
 
 /** The API. Each route checks its own credential, so nothing rests on the order of middleware. */
 export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
@@ -78,8 +78,8 @@ export function createApp({ basePath = "" } = {}): Hono<{ Bindings: Env }> {
 
   /** Every request passes through here, and leaves as a response whatever is thrown. */
   const handler =
-    (path: string | undefined, serve: (c: RequestContext, platform: Platform) => Promise<Response>) =>
-    async (c: RequestContext): Promise<Response> => {
+    (path: string | undefined, serve: (c: HonoContext, platform: Platform) => Promise<Response>) =>
+    async (c: HonoContext): Promise<Response> => {
       const trace = telemetry.begin(c.env, c.req.raw, path);
       const platform: Platform = {
         env: c.env,

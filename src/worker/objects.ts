@@ -54,7 +54,7 @@ const NEVER_CURRENT = refusal(
 );
 
 /** Runs `attempt`, and again after `renewHead` if its head proves to be out of date. */
-export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: () => Promise<void>): Promise<T> {
+export async function withCurrentHead<T>(attempt: () => Promise<T>, renewHead: () => Promise<unknown>): Promise<T> {
   for (let restarts = 0; ; restarts++) {
     try {
       return await attempt();

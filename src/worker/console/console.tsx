@@ -11,7 +11,6 @@ import { readBytes } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { CALLBACK } from "../people/redirect-uri.ts";
 import type { Service } from "../service.ts";
-import { type Door, type Send, visitorAt } from "./door.ts";
 import { activityPages } from "./pages/activity.tsx";
 import { budgetPages } from "./pages/budgets.tsx";
 import { challengePages } from "./pages/challenge.tsx";
@@ -34,6 +33,7 @@ import { Notice } from "./parts/blocks.tsx";
 import { Text, TextIn } from "./parts/text.tsx";
 import { BEGIN } from "./provider-choice.tsx";
 import { askForTerminal, goToProvider, returnFromProvider } from "./provider-sign-in.tsx";
+import { type ConsoleRequest, type Send, visitorAt } from "./request.ts";
 import { signIn, signOut } from "./sign-in.tsx";
 import {
   assetOf,
@@ -118,14 +118,14 @@ async function answer(c: Context, service: Service, send: Send): Promise<Respons
   const from = pageAt(c.req.header("Referer"));
   let visitor: Visitor | undefined;
   const result = await (async () => {
-    const door: Door = { c, service, send, href, fields: await fieldsOf(c, home) };
-    if (path === "/sign-in") return signIn(door);
-    if (path === "/sign-in/terminal") return askForTerminal(door);
-    if (path === BEGIN) return c.req.method === "POST" ? goToProvider(door) : c.redirect(href("/sign-in"), 303);
-    if (path.startsWith(CALLBACK) && c.req.method === "GET") return returnFromProvider(door);
-    if (path === "/sign-out" && c.req.method === "POST") return signOut(door);
-    visitor = await visitorAt(door);
-    if (visitor) return route(door, visitor, path);
+    const request: ConsoleRequest = { c, service, send, href, fields: await fieldsOf(c, home) };
+    if (path === "/sign-in") return signIn(request);
+    if (path === "/sign-in/terminal") return askForTerminal(request);
+    if (path === BEGIN) return c.req.method === "POST" ? goToProvider(request) : c.redirect(href("/sign-in"), 303);
+    if (path.startsWith(CALLBACK) && c.req.method === "GET") return returnFromProvider(request);
+    if (path === "/sign-out" && c.req.method === "POST") return signOut(request);
+    visitor = await visitorAt(request);
+    if (visitor) return route(request, visitor, path);
     if (c.req.method !== "POST") return c.redirect(href("/sign-in", { next: pageAt(url.href) }), 303);
     // The form is not taken. Its sender is told so, and is led back to its page.
     return c.redirect(href("/sign-in", { next: from, unsent: 1 }), 303);
@@ -145,7 +145,7 @@ async function fieldsOf(c: Context, home: URL): Promise<URLSearchParams> {
   return new URLSearchParams(new TextDecoder().decode(await readBytes(c, "other_body_bytes")));
 }
 
-async function route({ c, href, fields }: Door, visitor: Visitor, path: string): Promise<View | Response> {
+async function route({ c, href, fields }: ConsoleRequest, visitor: Visitor, path: string): Promise<View | Response> {
   const can: Visit["can"] = (...roles) => roles.some((role) => visitor.key.roles.includes(role));
   if (path === "") return c.redirect(href(tabsFor(visitor.key)[0]?.path ?? "/sign-in"), 303);
 

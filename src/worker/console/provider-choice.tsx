@@ -2,11 +2,11 @@
 import type { Child } from "hono/jsx";
 import * as v from "valibot";
 import { TenantID } from "../../../schemas/ids.ts";
-import type { LocalSetup } from "../../../schemas/oversight.ts";
 import type { Lease } from "../cache/heads.ts";
-import { type Door, nextOf, readCookie } from "./door.ts";
+import { readLocalSetup } from "./local-setup.ts";
 import { Input, Notice } from "./parts/blocks.tsx";
 import { Text } from "./parts/text.tsx";
+import { type ConsoleRequest, nextOf, readCookie } from "./request.ts";
 import { field, type Visit } from "./visit.ts";
 
 type Head = Lease["head"];
@@ -14,15 +14,14 @@ type Head = Lease["head"];
 export const BEGIN = "/sign-in/provider";
 
 /** The tenant's head as it is now, since a provider works at once. */
-export async function headOf({ service }: Door, tenant: string | undefined): Promise<Head | undefined> {
+export async function headOf({ service }: ConsoleRequest, tenant: string | undefined): Promise<Head | undefined> {
   if (!v.is(TenantID, tenant) || !(await service.heads.mayExist(service, tenant))) return undefined;
   return (await service.heads.fetch(service, tenant))?.head;
 }
 
 /** Under `countersign serve`, nobody need name its tenant. */
-async function localTenant({ service }: Door): Promise<string | undefined> {
-  const response = await service.env.LOCAL_SETUP?.fetch("http://serve/");
-  return response?.ok ? (await response.json<LocalSetup>()).tenant : undefined;
+async function localTenant({ service }: ConsoleRequest): Promise<string | undefined> {
+  return (await readLocalSetup(service.env))?.tenant;
 }
 
 type Hidden = Readonly<Record<string, string | undefined>>;
@@ -60,21 +59,21 @@ export function SignInAgain({ visit, next, children }: { visit: Visit; next: str
 }
 
 /** For the sign-in page: the buttons if the tenant is known, and the form that asks which it is. */
-export async function providerChoice(door: Door): Promise<{ buttons?: Child; question?: Child }> {
-  const named = field(door, "tenant");
-  const head = await headOf(door, named ?? readCookie(door, "tenant") ?? (await localTenant(door)));
-  const next = nextOf(door);
+export async function providerChoice(request: ConsoleRequest): Promise<{ buttons?: Child; question?: Child }> {
+  const named = field(request, "tenant");
+  const head = await headOf(request, named ?? readCookie(request, "tenant") ?? (await localTenant(request)));
+  const next = nextOf(request);
   const buttons = head?.providers?.length ? (
-    <ProviderButtons href={door.href} head={head} fields={{ next }} />
+    <ProviderButtons href={request.href} head={head} fields={{ next }} />
   ) : undefined;
   const isUnknown = named !== undefined && !buttons;
   const question = (
     <details open={isUnknown}>
       <summary>{buttons ? `Not at ${head?.tenant}?` : "Use single sign-on"}</summary>
-      <form class="stack" method="get" action={door.href("/sign-in")}>
+      <form class="stack" method="get" action={request.href("/sign-in")}>
         {isUnknown && <Notice tone="deny">No tenant of this name has an identity provider.</Notice>}
         {next && <input type="hidden" name="next" value={next} />}
-        <Input visit={door} name="tenant" label="Your company's tenant" isFaulty={isUnknown} required />
+        <Input visit={request} name="tenant" label="Your company's tenant" isFaulty={isUnknown} required />
         <button type="submit">Find it</button>
       </form>
     </details>

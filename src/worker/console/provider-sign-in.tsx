@@ -13,8 +13,8 @@ import { Refused } from "../http/problem.ts";
 import type { CodeFlow } from "../people/code-flow.ts";
 import { redirectUri } from "../people/redirect-uri.ts";
 import { startSignIn } from "../people/sign-in.ts";
-import { type Door, dropCookie, letIn, nextOf, readCookie, writeCookie } from "./door.ts";
 import { headOf, ProviderButtons } from "./provider-choice.tsx";
+import { type ConsoleRequest, dropCookie, nextOf, readCookie, startVisit, writeCookie } from "./request.ts";
 import { field, publicUrlOf, type View } from "./visit.ts";
 
 /** A command that waits on loopback for one role. */
@@ -39,14 +39,14 @@ const NEXT_LENGTH = 1024;
 
 const NO_PROVIDER = refusal("not_found", "No tenant of this name has such an identity provider.");
 
-function terminalOf({ fields }: Door): Terminal {
+function terminalOf({ fields }: ConsoleRequest): Terminal {
   return expectFormat(Terminal, Object.fromEntries(fields), "The address");
 }
 
 /** An agent can start a command too, and a provider may ask nothing. So the person is told what for, and must press. */
-export async function askForTerminal(door: Door): Promise<View> {
-  const terminal = terminalOf(door);
-  const head = await headOf(door, field(door, "tenant"));
+export async function askForTerminal(request: ConsoleRequest): Promise<View> {
+  const terminal = terminalOf(request);
+  const head = await headOf(request, field(request, "tenant"));
   if (!head?.providers?.length) throw new Refused(NO_PROVIDER);
   const body = (
     <div class="card stack door">
@@ -60,41 +60,41 @@ export async function askForTerminal(door: Door): Promise<View> {
         </p>
       )}
       <p>Go on only if you have just run it yourself. If an agent opened this page, close it.</p>
-      <ProviderButtons href={door.href} head={head} fields={terminal} />
+      <ProviderButtons href={request.href} head={head} fields={terminal} />
     </div>
   );
   return { title: "Sign in a terminal", body, isNarrow: true };
 }
 
-export async function goToProvider(door: Door): Promise<View> {
-  const { service } = door;
-  const head = await headOf(door, field(door, "tenant"));
-  const provider = head?.providers?.find(({ id }) => id === field(door, "provider"));
+export async function goToProvider(request: ConsoleRequest): Promise<View> {
+  const { service } = request;
+  const head = await headOf(request, field(request, "tenant"));
+  const provider = head?.providers?.find(({ id }) => id === field(request, "provider"));
   if (!head || !provider) throw new Refused(NO_PROVIDER);
-  const terminal = door.fields.has("port") ? terminalOf(door) : undefined;
+  const terminal = request.fields.has("port") ? terminalOf(request) : undefined;
 
   const { beginFlow } = await import("../people/code-flow.ts");
-  const { url, flow } = await beginFlow(service, head, provider, door.fields.has("fresh"));
-  const next = nextOf(door);
+  const { url, flow } = await beginFlow(service, head, provider, request.fields.has("fresh"));
+  const next = nextOf(request);
   const note: Flow = {
     ...flow,
     provider: provider.id,
     terminal,
     next: next && next.length <= NEXT_LENGTH ? next : undefined,
   };
-  writeCookie(door, "flow", mintNote(service.issuer(head.tenant), "cs1f", note, LIMITS.sign_in_flow_seconds));
-  return onward(door, url, "On to your identity provider");
+  writeCookie(request, "flow", mintNote(service.issuer(head.tenant), "cs1f", note, LIMITS.sign_in_flow_seconds));
+  return onward(request, url, "On to your identity provider");
 }
 
-export async function returnFromProvider(door: Door): Promise<View | Response> {
-  const { c, service } = door;
-  const flow = readNote<Flow>(service, "cs1f", readCookie(door, "flow"));
-  if (!flow || flow.state !== field(door, "state")) {
+export async function returnFromProvider(request: ConsoleRequest): Promise<View | Response> {
+  const { c, service } = request;
+  const flow = readNote<Flow>(service, "cs1f", readCookie(request, "flow"));
+  if (!flow || flow.state !== field(request, "state")) {
     const detail = "This sign-in did not begin in this browser, or another has begun since, or it took too long.";
     throw new Refused(refusal("forbidden", detail));
   }
-  dropCookie(door, "flow");
-  const head = await headOf(door, flow.tenant);
+  dropCookie(request, "flow");
+  const head = await headOf(request, flow.tenant);
   const provider = head?.providers?.find(({ id }) => id === flow.provider);
   if (!head || !provider) throw new Refused(NO_PROVIDER);
   if (redirectUri(service, head.tenant, provider) !== publicUrlOf(c).href.split("?")[0])
@@ -102,12 +102,12 @@ export async function returnFromProvider(door: Door): Promise<View | Response> {
 
   const { tenant, revision } = head;
   const { finishFlow } = await import("../people/code-flow.ts");
-  const starting = finishFlow(service, head, provider, flow, door.fields).then(async (person) => {
+  const starting = finishFlow(service, head, provider, flow, request.fields).then(async (person) => {
     const signIn = await startSignIn(service, head, provider, person, flow.terminal?.role);
-    writeCookie(door, "tenant", tenant);
+    writeCookie(request, "tenant", tenant);
     return signIn;
   });
-  if (!flow.terminal) return letIn(door, { kind: "key", tenant, id: (await starting).id, revision }, flow.next);
+  if (!flow.terminal) return startVisit(request, { kind: "key", tenant, id: (await starting).id, revision }, flow.next);
 
   // The terminal waits for either answer.
   const { port, challenge } = flow.terminal;
@@ -115,11 +115,11 @@ export async function returnFromProvider(door: Door): Promise<View | Response> {
     ({ id }) => ({ code: mintTerminalCode(service, tenant, { id, revision, challenge }) }),
     (error: unknown) => (error instanceof Refused ? { error: error.message } : Promise.reject(error)),
   );
-  return onward(door, withQuery(`http://127.0.0.1:${port}/${challenge}`, answer), "Back to your terminal");
+  return onward(request, withQuery(`http://127.0.0.1:${port}/${challenge}`, answer), "Back to your terminal");
 }
 
 /** A redirect would count as part of a form's sending, which a page's policy keeps to its own origin. */
-function onward({ c }: Door, url: string, title: string): View {
+function onward({ c }: ConsoleRequest, url: string, title: string): View {
   c.header("Refresh", `0; url=${url}`);
   const body = (
     <div class="card stack door">

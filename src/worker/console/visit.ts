@@ -82,6 +82,12 @@ export function names(visit: Visit, name: string): string[] | undefined {
     .flatMap((each) => each.trim() || []);
 }
 
+/** The one header that the fields `header` and `header_value` give, if either is filled in. */
+export function headersFrom(visit: Visit): Record<string, string> | undefined {
+  const [name = "", value = ""] = [field(visit, "header"), field(visit, "header_value")];
+  return name || value ? { [name]: value } : undefined;
+}
+
 export function unlessMissing<T>(pending: Promise<T>): Promise<T | undefined> {
   return pending.catch((error) =>
     error instanceof RefusedByApi && error.code === "not_found" ? undefined : Promise.reject(error),

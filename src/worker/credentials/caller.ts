@@ -11,7 +11,7 @@ import { shortDigest } from "../../core/digest.ts";
 import type { Executor } from "../../core/state/consume.ts";
 import type { SessionPass } from "../../core/state/view.ts";
 import type { Lease } from "../cache/heads.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import { HeadOutdated, OTHER_SUBJECT } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { isSameSecret, type KeyCredential, type SessionCredential } from "./bearer.ts";
@@ -58,10 +58,6 @@ const ENDED_TOKEN_MS = 25 * 3_600_000;
 /** A wrong MAC does not say which of these it is, and no object is asked about one. */
 const NOT_ISSUED =
   "This service did not issue this credential, or did so under an earlier MASTER_SECRET. After a rotation, have it issued again. If that secret was only replaced, the operator must set it as PREVIOUS_MASTER_SECRET.";
-
-function unauthenticated(detail: string, path?: string): Refused {
-  return new Refused(refusal("unauthenticated", detail, { path }));
-}
 
 function forbidden(allow: readonly Audience[]): Refused {
   const roles = allow.filter((audience) => audience !== "session" && audience !== "root");
@@ -182,8 +178,12 @@ export function keysOf({ key }: Caller, session: SessionCredential): readonly st
   return key && !session.keys.includes(key.id) ? [...session.keys, key.id] : session.keys;
 }
 
+export function ceilingsOf({ head }: Caller, keys: readonly string[]): Scope[] {
+  return keys.flatMap((id) => head.keys.get(id)?.ceiling ?? []);
+}
+
 export function circumstancesOf(caller: Caller, session: SessionCredential, keys: readonly string[]): Circumstances {
-  const ceilings = keys.flatMap((id) => caller.head.keys.get(id)?.ceiling ?? []);
+  const ceilings = ceilingsOf(caller, keys);
   const stopped = caller.head.frozen ? "frozen" : areLive(caller, keys) ? undefined : "revoked";
   return { session, ceilings, stopped, now: Date.now() };
 }
@@ -212,7 +212,7 @@ export function ownerOf({ head, keyring }: Caller, subject: string): Owner {
 }
 
 /** The calls that a credential may consume and report. */
-export function executedBy({ key, session }: Caller): Scope {
+function executedBy({ key, session }: Caller): Scope {
   if (key?.ceiling && key.roles.includes("executor")) return key.ceiling;
   const tools = session ? session.claims.executes : key.roles.includes("executor") ? "*" : undefined;
   return { tools: tools ?? [], capabilities: "*", resources: "*" };

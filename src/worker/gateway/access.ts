@@ -7,10 +7,9 @@ import { EVERYTHING } from "../../../schemas/scope.ts";
 import { checkClaimsSize } from "../../core/authority/claims.ts";
 import { coversName } from "../../core/authority/scope.ts";
 import type { SessionCredential } from "../credentials/bearer.ts";
-import { admit, areLive, bearerOf, type Caller } from "../credentials/caller.ts";
-import { Refused } from "../http/problem.ts";
+import { admit, areLive, bearerOf, type Caller, ceilingsOf } from "../credentials/caller.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import { ledgerAt, withCurrentHead } from "../objects.ts";
-import { untrusted } from "../people/identity.ts";
 import type { Service } from "../service.ts";
 import { gatewayPath, headWith, serverIn } from "./servers.ts";
 
@@ -35,7 +34,7 @@ export class Access {
   private constructor(service: Service, tenant: string, name: string, bearer: string) {
     const credential = service.credential(bearer);
     if (credential && (credential.kind !== "session" || credential.tenant !== tenant))
-      throw untrusted("The gateway takes one of this tenant's session tokens, or an access token, and no key.");
+      throw unauthenticated("The gateway takes one of this tenant's session tokens, or an access token, and no key.");
     [this.#service, this.tenant, this.name, this.#bearer, this.#token] = [service, tenant, name, bearer, credential];
   }
 
@@ -43,11 +42,11 @@ export class Access {
     const head = await headWith(service, tenant, name);
     const server = head && serverIn(head, name);
     if (!server) throw new Refused(NO_SERVER);
-    if (!head.providers?.length && !request.headers.has("Authorization")) throw untrusted(NO_PROVIDER);
+    if (!head.providers?.length && !request.headers.has("Authorization")) throw unauthenticated(NO_PROVIDER);
     const access = new Access(service, tenant, name, bearerOf(request));
     access.#server = server;
     await access.#identify(false);
-    if (Date.now() >= access.endsAt) throw untrusted("The token has expired.");
+    if (Date.now() >= access.endsAt) throw unauthenticated("The token has expired.");
     return access;
   }
 
@@ -73,7 +72,8 @@ export class Access {
   async caller(): Promise<Caller> {
     const caller = await admit(this.#service, this.#session, ["session"]);
     if (serverIn(caller.head, this.name)?.created_at !== this.#server.created_at) throw new Refused(NO_SERVER);
-    if (!areLive(caller, this.#session.keys)) throw untrusted("What this token came from has expired or been revoked.");
+    if (!areLive(caller, this.#session.keys))
+      throw unauthenticated("What this token came from has expired or been revoked.");
     return caller;
   }
 
@@ -83,7 +83,7 @@ export class Access {
     const attempt = () =>
       withCurrentHead(
         async () => operation(await this.caller()),
-        async () => void (await service.heads.fetch(service, this.tenant)),
+        () => service.heads.fetch(service, this.tenant),
       );
     const result = await attempt();
     if (this.#token || !hasEnded(result)) return result;
@@ -92,9 +92,9 @@ export class Access {
   }
 
   /** Whether the session's intent, its delegations and its keys' ceilings all take in a tool's name. */
-  reaches({ head }: Caller, tool: string): boolean {
+  reaches(caller: Caller, tool: string): boolean {
     const { claims, delegations = [], keys } = this.#session;
-    const ceilings = keys.flatMap((id) => head.keys.get(id)?.ceiling ?? []);
+    const ceilings = ceilingsOf(caller, keys);
     return [claims.intent, ...delegations.map(({ scope }) => scope), ...ceilings].every(({ tools }) =>
       coversName(tools, tool),
     );
@@ -152,9 +152,7 @@ export class Access {
       generation,
       expiresAt: sessionEnd,
       record,
-    } = await withCurrentHead(follow, async () => {
-      await service.heads.fetch(service, tenant);
-    });
+    } = await withCurrentHead(follow, () => service.heads.fetch(service, tenant));
     const session: SessionCredential = { ...record, kind: "session", tenant, id, generation, expiresAt: sessionEnd };
     return { session, endsAt: expiresAt, until: Math.min(expiresAt, Date.now() + TOKEN_CHECK_MS) };
   }

@@ -9,9 +9,8 @@ import type { Proposal, Verdict } from "../../mcp/gate.ts";
 import type { Notes } from "../../mcp/running.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { type Caller, passFor } from "../credentials/caller.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import { ledgerAt } from "../objects.ts";
-import { untrusted } from "../people/identity.ts";
 import { decideCalls } from "../routes/authorize.ts";
 import { dryRun, prepareCalls } from "../routes/prepare.ts";
 import type { Service } from "../service.ts";
@@ -69,7 +68,7 @@ export class LocalAuthority implements Notes {
       return this.#ledger(caller).admitRequest(this.#pass, { kind: `mcp.${this.#access.name}`, labels: [...labels] });
     };
     const { isLive } = await this.#access.run(admit, ({ isLive }) => !isLive);
-    if (!isLive) throw untrusted("This token's session has ended.");
+    if (!isLive) throw unauthenticated("This token's session has ended.");
   }
 
   readChallenge(id: string, waitMs: number): Promise<Challenge> {

@@ -1,4 +1,6 @@
 /** What the gateway does with one request from a caller that it knows: a message, a stream, or the end of a session. */
+
+import { releaseNumberOf } from "../../../durable-objects/contract.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { PROBLEMS } from "../../../schemas/problems.ts";
 import { sleep } from "../../client/abort.ts";
@@ -102,7 +104,7 @@ export class Exchange {
       void reply.ping();
       reply.keepAlive();
       const announce = () => Boolean(reply.send(written({ method: LIST_CHANGED })));
-      const watching = this.#watch(connection?.release ?? releaseOf(caller), announce);
+      const watching = this.#watch(connection?.release ?? releaseNumberOf(caller.head), announce);
       // When the server's stream ends, so does this one. The client then opens both again.
       await Promise.race([watching, relaying.then(() => (head?.isStream || reply.head ? undefined : watching))]);
       await reply.end();
@@ -155,7 +157,7 @@ export class Exchange {
     if (request.method !== "initialize") reply.keepAlive();
     const answering = mismatch ? undefined : guard.answer(request, signal);
     const ending = async () => {
-      await this.#watch(releaseOf(caller), () => guard.announceChange());
+      await this.#watch(releaseNumberOf(caller.head), () => guard.announceChange());
       return written({
         id: request.id,
         result: { resultType: "complete", _meta: { [META.subscription]: request.id } },
@@ -173,7 +175,10 @@ export class Exchange {
     const waiting = new Waiting({ authority, connection, reply }, request, this.#over);
     const onHead = ({ status, session }: ResponseHead) => {
       if (request.method !== "initialize" || status !== 200) return;
-      const fields = { opensUrls: opensUrls(fieldsOf(request.params?.capabilities)), release: releaseOf(caller) };
+      const fields = {
+        opensUrls: opensUrls(fieldsOf(request.params?.capabilities)),
+        release: releaseNumberOf(caller.head),
+      };
       reply.headers[SESSION_HEADER] = mintConnection(service, access, { ...fields, upstream: session });
     };
     const hooks = { onHead, onMessage: (message: Message) => this.#relay(guard.fromServer(message)) };
@@ -233,12 +238,8 @@ export class Exchange {
       const admitted = turn % CHECKS_PER_ADMISSION === 0 ? this.#authority.admit() : Promise.resolve();
       const caller = await admitted.then(() => access.caller()).catch(() => undefined);
       if (!caller || caller.head.frozen) return;
-      if (releaseOf(caller) !== told && announce()) told = releaseOf(caller);
+      if (releaseNumberOf(caller.head) !== told && announce()) told = releaseNumberOf(caller.head);
       await sleep(RELEASE_CHECK_MS, this.#over.signal).catch(() => {});
     }
   }
-}
-
-function releaseOf({ head }: Caller): number {
-  return head.release?.number ?? 0;
 }

@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { PROBLEMS, type Problem, type Refusal } from "../../../schemas/problems.ts";
+import { PROBLEMS, type Problem, type Refusal, refusal } from "../../../schemas/problems.ts";
 
 /** Ends a request with a problem. A denied call is not one: that is a decision, and a 200. */
 export class Refused extends Error {
@@ -10,6 +10,10 @@ export class Refused extends Error {
     super(refusal.detail);
     this.refusal = refusal;
   }
+}
+
+export function unauthenticated(detail: string, path?: string): Refused {
+  return new Refused(refusal("unauthenticated", detail, { path }));
 }
 
 export function problemOf({ refused: code, ...details }: Refusal): Problem {

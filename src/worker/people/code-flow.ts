@@ -3,10 +3,10 @@ import * as oauth from "oauth4webapi";
 import type { Head, ProviderRecord } from "../../../durable-objects/contract.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { isDestination } from "../../platform/outbound.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import type { Service } from "../service.ts";
 import { orFault, providerFault, publishedBy, requestOptions } from "./discovery.ts";
-import { type Claims, claimAt, claimsRead, type Identity, identityOf, untrusted } from "./identity.ts";
+import { type Claims, claimAt, claimsRead, type Identity, identityOf } from "./identity.ts";
 import { redirectUri } from "./redirect-uri.ts";
 import { verifyToken } from "./tokens.ts";
 
@@ -90,9 +90,9 @@ export async function finishFlow(
 
   const authenticatedAt = typeof proven.auth_time === "number" ? Math.max(0, proven.auth_time * 1000) : undefined;
   const skewMs = LIMITS.clock_skew_seconds * 1000;
-  if ((authenticatedAt ?? 0) > Date.now() + skewMs) throw untrusted("The token's auth_time is in the future.");
+  if ((authenticatedAt ?? 0) > Date.now() + skewMs) throw unauthenticated("The token's auth_time is in the future.");
   if (flow.fresh && (authenticatedAt ?? 0) < flow.startedAt - skewMs)
-    throw untrusted("The provider did not say, in auth_time, that it has just checked who you are.");
+    throw unauthenticated("The provider did not say, in auth_time, that it has just checked who you are.");
 
   // Some providers keep all but `sub` out of an ID token that comes with an access token.
   const isThin = claimsRead(provider).some((name) => claimAt(proven, name) === undefined);
@@ -125,10 +125,12 @@ async function explained<Result>(exchange: () => Promise<Result>): Promise<Resul
   } catch (error) {
     if (error instanceof Refused) throw error;
     if (error instanceof oauth.AuthorizationResponseError || error instanceof oauth.ResponseBodyError)
-      throw untrusted(`The provider refused the sign-in${/^\w{1,64}$/.test(error.error) ? `: ${error.error}` : ""}.`);
+      throw unauthenticated(
+        `The provider refused the sign-in${/^\w{1,64}$/.test(error.error) ? `: ${error.error}` : ""}.`,
+      );
     if (error instanceof oauth.WWWAuthenticateChallengeError)
-      throw untrusted("The provider refused this service's client_id or client_secret.");
+      throw unauthenticated("The provider refused this service's client_id or client_secret.");
     const cause = error instanceof oauth.OperationProcessingError ? `: ${error.message}` : "";
-    throw untrusted(`The provider's answer is not valid${cause}.`);
+    throw unauthenticated(`The provider's answer is not valid${cause}.`);
   }
 }

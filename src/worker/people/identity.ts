@@ -6,9 +6,9 @@ import { fromPointer, isJsonObject } from "../../../schemas/json.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import type { PersonRole } from "../../../schemas/people.ts";
 import { Name } from "../../../schemas/primitives.ts";
-import { overLimit, refusal } from "../../../schemas/problems.ts";
+import { overLimit } from "../../../schemas/problems.ts";
 import { jsonBytes } from "../../lang/json/write.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 
 export type Claims = Readonly<Record<string, unknown>>;
 
@@ -18,10 +18,6 @@ export interface Identity {
   readonly groups: string[];
   /** All that their groups give them. No one credential has them all. */
   readonly roles: PersonRole[];
-}
-
-export function untrusted(detail: string): Refused {
-  return new Refused(refusal("unauthenticated", detail));
 }
 
 /** The names of the two claims that are read. */
@@ -39,26 +35,30 @@ export function identityOf({ providers = [] }: Head, provider: ProviderRecord, c
   const [subjectClaim, groupsClaim] = claimsRead(provider);
   const { prefix = "", roles = {} } = provider;
   const id = claimAt(claims, subjectClaim);
-  if (!v.is(Name, id) || !v.is(Name, prefix + id)) throw untrusted(`The claim ${subjectClaim} holds no usable id.`);
+  if (!v.is(Name, id) || !v.is(Name, prefix + id))
+    throw unauthenticated(`The claim ${subjectClaim} holds no usable id.`);
   // Some providers let people type in any address.
   if (id === claims.email && id !== claims.sub && String(claims.email_verified) === "false")
-    throw untrusted("The provider has not verified this email address.");
+    throw unauthenticated("The provider has not verified this email address.");
 
   const given = claimAt(claims, groupsClaim);
   // A rule may deny by group, so a person is never taken to have fewer than they do.
   if (given === undefined && claimAt(claims, `/_claim_names/${groupsClaim}`) !== undefined)
-    throw untrusted("The provider left the groups out, as too many. Have it send only those of this application.");
+    throw unauthenticated(
+      "The provider left the groups out, as too many. Have it send only those of this application.",
+    );
   // Only an admin who names the claim says that every token has it. Some providers leave out an empty list.
   if ((given === undefined || given === null) && provider.groups_claim !== undefined)
-    throw untrusted(`The claim ${groupsClaim} is missing, so this person's groups are not known.`);
+    throw unauthenticated(`The claim ${groupsClaim} is missing, so this person's groups are not known.`);
   const own = [...new Set([given ?? []].flat())];
   if (!v.is(list(Name, "groups"), own) || !own.every((group) => v.is(Name, prefix + group)))
-    throw untrusted(`The claim ${groupsClaim} is not a list of at most ${LIMITS.groups} names.`);
+    throw unauthenticated(`The claim ${groupsClaim} is not a list of at most ${LIMITS.groups} names.`);
 
   const [subject, groups] = [prefix + id, own.map((group) => prefix + group)];
   const isForeign = (name: string) =>
     providers.some((other) => other.id !== provider.id && other.prefix && name.startsWith(other.prefix));
-  if ([subject, ...groups].some(isForeign)) throw untrusted("An id or a group has the prefix of another provider.");
+  if ([subject, ...groups].some(isForeign))
+    throw unauthenticated("An id or a group has the prefix of another provider.");
   if (jsonBytes(groups) > LIMITS.person_groups_bytes)
     throw new Refused(overLimit("too_large", "The size of this person's groups", "person_groups_bytes"));
 

@@ -7,9 +7,10 @@ import { jwtVerify } from "jose/jwt/verify";
 import type { Head, ProviderRecord } from "../../../durable-objects/contract.ts";
 import { LIMITS } from "../../../schemas/limits.ts";
 import { orNothing } from "../../lang/or-nothing.ts";
+import { unauthenticated } from "../http/problem.ts";
 import type { Service } from "../service.ts";
 import { publishedBy, publishedNow } from "./discovery.ts";
-import { type Identity, identityOf, untrusted } from "./identity.ts";
+import { type Identity, identityOf } from "./identity.ts";
 import type { Published } from "./provider-cache.ts";
 
 /** No HMAC: its key would be the client's secret, with which a client could sign for anybody. */
@@ -29,13 +30,14 @@ export async function verifyToken(
     const latest = await publishedNow(service, provider);
     claims = latest && (await check(latest));
   }
-  if (!claims) throw untrusted("None of the provider's keys signed the token.");
+  if (!claims) throw unauthenticated("None of the provider's keys signed the token.");
 
   // The tolerance is for a clock that runs ahead. It does not lengthen a token's life.
   const now = Date.now() / 1000;
-  if (Number(claims.exp) <= now) throw untrusted("The token has expired.");
-  if ((claims.iat ?? now) > now + LIMITS.clock_skew_seconds) throw untrusted("The token's iat is in the future.");
-  if (claims.events !== undefined) throw untrusted("The token reports an event, such as a logout, and proves nobody.");
+  if (Number(claims.exp) <= now) throw unauthenticated("The token has expired.");
+  if ((claims.iat ?? now) > now + LIMITS.clock_skew_seconds) throw unauthenticated("The token's iat is in the future.");
+  if (claims.events !== undefined)
+    throw unauthenticated("The token reports an event, such as a logout, and proves nobody.");
   return claims;
 }
 
@@ -53,10 +55,10 @@ async function checkWith({ jwks }: Published, token: string, issuer: string, aud
   } catch (error) {
     if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWSSignatureVerificationFailed)
       return undefined;
-    if (error instanceof errors.JWTExpired) throw untrusted("The token has expired.");
+    if (error instanceof errors.JWTExpired) throw unauthenticated("The token has expired.");
     if (error instanceof errors.JWTClaimValidationFailed)
-      throw untrusted(`The token's ${error.claim} is missing or wrong.`);
-    throw untrusted("The token is not a JWT with a public-key signature that names one key.");
+      throw unauthenticated(`The token's ${error.claim} is missing or wrong.`);
+    throw unauthenticated("The token is not a JWT with a public-key signature that names one key.");
   }
 }
 
@@ -76,7 +78,7 @@ export async function provenBy(
   const head = (mayBeNew && (await service.heads.fetch(service, leased.tenant))?.head) || leased;
   const issuers = issuersIn(head);
   const provider = issuers.find((each) => [aud].flat().includes(audienceOf(each))) ?? issuers[0];
-  if (!provider) throw untrusted("The token is not a JWT from one of this tenant's identity providers.");
+  if (!provider) throw unauthenticated("The token is not a JWT from one of this tenant's identity providers.");
   const claims = await verifyToken(service, provider, token, audiences ?? audienceOf(provider));
   return { ...identityOf(head, provider, claims), expiresAt: Number(claims.exp) * 1000 };
 }

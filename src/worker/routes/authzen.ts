@@ -1,6 +1,7 @@
 /** OpenID AuthZEN's evaluations, as dry runs over the tenant's policy. */
 
 import * as v from "valibot";
+import { releaseNumberOf } from "../../../durable-objects/contract.ts";
 import {
   AccessDecision,
   AccessDecisions,
@@ -66,7 +67,7 @@ async function evaluate(service: Service, caller: KeyCaller, request: AccessRequ
     : inSession(service, caller, token, id, callOf(request)));
   return {
     decision: outcome === "allow",
-    context: { outcome, would, release: caller.head.release?.number ?? 0, reasons: [...reasons] },
+    context: { outcome, would, release: releaseNumberOf(caller.head), reasons: [...reasons] },
   };
 }
 

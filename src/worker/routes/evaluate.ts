@@ -1,3 +1,4 @@
+import { releaseNumberOf } from "../../../durable-objects/contract.ts";
 import { Evaluation, EvaluationRequest } from "../../../schemas/evaluation.ts";
 import { refusal } from "../../../schemas/problems.ts";
 import { Scenario } from "../../../schemas/scenario.ts";
@@ -72,7 +73,7 @@ export const evaluateRoute = route({
   async handle({ service, caller, body }) {
     const evaluate = body.session_token === undefined ? inScenario : inSession;
     const { outcome, ...rest } = await evaluate(service, caller, body);
-    const release = caller.head.release?.number ?? 0;
+    const release = releaseNumberOf(caller.head);
     service.trace?.note({ outcome, ...noteReasons(rest.reasons), release });
     return { outcome, release, ...rest };
   },

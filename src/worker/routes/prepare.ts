@@ -1,5 +1,5 @@
 /** The Worker's half of a call: from what was sent to the order for its ledger. */
-import type { CallOrders } from "../../../durable-objects/contract.ts";
+import { type CallOrders, releaseNumberOf } from "../../../durable-objects/contract.ts";
 import type { IdempotencyKey } from "../../../schemas/calls.ts";
 import type { DecisionID } from "../../../schemas/ids.ts";
 import { addressOf } from "../../../schemas/ids.ts";
@@ -74,7 +74,7 @@ export async function prepareCalls(
   });
   return {
     address,
-    orders: { pass, release: caller.head.release?.number ?? 0, calls: orders },
+    orders: { pass, release: releaseNumberOf(caller.head), calls: orders },
     release,
     circumstances,
     assessments,

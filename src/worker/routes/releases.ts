@@ -1,6 +1,11 @@
 import type { Context } from "hono";
 import * as v from "valibot";
-import type { Head, ReleasePointer, SnapshotKind } from "../../../durable-objects/contract.ts";
+import {
+  type Head,
+  type ReleasePointer,
+  releaseNumberOf,
+  type SnapshotKind,
+} from "../../../durable-objects/contract.ts";
 import {
   ActiveRelease,
   Configuration,
@@ -36,8 +41,8 @@ function expectedRelease(c: Context): number | undefined {
   return header === undefined || header === "*" ? undefined : expectFormat(IfMatch, header, "If-Match");
 }
 
-function tagRelease(c: Context, { release }: Head): void {
-  c.header("ETag", `"${release?.number ?? 0}"`);
+function tagRelease(c: Context, head: Head): void {
+  c.header("ETag", `"${releaseNumberOf(head)}"`);
 }
 
 function announce(
@@ -141,7 +146,7 @@ export const releaseRoutes = [
     summary: "The number of the active release. It is cheap to ask often, and may be a lease old",
     allow: ["admin", "host", "auditor"],
     response: ActiveRelease,
-    handle: async ({ caller }) => ({ release: caller.head.release?.number ?? 0 }),
+    handle: async ({ caller }) => ({ release: releaseNumberOf(caller.head) }),
   }),
 
   route({

@@ -2,15 +2,13 @@ import * as v from "valibot";
 import { type Head, NO_SERVER, type ServerRecord } from "../../../durable-objects/contract.ts";
 import { TenantID } from "../../../schemas/ids.ts";
 import { DeletedServer, NewServer, Server, ServerDrift, ServerName, ServerPage } from "../../../schemas/servers.ts";
-import { isDestination } from "../../platform/outbound.ts";
 import { gatewayPath, headWith, METADATA_PATH, serverIn } from "../gateway/servers.ts";
-import { expectNotBarred } from "../http/destination.ts";
-import { malformed, pathParameter } from "../http/input.ts";
+import { expectDestination } from "../http/destination.ts";
+import { pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route, serviceRoute } from "../http/route.ts";
 import { changeTenant } from "../objects.ts";
 import type { Service } from "../service.ts";
-import { NOT_PUBLIC } from "./webhooks.ts";
 
 function show(service: Service, { tenant }: Head, { sealed: _, ...server }: ServerRecord): Server {
   return { ...server, gateway_url: service.baseUrl() + gatewayPath(tenant, server.name) };
@@ -37,8 +35,7 @@ export const serverRoutes = [
     status: 201,
     response: Server,
     async handle({ service, caller: { head, key, keyring }, body: { url, headers = {}, ...settings } }) {
-      await expectNotBarred(service.env, url, "/url");
-      if (!isDestination(url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
+      await expectDestination(service.env, url);
       const claim = { ...settings, origin: new URL(url).origin, sealed: await keyring.secrets.seal({ url, headers }) };
       const { server } = await changeTenant(service, head.tenant, (tenant) => tenant.createServer(key.id, claim));
       return show(service, head, server);

@@ -15,7 +15,7 @@ import { mintKey } from "../credentials/bearer.ts";
 import type { KeyCaller } from "../credentials/caller.ts";
 import { readTerminalCode } from "../credentials/terminal-code.ts";
 import { pathParameter } from "../http/input.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import { type Exchange, route, serviceRoute } from "../http/route.ts";
 import { changeTenant, tenantAt } from "../objects.ts";
 
@@ -82,7 +82,7 @@ export const signInRoutes = [
     status: 201,
     response: CollectedSignIn,
     async handle({ service, body }) {
-      const spent = new Refused(refusal("unauthenticated", "This code is not valid, has been used, or has expired."));
+      const spent = unauthenticated("This code is not valid, has been used, or has expired.");
       const code = readTerminalCode(service, body.code, body.code_verifier);
       if (!code) throw spent;
       const tenant = tenantAt(service, code.tenant);

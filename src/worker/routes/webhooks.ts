@@ -16,22 +16,16 @@ import {
 } from "../../../schemas/webhooks.ts";
 import { placeOf } from "../../core/audit/logs.ts";
 import type { SlackSecrets } from "../../platform/derived-keys.ts";
-import { isDestination } from "../../platform/outbound.ts";
 import { reportFailure } from "../../platform/report.ts";
 import { Logs } from "../audit/logs.ts";
 import type { Keyring } from "../credentials/keyring.ts";
-import { expectNotBarred } from "../http/destination.ts";
-import { malformed, pathParameter } from "../http/input.ts";
+import { expectDestination } from "../http/destination.ts";
+import { pathParameter } from "../http/input.ts";
 import { Refused } from "../http/problem.ts";
 import { route } from "../http/route.ts";
 import { changeTenant, inboxAt } from "../objects.ts";
 import type { Service } from "../service.ts";
 import { callbackUrl } from "../webhooks/authenticate.ts";
-
-export const NOT_PUBLIC = {
-  path: "/url",
-  message: "must be an https URL with a public domain name, and no user or password.",
-};
 
 async function claimOf({ secrets }: Keyring, webhook: NewWebhook, baseUrl: string): Promise<WebhookClaim> {
   if (webhook.kind === "standard") {
@@ -111,8 +105,7 @@ export const webhookRoutes = [
     status: 201,
     response: CreatedWebhook,
     async handle({ service, caller: { head, key, keyring }, body }) {
-      await expectNotBarred(service.env, body.url, "/url");
-      if (!isDestination(body.url, service.env)) throw new Refused(malformed(NOT_PUBLIC, "The body"));
+      await expectDestination(service.env, body.url);
       const terms = await claimOf(keyring, body, service.baseUrl());
       const skipsHistory = body.kind !== "slack" && body.start === "now";
       const claim = { ...terms, ...(await subscriptionOf(new Logs(service, head), terms, skipsHistory)) };

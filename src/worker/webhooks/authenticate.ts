@@ -9,7 +9,7 @@ import { takesAnswers } from "../../../schemas/webhooks.ts";
 import type { WebhookKeys } from "../../platform/derived-keys.ts";
 import { isSameSecret } from "../credentials/bearer.ts";
 import type { Issuer } from "../credentials/keyring.ts";
-import { Refused } from "../http/problem.ts";
+import { Refused, unauthenticated } from "../http/problem.ts";
 import { type Actor, withCurrentHead } from "../objects.ts";
 import type { Service } from "../service.ts";
 
@@ -37,7 +37,7 @@ export function readAddress<K extends Kind>(service: Service, kind: K, text = ""
   const [, tenant, id = "", revision] = FORM.exec(text) ?? [];
   const address = tenant ? { kind, issuer: service.issuer(tenant), id, revision: Number(revision) } : undefined;
   if (address?.issuer.find((issuer) => isSameSecret(text, write({ ...address, issuer })))) return address;
-  throw new Refused(refusal("unauthenticated", "This service did not issue this callback's address."));
+  throw unauthenticated("This service did not issue this callback's address.");
 }
 
 /** Runs `work` as the webhook, if it still exists. If a ledger knows a later head, it starts again with that one. */
@@ -49,7 +49,7 @@ export async function asWebhook<K extends Kind, T>(
   let lease = await service.heads.get(service, tenant, revision);
   const attempt = () => {
     const webhook = lease?.head.webhooks.find((each) => each.id === id);
-    if (!lease || !webhook) throw new Refused(refusal("unauthenticated", "This webhook has been deleted."));
+    if (!lease || !webhook) throw unauthenticated("This webhook has been deleted.");
     if (!takesAnswers(webhook))
       throw new Refused(refusal("forbidden", "This webhook is sent no challenges, so it answers none."));
     // The address's MAC covers the kind.
@@ -80,11 +80,11 @@ export function checkSlackSignature(secret: string, headers: Headers, body: Uint
 
 function recentTime(headers: Headers, name: string): string {
   const seconds = headers.get(name) ?? "";
-  if (!/^\d{1,12}$/.test(seconds)) throw new Refused(refusal("unauthenticated", `Send ${name}, in Unix seconds.`));
+  if (!/^\d{1,12}$/.test(seconds)) throw unauthenticated(`Send ${name}, in Unix seconds.`);
   if (Math.abs(Date.now() / 1000 - Number(seconds)) <= LIMITS.callback_seconds) return seconds;
   throw new Refused(overLimit("unauthenticated", `The distance of ${name} from now`, "callback_seconds"));
 }
 
 function wronglySigned(): Refused {
-  return new Refused(refusal("unauthenticated", "The webhook's secret did not sign this request."));
+  return unauthenticated("The webhook's secret did not sign this request.");
 }

@@ -5,7 +5,7 @@ import { needsImport, statusCounts, toolsByUrgency } from "../../../core/registr
 import { Act, Badge, Choices, Empty, Facts, Input, Notice, Rows, titled } from "../parts/blocks.tsx";
 import { action, type Fault, Form, faultOf, withNotice } from "../parts/form.tsx";
 import { Code, Text, TextIn, Time } from "../parts/text.tsx";
-import { field, get, post, type View, type Visit } from "../visit.ts";
+import { field, get, headersFrom, post, type View, type Visit } from "../visit.ts";
 
 const FORM = new Form({
   name: ["Name", "/name"],
@@ -58,8 +58,7 @@ export const serverPages = [
 
 function serverFrom(visit: Visit): NewServer {
   const texts = ["name", "url", "prefix", "audience", "timeout"].map((each) => [each, field(visit, each)]);
-  const [header = "", value = ""] = [field(visit, "header"), field(visit, "header_value")];
-  const headers = header || value ? { [header]: value } : undefined;
+  const headers = headersFrom(visit);
   return FORM.check(NewServer, { ...Object.fromEntries(texts), headers, labels: visit.fields.getAll("label") });
 }
 

@@ -133,7 +133,6 @@ function State({ of: session, href }: Pick<Visit, "href"> & { of: SessionOvervie
   );
 }
 
-/** A total can pass its cap, as when a release lowers that. It is then no share of it. */
 function Delegations({ all, parent }: { all: SessionOverview["delegations"]; parent?: string }) {
   const children = all.filter((each) => each.parent === parent);
   return children.length === 0 ? null : (

@@ -14,7 +14,7 @@ import { counted } from "../../../core/counted.ts";
 import { Act, Badge, Choices, Empty, Input, More, Notice, Rows, TextArea, titled } from "../parts/blocks.tsx";
 import { action, type Fault, Form, faultOf, withNotice } from "../parts/form.tsx";
 import { Code, shortId, TextIn, Time } from "../parts/text.tsx";
-import { field, get, names, post, type View, type Visit } from "../visit.ts";
+import { field, get, headersFrom, names, post, type View, type Visit } from "../visit.ts";
 
 const STANDARD = new Form({
   url: ["URL", "/url"],
@@ -85,8 +85,7 @@ function webhookFrom(visit: Visit): NewWebhook {
     return SLACK.check(NewWebhook, { kind: "slack", url, events, signing_secret, approvers });
   }
   if (field(visit, "kind") === "otlp") {
-    const [header = "", value = ""] = [field(visit, "header"), field(visit, "header_value")];
-    const headers = header || value ? { [header]: value } : undefined;
+    const headers = headersFrom(visit);
     return OTLP.check(NewWebhook, {
       kind: "otlp",
       url: field(visit, "otlp_url"),

@@ -26,6 +26,7 @@ export function Budgets({ of: budgets, href }: Pick<Visit, "href"> & { of: reado
   );
 }
 
+/** A total can pass its cap, as when a release lowers the cap. It then gets no bar. */
 export function Usage({ total, cap }: Pick<Budget, "total" | "cap">) {
   const isShare = total !== undefined && cap !== undefined && total <= cap;
   return (

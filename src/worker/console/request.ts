@@ -14,7 +14,7 @@ import { field, publicUrlOf, type Visit, type Visitor } from "./visit.ts";
 /** Hands a request to the API, within this isolate. */
 export type Send = (url: string, init: RequestInit) => Promise<Response>;
 
-export interface Door extends Pick<Visit, "c" | "href" | "fields"> {
+export interface ConsoleRequest extends Pick<Visit, "c" | "href" | "fields"> {
   readonly service: Service;
   readonly send: Send;
 }
@@ -37,30 +37,33 @@ function cookieOptions(c: Context) {
   return { httpOnly: true, sameSite: "Lax", prefix: isSecure ? "host" : undefined } as const;
 }
 
-export function readCookie({ c }: Door, cookie: Cookie): string | undefined {
+export function readCookie({ c }: ConsoleRequest, cookie: Cookie): string | undefined {
   return getCookie(c, COOKIES[cookie][0], cookieOptions(c).prefix);
 }
 
-export function writeCookie({ c }: Door, cookie: Cookie, value: string): void {
+export function writeCookie({ c }: ConsoleRequest, cookie: Cookie, value: string): void {
   const [name, maxAge] = COOKIES[cookie];
   setCookie(c, name, value, { ...cookieOptions(c), maxAge });
 }
 
-export function dropCookie(door: Door, cookie: Cookie): void {
-  if (readCookie(door, cookie)) deleteCookie(door.c, COOKIES[cookie][0], cookieOptions(door.c));
+export function dropCookie(request: ConsoleRequest, cookie: Cookie): void {
+  if (readCookie(request, cookie)) deleteCookie(request.c, COOKIES[cookie][0], cookieOptions(request.c));
 }
 
 /** The cookie names a key or a person's sign-in, which is checked on each request, so it ends when that does. */
-export async function visitorAt(door: Door): Promise<Visitor | undefined> {
-  const cookie = readSignIn(door.service, "cookie", readCookie(door, "visitor"));
-  const visitor = cookie && (await visitorWith(door, cookie.key));
+export async function visitorAt(request: ConsoleRequest): Promise<Visitor | undefined> {
+  const cookie = readSignIn(request.service, "cookie", readCookie(request, "visitor"));
+  const visitor = cookie && (await visitorWith(request, cookie.key));
   if (!visitor || visitor.signIn) return visitor;
   // The key outlives its cookie, so the tenant keeps those that have signed out.
-  const hasLeft = await tenantAt(door.service, visitor.tenant).isSignInSpent(cookie.nonce, cookie.expiresAt);
+  const hasLeft = await tenantAt(request.service, visitor.tenant).isSignInSpent(cookie.nonce, cookie.expiresAt);
   return hasLeft ? undefined : visitor;
 }
 
-export async function visitorWith({ service, send }: Door, credential: KeyCredential): Promise<Visitor | undefined> {
+export async function visitorWith(
+  { service, send }: ConsoleRequest,
+  credential: KeyCredential,
+): Promise<Visitor | undefined> {
   try {
     const { key, signIn, head, keyring } = await admit(service, credential, CONSOLE_ROLES);
     const bearer = mintKey(keyring, credential.id, credential.revision);
@@ -73,23 +76,28 @@ export async function visitorWith({ service, send }: Door, credential: KeyCreden
 }
 
 /** Ends this browser's sign-in on the server, so that a copy of its cookie is worth nothing. */
-export async function endVisit(door: Door): Promise<void> {
-  const cookie = readSignIn(door.service, "cookie", readCookie(door, "visitor"));
-  const visitor = cookie && (await visitorWith(door, cookie.key));
+export async function endVisit(request: ConsoleRequest): Promise<void> {
+  const cookie = readSignIn(request.service, "cookie", readCookie(request, "visitor"));
+  const visitor = cookie && (await visitorWith(request, cookie.key));
   if (visitor?.signIn) await visitor.api.signOut();
-  else if (cookie && visitor) await tenantAt(door.service, visitor.tenant).spendSignIn(cookie.nonce, cookie.expiresAt);
+  else if (cookie && visitor)
+    await tenantAt(request.service, visitor.tenant).spendSignIn(cookie.nonce, cookie.expiresAt);
 }
 
 /** Gives the browser its cookie, in place of any that it had, and sends it on. */
-export async function letIn(door: Door, credential: KeyCredential, next: string | undefined): Promise<Response> {
-  await endVisit(door);
-  writeCookie(door, "visitor", mintSignIn(door.service, "cookie", credential).text);
-  dropCookie(door, "next");
-  return door.c.redirect(door.href(next ?? ""), 303);
+export async function startVisit(
+  request: ConsoleRequest,
+  credential: KeyCredential,
+  next: string | undefined,
+): Promise<Response> {
+  await endVisit(request);
+  writeCookie(request, "visitor", mintSignIn(request.service, "cookie", credential).text);
+  dropCookie(request, "next");
+  return request.c.redirect(request.href(next ?? ""), 303);
 }
 
 /** Only ever a page within the console. */
-export function nextOf(door: Door): string | undefined {
-  const next = field(door, "next") ?? readCookie(door, "next") ?? "";
+export function nextOf(request: ConsoleRequest): string | undefined {
+  const next = field(request, "next") ?? readCookie(request, "next") ?? "";
   return /^(?!\/sign-)(\/[\w-][\w.-]*)+(\?[!-~]*)?$/.exec(next)?.[0];
 }
