@@ -18,14 +18,14 @@ export interface TotalQuery {
 /** Replaces some of a ledger's shares, reads totals, and adds the reservations if every total is in its range. */
 export interface CounterUpdate {
   readonly ledger: string;
-  /** Rises with each update. One that is no higher than the last is stale, and changes nothing. */
+  /** Rises with each update. An update whose version is no higher than the last is stale, and changes nothing. */
   readonly version: number;
   readonly shares: readonly Share[];
   readonly queries: readonly TotalQuery[];
   readonly reservations: readonly Share[];
 }
 
-/** `totals` has one for each query, before the reservations. */
+/** `totals` has an item for each query, before the reservations. */
 export type CounterAnswer =
   | { readonly type: "taken"; readonly totals: readonly bigint[]; readonly isReserved: boolean }
   | { readonly type: "stale"; readonly seen: number };

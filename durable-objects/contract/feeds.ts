@@ -1,4 +1,4 @@
-/** What is said of the webhooks that follow the audit log: feeds, and those that want alerts. */
+/** The part of the contract about webhooks that follow the audit log: feeds, and those that want alerts. */
 import type { Alert } from "../../schemas/alerts.ts";
 import type { FeedStatus, WebhookEvent } from "../../schemas/webhooks.ts";
 import type { LogPlace } from "../../src/core/audit/logs.ts";
@@ -26,7 +26,7 @@ export function wantsAlerts({ events }: Subscription): boolean {
   return events?.includes("alert") ?? false;
 }
 
-/** `positions` has one for each shard. */
+/** `positions` has an item for each shard. */
 export type FeedReport = Omit<FeedStatus, "behind"> & { readonly positions: readonly Position[] };
 
 /** The first index of a log that lies ahead of these positions, unless they are past the whole log. */
@@ -36,7 +36,7 @@ export function aheadIn(positions: readonly Position[], { shard, part }: LogPlac
   return position.part === part ? position.index : 0;
 }
 
-/** An alert, of which a webhook is sent only one about the same `episode` in `quietMs`. */
+/** An alert to queue. A webhook is sent at most one alert about the same `episode` in `quietMs`. */
 export interface RaisedAlert {
   readonly alert: Alert;
   /** It is kept in the delivery log, so it must name no subject. */

@@ -7,7 +7,7 @@ export interface Home {
   readonly shards: number;
 }
 
-/** A home alone, out of anything that holds one. */
+/** Copies only the fields of `Home`, out of a head or any other value that has them. */
 export function homeOf({ tenant, jurisdiction, shards }: Home): Home {
   return { tenant, jurisdiction, shards };
 }

@@ -27,11 +27,11 @@ export interface RequestContext {
   /** The head's grants about the request's tools. */
   readonly grants: readonly Grant[];
   readonly unfrozenAt?: number | undefined;
-  /** Under one, a ledger that has nothing to keep gives up its storage. */
+  /** Under a retention, a ledger that has nothing to keep gives up its storage. */
   readonly retention?: string | undefined;
   /** The key is a person's sign-in as a host, which reaches only the sessions that a sign-in opened. */
   readonly isLogin?: true | undefined;
-  /** Present if a webhook wants alerts: how much of a bound a counter must reach for one. */
+  /** Present if a webhook wants alerts: the share of its bound at which a counter raises an alert. */
   readonly budgetPercent?: number | undefined;
 }
 
@@ -111,7 +111,7 @@ export interface LeaseTerms {
   readonly callsLeft: number;
 }
 
-/** Each list has an item for each of the orders' own. */
+/** Each list has an item for each call, outcome or read that was sent, in the same order. */
 export interface CaughtUp {
   readonly decisions: CallDecision[];
   readonly outcomes: readonly (RecordedOutcome | Refusal)[];
@@ -163,7 +163,7 @@ export interface LedgerOperations {
   followPerson(owner: Owner, opening: SessionOpening): FullSession;
   /** For what the gateway passes on that is no call: counts it toward the session's rate, and adds any new labels. */
   admitRequest(pass: SessionPass, influence: NewInfluence): { isLive: boolean };
-  /** It takes the place of those under the same key, unless it `joins` them. */
+  /** The note replaces any others under the same key, unless it `joins` them. */
   putNote(key: string, note: GatewayNote, joins: boolean): object;
   readNotes(keys: readonly string[], spends: boolean): (GatewayNote | undefined)[];
   readSession(id: SessionID): FullSession;
@@ -181,7 +181,7 @@ export interface LedgerOperations {
   /** A method of its own, so that no ledger decides a call without the outcomes that came before it. */
   authorizeAfter(backlog: BacklogOrders, orders: CallOrders, records: readonly (RecordOrder | undefined)[]): CaughtUp;
   evaluateTenantWide(orders: CallOrders, meters: readonly Meter[]): DryRun;
-  /** Those under the first keys, until they fill `room` characters. One that is not kept is absent. */
+  /** The records under the first keys, until they fill `room` characters. A record that is not kept is absent. */
   readRecords(keys: readonly RecordKey[], room: number): (StoredRecord | undefined)[];
   evaluate(orders: CallOrders, meters: readonly Meter[]): DryRun;
   verify(presented: Presented): Verification;
@@ -212,7 +212,10 @@ export type LedgerApi = {
 
 /** What the other objects ask of a ledger. */
 interface LedgerUpkeep {
-  /** Ends all that the subject has, and answers with the time of that. The ledger goes once the others have heard. */
+  /**
+   * Ends all that the subject has, and answers with the time of that. The ledger deletes its storage once the log, the
+   * inbox and its counters are up to date.
+   */
   erase(): number;
   isErasing(): boolean;
   noteRetention(retention: string): void;

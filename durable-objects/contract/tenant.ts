@@ -68,7 +68,10 @@ export interface TenantState {
 export interface Head extends TenantState {
   /** The keys that are not revoked, by id. A Worker's own copy has `boundedKeys` among them. */
   readonly keys: ReadonlyMap<string, Key>;
-  /** Those with an end or a subject. They travel apart, so that a Worker which knows of neither takes them for revoked. */
+  /**
+   * The keys with an expiry or a subject. They have a field of their own, so that a Worker which knows of neither takes
+   * them for revoked.
+   */
   readonly boundedKeys?: ReadonlyMap<string, Key>;
   readonly providers?: readonly ProviderRecord[];
   readonly servers?: readonly ServerRecord[];
@@ -97,7 +100,7 @@ export function allKeys({ keys, boundedKeys }: Head): ReadonlyMap<string, Key> {
   return boundedKeys?.size ? new Map([...keys, ...boundedKeys]) : keys;
 }
 
-/** A key that has expired is as one that is revoked. */
+/** An expired key counts as revoked. */
 export function hasLapsed({ expires_at: end }: Key, now: number): boolean {
   return end !== undefined && Date.parse(end) <= now;
 }
@@ -156,7 +159,10 @@ export const NO_SERVER = refusal("not_found", "No server has this name.");
 
 export type PasskeyClaim = Omit<Passkey, "id" | "created_at">;
 
-/** Any other Worker would derive a moved tenant's addresses afresh, and find empty ledgers there. */
+/**
+ * A Worker's statement that it knows of moves between master secrets. An earlier Worker would derive a moved tenant's
+ * addresses afresh, and find empty ledgers there.
+ */
 export const KNOWS_MOVES = "knows moves";
 
 /** Every sealed value of a tenant. A record of any kind keeps its own in `sealed`. */
@@ -179,7 +185,7 @@ export type Changed<Result = object> = (Result & { head: Head }) | Refusal;
 export interface TenantApi {
   create(tenant: NewTenant & Pick<TenantState, "secret">): Changed<{ key: Key }>;
   head(caller: typeof KNOWS_MOVES): Head | undefined;
-  /** Gives a tenant its first fingerprint. One that it has stays. */
+  /** Gives a tenant its first fingerprint. An existing fingerprint is never replaced. */
   noteSecret(fingerprint: string): void;
   /** For the root key. */
   moveSecret(move: SecretMove): Promise<Changed>;

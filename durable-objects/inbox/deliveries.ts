@@ -243,7 +243,9 @@ export function checkpointMessage(data: CheckpointNews, now: number): Message {
   return { type, topic: data.id, endsAt: now + LONG_TRIED_MS, bodyFor: () => body };
 }
 
-/** Slack's is stored in the same form, and worded when it is sent, so that no stored text names a subject. */
+/**
+ * An alert for Slack is stored in the same form, and worded when it is sent, so that no stored text names a subject.
+ */
 export function alertMessage(data: Alert, topic: string, now: number): Message {
   const type = "alert";
   const body = writeJson({ type, timestamp: timestamp(now), data });

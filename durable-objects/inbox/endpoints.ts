@@ -13,13 +13,13 @@ export type Endpoint = WebhookRecord & {
   /** The address of a challenge's page, with `{id}` for its id. */
   readonly link: string;
   readonly pausedUntil: number;
-  /** For one that wants alerts, unless an earlier version took it in. */
+  /** The thresholds, for a webhook that wants alerts. Absent if an earlier version stored the endpoint. */
   readonly alerts?: Alerts | undefined;
-  /** Each follower's own, once it has taken a step. */
+  /** Each follower's progress, once it has taken a step. */
   readonly progress?: { readonly [Name in FollowerName]?: object };
 };
 
-/** Takes in the tenant's webhooks, unless a later list came first. A deleted one's deliveries go with it. */
+/** Takes in the tenant's webhooks, unless a later list came first. A deleted webhook's deliveries go with it. */
 export function adopt(sql: SqlStorage, settings: WebhookSettings): void {
   const { tenant, revision, approvalUrl, signing, secret, webhooks } = settings;
   const update = "UPDATE roster SET revision = ?1, generation = ?2 WHERE revision < ?1 RETURNING 1";

@@ -80,7 +80,7 @@ export class Feeds extends Follower<FeedProgress> {
     return reading.search(shareOf(count, room));
   }
 
-  /** The receiver may have been mended. */
+  /** Forgets the size that the receiver refused, since its limit may have been raised. */
   protected override atCheck(progress: FeedProgress): FeedProgress {
     return { ...progress, ceiling: undefined };
   }

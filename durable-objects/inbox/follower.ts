@@ -30,7 +30,7 @@ const RETRY_MS = 5000;
 const SHARDS_PER_STEP = 16;
 
 export interface Cursor extends Position {
-  /** The last event that was taken from this part, by which a log that has been restored is told. */
+  /** The last event that was taken from this part, kept to detect that the log was restored. */
   readonly last?: Pick<LoggedEvent, "index" | "hash"> | undefined;
   /** Present while the shard may have more: when the cursor was last at its end. */
   readonly behindSince?: number | undefined;
@@ -121,7 +121,7 @@ export abstract class Follower<Own extends Progress> {
   protected abstract readonly serves: (endpoint: Endpoint) => boolean;
   /** Reads one of a step's `count` shards. */
   protected abstract take(reading: Reading, progress: Own, count: number): Promise<Taken>;
-  /** Does what the pieces are for. It may shorten them. */
+  /** Delivers or examines the events that were read. It may shorten the pieces. */
   protected abstract handle(endpoint: Endpoint, progress: Own, pieces: Piece[]): Promise<Commit<Own>>;
 
   constructor(storage: DurableObjectStorage, env: Env, onRecorded: () => void) {
@@ -164,7 +164,7 @@ export abstract class Follower<Own extends Progress> {
     this.storage.sql.exec(update, `$.progress.${this.field}`, JSON.stringify(progress), id);
   }
 
-  /** What is kept for only so long is forgotten here. */
+  /** Runs every `CHECK_MS`, for a subclass to drop the parts of its progress that should expire. */
   protected atCheck(progress: Own): Own {
     return progress;
   }
@@ -210,7 +210,7 @@ export abstract class Follower<Own extends Progress> {
   }
 
   #record(id: string, commit: Commit<Own>, pieces: Piece[], step: { grown: Set<number>; began: number }): void {
-    // It may have changed during the step, or have been deleted.
+    // The endpoint may have changed during the step, or have been deleted.
     const endpoint = activeEndpoints(this.storage.sql).find((each) => each.id === id);
     if (!endpoint) return;
     const { progress, moves } = commit(endpoint, progressOf<Own>(endpoint, this.field), Date.now());

@@ -48,7 +48,7 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
   /** Takes in challenges as their ledger now has them. The ledger sends them again unless this returns. */
   notify(challenges: readonly Challenge[]): void {
     const { sql } = this.ctx.storage;
-    // A repeat is not news, so a challenge must never be filed without its deliveries.
+    // A repeated notice queues nothing, so a challenge must never be filed without its deliveries.
     this.ctx.storage.transactionSync(() => {
       const endpoints = activeEndpoints(sql);
       for (const challenge of challenges) {
@@ -59,17 +59,17 @@ export class Inbox extends ObjectWithAlarm implements InboxApi {
     this.#proceed();
   }
 
-  /** Signs logs' states for the webhooks that keep checkpoints. A log tells its own again unless this returns. */
+  /** Signs logs' states for the webhooks that keep checkpoints. A log sends its state again unless this returns. */
   async passOnCheckpoints(logs: readonly Log[]): Promise<void> {
     // This comes from a log's alarm, and so makes up for a `logGrew` that was lost.
     for (const log of logs) this.logGrew(log);
     const { ed25519 } = await import("../../src/platform/curve.ts");
     const { sql } = this.ctx.storage;
-    const keeper = activeEndpoints(sql).find((endpoint) => wants(endpoint, "audit.checkpoint"));
-    if (!keeper) return;
-    // Read together with the keeper, since a move changes both.
+    const receiver = activeEndpoints(sql).find((endpoint) => wants(endpoint, "audit.checkpoint"));
+    if (!receiver) return;
+    // Read together with the receiver, since a move changes both.
     const generation = signingGeneration(sql);
-    const keys = await LastingKeys.open(secretsOf(this.env), keeper.tenant, keeper.secret);
+    const keys = await LastingKeys.open(secretsOf(this.env), receiver.tenant, receiver.secret);
     const signer = new CheckpointSigner(ed25519, keys, generation);
     const endpoints = activeEndpoints(sql);
     const now = Date.now();

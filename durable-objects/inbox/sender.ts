@@ -11,7 +11,7 @@ import type { Endpoint } from "./endpoints.ts";
 
 /** The platform lets this many requests wait for an answer, and makes any others queue behind them. */
 const CONNECTIONS = 6;
-/** While anything is under way the alarm is this near, so that it is soon taken up again after a crash. */
+/** While a request is under way the alarm is at most this far off, so that the work soon resumes after a crash. */
 export const WATCH_MS = 2000;
 
 type Room = { share: number; isCrowded: boolean; forStalled: number };

@@ -19,7 +19,7 @@ import type { LedgerStore } from "./store.ts";
 import type { Transaction } from "./transaction.ts";
 import { applied, type SqlView, voidExpired } from "./view.ts";
 
-/** Each settlement is applied before the next is made, which so sees what it changed. */
+/** Each settlement is applied before the next is made, so a call sees what the earlier ones changed. */
 export function decideAfter(
   store: LedgerStore,
   context: RequestContext,

@@ -63,7 +63,7 @@ export function spendEdit(tx: Transaction, id: ChallengeID): void {
   update(tx, id, (edit) => (edit.yes ? { ...edit, yes: undefined } : edit));
 }
 
-/** One that has lapsed stays so, whether or not the sweep has come to it. */
+/** Keeps an edit until a later time. An edit that has lapsed stays lapsed, whether or not the sweep has come to it. */
 export function keepEdit(tx: Transaction, id: ChallengeID, until: number): void {
   update(tx, id, (edit) => (tx.now < edit.until && edit.until < until ? { ...edit, until } : edit));
 }

@@ -4,7 +4,7 @@ import { milliseconds } from "../../schemas/primitives.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
 
-/** A table would keep an earlier version from opening the ledger. */
+/** The name of a blob. A table would keep an earlier version from opening the ledger. */
 const EMPTYING = "ledger/emptying";
 
 /** Making a ledger again slows its first request, so one that is used every week is kept. */
@@ -30,7 +30,7 @@ export function storeEmptying(sql: SqlStorage, emptying: Emptying): Emptying {
   return emptying;
 }
 
-/** How long the ledger waits before it goes, if it may go as it stands. */
+/** How long the ledger may be idle before it deletes its storage. Nothing, if it must stay. */
 export function idleLimitOf(sql: SqlStorage, { retention }: Emptying): number | undefined {
   return retention && isEmpty(sql) ? Math.min(milliseconds(retention), LONGEST_IDLE_MS) : undefined;
 }

@@ -41,7 +41,10 @@ export function followPerson(tx: Transaction, opening: SessionOpening): FullSess
   return readSession(tx, session.id);
 }
 
-/** A key starts with its kind and a slash. Past the limit, those of that kind which would end soonest go. */
+/**
+ * A key starts with its kind and a slash. Past the limit, the notes of that kind which would expire soonest are
+ * deleted.
+ */
 export function putNote({ sql, now }: Transaction, key: string, note: GatewayNote, joins: boolean): void {
   if (!joins) sql.exec("DELETE FROM notes WHERE key = ?", key);
   sql.exec(
@@ -54,7 +57,7 @@ export function putNote({ sql, now }: Transaction, key: string, note: GatewayNot
   sql.exec("INSERT INTO notes (key, until, note) VALUES (?, ?, ?)", key, note.until, JSON.stringify(note));
 }
 
-/** The oldest under each key. */
+/** The oldest live note under each key. With `spends`, each note that is read is deleted. */
 export function readNotes({ sql, now }: Transaction, keys: readonly string[], spends: boolean) {
   const query = "SELECT rowid, note FROM notes WHERE key = ? AND until > ? ORDER BY rowid LIMIT 1";
   return keys.map((key): GatewayNote | undefined => {

@@ -34,7 +34,7 @@ function select({ sql }: Transaction, condition: string, ...bindings: unknown[])
   );
 }
 
-/** Those that may bear on a call, the oldest first. */
+/** The grants that may bear on a call, the oldest first. */
 export function grantsAbout(
   { sql }: Transaction,
   effect: Grant["effect"],

@@ -380,7 +380,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
 
   /** For `countersign restore`. Returns whether the log and the inbox have been told all. */
   restored(): boolean {
-    // One that is being erased answers nobody, and must record no more about its subject.
+    // A ledger that is being erased answers nobody, and must record no more about its subject.
     if (!this.isErasing()) this.#store?.transactWithoutHeadCheck(voidAfterRestore);
     return this.#store?.isDrained ?? true;
   }
@@ -394,7 +394,7 @@ export class Ledger extends ObjectWithAlarm implements LedgerApi {
     this.schedule.rang();
   }
 
-  /** One that is being erased counts as gone already, or it would fail each list that reads many ledgers. */
+  /** A ledger that is being erased counts as gone already, or it would fail each list that reads many ledgers. */
   get #live(): LedgerStore | undefined {
     return this.#store?.isErasing ? undefined : this.#store;
   }

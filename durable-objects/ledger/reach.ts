@@ -14,7 +14,7 @@ export const NOTHING = refusal("not_found", "Nothing has this id.");
 /** What an operation acts on. */
 export type Target =
   | { readonly type: "newSession" }
-  /** The operation checks each of them itself. */
+  /** The operation checks each of its targets itself. */
   | { readonly type: "several" }
   | { readonly type: "session"; readonly id: SessionID }
   | { readonly type: "delegation"; readonly id: DelegationID }

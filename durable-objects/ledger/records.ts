@@ -77,7 +77,7 @@ export function nextRecordExpiry(sql: SqlStorage): number {
   return Math.min(...keepsInUse(sql).map((keep) => oldest(keep) + keep));
 }
 
-/** There is one, unless the policy's `keep` has changed lately. */
+/** The distinct `keep` values of the stored records: only one, unless the policy's `keep` has changed lately. */
 function keepsInUse(sql: SqlStorage): number[] {
   if (versionOf(sql) <= ALWAYS_NEEDED) return [];
   const after = (keep: number) => scalar<number | null>(sql, "SELECT min(keep) FROM records WHERE keep > ?", keep);

@@ -184,7 +184,10 @@ export class LedgerStore {
     this.#emptying = storeEmptying(this.#storage.sql, { retention });
   }
 
-  /** Answers with the test of whether the storage may go, for the caller to make with no await before it deletes that. */
+  /**
+   * Answers with a function that says whether the storage may be deleted. The caller must not await between calling it
+   * and deleting.
+   */
   async alarm(): Promise<() => boolean> {
     const { sql } = this.#storage;
     /** How many events there were, with the one that says that the ledger goes. */
@@ -192,7 +195,8 @@ export class LedgerStore {
 
     await this.#journal.alarm({
       run: () => {
-        // A ledger becomes empty in an alarm, or with an event. So an alarm that finds it so is the one set for going.
+        // A ledger becomes empty in an alarm, or with an event. So an alarm that finds it empty already is the one that
+        // was set to delete it.
         if (this.#journal.backlog === 0 && idleLimitOf(sql, this.#emptying) !== undefined) {
           this.transactWithoutHeadCheck((tx) => tx.record({ type: "ledger.emptied" }));
           emptiedAt = this.#journal.recorded;
@@ -213,7 +217,10 @@ export class LedgerStore {
       (isDisowned || isUnchanged()) && this.#journal.backlog === 0 && !oldestNotices(sql) && !this.#announcing;
   }
 
-  /** One that is empty has only events that go promptly, and its next alarm must find them, or it would go too soon. */
+  /**
+   * An empty ledger is not drained here. Its events are sent promptly anyway, and its next alarm must find them, or
+   * that alarm would delete the storage too soon.
+   */
   async sendEvents(): Promise<void> {
     if (this.#journal.backlog > 0 && idleLimitOf(this.#storage.sql, this.#emptying) === undefined)
       await this.#journal.drain(() => this.#recover());

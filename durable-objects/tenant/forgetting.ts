@@ -20,7 +20,7 @@ import { forgetKeysOf } from "./keys.ts";
 import { removePasskeysOf } from "./passkeys.ts";
 import { forgetSignIns } from "./people.ts";
 
-/** A table would keep an earlier version from opening the tenant. */
+/** The prefix of the jobs' blobs. A table would keep an earlier version from opening the tenant. */
 const ERASURES = "erasure/";
 const ERASURES_AT_ONCE = 16;
 const POLL_MS = 1000;
@@ -38,7 +38,9 @@ interface Job {
   readonly createdAt: number;
   /** Until then, the subject's revoked credentials may still answer others' challenges. */
   readonly effectiveAt: number;
-  /** One of those can also open a session until then, and so a new ledger. The job waits, and closes that too. */
+  /**
+   * A revoked credential can also open a session until then, and so a new ledger. The job waits, and closes that too.
+   */
   readonly mayReopen: boolean;
   /** Of the tenant's events, none after this many names the subject. */
   recorded?: number;
@@ -162,7 +164,7 @@ export class Forgetting {
     job.recorded ??= this.#journal.recorded;
     job.closedAt ??= await ledger.erase();
     if (job.goneAt === undefined) {
-      // It goes only once the log and the inbox have all that it had for them.
+      // The ledger deletes itself only once the log and the inbox have all that it had for them.
       if (await ledger.isErasing()) return POLL_MS;
       await inboxOf(this.#env, head).eraseSubject(subject, address, job.closedAt);
       job.goneAt = Date.now();

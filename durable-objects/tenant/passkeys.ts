@@ -29,7 +29,7 @@ export function enrolPasskey({ sql, now, record }: Change, claim: PasskeyClaim):
   return { passkey };
 }
 
-/** With an `owner`, only one of theirs. */
+/** With an `owner`, it removes the passkey only if it is that person's. */
 export function removePasskey({ sql, record }: Change, id: string, owner: string | undefined) {
   const query = "DELETE FROM passkeys WHERE id = ? AND subject = coalesce(?, subject) RETURNING record";
   const [passkey] = records<Passkey>(sql, query, id, owner ?? null);

@@ -124,7 +124,9 @@ export function endSignIns(change: Change, which: SignInSelection): { ended: num
   return { ended: ended.length };
 }
 
-/** Also those that have expired, and wait to be swept. Answers with whether any was live. */
+/**
+ * Deletes a subject's sign-ins, also those that have expired and wait to be swept. Answers with whether any was live.
+ */
 export function forgetSignIns(change: Change, subject: string): boolean {
   const live = remove(change.sql, "subject = ? AND expires_at > ?", subject, change.now);
   endEach(change, live);
@@ -144,7 +146,7 @@ export function findSignIn(sql: SqlStorage, id: string, now: number): SignIn | u
   return records<SignIn>(sql, "SELECT record FROM people_sign_ins WHERE id = ? AND expires_at > ?", id, now)[0];
 }
 
-/** The live ones, the newest first. */
+/** The live sign-ins, the newest first. */
 export function listSignIns(
   sql: SqlStorage,
   { subject, before, limit }: { subject: string | undefined; before: number; limit: number },

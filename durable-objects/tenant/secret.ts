@@ -19,7 +19,8 @@ export function moveSecret(change: Change, move: SecretMove): { update: Partial<
 
   let update: Partial<TenantState> = {};
   if (secret) {
-    // Keys from before an earlier move have lost their secret. The oldest of the rest give way, so nothing can bar a move.
+    // Keys from before an earlier move have lost their secret. The oldest of the rest are dropped, so that the limit on
+    // signing keys cannot block a move.
     const retired = head.signing.retired
       .filter(({ generation }) => generation >= (head.secret?.moved?.generation ?? 1))
       .slice(0, LIMITS.signing_keys - 2);

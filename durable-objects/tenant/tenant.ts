@@ -63,7 +63,7 @@ import { isCookieVoid, isLinkVoid, recordRestore } from "./restore.ts";
 import { moveSecret, reissue } from "./secret.ts";
 import { createServer, deleteServer, readServers } from "./servers.ts";
 
-/** KV may take this long to show a write everywhere, and until then a miss calls for no other. */
+/** KV may take this long to show a write everywhere, so until then a miss needs no second write. */
 const COPY_MS = 60_000;
 
 function headOf(sql: SqlStorage, state: TenantState): Head {
@@ -344,7 +344,10 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
     });
   }
 
-  /** Makes a change of webhooks hold in the inbox at once. If that fails, the alarm that the change set makes up for it. */
+  /**
+   * Makes a change of webhooks take effect in the inbox at once. If that fails, the alarm that the change set makes up
+   * for it.
+   */
   async #toldToInbox<T>(changed: T): Promise<T> {
     await this.#tellInbox().catch((error) => reportFailure("object.failed", error, { part: "inbox" }));
     return changed;

@@ -51,7 +51,7 @@ function admits(text: string, { LOOPBACK_WEBHOOKS }: Setting, isKnown: (url: URL
   return /^https?:$/.test(url.protocol) && isKnown(url);
 }
 
-/** Follows the name of what `isBarred`. */
+/** The rest of a sentence that starts with the name of something that `isBarred`. */
 export const PRIVATE_ADDRESS = "has a private address, which the operator has not allowed with --allow-private";
 
 /**

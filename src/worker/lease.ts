@@ -16,13 +16,14 @@ import type { Service } from "./service.ts";
 /** A lease ends this long before its session, so that its last reads are reported while that is open. */
 const REPORT_MARGIN_MS = 2000;
 
-/** Only a host that may consume gets one. */
+/** Only a host that may consume gets a lease. */
 export function mayLease({ key }: Caller, { policy }: ActiveRelease): boolean {
   return policy.document.local !== undefined && key?.roles.includes("executor") === true;
 }
 
 /**
- * It ends with the head that it was made under, so a change to the tenant reaches local reads by its `effective_at` too.
+ * A lease ends with the head that it was made under, so a change to the tenant reaches local reads by its
+ * `effective_at` too.
  *
  * @param holds The digest of the release that the host has.
  */

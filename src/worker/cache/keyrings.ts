@@ -12,7 +12,7 @@ interface Opened {
   readonly fingerprint: string | undefined;
   readonly current: Keyring;
   readonly previous: Keyring;
-  /** That of the two whose secret the tenant is under. */
+  /** `current` or `previous`, whichever has the secret that the tenant is under. */
   readonly own: Keyring;
 }
 
@@ -21,7 +21,7 @@ export class Keyrings {
   readonly #secrets: Secrets;
   readonly #issuers = new BoundedCache<Issuer>(TENANTS_KEPT);
   readonly #opened = new BoundedCache<Opened>(TENANTS_KEPT);
-  /** Only those whose MAC was right. Whether one is still live is asked afresh each time. */
+  /** Only credentials whose MAC was right. Whether a credential is still live is asked afresh each time. */
   readonly #credentials = new BoundedCache<Credential>(CREDENTIAL_CHARACTERS_KEPT);
   /** The tenants of those credentials. */
   readonly #vouched = new BoundedCache<true>(TENANTS_KEPT);

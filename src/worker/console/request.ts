@@ -1,4 +1,4 @@
-/** A request before it is known whose, and the cookies by which that is found out. */
+/** A request to the console before its visitor is known, and the cookies that identify the visitor. */
 import type { Context } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { LIMITS } from "../../../schemas/limits.ts";

@@ -74,8 +74,8 @@ export class Issuer implements Issued {
   }
 
   /**
-   * The issuer of whatever is given in exchange for a credential. One of the previous secret may be forged, so it buys
-   * only others of that secret, and nothing that outlasts the rotation.
+   * The issuer of whatever is given in exchange for a credential. A credential of the previous secret may be forged, so
+   * it is exchanged only for others of that secret, and for nothing that outlasts the rotation.
    */
   inExchangeFor({ isPrevious }: Issued): Issuer {
     return (isPrevious && this.#previous) || this;

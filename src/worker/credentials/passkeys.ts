@@ -14,7 +14,10 @@ import { checkPublicKey } from "./responder.ts";
 
 const LEAST_RSA_BITS = 2048;
 
-/** An API key has none. Whoever stole one could otherwise enrol their own, and a signature would prove no more than it. */
+/**
+ * An API key has no passkeys. Whoever stole the key could otherwise enrol their own, and a signature would prove no
+ * more than the key does.
+ */
 export function expectPerson({ head, signIn }: KeyCaller): { subject: string; issuer: string } {
   const issuer = head.providers?.find(({ id }) => id === signIn?.provider)?.issuer;
   if (signIn && issuer) return { subject: signIn.subject, issuer };

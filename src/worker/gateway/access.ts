@@ -63,7 +63,9 @@ export class Access {
     return this.#token?.claims.origins ?? [];
   }
 
-  /** What a connection or a note belongs to. A person's outlives each of their sessions. */
+  /**
+   * What a connection or a note belongs to. For a person that is their ledger, which outlives each of their sessions.
+   */
   get owner(): string {
     return this.#token?.id ?? addressOf(this.#session.id);
   }
@@ -77,7 +79,10 @@ export class Access {
     return caller;
   }
 
-  /** Runs an operation on the session. If that `hasEnded` and is a person's, it runs again on the one that follows it. */
+  /**
+   * Runs an operation on the session. If the session `hasEnded` and is a person's, the operation runs again on their
+   * next session.
+   */
   async run<T>(operation: (caller: Caller) => Promise<T>, hasEnded: (result: T) => boolean = () => false): Promise<T> {
     const service = this.#service;
     const attempt = () =>

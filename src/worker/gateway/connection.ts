@@ -5,7 +5,7 @@ import type { Service } from "../service.ts";
 import type { Access } from "./access.ts";
 
 export interface Connection {
-  /** Tells it from the owner's others, whose requests may have the same ids. */
+  /** Tells this connection from the owner's others, whose requests may have the same ids. */
   readonly nonce: string;
   /** The server's own id for it, if the server keeps sessions. */
   readonly upstream?: string | undefined;

@@ -32,12 +32,12 @@ import type { Reply } from "./reply.ts";
 import { Upstream, type UpstreamParts } from "./upstream.ts";
 import { leaveNote, noteRequest, Waiting } from "./waiting.ts";
 
-/** For a person's answer. It is under the minute that most clients allow a request. */
+/** How long a call waits for a person's answer. It is under the minute that most clients allow a request. */
 const WAIT_MS = 45_000;
 
 /** How often an open stream looks at the cached head. */
 const RELEASE_CHECK_MS = 1000;
-/** It asks after its session less often, since that wakes a ledger. */
+/** A stream checks its session less often, since that wakes a ledger. */
 const CHECKS_PER_ADMISSION = 60;
 
 const OUT_OF_TIME = new Error(`The request has lasted the gateway's limit of ${LIMITS.gateway_seconds} s.`);
@@ -64,7 +64,7 @@ export class Exchange {
     this.#upstream = new Upstream(given);
   }
 
-  /** Each of the four ends the reply, whatever happens. */
+  /** Like `notice`, `stream` and `end`, this ends the reply whatever happens. */
   request(request: Request): Promise<void> {
     // In the current revision, closing a request is how a client cancels it.
     const reason = isCurrent(request) ? new Cancellation({}) : undefined;

@@ -11,7 +11,10 @@ const SPOILED_END = utf8.encode('"!"!\n\n');
 
 /** workerd finds that a client has gone only when a write fails, so a stream is written to this often. */
 const PING_MS = 1000;
-/** After this, a reply becomes a stream whatever the server may yet say, so that nothing between closes it. */
+/**
+ * After this, a reply becomes a stream whatever the server may yet say, so that no proxy in between closes the
+ * connection.
+ */
 const SILENCE_MS = 10_000;
 
 /**
@@ -71,7 +74,9 @@ export class Reply {
     return this.#write(isEvents, ...start, isEvents ? onOneLine(bytes) : bytes);
   }
 
-  /** Takes back the long message that is being written. A bare one can only be broken off. */
+  /**
+   * Takes back the long message that is being written. Outside a stream of events, the response can only be broken off.
+   */
   spoil(): void {
     if (!this.#isOpen) return;
     this.#isOpen = false;
@@ -94,7 +99,10 @@ export class Reply {
     this.#begin(new Response(body, { status, headers: this.#headersFor(isEvents) }));
   }
 
-  /** A client acts on these: it begins a new session, or tries another revision. Any other failure is told in words. */
+  /**
+   * The server's 4xx is passed on, since a client acts on it: it begins a new session, or tries another revision. Any
+   * other failure is told in words.
+   */
   get #status(): number {
     const { status = 200 } = this.head ?? {};
     return status >= 400 && status < 500 ? status : 200;

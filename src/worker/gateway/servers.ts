@@ -16,7 +16,7 @@ export function serverIn({ servers }: Head, name: string): ServerRecord | undefi
 /** A head this young is not fetched again for a name that it lacks, since anyone may ask for any. */
 const YOUNG_MS = 1000;
 
-/** A server works within a second, so one that a head lacks may have just been added. */
+/** A new server must work within a second, so a head that lacks the name is fetched again. */
 export async function headWith(service: Service, tenant: string, name: string): Promise<Head | undefined> {
   const lease = (await service.heads.mayExist(service, tenant)) ? await service.heads.get(service, tenant) : undefined;
   if (!lease) return undefined;

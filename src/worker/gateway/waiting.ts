@@ -28,14 +28,17 @@ export async function noteRequest(authority: LocalAuthority, connection: Connect
   await authority.put(keyOf("asked", connection, message.id), { until: Date.now() + MCP_LIMITS.rounds_ms }, true);
 }
 
-/** Leaves the note, if the message is one of those two. It says whether the server is to get the message as well. */
+/**
+ * Leaves a note if the message is a cancellation, or answers an elicitation of the gateway. Says whether the server is
+ * to get the message as well.
+ */
 export async function leaveNote(authority: LocalAuthority, connection: Connection | undefined, message: Message) {
   const { id, method, params = {}, result } = message;
   const [at, until, hasSession] = [Date.now(), Date.now() + NOTE_MS, connection?.upstream !== undefined];
   if (method === "notifications/cancelled") {
     const said = new Cancellation(params).isTimeout ? "timed out" : "";
     await authority.put(keyOf("cancelled", connection, params.requestId), { said, at, until });
-    // Without one, the server could take the id for another person's.
+    // With no session, the server could take the id for another person's.
     return hasSession;
   }
   if (method !== undefined) return /^notifications\/(?!cancelled\s*$)/iu.test(method);

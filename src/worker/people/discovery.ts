@@ -69,7 +69,7 @@ export async function publishedBy(service: Service, provider: ProviderRecord): P
   return published;
 }
 
-/** What it publishes at this moment, unless it has been asked too often. */
+/** What the provider publishes at this moment, unless it has been asked too often. */
 export function publishedNow(service: Service, provider: ProviderRecord): Promise<Published | undefined> {
   return service.providers.refresh(service, provider.id, () => discover(service, provider));
 }

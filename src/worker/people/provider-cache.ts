@@ -16,7 +16,7 @@ export interface Published {
 interface Entry {
   readonly published?: Published;
   readonly fetchedAt: number;
-  /** When it was last asked for, whatever came of that. */
+  /** The times of the latest requests to the provider, whatever came of them. */
   readonly attempts: readonly number[];
 }
 

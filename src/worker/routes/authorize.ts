@@ -91,7 +91,7 @@ function noteDecisions(trace: Trace, decided: readonly CallDecision[], { calls }
   }
 }
 
-/** The denials that leave it open, at best, whether the session is live. */
+/** After one of these denials the session has ended, or is not known to be live. */
 const SESSION_STOPS: readonly ReasonCode[] = ["session_ended", "already_consumed", "call_id_conflict"];
 
 async function decisionOf(

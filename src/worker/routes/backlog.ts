@@ -22,7 +22,7 @@ export interface PreparedBacklog {
   /** The tools that its reads name. */
   readonly tools: readonly string[];
   /**
-   * Meets a failure of `authorizeAfter`. An earlier ledger is given the outcomes by themselves, and can then be asked
+   * Handles a failure of `authorizeAfter`. An earlier ledger is given the outcomes by themselves, and can then be asked
    * for the decisions in its own way. It cannot record reads, which their host keeps.
    */
   fallBack(error: unknown): Promise<undefined>;

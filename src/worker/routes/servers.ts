@@ -101,7 +101,7 @@ export const serverRoutes = [
         resource_name: name,
         authorization_servers: [...new Set(providers.map(({ issuer }) => issuer))],
         bearer_methods_supported: ["header" as const],
-        // A client signs in at the first.
+        // A client signs in at the first provider.
         scopes_supported:
           providers[0] && (await (await import("../people/code-flow.ts")).scopesOf(service, providers[0])),
       };

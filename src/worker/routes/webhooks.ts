@@ -76,7 +76,7 @@ function show(keyring: Keyring, webhook: WebhookRecord, status: Webhook["status"
 /** By webhook. The logs are read last, so that none is shorter than a feed's position in it. */
 async function feedStatuses(service: Service, home: Home): Promise<Record<string, FeedStatus>> {
   const reports = await inboxAt(service, home).feeds();
-  // A log that is down is when this is asked for, so it must not fail the list. `ask` has reported it.
+  // This is needed most while a log is down, so that must not fail the list. `ask` has reported the failure.
   const logs = await new Logs(service, home).all().catch(() => undefined);
   const statusOf = ({ positions, behind_since, ...attempts }: FeedReport): FeedStatus => {
     const behind = logs?.reduce(

@@ -103,7 +103,7 @@ export const eventPages = [
 interface Listing {
   readonly title: string;
   readonly path: string;
-  /** Those of its form beside the days. */
+  /** The fields of its search form, other than the days. */
   readonly fields?: Child;
   read(): Promise<EventQuery>;
 }

@@ -7,7 +7,7 @@ import { Text, Time } from "../parts/text.tsx";
 import { SignInAgain } from "../provider-choice.tsx";
 import { field, get, publicUrlOf, type Visit } from "../visit.ts";
 
-/** A person's own or, with `subject`, those that an admin looks up. */
+/** A person's own passkeys or, with `subject`, those that an admin looks up. */
 const page = get("/passkeys", ["approver", "admin"], async (visit) => {
   const subject = field(visit, "subject");
   const { items } = await visit.api.listPasskeys({ subject });

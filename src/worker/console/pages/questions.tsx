@@ -54,7 +54,7 @@ export const questionPages = [
   }),
 ];
 
-/** The oldest of them first. */
+/** The latest records, in the order in which they were made. */
 async function latestRecords(api: Countersign) {
   const records: RecordLine[] = [];
   let cursor: string | undefined;

@@ -30,7 +30,7 @@ export function Risk({ of: { risk } }: { of: Challenge }) {
   return <Badge of={risk}>{risk} risk</Badge>;
 }
 
-/** The incidental ones come last and apart, so that a model's description is not taken for the call. */
+/** The incidental arguments come last and apart, so that a model's description is not taken for the call. */
 export function Arguments({ of: challenge }: { of: Challenge }) {
   const { significant, incidental, nested, hasMarks } = layOutArguments(challenge);
   if (!significant && !incidental) return <p class="muted">It has no arguments.</p>;
