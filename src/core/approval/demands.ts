@@ -88,10 +88,15 @@ export function weakenings(before: readonly Demand[], after: readonly Demand[]):
   return [...new Set(found)];
 }
 
-/** Whether all who qualify for `inner` qualify for `outer`. A group's members count as approvers, even by a relay. */
+/** Whether all who qualify for `inner` qualify for `outer`. */
 function isWithinAudience(inner: Demand, outer: Demand): boolean {
   const [{ from: narrow }, { from: wide }] = [inner, outer];
-  if (wide === undefined) return outer.need === 1 || isQuorum(inner);
+  if (wide === undefined) return !admitsRelayed(inner) && (outer.need === 1 || isQuorum(inner));
   if (wide === "subject") return narrow === "subject";
   return typeof narrow === "object" && narrow.groups.every((group) => wide.groups.includes(group));
+}
+
+/** Whether people with no approver key may answer. A relay vouches for a group's members, but cannot sign for them. */
+export function admitsRelayed({ from, signed }: Demand): boolean {
+  return typeof from === "object" && !signed;
 }
