@@ -14,16 +14,17 @@ export async function proveInvariant(solver: Solver, policy: Policy, invariant: 
   let verdict = PROVED;
   for (const call of callsUnder(policy, invariant)) {
     const decision = decide(call, policy);
+    const reader = policy.definition(call.tool) ? policy : policy.unretired;
+    const { isWellFormed, truthOf } = reader === policy ? decision : decide(call, reader);
     // Every tool denies arguments that do not fit its schema, and nobody means those by "never deny".
-    const outcomes = never.map((outcome) => and(decision[outcome], outcome === "deny" ? decision.isWellFormed : TRUE));
+    const outcomes = never.map((outcome) => and(decision[outcome], outcome === "deny" ? isWellFormed : TRUE));
     const found = await search(solver, {
       call,
-      goal: and(decision.truthOf(when).yes, or(...outcomes)),
+      goal: and(truthOf(when).yes, or(...outcomes)),
       confirm(line) {
         const decided = policy.decide(line);
-        const isAbout = when
-          ? policy.isTrue(when, line, decided)
-          : decided.assessment.input !== undefined || !policy.definition(line.tool);
+        const read = reader === policy ? decided : reader.decide(line);
+        const isAbout = when ? reader.isTrue(when, line, read) : read.assessment.input !== undefined;
         return isAbout && never.includes(decided.outcome) ? `This call gets ${outcomeText(decided)}.` : undefined;
       },
     });

@@ -22,6 +22,7 @@ export class Policy {
   readonly expressions: Expressions;
   readonly release: ActiveRelease;
   readonly #rehearsal: Rehearsal;
+  #unretired: Policy | undefined;
 
   constructor(draft: ReleaseDraft) {
     const boundary = new HostCapabilityBoundary();
@@ -40,6 +41,18 @@ export class Policy {
     const { registry, policy } = this.release;
     const definition = registry.definition(name) ?? (policy.observesAll ? standInFor(name) : undefined);
     return definition?.lifecycle === "retired" ? undefined : definition;
+  }
+
+  /** Whether a host may decide this tool's calls in its own process. */
+  isLocal(tool: string): boolean {
+    return coversName(this.draft.policy.local ?? [], tool) && this.definition(tool)?.effect === "read";
+  }
+
+  /** The same, with no tool retired. A call to a retired tool is denied unread, so only this says what is true of one. */
+  get unretired(): Policy {
+    const tools = () => this.draft.tools.map((tool) => ({ ...tool, lifecycle: "active" as const }));
+    this.#unretired ??= new Policy({ ...this.draft, tools: tools() });
+    return this.#unretired;
   }
 
   /** Those that have a say. */

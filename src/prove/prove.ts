@@ -25,7 +25,7 @@ export async function proveInvariants(
   const report: Report = { results: [], warnings: [] };
   for (const invariant of invariants) {
     const verdict = await proveInvariant(solver, policy, invariant);
-    report.results.push({ id: invariant.id, ...verdict });
+    report.results.push(resultOf(invariant.id, verdict));
     if (verdict.status === "proved") report.warnings.push(...(await findEmptiness(solver, policy, invariant)));
   }
   report.warnings.push(
@@ -48,10 +48,15 @@ export async function proveNoLooser(
   const [before, after] = [new Policy(old), new Policy(draft)];
   const results: Result[] = [];
   for (const id of toolsToCompare(before, after))
-    results.push({ id, ...(await compareTool(solver, before, after, id)) });
+    results.push(resultOf(id, await compareTool(solver, before, after, id)));
   if (!warns) return { results, warnings: [] };
   const changed = draft.tools.map(({ name }) => name).filter((name) => !isUnchanged(before, after, name));
   return { results, warnings: await review(solver, after, changed) };
+}
+
+/** Each call names a session of its own, so that `replay` takes all of a report's calls in one file. */
+function resultOf(id: string, verdict: Verdict): Result {
+  return { id, ...verdict, ...(verdict.status === "refuted" && { call: { ...verdict.call, session: id } }) };
 }
 
 async function review(solver: Solver, policy: Policy, tools: readonly string[]): Promise<Remark[]> {

@@ -116,7 +116,7 @@ function isError(code: string, rule: string | undefined): boolean {
 /** An invariant is proved of no call as easily as of all. */
 export async function findEmptiness(solver: Solver, policy: Policy, invariant: Invariant): Promise<Remark[]> {
   for (const call of invariant.when ? callsUnder(policy, invariant) : []) {
-    const { isWellFormed, truthOf } = decide(call, policy);
+    const { isWellFormed, truthOf } = decide(call, policy.definition(call.tool) ? policy : policy.unretired);
     const goal = and(isWellFormed, truthOf(invariant.when).yes);
     if ((await solver.about(call.formula, SHARE_OF_LIMIT)(goal)) !== "impossible") return [];
   }

@@ -57,7 +57,8 @@ export async function search(
     if (found) return found;
   }
 
-  const gaps = [...new Set(call.formula.gaps.filter(({ when }) => model.holds(when)).map(({ what }) => what))];
+  const guessed = call.formula.gaps.filter(({ when }) => model.holds(when)).map(({ what }) => what);
+  const gaps = [...new Set([...guessed, ...sources.flatMap(({ unread }) => unread ?? [])])];
   const doubt =
     gaps.length > 0
       ? gaps.slice(0, MOST_NAMED_GAPS).join(", or on ")

@@ -4,6 +4,7 @@ import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { runCli, Server, temporaryFolder } from "../e2e/server.ts";
+import { tool } from "../fixtures.ts";
 import { REPOSITORY, shipped } from "../repository.ts";
 
 const GOOD = shipped("examples/support-chat/countersign.yaml");
@@ -29,6 +30,24 @@ test("it exits with 0 when all is proved, and otherwise prints a line that repla
   writeFileSync(calls, JSON.stringify(results[0].call));
   const replay = await runCli(["replay", calls, "--config", loose, "--against", good]);
   expect(replay).toMatchObject({ code: 1, stdout: expect.stringContaining("deny (budget) ->"), stderr: "" });
+});
+
+test("the calls of one report replay together, though their sessions differ", async () => {
+  const invariants = ["prompt", "allow"].map((mode) => ({ id: mode, when: { mode: [mode] }, never: ["allow"] }));
+  const configuration = { tools: [tool("read")], policy: { rules: [{ id: "all", effect: "allow", tools: "*" }] } };
+  const { config, calls } = written({
+    "config.json": JSON.stringify({ ...configuration, invariants }),
+    "calls.jsonl": "",
+  });
+  const { results } = JSON.parse((await runCli(["prove", config, "--json"])).stdout);
+  writeFileSync(calls, results.map(({ call }) => JSON.stringify(call)).join("\n"));
+  expect((await runCli(["replay", calls, "--config", config])).stdout).toContain("2 allow");
+});
+
+test("a proof that turns on what is denied says what it does not cover", async () => {
+  const { good } = written({ "good.yaml": GOOD });
+  expect((await runCli(["prove", good, "--against", good])).stdout).toMatch(/^Not covered: .* limit on size or cost/m);
+  expect(JSON.parse((await runCli(["prove", good, "--against", good, "--json"])).stdout).caveat).toContain("limit");
 });
 
 test("a fault in an invariant names its line, and a wrong option is refused", async () => {

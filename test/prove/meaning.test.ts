@@ -109,6 +109,30 @@ test("a root may lie inside another, so one relative pattern does not rule out a
   });
 });
 
+const READ = tool("read", { path: { type: "string" } }, { resources: [{ kind: "path", from: "/path" }] });
+const hiding = (...any) => ({
+  tools: [READ],
+  policy: { rules: [ALL, { id: "hidden", effect: "deny", when: { resource: { kind: "path", any } } }] },
+});
+
+test.each([
+  [".env", "proved"],
+  ["./app/.env.local", "proved"],
+  ["/etc/passwd", "proved"],
+  ["etc/passwd", "refuted"],
+  [".env/../notes", "refuted"],
+])("that the path %s is never allowed is %s", async (path, status) => {
+  const verdict = await prove(hiding("**/.env*", "/etc/**"), never(`args.path == "${path}"`, "allow"));
+  expect(verdict).toMatchObject({ status });
+});
+
+test("a claim about a part of a path's text names the way to a proof", async () => {
+  expect(await prove(hiding("**/.env"), never('args.path.endsWith("/.env")', "allow"))).toEqual({
+    status: "unknown",
+    reason: expect.stringContaining("a resource condition"),
+  });
+});
+
 const STRONG = { count: 2, from: { groups: ["a"] }, signed: true, show: { sum: "args.amount" } };
 test.each([
   [{ ...STRONG, count: 1 }, "fewer people"],
@@ -121,6 +145,39 @@ test.each([
   const [strong, weak] = [STRONG, approval].map((each) => paying([asks("args.amount > 1", { approval: each })]));
   expect(await compare(strong, weak, "pay")).toMatchObject({ status: "refuted", reason: expect.stringContaining(way) });
   expect(await compare(weak, strong, "pay")).toEqual(PROVED);
+});
+
+test("naming a group in place of any approver lets a relay answer, and the reason says so", async () => {
+  const [anyone, group] = [{}, { from: { groups: ["a"] } }].map((approval) => paying([asks("true", { approval })]));
+  expect(await compare(anyone, group, "pay")).toMatchObject({ reason: expect.stringMatching(/audience.*relay/) });
+});
+
+test("a retired tool denies the calls that an invariant is about", async () => {
+  const retired = paying([], {}, { lifecycle: "retired" });
+  const { call } = await prove(retired, never("args.amount == 7", "deny"));
+  expect([call.arguments.amount, (await replayed(retired, call)).outcome]).toEqual([7, "deny"]);
+  expect(await prove(retired, never("args.amount < 0", "deny"))).toEqual(PROVED);
+  expect(await prove(retired, { never: ["allow", "confirm"] })).toEqual(PROVED);
+});
+
+const taking = (list, more = {}) => paying([], {}, { inputSchema: { type: "object", properties: { list }, ...more } });
+
+test("a new description changes nothing, also beside a keyword that is not translated", async () => {
+  const list = { type: "array", uniqueItems: true, items: { $ref: "#/$defs/item" } };
+  const described = (description) => taking({ ...list, description }, { $defs: { item: { type: "string" } } });
+  expect(await compare(described("Old."), described("New."), "pay")).toEqual(PROVED);
+});
+
+test("a subschema that means more in another dialect is not taken for the same", async () => {
+  const list = { type: "array", contains: { const: 1 }, unevaluatedItems: false };
+  const under = (draft) => taking(list, { $schema: `https://json-schema.org/draft/${draft}/schema` });
+  expect(await compare(under("2019-09"), under("2020-12"), "pay")).not.toEqual(PROVED);
+});
+
+test("a leaf may name as many groups as a list holds", async () => {
+  const group = Array.from({ length: 256 }, (_, at) => `team-${at}`);
+  const rule = { id: "teams", effect: "deny", when: { group } };
+  expect(await prove(paying([rule]), { when: { group: ["team-200"] }, never: ["allow"] })).toEqual(PROVED);
 });
 
 const SPENT = { id: "spent", tools: ["pay"], per: "subject", amount: "args.amount", window: "24h" };
@@ -141,6 +198,14 @@ test.each([
   ["a wider ceiling", under([]), under(["pay"]), "refuted"],
   ["a shorter window", budget(SPENT), budget({ ...SPENT, window: "1h" }), "unknown"],
   ["a label left out", tainting(["untrusted"]), tainting([]), "unknown"],
+  ["a resource left out", paying([], {}, { resources: [{ kind: "money", from: "/currency" }] }), paying([]), "unknown"],
+  [
+    "an incidental argument",
+    paying([asks("true")]),
+    paying([asks("true")], {}, { incidental: ["/amount"] }),
+    "unknown",
+  ],
+  ["a local read", paying([], {}, { effect: "read" }), paying([], { local: ["pay"] }, { effect: "read" }), "unknown"],
   [
     "an older intent",
     paying([asks("true", { max_intent_age: "5m" })]),
@@ -150,6 +215,14 @@ test.each([
 ])("%s is not proved, and its undoing is", async (_, before, after, status) => {
   expect(await compare(before, after, "pay")).toMatchObject({ status });
   expect(await compare(after, before, "pay")).toEqual(PROVED);
+});
+
+test("a tool that needs one capability fewer may pass an intent that held it back", async () => {
+  const needing = (...capabilities) => paying([], {}, { capabilities });
+  expect(await compare(needing("data.read", "data.write"), needing("data.read"), "pay")).toEqual({
+    status: "unknown",
+    reason: expect.stringContaining("data.write"),
+  });
 });
 
 test("a counter under a new name starts from zero", async () => {

@@ -3,7 +3,7 @@ import { proveInvariants, proveNoLooser } from "../../prove/prove.ts";
 import { isSolverInstalled, Solver } from "../../prove/smt/solver.ts";
 import { Failure, readArgs, textOptions, WrongUse } from "../command.ts";
 import { printWarnings, readCompared } from "../configuration/file.ts";
-import { locatedWarnings, resultLines, tallyOf, warningLines } from "../proving/report.ts";
+import { CAVEAT, locatedWarnings, resultLines, tallyOf, warningLines } from "../proving/report.ts";
 import { print, printError, printJson } from "../terminal.ts";
 
 const DEFAULT_SECONDS = 10;
@@ -15,6 +15,9 @@ export const help = `Usage: countersign prove [FILE] [--against OLD] [--env NAME
 Proves that no call at all breaks a configuration's invariants, or gives a call that does. It needs no server, and reads
 countersign.yaml unless FILE names another. It also warns of rules that can never decide, and of calls that end in an error.
 It exits with 1 unless everything is proved.
+
+A proof is about the policy's outcome, before any grant or approval, in a session that intends everything. With
+--against or never: [deny], it does not cover calls that are denied only for passing a limit on size or cost.
 
   --against OLD      Prove instead, for each tool, that no call is treated more loosely than OLD treats it
   --env NAME         Which of their environments, if they have any
@@ -46,7 +49,9 @@ export async function run(args: string[]): Promise<void> {
   const warnings = locatedWarnings(file, remarks);
   // The report is the whole answer, so this is no `Failure`, which would print a second one.
   if (results.some(({ status }) => status !== "proved")) process.exitCode = 1;
-  if (values.json) return printJson({ results, warnings });
+  const isAboutDenial = (id: string) => old || invariants.some((each) => each.id === id && each.never.includes("deny"));
+  const caveat = results.some(({ id, status }) => status === "proved" && isAboutDenial(id)) ? CAVEAT : undefined;
+  if (values.json) return printJson({ results, warnings, caveat });
 
   printError(...warnings.flatMap(warningLines));
   // Hundreds of tools may be no looser, and only the others matter.
@@ -54,4 +59,5 @@ export async function run(args: string[]): Promise<void> {
   if (old) print(`${counted(results.length, "tool")}, each to be no looser than in ${old.path}: ${tallyOf(results)}.`);
   else if (results.length > 0) print(`${counted(results.length, "invariant")}: ${tallyOf(results)}.`);
   else print(`${path} has no invariants to prove.`);
+  if (caveat) print(caveat);
 }

@@ -5,9 +5,10 @@ import { proveNoLooser, type Result } from "../../prove/prove.ts";
 import { isSolverInstalled, Solver } from "../../prove/smt/solver.ts";
 import { reasonOf } from "../command.ts";
 import { printError } from "../terminal.ts";
-import { resultLines } from "./report.ts";
+import { CAVEAT, resultLines } from "./report.ts";
 
-const QUESTION_MS = 3000;
+/** Far more than an everyday question takes, so that a busy machine raises no false alarm. */
+const QUESTION_MS = 10_000;
 const TOTAL_MS = 20_000;
 const MOST_SHOWN = 10;
 
@@ -28,7 +29,7 @@ export async function compareIfPossible(old: ReleaseDraft, draft: ReleaseDraft):
 export function comparisonLines(results: readonly Result[] | undefined, old: string): string[] {
   if (!results) return [];
   const open = results.filter(({ status }) => status !== "proved");
-  if (open.length === 0) return [`Proved: no call is treated more loosely than in ${old}.`];
+  if (open.length === 0) return [`Proved: no call is treated more loosely than in ${old}.`, CAVEAT];
   return [
     `${counted(open.length, "tool")} could not be proved no looser than in ${old}:`,
     ...open.slice(0, MOST_SHOWN).flatMap(resultLines),

@@ -7,6 +7,9 @@ import { type ConfigurationFile, findingLine, type LocatedFinding } from "../con
 const STATUSES = ["proved", "refuted", "unknown"] as const;
 const INDENT = " ".repeat("refuted  ".length);
 
+/** It bears only on a proof that turns on what is denied: `never: [deny]`, and any comparison. */
+export const CAVEAT = "Not covered: calls that are denied only for passing a limit on size or cost.";
+
 /** A call has a line to itself, which `replay` reads as it is. */
 export function resultLines(result: Result): string[] {
   const heading = `${result.status.padEnd(INDENT.length)}${result.id}`;

@@ -17,6 +17,7 @@ export type Line = Omit<RecordedCall, "arguments" | "subject" | "counters"> & {
   readonly arguments: JsonObject;
   readonly subject?: Subject | undefined;
   readonly counters?: Record<string, number> | undefined;
+  readonly session?: string;
 };
 
 const NAME = { type: "string", minLength: 1 };

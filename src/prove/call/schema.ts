@@ -1,6 +1,5 @@
 /** Whether a value fits a JSON Schema. A keyword that is not translated is a guess, which equal schemas share. */
-import { fromPointer, type Json } from "../../../schemas/json.ts";
-import { digestJson } from "../../core/digest.ts";
+import type { Json } from "../../../schemas/json.ts";
 import type { Numeric } from "../../lang/cel/numbers.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { inPlace, type SchemaNode, type TypeName } from "../../lang/schema/node.ts";
@@ -26,6 +25,7 @@ import {
   term,
 } from "../smt/terms.ts";
 import { MOST_MEMBERS } from "./collection.ts";
+import { schemaKeys } from "./schema-keys.ts";
 import type { Slot, SlotKind } from "./slot.ts";
 
 /** A schema may recur. Below this depth, or after so many subschemas, the rest is guessed. */
@@ -67,21 +67,14 @@ export function fitsSchema(formula: Formula, slot: Slot, schema: Json, open: boo
 class Translation {
   readonly root: SchemaNode;
   readonly #formula: Formula;
-  readonly #schema: Json;
-  readonly #keys = new Map<SchemaNode, string>();
-  readonly #hasReferences: boolean;
-  readonly #digest: string;
+  readonly #keyOf: (node: SchemaNode) => string;
   #left = MOST_SUBSCHEMAS;
 
   constructor(formula: Formula, schema: Json) {
     const { root, nodes } = new SchemaDocument(schema);
     this.root = root;
     this.#formula = formula;
-    this.#schema = schema;
-    this.#hasReferences = /"\$(ref|dynamicRef|recursiveRef)"/.test(writeJson(schema));
-    this.#digest = digestJson(schema);
-    // A dynamic reference can give one subschema several meanings, each with a node of its own.
-    if (this.#hasReferences) for (const [at, node] of nodes.entries()) this.#keys.set(node, `${this.#digest} ${at}`);
+    this.#keyOf = schemaKeys(schema, nodes);
   }
 
   fits(node: SchemaNode, slot: Slot): Term {
@@ -252,18 +245,6 @@ class Translation {
 
   #name(keyword: string, { path }: Slot): string {
     return `the schema's ${keyword} of ${path.join(".")}`;
-  }
-
-  /** What two subschemas share only if they mean the same. */
-  #keyOf(node: SchemaNode): string {
-    const known = this.#keys.get(node);
-    if (known) return known;
-    const written = fromPointer(node.path).reduce<unknown>((part, key) => Reflect.get(Object(part), key), this.#schema);
-    // The reader makes some nodes itself, such as that of `dependentRequired`.
-    const isWritten = !this.#hasReferences && written !== undefined && !Array.isArray(written);
-    const key = isWritten ? digestJson(written as Json) : `${this.#digest} made ${this.#keys.size}`;
-    this.#keys.set(node, key);
-    return key;
   }
 }
 

@@ -34,6 +34,10 @@ const ALIKE = { plain: 2, constrained: 40 };
 /** The most resources of one kind that get variables of their own. A leaf takes two to four. */
 const MOST_RESOURCES = 96;
 
+/** A path whose names every file system reads as they are written. */
+const PLAIN_PATH = /^(\.?\/)?([\w.-]*[\w-]\/)*[\w.-]*[\w-]$/;
+const MOST_PLAIN_PATHS = 32;
+
 /** A choice among real texts for a declaration's argument. */
 export interface Offer {
   readonly isTaken: Term;
@@ -85,6 +89,13 @@ export class Source {
 
   get hasPaths(): boolean {
     return this.#kinds.has("path");
+  }
+
+  /** Names the reading of its argument, if the solver knows that argument's text but not what the text stands for. */
+  get unread(): string | undefined {
+    const { kind, from } = this.#declaration;
+    const isCompared = this.#isSpelled() === FALSE && this.#slots?.some(({ text }) => text.mentions.size > 0);
+    return isCompared ? `which ${kind} the text of ${from} stands for (a resource condition avoids that)` : undefined;
   }
 
   /** The patterns that its resources of a kind are put to. */
@@ -150,6 +161,7 @@ export class Source {
     formula.assume(
       implies(isReadable, or(slot.is("string"), isInteger, and(bool(fallback !== undefined), this.#isAbsent ?? TRUE))),
     );
+    if (kind === "path") return this.#makePath(resources, slot, isReadable);
     const isSpelled = this.#isSpelled();
     if (isSpelled === FALSE) return resources.make(isReadable);
     const { term: text } = slot.text;
@@ -160,6 +172,21 @@ export class Source {
       const fits = attempt(() => fitsGlobs(text, patterns.map(toGlob)));
       return fits ? implies(and(isSpelled, isReadable), equal(matches, fits)) : TRUE;
     });
+  }
+
+  /** Where its argument is a plain path that an expression names, it ends in those names, whatever the workspace. */
+  #makePath(resources: UnknownResources, slot: Slot, isReadable: Term): Touched {
+    const { formula } = this.#call;
+    // This step comes before that of `make`, which relates all the patterns that have been asked about.
+    formula.atLast(() => {
+      for (const path of [...slot.text.mentions].filter((text) => PLAIN_PATH.test(text)).slice(0, MOST_PLAIN_PATHS)) {
+        const pattern = path.startsWith("/") ? path : `**/${path.replace(/^\.\//, "")}`;
+        const isThat = and(isReadable, slot.is("string"), equal(slot.text.term, string(path)));
+        formula.assume(implies(isThat, touched.matches([pattern], "generous").yes));
+      }
+    });
+    const touched = resources.make(isReadable);
+    return touched;
   }
 
   /** Where the resource is its argument, letter for letter. The solver then needs no samples. */
