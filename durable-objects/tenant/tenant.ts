@@ -294,7 +294,7 @@ export class Tenant extends ObjectWithAlarm implements TenantApi {
   }
 
   publish(by: string, draft: ReleaseDraft, expected: number | undefined) {
-    if (this.#head && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS, HAS_RECORDED_RELEASES);
+    if (this.#isLive(by) && draft.policy.record) migrate(this.ctx.storage, MIGRATIONS, HAS_RECORDED_RELEASES);
     return this.#change(by, (change) => publish(change, draft, expected));
   }
 

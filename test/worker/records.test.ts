@@ -106,6 +106,15 @@ test("with no `record`, no table is added and no event has a digest", async () =
   }
 });
 
+test("a revoked key that publishes a `record` adds no table", async () => {
+  const tenant = await newTenant();
+  const { id } = await tenant.newKey({ roles: ["admin"] });
+  await ok(tenant.send("DELETE", `/v1/keys/${id}`, tenant.keys.admin));
+  // As from a Worker whose head still has the key.
+  expect((await tenant.object().publish(id, recording(), undefined)).refused).toBe("unauthenticated");
+  expect(await query(tenant.object, "SELECT version FROM schema_version")).toEqual([{ version: 1 }]);
+});
+
 test.each([undefined, "*"])("a secret is in no record, however the call is written (observe: %s)", async (observe) => {
   const { tenant, session, records } = await recorded(payments({ policy: { ...recording().policy, observe } }));
   const sent = { to: "a", amount: 500, memo: "SECRET-MARKER" };
