@@ -26,7 +26,10 @@ export function storeChain(sql: SqlStorage, { chain, seq, hash, forked }: KnownC
   );
 }
 
-/** A batch less its repeats. They are told by their hashes: after a restore, an old number can name a new event. */
+/**
+ * A batch less its repeats. Repeats are recognised by their hashes: after a restore, an old number can name a new
+ * event.
+ */
 export function withoutRepeats(sql: SqlStorage, known: KnownChain, batch: ChainedEvent[]): ChainedEvent[] {
   const [oldest, newest] = [batch[0], batch.at(-1)];
   if (!oldest || !newest || (follows(oldest.event, known) && !known.forked)) return batch;

@@ -8,7 +8,7 @@ import type { SubjectQuery } from "../contract.ts";
 import { first, versionOf } from "../storage/sql.ts";
 import { HAS_DROPPED } from "./migrations.ts";
 import { termOf } from "./postings.ts";
-import { placeOf, walk } from "./search.ts";
+import { indexAt, walk } from "./search.ts";
 import { entriesBetween, joinDropped, rewriteSegment } from "./segments.ts";
 
 /** One request reads about this much, so that the events which arrive meanwhile do not wait long. */
@@ -40,10 +40,10 @@ export function noteCovered(sql: SqlStorage, end: number, now: number): void {
 /** Where the entries that arrived before `time` end, at `most` or below, between two segments. */
 export function endOfOlder(sql: SqlStorage, time: number, size: number, most: number): number {
   const query = "SELECT end_index AS end FROM segments WHERE end_index <= ? ORDER BY end_index DESC LIMIT 1";
-  return first<{ end: number }>(sql, query, Math.min(placeOf(sql, time, size), most))?.end ?? 0;
+  return first<{ end: number }>(sql, query, Math.min(indexAt(sql, time, size), most))?.end ?? 0;
 }
 
-/** Retention's own events are no reason to drop again, or an idle log would never rest. */
+/** Retention's own events are no reason to drop again, or an idle log would go on dropping for ever. */
 export function hasOthersEvents(sql: SqlStorage, start: number, end: number): boolean {
   const query = "SELECT 1 FROM segments WHERE end_index > ? AND end_index <= ? AND chain NOT GLOB 'log-*' LIMIT 1";
   return first(sql, query, start, end) !== undefined;
@@ -100,7 +100,7 @@ export function findSubject(sql: SqlStorage, size: number, query: SubjectQuery, 
   const { subject, address, until } = query;
   const isTheirs = (event: StoredEvent) => {
     const owner = ownerOf(event.chain);
-    // It names nobody, and can follow the ledger's last transaction.
+    // This event names nobody, and can follow the ledger's last transaction.
     if (event.type === "chain.started") return owner === address && Date.parse(event.time) <= until.others;
     const last = owner === address ? until.ledger : owner === "tenant" ? until.tenant : until.others;
     return (event.subject === subject || event.approver === subject) && Date.parse(event.time) <= last;

@@ -126,8 +126,8 @@ export function unpost(sql: SqlStorage, end: number, terms: readonly string[]): 
 }
 
 /**
- * `end`, if that segment has one of the terms. Otherwise a place beyond it, such that no segment in between has one, or
- * nothing if none is left. With `among`, segments that lack that term may be passed over too.
+ * `end`, if that segment has one of the terms. Otherwise an index beyond it, such that no segment in between has one,
+ * or nothing if none is left. With `among`, segments that lack that term may be passed over too.
  */
 export function leapTo(
   sql: SqlStorage,

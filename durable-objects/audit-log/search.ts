@@ -30,7 +30,7 @@ export function findEvents(sql: SqlStorage, log: { id: string; size: number }, s
 
   // An event lies near its time's place on the log's clock, or else in a stray segment.
   const terms = termsOf(search);
-  const [opens, closes] = [since - AHEAD_MS, until + BEHIND_MS].map((time) => placeOf(sql, time, log.size)) as [
+  const [opens, closes] = [since - AHEAD_MS, until + BEHIND_MS].map((time) => indexAt(sql, time, log.size)) as [
     number,
     number,
   ];
@@ -92,7 +92,7 @@ function segmentAt(sql: SqlStorage, order: Order, end: number): Segment | undefi
 }
 
 /** The index of the first event that arrived at or after `time`. */
-export function placeOf(sql: SqlStorage, time: number, size: number): number {
+export function indexAt(sql: SqlStorage, time: number, size: number): number {
   let [low, high] = [time === Infinity ? size : 0, time === -Infinity ? 0 : size];
   while (low < high) {
     const middle = segmentAt(sql, "asc", Math.floor((low + high) / 2) + 1) as Segment;

@@ -1,7 +1,7 @@
 /** When a ledger gives up its storage: on an erasure or, under a retention, once it has been left with nothing to keep. */
 
 import { milliseconds } from "../../schemas/primitives.ts";
-import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
+import { readBlob, replaceBlob } from "../storage/rows.ts";
 import { first } from "../storage/sql.ts";
 
 /** The name of a blob. A table would keep an earlier version from opening the ledger. */
@@ -25,8 +25,7 @@ export function readEmptying(sql: SqlStorage): Emptying {
 }
 
 export function storeEmptying(sql: SqlStorage, emptying: Emptying): Emptying {
-  deleteBlob(sql, EMPTYING);
-  writeBlob(sql, EMPTYING, JSON.stringify(emptying));
+  replaceBlob(sql, EMPTYING, JSON.stringify(emptying));
   return emptying;
 }
 

@@ -4,6 +4,7 @@ import type { SessionID } from "../../schemas/ids.ts";
 import { aboutGrant } from "../../src/core/approval/grants.ts";
 import { ENDED } from "../../src/core/authorization/validate.ts";
 import { RESTORED } from "../../src/core/state/consume.ts";
+import { storedRecords } from "../storage/sql.ts";
 import { cancelApproved, cancelChallengesOf } from "./challenges.ts";
 import { markClosed } from "./sessions.ts";
 import type { Transaction } from "./transaction.ts";
@@ -29,9 +30,9 @@ export function voidAfterRestore(tx: Transaction): void {
   const { sql, now } = tx;
   voidUnspent(tx);
 
-  const counted = sql.exec<{ record: string }>("DELETE FROM grants WHERE record ->> 'uses' > 0 RETURNING record");
-  for (const { record } of counted.toArray()) {
-    tx.record({ type: "standing_grant.revoked", ...aboutGrant(JSON.parse(record) as Grant), approver: undefined });
+  const counted = storedRecords<Grant>(sql, "DELETE FROM grants WHERE record ->> 'uses' > 0 RETURNING record");
+  for (const grant of counted) {
+    tx.record({ type: "standing_grant.revoked", ...aboutGrant(grant), approver: undefined });
   }
 
   const open = sql.exec<{ id: SessionID }>("SELECT id FROM sessions WHERE NOT closed AND expires_at > ?", now);

@@ -17,7 +17,7 @@ import type { BoundCall } from "../../src/core/policy/residual.ts";
 import { answerDigestOf } from "../../src/core/policy/residual.ts";
 import type { DerivedResource } from "../../src/core/resources/resource.ts";
 import { callKey } from "../../src/core/state/view.ts";
-import { first, scalar } from "../storage/sql.ts";
+import { first, scalar, storedRecords } from "../storage/sql.ts";
 import { findCall } from "./calls.ts";
 import { numbersUnder } from "./grant-index.ts";
 import { findSession, NO_SESSION } from "./sessions.ts";
@@ -28,10 +28,7 @@ const PAGE_GRANTS = 100;
 const FEW_GRANTS = 16;
 
 function select({ sql }: Transaction, condition: string, ...bindings: unknown[]): Grant[] {
-  return Array.from(
-    sql.exec<{ record: string }>(`SELECT record FROM grants WHERE ${condition}`, ...bindings),
-    ({ record }) => JSON.parse(record),
-  );
+  return storedRecords(sql, `SELECT record FROM grants WHERE ${condition}`, ...bindings);
 }
 
 /** The grants that may bear on a call, the oldest first. */

@@ -23,7 +23,7 @@ export class Alarm {
     this.#storage = storage;
   }
 
-  /** Has it ring at `time` or sooner. With no await since a transaction, this commits with that. */
+  /** Makes the alarm ring at `time` or sooner. With no await since a transaction, this commits with that. */
   setBy(time: number): void {
     const now = Date.now();
     const isLost = now >= this.#dueAt + OVERDUE_MS;

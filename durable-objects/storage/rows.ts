@@ -11,6 +11,11 @@ export function writeBlob(sql: SqlStorage, name: string, text: string): void {
   }
 }
 
+export function replaceBlob(sql: SqlStorage, name: string, text: string): void {
+  deleteBlob(sql, name);
+  writeBlob(sql, name, text);
+}
+
 export function readBlob(sql: SqlStorage, name: string): string | undefined {
   const decoder = new TextDecoder();
   const parts = sql.exec<{ bytes: ArrayBuffer }>("SELECT bytes FROM blobs WHERE name = ? ORDER BY part", name);

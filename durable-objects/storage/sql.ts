@@ -10,6 +10,11 @@ export function scalar<T extends SqlStorageValue = number>(sql: SqlStorage, quer
   return Object.values(sql.exec(query, ...bindings).one())[0] as T;
 }
 
+/** The parsed JSON in the column `record` of each row of a query's result. */
+export function storedRecords<T>(sql: SqlStorage, query: string, ...bindings: unknown[]): T[] {
+  return Array.from(sql.exec<{ record: string }>(query, ...bindings), ({ record }) => JSON.parse(record));
+}
+
 /**
  * Whether the object has tables. Anyone can name an object that was never made, so only the call that creates one may
  * write to it, and every other must leave it empty.

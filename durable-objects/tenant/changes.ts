@@ -23,7 +23,7 @@ import {
   type WebhookRecord,
 } from "../contract.ts";
 import type { Recorder } from "../storage/journal.ts";
-import { first } from "../storage/sql.ts";
+import { first, storedRecords } from "../storage/sql.ts";
 
 /** One transaction on a tenant. An operation that refuses must do so before it writes. */
 export interface Change {
@@ -80,9 +80,7 @@ export function isSignInSpent(sql: SqlStorage, nonce: string, expiresAt: number)
 // Tenant-wide grants. They are part of the head, so they count no uses and are few.
 
 export function readGrants(sql: SqlStorage): Grant[] {
-  return Array.from(sql.exec<{ record: string }>("SELECT record FROM grants ORDER BY rowid"), ({ record }) =>
-    JSON.parse(record),
-  );
+  return storedRecords(sql, "SELECT record FROM grants ORDER BY rowid");
 }
 
 export function createGrant({ sql, now, record, head }: Change, claim: GrantClaim): { grant: Grant } | Refusal {
@@ -112,8 +110,7 @@ export function revokeGrant({ sql, record, head }: Change, id: GrantID): { grant
 // A tenant's webhooks. They are part of the head, so that a callback is checked as a key is.
 
 export function readWebhooks(sql: SqlStorage): WebhookRecord[] {
-  const rows = sql.exec<{ record: string }>("SELECT record FROM webhooks ORDER BY rowid");
-  return Array.from(rows, ({ record }) => JSON.parse(record));
+  return storedRecords(sql, "SELECT record FROM webhooks ORDER BY rowid");
 }
 
 export function createWebhook(

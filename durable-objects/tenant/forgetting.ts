@@ -14,7 +14,8 @@ import { reportFailure } from "../../src/platform/report.ts";
 import type { AuditLogApi, Head, LogName, Progress, Remote } from "../contract.ts";
 import { allKeys, homeOf, inboxOf, leasesEndAt, ledgerOf, logOf } from "../contract.ts";
 import { type Journal, LONGEST_RETRY_MS } from "../storage/journal.ts";
-import { deleteBlob, writeBlob } from "../storage/rows.ts";
+import { deleteBlob, replaceBlob } from "../storage/rows.ts";
+import { storedRecords } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import { forgetKeysOf } from "./keys.ts";
 import { removePasskeysOf } from "./passkeys.ts";
@@ -56,13 +57,12 @@ interface Job {
 }
 
 function readJobs(sql: SqlStorage): Job[] {
-  const query = `SELECT CAST(bytes AS TEXT) AS job FROM blobs WHERE name GLOB '${ERASURES}*'`;
-  return Array.from(sql.exec<{ job: string }>(query), ({ job }) => JSON.parse(job));
+  const query = `SELECT CAST(bytes AS TEXT) AS record FROM blobs WHERE name GLOB '${ERASURES}*'`;
+  return storedRecords(sql, query);
 }
 
 function storeJob(sql: SqlStorage, job: Job): void {
-  deleteBlob(sql, ERASURES + job.id);
-  writeBlob(sql, ERASURES + job.id, JSON.stringify(job));
+  replaceBlob(sql, ERASURES + job.id, JSON.stringify(job));
 }
 
 /** What has held the job up may have held up others' ledgers too, and those are slower to try again. */

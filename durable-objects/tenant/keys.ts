@@ -8,6 +8,7 @@ import { jsonBytes } from "../../src/lang/json/write.ts";
 import { randomHex } from "../../src/platform/random.ts";
 import { allKeys, type Head, hasLapsed } from "../contract.ts";
 import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
+import { storedRecords } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 
 /**
@@ -20,16 +21,11 @@ const REVOKED = "revoked/";
 const LAST_ADMIN_KEY = refusal("last_admin_key", "Create another admin key first. One with a ttl does not count.");
 
 export function readKeys(sql: SqlStorage): Pick<Head, "keys" | "boundedKeys"> {
-  const byId = (records: string[]) =>
-    new Map(records.map((record): Key => JSON.parse(record)).map((key) => [key.id, key]));
-  const plain = sql.exec<{ record: string }>("SELECT record FROM keys ORDER BY rowid").toArray();
-  const bounded = sql.exec<{ record: string }>(
-    // No key fills a blob's first part.
-    `SELECT CAST(bytes AS TEXT) AS record FROM blobs WHERE name GLOB '${BOUNDED}*' ORDER BY rowid`,
-  );
+  const byId = (query: string) => new Map(storedRecords<Key>(sql, query).map((key) => [key.id, key]));
   return {
-    keys: byId(plain.map(({ record }) => record)),
-    boundedKeys: byId(Array.from(bounded, ({ record }) => record)),
+    keys: byId("SELECT record FROM keys ORDER BY rowid"),
+    // No key fills a blob's first part.
+    boundedKeys: byId(`SELECT CAST(bytes AS TEXT) AS record FROM blobs WHERE name GLOB '${BOUNDED}*' ORDER BY rowid`),
   };
 }
 

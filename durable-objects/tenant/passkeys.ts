@@ -7,10 +7,10 @@ import { randomHex } from "../../src/platform/random.ts";
 import type { PasskeyClaim } from "../contract.ts";
 import { first, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
-import { records } from "./people.ts";
+import { queryPeople } from "./people.ts";
 
 export function listPasskeys(sql: SqlStorage, subject: string): Passkey[] {
-  return records(sql, "SELECT record FROM passkeys WHERE subject = ? ORDER BY rowid", subject);
+  return queryPeople(sql, "SELECT record FROM passkeys WHERE subject = ? ORDER BY rowid", subject);
 }
 
 export function enrolPasskey({ sql, now, record }: Change, claim: PasskeyClaim): { passkey: Passkey } | Refusal {
@@ -32,7 +32,7 @@ export function enrolPasskey({ sql, now, record }: Change, claim: PasskeyClaim):
 /** With an `owner`, it removes the passkey only if it is that person's. */
 export function removePasskey({ sql, record }: Change, id: string, owner: string | undefined) {
   const query = "DELETE FROM passkeys WHERE id = ? AND subject = coalesce(?, subject) RETURNING record";
-  const [passkey] = records<Passkey>(sql, query, id, owner ?? null);
+  const [passkey] = queryPeople<Passkey>(sql, query, id, owner ?? null);
   if (!passkey) return refusal("not_found", "No passkey has this id.");
   record({ type: "passkey.removed", target: id, approver: passkey.subject });
   return { passkey };

@@ -13,7 +13,7 @@ import {
   type SignInSelection,
   type TenantState,
 } from "../contract.ts";
-import { first, scalar, versionOf } from "../storage/sql.ts";
+import { first, scalar, storedRecords, versionOf } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import { rememberHolder } from "./keys.ts";
 import { HAS_PEOPLE } from "./migrations.ts";
@@ -25,13 +25,13 @@ function hasPeople(sql: SqlStorage): boolean {
   return versionOf(sql) >= HAS_PEOPLE;
 }
 
-export function records<Stored>(sql: SqlStorage, query: string, ...bindings: unknown[]): Stored[] {
-  if (!hasPeople(sql)) return [];
-  return Array.from(sql.exec<{ record: string }>(query, ...bindings), ({ record }) => JSON.parse(record));
+/** Runs a query on the tables of providers, sign-ins and passkeys, which the tenant may not have yet. */
+export function queryPeople<Stored>(sql: SqlStorage, query: string, ...bindings: unknown[]): Stored[] {
+  return hasPeople(sql) ? storedRecords(sql, query, ...bindings) : [];
 }
 
 export function readProviders(sql: SqlStorage): ProviderRecord[] {
-  return records(sql, "SELECT record FROM identity_providers ORDER BY rowid");
+  return queryPeople(sql, "SELECT record FROM identity_providers ORDER BY rowid");
 }
 
 export function createProvider(
@@ -135,7 +135,7 @@ export function forgetSignIns(change: Change, subject: string): boolean {
 }
 
 function remove(sql: SqlStorage, condition: string, ...bindings: unknown[]): SignIn[] {
-  return records(sql, `DELETE FROM people_sign_ins WHERE ${condition} RETURNING record`, ...bindings);
+  return queryPeople(sql, `DELETE FROM people_sign_ins WHERE ${condition} RETURNING record`, ...bindings);
 }
 
 function endEach({ record }: Change, removed: readonly SignIn[]): void {
@@ -143,7 +143,7 @@ function endEach({ record }: Change, removed: readonly SignIn[]): void {
 }
 
 export function findSignIn(sql: SqlStorage, id: string, now: number): SignIn | undefined {
-  return records<SignIn>(sql, "SELECT record FROM people_sign_ins WHERE id = ? AND expires_at > ?", id, now)[0];
+  return queryPeople<SignIn>(sql, "SELECT record FROM people_sign_ins WHERE id = ? AND expires_at > ?", id, now)[0];
 }
 
 /** The live sign-ins, the newest first. */

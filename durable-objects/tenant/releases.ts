@@ -16,7 +16,7 @@ import {
   type SnapshotPointer,
   type TenantState,
 } from "../contract.ts";
-import { deleteBlob, readBlob, writeBlob } from "../storage/rows.ts";
+import { deleteBlob, readBlob, replaceBlob, writeBlob } from "../storage/rows.ts";
 import { first, hasTable, scalar } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 
@@ -168,8 +168,7 @@ function recordRelease({ sql, now, head, record }: Change, how: keyof History, r
   if (head.release && head.release.number !== release.number) {
     const history = readHistory(sql);
     const switches = [...history[how], { from: head.release.number, to: release.number, at: now }];
-    deleteBlob(sql, HISTORY);
-    writeBlob(sql, HISTORY, JSON.stringify({ ...history, [how]: switches.slice(-RELEASES_KEPT) }));
+    replaceBlob(sql, HISTORY, JSON.stringify({ ...history, [how]: switches.slice(-RELEASES_KEPT) }));
   }
   record({
     type: `release.${how}`,

@@ -3,14 +3,14 @@ import { LIMITS } from "../../schemas/limits.ts";
 import type { Restore } from "../../schemas/restore.ts";
 import type { TenantState } from "../contract.ts";
 import type { Change } from "./changes.ts";
-import { records } from "./people.ts";
+import { queryPeople } from "./people.ts";
 
 /** Ends every sign-in, since any may have been ended in the history that was lost. The one event stands for them all. */
 export function recordRestore(
   { sql, now, record }: Change,
   { at, takenAt }: Restore,
 ): { update: Partial<TenantState> } {
-  records(sql, "DELETE FROM people_sign_ins");
+  queryPeople(sql, "DELETE FROM people_sign_ins");
   record({ type: "tenant.restored", taken_at: takenAt });
   // Keys and tokens of the lost history name revisions that are unknown here. The clock exceeds them all.
   return { update: { restoredAt: at, revision: now } };

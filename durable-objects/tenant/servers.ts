@@ -3,14 +3,13 @@ import { LIMITS } from "../../schemas/limits.ts";
 import { timestamp } from "../../schemas/primitives.ts";
 import { overLimit, type Refusal, refusal } from "../../schemas/problems.ts";
 import { NO_SERVER, type ServerClaim, type ServerRecord } from "../contract.ts";
-import { versionOf } from "../storage/sql.ts";
+import { storedRecords, versionOf } from "../storage/sql.ts";
 import type { Change } from "./changes.ts";
 import { HAS_SERVERS } from "./migrations.ts";
 
 export function readServers(sql: SqlStorage): ServerRecord[] {
   if (versionOf(sql) < HAS_SERVERS) return [];
-  const rows = sql.exec<{ record: string }>("SELECT record FROM servers ORDER BY name");
-  return Array.from(rows, ({ record }) => JSON.parse(record));
+  return storedRecords(sql, "SELECT record FROM servers ORDER BY name");
 }
 
 export function createServer(

@@ -19,7 +19,7 @@ interface About {
   readonly chain?: string | undefined;
 }
 
-/** It never fails. If the ledger does, or is of a version that keeps nothing back, the log answers as it stands. */
+/** This never fails. If the ledger fails, or is of a version that keeps nothing back, the log answers as it stands. */
 export async function catchUp({ service, caller }: Exchange, { subject, session, chain }: About): Promise<void> {
   if (auditDelayMs(service.env) === 0) return;
   const address = v.is(SessionID, session)

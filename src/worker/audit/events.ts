@@ -18,7 +18,7 @@ export interface Position {
   readonly index: number;
 }
 
-/** What a shard has to offer: events, and where to go on once they are all taken. */
+/** The events found in one shard, and where to go on once they are all taken. */
 export interface Lane {
   readonly events: LoggedEvent[];
   readonly next: Position;
@@ -42,7 +42,7 @@ function merge(found: readonly Lane[], starts: readonly Position[], query: Event
   const { limit, order = "asc" } = query;
   const lanes = found.map((lane) => ({ ...lane, events: [...lane.events] }));
   const items: LoggedEvent[] = [];
-  // A lane that has run dry but is not done may hold the next event, so the page ends there.
+  // A lane that has no events left but is not done may hold the next event, so the page ends there.
   while (items.length < limit && lanes.every(({ events, done }) => events.length > 0 || done)) {
     const event = nextIn(lanes, order)?.events.shift();
     if (!event) break;
