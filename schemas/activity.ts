@@ -58,7 +58,10 @@ export const LoggedCall = v.strictObject({
     v.array(v.strictObject({ id: v.string(), by: optional(v.string(), "The person or admin key that made it.") })),
     "Those that its latest decision rests on.",
   ),
-  status: described(CallStatus, "How far it got."),
+  status: described(
+    CallStatus,
+    "How far it got. `approved` has a yes and was not tried again, `authorized` was allowed and not consumed, and `consumed` has no outcome. `rejected`, `expired` and `cancelled` ended with its challenge.",
+  ),
   partial: optional(v.literal(true), "Some of its events may lie further off than this request could read."),
 });
 export type LoggedCall = v.InferOutput<typeof LoggedCall>;

@@ -14,7 +14,7 @@ export type Person = v.InferOutput<typeof Person>;
 export const Remember = v.strictObject({
   lifetime: described(
     v.picklist(["once", "session", "permanent"]),
-    "One request, one session, or all of the subject's.",
+    "One request, one session, or all of the subject's. A permanent allow grant lasts a day unless `ttl` says otherwise.",
   ),
   resources: optional(Scope.entries.resources, "Only calls that touch these."),
   readable: optional(list(text("pattern_length")), "Beside `resources`: paths that may be read, and not written."),
@@ -23,7 +23,7 @@ export const Remember = v.strictObject({
   uses: optional(v.pipe(PositiveInteger, v.safeInteger("is too large to count down")), "Only this many calls."),
   ttl: optional(
     Duration,
-    "An allow grant lasts 8h, or 24h if permanent, unless told. A deny grant does not expire unless told.",
+    "An allow grant lasts 8h, or a day if permanent, unless told. A deny grant does not expire unless told.",
   ),
 });
 export type Remember = v.InferOutput<typeof Remember>;

@@ -122,7 +122,10 @@ export const Delivery = v.strictObject({
   type: WebhookEvent,
   challenge_id: v.optional(ChallengeID),
   log: optional(LogID, "The log whose checkpoint it carries."),
-  status: v.picklist(["pending", "delivered", "superseded", "failed", "dropped"]),
+  status: described(
+    v.picklist(["pending", "delivered", "superseded", "failed", "dropped"]),
+    "superseded: the challenge closed first, or a newer checkpoint came. failed: its time ran out, or the endpoint is gone. dropped: the queue was full, or the subject was erased.",
+  ),
   attempts: v.number(),
   last_attempt: v.optional(LastAttempt),
   alert: optional(v.string(), "An alert's `kind`."),

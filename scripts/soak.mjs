@@ -1,4 +1,4 @@
-// Runs steady traffic against `serve` under a retention, and prints the size of its data folder: see docs/retention.md.
+// Runs steady traffic against `serve` under a retention, and prints the size of its data folder: see docs/audit.md.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";

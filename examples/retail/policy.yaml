@@ -1,4 +1,4 @@
-# A policy for the retail support agent of Sierra's tau-bench. docs/replay.md has what it decides over recorded calls.
+# A policy for the retail support agent of Sierra's tau-bench. README.md has what it decides over recorded calls.
 #
 # The tools are the benchmark's, so their schemas are not here. To publish this, give each tool its `inputSchema`.
 #

@@ -1,4 +1,7 @@
-/** What the verifier holds at most, so that its memory does not grow with a log's length. */
+/**
+ * What the verifier holds at most, so that its memory does not grow with a log's length. It does grow with the number of
+ * subjects, of open challenges, of erased runs of entries and of `since` checkpoints.
+ */
 export const BOUNDS = {
   /** Twice the largest configuration, for a release with its defaults filled in. No entry or record comes near it. */
   line_bytes: 16 * 1024 * 1024,

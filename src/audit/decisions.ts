@@ -18,7 +18,17 @@ import type { Fault, Position } from "./faults.ts";
 import { RECORD_START } from "./lines.ts";
 import { Releases, understands } from "./releases.ts";
 
-/** Why a decision was not derived again. docs/verifying.md explains each. */
+/**
+ * Why a decision was not derived again.
+ *
+ * - `not_recorded`: the policy did not record the call.
+ * - `expired`: the record's `keep` has passed, by the verifier's clock.
+ * - `absent`: the record has not expired, and the export lacks it. Ask why.
+ * - `secret`, `size`: the record withholds some of its inputs.
+ * - `release`: the export lacks the release or its publication, as one log alone may.
+ * - `approval`: it rests on a challenge that opened in an earlier part or before a restore, or was dropped.
+ * - `unknown`: only a later version understands its event, record or release.
+ */
 export type UncheckedCause =
   "not_recorded" | "expired" | "absent" | "secret" | "size" | "release" | "approval" | "unknown";
 

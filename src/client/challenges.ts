@@ -81,7 +81,7 @@ const OPEN = 1;
 
 /**
  * Waits for people on a WebSocket, which costs the service nothing while it is idle. Where the socket fails, a long poll
- * takes its place, and then a new socket is tried.
+ * takes its place, and then a new socket is tried. Node 20 has no global `WebSocket`: pass that of `undici` or `ws`.
  *
  * @example
  * const session = new Session({ url, token, waitBy: webSockets(WebSocket) });

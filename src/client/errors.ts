@@ -5,10 +5,10 @@ import type { Problem, ProblemCode } from "../../schemas/problems.ts";
 /** What only a tool host can see. */
 type HostErrorCode =
   | "action_denied"
-  | "invalid_grant"
-  | "no_backend"
-  | "call_ended"
-  | "withheld"
+  | "invalid_grant" // A backend was given no valid grant.
+  | "no_backend" // The host was given none for this facade.
+  | "call_ended" // A facade was used after its tool had returned.
+  | "withheld" // The tool ran, and its result may not leave.
   | "limit_exceeded"
   | "execution_failed"
   | "missing_dependency";

@@ -192,8 +192,9 @@ export class HostSession extends Session {
   /**
    * Authorizes and consumes a call, for a caller that runs the tool itself: once, and with exactly these arguments.
    *
-   * @throws {Denied} unless it is allowed. Where a confirmation is unmet, the code is `quorum_not_met`, `ttl_expired` or
-   * `no_grant_found`, and `decision.challenge` is the challenge that stays open, if the session has anyone to ask.
+   * @throws {Denied} unless it is allowed. Where a confirmation is unmet, the code is `quorum_not_met` if a quorum or a
+   * group has yet to approve, `ttl_expired` if a covering grant or the challenge has expired, and else `no_grant_found`.
+   * `decision.challenge` is then the challenge that stays open, if the session has anyone to ask.
    */
   async assertAllowed(tool: string, args: Arguments, options: AssertOptions = {}): Promise<Receipt> {
     const text = argumentsText(args);

@@ -56,6 +56,7 @@ export class Joiner {
   /**
    * The idempotency keys of the calls that wait for a person. A copy of such a request can arrive after the approval and
    * consume the call, and then only the same key gets the receipt. Two callers that shared a key would both run the tool.
+   * So a second run of a call id, begun before the first had its answer, replaces the key.
    */
   readonly #keys = new Map<string, string>();
 

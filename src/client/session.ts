@@ -169,12 +169,19 @@ export class Session {
     return this.connection.send("POST", `/v1/receipts/${id}/labels`, { body: { labels }, repeatable: true });
   }
 
-  /** Asks for a decision and returns it, whatever its outcome. Calls made in the same tick share a request. */
+  /**
+   * Asks for a decision and returns it, whatever its outcome.
+   *
+   * Calls made in the same tick share a request, in order, up to 64 calls or a million characters at a time. One that is
+   * malformed or forbidden, or whose id conflicts, is sent again alone and throws `Refused`: the batch also logs it as a
+   * denial, and counts it toward `calls_per_minute`. If the whole batch is refused its calls go alone, unless an earlier
+   * answer was lost: then they may be spent, and all throw. A `signal` aborts only its own call.
+   */
   async authorize(tool: string, args: Arguments, options: AuthorizeOptions & RequestOptions = {}): Promise<Decision> {
     return this.#joiner.decide(this.#tokenInBody(), this.toWire({ ...options, tool, arguments: args }), options);
   }
 
-  /** Decides up to 64 calls in one request, and returns their decisions in the same order. */
+  /** Decides up to 64 calls in one request, and returns their decisions in order. A call's own problem is a `deny`. */
   async authorizeBatch(calls: readonly ProposedCall[], options?: RequestOptions): Promise<Decision[]> {
     const { decisions } = await this.connection.send<Decisions>("POST", "/v1/authorize/batch", {
       ...options,

@@ -25,7 +25,11 @@ import type { Invoke, NestedOptions, Tool, ToolOutcome } from "./tool.ts";
 import { codeOf, type HostLog, inSpan, Trail, traceparentOf } from "./trail.ts";
 
 export interface ToolHostOptions {
-  /** A host's session, one of its delegations, or in a page a `Session` whose `executes` covers the tools. */
+  /**
+   * A host's session, one of its delegations, or in a page a `Session` whose `executes` covers the tools.
+   * With a token, `root` must be the session's workspace, and the service judges each call with all of its tool's
+   * capabilities, since a token cannot attest an override or a parent. The host still narrows them.
+   */
   session: Session;
   /** The workspace: an absolute directory, in which relative paths start. */
   root: string;

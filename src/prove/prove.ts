@@ -1,4 +1,4 @@
-/** What the command line asks of the prover. docs/proving.md says what the answers mean. */
+/** What the command line asks of the prover. docs/policy-as-code.md says what the answers mean. */
 import type { Invariant } from "../../schemas/invariants.ts";
 import type { ReleaseDraft } from "../core/release/release.ts";
 import { compareTool, isUnchanged, toolsToCompare } from "./compare.ts";

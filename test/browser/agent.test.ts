@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { double, readFile } from "../../src/host/index.ts";
 import { outputUntil, Server } from "../e2e/server.ts";
 import { EVERYTHING } from "../fixtures.ts";
+import { blocksOf } from "../repository.ts";
 import { useBrowser } from "./browser.ts";
 
 const EXAMPLE = "examples/browser-agent";
@@ -152,8 +153,10 @@ test("the tool host and the verifier run in a page", async () => {
 });
 
 test("the manual's code is the example's", () => {
-  const squeezed = (path) => readFileSync(path, "utf8").replace(/\s+/g, " ");
-  const example = squeezed(`${EXAMPLE}/server.mjs`) + squeezed(`${EXAMPLE}/agent.js`);
-  const blocks = Array.from(squeezed("docs/browsers.md").matchAll(/```js (.*?) ```/g), ([, code]) => code);
+  const squeezed = (text) => text.replace(/\s+/g, " ").trim();
+  const example = squeezed(
+    ["server.mjs", "agent.js"].map((name) => readFileSync(`${EXAMPLE}/${name}`, "utf8")).join(" "),
+  );
+  const blocks = blocksOf("docs/web-app.md", "js", "An agent in the page").map(squeezed);
   expect([blocks.length, blocks.filter((code) => !example.includes(code))]).toEqual([3, []]);
 });

@@ -103,6 +103,8 @@ test("the guide's code is the example's", () => {
   const example = squeezed(
     ["turn.mjs", "server.mjs", "countersign.yaml"].map((name) => shipped(`${EXAMPLE}/${name}`)).join(" "),
   );
-  const blocks = [...blocksOf("docs/chat.md", "js"), ...blocksOf("docs/chat.md", "yaml")].map(squeezed);
+  const blocks = ["1. Say who is asked", "2. Run, and resume", "3. Ask"]
+    .flatMap((step) => blocksOf("docs/web-app.md", "(?:js|yaml)", step))
+    .map(squeezed);
   expect([blocks.length, blocks.filter((code) => !example.includes(code))]).toEqual([4, []]);
 });

@@ -33,9 +33,9 @@ async function replay(file: string, ...options: string[]) {
   return { ...report, judgements };
 }
 
-/** One column of the manual's table of counts, by the name in each row's first cell. */
+/** One column of the example's table of counts, by the name in each row's first cell. */
 function documented(column: number): Record<string, number> {
-  const manual = readFileSync(new URL("../../docs/replay.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../examples/retail/README.md", import.meta.url), "utf8");
   const rows = [...manual.matchAll(/^\| \**`([\w-]+)`.* \| (\d+) \| (\d+) \|$/gm)];
   return Object.fromEntries(rows.map(([, name, ...counts]) => [name, Number(counts[column])]));
 }
@@ -43,7 +43,7 @@ function documented(column: number): Record<string, number> {
 test.each([
   { file: "calls.jsonl", calls: groundTruth, column: 0 },
   { file: "model-calls.jsonl", calls: modelCalls, column: 1 },
-])("on every call of $file each rule agrees with its function, and the manual has the counts", async (each) => {
+])("on every call of $file each rule agrees with its function, and the README has the counts", async (each) => {
   const { judgements, outcomes, rules: counts } = await replay(save(...attested(each.calls)));
   expect(judgements).toEqual(judgeAll(each.calls));
 

@@ -1,4 +1,4 @@
-/** What `suggest` learns from half of a real recording, tried on the other half. docs/suggesting.md gives these figures. */
+/** What `suggest` learns from half of a real recording, tried on the other half. docs/replay.md gives these figures. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

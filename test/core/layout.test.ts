@@ -6,10 +6,11 @@ import { REPOSITORY, shipped } from "../repository.ts";
 
 const [, FOLDERS, IMPORTS] = shipped("docs/architecture.md").split(/^\| (?:Folder \| Holds|Part \| Imports) \|$/m);
 
-/** The folders that each row names, its own first. */
+/** The folders that each row names, by cell. */
 function rowsOf(table) {
   const rows = table.split("\n").filter((line) => line.startsWith("| `"));
-  return rows.map((row) => Array.from(row.matchAll(/`([\w/-]+\/)`/g), ([, folder]) => folder));
+  const foldersIn = (cell) => Array.from(cell.matchAll(/`([\w/-]+\/)`/g), ([, folder]) => folder);
+  return rows.map((row) => row.split(" | ").map(foldersIn));
 }
 
 function pathsIn(folder, recursive) {
@@ -21,7 +22,7 @@ const SOURCES = ["schemas", "durable-objects", "src"].flatMap((folder) => pathsI
 
 test("the table of folders has each folder of the source and each suite, and none that is gone", () => {
   const isFolder = (path) => statSync(join(REPOSITORY, path), { throwIfNoEntry: false })?.isDirectory();
-  const listed = rowsOf(FOLDERS).map(([folder]) => folder);
+  const listed = rowsOf(FOLDERS).flatMap(([[folder], inner]) => [folder, ...inner.map((name) => folder + name)]);
   const unlisted = [...SOURCES, ...pathsIn("test", false)].filter(
     (path) => isFolder(path) && !listed.includes(`${path}/`),
   );
@@ -30,9 +31,12 @@ test("the table of folders has each folder of the source and each suite, and non
 });
 
 test("each part imports only those that the table of imports gives it", () => {
-  const allowed = new Map(
-    rowsOf(IMPORTS).map((row) => [row[0], row[0] === "schemas/" ? row : [...row, "schemas/", "src/lang/"]]),
-  );
+  // Each of these may import those before it, and every other part may import them all.
+  const pure = ["schemas/", "src/lang/", "src/core/"];
+  const allowed = new Map([
+    ...pure.map((part, index) => [part, pure.slice(0, index + 1)]),
+    ...rowsOf(IMPORTS).flatMap(([parts, others]) => parts.map((part) => [part, [part, ...others, ...pure]])),
+  ]);
   const parts = [...allowed.keys()].sort((a, b) => b.length - a.length);
   const partOf = (path) => parts.find((part) => path.startsWith(part));
 
@@ -41,7 +45,7 @@ test("each part imports only those that the table of imports gives it", () => {
     const isAllowed = (specifier) =>
       specifier.startsWith(".")
         ? allowed.get(part)?.includes(partOf(posix.join(file, "..", specifier)))
-        : !(["schemas/", "src/lang/", "src/core/"].includes(part) && /^(node|cloudflare):/.test(specifier));
+        : !(pure.includes(part) && /^(node|cloudflare):/.test(specifier));
     return Array.from(shipped(file).matchAll(/(?:\bfrom |\bimport\(?\s*)"([^"]+)"/g), ([, specifier]) => specifier)
       .filter((specifier) => !isAllowed(specifier))
       .map((specifier) => `${file}: ${specifier}`);

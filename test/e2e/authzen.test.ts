@@ -12,6 +12,6 @@ test("the AuthZEN page's request gets the answer that it shows, from an example 
   const applied = await runCli(["apply", "examples/todo/countersign.yaml", "--json"], { env });
   expect(JSON.parse(applied.stdout)).toMatchObject({ warnings: [] });
 
-  const [, command, answer] = /```sh\n(.*?)```\s+```json\n(.*?)\n```/s.exec(readFileSync("docs/authzen.md", "utf8"));
+  const [, command, answer] = /```sh\n(.*?)```\s+```json\n(.*?)\n```/s.exec(readFileSync("docs/api.md", "utf8"));
   expect((await promisify(execFile)("sh", ["-c", command], { env })).stdout).toBe(answer);
 });

@@ -14,8 +14,13 @@ import { runCli, temporaryFolder, temporaryProject } from "./server.ts";
 const STARTER = shipped("examples/starter/countersign.yaml");
 const PAYMENTS = shipped("examples/payments/countersign.yaml");
 const PAYMENT_TESTS = shipped("examples/payments/countersign.test.yaml");
-const MANUAL = shipped("docs/testing.md");
-const MANUAL_TESTS = MANUAL.match(/```yaml\n(tests:.*?)```/s)?.[1] ?? "";
+const STARTER_TESTS = `tests:
+  - name: large transfers ask, and huge ones are denied
+    steps:
+      - { tool: payments.transfer, arguments: { to: bob, amount: 100 }, expect: allow }
+      - { tool: payments.transfer, arguments: { to: bob, amount: 101 }, expect: confirm, approve: true }
+      - { tool: payments.transfer, arguments: { to: bob, amount: 20000 }, expect: deny, rule: transfer-cap }
+`;
 
 function folderWith(files: Record<string, string | Buffer>): string {
   const folder = temporaryFolder();
@@ -32,8 +37,8 @@ const faultAt = (place: string, words: string) =>
   expect.objectContaining({ lines: expect.arrayContaining([expect.stringMatching(`${place}: error: .*${words}`)]) });
 
 describe("the command", () => {
-  it("passes the manual's tests of a new starter, whose editor schema can be found", async () => {
-    const cwd = folderWith({ "countersign.test.yaml": MANUAL_TESTS });
+  it("passes tests of a new starter, whose editor schema can be found", async () => {
+    const cwd = folderWith({ "countersign.test.yaml": STARTER_TESTS });
     await runCli(["init"], { cwd });
     const { code, stdout, stderr } = await runCli(["check", "--strict"], { cwd });
     expect([code, stderr]).toEqual([0, ""]);
@@ -44,12 +49,19 @@ describe("the command", () => {
     expect(existsSync(new URL(schema, pathToFileURL(file)))).toBe(true);
   });
 
-  it("shows a failure as the manual does, and apply stops at it before it looks for a service", async () => {
+  it("shows a failure with the value of each rule, and apply stops at it before it looks for a service", async () => {
     const cwd = folderWith({
       "countersign.yaml": STARTER,
-      "countersign.test.yaml": MANUAL_TESTS.replace("20000", "100"),
+      "countersign.test.yaml": STARTER_TESTS.replace("20000", "100"),
     });
-    const shown = MANUAL.match(/```text\n(.*?)```/s)?.[1];
+    const shown = `countersign.test.yaml:6:9: error: "large transfers ask, and huge ones are denied": expected deny by transfer-cap, but got allow.
+    allowed_by_rule (payments): The rule payments allows this call.
+    false   confirm large-transfer
+    false     expr: args.amount > 100
+    true    allow payments
+    false   deny transfer-cap
+    false     expr: args.amount > 10000
+`;
     for (const command of ["check", "apply"]) {
       const { code, stderr } = await runCli([command, "countersign.yaml"], { cwd });
       expect([code, stderr]).toEqual([1, `countersign: 1 of 1 tests failed.\n${shown}`]);

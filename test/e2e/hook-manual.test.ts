@@ -2,19 +2,22 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { readConfiguration } from "../../src/cli/configuration/file.ts";
 import { runTestFiles } from "../../src/cli/configuration/test-files.ts";
 import { CLAUDE_CODE_FILE, HOOK_FILE } from "../../src/cli/package-files.ts";
+import { blocksOf } from "../repository.ts";
 import { newProject } from "./hook.ts";
-import { runCli } from "./server.ts";
+import { killGroup, outputUntil, runCli, spawnCli } from "./server.ts";
 
-const PAGE = readFileSync(new URL("../../docs/claude-code.md", import.meta.url), "utf8");
+const PAGE = "docs/claude-code.md";
 
 it("guards a project by the commands and the settings on the page", async () => {
-  const { root, env, admin, event } = await newProject(null);
-  const [install, serve] = Array.from(PAGE.matchAll(/^npx countersign (.*)$/gm), ([, line]) => line.split(" "));
+  const { root, env, admin, event, verdict } = await newProject(null);
+  const [install, serve, watch] = blocksOf(PAGE, "sh").map((line) =>
+    line.replace("npx countersign", "").trim().split(" "),
+  );
   expect(await runCli(install, { cwd: root })).toMatchObject({ code: 0 });
   // The shared server stands in for a new one.
   expect(serve).toEqual(["serve", "--config", "countersign.yaml"]);
@@ -22,10 +25,7 @@ it("guards a project by the commands and the settings on the page", async () => 
 
   const settings = JSON.parse(readFileSync(join(root, ".claude/settings.local.json"), "utf8"));
   expect(JSON.parse((await runCli(["hook", "claude-code", "--settings"])).stdout)).toEqual(settings);
-  const shown = PAGE.match(/^```json\n(.*?)^```/ms)[1].replace(
-    "/app/node_modules/countersign/dist/cli/hook.cjs",
-    HOOK_FILE,
-  );
+  const shown = blocksOf(PAGE, "json")[0].replace("/app/node_modules/countersign/dist/cli/hook.cjs", HOOK_FILE);
   expect(settings.hooks.PreToolUse[0].hooks).toEqual([JSON.parse(shown)]);
 
   const fire = (input, variables = {}) =>
@@ -50,6 +50,11 @@ it("guards a project by the commands and the settings on the page", async () => 
   expect(fire(event("Bash", { command: "cat .env" })).stdout).toContain('"permissionDecision":"deny"');
   expect(fire(after)).toMatchObject({ status: 0, stdout: "{}\n" });
   expect([read, after].map((input) => fire(input, { PATH: root }).status)).toEqual([2, 0]);
+
+  const { key } = await admin.createKey({ name: "me", roles: ["approver"], principal: "me" });
+  const watching = spawnCli(watch, { env: { ...env, COUNTERSIGN_KEY: key } });
+  onTestFinished(() => killGroup(watching));
+  await Promise.all([outputUntil(watching, "npm test"), verdict(event("Bash", { command: "npm test" }))]);
 });
 
 it("puts its options in the settings, with a timeout that outlasts the wait", async () => {

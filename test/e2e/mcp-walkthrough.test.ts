@@ -2,12 +2,16 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { expect, onTestFinished, test } from "vitest";
+import { EVERYTHING } from "../fixtures.ts";
 import { blocksOf, REPOSITORY } from "../repository.ts";
-import { connect, newTenant, refusal } from "./mcp-harness.ts";
+import { connect, newTenant, refusal, using } from "./mcp-harness.ts";
+import { CREDENTIAL, startRemote } from "./remote-server.ts";
 import { CLI, temporaryFolder } from "./server.ts";
 
-const block = (language) => blocksOf("docs/mcp.md", language)[0];
+const [draft, apply, ...gatewaySteps] = blocksOf("docs/mcp.md", "sh");
+const [proxied, shared] = blocksOf("docs/mcp.md", "json").map((text) => JSON.parse(text).mcpServers);
 
 /** Runs the installed packages. The server is also given the folder above, so that only the proxy keeps it out of that. */
 const NPX = `#!/bin/sh
@@ -15,7 +19,7 @@ if [ "$1" = countersign ]; then shift; exec "${process.execPath}" "${CLI}" "$@";
 exec "${process.execPath}" "${REPOSITORY}node_modules/$2/dist/index.js" .. "$3"
 `;
 
-test("the page's three commands guard the real filesystem server", async () => {
+test("the page's steps for the proxy guard the real filesystem server", async () => {
   const tenant = await newTenant();
   const outside = temporaryFolder();
   const cwd = join(outside, "work");
@@ -27,9 +31,7 @@ test("the page's three commands guard the real filesystem server", async () => {
   symlinkSync(outside, join(cwd, "caf\u00e9"));
   const PATH = outside + delimiter + process.env.PATH;
 
-  const [draft, apply, guard, ...rest] = block("sh").trim().split("\n");
-  const { command, args } = JSON.parse(block("json")).mcpServers.files;
-  expect([guard, ...rest]).toEqual([[command, ...args].join(" ")]);
+  const { command, args } = proxied.files;
   await promisify(execFile)("/bin/sh", ["-ec", `${draft}\n${apply}`], { cwd, env: { PATH, ...tenant.adminEnv } });
 
   const env = { PATH, HOME: outside, XDG_STATE_HOME: join(outside, ".local/state"), ...tenant.env };
@@ -73,4 +75,36 @@ test("the page's three commands guard the real filesystem server", async () => {
   rmSync(file);
   expect(await write("reject")).toEqual(refusal("Once is enough."));
   expect(existsSync(file)).toBe(false);
+});
+
+test("the page's steps for the gateway guard a remote server", async () => {
+  const [tenant, remote, cwd] = [await newTenant(), await startRemote(), temporaryFolder()];
+  writeFileSync(join(cwd, "npx"), NPX, { mode: 0o755 });
+  const env = {
+    PATH: cwd + delimiter + process.env.PATH,
+    XDG_STATE_HOME: cwd,
+    DESK_AUTH: CREDENTIAL,
+    ...tenant.adminEnv,
+  };
+  const script = gatewaySteps.join("").replaceAll("https://mcp.example.com/mcp", remote.url);
+  const { stdout } = await promisify(execFile)("/bin/sh", ["-ec", script], { cwd, env });
+  expect(stdout).toMatch(/The tools of desk: 9 published\.\n$/);
+
+  const [{ gateway_url }] = (await tenant.admin.listServers()).items;
+  expect(stdout).toContain(gateway_url);
+  expect(gateway_url.replace(/^.*\/mcp\/[^/]+/, "https://countersign.example.com/mcp/acme")).toBe(shared.desk.url);
+
+  const { token } = await tenant.host.openSession({ subject: { id: "ada" }, intent: EVERYTHING });
+  const requestInit = { headers: { Authorization: `Bearer ${token}` } };
+  const client = new Client({ name: "test", version: "1.0.0" });
+  onTestFinished(() => client.close());
+  await client.connect(new StreamableHTTPClientTransport(new URL(gateway_url), { requestInit }));
+  const ranWhenAsked = [];
+  const onprogress = ({ message }) => {
+    if (!message) return;
+    ranWhenAsked.push([...remote.ran]);
+    tenant.answer(message, "approve");
+  };
+  expect(await using(client).call("pay", { to: "bo" }, { onprogress })).toMatchObject({ isError: false });
+  expect([ranWhenAsked, remote.ran]).toEqual([[[]], ["pay"]]);
 });

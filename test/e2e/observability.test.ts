@@ -9,6 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Countersign } from "../../src/client/index.ts";
 import { EVENTS } from "../../src/platform/report.ts";
 import { EVERYTHING } from "../fixtures.ts";
+import { shipped } from "../repository.ts";
 import { eventually, killGroup, outputUntil, runCli, STARTER_FILE, spawnCli, temporaryFolder } from "./server.ts";
 
 const MARKER = "marker7q";
@@ -128,7 +129,7 @@ test("no module of OpenTelemetry is evaluated until there is an endpoint", async
 });
 
 test("the manual lists every event, with its level", () => {
-  const manual = readFileSync(new URL("../../docs/observability.md", import.meta.url), "utf8");
-  const rows = [...manual.matchAll(/^\| `([\w.]+)` \| (error|warn|info) \|/gm)];
-  expect(Object.fromEntries(rows.map(([, event, level]) => [event, level]))).toEqual(EVENTS);
+  const rows = [...shipped("docs/operating.md").matchAll(/^\| (error|warn|info) \|(.*)/gm)];
+  const listed = rows.flatMap(([, level, cell]) => cell.match(/\w+\.\w+(?=`)/g).map((event) => [event, level]));
+  expect(Object.fromEntries(listed)).toEqual(EVENTS);
 });

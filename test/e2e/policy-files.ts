@@ -8,6 +8,8 @@ const blocks = Array.from(shipped("docs/policy-as-code.md").matchAll(/```yaml\n(
 /** The manual's three files, and its first file again with environments. */
 export const FILES = Object.fromEntries(blocks.slice(0, 3).map(([, text, name]) => [name, text]));
 export const WITH_ENVIRONMENTS = blocks[3][1];
+/** Every file of the guide, as it is after the last step. */
+export const FINAL_FILES = Object.fromEntries(blocks.map(([, text, name]) => [name, text]));
 
 /** A folder with the manual's files, and these in their place or beside them. */
 export function project(files = {}, env = {}) {

@@ -30,12 +30,12 @@ test("follows the page on a local server", async () => {
 
   const env = { PATH: process.env.PATH, XDG_STATE_HOME: cwd };
   const shell = (script) => promisify(execFile)("sh", ["-ec", `${NPX}\n${script}`], { cwd, env });
-  const [reading, verifying] = blocksOf("docs/records.md", "sh");
+  const [reading, verifying] = blocksOf("docs/replay.md", "sh");
   const replayed = await shell(`${reading.trim()} --json`);
   expect([replayed.stderr, JSON.parse(replayed.stdout).outcomes]).toEqual(["", { allow: 1, confirm: 1, deny: 1 }]);
   const latest = await shell("npx countersign audit records -n 1");
   expect(JSON.parse(latest.stdout)).toMatchObject({ arguments: { amount: 500 }, answer: "approved" });
-  expect((await shell(verifying)).stdout).toContain(blocksOf("docs/records.md", "text")[0]);
+  expect((await shell(verifying)).stdout).toContain(blocksOf("docs/replay.md", "text")[0]);
 
   const auditor = { COUNTERSIGN_URL: server.url, COUNTERSIGN_KEY: server.credentials.keys.auditor };
   for (const action of [["records"], ["export", "--records"]]) {

@@ -13,7 +13,7 @@ import { EVERYTHING } from "../fixtures.ts";
 import { blocksOf, shipped } from "../repository.ts";
 import { killGroup, NPX, outputUntil, runCli, Server, STARTER_FILE, spawnCli, temporaryProject } from "./server.ts";
 
-const blocks = (language: string) => blocksOf("docs/verifying.md", language);
+const blocks = (language: string) => blocksOf("docs/audit.md", language);
 
 /** Takes a transfer through Ada's signature, and returns its receipt. */
 async function signedTransfer(server: Server) {

@@ -32,8 +32,8 @@ async function follow(page: string, promises: number) {
   return { cwd, stdout, server };
 }
 
-it("takes a transfer through two of three signatures, by the commands on the page", async () => {
-  const { cwd, stdout } = await follow("docs/signed-approvals.md", 5);
+it("takes a transfer through two signatures, by the commands on the page", async () => {
+  const { cwd, stdout } = await follow("docs/approvals.md", 5);
   expect(stdout).toContain("ada approved and signed");
   expect(statSync(join(cwd, "ada.pem")).mode & 0o777).toBe(0o600);
 });

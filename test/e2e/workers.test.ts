@@ -5,7 +5,7 @@ import { EVERYTHING, payments } from "../fixtures.ts";
 import { blocksOf } from "../repository.ts";
 import { bundledWorker } from "./bundled-worker.ts";
 
-const [calling, mounting] = blocksOf("docs/workers.md", "js");
+const [calling, mounting] = blocksOf("docs/web-app.md", "js", "A backend on Workers");
 const secrets = { ROOT_KEY: "r".repeat(32), MASTER_SECRET: "m".repeat(32) };
 
 test("the manual's Worker mounts the service, and its other Worker calls that over a binding", async () => {

@@ -8,7 +8,8 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { Server } from "../e2e/server.ts";
-import { REPOSITORY } from "../repository.ts";
+import { blocksOf, brokenLinks, REPOSITORY } from "../repository.ts";
+import { followTutorial, followWebApp, printed } from "./newcomer.ts";
 
 const INSTALL_TIMEOUT_MS = 300_000;
 
@@ -99,15 +100,29 @@ await host.invoke("monty", { code: "Path('a').read_text().upper()" }).then(
 );`;
 
 describe("the packed tarball", () => {
+  let tarball: string;
   let project: string;
   beforeAll(async () => {
     await run(REPOSITORY, "npm", "pack", "--pack-destination", scratch);
-    const [tarball = ""] = readdirSync(scratch).filter((name) => name.endsWith(".tgz"));
-    project = await installInEmptyFolder("tarball", join(scratch, tarball));
+    tarball = join(scratch, readdirSync(scratch).find((name) => name.endsWith(".tgz")) ?? "");
+    project = await installInEmptyFolder("tarball", tarball);
   }, INSTALL_TIMEOUT_MS);
 
-  it("runs the demo", async () => {
-    expect(JSON.parse(await countersign(project, "demo", "--json")).steps).toHaveLength(6);
+  it("runs the demo, which prints what the README shows", async () => {
+    expect(await countersign(project, "demo")).toMatch(printed(blocksOf("README.md", "text").join("")));
+  });
+
+  it("has the manual, and every file that a page links to", () => {
+    const installed = join(project, "node_modules/countersign");
+    const pages = readdirSync(installed, { recursive: true, encoding: "utf8" }).filter(
+      (file) => file.endsWith(".md") && !file.startsWith("node_modules"),
+    );
+    expect(pages).toEqual(expect.arrayContaining(["README.md", "docs/tutorial.md"]));
+    for (const page of pages) expect.soft(brokenLinks(join(installed, page)), page).toEqual([]);
+  });
+
+  it("takes a newcomer through the tutorial, and then the web app's commands", async () => {
+    await followWebApp(await followTutorial(tarball));
   });
 
   it("writes the starter", async () => {

@@ -58,7 +58,7 @@ export const TERM_OPTIONS = {
 export const TERMS_HELP = `  --resource KIND=PATTERN  Only calls on such resources, as in path=docs/**. Repeat it for more
   --readable PATTERN       With a yes: paths that may be read and not written. Repeat it for more
   --uses N                 Only this many calls
-  --ttl DURATION           Such as 30m or 7d. Without it a yes lasts 8h, or 24h if permanent, and a no does not expire`;
+  --ttl DURATION           Such as 30m or 7d. Without it a yes lasts 8h, or a day if permanent, and a no does not expire`;
 
 /** These options as fields for `readOptions`. */
 export function termFields(values: OptionValues<typeof TERM_OPTIONS>, defaultLifetime: string, allows: boolean) {

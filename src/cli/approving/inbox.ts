@@ -168,11 +168,15 @@ function describeAnswer(shown: Challenge, { verdict, remember }: Answer, answere
   if (grant_id === undefined || grant_id === shown.grant_id)
     return [result, "It had your answer already, so nothing new is remembered."];
   const reach = describeReach(remember).replace(/\.?$/, ".");
-  return [result, `Remembered as grant ${shortId(grant_id)} (${remember.lifetime}): ${reach}`];
+  const isForADay = remember.lifetime === "permanent" && verdict === "approve" && remember.ttl === undefined;
+  const lifetime = isForADay ? "permanent, which lasts a day unless told" : remember.lifetime;
+  return [result, `Remembered as grant ${shortId(grant_id)} (${lifetime}): ${reach}`];
 }
 
 /** The keyboard must be still for this long after a challenge is shown, before a key can be meant for it. */
 const STILL_MS = 600;
+
+const HOW_LONG = "For how long (permanent is in all sessions, for a day)";
 
 interface Terminal {
   readonly input: Readable;
@@ -218,7 +222,7 @@ export async function promptFor(challenge: Challenge, terminal: Terminal): Promi
     if (!chose("remember") || scopes.length === 0) continue;
 
     const scope = await pick("Remember for which", scopes, terminal);
-    const lifetime = scope && (await pick("For how long", ["session", "permanent"] as const, terminal));
+    const lifetime = scope && (await pick(HOW_LONG, ["session", "permanent"] as const, terminal));
     if (scope && lifetime) return { verdict: "approve", remember: rememberIn(scope, { lifetime }, challenge) };
   }
 }

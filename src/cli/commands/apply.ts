@@ -17,6 +17,7 @@ Where the solver of "countersign prove" is installed, it also shows a call for e
   --dry-run     Show the difference, and publish nothing
   --check       The same, and exit with 1 if there is any. An auditor key will do
   --keep-tools  Fail, and publish nothing, if the file lacks a tool of the active release
+  --json        Print {published, release, changes, warnings}, and with --check also differs
 
 ${serviceHelp("admin")}`;
 

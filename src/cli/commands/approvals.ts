@@ -20,15 +20,18 @@ export const help = `Usage: countersign approvals [list] [--tool TOOL]
 
 Lists, shows and answers the calls that wait for you. An ID is a challenge's id, or its last 8 characters.
 \`watch\` asks about each as it comes. With --json, or without a terminal, it only prints them.
+With several ids, a failure is reported, the rest go on, and the exit code is 1.
 
   --tool TOOL              Only calls of this tool
   --all                    Every call of that tool that waits for you now
   --message TEXT           Goes with the answer. The model is shown a rejection's or an edit's
-  --edit ARGUMENT=VALUE    Approve the call with an editable argument changed, as in amount=400. Repeat it for more
+  --edit ARGUMENT=VALUE    Approve the call with an editable argument changed, as in amount=400. Repeat it for more.
+                           Type a text as it is and any other value as JSON, where an empty one removes the argument
   --sign FILE              Sign with this key, from \`countersign keys new --signing\` or \`countersign keys pair\`
   --digest DIGEST          Answer only if this is the challenge's digest, as \`show\` printed it
-  --remember SCOPE         Also answer later calls: the same request, the same resources, similar ones, or any of the tool
-  --lifetime LIFETIME      What is remembered holds once, for the session (the default), or is permanent
+  --remember SCOPE         Also answer later calls: request, resources, similar or tool
+  --lifetime LIFETIME      What is remembered holds once, for the session (the default), or is permanent: in all of
+                           the subject's sessions, where a yes lasts a day unless --ttl says otherwise
 ${TERMS_HELP}
   --json                   Print JSON: one line for each challenge, or {items} for list
 

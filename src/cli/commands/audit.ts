@@ -26,15 +26,19 @@ JSON lines that replay and suggest read; its key needs the role records. export 
 key, and checkpoint the signed size and root hash of each of its parts. verify checks an export with no server, and
 exits with 1 if it finds a fault.
 
+export asks again when its stream breaks, and exits with 1 after a minute without progress. tail --follow waits out a
+restart of the service, and neither misses nor repeats an event.
+
   -f, --follow        Go on printing events as they arrive
   -n, --limit N       How many of the latest to print. If absent, 20 events, or all records
   --subject ID, --session ID, --tool TOOL, --type TYPE, --outcome OUTCOME, --since TIME, --until TIME,
   --rule ID, --approver ID, --key KEY_ID, --would deny|confirm
-                      The filters of tail and records
+                      The filters of tail and records. A TIME is in RFC 3339
   --repeats           Also print each call's later tries
   --log ID            One log alone, such as 0.0
   --records           Also export the records and their releases. The key needs the role records too
-  --resume FILE       Add to FILE what it lacks of a whole export. It may be cut, empty or absent
+  --resume FILE       Add to FILE what it lacks of a whole export. It may be cut, empty or absent. Give the same
+                      --log and --records each time
   --decisions         Also decide each recorded call again, and compare
   FILE                An export, or - for standard input
   --key VKEY          A verifier key that you trust, or a file of them. Repeat it for more

@@ -15,6 +15,13 @@ export const help = `Usage: countersign backup FILE [--data DIR] [--force] [--js
 Writes the data folder of \`countersign serve\` to one file, as it stood at one moment. A server that
 is running pauses briefly. Deleted data is left out. The file holds the secrets and keys, unencrypted.
 
+Requests wait during the pause. One of 30 s fails the backup, so a log of gigabytes under heavy
+writing may need a quieter hour. On Windows, stop the server first. The working copy, in
+state/backup-work, needs the folder's size plus its largest file.
+
+FILE is a gzipped tar of countersign-backup.json ({format: 1, taken_at}), the folder's files and
+SHA256SUMS. It has mode 600, and appears whole or not at all. kill -9 may leave a .partial beside it.
+
   --data DIR  The data folder (default ${stateFolder("countersign")})
   --force     Replace FILE if it exists`;
 

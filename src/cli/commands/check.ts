@@ -13,7 +13,9 @@ Checks a configuration, countersign.yaml unless FILE names another, with no serv
 the rules' examples and the *.test.yaml files beside it and beside the files that it includes.
 
   --env NAME  Check only this of its environments, and not each
-  --strict    Fail on warnings too, except ${ADVISORY.join(", ")}`;
+  --strict    Fail on warnings too, except ${ADVISORY.join(", ")}
+  --json      Print {file, tools, rules, examples, test_files, warnings}, or {error: {code, message, errors}}.
+              Each finding is {file, line, column, code, path, message}`;
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArgs(args, { env: { type: "string" }, strict: { type: "boolean" } }, 1);

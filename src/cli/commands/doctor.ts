@@ -15,12 +15,21 @@ import { print, printResult, showProgress } from "../terminal.ts";
 
 export const help = `Usage: countersign doctor [--lease DURATION] [--wait SECONDS]
 
-Checks a running service from outside, and names each misconfiguration with its cure. It works in a tenant of its own,
-which every run reuses. Exits with 1 if a check fails.
+Checks a running service from outside, and names each misconfiguration with its cure. Exits with 1 if a check fails,
+and with 0 if there are only warnings. A check that needs a failed one is skipped.
+
+It checks the address and the root key; the bindings; the first 20 tenants' master secret; calls, an approval and a race
+to consume; the clocks, to within 30 s; the lease; a proxy's caching, bodies, WebSockets and long polls; links and the
+console; and that the log fills within 30 s and verifies.
+
+It works in a tenant of its own, named doctor- and twelve digits that come from the root key. Several runs may overlap.
+Each ends its own keys and session, which otherwise expire in 15 minutes. What stays is one admin key whose credential
+nobody has, and about 100 events a run, for 7 days. Each run verifies that whole log.
 
   --lease DURATION  The shortest lease of your tenants, to compare with the latency (default ${DEFAULTS.lease})
   --wait SECONDS    How long a long poll must be held (default ${POLL_SECONDS}, as the client asks)
-  --json            Print JSON
+  --json            Print {ok, url, checks: [{name, status, ms?, detail, cure?}]}. A status is ok, warning, failed
+                    or skipped
 
 ${serviceHelp("root")}`;
 

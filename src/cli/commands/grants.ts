@@ -17,7 +17,8 @@ To revoke one, give its id or the id's last 8 characters.
   --subject ID             For one subject, in all of their sessions
   --session ID             For one session
   --everyone               For the whole tenant
-  --lifetime LIFETIME      once, session or permanent. By default once with --call, else session with --session
+  --lifetime LIFETIME      once, session or permanent (where a yes lasts a day unless --ttl says otherwise).
+                           By default once with --call, else session with --session, else the last
   --call ID                Only this call, which the session has already proposed
   --digest DIGEST          Only the request that has this digest
 ${TERMS_HELP}

@@ -9,7 +9,7 @@ export const help = `Usage: countersign hook claude-code [options]
        countersign hook claude-code --settings [options]
 
 Decides one of Claude Code's tool calls, or reports how it ended, from the event on standard input.
-If it cannot decide, it exits with 2, which blocks the call.
+If it cannot decide, it exits with 2, which blocks the call. So do --install, --settings and --help in a hook's command.
 
   --install             Set up this project: write countersign.yaml unless it exists, and merge the
                         hook, with the other options, into .claude/settings.local.json
@@ -19,7 +19,7 @@ If it cannot decide, it exits with 2, which blocks the call.
   --workspace DIR       Where relative patterns start (default: the project's directory)
   --add-dir DIR         A further root, under which relative patterns match too; may be repeated
   --mcp-prefix S=P      The tools of the MCP server S are registered with the prefix P; may be repeated
-  --wait SECONDS        How long a call waits for a person (default: ${DEFAULT_WAIT_SECONDS})
+  --wait SECONDS        How long a call waits for a person (default: ${DEFAULT_WAIT_SECONDS}, at most 3600)
   --deny-unregistered   Deny a tool that is not registered, and do not leave it to Claude Code's prompt
   --fail-open           While the policy has observe: "*", let calls pass, with a warning, if the service is down
 

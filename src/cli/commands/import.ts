@@ -29,11 +29,13 @@ Anthropic, as JSON. URL is a remote MCP server to ask, and SERVER a stdio one. I
 Code, its permissions are added to the claude-code template.
 
   --prefix P         Put P before each tool's name, such as "github."
-  --into CONFIG      Update this configuration instead, keeping your edits, and show what changed upstream
+  --into CONFIG      Update this configuration instead, keeping your edits, and show what changed upstream.
+                     Each tool changes in its own file, and a new one goes beside the last with its prefix
   --dry-run          With --into, write nothing
   ${HEADER_HELP}
   --timeout SECONDS  How long the server may take (default 60)
-  --json             Print the draft, or with --into the changes, as JSON
+  --json             Print the draft, or with --into {written, changes, gone, covered, skipped}, as JSON.
+                     For Claude Code's settings that is {written, changes, notes}
 
   countersign import --prefix fs. -- npx -y @modelcontextprotocol/server-filesystem . > countersign.yaml
   countersign import .claude/settings.json --into countersign.yaml`;

@@ -36,7 +36,7 @@ runs only if authorized.
   --mode MODE      read-only, workspace-write, prompt (default), allow or danger-full-access
   --workspace DIR  Where relative paths and patterns start (default: the current directory)
   --add-dir DIR    A further root, under which relative patterns match too; may be repeated
-  --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45)
+  --wait SECONDS   How long a call waits for a person; keep it under the client's timeout (default 45, at most 3600)
   --ttl DURATION   How long a session lasts before it is replaced (default 8h)
   --label LABEL    untrusted or private: what reading a resource or a prompt adds to the session; may be repeated
   ${HEADER_HELP}

@@ -22,7 +22,7 @@ A proof is about the policy's outcome, before any grant or approval, in a sessio
   --against OLD      Prove instead, for each tool, that no call is treated more loosely than OLD treats it
   --env NAME         Which of their environments, if they have any
   --timeout SECONDS  The solver's time for each question about one tool (default: ${DEFAULT_SECONDS})
-  --json             Print one JSON object
+  --json             Print {results: [{id, status, reason?, call?}], warnings}
 
 It needs the Z3 solver, installed beside Countersign: ${INSTALL}`;
 

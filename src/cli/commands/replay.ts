@@ -22,10 +22,11 @@ each as it is saved. Give - to read standard input.
   --session-field NAME  The field that groups calls into sessions (default: session)
   --workspace DIR       The root of each session that has no workspace
   --now TIME            The time until a line gives one (default: ${EXAMPLE_TIME})
-  --json                Print one JSON object
+  --json                Print {calls, sessions, outcomes, rules, silent_rules}. --against adds changes and against,
+                        and --each adds decisions
 
 Counters and influence carry on from call to call. A call that is allowed or needs confirmation is taken to have run,
-and to have succeeded unless its line has "outcome": "failed" or "unknown".`;
+and to have succeeded unless its line has "outcome": "failed" or "unknown". A call that two rules deny counts under both.`;
 
 const OPTIONS = {
   ...textOptions("config", "against", "env", "session-field", "workspace", "now"),

@@ -14,6 +14,11 @@ export const help = `Usage: countersign restore FILE [--data DIR] [--json]
 
 Makes a data folder from a backup. It voids the sessions, authorizations, approvals, challenges, counted
 grants and sign-ins that were open, since they may have been used since, and records that in the log.
+Unspent reservations go back to their budgets. Other grants stay, unless they were a session's. Pending
+webhook messages keep their ids, but one that asks about a challenge is replaced by its close. An erasure
+that was under way goes on once the folder is served, so such a backup may still hold its subject.
+
+It refuses a backup that is cut, fails a checksum, has a later format, or holds any other path or a link.
 
 FILE may also be a data folder that was copied by other means. If it is DIR itself, it is voided in place.
 

@@ -26,7 +26,7 @@ start makes a tenant, and writes its keys to credentials.json in the data folder
   --config FILE  Run this configuration's tests and publish it, unless it is the active one
   --env NAME     Which of its environments, if it has any
   --example      Serve the starter configuration, from a data folder of its own
-  --json         Print one line of JSON once ready
+  --json         Print one line once ready: {url, public_url?, tenant, data, credentials, release?, undid_rollback?, pid}
 
 To serve other machines, behind a TLS proxy:
 

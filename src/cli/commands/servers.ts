@@ -16,6 +16,7 @@ export const help = `Usage: countersign servers [list]
        countersign servers delete NAME
 
 Lists, adds and deletes the remote MCP servers behind the gateway. It offers a tool only as it was published.
+To change a server, delete it and add it again: its tools stay published.
 
 \`drift\` compares one server's tools, or every server's, with the active release. It exits with 1 if a published tool
 has changed or is missing, or if a server cannot be listed. A new tool is no failure. Only a server with a prefix can be

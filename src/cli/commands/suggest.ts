@@ -21,13 +21,15 @@ It publishes nothing.
 
   --config FILE         The configuration to improve
   --env NAME            Which of its environments the calls are from, if it has any
-  --out FILE            Write it here with every proposal applied, and its comments kept
+  --out FILE            Write it here with every proposal applied, and its comments kept. If it is the configuration
+                        itself, each included file changes in place. Any other name gets one file with everything
   --tests FILE          Add the proposals' tests to this test file, in place of printing them
-  --assume-approved     Count a call with no "answer" as approved
+  --assume-approved     Count a call with no "answer" as approved. Use it only on calls that you trust
   --min-sessions N      How many sessions must speak for a proposal (default: ${DEFAULT_SESSIONS})
   --session-field NAME  The field that groups calls into sessions (default: session)
   --workspace DIR       The root of each session that has no workspace
-  --json                Print one JSON object
+  --json                Print {calls, sessions, decided, unanswered, least_sessions, questions, proposals, withheld,
+                        replayed, written}
 
   countersign audit records | countersign suggest - --config countersign.yaml`;
 

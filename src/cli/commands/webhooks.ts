@@ -34,7 +34,7 @@ address for answers.
   --slack           URL is a Slack app's incoming webhook. For challenges, give --approvers and put the app's
                     signing secret in SLACK_SIGNING_SECRET
   --approvers JSON  Whom each Slack user answers as: {"U012AB3CD": {"id": "ada", "groups": ["finance"]}}
-  --otlp            URL is an OTLP/HTTP endpoint, which is sent the audit log
+  --otlp            URL is an OTLP/HTTP endpoint, which is sent the audit log, at /v1/logs if it has no path
   ${HEADER_HELP}
   --json            Print JSON
 

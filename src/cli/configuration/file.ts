@@ -13,8 +13,6 @@ import { checkEnvironments, environmentsOf, inEnvironment } from "./environments
 import { type Part, readParts } from "./include.ts";
 import { type Joined, joinParts } from "./join.ts";
 
-export { findingLine, type LocatedFinding };
-
 /** A configuration that passed every check, for one environment if it has any. */
 export interface ConfigurationFile {
   readonly path: string;

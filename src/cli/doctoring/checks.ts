@@ -96,7 +96,7 @@ export const CHECKS: readonly Check[] = [
       if (lost.length > 0)
         throw new Finding(`The master secret of ${lost.map(({ id }) => id).join(", ")} is not set.`, OLD_SECRET_CURE);
       if (statuses.some(({ rotating }) => rotating)) {
-        const cure = "Finish it as docs/secrets.md says. `countersign secret status` shows what is left.";
+        const cure = "Finish it as docs/operating.md says. `countersign secret status` shows what is left.";
         throw new Finding("A rotation is under way, so the old secret is still accepted.", cure, { isWarning: true });
       }
       return `MASTER_SECRET is that of ${counted(statuses.length, "tenant")}`;

@@ -19,7 +19,7 @@ export function bindingCure(binding: string): string {
 }
 
 export const OLD_SECRET_CURE =
-  "Set exactly the old secret as PREVIOUS_MASTER_SECRET, and run `countersign secret move`. See Mistakes in docs/secrets.md.";
+  "Set exactly the old secret as PREVIOUS_MASTER_SECRET, and run `countersign secret move`. See docs/operating.md.";
 
 const TIMEOUT_MS = 60_000;
 

@@ -1,4 +1,4 @@
-/** A backup's file: a gzipped tar of a header, a data folder's files, and their SHA-256 sums. docs/backups.md has the format. */
+/** A backup's file: a gzipped tar of a header, a data folder's files, and their SHA-256 sums. */
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream, mkdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";

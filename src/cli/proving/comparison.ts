@@ -26,12 +26,11 @@ export async function compareIfPossible(old: ReleaseDraft, draft: ReleaseDraft):
 }
 
 /** `old` names what the policy was compared with. */
-export function comparisonLines(results: readonly Result[] | undefined, old: string): string[] {
-  if (!results) return [];
+export function comparisonLines(results: readonly Result[], old: string): string[] {
   const open = results.filter(({ status }) => status !== "proved");
   if (open.length === 0) return [`Proved: no call is treated more loosely than in ${old}.`, CAVEAT];
   return [
-    `${counted(open.length, "tool")} could not be proved no looser than in ${old}:`,
+    `Looser than in ${old}, or not proved otherwise: ${counted(open.length, "tool")}.`,
     ...open.slice(0, MOST_SHOWN).flatMap(resultLines),
     ...(open.length > MOST_SHOWN ? [`And ${open.length - MOST_SHOWN} more, which --json lists.`] : []),
   ];

@@ -2,7 +2,8 @@
 import { writeJson } from "../../lang/json/write.ts";
 import type { Result } from "../../prove/prove.ts";
 import type { Remark } from "../../prove/review.ts";
-import { type ConfigurationFile, findingLine, type LocatedFinding } from "../configuration/file.ts";
+import { findingLine, type LocatedFinding } from "../configuration/document.ts";
+import type { ConfigurationFile } from "../configuration/file.ts";
 
 const STATUSES = ["proved", "refuted", "unknown"] as const;
 const INDENT = " ".repeat("refuted  ".length);

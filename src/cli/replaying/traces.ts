@@ -1,4 +1,7 @@
-/** Finds the tool calls in OpenTelemetry traces, as a collector, Tempo or Jaeger saves them. */
+/**
+ * Finds the tool calls in OpenTelemetry traces, as a collector, Tempo or Jaeger saves them. A session is a
+ * `gen_ai.conversation.id`, a `session.id`, or else the trace.
+ */
 import { isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
 import { parseJson } from "../../lang/json/parse.ts";
 import { memberAt } from "../hooking/settings.ts";

@@ -33,6 +33,14 @@ const REBOUND = ["experimental_toolCaller", Symbol.for("vercel.ai.toolSearch")];
  * Puts tools behind Countersign. A call that needs a person pauses the run with a `tool-approval-request`, and one that
  * may not run ends in a `tool-error`, which the model reads.
  *
+ * - It works under `generateText`, `streamText` and `ToolLoopAgent`. A tool's own `needsApproval` still pauses, and is
+ *   yours to answer.
+ * - An `async function*` streams, and its outcome is reported at its end. Of an iterable that an ordinary function
+ *   returns, only the last value is passed on.
+ * - An edit's note goes before the text that the model reads, or around JSON as `{edit_note, result}`. The tool's `output`
+ *   is unchanged.
+ * - The SDK refuses to resume a call whose input held a `Date` if the messages were stored as JSON. Convert in `execute`.
+ *
  * @throws TypeError if a tool has no terms, or does not run in this process.
  *
  * @example

@@ -33,17 +33,20 @@ export type Attestation = Pick<CallOptions, "facts" | "provenance" | "cwd" | "ro
 type Attest<Input> = (input: Input, call: ToolCall) => Attestation | PromiseLike<Attestation>;
 
 interface GateOptions {
-  /** Called when a call is found to need a person: the place to show them the link. */
+  /** Called when a call is found to need a person, perhaps again for one challenge: the place to show them the link. */
   onChallenge?: ((call: PendingCall) => unknown) | undefined;
   /** Called with what the model is told in place of a result: a denial, a pending approval or a failed request. */
   onError?: ((error: CountersignError, call: ToolCall) => unknown) | undefined;
   /** Run a call as an approver changed it, and tell the model so. Otherwise an edit is a rejection. */
   acceptEdits?: boolean | undefined;
-  /** Called when an edited call has been consumed, just before its tool runs. */
+  /** Called when an edited call has been consumed, just before its tool runs. If this throws, the tool does not run. */
   onEdit?: ((call: EditedCall) => unknown) | undefined;
   /** Keeps apart the runs of one session whose model may repeat call ids. A resumed run must be given the same. */
   runId?: string | undefined;
-  /** Calls the run off. Its abort cancels the challenges that these tools have opened, even once the run has paused. */
+  /**
+   * Calls the run off. Its abort cancels the challenges that these tools have opened, even once the run has paused,
+   * unless the reason is a `TimeoutError`. In the AI SDK and LangChain the run's own signal does so until the pause.
+   */
   signal?: AbortSignal | undefined;
   /** As for a host's `run`: while the policy has `observe: "*"`, tools run even if the service does not answer. */
   failOpen?: boolean | undefined;

@@ -44,6 +44,14 @@ const CALLS = new Set<unknown>([StructuredTool, DynamicStructuredTool, Tool, Dyn
  * Puts tools behind Countersign. A call that needs a person interrupts the graph with a `PendingCall`, and one that may
  * not run is answered by a `ToolMessage` with the status `error`.
  *
+ * - A `ToolNode` in your own graph starts again on resuming. Each call there runs as a task, so one that has ended keeps its
+ *   result, which the checkpoint and the `updates` stream hold. Interrupts may come one at a time: resume until none does.
+ * - Invoke a tool yourself with a tool call. Bare arguments have no id, and are refused.
+ * - A tool that answers with a `ToolMessage` of the status `error`, alone or last in a `Command`, has `failed`.
+ * - An edit's note goes before the content of the tool's message. An artifact is unchanged.
+ * - It reads two internal names of LangGraph. If `__pregel_checkpointer` changes, the model gets the link in place of a
+ *   pause. If `__pregel_push` does, every call runs as a task.
+ *
  * @throws TypeError if a tool has no terms, or does not run in this process as a `StructuredTool` does.
  *
  * @example

@@ -50,6 +50,11 @@ export const tool: typeof sdkTool = (options) => {
  * Puts tools behind Countersign. A call that needs a person pauses the run with an interruption, and one that may not run
  * has the reason as its output.
  *
+ * - A tool's own `needsApproval` and guardrails still apply, and input guardrails run again on edited input.
+ * - The published schema is the Zod schema's own, and not the strict form that the model sees.
+ * - The SDK itself refuses a Zod transform. Convert in `execute`.
+ * - An edit's note goes before the output, which becomes text unless it is images, files or parts of text.
+ *
  * @throws TypeError if a tool has no terms, or was not made by this module's `tool`.
  *
  * @example

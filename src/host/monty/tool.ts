@@ -61,6 +61,20 @@ What is denied raises PermissionError. Code that raises keeps its side effects, 
 /**
  * Makes a tool that runs Python. Each file access in it is an action, and each call of one of `tools` a nested call.
  *
+ * - A tool's function takes arguments by name, or by position with the required ones first, and needs no `await`. A denial
+ *   raises `PermissionError`, unfit arguments or a limit `ValueError`, a file's fault an `OSError` or a
+ *   `UnicodeDecodeError`, and any other error `RuntimeError`.
+ * - In arguments, a tuple becomes a list, and a path, function or range its text. Anything else that JSON cannot hold
+ *   raises `TypeError`, as do an integer past 64 bits and Monty's spellings of a cycle, such as the string `[...]`. In
+ *   `value`, a set or bytes is a list, an object its type and fields, and the rest a string, as is an integer past 2^53.
+ * - `Path` needs no import. Its other file methods, and `open()`, raise `NotImplementedError`. `path / "name"` takes only
+ *   a string literal: use `Path(a, b)` or `joinpath`.
+ * - A function that `map` or `sorted` calls cannot reach a tool or a file. Use a comprehension.
+ * - A function sees a global that is bound below it only if an unindented `def` or `=` binds it.
+ * - In a session, a snippet that raises keeps what it had assigned, and one that is stopped leaves the session as it was.
+ *   `reset` empties it, but keeps its classification and labels. If the load is denied or the file is damaged, the call
+ *   throws and no code runs. A replay that makes other calls than were recorded throws `ExecutionFailed`, as `diverged`.
+ *
  * @example
  * const python = monty({ tools: [fetchUrl] });
  * const host = new ToolHost({ session, root, tools: [python, fetchUrl], backends, policies });

@@ -27,7 +27,7 @@ const SessionFile = v.pipe(
 
 /**
  * Keeps each session as `<directory>/<key>/<version>.json`, for its owner alone to read. Processes may share the
- * directory. It belongs outside the workspace, where no tool can read or write it.
+ * directory. It belongs outside the workspace, where no tool can read or write it. Its file system needs hard links.
  */
 export function diskSessions(directory: string): SessionStore {
   const root = resolve(directory);

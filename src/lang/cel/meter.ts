@@ -44,7 +44,13 @@ export interface Recipe<T> {
   steps(built: T): number;
 }
 
-/** Counts one evaluation's steps. The count depends on the expression and its inputs alone, never on a cache. */
+/**
+ * Counts one evaluation's steps. The count depends on the expression and its inputs alone, never on a cache.
+ *
+ * A turn of a loop costs a step for each name, literal and operation in its body, and one more. Work on a list or a map
+ * costs one for each item, and about four for each key. Work on a string costs one for each 32 characters: for `matches`
+ * times the size of the compiled pattern, and for `lastIndexOf` times the length of what is sought.
+ */
 export class Meter {
   #left: number = LIMITS.cel_steps;
   #paidFor: Map<string, Compiled> | undefined;

@@ -57,6 +57,10 @@ interface Batch {
   weight: number;
 }
 
+/**
+ * Why traces were lost, as `export.failed` says it. `misconfigured` is a malformed endpoint or header, `overflow` a full
+ * batch, and `abandoned` a batch whose request the platform cancelled.
+ */
 type Failure = {
   readonly reason: "misconfigured" | "unreachable" | "timeout" | "refused" | "overflow" | "abandoned";
   readonly status?: number;

@@ -34,7 +34,7 @@ export type Notes = {
   readonly problem?: Refusal["refused"];
 };
 
-/** The caller's span, from its `traceparent`. */
+/** The caller's span, from its `traceparent`. Its `tracestate` is the caller's own text, and is not copied into spans. */
 export interface Parent {
   readonly traceId: string;
   readonly spanId: string;
