@@ -3,8 +3,11 @@
  * by themselves when they are due. The service takes each once, however often it is sent.
  */
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
+import type { Decision } from "../../schemas/calls.ts";
+import type { SessionState } from "../../schemas/sessions.ts";
 import { sleep } from "./abort.ts";
 import { Refused } from "./errors.ts";
+import type { WireCall } from "./session.ts";
 
 export interface Held {
   /** As JSON. */
@@ -24,6 +27,25 @@ export interface BacklogParts {
   readonly waitUntil: ((sending: Promise<void>) => void) | undefined;
   /** Called when the backlog gets an item, and when it becomes empty. */
   onChange(isEmpty: boolean): void;
+}
+
+/** What `localReads()` of `countersign/local` makes. Only a `Countersign` calls these methods. */
+export interface LocalReads {
+  newBacklog(parts: BacklogParts): Backlog & ReadsBacklog;
+  /** Opens a session by `open`, with a lease if the service gives one. */
+  openSession(open: (more: object) => Promise<SessionState & BacklogAnswer>): Promise<SessionState>;
+  /** Remembers a call's id, wherever it is decided. Only the service knows what became of a call that was made before. */
+  noteCall(session: string, callId: string): void;
+  knowsCall(session: string, callId: string): boolean;
+}
+
+/** What a backlog with local reads adds. */
+export interface ReadsBacklog {
+  /** The decision, if the call may run without asking the service. Unless it is a dry run, it will be reported. */
+  decide(token: string, call: WireCall, isDryRun: boolean): Decision | undefined;
+  /** Decides nothing more under this token, and reports what it has. The service would dispute a read after its end. */
+  stop(token: string): Promise<void> | undefined;
+  flushReads(): Promise<void> | undefined;
 }
 
 /** Sends a request whose body has these further members. */
@@ -63,11 +85,22 @@ export class Backlog {
     return this.#flush().catch(() => {});
   }
 
-  /** Sends a request for decisions, whose own body is `text`, with the backlog in it or else after the backlog. */
-  async carry(token: string, text: string, send: (text: string) => Promise<BacklogAnswer>): Promise<object> {
+  /**
+   * Sends a request for decisions, whose own body is `text`, with the backlog in it or else after the backlog.
+   *
+   * @param all The session's backlogs in all of this process's clients. It takes copies of the others' outcomes along.
+   */
+  async carry(
+    token: string,
+    text: string,
+    send: (text: string) => Promise<BacklogAnswer>,
+    all: readonly Backlog[],
+  ): Promise<object> {
     if (text.length <= CARRIER_LENGTH && this.canSendWith(token)) {
       // An urgent one goes again, so that this request need not wait for the other that has it.
-      const outcomes = [...this.outcomes].filter(({ carriers, isUrgent }) => carriers === 0 || isUrgent);
+      const own = [...this.outcomes].filter(({ carriers, isUrgent }) => carriers === 0 || isUrgent);
+      const copies = all.flatMap((each) => (each === this ? [] : Array.from(each.outcomes, (held) => ({ ...held }))));
+      const outcomes = [...own, ...copies].slice(0, MOST_OUTCOMES);
       let isBare = true;
       try {
         const {

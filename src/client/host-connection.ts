@@ -2,9 +2,7 @@
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
 import type { Receipt } from "../../schemas/calls.ts";
 import type { CallOutcome } from "../../schemas/problems.ts";
-import type { LocalBacklog } from "../local/backlog.ts";
-import type { LocalReads } from "../local/index.ts";
-import { Backlog, type BacklogParts } from "./backlog.ts";
+import { Backlog, type BacklogParts, type LocalReads, type ReadsBacklog } from "./backlog.ts";
 import { Connection, type ConnectionOptions, type Exchange, isWorker, type PendingReport } from "./connection.ts";
 
 /** A session's id without its prefix, which also begins each of its receipts. It starts with its subject's address. */
@@ -13,18 +11,17 @@ const subjectOf = (id: string) => id.slice(4, 28);
 
 declare const process: { once?(event: "beforeExit", listener: () => void): unknown } | undefined;
 
-/** A backlog's timer does not keep Node alive, so these are sent when Node has nothing else to do. */
-const unsent = new Set<Backlog>();
+/** The backlogs that wait for a timer, of every client in this process, by session. */
+const waiting = new Map<string, Set<Backlog>>();
 let hearsExit = false;
 
-function flushBeforeExit(backlog: Backlog): void {
-  if (typeof process === "undefined" || !process.once) return;
-  unsent.add(backlog);
-  if (hearsExit) return;
+/** A backlog's timer does not keep Node alive, so all are sent when Node has nothing else to do. */
+function flushBeforeExit(): void {
+  if (hearsExit || typeof process === "undefined" || !process.once) return;
   hearsExit = true;
   process.once("beforeExit", () => {
     hearsExit = false;
-    for (const each of unsent) void each.flush();
+    for (const backlogs of waiting.values()) for (const backlog of backlogs) void backlog.flush();
   });
 }
 
@@ -57,7 +54,7 @@ export class Backlogs {
   }
 
   /** A new backlog is kept only once it has an item, so add one before any await. */
-  of(id: string): Backlog & Partial<Pick<LocalBacklog, "decide" | "stop" | "flushReads">> {
+  of(id: string): Backlog & Partial<ReadsBacklog> {
     const found = this.find(id);
     if (found) return found;
     const parts: BacklogParts = {
@@ -84,11 +81,14 @@ export class Backlogs {
   #keep(id: string, backlog: Backlog): void {
     const sessions = this.#held.get(subjectOf(id)) ?? new Map<string, Backlog>();
     this.#held.set(subjectOf(id), sessions.set(sessionOf(id), backlog));
-    if (this.keepsOutcomes) flushBeforeExit(backlog);
+    if (!this.keepsOutcomes) return;
+    waiting.set(sessionOf(id), (waiting.get(sessionOf(id)) ?? new Set<Backlog>()).add(backlog));
+    flushBeforeExit();
   }
 
   #drop(id: string, backlog: Backlog): void {
-    unsent.delete(backlog);
+    const ofSession = waiting.get(sessionOf(id));
+    if (ofSession?.delete(backlog) && ofSession.size === 0) waiting.delete(sessionOf(id));
     const sessions = this.#held.get(subjectOf(id));
     if (sessions?.get(sessionOf(id)) !== backlog) return;
     sessions.delete(sessionOf(id));
@@ -140,6 +140,7 @@ export class HostConnection extends Connection {
     const { token, text = "" } = exchange;
     if (!token) return super.request(method, path, exchange);
     const send = (text: string) => super.request<BacklogAnswer>(method, path, { ...exchange, text });
-    return this.backlogs.of(this.#session).carry(token, text, send) as Promise<Answer>;
+    const all = waiting.get(sessionOf(this.#session)) ?? [];
+    return this.backlogs.of(this.#session).carry(token, text, send, [...all]) as Promise<Answer>;
   }
 }

@@ -2,7 +2,15 @@
 import type { BacklogAnswer } from "../../schemas/backlog.ts";
 import type { Decision } from "../../schemas/calls.ts";
 import { LIMITS } from "../../schemas/limits.ts";
-import { Backlog, type BacklogParts, type Held, MOST_OUTCOMES, member, type Send } from "../client/backlog.ts";
+import {
+  Backlog,
+  type BacklogParts,
+  type Held,
+  MOST_OUTCOMES,
+  member,
+  type ReadsBacklog,
+  type Send,
+} from "../client/backlog.ts";
 import { isLost } from "../client/connection.ts";
 import { CountersignError, Refused } from "../client/errors.ts";
 import type { WireCall } from "../client/session.ts";
@@ -14,7 +22,7 @@ const READ_WAIT_MS = 500;
 /** After the client's own retries have failed. */
 const RESEND_MS = 10_000;
 
-export class LocalBacklog extends Backlog {
+export class LocalBacklog extends Backlog implements ReadsBacklog {
   readonly #leases: Leases;
   readonly #reads = new Set<Held>();
   /** The token under which the reads were made. */
@@ -25,7 +33,6 @@ export class LocalBacklog extends Backlog {
     this.#leases = leases;
   }
 
-  /** The decision, if the call may run without asking the service. Unless it is a dry run, it will be reported. */
   decide(token: string, call: WireCall, isDryRun: boolean): Decision | undefined {
     if (!this.#isFor(token) || this.#reads.size >= LIMITS.local_reads) return undefined;
     const read = this.#leases.decide(token, call, isDryRun);
@@ -36,7 +43,6 @@ export class LocalBacklog extends Backlog {
     return read?.decision;
   }
 
-  /** Decides nothing more under this token, and reports what it has. The service would dispute a read after its end. */
   stop(token: string): Promise<void> | undefined {
     this.#leases.stop(token);
     return this.flushReads();

@@ -1,13 +1,12 @@
 /** `countersign/local`: reads that a host decides in its own process, under a lease from the service. */
-import type { BacklogAnswer, Dispute } from "../../schemas/backlog.ts";
-import type { SessionState } from "../../schemas/sessions.ts";
-import { type BacklogParts, isMalformed } from "../client/backlog.ts";
+import type { Dispute } from "../../schemas/backlog.ts";
+import { isMalformed, type LocalReads } from "../client/backlog.ts";
 import { isWorker } from "../client/connection.ts";
 import { BoundedCache } from "../lang/bounded-cache.ts";
 import { LocalBacklog } from "./backlog.ts";
 import { KEPT_SESSIONS, Leases } from "./leases.ts";
 
-export type { Dispute };
+export type { Dispute, LocalReads };
 
 /** For each session. A read whose id was forgotten may run again. */
 const KEPT_CALL_IDS = 256;
@@ -15,16 +14,6 @@ const KEPT_CALL_IDS = 256;
 export interface LocalReadsOptions {
   /** Called for each read that has run, and that the service would not have let this host decide. The log flags it too. */
   onDispute?: ((dispute: Dispute) => unknown) | undefined;
-}
-
-/** What a `Countersign` takes as its option `local`. Only it calls these methods. */
-export interface LocalReads {
-  newBacklog(parts: BacklogParts): LocalBacklog;
-  /** Opens a session by `open`, with a lease if the service gives one. */
-  openSession(open: (more: object) => Promise<SessionState & BacklogAnswer>): Promise<SessionState>;
-  /** Remembers a call's id, wherever it is decided. Only the service knows what became of a call that was made before. */
-  noteCall(session: string, callId: string): void;
-  knowsCall(session: string, callId: string): boolean;
 }
 
 /**

@@ -27,7 +27,8 @@ test.each(LISTS)("every tool of %s is drafted and published unmodified, and stay
   const upstream = (all: { name: string; description?: string; inputSchema: object }[]) =>
     new Map(all.map(({ name, description, inputSchema }) => [name, { description, inputSchema }]));
   expect(upstream(tools)).toEqual(upstream(listed));
-  expect(warnings).toEqual([]);
+  // Each list replaces the one before it.
+  expect(warnings.filter(({ code }) => code !== "tools_removed")).toEqual([]);
 
   const again = await runCli(["import", dataPath(name), "--into", file, "--json"]);
   expect(JSON.parse(again.stdout)).toEqual({ written: false, changes: [], gone: [], covered: [], skipped: [] });

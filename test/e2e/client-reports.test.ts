@@ -62,7 +62,7 @@ describe("an outcome's report", () => {
     await Promise.all(times(3, (n) => attempt(session, "note", { callId: `c${n}` })));
     await expect.poll(() => paths.at(-1)).toBe(`${OUTCOMES}/batch`);
     const other = await server.as("host").session(session.id);
-    expect((await other.authorize("note", {}, { callId: "c2" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
+    expect((await other.evaluate("note", {}, { callId: "c2" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
   });
 
   it("of every session is known to other clients after the client's flush", async () => {
@@ -70,7 +70,7 @@ describe("an outcome's report", () => {
     await attempt(session, "note", { callId: "c" });
     await client.flush();
     const other = await server.as("host").session(session.id);
-    expect((await other.authorize("note", {}, { callId: "c" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
+    expect((await other.evaluate("note", {}, { callId: "c" })).reasons).toMatchObject([{ outcome: "succeeded" }]);
   });
 
   it("does not keep a session from closing, and is still recorded", async () => {

@@ -37,6 +37,7 @@ const countersign = (project: string, ...args: string[]) => run(project, "npx", 
 const CONSUMER = `
 import { ApprovalPending, Countersign, type Decision, Denied, type JsonObject, type Receipt, Session } from "countersign";
 import { type FaultCode, verifyExport, verifyReceipt } from "countersign/audit";
+import { localReads } from "countersign/local";
 import app, { createApp, type CountersignEnv } from "countersign/worker";
 
 export { AuditLog, Inbox, Ledger, Tenant } from "countersign/worker";
@@ -46,7 +47,7 @@ export function mount(request: Request, env: CountersignEnv, context: { waitUnti
   app.fetch(request, {}, context);
   const service = createApp({ basePath: "/countersign" });
   const fetch = async (url: string, init: RequestInit) => service.fetch(new Request(url, init), env, context);
-  return new Countersign({ url: request.url, key: "", fetch });
+  return new Countersign({ url: request.url, key: "", fetch, local: localReads({ onDispute: ({ call_id }) => call_id }) });
 }
 
 export async function audit(auditor: Countersign, receipt: Receipt, keys: string): Promise<FaultCode | number> {
