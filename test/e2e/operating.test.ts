@@ -27,7 +27,8 @@ it("makes a tenant, checks, backs up, rotates and watches the service, by the co
   const server = await Server.start({ data: join(cwd, "data") });
   onTestFinished(() => server.kill());
 
-  const local = { PATH: process.env.PATH, XDG_STATE_HOME: cwd, DATA: server.data };
+  const { PATH, MINIFLARE_WORKERD_PATH } = process.env;
+  const local = { PATH, MINIFLARE_WORKERD_PATH, XDG_STATE_HOME: cwd, DATA: server.data };
   async function run(script: string, variables = {}) {
     const env = { ...local, COUNTERSIGN_URL: server.url, ROOT_KEY: server.credentials.root_key, ...variables };
     return (await promisify(execFile)("bash", ["-ec", `${COMMANDS}\n${script}`], { cwd, env })).stdout;
