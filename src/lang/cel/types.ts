@@ -1,4 +1,5 @@
 import { fromPointer, isJsonObject, type Json, type JsonObject } from "../../../schemas/json.ts";
+import type { TypeName } from "../schema/node.ts";
 import { itemKind, type Signature } from "./functions.ts";
 import { aKind, type Kind, kindOf } from "./values.ts";
 
@@ -156,7 +157,10 @@ type Branch = readonly JsonObject[];
 const MOST_WORK = 2000;
 
 const JSON_KINDS = ["null", "bool", "number", "string", "list", "map"] as const;
-const KIND_OF_TYPE: Readonly<Record<string, Kind>> = {
+type JsonKind = (typeof JSON_KINDS)[number];
+
+/** The kind of value that each of JSON Schema's types has. */
+export const KIND_OF_TYPE: Readonly<Record<TypeName, JsonKind> & Record<string, JsonKind>> = {
   null: "null",
   boolean: "bool",
   integer: "number",

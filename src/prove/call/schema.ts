@@ -1,6 +1,7 @@
 /** Whether a value fits a JSON Schema. A keyword that is not translated is a guess, which equal schemas share. */
 import type { Json } from "../../../schemas/json.ts";
 import type { Numeric } from "../../lang/cel/numbers.ts";
+import { KIND_OF_TYPE } from "../../lang/cel/types.ts";
 import { writeJson } from "../../lang/json/write.ts";
 import { inPlace, type SchemaNode, type TypeName } from "../../lang/schema/node.ts";
 import { SchemaDocument } from "../../lang/schema/read.ts";
@@ -26,21 +27,11 @@ import {
 } from "../smt/terms.ts";
 import { MOST_MEMBERS } from "./collection.ts";
 import { schemaKeys } from "./schema-keys.ts";
-import type { Slot, SlotKind } from "./slot.ts";
+import type { Slot } from "./slot.ts";
 
 /** A schema may recur. Below this depth, or after so many subschemas, the rest is guessed. */
 const DEEPEST = 6;
 const MOST_SUBSCHEMAS = 1500;
-
-const KIND_OF_TYPE = {
-  null: "null",
-  boolean: "bool",
-  integer: "number",
-  number: "number",
-  string: "string",
-  array: "list",
-  object: "map",
-} as const satisfies Record<TypeName, SlotKind>;
 
 const BOUNDS = { minimum: ">=", maximum: "<=", exclusiveMinimum: ">", exclusiveMaximum: "<" } as const;
 
