@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { launchChromium, launchFirefox } from "../../scripts/console/browsers.mjs";
 
@@ -15,7 +16,8 @@ export function useBrowser() {
     // Firefox cannot be told a colour scheme over BiDi.
     const unsupported = IS_FIREFOX ? { colorScheme: undefined } : {};
     const profile = await browser.newContext({ ignoreHTTPSErrors: true, ...options, ...unsupported });
-    onTestFinished(() => profile.close());
+    // Chromium now and then never answers a close that meets a navigation. Such a profile ends with the browser.
+    onTestFinished(() => Promise.race([profile.close(), sleep(10_000)]));
     profile.setDefaultTimeout(60_000);
     return profile.newPage();
   };
