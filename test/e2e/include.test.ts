@@ -1,4 +1,4 @@
-import { symlinkSync } from "node:fs";
+import { symlinkSync, truncateSync } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../../schemas/limits.ts";
@@ -104,6 +104,32 @@ describe("include", () => {
       );
     expect(faults(chain(LIMITS.include_depth - 1))).toBe("");
     expect(faults(chain(LIMITS.include_depth))).toContain("The depth of included files");
+  });
+
+  it("stops at its limit of files", () => {
+    // The manual's project includes two more.
+    const many = (length) => Object.fromEntries(Array.from({ length }, (_, n) => [`rules/${n}.yaml`, "{}"]));
+    expect(faults(many(LIMITS.included_files - 2))).toBe("");
+    expect(faults(many(LIMITS.included_files - 1))).toContain("The number of included files");
+  });
+
+  it("stops at its limit of size, before it reads the file", () => {
+    const files = project({ "rules/large.yaml": "" });
+    truncateSync(join(files.cwd, "rules/large.yaml"), LIMITS.included_bytes);
+    expect(faults(files)).toContain("The size of the included files");
+  });
+
+  it("stops at its limit of files that patterns look through", () => {
+    const notes = Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`more/${n}.md`, ""]));
+    const searching = (times) => ({
+      ...notes,
+      "more/part.yaml": "{}",
+      "rules/z.yaml": JSON.stringify({ include: Array(times).fill("../more/*") }),
+    });
+    expect(faults(searching(LIMITS.include_entries / 1000 - 1))).toBe("");
+    expect(faults(searching(LIMITS.include_entries / 1000))).toContain(
+      "The number of files that patterns look through",
+    );
   });
 
   it("runs the tests beside an included file", () => {
