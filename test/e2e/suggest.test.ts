@@ -67,6 +67,7 @@ test("a long pattern widens no other line of the evidence", async () => {
   );
   write("calls.jsonl", JSON.stringify(calls));
   const { stdout } = await suggest("--assume-approved");
+  expect(stdout).toContain("The approvals below include 6 calls that nobody answered.");
   expect(stdout).toMatch(/^ +3 +3 +python\n {25}\S.*interpreter/m);
   expect(stdout).toMatch(/^ +3 +3 +rm long-/m);
 });

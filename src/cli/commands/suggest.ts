@@ -28,8 +28,8 @@ It publishes nothing.
   --min-sessions N      How many sessions must speak for a proposal (default: ${DEFAULT_SESSIONS})
   --session-field NAME  The field that groups calls into sessions (default: session)
   --workspace DIR       The root of each session that has no workspace
-  --json                Print {calls, sessions, decided, unanswered, least_sessions, questions, proposals, withheld,
-                        replayed, written}
+  --json                Print {calls, sessions, decided, unanswered, assumed, least_sessions, questions, proposals,
+                        withheld, replayed, written}
 
   countersign audit records | countersign suggest - --config countersign.yaml`;
 

@@ -7,7 +7,7 @@ import { table } from "../terminal.ts";
 import { testNode } from "./files.ts";
 
 export function reportLines(suggestions: Suggestions, { showsTests }: { showsTests: boolean }): string[] {
-  const { questions, proposals, withheld, replayed, unanswered } = suggestions;
+  const { questions, proposals, withheld, replayed, unanswered, assumed } = suggestions;
   const rows = questions.map((each) => [
     each.rule ?? "(the mode)",
     `${each.asked}`,
@@ -18,6 +18,7 @@ export function reportLines(suggestions: Suggestions, { showsTests }: { showsTes
   ]);
   const paragraphs = [
     [scopeText(suggestions)],
+    assumed > 0 ? [`The approvals below include ${counted(assumed, "call")} that nobody answered.`] : [],
     rows.length > 0 ? table([["RULE", "ASKED", "APPROVED", "REJECTED", "YES", "MEDIAN WAIT"], ...rows]) : [],
     ...proposals.map((proposal, at) => [
       `${at + 1}. ${proposal.title}`,

@@ -78,7 +78,7 @@ export class Survey {
   readonly masked = new Set<string>();
   /** The first calls, on which proposals are replayed. */
   readonly beginning: PastCall[] = [];
-  readonly counts = { calls: 0, sessions: 0, decided: 0, unanswered: 0 };
+  readonly counts = { calls: 0, sessions: 0, decided: 0, unanswered: 0, assumed: 0 };
 
   readonly #player: Player;
   readonly #assumeApproved: boolean;
@@ -160,7 +160,7 @@ export class Survey {
     if (!isDenial(result)) for (const { rule } of result.rules) this.fired.add(rule.id);
     if (outcome !== "confirm") return;
 
-    if (!past.answer && !this.#assumeApproved) this.counts.unanswered++;
+    if (!past.answer) this.counts[this.#assumeApproved ? "assumed" : "unanswered"]++;
     for (const { rule } of reasons.filter(({ code }) => code === "confirmation_required")) {
       const tally = this.#questions.get(rule) ?? { asked: 0, approved: 0, rejected: 0, waits: [] };
       tally.asked++;

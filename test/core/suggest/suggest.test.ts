@@ -75,8 +75,9 @@ describe("evidence", () => {
 
   test("a call with no answer counts only on request", () => {
     const lines = [0, 1, 2].map((session): Line => [session, "sh", { command: "pytest" }, "none"]);
-    expect(suggested(COMMANDS, lines)).toMatchObject({ proposals: [], unanswered: 3 });
-    expect(suggested(COMMANDS, lines, { assumeApproved: true }).proposals).toHaveLength(1);
+    expect(suggested(COMMANDS, lines)).toMatchObject({ proposals: [], unanswered: 3, assumed: 0 });
+    const { proposals, unanswered, assumed } = suggested(COMMANDS, lines, { assumeApproved: true });
+    expect([proposals.length, unanswered, assumed]).toEqual([1, 0, 3]);
   });
 
   test("a rejected call whose arguments are lost might have been any", () => {
